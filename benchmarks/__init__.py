@@ -1,0 +1,1 @@
+"""crywolf beside its peers. Run a module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,34 @@
+"""Thresholds you can defend, and models compared with your reviewers.
+
+Each public name loads its module on first use, so `import crywolf` costs almost nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.results import Estimate as Estimate
+    from crywolf.results import Verdict as Verdict
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "CrywolfError": "errors",
+    "Estimate": "results",
+    "Verdict": "results",
+}
+__all__ = list(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]
+
+
+if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'crywolf' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"crywolf.{_HOMES[name]}"), name)
+        return globals()[name]

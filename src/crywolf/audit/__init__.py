@@ -1,0 +1,1 @@
+"""Planned samples that measure and certify a model with few labels."""

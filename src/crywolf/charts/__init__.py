@@ -1,0 +1,1 @@
+"""Arrays in, Altair charts out. Import this package only to draw."""

@@ -1,0 +1,30 @@
+"""The error that crywolf raises for anything a user can put right."""
+
+from collections.abc import Sequence
+
+
+class CrywolfError(ValueError):
+    """Bad input. `problem` says what is wrong and where; `hint` names the fix."""
+
+    def __init__(self, problem: str, hint: str) -> None:
+        super().__init__(problem, hint)
+        self.problem = problem
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.problem} {self.hint}"
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option for both kinds of user: `--missing drop (in Python, missing='drop')`."""
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return f"{flag} (in Python, {name}=)"
+    return f"{flag} {value} (in Python, {name}={value!r})"
+
+
+def listing(values: Sequence[object], *, most: int = 8) -> str:
+    """Quote a user's values for a message, cut short where they are many or long."""
+    texts = [str(value) for value in values[:most]]
+    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts)
+    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

@@ -1,0 +1,53 @@
+"""Floors on precision and recall, and the confidence with which they must hold."""
+
+from dataclasses import dataclass
+from numbers import Real
+
+from crywolf.errors import CrywolfError, option
+from crywolf.results.words import stated_percent
+
+
+@dataclass(frozen=True)
+class Goal:
+    """At least one floor is set."""
+
+    precision: float | None = None
+    recall: float | None = None
+    confidence: float = 0.95
+
+    def __post_init__(self) -> None:
+        if self.precision is None and self.recall is None:
+            raise CrywolfError(
+                "There is no goal.", f"Give {option('precision')}, {option('recall')} or both."
+            )
+        for name, floor in self.floors().items():
+            if floor == 1:
+                raise CrywolfError(
+                    f"No number of labels can promise {name} of exactly 100%.",
+                    f"Give a floor just below it, such as {option(name, 0.99)}.",
+                )
+            check_fraction(name, floor)
+        check_confidence(self.confidence)
+
+    def floors(self) -> dict[str, float]:
+        """The floors that are set, by name."""
+        both = {"precision": self.precision, "recall": self.recall}
+        return {name: floor for name, floor in both.items() if floor is not None}
+
+    def __str__(self) -> str:
+        floors = self.floors().items()
+        return " and ".join(f"at least {stated_percent(floor)} {name}" for name, floor in floors)
+
+
+def check_fraction(name: str, value: object, *, above: float = 0) -> None:
+    """Refuse an option that is not a number between `above` and 1."""
+    if not isinstance(value, Real) or not above < float(value) < 1:
+        raise CrywolfError(
+            f"The {name.replace('_', ' ')} must be above {above} and below 1, not {value!r}.",
+            f"Write 95% as {option(name, 0.95)}.",
+        )
+
+
+def check_confidence(confidence: object) -> None:
+    """Refuse a confidence of a half or less, which is nearly always a significance level."""
+    check_fraction("confidence", confidence, above=0.5)

@@ -1,0 +1,1 @@
+"""Agreement, consensus, and the model beside the raters."""

@@ -1,0 +1,40 @@
+"""A value with an interval, or no value with a reason."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from crywolf.results.words import percent
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`value`, `low` and `high` are all numbers, or all None with a `reason`."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, value: float, low: float, high: float) -> Self:
+        """An estimate in plain floats, whose interval is stretched to hold its value."""
+        if not all(map(math.isfinite, (value, low, high))):
+            raise ArithmeticError(f"An estimate must be finite, not {value} [{low}, {high}].")
+        return cls(float(value), float(min(low, value)), float(max(high, value)))
+
+    @classmethod
+    def undefined(cls, reason: str) -> Self:
+        """No value. `reason` is a clause that can follow "because"."""
+        return cls(None, None, None, reason)
+
+    def as_percent(self) -> str:
+        """For a table of shares: `91.2% (88.0% to 93.7%)`."""
+        if self.value is None or self.low is None or self.high is None:
+            return str(self)
+        return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return f"undefined: {self.reason}"
+        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"

@@ -1,0 +1,30 @@
+"""What happens to 1,000 items at each threshold: the data behind a report's slider."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from crywolf.results.arrays import Floats
+from crywolf.results.words import ClassNames
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Items per 1,000, at up to a few hundred descending thresholds that include all `marks`.
+
+    `real_alarms` and `false_alarms` are what the model acts on; every other item is left for
+    people, and `misses` are the positives among those. Where raters were measured,
+    `people_real` and `people_false` are the right and wrong positive calls that one rater makes
+    on the items left, and `today_real` and `today_false` the same with no model at all.
+    The slider starts at the first of `marks`.
+    """
+
+    names: ClassNames
+    thresholds: Floats
+    real_alarms: Floats
+    false_alarms: Floats
+    misses: Floats
+    marks: Mapping[str, float]
+    people_real: Floats | None = None
+    people_false: Floats | None = None
+    today_real: float | None = None
+    today_false: float | None = None

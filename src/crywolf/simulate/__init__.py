@@ -1,0 +1,1 @@
+"""Simulated populations and rater teams whose truth is known."""

@@ -1,0 +1,37 @@
+"""A model's scores, checked and ready for statistics."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from crywolf.results import Account, ClassNames
+from crywolf.results.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores:
+    """One entry per item in every array. The arrays may be the user's own: never write to them.
+
+    `values` is float64, or float32 where the user's was, and finite, except for `-inf`, which
+    marks an item with no score that goes to review at any threshold. `items` holds distinct text
+    ids, or is None where positions are the ids. `weights` are above zero. `groups` are codes from
+    zero.
+    """
+
+    values: Floats
+    account: Account
+    items: pl.Series | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledScores(Scores):
+    """Scores with a label for every item."""
+
+    is_positive: Bools
+    names: ClassNames
