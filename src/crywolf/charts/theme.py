@@ -1,0 +1,33 @@
+"""One look for every chart."""
+
+from typing import TypeVar
+
+import altair as alt
+
+WIDTH, HEIGHT = 560, 340
+MODEL = "#2563b0"
+PEOPLE = "#c2570c"
+SAFE = "#15803d"
+CAUTION = "#9333b8"
+MUTED = "#6b7280"
+INK = "#1f2937"
+
+Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
+_Chart = TypeVar("_Chart", bound=Chart)
+
+
+def themed(chart: _Chart, title: str) -> _Chart:
+    """Finish a chart. Its menu has no "open in editor", which would send the data to a website."""
+    actions = {"export": True, "source": False, "compiled": False, "editor": False}
+    text = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 12}
+    chart.title = title
+    chart.usermeta = {"embedOptions": {"actions": actions}}
+    chart.config = {
+        "font": "system-ui, Helvetica, Arial, sans-serif",
+        "background": "white",
+        "view": {"continuousWidth": WIDTH, "continuousHeight": HEIGHT, "stroke": None},
+        "title": {"anchor": "start", "fontSize": 14, "color": INK, "offset": 10},
+        "axis": {**text, "gridColor": "#e5e7eb", "titleFontWeight": "normal", "titlePadding": 8},
+        "legend": {**text, "orient": "bottom", "labelLimit": 260},
+    }
+    return chart

@@ -1,0 +1,76 @@
+"""The answer to "where do we set the threshold?"."""
+
+from typing import ClassVar
+
+from crywolf.metrics.goal import Goal
+from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+
+
+@frozen
+class Decision(Result):
+    """A verdict on a goal.
+
+    `threshold` is None unless the verdict is met, and `precision`, `recall` and `share` describe
+    it. `labels` is how many labels the verdict rests on. `labels_needed` is how many more would
+    probably settle an undecided one.
+    """
+
+    title: ClassVar[str] = "Where to set the threshold"
+
+    verdict: Verdict
+    goal: Goal | None
+    threshold: float | None
+    precision: Estimate
+    recall: Estimate
+    share: Estimate
+    labels: int
+    labels_needed: int | None = None
+    names: ClassNames = ClassNames()
+
+    def sentences(self) -> list[str]:
+        goal = self.goal
+        sure = f"with {stated_percent(goal.confidence)} confidence" if goal else ""
+        if self.verdict is Verdict.MET and self.threshold is not None:
+            return [
+                f"Goal met: set the threshold at {score_text(self.threshold)}. Acting on scores "
+                f"at or above it gives {goal} on new items, {sure}.",
+                *in_plain_words(self.precision, self.recall, self.share, self.names),
+            ]
+        if self.verdict is Verdict.NOT_MET:
+            return [f"Goal not met: {sure}, no useful threshold gives {goal}."]
+        answer = [
+            f"Undecided: {counted(self.labels, 'label')} cannot show whether a threshold "
+            f"gives {goal} {sure}."
+        ]
+        if self.labels_needed:
+            more = counted(self.labels_needed, "more label")
+            answer.append(f"About {more}, drawn the same way, would probably settle it.")
+        return answer
+
+    def tables(self) -> list[Table]:
+        measures = {"Precision": self.precision, "Recall": self.recall, "Share": self.share}
+        if all(each.value is None for each in measures.values()):
+            return []
+        rows = [(name, each.as_percent()) for name, each in measures.items()]
+        return [Table("At the threshold", ("Measure", "Estimate (interval)"), rows)]
+
+
+def in_plain_words(
+    precision: Estimate, recall: Estimate, share: Estimate, names: ClassNames
+) -> list[str]:
+    """What a threshold does, for a reader who has never heard of precision or recall."""
+    sentences = []
+    if precision.value is not None:
+        sentences.append(
+            f"Of every 100 alarms, about {per_hundred(precision.value)} are really "
+            f"{names.adjective}."
+        )
+    if recall.value is not None:
+        sentences.append(
+            f"Of every 100 {names.adjective} items, the model catches about "
+            f"{per_hundred(recall.value)}."
+        )
+    if share.value is not None:
+        sentences.append(f"It acts on {percent(share.value)} of all items.")
+    return sentences

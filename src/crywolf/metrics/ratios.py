@@ -1,0 +1,97 @@
+"""Evidence about a share of hits, when items have weights or come in groups.
+
+A unit is an independent part of the sample: a group, or an item where there are no groups. The
+lower bound on a share imagines one more unit, all misses, and fits a Beta distribution to the
+mean and variance that result; the upper bound imagines one of all hits. For plain items these are
+exactly the Clopper-Pearson bounds. For others the imagined unit stands for heavy errors that the
+sample may not have met, so the bounds stay apart when no error was seen.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv
+
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Sums over units, for one share or an array of them. A unit's total is hits plus misses."""
+
+    hits: Floats
+    misses: Floats
+    hits_squared: Floats
+    misses_squared: Floats
+    hits_by_misses: Floats
+    unseen_hit: Floats
+    unseen_miss: Floats
+
+    @classmethod
+    def of_trials(cls, hits: ArrayLike, trials: ArrayLike) -> Self:
+        """Independent items of equal weight."""
+        hits = np.asarray(hits, dtype=float)
+        misses = np.asarray(trials, dtype=float) - hits
+        one = np.ones_like(misses)
+        return cls(hits, misses, hits, misses, 0 * one, one, one)
+
+    @classmethod
+    def of_units(cls, hits: ArrayLike, totals: ArrayLike) -> Self:
+        """Each unit's hits and total, along the last axis."""
+        hits, totals = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
+        misses, heaviest = totals - hits, totals.max(axis=-1, initial=0)
+        sums = (hits, misses, hits**2, misses**2, hits * misses)
+        a, b, aa, bb, ab = (part.sum(axis=-1) for part in sums)
+        return cls(a, b, aa, bb, ab, heaviest, heaviest)
+
+    def flipped(self) -> "Ratio":
+        """The share of misses."""
+        return Ratio(
+            self.misses,
+            self.hits,
+            self.misses_squared,
+            self.hits_squared,
+            self.hits_by_misses,
+            self.unseen_miss,
+            self.unseen_hit,
+        )
+
+    def as_trials(self) -> tuple[Floats, Floats]:
+        """The hits and misses among plain items that would give the same lower bound."""
+        total = self.hits + self.misses + self.unseen_miss
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = self.hits / total
+            spread = (
+                (1 - share) ** 2 * self.hits_squared
+                + share**2 * (self.misses_squared + self.unseen_miss**2)
+                - 2 * share * (1 - share) * self.hits_by_misses
+            )
+            size = np.where(spread > 0, share * (1 - share) * total**2 / spread, 1.0)
+        hits = np.where(self.hits > 0, size * share, 0.0)
+        return hits, size - hits - 1
+
+    def p_value(self, floor: float) -> Floats:
+        """The chance of evidence this good if the share were no higher than `floor`."""
+        hits, misses = self.as_trials()
+        return np.where(hits > 0, betainc(hits, misses + 1, floor), 1.0)
+
+    def low(self, risk: float) -> Floats:
+        """A bound that lies above the true share with a chance of at most `risk`."""
+        hits, misses = self.as_trials()
+        return np.where(hits > 0, betaincinv(hits, misses + 1, risk), 0.0)
+
+    def bounds(self, confidence: float) -> tuple[Floats, Floats]:
+        """Two-sided bounds."""
+        tail = (1 - confidence) / 2
+        return self.low(tail), 1 - self.flipped().low(tail)
+
+    def estimate(self, confidence: float, *, if_none: str) -> Estimate:
+        """A single share; `if_none` is the reason given when there is nothing to count."""
+        total = (self.hits + self.misses).item()
+        if total <= 0:
+            return Estimate.undefined(if_none)
+        low, high = self.bounds(confidence)
+        return Estimate.of(self.hits.item() / total, low.item(), high.item())
