@@ -1,11 +1,15 @@
 """People's ratings, checked and ready for statistics."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import polars as pl
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,110 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+
+from crywolf.errors import CrywolfError, listing
+
+Columns = Mapping[str, str | None]
+"""A column name for each role that needs one. None says that no column plays the role."""
+Needed = Callable[[Sequence[str]], Sequence[str]]
+"""Picks the columns worth loading from the names of all."""
+
+# What a data frame's index is called once it has been saved.
+INDEX_NAMES = frozenset({"", "unnamed0", "index", "indexlevel0"})
+
+_PEOPLE = "rater worker annotator reviewer moderator coder labeler labeller grader observer"
+RATER_WORDS = frozenset(_PEOPLE.split())
+
+_OTHER_NAMES = {
+    "item": "id itemid task taskid caseid exampleid sampleid docid documentid recordid unit unitid "
+    "subjectid instanceid postid commentid messageid questionid uid uuid",
+    "score": "scores yscore yscores prob probs proba probability yprob yproba ypredproba predprob "
+    "predproba predictedprobability modelscore predictedscore predictionscore riskscore logit",
+    "prediction": "pred ypred predicted predictedlabel predlabel modellabel",
+    "label": "labels ytrue y class target rating annotation decision answer response judgment "
+    "judgement verdict vote grade",
+    "gold": "goldlabel labelgold golden truth groundtruth truelabel actual goldstandard",
+    "rater": " ".join(f"{word} {word}id {word}name" for word in RATER_WORDS),
+    "model": "judge modelname modelid judgename judgeid",
+    "round": "pass phase repeat",
+    "time": "timestamp datetime createdat ratedat submittedat",
+    "group": "groupid groups",
+    "weight": "weights sampleweight sampleweights",
+    "text": "content body sentence",
+}
+_NAMES = {role: frozenset(names.split()) for role, names in _OTHER_NAMES.items()}
+
+
+def plain_name(name: str) -> str:
+    """A column name without letter case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def has_role(name: str) -> bool:
+    """Whether a column of this name plays some role without being asked to."""
+    plain = plain_name(name)
+    return any(plain == role or plain in others for role, others in _NAMES.items())
+
+
+def check_roles(columns: Columns) -> None:
+    """Refuse a role that does not exist, which would otherwise be ignored."""
+    if unknown := [role for role in columns if role not in _NAMES]:
+        raise CrywolfError(
+            f"No column can play the role {listing(unknown)}.",
+            f"Map a role to a column's name. The roles are {', '.join(_NAMES)}.",
+        )
+
+
+def naming(role: str) -> str:
+    """How to name the column for a role, for both kinds of user."""
+    return f"--column {role}=NAME (in Python, columns={{{role!r}: NAME}})"
+
+
+def column_named(names: Sequence[str], wanted: object, source: str) -> str:
+    """The column that the user means by `wanted`, in any letter case."""
+    if str(wanted) in names:
+        return str(wanted)
+    alike = [name for name in names if plain_name(name) == plain_name(str(wanted))]
+    if len(alike) == 1:
+        return alike[0]
+    close = alike or get_close_matches(str(wanted), names, n=1)
+    raise CrywolfError(
+        f"{source} has no column {listing([wanted])}.",
+        f"Did you mean {listing(close)}?" if close else f"It has {listing(names, most=20)}.",
+    )
+
+
+def column_for(role: str, names: Sequence[str], columns: Columns, source: str) -> str | None:
+    """The column that the user named for `role`, or else the one with a usual name for it."""
+    if role in columns:
+        return column_named(names, columns[role], source) if columns[role] else None
+    taken = {plain_name(str(name)) for name in columns.values() if name}
+    free = {name: plain for name in names if (plain := plain_name(name)) not in taken}
+    found = [name for name, plain in free.items() if plain == role]
+    found = found or [name for name, plain in free.items() if plain in _NAMES[role]]
+    if len(found) > 1:
+        raise CrywolfError(
+            f"{source} has several columns that could be the {role}: {listing(found)}.",
+            f"Rename all but one, or choose with {naming(role)}.",
+        )
+    return found[0] if found else None
+
+
+def playing(columns: Columns, *roles: str) -> Needed:
+    """Picks the columns that play any role; or all, where one of the vital `roles` has none."""
+
+    def needed(names: Sequence[str]) -> Sequence[str]:
+        named = {plain_name(str(name)) for name in columns.values() if name}
+        plain = {plain_name(name) for name in names}
+        if named - plain or any(r not in columns and not plain & {r, *_NAMES[r]} for r in roles):
+            return names
+        return [
+            name
+            for name in names
+            if plain_name(name) in named | INDEX_NAMES
+            or (has_role(name) and plain_name(name) not in {"text", *_NAMES["text"]})
+        ]
+
+    return needed

@@ -1,0 +1,32 @@
+"""Files that are written whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from crywolf.errors import CrywolfError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` only if the block succeeds."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    draft = target.parent / f".crywolf-{os.urandom(6).hex()}{target.suffix}"
+    try:
+        if target.exists() and not target.is_file():
+            raise CrywolfError(f"{path} is a folder or a device.", "Give the name of a file.")
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise CrywolfError(
+            f"Cannot write {path}: {error.strerror or error}.",
+            "Check that its folder exists, that you may write there, and that it is not open.",
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,83 @@
+"""A table as it was read: its cells, where each row came from, and which rows were left out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from crywolf.errors import CrywolfError, listing
+from crywolf.results import Account
+from crywolf.results.arrays import Bools
+from crywolf.tables.roles import INDEX_NAMES, Columns, column_for, has_role, naming, plain_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """`frame` has a row for each row that `account` counts as used.
+
+    `rows` has their numbers in the source, and `place` puts such a number into words. `typed` is
+    false for CSV and Excel, where every cell is text. `index` is the column that held a pandas
+    index.
+    """
+
+    frame: pl.DataFrame
+    account: Account
+    rows: range | pl.Series
+    place: Callable[[int], str] = "row {}".format
+    columns: Columns = field(default_factory=dict)
+    typed: bool = True
+    index: str | None = None
+
+    def find(self, role: str) -> pl.Series | None:
+        """The column that plays `role`, if there is one."""
+        name = column_for(role, self.frame.columns, self.columns, self.account.source)
+        return None if name is None else self.frame[name]
+
+    def require(self, role: str) -> pl.Series:
+        """The column that plays `role`, or an error that says how to name it."""
+        if (column := self.find(role)) is None:
+            raise CrywolfError(
+                f"{self.account.source} has no {role} column among "
+                f"{listing(self.frame.columns, most=20)}.",
+                f"Head a column {role!r}, or name it with {naming(role)}.",
+            )
+        return column
+
+    def ids(self) -> pl.Series | None:
+        """The item column; or failing that, an index that tells the rows apart."""
+        if (column := self.find("item")) is not None or "item" in self.columns:
+            return column
+        for column in self.frame[:, :1].get_columns() + self.frame[:, -1:].get_columns():
+            is_index = column.name == self.index or plain_name(column.name) in INDEX_NAMES
+            if is_index and column.dtype != pl.Object and column.n_unique() == len(column):
+                return column
+        return None
+
+    def is_spare(self, name: str) -> bool:
+        """Whether a column is no index, and plays no role by its name or at the user's word."""
+        named = {plain_name(str(column)) for column in self.columns.values() if column}
+        return not (has_role(name) or name == self.index or plain_name(name) in named | INDEX_NAMES)
+
+    def where(self, position: int) -> str:
+        """The source and row of a position in `frame`, to begin a message with."""
+        return f"{self.account.source}, {self.place(self.rows[int(position)])}"
+
+    def without(self, unwanted: Bools | pl.Series, why: str) -> Self:
+        """This sheet with some rows left out, and counted."""
+        if not unwanted.any():
+            return self
+        kept = ~pl.Series(unwanted)
+        rows = self.rows
+        if isinstance(rows, range):
+            rows = pl.Series(np.arange(rows.start, rows.stop))
+        account = self.account.without(int(unwanted.sum()), why)
+        return replace(self, frame=self.frame.filter(kept), rows=rows.filter(kept), account=account)
+
+    def without_empty_rows(self) -> Self:
+        """This sheet without the rows that have nothing in them."""
+        if not self.frame.width or not all(column.has_nulls() for column in self.frame):
+            return self
+        empty = self.frame.select(pl.all_horizontal(pl.nth(range(self.frame.width)).is_null()))
+        return self.without(empty.to_series(), "empty")

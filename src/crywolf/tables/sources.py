@@ -1,0 +1,87 @@
+"""Any table, in a file or in memory, as a `Sheet`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crywolf.errors import CrywolfError
+from crywolf.results import Account
+from crywolf.tables import frames
+from crywolf.tables.arrays import is_pandas
+from crywolf.tables.files import read_file
+from crywolf.tables.roles import Columns, Needed, check_roles
+from crywolf.tables.sheet import Sheet
+
+
+def read_table(
+    source: object,
+    *,
+    columns: Columns | None = None,
+    needed: Needed = list,
+    name: str = "the table",
+) -> Sheet:
+    """Read a path, a frame, a dict of columns or a list of dicts.
+
+    `columns` maps roles to column names, for `Sheet.find`. `needed` picks, from all the column
+    names, those worth loading; others may be loaded too. `name` is what messages call a table
+    that is not a file.
+    """
+    columns = columns or {}
+    check_roles(columns)
+    if isinstance(source, Sheet):
+        return replace(source, columns={**source.columns, **columns})
+    if isinstance(source, str | PathLike):
+        sheet = read_file(source, columns, needed)
+    else:
+        frame, index = _in_memory(source, needed, name)
+        sheet = Sheet(
+            frame=frame,
+            account=Account(name, frame.height, frame.height),
+            rows=range(frame.height),
+            place="row at position {} (counting from 0)".format,
+            index=index,
+        )
+    return replace(sheet, columns=columns).without_empty_rows()
+
+
+def is_frame(source: object) -> bool:
+    """Whether `source` is a path or a data frame of some library."""
+    if isinstance(source, str | PathLike | Sheet | pl.DataFrame | pl.LazyFrame):
+        return True
+    return isinstance(nw.from_native(source, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _in_memory(source: Any, needed: Needed, name: str) -> tuple[pl.DataFrame, str | None]:
+    if is_pandas(source, "DataFrame"):
+        columns, index = frames.pandas_columns(source)
+        names = frames.unique_names(name for name, _ in columns)
+        wanted = {*needed(names), index}
+        pairs = zip(names, columns, strict=True)
+        return frames.from_columns([(n, pair[1]) for n, pair in pairs if n in wanted]), index
+    if is_frame(source):
+        lazy = nw.from_native(source).lazy()
+        frame = lazy.select(needed(lazy.collect_schema().names())).collect().to_polars()
+        return frames.from_columns([(column.name, column) for column in frame]), None
+    if isinstance(source, Mapping):
+        return frames.from_mapping(source), None
+    if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
+        return frames.from_records(source), None
+    raise CrywolfError(
+        f"Expected {name} as a path, a data frame, a dict of columns or a list of dicts, and got "
+        f"a {type(source).__name__}.",
+        "Pass a table. Where labels and scores are separate arrays, pass both.",
+    )
+
+
+def by_item(source: Any, role: str) -> Any:
+    """A mapping or pandas series from item to value as a table; anything else as it is."""
+    if is_pandas(source, "Series"):
+        return {"item": source.index, role: source.to_numpy()}
+    if isinstance(source, Mapping) and not np.ndim(next(iter(source.values()), 0)):
+        return {"item": list(source), role: list(source.values())}
+    return source

@@ -1,0 +1,99 @@
+"""Which columns of a sheet with a row for each item are raters."""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.tables.cells import id_texts
+from crywolf.tables.classes import MOST_CLASSES, NOT_VALUES, PLACEHOLDERS, class_key
+from crywolf.tables.roles import RATER_WORDS, naming, plain_name
+from crywolf.tables.sheet import Sheet
+
+_RATING_WORDS = RATER_WORDS | {"label", "rating", "annotation", "judge", "vote", "r", "mod", "ann"}
+_OTHER_WORDS = frozenset(
+    """gold golden truth true actual expected correct reference majority maj consensus final
+    aggregate aggregated agg adjudicated resolved mode mean median avg average sum total std
+    variance entropy count counts num number votes agreement agree agreed disagreement unanimous
+    percent pct share index idx id ids row text comment comments note notes reason rationale
+    explanation score scores prob proba probability confidence prediction pred predicted model
+    weight group split fold batch date time timestamp duration seconds length url source language
+    lang is has""".split()  # noqa: SIM905
+)
+
+
+def rater_columns(sheet: Sheet) -> list[str]:
+    """The columns that hold ratings: not named as anything else, and sharing their labels."""
+    names = [name for name in sheet.frame.columns if _may_be_rater(sheet, name)]
+    labels = {name: found for name in names if (found := _labels(sheet.frame[name]))}
+    titled = [name for name in labels if _RATING_WORDS & set(_words(name))]
+    teams = _sharing_labels(labels)
+    if len(titled) > 1:
+        doubtful = [n for team in teams if {*team} & {*titled} for n in team if n not in titled]
+        if not doubtful:
+            return titled
+        problem = f"{listing(titled)} look like raters, and {listing(doubtful)} may be too"
+    elif len(teams) == 1 and not _has_outlier(teams[0], labels, sheet.frame.height):
+        return teams[0]
+    elif teams:
+        problem = f"it is not evident which of {listing(list(labels), most=20)} are raters"
+    else:
+        problem = f"no two of {listing(sheet.frame.columns, most=20)} look like raters"
+    raise CrywolfError(
+        f"{sheet.account.source} has no rater column, and {problem}.",
+        f"With a row for each rating, name the column of raters with {naming('rater')}. With a "
+        f"column for each rater, name those columns with {option('raters')}.",
+    )
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def _may_be_rater(sheet: Sheet, name: str) -> bool:
+    if not sheet.is_spare(name) and plain_name(name) != "y":
+        return False
+    words = _words(name)
+    if words[:1] == ["n"] and len(words) > 1:
+        return False
+    # In "rater_1_score" the score is a person's.
+    personal = {"score"} if RATER_WORDS & set(words) else set()
+    return not (_OTHER_WORDS - personal) & set(words)
+
+
+def _labels(column: pl.Series) -> set[str]:
+    """The classes in a column; none where it cannot hold ratings."""
+    if not (
+        column.dtype.is_numeric()
+        or column.dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
+    ):
+        return set()
+    values = column.unique()
+    if len(values) > MOST_CLASSES:
+        return set()
+    return {class_key(text) for text in id_texts(values)} - NOT_VALUES - PLACEHOLDERS
+
+
+def _sharing_labels(labels: dict[str, set[str]]) -> list[list[str]]:
+    """The sets of two or more columns that are linked by labels in common."""
+    teams: list[tuple[set[str], set[str]]] = []
+    for name, own in labels.items():
+        names, used = {name}, set(own)
+        for other_names, other_used in teams:
+            if own & other_used:
+                names |= other_names
+                used |= other_used
+        teams = [team for team in teams if not own & team[1]] + [(names, used)]
+    return [[name for name in labels if name in names] for names, _ in teams if len(names) > 1]
+
+
+def _has_outlier(team: list[str], labels: dict[str, set[str]], rows: int) -> bool:
+    """Whether some column, such as a row number or an age, is mostly values that no other has."""
+    users = Counter(label for name in team for label in labels[name])
+    for name in team:
+        own = sum(users[label] == 1 for label in labels[name])
+        others = max(len(labels[other]) for other in team if other != name)
+        if own > 2 and len(labels[name]) > min(2 * others, max(others, rows - 1)):
+            return True
+    return False

@@ -1,0 +1,91 @@
+"""Tables out, in the format that the file's name asks for."""
+
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from crywolf.errors import CrywolfError
+from crywolf.tables.formulas import defused
+from crywolf.tables.saving import replacing
+
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def write_table(frame: pl.DataFrame, path: str | PathLike[str]) -> None:
+    """Save `frame` whole or not at all. No cell of a CSV, TSV or Excel file runs as a formula."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise CrywolfError(
+            f"The name {path} does not say which format to write.",
+            f"End it with one of {', '.join(_SUFFIXES)}.",
+        )
+    with replacing(path) as draft:
+        if suffix == ".parquet":
+            frame.write_parquet(draft)
+        elif suffix == ".json":
+            frame.write_json(draft)
+        elif suffix in (".jsonl", ".ndjson"):
+            frame.write_ndjson(draft)
+        elif suffix == ".xlsx":
+            _write_workbook(_flat(frame), draft)
+        else:
+            _write_delimited(_flat(frame), draft, "," if suffix == ".csv" else "\t")
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Every cell as a number, a boolean or text."""
+    return pl.DataFrame({column.name: _flat_column(column) for column in frame})
+
+
+def _flat_column(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        wrapped = column.rename("v").to_frame().to_struct().struct.json_encode()
+        return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+    if column.dtype == pl.Float32:  # Its short form would read back as another number.
+        return column.cast(pl.Float64)
+    plain = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return column if plain else column.cast(pl.String)
+
+
+def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
+    names = defused(pl.Series(frame.columns, dtype=pl.String))
+    cells = [defused(column) if column.dtype == pl.String else column for column in frame]
+    safe = pl.DataFrame(dict(zip(names, cells, strict=True)))
+    # Excel splits on semicolons in much of the world, which could bare a formula inside a cell.
+    texts = [names, *(column for column in cells if column.dtype == pl.String)]
+    risky = any(column.str.contains("[;,\t]").any() for column in texts)
+    safe.write_csv(path, separator=separator, quote_style="non_numeric" if risky else "necessary")
+
+
+def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
+
+    too_long = any(
+        (column.str.len_chars() > _EXCEL_CHARACTERS).any()
+        for column in frame
+        if column.dtype == pl.String
+    )
+    if too_long or frame.height > _EXCEL_ROWS or frame.width > _EXCEL_COLUMNS:
+        raise CrywolfError(
+            f"Excel holds at most {_EXCEL_ROWS:,} rows, {_EXCEL_COLUMNS:,} columns and "
+            f"{_EXCEL_CHARACTERS:,} characters in a cell, and this table needs more.",
+            "Save it as .csv or .parquet.",
+        )
+    with Workbook(path, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for row, cells in enumerate([frame.columns, *frame.iter_rows()]):
+            for place, cell in enumerate(cells):
+                if isinstance(cell, bool):
+                    sheet.write_boolean(row, place, cell)
+                elif _fits_excel(cell):
+                    sheet.write_number(row, place, cell)
+                elif cell is not None:
+                    sheet.write_string(row, place, str(cell))
+
+
+def _fits_excel(cell: object) -> bool:
+    """Whether a cell is a number that a workbook keeps exactly; others are saved as text."""
+    return isinstance(cell, int | float) and abs(cell) < 1e15 and float(f"{cell:.16g}") == cell
