@@ -104,7 +104,7 @@ def _sides(array: NDArray[Any], positive: object, name: str) -> tuple[Bools, Cla
     if (merged < 0).any():
         raise CrywolfError(
             f"{name}[{(merged < 0)[codes].argmax()}] has no label.",
-            "Leave the unlabelled items out, or pass one table, where they are skipped and counted.",
+            "Leave unlabelled items out, or pass one table, where they are skipped and counted.",
         )
     chosen, names = positive_classes(classes, positive)
     return chosen[merged][codes], names, [c for c, p in zip(classes, chosen, strict=True) if not p]

@@ -86,8 +86,8 @@ def _distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
         numbers = column.to_numpy()
         low, high = int(numbers.min()), int(numbers.max())
         if high - low < 8 * len(numbers):  # Ids this close together need no hashing or sorting.
-            codes, offsets = renumbered(np.subtract(numbers, low, dtype=np.intp))
-            return codes, pl.Series(offsets + low)
+            ranks, offsets = renumbered(np.subtract(numbers, low, dtype=np.intp))
+            return ranks, pl.Series(offsets + low)
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         values = column.unique().sort()
         return values.search_sorted(column).to_numpy().astype(np.intp), values

@@ -13,7 +13,7 @@ from crywolf.tables.cells import class_codes, id_codes, id_texts, required_ids
 from crywolf.tables.classes import class_key, grades_of, several, spelling
 from crywolf.tables.gold import gold_sheet, with_gold
 from crywolf.tables.ratings import Ratings
-from crywolf.tables.roles import Columns, column_named, naming, playing
+from crywolf.tables.roles import Columns, column_named, naming
 from crywolf.tables.sheet import Sheet
 from crywolf.tables.sources import is_frame, read_table
 from crywolf.tables.usable import own_groups, require_rows
@@ -38,8 +38,8 @@ def read_ratings(
         return source
     columns = columns or {}
     source, raters = _as_table(source, raters)
-    needed = list if raters else playing(columns, "item", "rater", "label")
-    sheet = read_table(source, columns=columns, needed=needed, name="the ratings")
+    roles = () if raters else ("item", "rater", "label")
+    sheet = read_table(source, columns=columns, roles=roles, name="the ratings")
     require_rows(sheet.account)
     sheet = _with_stand_ins(sheet) if not raters else sheet
     if raters or sheet.find("rater") is None:
@@ -182,7 +182,7 @@ def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]
 
 def _count_repeats(item: Ints, rater: Ints, raters: int) -> int:
     small = (int(item.max()) + 1) * raters < 2**31  # Half the memory, and a faster sort.
-    pairs = item.astype(np.int32 if small else np.int64)
+    pairs: Ints = item.astype(np.int32 if small else np.int64)
     pairs *= raters
     pairs += rater
     pairs.sort()

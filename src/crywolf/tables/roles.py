@@ -1,16 +1,14 @@
 """Which column plays which role."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 from crywolf.errors import CrywolfError, listing
 
 Columns = Mapping[str, str | None]
 """A column name for each role that needs one. None says that no column plays the role."""
-Needed = Callable[[Sequence[str]], Sequence[str]]
-"""Picks the columns worth loading from the names of all."""
-
 # What a data frame's index is called once it has been saved.
 INDEX_NAMES = frozenset({"", "unnamed0", "index", "indexlevel0"})
 
@@ -92,19 +90,38 @@ def column_for(role: str, names: Sequence[str], columns: Columns, source: str) -
     return found[0] if found else None
 
 
-def playing(columns: Columns, *roles: str) -> Needed:
-    """Picks the columns that play any role; or all, where one of the vital `roles` has none."""
+@dataclass(frozen=True)
+class Wanted:
+    """What a reader looks for: the `roles` that it needs, and the `columns` that the user named."""
 
-    def needed(names: Sequence[str]) -> Sequence[str]:
-        named = {plain_name(str(name)) for name in columns.values() if name}
-        plain = {plain_name(name) for name in names}
-        if named - plain or any(r not in columns and not plain & {r, *_NAMES[r]} for r in roles):
-            return names
+    columns: Columns
+    roles: Sequence[str]
+
+    def present(self, names: Sequence[str]) -> int:
+        """How many of the needed roles these column names fill."""
+        plain = set(map(plain_name, names))
+        return sum(bool(plain & self._names(role)) for role in self.roles)
+
+    def recognised(self, cells: Sequence[str]) -> int:
+        """How many of the main roles these cells name, which marks them as a header."""
+        plain = {plain_name(cell) for cell in cells if not cell.endswith(":")} - {"y"}
+        roles = {"item", "score", "label", "rater", "text", *self.columns}
+        return sum(bool(plain & self._names(role)) for role in roles)
+
+    def needed(self, names: Sequence[str]) -> list[str]:
+        """The columns worth loading: those with a role, or all if a needed one is not there."""
+        named = {plain_name(str(name)) for name in self.columns.values() if name}
+        all_there = self.present(names) == len(self.roles) and named <= {*map(plain_name, names)}
+        if not self.roles or not all_there:
+            return list(names)
+        unused = set() if "text" in self.roles else self._names("text")
         return [
             name
             for name in names
             if plain_name(name) in named | INDEX_NAMES
-            or (has_role(name) and plain_name(name) not in {"text", *_NAMES["text"]})
+            or (has_role(name) and plain_name(name) not in unused)
         ]
 
-    return needed
+    def _names(self, role: str) -> set[str]:
+        named = self.columns.get(role)
+        return {plain_name(str(named))} if named else {role, *_NAMES[role]}

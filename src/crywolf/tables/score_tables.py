@@ -16,7 +16,7 @@ from crywolf.tables.classes import EVIDENT, MOST_CLASSES, class_key, positive_cl
 from crywolf.tables.frames import has_own_index, series
 from crywolf.tables.judges import judge_scores
 from crywolf.tables.numbers import numbers
-from crywolf.tables.roles import Columns, naming, playing
+from crywolf.tables.roles import Columns, naming
 from crywolf.tables.scores import LabelledScores, Scores
 from crywolf.tables.sheet import Sheet
 from crywolf.tables.sources import by_item, is_frame, read_table
@@ -47,7 +47,7 @@ def read_scores(
             return score_array(array, missing)
         table = {"score": array}
     columns = columns or {}
-    sheet = read_table(table, columns=columns, needed=playing(columns, "score"), name="the scores")
+    sheet = read_table(table, columns=columns, roles=["score"], name="the scores")
     sheet = _one_model(sheet, model)
     column = sheet.find("score")
     answers = _answers(sheet) if column is None else column
@@ -66,7 +66,7 @@ def labelled_table(
 ) -> LabelledScores:
     """`read_labelled` for a table. `extras` has the weights and groups given beside it."""
     columns = {**columns, **{role: v for role, v in extras.items() if isinstance(v, str)}}
-    sheet = read_table(source, columns=columns, needed=playing(columns, "score", "label"))
+    sheet = read_table(source, columns=columns, roles=["score", "label"])
     for role, extra in extras.items():
         if extra is not None and not isinstance(extra, str):
             require_one_index({"table": source, role: extra})
@@ -87,7 +87,9 @@ def labelled_table(
     positives = chosen[labels[keep]]
     negatives = [name for name, is_chosen in zip(classes, chosen, strict=True) if not is_chosen]
     account = remark_negatives(_remarked(scores, remark).account, positives, negatives)
-    return LabelledScores(**vars(scores) | {"account": account}, is_positive=positives, names=names)
+    return LabelledScores(
+        **vars(replace(scores, account=account)), is_positive=positives, names=names
+    )
 
 
 def _as_table(source: Any) -> object:

@@ -14,7 +14,7 @@ from crywolf.results import Account
 from crywolf.tables import frames
 from crywolf.tables.arrays import is_pandas
 from crywolf.tables.files import read_file
-from crywolf.tables.roles import Columns, Needed, check_roles
+from crywolf.tables.roles import Columns, Wanted, check_roles
 from crywolf.tables.sheet import Sheet
 
 
@@ -22,23 +22,23 @@ def read_table(
     source: object,
     *,
     columns: Columns | None = None,
-    needed: Needed = list,
+    roles: Sequence[str] = (),
     name: str = "the table",
 ) -> Sheet:
     """Read a path, a frame, a dict of columns or a list of dicts.
 
-    `columns` maps roles to column names, for `Sheet.find`. `needed` picks, from all the column
-    names, those worth loading; others may be loaded too. `name` is what messages call a table
-    that is not a file.
+    `columns` maps roles to column names, for `Sheet.find`. `roles` are those that the caller needs:
+    they pick a workbook's sheet, and let columns with no role go unread. `name` is what messages
+    call a table that is not a file.
     """
     columns = columns or {}
     check_roles(columns)
     if isinstance(source, Sheet):
         return replace(source, columns={**source.columns, **columns})
     if isinstance(source, str | PathLike):
-        sheet = read_file(source, columns, needed)
+        sheet = read_file(source, Wanted(columns, roles))
     else:
-        frame, index = _in_memory(source, needed, name)
+        frame, index = _in_memory(source, Wanted(columns, roles), name)
         sheet = Sheet(
             frame=frame,
             account=Account(name, frame.height, frame.height),
@@ -56,16 +56,16 @@ def is_frame(source: object) -> bool:
     return isinstance(nw.from_native(source, pass_through=True), nw.DataFrame | nw.LazyFrame)
 
 
-def _in_memory(source: Any, needed: Needed, name: str) -> tuple[pl.DataFrame, str | None]:
+def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, str | None]:
     if is_pandas(source, "DataFrame"):
         columns, index = frames.pandas_columns(source)
         names = frames.unique_names(name for name, _ in columns)
-        wanted = {*needed(names), index}
+        needed = {*wanted.needed(names), index}
         pairs = zip(names, columns, strict=True)
-        return frames.from_columns([(n, pair[1]) for n, pair in pairs if n in wanted]), index
+        return frames.from_columns([(n, pair[1]) for n, pair in pairs if n in needed]), index
     if is_frame(source):
         lazy = nw.from_native(source).lazy()
-        frame = lazy.select(needed(lazy.collect_schema().names())).collect().to_polars()
+        frame = lazy.select(wanted.needed(lazy.collect_schema().names())).collect().to_polars()
         return frames.from_columns([(column.name, column) for column in frame]), None
     if isinstance(source, Mapping):
         return frames.from_mapping(source), None

@@ -1,0 +1,99 @@
+"""The table within a grid of text cells: below any title, and above any totals."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import and_
+
+import numpy as np
+import polars as pl
+
+from crywolf.results import Account
+from crywolf.tables.cells import SPACES
+from crywolf.tables.frames import unique_names
+from crywolf.tables.roles import Wanted
+from crywolf.tables.sheet import Sheet
+
+Row = Sequence[str | None]
+
+HEADER_WITHIN = 100
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean|count)\b\W*", re.I)
+_FIGURE = re.compile(r"[\d\s.,%e+-]*|=.*", re.I)
+
+
+def filled(row: Row) -> list[str]:
+    """The cells of a row that have something in them."""
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def header_position(rows: Sequence[Row], wanted: Wanted) -> int:
+    """Which of the first rows names the columns.
+
+    A title fills fewer columns than the table does. Among rows that are wide enough, the header
+    is the first with the usual names in it.
+    """
+    widths = [len(filled(row)) for row in rows]
+    best, position = (-1, 0), next((at for at, width in enumerate(widths) if width), 0)
+    for at, row in enumerate(rows):
+        below = sorted(width for width in widths[at + 1 :] if width)
+        usual = below[len(below) // 2] if below else max(widths)
+        known = min(2, wanted.recognised(filled(row)))
+        if known == 2 or (widths[at] > usual / 2 and widths[at] >= min(2, max(widths[at:]))):
+            rank = (known, widths[at] if known == 1 else 0)
+            if rank > best:
+                best, position = rank, at
+    return position
+
+
+def framed(
+    top: Sequence[Row], body: pl.DataFrame, source: str, place: Callable[[int], str]
+) -> Sheet:
+    """The sheet whose header is the last row of `top`, and whose cells are `body`."""
+    header = [*top[-1], *[None] * body.width][: body.width]
+    kept = [
+        (name, column)
+        for name, column in zip(header, body, strict=True)
+        if filled([name]) or column.null_count() < len(column)
+    ]
+    names = unique_names(name for name, _ in kept)
+    frame = pl.DataFrame({name: column for name, (_, column) in zip(names, kept, strict=True)})
+    titles = sum(bool(filled(row)) for row in top[:-1])
+    account = Account(source, frame.height + titles, frame.height + titles)
+    sheet = Sheet(
+        frame=frame,
+        account=account.without(titles, "above the header"),
+        rows=range(len(top) + 1, len(top) + 1 + frame.height),
+        place=place,
+        typed=False,
+    )
+    return _without_footer(_without_headers(sheet.without_empty_rows())) if frame.width else sheet
+
+
+def _without_headers(sheet: Sheet) -> Sheet:
+    """Files joined end to end repeat their header."""
+    last = sheet.frame[:, -1]
+    if not last.str.contains(last.name.strip(), literal=True).any():
+        return sheet
+    same = [c.fill_null("").str.strip_chars(SPACES) == c.name.strip() for c in sheet.frame]
+    return sheet.without(reduce(and_, same), "repeating the header")
+
+
+def _without_footer(sheet: Sheet) -> Sheet:
+    """Totals at the foot, and lone notes that an empty row sets apart from the table."""
+    height = sheet.frame.height
+    start = max(1, height - 10)
+    end = height
+    for at in range(height - 1, start - 1, -1):
+        cells = filled(sheet.frame.row(at))
+        if cells and _TOTAL.fullmatch(cells[0]) and all(map(_FIGURE.fullmatch, cells[1:])):
+            end = at
+        elif len(cells) > 1 or sheet.frame.width == 1:
+            break
+        elif sheet.rows[at] > sheet.rows[at - 1] + 1 and " " in "".join(cells):
+            end = at
+    if end == height:
+        return sheet
+    sheet = sheet.without(np.arange(height) >= end, "of totals or notes at the foot")
+    noted = [c.name for c in sheet.frame if not c.name.strip() and c.null_count() == len(c)]
+    return replace(sheet, frame=sheet.frame.drop(noted))
