@@ -1,0 +1,78 @@
+"""Raters and classes as dots with intervals."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import altair as alt
+
+from crywolf.charts.theme import MODEL, MUTED, PEOPLE, WIDTH, Chart, themed
+
+Rows = Sequence[Mapping[str, Any]]
+
+_MOST_ROWS = 30
+
+
+def rater_accuracy(rows: Rows, reference: str) -> Chart:
+    """`rows` are best first. Of a crowd, those who were checked most are drawn."""
+    busiest = sorted(range(len(rows)), key=lambda row: -rows[row]["judged"])[:_MOST_ROWS]
+    dots = [
+        _dot(row, "rater", "accuracy", "Too few checked items" if row["too_few"] else "Ranked")
+        for row in (rows[place] for place in sorted(busiest))
+    ]
+    colours = {"Ranked": PEOPLE, "Too few checked items": MUTED}
+    title = "How often each rater matches the reference" + _cut(rows, "busiest")
+    return themed(_dots(dots, colours, f"Share of items that match {reference}"), title)
+
+
+def class_agreement(rows: Rows) -> Chart:
+    """A second rater who guessed would agree as often as the class is common."""
+    commonest = sorted(rows, key=lambda row: -row["share"])[:_MOST_ROWS]
+    dots = [_dot(row, "label", "agreement", "Observed") for row in commonest]
+    dots += [
+        {"name": row["label"], "value": row["share"], "kind": "By chance"} for row in commonest
+    ]
+    colours = {"Observed": MODEL, "By chance": MUTED}
+    title = "How often a second rater gives the same label" + _cut(rows, "commonest")
+    return themed(_dots(dots, colours, "Share of second raters who agree"), title)
+
+
+def stacked(*charts: Chart) -> Chart:
+    """Finished charts, one above the other."""
+    for chart in charts:
+        chart.config = chart.usermeta = alt.Undefined
+    return themed(alt.vconcat(*charts, spacing=32).resolve_scale(color="independent"), "")
+
+
+def _cut(rows: Rows, which: str) -> str:
+    if not rows:
+        return ": cannot be measured"
+    return f" ({_MOST_ROWS} {which} of {len(rows):,})" if len(rows) > _MOST_ROWS else ""
+
+
+def _dot(row: Mapping[str, Any], name: str, value: str, kind: str) -> dict[str, Any]:
+    bounds = {end: row[f"{value}_{end}"] for end in ("low", "high")}
+    return {"name": row[name], "value": row[value], "kind": kind, **bounds}
+
+
+def _dots(dots: Rows, colours: Mapping[str, str], axis: str) -> Chart:
+    kinds = [kind for kind in colours if any(dot["kind"] == kind for dot in dots)]
+    scale = alt.Scale(domain=kinds, range=[colours[kind] for kind in kinds])
+    base = alt.Chart({"values": list(dots)}).encode(
+        y=alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=160, ticks=False)),
+        color=alt.Color(
+            "kind:N", scale=scale, legend=alt.Legend(title=None) if kinds[1:] else None
+        ),
+    )
+
+    def across(name: str) -> alt.X:
+        ticks = alt.Axis(format="%", tickCount=5)
+        return alt.X(f"{name}:Q", title=axis, scale=alt.Scale(domain=[0, 1]), axis=ticks)
+
+    figures = [alt.Tooltip(f"{name}:Q", format=".1%") for name in ("value", "low", "high")]
+    lines = base.mark_rule(strokeWidth=2).encode(x=across("low"), x2="high:Q")
+    points = base.mark_circle(size=70, opacity=1).encode(
+        x=across("value"), tooltip=[alt.Tooltip("name:N"), *figures]
+    )
+    height = 22 * max(len({dot["name"] for dot in dots}), 2)
+    chart: Chart = alt.layer(lines, points).properties(width=WIDTH, height=height)
+    return chart

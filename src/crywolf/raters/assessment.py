@@ -1,0 +1,64 @@
+"""Agreement and consensus together: everything that ratings alone can say about a team."""
+
+from collections.abc import Sequence
+from dataclasses import field
+from typing import TYPE_CHECKING, Any
+
+from crywolf.raters.agreement import Agreement, Level, agreement
+from crywolf.raters.consensus import Consensus, Method, consensus
+from crywolf.results import HIDDEN, Result, Table, frozen
+from crywolf.tables import Columns, read_ratings
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+def assess_raters(
+    ratings: Any,
+    *,
+    method: Method = "auto",
+    gold: object = None,
+    level: Level | None = None,
+    order: Sequence[object] | None = None,
+    confidence: float = 0.95,
+    columns: Columns | None = None,
+    raters: Sequence[str] | None = None,
+) -> "Assessment":
+    """Read the ratings once, and give both `agreement` and `consensus`, with their options."""
+    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
+    if level is None and order is not None:
+        level = "ordinal"
+    agreed = agreement(checked, level=level, confidence=confidence)
+    labelled = consensus(checked, method=method, confidence=confidence)
+    return Assessment(
+        agreement=agreed, consensus=labelled, notes=labelled.notes, inputs=labelled.inputs
+    )
+
+
+@frozen
+class Assessment(Result):
+    """The result behind `crywolf raters`."""
+
+    title = "Raters"
+
+    agreement: Agreement = field(metadata=HIDDEN)
+    consensus: Consensus = field(metadata=HIDDEN)
+
+    def sentences(self) -> list[str]:
+        return [*self.agreement.sentences(), *self.consensus.sentences()]
+
+    def tables(self) -> list[Table]:
+        return [*self.agreement.tables(), *self.consensus.tables()]
+
+    def method(self) -> list[str]:
+        return [*self.agreement.method(), *self.consensus.method()]
+
+    def chart(self) -> "Chart":
+        """The raters' chart above the classes'."""
+        from crywolf.charts.raters import stacked
+
+        return stacked(self.consensus.chart(), self.agreement.chart())
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {"agreement": self.agreement.to_dict(), "consensus": self.consensus.to_dict()}
+        return {**super().to_dict(), **parts}

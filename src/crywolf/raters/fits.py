@@ -1,0 +1,158 @@
+"""Three ways from votes to a belief about each item's class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crywolf.raters.cells import Cells, cells_for
+from crywolf.raters.votes import Votes, sums
+from crywolf.results.arrays import Floats, Ints
+
+_TINY = 1e-300
+_TIE = 1e-9
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`beliefs` is slots by items. `rates`, one for each cell, are Dawid and Skene's alone."""
+
+    cells: Cells
+    beliefs: Floats
+    class_shares: Floats
+    rates: Floats | None = None
+    settled: bool = True
+
+    def labels(self) -> tuple[Ints, Floats]:
+        """Each item's likeliest class, or -1 for a tie, and the belief in it."""
+        single = self.cells.slots < self.cells.votes.classes
+        beliefs = self.beliefs * single
+        best = beliefs.max(axis=0)
+        leading = beliefs >= best - _TIE
+        return np.where(leading.sum(axis=0) == 1, (leading * self.cells.slots).sum(0), -1), best
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The default method's constants. benchmarks/consensus.py checks how much they matter."""
+
+    hard_share: float = 0.15
+    """The share of each class taken to be hard, on which raters have other confusion matrices."""
+    correlation: float = 0.2
+    """How far votes on one item repeat each other: m votes count as m / (1 + (m - 1) this)."""
+    vote_weight: float = 0.1
+    """The weight kept on plain vote shares, in case the models have the raters wrong."""
+
+
+def majority(votes: Votes, gold: Ints | None) -> Fit:
+    """Each class's share of the votes."""
+    cells = cells_for(votes, votes.weight, gold)
+    beliefs = _pin(cells.vote_shares(), cells, gold)
+    return Fit(cells, beliefs, _smoothed_shares(cells, beliefs))
+
+
+def dawid_skene(votes: Votes, gold: Ints | None) -> Fit:
+    """Maximum likelihood by EM from vote shares. Every rating counts, repeats included."""
+    cells = cells_for(votes, np.ones(len(votes.item)), gold)
+    beliefs, reached = _pin(cells.vote_shares(), cells, gold), -np.inf
+    for _ in range(1000):
+        counts = cells.counts(beliefs) * (cells.true < votes.classes)
+        rates = counts / sums(cells.row, counts, 0)[cells.row].clip(_TINY)
+        class_shares = cells.class_totals(beliefs) / votes.items
+        beliefs = cells.evidence(_log(rates))
+        beliefs += _log(cells.prior(class_shares))
+        likelihood = _normalise(_rule_out(beliefs, cells, gold))
+        # Below a thousandth of a nat, or a ten-millionth per rating, nothing of use still moves.
+        if settled := likelihood - reached < max(1e-5, 1e-7 * len(votes.item)):
+            break
+        reached = likelihood
+    return Fit(cells, beliefs, class_shares, rates, settled)
+
+
+def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None) -> Fit:
+    """The mean of two shrunk confusion models, one with easy and hard items, damped and hedged."""
+    settings = settings or Settings()
+    cells = cells_for(votes, votes.weight, gold)
+    shares = cells.vote_shares()
+    start = _pin(shares.copy(), cells, gold)
+    divided = ((1 - (start**2).sum(axis=0)) / (1 - 1 / max(votes.classes, 2))).clip(0.05, 0.95)
+    easy = start**3 / (start**3).sum(axis=0)
+    models = [
+        (start[None], [1.0]),
+        (
+            np.stack([easy * (1 - divided), start * divided]),
+            [1 - settings.hard_share, settings.hard_share],
+        ),
+    ]
+    damping = 1 + (votes.voters - 1) * settings.correlation
+    beliefs = np.zeros_like(start)
+    for begun, kinds in models:
+        fitted = _shrunk_fit(cells, begun, np.array(kinds), gold)
+        prior = _log(cells.prior(_smoothed_shares(cells, fitted)))
+        damped = (_log(fitted) - prior) / damping + prior
+        _normalise(damped)
+        beliefs += damped / len(models)
+    class_shares = _smoothed_shares(cells, beliefs)
+    plain = (shares * votes.voters + cells.prior(class_shares)) / (votes.voters + 1)
+    beliefs += settings.vote_weight * (plain - beliefs)
+    return Fit(cells, _pin(beliefs * (cells.slots >= 0), cells, gold), class_shares)
+
+
+def _shrunk_fit(cells: Cells, beliefs: Floats, kinds: Floats, gold: Ints | None) -> Floats:
+    """EM over kinds of item by slots by items, with a confusion matrix per rater and kind."""
+    # A rating that nobody else checked would only vouch for itself.
+    checked = cells.votes.shared if gold is None else cells.votes.shared | (gold >= 0)
+    overall = beliefs.sum(axis=0)
+    for _ in range(50):
+        prior = _log(cells.prior(_smoothed_shares(cells, overall)))
+        for kind, share in zip(beliefs, kinds, strict=True):
+            kind[:] = cells.evidence(np.log(_shrunk_rates(cells, cells.counts(kind * checked))))
+            kind += prior + np.log(share)
+            _rule_out(kind, cells, gold)
+        _normalise(beliefs.reshape(-1, beliefs.shape[-1]))
+        before, overall = overall, beliefs.sum(axis=0)
+        if np.abs(overall - before).sum() < 2e-4 * cells.votes.items:
+            break
+    return np.asarray(overall)
+
+
+def _shrunk_rates(cells: Cells, counts: Floats) -> Floats:
+    """Each row of a rater's matrix starts with three imagined ratings at their overall accuracy."""
+    classes, right = cells.votes.classes, cells.true == cells.given
+    accuracy = (sums(cells.rater, counts * right, 0) + 2) / (sums(cells.rater, counts, 0) + 3)
+    accuracy = accuracy[cells.rater]
+    usual = np.where(right, accuracy, (1 - accuracy) / max(classes - 1, 1))
+    imagined = 3 * usual + 0.2 * (right + 1 / classes)
+    rates = (counts + imagined) / (sums(cells.row, counts, 0)[cells.row] + 3.4)
+    return np.where(cells.true < classes, rates, usual)
+
+
+def _smoothed_shares(cells: Cells, beliefs: Floats) -> Floats:
+    totals = cells.class_totals(beliefs) + 1
+    return np.asarray(totals / totals.sum())
+
+
+def _pin(beliefs: Floats, cells: Cells, gold: Ints | None) -> Floats:
+    """Make each gold item certain."""
+    return beliefs if gold is None else np.where(gold >= 0, cells.slots == gold, beliefs)
+
+
+def _rule_out(log_beliefs: Floats, cells: Cells, gold: Ints | None) -> Floats:
+    """In place, strike out unused slots and all but the gold class of each gold item."""
+    if (cells.slots < 0).any():
+        log_beliefs[cells.slots < 0] = -np.inf
+    if gold is not None:
+        log_beliefs[(gold >= 0) & (cells.slots != gold)] = -np.inf
+    return log_beliefs
+
+
+def _normalise(log_beliefs: Floats) -> float:
+    """In place, turn each column into probabilities. Returns the log likelihood."""
+    top = log_beliefs.max(axis=0)
+    log_beliefs -= top
+    total = np.exp(log_beliefs, out=log_beliefs).sum(axis=0)
+    log_beliefs /= total
+    return float(top.sum() + np.log(total).sum())
+
+
+def _log(values: Floats) -> Floats:
+    return np.log(np.maximum(values, _TINY))

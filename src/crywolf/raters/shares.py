@@ -1,0 +1,65 @@
+"""Many shares at once, each with an interval that takes items or groups as the unit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from crywolf.metrics.ratios import Ratio
+from crywolf.results import Estimate
+
+TOO_FEW = 10
+"""A share that rests on fewer independent units than this is marked, shrunk and never ranked."""
+
+
+def shares(
+    rows: pl.DataFrame, of: Sequence[str], confidence: float, *, split_by: Sequence[str] = ()
+) -> pl.DataFrame:
+    """For each value of the columns `of`, the sum of `hits` over the sum of `total`.
+
+    `rows` also has a column `unit`. With `split_by`, each total is shared out among the values of
+    those columns. The result adds `hits`, `total`, `share`, `low`, `high` and `too_few`.
+    """
+    hit, total = pl.col("hits"), pl.col("total")
+    totals = rows.group_by(*of, "unit").agg(total.sum()).filter(total > 0)
+    wholes = totals.group_by(of).agg(
+        total.sum(), squared=(total**2).sum(), heaviest=total.max(), too_few=pl.len() < TOO_FEW
+    )
+    parts = (
+        rows.group_by(*of, *split_by, "unit")
+        .agg(hit.sum())
+        .join(totals, on=[*of, "unit"])
+        .group_by(*of, *split_by)
+        .agg(hit.sum(), hits_squared=(hit**2).sum(), crossed=(hit * total).sum())
+        .join(wholes, on=of)
+        .sort(*of, *split_by)
+    )
+    low, high = _ratio(parts).bounds(confidence)
+    share = (hit / total).clip(0, 1)
+    bounds = {"low": pl.Series(low), "high": pl.Series(high)}
+    # Threads add in no fixed order. Rounding keeps that noise out of the results.
+    rounded = pl.col("hits", "total", "share", "low", "high").round(10)
+    kept = parts.select(*of, *split_by, hit, total, "too_few", share=share).with_columns(**bounds)
+    return kept.with_columns(rounded)
+
+
+def _ratio(parts: pl.DataFrame) -> Ratio:
+    names = "hits", "total", "hits_squared", "squared", "crossed", "heaviest"
+    hits, total, hits_squared, squared, crossed, heaviest = (parts[n].to_numpy() for n in names)
+    misses = np.where(total - hits > 1e-9, total - hits, 0.0)
+    misses_squared = np.maximum(squared - 2 * crossed + hits_squared, 0)
+    by_misses = crossed - hits_squared
+    return Ratio(hits, misses, hits_squared, misses_squared, by_misses, heaviest, heaviest)
+
+
+def named(name: str) -> list[pl.Expr]:
+    """The columns `share`, `low` and `high` as `name`, `name_low` and `name_high`."""
+    bounds = [pl.col(end).alias(f"{name}_{end}") for end in ("low", "high")]
+    return [pl.col("share").alias(name), *bounds]
+
+
+def as_percent(row: dict[str, float | None], name: str) -> str:
+    """The columns made by `named`, as a cell of a table."""
+    if row[name] is None:
+        return "not measured"
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).as_percent()

@@ -1,0 +1,124 @@
+"""Ratings as votes: a rater has one vote on an item, split evenly over their repeats."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables.ratings import Ratings
+
+
+class Tally(NamedTuple):
+    """One entry for each class that got a vote on each item, in order of item and class.
+
+    `agreeing` counts the ordered pairs of different raters who both chose that class.
+    """
+
+    item: Ints
+    label: Ints
+    votes: Floats
+    agreeing: Floats
+
+
+class Repeats(NamedTuple):
+    """The ratings (`rows`) by a rater who rated that item again. A ballot is one such set."""
+
+    rows: Ints
+    ballot: Ints
+    size: Ints
+
+
+@dataclass(frozen=True)
+class Votes:
+    """`item`, `rater` and `label` hold a code for each rating; `groups` one for each item."""
+
+    item: Ints
+    rater: Ints
+    label: Ints
+    items: int
+    raters: int
+    classes: int
+    groups: Ints | None = None
+
+    @classmethod
+    def of(cls, ratings: Ratings) -> Self:
+        sizes = len(ratings.items), len(ratings.raters), len(ratings.classes)
+        return cls(ratings.item, ratings.rater, ratings.label, *sizes, ratings.groups)
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        keys = pair_codes(self.item, self.rater, self.items, self.raters)
+        ordered = np.sort(keys)
+        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        rows = np.flatnonzero(np.isin(keys, repeated))
+        ballot = np.searchsorted(repeated, keys[rows])
+        return Repeats(rows, ballot, np.bincount(ballot))
+
+    @cached_property
+    def weight(self) -> Floats:
+        """The part of a vote that each rating carries."""
+        rows, ballot, size = self.repeats
+        weight = np.ones(len(self.item))
+        weight[rows] = 1 / size[ballot]
+        return weight
+
+    @cached_property
+    def tally(self) -> Tally:
+        rows, ballot, size = self.repeats
+        keys = pair_codes(self.item, self.label, self.items, self.classes)
+        of_repeats = keys[rows]
+        keys.sort()
+        starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+        votes = np.diff(starts, append=len(keys)).astype(float)
+        keys = keys[starts]
+        entry, part = np.searchsorted(keys, of_repeats), 1 / size[ballot]
+        np.subtract.at(votes, entry, 1 - part)
+        # All pairs, less each rater paired with themselves: a whole vote, or a share of one.
+        agreeing = votes * (votes - 1)
+        np.add.at(agreeing, entry, part * (1 - part * self.same_in_ballot))
+        item = keys // self.classes
+        return Tally(item.astype(np.intp), keys - item * self.classes, votes, agreeing.clip(0))
+
+    @cached_property
+    def same_in_ballot(self) -> Ints:
+        """For each of `repeats.rows`, the ratings in its ballot with its label, itself included."""
+        rows, ballot, size = self.repeats
+        keys = pair_codes(ballot, self.label[rows], len(size), self.classes)
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return counts[which]
+
+    @cached_property
+    def voters(self) -> Floats:
+        """How many different raters each item has."""
+        return np.rint(self.per_item(self.tally.votes))
+
+    @cached_property
+    def shared(self) -> Bools:
+        """The items with two or more raters."""
+        return self.voters > 1
+
+    def per_item(self, values: Floats) -> Floats:
+        """Sum a value for each entry of the tally over each item."""
+        return sums(self.tally.item, values, self.items)
+
+    def per_unit(self, values: Floats) -> Floats:
+        """Sum a value for each item over each independent unit: a group, or else the item."""
+        return values if self.groups is None else sums(self.groups, values, 0)
+
+    def unit_of(self, item: Ints) -> Ints:
+        return item if self.groups is None else self.groups[item]
+
+
+def pair_codes(first: Ints, second: Ints, firsts: int, seconds: int) -> Ints:
+    """One code for each pair of codes. Narrow integers sort twice as fast, where they suffice."""
+    codes: Ints = first.astype(np.int32 if firsts * seconds < 2**31 else np.int64)
+    codes *= seconds
+    codes += second.astype(codes.dtype, copy=False)
+    return codes
+
+
+def sums(codes: Ints, values: Floats, size: int) -> Floats:
+    """The total of the values with each code."""
+    return np.bincount(codes, values, size).astype(float, copy=False)
