@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.metrics.curve import curve as curve
+    from crywolf.metrics.decision import Decision as Decision
+    from crywolf.metrics.threshold import threshold as threshold
+    from crywolf.raters.parity import parity as parity
     from crywolf.results import Estimate as Estimate
     from crywolf.results import Verdict as Verdict
 
@@ -15,8 +19,12 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "CrywolfError": "errors",
+    "Decision": "metrics.decision",
     "Estimate": "results",
     "Verdict": "results",
+    "curve": "metrics.curve",
+    "parity": "raters.parity",
+    "threshold": "metrics.threshold",
 }
 __all__ = list(_HOMES)
 

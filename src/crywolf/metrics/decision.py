@@ -49,11 +49,17 @@ class Decision(Result):
         return answer
 
     def tables(self) -> list[Table]:
-        measures = {"Precision": self.precision, "Recall": self.recall, "Share": self.share}
-        if all(each.value is None for each in measures.values()):
+        measures = (self.precision, self.recall, self.share)
+        if all(each.value is None for each in measures):
             return []
-        rows = [(name, each.as_percent()) for name, each in measures.items()]
-        return [Table("At the threshold", ("Measure", "Estimate (interval)"), rows)]
+        return [measures_table("At the threshold", *measures)]
+
+
+def measures_table(title: str, precision: Estimate, recall: Estimate, share: Estimate) -> Table:
+    """What a threshold does, in figures."""
+    measures = {"Precision": precision, "Recall": recall, "Share": share}
+    rows = [(name, each.as_percent()) for name, each in measures.items()]
+    return Table(title, ("Measure", "Estimate (interval)"), rows)
 
 
 def in_plain_words(

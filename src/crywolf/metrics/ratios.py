@@ -7,7 +7,7 @@ exactly the Clopper-Pearson bounds. For others the imagined unit stands for heav
 sample may not have met, so the bounds stay apart when no error was seen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv
 
 from crywolf.results import Estimate
-from crywolf.results.arrays import Floats
+from crywolf.results.arrays import Bools, Floats, Ints
+
+Rows = Ints | slice | int
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,15 @@ class Ratio:
     hits_by_misses: Floats
     unseen_hit: Floats
     unseen_miss: Floats
+    plain: bool = False
 
     @classmethod
     def of_trials(cls, hits: ArrayLike, trials: ArrayLike) -> Self:
         """Independent items of equal weight."""
         hits = np.asarray(hits, dtype=float)
         misses = np.asarray(trials, dtype=float) - hits
-        one = np.ones_like(misses)
-        return cls(hits, misses, hits, misses, 0 * one, one, one)
+        zero, one = np.zeros(()), np.ones(())
+        return cls(hits, misses, hits, misses, zero, one, one, plain=True)
 
     @classmethod
     def of_units(cls, hits: ArrayLike, totals: ArrayLike) -> Self:
@@ -46,6 +49,12 @@ class Ratio:
         sums = (hits, misses, hits**2, misses**2, hits * misses)
         a, b, aa, bb, ab = (part.sum(axis=-1) for part in sums)
         return cls(a, b, aa, bb, ab, heaviest, heaviest)
+
+    def __getitem__(self, rows: Rows) -> "Ratio":
+        """Some of an array of shares."""
+        *sums, plain = (getattr(self, each.name) for each in fields(self))
+        a, b, aa, bb, ab, up, down = (part[rows] for part in np.broadcast_arrays(*sums))
+        return Ratio(a, b, aa, bb, ab, up, down, plain)
 
     def flipped(self) -> "Ratio":
         """The share of misses."""
@@ -57,10 +66,13 @@ class Ratio:
             self.hits_by_misses,
             self.unseen_miss,
             self.unseen_hit,
+            self.plain,
         )
 
     def as_trials(self) -> tuple[Floats, Floats]:
         """The hits and misses among plain items that would give the same lower bound."""
+        if self.plain:
+            return np.broadcast_to(self.hits, self.misses.shape), self.misses
         total = self.hits + self.misses + self.unseen_miss
         with np.errstate(invalid="ignore", divide="ignore"):
             share = self.hits / total
@@ -78,7 +90,20 @@ class Ratio:
         hits, misses = self.as_trials()
         return np.where(hits > 0, betainc(hits, misses + 1, floor), 1.0)
 
-    def low(self, risk: float) -> Floats:
+    def shows(self, floor: float, risk: float | Floats) -> Bools:
+        """Whether `p_value(floor) <= risk`, for a risk under a half, and much faster."""
+        hits, misses = self.as_trials()
+        risks = np.broadcast_to(risk, hits.shape)
+        lead = hits * (1 - floor) - misses * floor
+        shown = lead > 0
+        # Bernstein's inequality settles all but the close cases without the exact tail.
+        lead, variance = lead[shown], (hits[shown] + misses[shown]) * floor * (1 - floor)
+        close = shown.copy()
+        close[shown] = lead**2 < -2 * np.log(risks.min(initial=1)) * (variance + lead / 3)
+        shown[close] = betainc(hits[close], misses[close] + 1, floor) <= risks[close]
+        return shown
+
+    def low(self, risk: float | Floats) -> Floats:
         """A bound that lies above the true share with a chance of at most `risk`."""
         hits, misses = self.as_trials()
         return np.where(hits > 0, betaincinv(hits, misses + 1, risk), 0.0)

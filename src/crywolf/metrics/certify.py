@@ -1,0 +1,85 @@
+"""The tests behind a verdict: which thresholds are shown to meet a goal, and which to miss it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crywolf.metrics.counts import Counts
+from crywolf.metrics.goal import Goal
+from crywolf.metrics.level import precision_level
+from crywolf.metrics.ratios import Ratio
+from crywolf.results.arrays import Bools, Floats
+
+USEFUL_RECALL = 0.1
+"""No sample can rule out a pure sliver at the very top, so "not met" ignores less recall."""
+
+_MOST_GRADES = 11
+
+
+@dataclass(frozen=True)
+class GoalTests:
+    """The tests for one goal on one sample. `levels` is each threshold's level for precision.
+
+    The ratios that the methods take have thresholds along their last axis, highest first.
+    """
+
+    goal: Goal
+    risk: float
+    levels: Floats
+    graded: bool
+
+    def certified(self, precision: Ratio, recall: Ratio) -> Bools:
+        """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
+        shown = np.ones(precision.misses.shape, dtype=bool)
+        if self.goal.precision is not None:
+            shown &= precision.shows(self.goal.precision, self.levels)
+        if self.goal.recall is not None:
+            # Recall only falls as the threshold rises, so going up can first go wrong only once.
+            upward = recall.shows(self.goal.recall, self.risk)[..., ::-1]
+            shown &= np.logical_and.accumulate(upward, axis=-1)[..., ::-1]
+        return shown
+
+    def refuted(self, precision: Ratio, recall: Ratio) -> Bools:
+        """Whether every useful threshold is shown to miss the goal.
+
+        Being wrong takes an error at one given good threshold, so trying many costs nothing.
+        """
+        risk = (1 - self.goal.confidence) / (1 if self.goal.precision is None else 2)
+        needed = USEFUL_RECALL if self.goal.recall is None else self.goal.recall
+        missed = recall.flipped().shows(1 - needed, risk)
+        if self.goal.precision is not None:
+            missed |= precision.flipped().shows(1 - self.goal.precision, risk)
+        # A threshold above every score seen would have caught none of this sample's positives.
+        positives = np.add(*recall.as_trials())[..., -1]
+        above_all = self.graded | ((1 - needed) ** positives <= risk)
+        return np.asarray(missed.all(axis=-1) & above_all)
+
+
+def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
+    """The tests for a sample like `counts`, or one `growth` times as large."""
+    risk = (1 - goal.confidence) / len(goal.floors())
+    grades = len(counts.thresholds)
+    graded = grades <= _MOST_GRADES and counts.items >= 10 * grades
+    levels = np.array(risk)
+    if goal.precision is not None:
+        positives, items = round(counts.positive_items * growth), round(counts.items * growth)
+        levels = np.array(precision_level(goal.precision, risk, positives=positives, items=items))
+        if graded and risk / max(grades - 1, 1) > levels:
+            levels = shared_among_grades(risk, grades)
+    return GoalTests(goal, risk, levels, graded)
+
+
+def shared_among_grades(risk: float, grades: int) -> Floats:
+    """A few fixed grades share the risk equally. Acting on every item is a long shot."""
+    if grades == 1:
+        return np.array([risk])
+    return np.append(np.full(grades - 1, 0.98 * risk / (grades - 1)), 0.02 * risk)
+
+
+def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
+    """The certified row with the most recall, the most precision or, for both floors, best F1."""
+    rows = np.flatnonzero(certified)
+    if goal.recall is None:
+        return int(rows[-1])
+    whole = counts.alarms[rows] + (0 if goal.precision is None else counts.positives)
+    return int(rows[np.argmax(counts.true_alarms[rows] / whole)])

@@ -1,0 +1,136 @@
+"""The one table under every metric: how much lies at or above each distinct score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crywolf.metrics.design import Design
+from crywolf.metrics.ratios import Ratio, Rows
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables.scores import LabelledScores
+
+ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A row for each threshold, highest first. Sums are weighted where items have weights.
+
+    `positives` and `total` include items with no score, on which the model never acts. `items`
+    and `positive_items` ignore weights. `design` is None for independent items of equal weight.
+    """
+
+    thresholds: Floats
+    true_alarms: Floats
+    alarms: Floats
+    positives: float
+    total: float
+    items: int
+    positive_items: int
+    design: Design | None = None
+
+    def precision(self, rows: Rows = ALL) -> Ratio:
+        if self.design:
+            return self.design.precision[rows]
+        return Ratio.of_trials(self.true_alarms[rows], self.alarms[rows])
+
+    def recall(self, rows: Rows = ALL) -> Ratio:
+        if self.design:
+            return self.design.recall[rows]
+        return Ratio.of_trials(self.true_alarms[rows], self.positives)
+
+    def share(self, rows: Rows = ALL) -> Ratio:
+        if self.design:
+            return self.design.share[rows]
+        return Ratio.of_trials(self.alarms[rows], self.total)
+
+    def prevalence(self) -> Ratio:
+        if self.design:
+            return self.design.prevalence
+        return Ratio.of_trials(self.positives, self.total)
+
+    def row_at(self, threshold: float) -> int | None:
+        """The row for the rule `score >= threshold`, or None where it acts on nothing.
+
+        The threshold is compared at the scores' own precision, since float32 0.7 is under 0.7.
+        """
+        with np.errstate(over="ignore"):
+            rounded = self.thresholds.dtype.type(threshold)
+        above = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], rounded))
+        return above - 1 if above else None
+
+    def spread_rows(self, most: int) -> Ints:
+        """About `most` rows that trace the curve: spaced by rank, log rank and recall."""
+        last = len(self.thresholds) - 1
+        if last < most:
+            return np.arange(last + 1)
+        steps = np.linspace(0, 1, most // 3)
+        by_recall = np.searchsorted(self.true_alarms, steps * self.true_alarms[-1])
+        rows = np.concatenate([steps * last, (last + 1) ** steps - 1, by_recall])
+        return np.unique(rows.round().astype(np.int64))
+
+
+def count(scores: LabelledScores) -> Counts:
+    """The counts table of labelled scores."""
+    if scores.weights is None and scores.groups is None:
+        return _count_plain(scores.values, scores.is_positive)
+    weights = np.ones(len(scores.values)) if scores.weights is None else scores.weights
+    return count_weighted(
+        scores.values, weights * scores.is_positive, weights.astype(float), scores.groups
+    )
+
+
+def count_weighted(scores: Floats, positive: Floats, weight: Floats, groups: Ints | None) -> Counts:
+    """The counts table where `positive` is the part of each item's `weight` that is positive."""
+    order, ends = ranking(scores)
+    positive, weight = positive[order], weight[order]
+    found, seen = np.cumsum(positive), np.cumsum(weight)
+    design = Design(positive, weight, None if groups is None else groups[order], ends)
+    return Counts(
+        scores[order[ends]],
+        found[ends],
+        seen[ends],
+        positives=float(found[-1]),
+        total=float(seen[-1]),
+        items=len(scores),
+        positive_items=int(np.count_nonzero(positive)),
+        design=design,
+    )
+
+
+def ranking(scores: Floats) -> tuple[Ints, Ints]:
+    """The items from the highest score down, and the place of the last at each threshold."""
+    order = np.argsort(scores)[::-1]
+    ranked = scores[order]
+    return order, np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True) & (ranked > -np.inf))
+
+
+def _count_plain(scores: Floats, is_positive: Bools) -> Counts:
+    """Two sorts of values, which NumPy does several times faster than one sort of positions."""
+    ranked, positives = _scored(np.sort(scores)), _scored(np.sort(scores[is_positive]))
+    first = np.ones(len(ranked), dtype=bool)
+    np.not_equal(ranked[1:], ranked[:-1], out=first[1:])
+    if first.all():
+        distinct, alarms = ranked, np.arange(1.0, len(ranked) + 1)
+    else:
+        distinct = ranked[first]
+        alarms = np.subtract(len(ranked), np.flatnonzero(first)[::-1], dtype=float)
+    rows = len(distinct) - 1 - np.searchsorted(distinct, positives)
+    true_alarms = np.zeros(len(distinct))
+    np.add.at(true_alarms, rows, 1.0)
+    positive_items = int(np.count_nonzero(is_positive))
+    return Counts(
+        distinct[::-1],
+        np.cumsum(true_alarms, out=true_alarms),
+        alarms,
+        positives=positive_items,
+        total=len(scores),
+        items=len(scores),
+        positive_items=positive_items,
+    )
+
+
+def _scored(ascending: NDArray[Any]) -> Floats:
+    return ascending[np.searchsorted(ascending, -np.inf, side="right") :]

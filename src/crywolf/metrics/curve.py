@@ -1,0 +1,164 @@
+"""The exact precision-recall curve."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+
+from crywolf.metrics import tracing
+from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.decision import in_plain_words
+from crywolf.metrics.diagnosis import catches, diagnosis
+from crywolf.metrics.goal import check_confidence
+from crywolf.metrics.point import Point, no_positives, point_at
+from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, frozen
+from crywolf.results.arrays import Floats
+from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.tables import read_labelled
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from crywolf.charts.theme import Chart
+
+
+@frozen
+class Curve(Result):
+    """Precision and recall at every distinct score, from the highest down.
+
+    With no positives, `recall` and `average_precision` are None and `reason` says why.
+    """
+
+    title: ClassVar[str] = "Precision and recall at every threshold"
+
+    thresholds: Floats
+    precision: Floats
+    recall: Floats | None
+    average_precision: float | None
+    reason: str | None
+    prevalence: Estimate
+    items: int
+    confidence: float
+    names: ClassNames
+    counts: Counts = field(metadata=HIDDEN)
+
+    def at(self, threshold: float) -> Point:
+        """Estimates for the rule `score >= threshold`, for any threshold."""
+        return point_at(self.counts, threshold, self.names, self.confidence)
+
+    def band(self, *, every_threshold: bool = False) -> pl.DataFrame:
+        """Intervals for precision and recall, at a few hundred thresholds that trace the curve.
+
+        Each holds for its own threshold, not for one picked because it looks best.
+        """
+        import polars as pl
+
+        every = np.arange(len(self.thresholds))
+        rows = every if every_threshold else tracing.traced_rows(self.counts)
+        return pl.DataFrame(tracing.band(self.counts, rows, self.confidence))
+
+    def chart(self) -> Chart:
+        from crywolf.charts.curve import curve_chart
+
+        rows = tracing.traced_rows(self.counts)
+        return curve_chart(tracing.band(self.counts, rows, self.confidence), self.names)
+
+    def outcomes(self) -> Outcomes:
+        marks = {"best balance": self._balanced()}
+        rows = tracing.traced_rows(self.counts, marks.values())
+        return tracing.outcomes(self.counts, rows, self.names, marks)
+
+    def sentences(self) -> list[str]:
+        if self.average_precision is None or self.prevalence.value is None:
+            return [f"Recall is undefined, because {self.reason}. Every alarm here is false."]
+        balanced = self.at(self._balanced())
+        return [
+            *diagnosis(self.counts, self.names),
+            f"On these {counted(self.items, 'item')}, precision and recall are best balanced at "
+            f"a threshold of {score_text(balanced.threshold)}.",
+            *in_plain_words(balanced.precision, balanced.recall, balanced.share, self.names),
+            f"Average precision is {self.average_precision:.3f}. Guessing would give "
+            f"{self.prevalence.value:.3f}, since {self.prevalence.as_percent()} of items are "
+            f"{self.names.adjective}.",
+            "A point read off this curve is no promise about new items: `threshold` gives one.",
+        ]
+
+    def tables(self) -> list[Table]:
+        found = self.counts.true_alarms
+        rows = np.unique(np.searchsorted(found, found[-1] * np.array([0.25, 0.5, 0.75, 0.9, 1])))
+        cells = [
+            (
+                score_text(point.threshold),
+                point.precision.as_percent(),
+                point.recall.as_percent(),
+                percent(point.share.value or 0),
+            )
+            for point in map(self.at, self.thresholds[rows])
+        ]
+        return [Table("Along the curve", ("Threshold", "Precision", "Recall", "Share"), cells)]
+
+    def method(self) -> list[str]:
+        return [
+            "The curve is exact: it has one point for each distinct score, and ties are not split. "
+            "Average precision is the mean precision at the positives' scores.",
+            f"The band joins {stated_percent(self.confidence)} intervals, each for its own "
+            "threshold. They are exact binomial intervals, widened for any weights and groups.",
+        ]
+
+    def _balanced(self) -> float:
+        """The threshold with the best F1 in this sample."""
+        f1 = self.counts.true_alarms / (self.counts.alarms + self.counts.positives)
+        return float(self.thresholds[np.argmax(f1)])
+
+
+def curve(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    positive: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    confidence: float = 0.95,
+    columns: Mapping[str, str] | None = None,
+    model: str | None = None,
+    missing: Literal["error", "drop", "review"] = "error",
+) -> Curve:
+    """Precision and recall at every threshold, from labels and scores or one table of both.
+
+    `sample_weight` is how many items each one stands for. `groups` marks items that are not
+    independent. `columns` names a table's columns by role, and `model` picks one of several.
+    `missing` says what becomes of items with no score.
+    """
+    check_confidence(confidence)
+    scores = read_labelled(
+        y_true,
+        y_score,
+        positive=positive,
+        sample_weight=sample_weight,
+        groups=groups,
+        columns=columns,
+        model=model,
+        missing=missing,
+    )
+    counts = count(scores)
+    rows, caught = catches(counts)
+    precision = counts.true_alarms / counts.alarms
+    found_any = counts.positives > 0
+    return Curve(
+        thresholds=counts.thresholds,
+        precision=precision,
+        recall=counts.true_alarms / counts.positives if found_any else None,
+        average_precision=float(np.sum(caught * precision[rows]) / counts.positives)
+        if found_any
+        else None,
+        reason=None if found_any else no_positives(scores.names),
+        prevalence=counts.prevalence().estimate(confidence, if_none="there are no items"),
+        items=counts.items,
+        confidence=confidence,
+        names=scores.names,
+        counts=counts,
+        inputs=(scores.account,),
+    )

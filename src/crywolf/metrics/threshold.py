@@ -1,0 +1,99 @@
+"""From a labelled sample and a goal to a threshold that holds on new items."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from crywolf.metrics.certify import USEFUL_RECALL, GoalTests, best_row, goal_tests
+from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.forecast import labels_needed
+from crywolf.metrics.goal import Goal
+from crywolf.metrics.point import Point, point_at
+from crywolf.metrics.sample_decision import SampleDecision
+from crywolf.results import Account, ClassNames, Verdict
+from crywolf.tables import read_labelled
+
+
+def threshold(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    precision: float | None = None,
+    recall: float | None = None,
+    confidence: float = 0.95,
+    positive: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    columns: Mapping[str, str] | None = None,
+    model: str | None = None,
+    missing: Literal["error", "drop", "review"] = "error",
+) -> SampleDecision:
+    """The best threshold whose `precision`, `recall` or both hold on new items with `confidence`.
+
+    The labels must be of a random sample that the model was not trained on. The other options
+    are those of `curve`.
+    """
+    goal = Goal(precision, recall, confidence)
+    scores = read_labelled(
+        y_true,
+        y_score,
+        positive=positive,
+        sample_weight=sample_weight,
+        groups=groups,
+        columns=columns,
+        model=model,
+        missing=missing,
+    )
+    return decide(goal, count(scores), scores.names, inputs=(scores.account,))
+
+
+def decide(
+    goal: Goal, counts: Counts, names: ClassNames, *, inputs: tuple[Account, ...] = ()
+) -> SampleDecision:
+    """The verdict on a counts table."""
+    tests = goal_tests(goal, counts)
+    precision, recall = counts.precision(), counts.recall()
+    certified = tests.certified(precision, recall)
+    if certified.any():
+        verdict, row = Verdict.MET, best_row(goal, counts, certified)
+    else:
+        refuted = tests.refuted(precision, recall)
+        verdict, row = Verdict.NOT_MET if refuted else Verdict.UNDECIDED, _closest_row(goal, counts)
+    point = _chosen_point(tests, counts, row, names)
+    return SampleDecision(
+        verdict=verdict,
+        goal=goal,
+        threshold=point.threshold if verdict is Verdict.MET else None,
+        closest=None if verdict is Verdict.MET else point.threshold,
+        precision=point.precision,
+        recall=point.recall,
+        share=point.share,
+        prevalence=counts.prevalence().estimate(goal.confidence, if_none="there are no items"),
+        labels=counts.items,
+        labels_needed=labels_needed(goal, counts, row) if verdict is Verdict.UNDECIDED else None,
+        names=names,
+        counts=counts,
+        inputs=inputs,
+    )
+
+
+def _closest_row(goal: Goal, counts: Counts) -> int:
+    """The useful row whose lower bounds fall least short of the floors."""
+    rows = counts.spread_rows(450)
+    if goal.recall is None:
+        found = counts.true_alarms
+        rows = rows[found[rows] >= USEFUL_RECALL * found[-1]]
+    ratios = {"precision": counts.precision(rows), "recall": counts.recall(rows)}
+    risk = 1 - goal.confidence
+    margins = [ratios[name].low(risk) - floor for name, floor in goal.floors().items()]
+    return int(rows[np.argmax(np.min(margins, axis=0))])
+
+
+def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames) -> Point:
+    """Estimates at a row picked for its precision, whose low end allows for that picking."""
+    point = point_at(counts, counts.thresholds[row], names, tests.goal.confidence)
+    level = np.broadcast_to(tests.levels, counts.thresholds.shape)[row]
+    low = min(point.precision.low or 0.0, float(counts.precision(row).low(level)))
+    return replace(point, precision=replace(point.precision, low=low))

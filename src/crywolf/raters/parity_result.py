@@ -1,0 +1,232 @@
+"""What `parity` returns, and how it reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import polars as pl
+
+from crywolf.metrics import tracing
+from crywolf.metrics.diagnosis import diagnosis
+from crywolf.raters.pipeline import Pipeline
+from crywolf.raters.shares import as_percent
+from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, frozen
+from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+@dataclass(frozen=True)
+class Human:
+    """The average rater."""
+
+    precision: Estimate
+    recall: Estimate
+    accuracy: Estimate
+    self_consistency: Estimate
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """The model acting at `threshold`, which is None with a `reason` where there is no such one.
+
+    `share`, `precision` and `recall` are the model's own. The pipeline's include the rater who
+    decides the rest.
+    """
+
+    threshold: float | None
+    share: Estimate
+    precision: Estimate
+    recall: Estimate
+    pipeline_precision: Estimate
+    pipeline_recall: Estimate
+    reason: str | None = None
+
+    @classmethod
+    def none(cls, reason: str) -> Self:
+        nothing = Estimate.undefined(reason)
+        return cls(None, nothing, nothing, nothing, nothing, nothing, reason)
+
+
+@frozen
+class Parity(Result):
+    """The model and the raters against the same references.
+
+    `safe` is the recommendation and the only promise. `matched` equals the raters' precision and
+    `limit` uses up the tolerance, both on this sample. At `equal_share` the model calls as many
+    items positive as the raters do, and `model_lead` is its accuracy there minus a rater's.
+    """
+
+    title: ClassVar[str] = "The model beside the raters"
+
+    human: Human
+    safe: Takeover
+    matched: Takeover
+    limit: Takeover
+    equal_share: Takeover
+    model_lead: Estimate
+    raters: pl.DataFrame
+    items: int
+    gold_items: int
+    blind_study: bool
+    by_workload: bool
+    tolerance: float
+    confidence: float
+    names: ClassNames
+    pipeline: Pipeline = field(metadata=HIDDEN)
+
+    def sentences(self) -> list[str]:
+        return [
+            *diagnosis(self.pipeline.counts, self.names),
+            *self._on_safe(),
+            *self._on_comparison(),
+            *self._on_matched(),
+        ]
+
+    def tables(self) -> list[Table]:
+        today = self.human.precision
+        options = [("Today", "none", "0%", _wrong(today), _value(self.human.recall))]
+        options += [
+            (
+                name,
+                score_text(each.threshold),
+                each.share.as_percent(),
+                _wrong(each.pipeline_precision),
+                _value(each.pipeline_recall),
+            )
+            for name, each in (
+                ("Safe", self.safe),
+                ("Limit", self.limit),
+                ("Matched", self.matched),
+            )
+            if each.threshold is not None
+        ]
+        heads = ("", "Threshold", "Model takes over", "Wrong per 1,000 calls", "Recall")
+        measures = ("precision", "recall", "accuracy")
+        average = (getattr(self.human, name).as_percent() for name in measures)
+        people = [("Average", f"{self.items:,}", *average)]
+        for row in self.raters.iter_rows(named=True):
+            cells = ("too few" if row["too_few"] else as_percent(row, name) for name in measures)
+            people.append((row["rater"], f"{row['items']:,}", *cells))
+        return [
+            Table(f"The whole pipeline's {self.names.adjective} calls", heads, options),
+            Table("The raters", ("Rater", "Items", "Precision", "Recall", "Accuracy"), people),
+        ]
+
+    def method(self) -> list[str]:
+        judged = "Each original decision" if self.blind_study else "Each rating"
+        reference = "the majority of the item's other raters; a tie counts half"
+        if self.gold_items:
+            reference = f"the gold label ({counted(self.gold_items, 'item')}), or else {reference}"
+        return [
+            f"{judged} is judged against {reference}. The model is judged against the same "
+            "references, and never votes in them. A majority can be wrong, so without gold labels "
+            "these figures measure agreement with colleagues, not truth.",
+            *(["Raters are weighted by their workload."] if self.by_workload else []),
+            "In the pipeline, the model acts at or above the threshold and one rater decides the "
+            "rest. Its error rate is the part of its positive calls that is wrong.",
+            "The safe threshold rests on a paired large-sample test, with groups as the unit where "
+            "there are any. The limit is where this sample's error rate reaches the tolerance, and "
+            "the matched threshold is where the model's precision equals the raters'; neither is "
+            f"a promise. Intervals are at {stated_percent(self.confidence)} confidence.",
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.curve import Person, curve_chart
+
+        counts, marks = self.pipeline.counts, self._marks()
+        band = tracing.band(counts, tracing.traced_rows(counts, marks.values()), self.confidence)
+        shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
+        people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
+        precision, recall = self.human.precision.value, self.human.recall.value
+        average = (
+            None if precision is None or recall is None else Person("Average", precision, recall)
+        )
+        return curve_chart(band, self.names, marks=marks, average=average, people=people)
+
+    def outcomes(self) -> Outcomes:
+        counts, marks = self.pipeline.counts, self._marks()
+        rows, per_thousand = tracing.traced_rows(counts, marks.values()), 1000 / counts.total
+        right, wrong = self.pipeline.left_to_people
+        return replace(
+            tracing.outcomes(counts, rows, self.names, marks),
+            people_real=right[rows] * per_thousand,
+            people_false=wrong[rows] * per_thousand,
+            today_real=self.pipeline.today[0] * per_thousand,
+            today_false=self.pipeline.today[1] * per_thousand,
+        )
+
+    def _marks(self) -> dict[str, float]:
+        marks = {"safe": self.safe.threshold, "matched": self.matched.threshold}
+        return {name: value for name, value in marks.items() if value is not None}
+
+    def _on_safe(self) -> list[str]:
+        within = f"at most {stated_percent(self.tolerance)} above today's"
+        if self.safe.threshold is not None:
+            return [
+                f"The model can safely take over {_value(self.safe.share)} of the work: set the "
+                f"threshold at {score_text(self.safe.threshold)}.",
+                f"It then calls the items at or above that score {self.names.adjective}, and a "
+                f"person decides the rest. With {stated_percent(self.confidence)} confidence, the "
+                f"rate of wrong {self.names.adjective} calls stays {within}.",
+            ]
+        answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
+        if self.limit.threshold is not None:
+            answer.append(
+                f"On this sample the model could take over {_value(self.limit.share)} of the work "
+                f"with the rate of wrong {self.names.adjective} calls {within}, but that is no "
+                "promise. Rate more items to find out."
+            )
+        return answer
+
+    def _on_comparison(self) -> list[str]:
+        precision, recall, lead = (
+            self.human.precision.value,
+            self.human.recall.value,
+            self.model_lead,
+        )
+        if precision is None or recall is None or lead.low is None or lead.high is None:
+            return []
+        if lead.low > 0:
+            verdict = "Working alone, the model is more accurate than the average rater"
+        elif lead.high < 0:
+            verdict = "Working alone, the model is less accurate than the average rater"
+        else:
+            verdict = "These items cannot tell the model alone from the average rater"
+        accuracy = self.human.accuracy.value or 0
+        return [
+            f"Of every 100 items that a rater calls {self.names.adjective}, about "
+            f"{per_hundred(precision)} really are, and a rater catches about {per_hundred(recall)} "
+            "of every 100 that are.",
+            f"{verdict}: right on {percent(accuracy + (lead.value or 0))} of items against "
+            f"{percent(accuracy)}, at the threshold nearest the raters' own rate of "
+            f"{self.names.adjective} calls.",
+        ]
+
+    def _on_matched(self) -> list[str]:
+        if self.matched.threshold is None:
+            return [f"There is no matched threshold, because {self.matched.reason}."]
+        today, then = self.human.precision, self.matched.pipeline_precision
+        answer = (
+            f"At {score_text(self.matched.threshold)} the model matches the raters' precision and "
+            f"takes over {_value(self.matched.share)} of the work. Wrong calls per 1,000 would go "
+            f"from {_per_thousand(today.value)} to {_per_thousand(then.value)}"
+        )
+        if (then.value or 0) < (today.value or 0):
+            answer += ", because it takes the easy items and people keep their errors on the rest"
+        return [answer + "."]
+
+
+def _value(estimate: Estimate) -> str:
+    return "undefined" if estimate.value is None else percent(estimate.value)
+
+
+def _per_thousand(precision: float | None) -> str:
+    return "undefined" if precision is None else f"{1000 * (1 - precision):,.0f}"
+
+
+def _wrong(precision: Estimate) -> str:
+    middle, least, most = map(_per_thousand, (precision.value, precision.high, precision.low))
+    return f"{middle} ({least} to {most})"

@@ -1,0 +1,170 @@
+"""The pipeline: the model acts at or above a threshold, and one rater decides below it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from crywolf.metrics.counts import count_weighted, ranking
+from crywolf.metrics.ratios import Ratio
+from crywolf.metrics.running import Grouping, totals
+from crywolf.raters.references import Judged
+from crywolf.results import Estimate
+from crywolf.results.arrays import Bools, Floats, Ints
+
+# Where the tests for a safe threshold start, as a part of the raters' own positive calls, and the
+# part of the risk that each start may spend. Later starts serve a model with errors at its top.
+_STARTS = {0.0: 0.7, 0.3: 0.15, 0.7: 0.15}
+
+
+class Pipeline:
+    """The model and the raters on the same items, against the same references.
+
+    `counts` is the model's curve. A row is one of its thresholds; row None leaves all to people.
+    """
+
+    def __init__(self, scores: Floats, judged: Judged, groups: Ints | None) -> None:
+        items, item = np.unique(judged.item, return_inverse=True)
+        order, self._ends = ranking(scores[items])
+
+        def by_item(part: Floats | float) -> Floats:
+            return totals(item, judged.weight * part)[order]
+
+        self._weight, self._positive = by_item(1.0), by_item(judged.reference)
+        self._right = by_item(judged.right_call)
+        self._wrong = by_item(judged.call - judged.right_call)
+        ranked_groups = None if groups is None else groups[items][order]
+        self._grouping = Grouping(ranked_groups)
+        self.counts = count_weighted(
+            scores[items][order], self._positive, self._weight, ranked_groups
+        )
+
+    def precision(self, row: int | None) -> Ratio:
+        right, wrong = self._calls(row)
+        return self._ratio(right, right + wrong)
+
+    def recall(self, row: int | None) -> Ratio:
+        return self._ratio(self._calls(row)[0], self._positive)
+
+    def human_accuracy(self) -> Ratio:
+        return self._ratio(self._human_agrees, self._weight)
+
+    def model_lead(self, row: int, confidence: float) -> Estimate:
+        """The model's accuracy alone minus a rater's, compared item by item."""
+        model_agrees = np.where(self._acts(row), self._positive, self._weight - self._positive)
+        # Shifted and halved, a difference between -1 and 1 is a share like any other.
+        share = self._ratio((self._weight + model_agrees - self._human_agrees) / 2, self._weight)
+        parts = (share.hits / (share.hits + share.misses), *share.bounds(confidence))
+        return Estimate.of(*(2 * float(part) - 1 for part in parts))
+
+    @cached_property
+    def today(self) -> tuple[float, float]:
+        """The raters' right and wrong positive calls with no model."""
+        return float(self._right.sum()), float(self._wrong.sum())
+
+    @cached_property
+    def left_to_people(self) -> tuple[Floats, Floats]:
+        """At each row, the raters' right and wrong positive calls on the items below it."""
+        right, wrong = (
+            np.append(np.cumsum(part[::-1])[::-1], 0)[self._ends + 1]
+            for part in (self._right, self._wrong)
+        )
+        return right, wrong
+
+    def equal_share_row(self) -> int:
+        """The row at which the model calls about as many items positive as the raters do."""
+        return int(np.argmin(np.abs(self.counts.alarms - sum(self.today))))
+
+    def matched_row(self) -> int | None:
+        """The lowest threshold at which the model's own precision reaches the raters'."""
+        right, wrong = self.today
+        return _last(
+            _at_least(self.counts.true_alarms, self.counts.alarms, right / (right + wrong))
+        )
+
+    def limit_row(self, tolerance: float) -> int | None:
+        """The lowest threshold at which the pipeline's error rate here is within the tolerance."""
+        right, wrong = self.left_to_people
+        calls = self.counts.alarms + right + wrong
+        return _last(
+            _at_least(self.counts.true_alarms + right, calls, 1 - self._allowed(tolerance))
+        )
+
+    def safe_row(self, tolerance: float, confidence: float) -> int | None:
+        """The lowest threshold that is shown to be within the tolerance on new items.
+
+        From each start, thresholds are tested downward until one fails, so each start can first
+        go wrong at only one threshold.
+        """
+        p_values = self._margin(tolerance).p_value(0.5)
+        risks: dict[int, float] = {}
+        for place, part in _STARTS.items():
+            start = int(np.searchsorted(self.counts.alarms[:-1], place * sum(self.today)))
+            risks[start] = risks.get(start, 0) + part * (1 - confidence)
+        safe = np.zeros(len(p_values), dtype=bool)
+        for start, risk in risks.items():
+            safe[start:] |= np.logical_and.accumulate(p_values[start:] <= risk)
+        return _last(safe)
+
+    def _margin(self, tolerance: float) -> Ratio:
+        """At each row, what the tolerance allows (hits) against what the model costs (misses).
+
+        With F wrong among A positive calls today, and the model adding dF wrong and dT right
+        calls, the error rate is within a = (1 + tolerance) F / A exactly when
+        (1 - a) dF <= tolerance F + a dT. Each group's part in both sides is linear but for `a`,
+        whose own uncertainty adds the `drift` term.
+        """
+        at, grouping, allowed = self._ends, self._grouping, self._allowed(tolerance)
+        calls = sum(self.today)
+        added_right = np.maximum(self._positive - self._right, 0)
+        added_wrong = np.maximum(self._weight - self._positive - self._wrong, 0)
+        price = max(1 - allowed, 0.05)
+        gain, cost = grouping.running(allowed * added_right), grouping.running(price * added_wrong)
+        wrong = grouping.totals(self._wrong)
+        base = tolerance * wrong
+        drift = wrong - self.today[1] / calls * grouping.totals(self._right + self._wrong)
+        pull = (1 + tolerance) * np.cumsum(added_right + added_wrong)[at] / calls
+
+        def with_fixed(step: Floats) -> Floats:
+            by_base, by_drift = (np.cumsum(grouping.for_items(x) * step)[at] for x in (base, drift))
+            return np.asarray(by_base + pull * by_drift)
+
+        fixed_squared = (
+            np.sum(base**2) + 2 * pull * np.sum(base * drift) + pull**2 * np.sum(drift**2)
+        )
+        heaviest = np.maximum.accumulate(grouping.running(self._weight).so_far)[at]
+        return Ratio(
+            hits=base.sum() + np.cumsum(gain.step)[at],
+            misses=np.cumsum(cost.step)[at],
+            hits_squared=fixed_squared + 2 * with_fixed(gain.step) + gain.times(gain)[at],
+            misses_squared=cost.times(cost)[at],
+            hits_by_misses=with_fixed(cost.step) + gain.times(cost)[at],
+            unseen_hit=allowed * heaviest,
+            unseen_miss=price * heaviest,
+        )
+
+    def _allowed(self, tolerance: float) -> float:
+        return (1 + tolerance) * self.today[1] / sum(self.today)
+
+    @property
+    def _human_agrees(self) -> Floats:
+        return self._right + self._weight - self._positive - self._wrong
+
+    def _acts(self, row: int | None) -> Bools:
+        return np.arange(len(self._weight)) <= (-1 if row is None else self._ends[row])
+
+    def _calls(self, row: int | None) -> tuple[Floats, Floats]:
+        """Each item's right and wrong positive calls."""
+        acts = self._acts(row)
+        right = np.where(acts, self._positive, self._right)
+        return right, np.where(acts, self._weight - self._positive, self._wrong)
+
+    def _ratio(self, hits: Floats, totals: Floats) -> Ratio:
+        return Ratio.of_units(self._grouping.totals(hits), self._grouping.totals(totals))
+
+
+def _at_least(hits: Floats, totals: Floats, share: float) -> Bools:
+    return hits >= (share - 1e-12) * totals  # A model that equals the raters must count as equal.
+
+
+def _last(holds: Bools) -> int | None:
+    return int(np.flatnonzero(holds)[-1]) if holds.any() else None

@@ -1,0 +1,70 @@
+"""Each rating beside its reference: the gold label, or else the majority of the other raters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables.ratings import Ratings
+
+
+@dataclass(frozen=True)
+class Judged:
+    """One entry for each rater's judged call on an item.
+
+    `call` and `reference` are 1 for positive and 0 for not. A tied reference is a half, and a
+    rater's repeats are averaged. The weights of one item's entries sum to 1 unless workloads
+    tilt them.
+    """
+
+    item: Ints
+    rater: Ints
+    call: Floats
+    reference: Floats
+    weight: Floats
+    against_gold: int
+
+    @property
+    def right_call(self) -> Floats:
+        """The part of each entry that is a positive call, and right."""
+        return self.call * self.reference
+
+    @property
+    def agrees(self) -> Floats:
+        return 1 - self.call - self.reference + 2 * self.right_call
+
+
+def judge(ratings: Ratings, is_positive: Bools, workload: Floats | None) -> Judged:
+    """Judge the original ratings where some are marked, and otherwise all of them.
+
+    `is_positive` has an entry for each class, and `workload` one for each rater.
+    """
+    raters = len(ratings.raters)
+    pairs, pair = np.unique(
+        ratings.item.astype(np.int64) * raters + ratings.rater, return_inverse=True
+    )
+    item, rater = np.divmod(pairs, raters)
+    said = is_positive[ratings.label]
+    vote = np.sign(np.bincount(pair, 2.0 * said - 1))  # One vote each, however many ratings.
+    reference = (np.sign(np.bincount(item, vote)[item] - vote) + 1) / 2
+    has_reference = np.bincount(item)[item] > 1
+    gold = np.full(len(item), -1) if ratings.gold is None else ratings.gold[item]
+    reference = np.where(gold >= 0, is_positive[gold], reference)
+
+    wanted = np.ones(len(pair), dtype=bool) if ratings.original is None else ratings.original
+    calls = np.bincount(pair, wanted)
+    kept = (calls > 0) & (has_reference | (gold >= 0))
+    if workload is not None:
+        kept &= workload[rater] > 0
+    item, rater = item[kept], rater[kept]
+    weight = 1 / np.bincount(item)[item]
+    if workload is not None and len(item):
+        weight = weight * workload[rater] / np.bincount(rater, weight)[rater]
+    return Judged(
+        item=item,
+        rater=rater,
+        call=np.bincount(pair, said & wanted)[kept] / calls[kept],
+        reference=reference[kept],
+        weight=weight,
+        against_gold=len(np.unique(item[gold[kept] >= 0])),
+    )
