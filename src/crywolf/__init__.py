@@ -11,7 +11,11 @@ if TYPE_CHECKING:
     from crywolf.metrics.curve import curve as curve
     from crywolf.metrics.decision import Decision as Decision
     from crywolf.metrics.threshold import threshold as threshold
+    from crywolf.raters.assessment import assess_raters as assess_raters
     from crywolf.raters.parity import parity as parity
+    from crywolf.report.page import report_html as report_html
+    from crywolf.report.page import write_report as write_report
+    from crywolf.report.pictures import save_chart as save_chart
     from crywolf.results import Estimate as Estimate
     from crywolf.results import Verdict as Verdict
 
@@ -24,6 +28,10 @@ _HOMES = {
     "Verdict": "results",
     "curve": "metrics.curve",
     "parity": "raters.parity",
+    "report_html": "report.page",
+    "write_report": "report.page",
+    "save_chart": "report.pictures",
+    "assess_raters": "raters.assessment",
     "threshold": "metrics.threshold",
 }
 __all__ = list(_HOMES)

@@ -7,11 +7,12 @@ from typing import Any
 import altair as alt
 import numpy as np
 
-from crywolf.charts.theme import CAUTION, INK, MODEL, MUTED, PEOPLE, SAFE, Chart, themed
+from crywolf.charts.theme import CAUTION, INK, MODEL, MUTED, PAPER, PEOPLE, SAFE, Chart, themed
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Floats
-from crywolf.results.words import score_text
+from crywolf.results.words import percent, score_text
 
+_FEW_GRADES = 12
 _MARK_COLOURS = {"threshold": SAFE, "safe": SAFE, "matched": CAUTION, "closest": CAUTION}
 
 
@@ -53,12 +54,13 @@ def curve_chart(
     series = {
         "Model": MODEL,
         **({"Each rater": PEOPLE, "Average rater": INK} if average else {}),
-        **{_mark_name(name): _MARK_COLOURS[name] for name in marks or {}},
+        **{_mark_name(name): _MARK_COLOURS.get(name, MUTED) for name in marks or {}},
     }
     colour = alt.Color("series:N", title=None).scale(
         domain=list(series), range=list(series.values())
     )
-    base = alt.Chart().encode(x=x, y=y, color=colour.legend(columns=3, symbolOpacity=1))
+    legend = colour.legend(columns=5, symbolOpacity=1, symbolType="circle")
+    base = alt.Chart().encode(x=x, y=y, color=legend, description="description:N")
     layers = [
         *_goal_layers(floors or {}, bottom),
         *_model_layers(base, rows),
@@ -66,7 +68,32 @@ def curve_chart(
         *_mark_layers(base, rows, marks or {}),
     ]
     title = "The model beside the raters" if average else "Precision against recall"
-    return themed(alt.layer(*layers), title)
+    chart = themed(alt.layer(*layers), title)
+    chart.description = _caption(len(rows), bool(average))
+    chart.usermeta["precision_from"] = bottom  # By this a report places its slider's marker.
+    return chart
+
+
+def _caption(thresholds: int, with_people: bool) -> str:
+    model = (
+        "Each blue dot is the model at one threshold, and its whisker is the uncertainty."
+        if thresholds <= _FEW_GRADES
+        else "The line is the model at every threshold, and the band is its uncertainty."
+    )
+    people = " Each orange dot is one rater." if with_people else ""
+    return f"{model} Up and to the right is better.{people}"
+
+
+def _point(series: str, name: str, precision: float, recall: float) -> dict[str, Any]:
+    """A row to draw, with the words that a screen reader or a hovering pointer gets."""
+    words = f"{name}: precision {percent(precision)}, recall {percent(recall)}"
+    return {"series": series, "precision": precision, "recall": recall, "description": words}
+
+
+def _at_threshold(series: str, row: Mapping[str, float]) -> dict[str, Any]:
+    threshold = score_text(row["threshold"])
+    point = _point(series, f"{series} at {threshold}", row["precision"], row["recall"])
+    return {**row, **point, "threshold": threshold}
 
 
 def _data(rows: Sequence[Mapping[str, Any]]) -> alt.Data:
@@ -87,24 +114,26 @@ def _goal_layers(floors: Mapping[str, float], bottom: float) -> list[alt.Chart]:
         return []
     region = {"recall": floors.get("recall", 0), "precision": floors.get("precision", bottom)}
     goal = alt.Chart(_data([{**region, "top": 1}])).encode(x="recall:Q", y="precision:Q")
-    label = goal.mark_text(text="Goal", align="left", dx=5, dy=-9, color=SAFE, fontWeight="bold")
-    return [goal.mark_rect(color=SAFE, opacity=0.1).encode(x2="top:Q", y2="top:Q"), label]
+    label = goal.mark_text(
+        text="Goal", align="left", dx=5, dy=-9, color=SAFE, fontWeight="bold", aria=False
+    )
+    return [
+        goal.mark_rect(color=SAFE, opacity=0.1, aria=False).encode(x2="top:Q", y2="top:Q"),
+        label,
+    ]
 
 
 def _model_layers(base: alt.Chart, rows: Sequence[Mapping[str, float]]) -> list[alt.Chart]:
-    shown = [
-        {**row, "threshold": score_text(row["threshold"]), "series": "Model", "place": place}
-        for place, row in enumerate(rows)
-    ]
+    shown = [{**_at_threshold("Model", row), "place": place} for place, row in enumerate(rows)]
     model = base.properties(data=_data(shown))
     dots = model.mark_circle(size=70).encode(tooltip=_tooltips("threshold"))
-    if len(rows) <= 12:  # A few grades: there is nothing between them, so no line.
+    if len(rows) <= _FEW_GRADES:  # A few grades: there is nothing between them, so no line.
         whiskers = model.mark_rule(clip=True).encode(y="precision_low:Q", y2="precision_high:Q")
         return [whiskers, dots]
-    area = alt.Chart(_data(shown)).mark_area(color=MODEL, opacity=0.16, clip=True)
+    area = alt.Chart(_data(shown)).mark_area(color=MODEL, opacity=0.18, clip=True, aria=False)
     return [
         area.encode(x="recall:Q", y="precision_low:Q", y2="precision_high:Q"),
-        model.mark_line(strokeWidth=2, clip=True).encode(order="place:Q"),
+        model.mark_line(strokeWidth=2, clip=True, aria=False).encode(order="place:Q"),
         dots.encode(opacity=alt.value(0)),
     ]
 
@@ -122,10 +151,7 @@ def _people_layers(
         ),
         ("Average rater", 150, 1, [average] if average else []),
     ):
-        rows = [
-            {"rater": p.name, "precision": p.precision, "recall": p.recall, "series": series}
-            for p in who
-        ]
+        rows = [{"rater": p.name, **_point(series, p.name, p.precision, p.recall)} for p in who]
         if rows:
             dots = base.properties(data=_data(rows)).mark_circle(size=size, opacity=opacity)
             layers.append(dots.encode(tooltip=_tooltips("rater")))
@@ -136,11 +162,8 @@ def _mark_layers(
     base: alt.Chart, rows: Sequence[Mapping[str, float]], marks: Mapping[str, float]
 ) -> list[alt.Chart]:
     by_threshold = {row["threshold"]: row for row in rows}
-    marked = [
-        {**by_threshold[value], "threshold": score_text(value), "series": _mark_name(name)}
-        for name, value in marks.items()
-    ]
+    marked = [_at_threshold(_mark_name(name), by_threshold[value]) for name, value in marks.items()]
     dots = base.properties(data=_data(marked)).mark_point(
-        shape="diamond", size=190, filled=True, opacity=1, stroke="white", strokeWidth=1
+        shape="diamond", size=190, filled=True, opacity=1, stroke=PAPER, strokeWidth=1
     )
     return [dots.encode(tooltip=_tooltips("threshold"))] if marked else []

@@ -1,1 +1,48 @@
-"""Thin commands over the public library."""
+"""The command line: thin commands over the public library.
+
+A command is a function in a module of its own, listed in `COMMANDS`. It imports nothing heavy
+until it runs, so that `--help` stays quick, and may return an exit code.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+import crywolf as cw
+from crywolf.cli import demo, raters, scores, terminal
+
+COMMANDS = (
+    demo.demo,
+    scores.curve,
+    scores.threshold,
+    raters.raters,
+    raters.parity,
+)
+
+app = App(
+    name="crywolf",
+    help="Thresholds you can defend, and models compared with your reviewers.",
+    help_epilogue="New here? Run: crywolf demo",
+    help_format="plaintext",
+    version=cw.__version__,
+    # No --no-x twins, and a value in brackets is the user's own text, not JSON.
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+    result_action="return_int_as_exit_code_else_zero",
+)
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code, which is 2 for bad input."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    terminal.prepare(words)
+    try:
+        return int(app(words, exit_on_error=False, print_error=False))
+    except CycloptsError as error:
+        usage = " ".join(["crywolf", *(error.command_chain or ()), "--help"])
+        terminal.note(f"Error: {error}", f"For the options, run: {usage}")
+    except cw.CrywolfError as error:
+        terminal.note(f"Error: {error.problem}", error.hint)
+    return 2

@@ -1,0 +1,99 @@
+"""A worked example on simulated data, left in a folder to explore."""
+
+import hashlib
+import json
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import chdir
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options, terminal
+from crywolf.cli.outputs import drafts, show
+
+NOTICE = "Simulated data: the CVs, the four moderators and the model are all made up."
+_ABOUT = f"""{NOTICE}
+
+items.csv    The CVs. The moderators accept a CV if it is fit to publish on a job board.
+scores.csv   The model's score for each CV, and the true label that the simulation gave it.
+ratings.csv  A blind study: one original decision on each CV, then all four rate it afresh.
+report.html  The model beside the moderators.
+"""
+_RECORD = ".crywolf-demo.json"
+
+
+def demo(
+    folder: Annotated[str, Parameter(help="Where to leave the files.")] = "crywolf-demo",
+    /,
+    *,
+    seed: Annotated[int, Parameter(help="Another seed simulates another queue.")] = 0,
+    json: options.Json = False,
+) -> None:
+    """A worked example on a simulated queue of CVs, with its files and report."""
+    from crywolf.simulate.cvs import cv_queue
+
+    if seed < 0:
+        raise cw.CrywolfError(f"The seed cannot be {seed}.", "Give --seed a number from 0 up.")
+    home = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's version can raise)
+    tables = {f"{name}.csv": table.write_csv().encode() for name, table in cv_queue(seed).items()}
+    _claim(home, [*tables, "README.txt", "report.html"])
+    files = {**tables, "README.txt": _ABOUT.encode()}
+    _save(home, files)
+    with chdir(home):  # So that the report names its inputs as they lie beside it.
+        result = cw.parity("scores.csv", "ratings.csv", positive="accept")
+    page = cw.report_html(result, notice=NOTICE, command=_command(Path()), seed=seed)
+    _save(home, {"report.html": page.encode()})
+
+    tell = terminal.note if json else terminal.say
+    tell(NOTICE if json else f"{NOTICE}\n")
+    show(result, as_json=json)
+    tell("")
+    tell(f"The report is {home / 'report.html'}. This command gives the same answer:")
+    tell(f"  {shlex.join(_command(home))}")
+
+
+def _command(home: Path) -> list[str]:
+    paths = (str(home / name) for name in ("scores.csv", "ratings.csv"))
+    inputs = (f"./{path}" if path.startswith("-") else path for path in paths)
+    return ["crywolf", "parity", *inputs, "--positive", "accept"]
+
+
+def _claim(home: Path, names: Sequence[str]) -> None:
+    """Make the folder, and refuse it if it holds one of `names` that is not the demo's own."""
+    hint = "Name another folder: crywolf demo FOLDER"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        ours = _recorded(home)
+        for path in (home / name for name in names):
+            if path.is_symlink() or (path.exists() and ours.get(path.name) != _hash_of(path)):
+                raise cw.CrywolfError(
+                    f"{path} is not as the demo wrote it, so it will not be overwritten.", hint
+                )
+    except OSError as error:
+        raise cw.CrywolfError(f"Cannot use the folder {home}: {error.strerror}.", hint) from error
+
+
+def _save(home: Path, files: Mapping[str, bytes]) -> None:
+    """Write `files`, with a record of their hashes by which a later run knows them."""
+    with drafts([str(home / name) for name in (_RECORD, *files)]) as paths:
+        record, *others = paths.values()
+        hashes = _recorded(home)
+        for path, (name, content) in zip(others, files.items(), strict=True):
+            path.write_bytes(content)
+            hashes[name] = _hash_of(path)
+        record.write_text(json.dumps(hashes, indent=1))
+
+
+def _recorded(home: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((home / _RECORD).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _hash_of(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -1,0 +1,88 @@
+"""Options that several commands share, each defined once."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter, Token
+
+from crywolf.errors import CrywolfError, listing
+
+READING = Group("Reading the input", sort_key=1)
+OUTPUT = Group("Output", sort_key=2)
+
+
+def _fraction(_: object, tokens: Sequence[Token]) -> float:
+    text = tokens[0].value.strip()
+    try:
+        # In decimal, so that 99.9% is exactly the number that 0.999 is.
+        return float(Decimal(text[:-1]) / 100) if text.endswith("%") else float(text)
+    except (ArithmeticError, ValueError):
+        raise CrywolfError(
+            f"{tokens[0].keyword} needs a number, not {listing([text])}.", "Write 0.9 or 90%."
+        ) from None
+
+
+def fraction(about: str) -> Parameter:
+    """An option that takes `0.9` or `90%`."""
+    return Parameter(help=about, converter=_fraction, metavar="SHARE")
+
+
+def reading(about: str, metavar: str) -> Parameter:
+    """An option on how the input is read."""
+    return Parameter(help=about, metavar=metavar, group=READING)
+
+
+def output(about: str) -> Parameter:
+    """An option that names a file to write."""
+    return Parameter(help=about, metavar="FILE", group=OUTPUT)
+
+
+Precision = Annotated[float | None, fraction("Floor on precision, as 0.9 or 90%.")]
+Recall = Annotated[float | None, fraction("Floor on recall, as 0.9 or 90%.")]
+Confidence = Annotated[float, fraction("Confidence of every promise and interval.")]
+
+Positive = Annotated[
+    list[str] | None, reading("The class that the model looks for. Repeat for several.", "CLASS")
+]
+Column = Annotated[
+    list[str] | None, reading("The column for a role, such as score=p_spam. Repeat.", "ROLE=NAME")
+]
+Model = Annotated[str | None, reading("The model to use, in a file of several.", "NAME")]
+Missing = Annotated[
+    Literal["error", "drop", "review"], reading("What becomes of items with no score.", "RULE")
+]
+Gold = Annotated[str | None, reading("A table of items and their true labels.", "FILE")]
+Raters = Annotated[
+    list[str] | None, reading("The raters' columns, where each has their own.", "A,B,C")
+]
+
+Json = Annotated[
+    bool, Parameter(help="Print the result as JSON.", group=OUTPUT, show_default=False)
+]
+Report = Annotated[str | None, output("Write the report, as one .html file.")]
+Chart = Annotated[str | None, output("Save the chart, as .png or .svg.")]
+
+
+def pairs(values: Sequence[str] | None, flag: str, example: str) -> dict[str, str]:
+    """The `NAME=VALUE` pairs of a repeated option."""
+    found: dict[str, str] = {}
+    for text in values or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise CrywolfError(f"{flag} {listing([text])} has no '='.", f"Write {flag} {example}.")
+        if found.setdefault(name.strip(), value) != value:
+            raise CrywolfError(f"{flag} gives {listing([name])} two values.", "Keep one.")
+    return found
+
+
+def columns(values: Sequence[str] | None, flag: str = "--column") -> dict[str, str]:
+    """Column names by role."""
+    return pairs(values, flag, "item=NAME")
+
+
+def names(values: Sequence[str] | None) -> list[str] | None:
+    """A list given once with commas, or name by name so that names may hold commas."""
+    if values is None:
+        return None
+    return [name.strip() for name in values[0].split(",")] if len(values) == 1 else list(values)

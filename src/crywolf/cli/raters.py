@@ -1,0 +1,120 @@
+"""Commands on a file of ratings."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options
+from crywolf.cli.outputs import PRINTED, Shown, answer
+from crywolf.cli.scores import AS_FOUND, ScoreOptions
+from crywolf.errors import listing
+
+Ratings = Annotated[
+    str, Parameter(help="A table with a row for each rating, or a column for each rater.")
+]
+
+
+def raters(
+    ratings: Ratings,
+    /,
+    *,
+    method: Annotated[
+        Literal["auto", "majority", "dawid_skene"],
+        Parameter(help="How ratings become one label for each item."),
+    ] = "auto",
+    level: Annotated[
+        Literal["nominal", "ordinal", "interval"] | None,
+        Parameter(help="Which alpha leads: by default ordinal for ordered grades, else nominal."),
+    ] = None,
+    confidence: options.Confidence = 0.95,
+    order: Annotated[
+        list[str] | None, options.reading("The grades, from lowest to highest.", "LOW,MID,HIGH")
+    ] = None,
+    gold: options.Gold = None,
+    raters: options.Raters = None,
+    column: options.Column = None,
+    out: Annotated[str | None, options.output("Save each item's consensus label.")] = None,
+    probabilities: Annotated[
+        str | None, options.output("Save each item's probability of each class.")
+    ] = None,
+    rate_next: Annotated[
+        str | None, options.output("Save the items, those most worth another rating first.")
+    ] = None,
+    outputs: Shown = PRINTED,
+) -> None:
+    """How far raters agree, how well each one rates, and their consensus."""
+    answer(
+        lambda: cw.assess_raters(
+            ratings,
+            method=method,
+            level=level,
+            confidence=confidence,
+            order=options.names(order),
+            gold=gold,
+            raters=options.names(raters),
+            columns=options.columns(column),
+        ),
+        outputs,
+        inputs=[ratings, gold],
+        tables=[
+            (out, lambda found: found.consensus.items),
+            (probabilities, lambda found: found.consensus.probabilities),
+            (rate_next, lambda found: found.consensus.rate_next),
+        ],
+    )
+
+
+def parity(
+    scores: Annotated[str, Parameter(help="A table with the model's score for each item.")],
+    ratings: Ratings,
+    /,
+    *,
+    tolerance: Annotated[
+        float, options.fraction("How far the pipeline's error rate may rise, as a part of today's.")
+    ] = 0.1,
+    confidence: options.Confidence = 0.95,
+    workload: Annotated[
+        list[str] | None,
+        Parameter(help="A rater's real number of decisions. Repeat for each.", metavar="RATER=N"),
+    ] = None,
+    reading: ScoreOptions = AS_FOUND,
+    rating_column: Annotated[
+        list[str] | None, options.reading("Like --column, for the ratings alone.", "ROLE=NAME")
+    ] = None,
+    gold: options.Gold = None,
+    raters: options.Raters = None,
+    out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
+    outputs: Shown = PRINTED,
+) -> None:
+    """The model beside the raters, and how much of their work it can take over."""
+    answer(
+        lambda: cw.parity(
+            scores,
+            ratings,
+            tolerance=tolerance,
+            confidence=confidence,
+            workload=_workloads(workload),
+            gold=gold,
+            raters=options.names(raters),
+            rating_columns=options.columns(rating_column, "--rating-column"),
+            **reading.keywords(),
+        ),
+        outputs,
+        inputs=[scores, ratings, gold],
+        tables=[(out, lambda found: found.raters)],
+    )
+
+
+def _workloads(values: Sequence[str] | None) -> dict[str, float] | None:
+    loads = {}
+    for rater, number in options.pairs(values, "--workload", "RATER=1200").items():
+        try:
+            loads[rater] = float(number)
+        except ValueError:
+            raise cw.CrywolfError(
+                f"The workload of {listing([rater])} is {listing([number])}, which is no number.",
+                "Write --workload RATER=1200, once for each rater.",
+            ) from None
+    return loads or None

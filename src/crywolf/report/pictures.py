@@ -1,0 +1,107 @@
+"""Charts as finished pictures, drawn here so that a report needs no charting script."""
+
+import os
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from crywolf.errors import CrywolfError
+from crywolf.report.limits import clipped
+from crywolf.tables import replacing
+
+Spec = dict[str, Any]
+
+PHONE_WIDTH = 336
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def save_chart(result: Any, path: str | os.PathLike[str]) -> None:
+    """Save a result's chart, or any Altair chart, as the PNG or SVG that `path` names."""
+    kind = picture_format(path)
+    if not hasattr(result, "chart") and not hasattr(result, "save"):
+        raise CrywolfError(
+            f"A {type(result).__name__} has no chart.", "Pass a result that has `chart()`."
+        )
+    with replacing(path) as draft:
+        svg = as_text(drawn(spec_of(result.chart() if hasattr(result, "chart") else result)))
+        draft.write_bytes(as_png(svg) if kind == "png" else svg.encode())
+
+
+def picture_format(path: str | os.PathLike[str]) -> str:
+    """`png` or `svg`, from a file's name."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in ("png", "svg"):
+        raise CrywolfError(
+            f"The name {path} does not say which kind of picture to save.",
+            "End it with .png or .svg.",
+        )
+    return kind
+
+
+def spec_of(chart: Any) -> Spec:
+    """A chart's Vega-Lite form, with users' text made fit to draw."""
+    spec: Spec = _drawable(chart.to_dict(validate=False))
+    return spec
+
+
+def drawn(spec: Spec) -> ElementTree.Element:
+    """The chart as an SVG tree, without the unseen marks that are there only to be hovered."""
+    import vl_convert
+
+    svg = ElementTree.fromstring(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
+    for element in svg.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        element[:] = [child for child in element if child.get("opacity") != "0"]
+    svg.set("xmlns", "http://www.w3.org/2000/svg")
+    return svg
+
+
+def drawn_for_phone(spec: Spec) -> ElementTree.Element:
+    """The chart laid out afresh on a narrow plot, since shrinking it would shrink its text."""
+    plot = 270
+    svg = drawn(_narrowed(spec, plot))
+    excess = round(float(svg.attrib["width"])) - PHONE_WIDTH
+    return drawn(_narrowed(spec, max(plot - excess, 150))) if excess > 0 else svg
+
+
+def as_text(svg: ElementTree.Element) -> str:
+    return ElementTree.tostring(svg, encoding="unicode")
+
+
+def as_png(svg: str) -> bytes:
+    """At twice the size, to stay sharp on a slide."""
+    import vl_convert
+
+    return vl_convert.svg_to_png(svg, scale=2)
+
+
+def _drawable(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {key: _drawable(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return [_drawable(value) for value in part]
+    return _NOT_IN_XML.sub("\ufffd", clipped(part, 300)) if isinstance(part, str) else part
+
+
+def _narrowed(spec: Spec, plot: int) -> Spec:
+    narrow: Spec = _fitted(spec, plot)
+    config = narrow.setdefault("config", {})
+    config.setdefault("view", {}).update(continuousWidth=plot, continuousHeight=280)
+    config.setdefault("legend", {}).update(columns=2, labelLimit=130)
+    return narrow
+
+
+def _fitted(part: Any, plot: int, key: str = "") -> Any:
+    """A copy of part of a spec, with narrow plots, short labels and titles on several lines."""
+    if key in ("data", "datasets", "tooltip"):
+        return part
+    if isinstance(part, dict):
+        return {name: _fitted(value, plot, name) for name, value in part.items()}
+    if isinstance(part, list):
+        return [_fitted(value, plot) for value in part]
+    if key == "title" and isinstance(part, str):
+        return textwrap.wrap(part, plot // 7) or part
+    most = {"width": plot, "labelLimit": 100, "columns": 2}
+    return min(part, most[key]) if key in most and isinstance(part, int | float) else part
