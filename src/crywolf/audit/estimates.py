@@ -1,0 +1,213 @@
+"""Precision, recall, F1 and prevalence from a stratified sample, with intervals.
+
+The intervals use no smooth model. Each stratum's rate is drawn from its own labels, and each end
+of an interval allows for one more label that goes against it where one label weighs most. So a
+large stratum in which no positive was seen stays as uncertain as its few labels leave it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats
+
+_DRAWS = 2000
+_FEWEST_LABELS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """One side of a threshold, by slice and descending band.
+
+    `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
+    """
+
+    sizes: Floats
+    positives: Floats
+    negatives: Floats
+    unknown: Floats
+    guesses: Floats
+
+    @property
+    def labels(self) -> float:
+        return float(self.positives.sum() + self.negatives.sum())
+
+    def likeliest(self) -> float:
+        """The number of positives: those seen and a guess at the undrawn, with skips left out."""
+        undrawn = self.sizes - self.positives - self.negatives - self.unknown
+        rate = (self.positives + undrawn * self.guesses).sum() / max(self.labels + undrawn.sum(), 1)
+        return float(rate * self.sizes.sum())
+
+    def extremes(self) -> tuple[float, float]:
+        """The rate of positives if every unknown item is negative, and if every one is positive."""
+        sizes, positives, negatives, unknown, _ = _merged(self)
+        weights = sizes / np.maximum(positives + negatives + unknown, 1) / sizes.sum()
+        return float(weights @ positives), float(1 - weights @ negatives)
+
+    def down_to(self, band: int) -> Self:
+        """Without the bands below this one."""
+        return type(self)(**{name: part[:, : band + 1] for name, part in vars(self).items()})
+
+    def scaled(self, factor: float) -> Self:
+        """As if each stratum had so many times the labels, as far as it has the items."""
+        drawn = self.positives + self.negatives + self.unknown
+        factors = np.minimum(factor, self.sizes / np.maximum(drawn, 1))
+        grown = {n: getattr(self, n) * factors for n in ("positives", "negatives", "unknown")}
+        return replace(self, **grown)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Draws of the positives and negatives on one side, leaning toward few or many positives."""
+
+    few: Floats
+    many: Floats
+    negatives_if_few: Floats
+    negatives_if_many: Floats
+
+
+class Measures:
+    """The measures of a rule, from the items that it acts on and those that it passes over."""
+
+    def __init__(self, above: Counts, below: Counts, confidence: float) -> None:
+        self._above, self._below, self._tail = above, below, (1 - confidence) / 2
+        self._alarms, self._others = above.sizes.sum(), below.sizes.sum()
+        self._real, self._lost = above.likeliest(), below.likeliest()
+
+    @cached_property
+    def _caught(self) -> Totals:
+        return _totals(self._above, np.random.default_rng(0))
+
+    @cached_property
+    def _missed(self) -> Totals:
+        return _totals(self._below, np.random.default_rng(1), falling=True)
+
+    def precision(self) -> Estimate:
+        if not self._alarms:
+            return Estimate.undefined("no item scores at or above the threshold")
+        if not self._above.labels:
+            return Estimate.undefined("no item at or above the threshold has a label yet")
+        caught = self._caught
+        low = _part(caught.few, caught.negatives_if_few)
+        high = _part(caught.many, caught.negatives_if_many)
+        return self._estimate(self._real / self._alarms, low, high)
+
+    def recall(self) -> Estimate:
+        if reason := self._unsampled() or self._no_positives():
+            return Estimate.undefined(reason)
+        low = _part(self._caught.few, self._missed.many)
+        high = _part(self._caught.many, self._missed.few)
+        return self._estimate(self._real / (self._real + self._lost), low, high)
+
+    def f1(self) -> Estimate:
+        if reason := self._unsampled() or self._no_positives():
+            return Estimate.undefined(reason)
+        caught, missed = self._caught, self._missed
+        low = _part(2 * caught.few, caught.negatives_if_few + missed.many)
+        high = _part(2 * caught.many, caught.negatives_if_many + missed.few)
+        return self._estimate(2 * self._real / (self._alarms + self._real + self._lost), low, high)
+
+    def prevalence(self) -> Estimate:
+        if reason := self._unsampled():
+            return Estimate.undefined(reason)
+        caught, missed = self._caught, self._missed
+        low = _part(caught.few + missed.few, caught.negatives_if_few + missed.negatives_if_few)
+        high = _part(caught.many + missed.many, caught.negatives_if_many + missed.negatives_if_many)
+        return self._estimate((self._real + self._lost) / (self._alarms + self._others), low, high)
+
+    def _unsampled(self) -> str | None:
+        if self._others and not self._below.labels:
+            return "no item below the threshold has a label"
+        if not self._above.labels and (self._alarms or not self._others):
+            return "no item at or above the threshold has a label yet"
+        return None
+
+    def _no_positives(self) -> str | None:
+        found = self._above.positives.any() or self._below.positives.any()
+        return None if found else "no positive has been found"
+
+    def _estimate(self, value: float, lows: Floats, highs: Floats) -> Estimate:
+        place = int(self._tail * _DRAWS)
+        return Estimate.of(value, np.sort(lows)[place], np.sort(highs)[-1 - place])
+
+
+def rules_out(counts: Counts, precision: float, recall: float | None, confidence: float) -> bool:
+    """Whether, wherever the whole pool's `counts` are cut, a floor is above its upper bound."""
+    drawn = counts.positives + counts.negatives + counts.unknown
+    # A cut needs a few more labels than the one above it to say anything new.
+    steps = np.log(np.maximum(np.cumsum(drawn.sum(axis=0)) / _FEWEST_LABELS, 0.9)) // np.log(1.2)
+    cuts = np.flatnonzero(np.diff(steps, prepend=-1))
+    for band in np.union1d(cuts, [drawn.shape[1] - 1]):
+        below = Counts(**{name: part[:, band + 1 :] for name, part in vars(counts).items()})
+        measures = Measures(counts.down_to(band), below, confidence)
+        if (measures.precision().high or 1) < precision:
+            continue
+        if recall is None or (measures.recall().high or 1) >= recall:
+            return False
+    return True
+
+
+def _part(some: Floats, others: Floats) -> Floats:
+    return some / np.maximum(some + others, 1e-300)
+
+
+def _totals(counts: Counts, rng: np.random.Generator, *, falling: bool = False) -> Totals:
+    """`falling` assumes that the rate of positives does not rise as the score falls."""
+    sizes, positives, negatives, unknown, slices = _merged(counts)
+    if not len(sizes):
+        # The pool has no such item, yet a few new items might be.
+        none, some = np.zeros(_DRAWS), rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
+        return Totals(none, some, some, none)
+    drawn = positives + negatives + unknown
+    # With these shapes a rate varies by p(1 - p) / (n - 1), the unbiased estimate of its variance.
+    scale = np.maximum(drawn - 2, 1) / np.maximum(drawn, 1)
+    shapes = np.array([positives * scale, negatives * scale, unknown * scale, sizes])
+    yes, no, maybe, mass = rng.standard_gamma(shapes[..., None], (*shapes.shape, _DRAWS))
+    maybe[drawn == 0] = 1
+    # The label that goes against us counts half the time, as in a mid-p interval.
+    against = rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
+    each = mass / (yes + no + maybe)
+    few, many = (each * yes).sum(axis=0), (each * (yes + maybe)).sum(axis=0)
+    weights = sizes / (drawn + 1)
+    heaviest = weights[positives > 0].max(initial=0)
+    if falling:
+        weights = _pooled_tails(sizes, drawn, positives, slices)
+    total = mass.sum(axis=0)
+    fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
+    more = against * weights.max() * (1 - many / total)
+    few, many = few - fewer, np.minimum(many + more, total)
+    return Totals(few, many, total - few, total - many)
+
+
+def _merged(counts: Counts) -> Floats:
+    """Rows of sizes, positives, negatives, unknowns and slices, with thin strata joined up."""
+    parts = np.stack([counts.sizes, counts.positives, counts.negatives, counts.unknown], axis=2)
+    merged = []
+    for number, bands in enumerate(parts):
+        groups: list[Floats] = []
+        for band in bands[bands[:, 0] > 0]:
+            if groups and groups[-1][1:].sum() < _FEWEST_LABELS:
+                groups[-1] = groups[-1] + band
+            else:
+                groups.append(band)
+        if len(groups) > 1 and groups[-1][1:].sum() < _FEWEST_LABELS:
+            groups[-2:] = [groups[-2] + groups[-1]]
+        merged += [[*group, number] for group in groups]
+    return np.array(merged).reshape(-1, 5).T
+
+
+def _pooled_tails(sizes: Floats, drawn: Floats, positives: Floats, slices: Floats) -> Floats:
+    """The items that one label stands for, where the strata below the last positive share theirs.
+
+    If the rate does not rise as the score falls, negatives higher up also speak for those below.
+    """
+    weights = sizes / (drawn + 1)
+    for number in np.unique(slices):
+        own = np.flatnonzero(slices == number)
+        tail = own[own > own[positives[own] > 0].max(initial=-1)]
+        shared = sizes[tail].sum() / (drawn[tail].sum() + 1)
+        weights[tail] = np.minimum(weights[tail], shared)
+    return weights

@@ -1,0 +1,185 @@
+"""From an audit's findings to its measurement of a threshold."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from crywolf.audit.estimates import Counts, Measures
+from crywolf.audit.findings import Findings
+from crywolf.audit.measurement import Measurement, Reach, Slice
+from crywolf.audit.pool import Pool
+from crywolf.audit.sample import PENDING, SKIPPED
+from crywolf.metrics.intervals import exact_bounds, proportion
+from crywolf.results import ClassNames, Estimate
+from crywolf.results.arrays import Bools, Ints
+from crywolf.results.profile import Profile
+from crywolf.results.words import counted, score_text
+
+_LABELS_PER_STRETCH = 12
+
+
+class Measuring:
+    """`codes` has the stratum of every item in the pool, and `positions` those of the drawn."""
+
+    def __init__(self, findings: Findings, pool: Pool, codes: Ints, positions: Ints) -> None:
+        self._findings, self._pool, self._codes, self._positions = findings, pool, codes, positions
+        self._sample, self._question = findings.sample, findings.question
+
+    def sides(self, threshold: float, among: Bools | None = None) -> tuple[Counts, Counts]:
+        """The counts on each side of a threshold, over the whole pool or `among` some of it."""
+        acted_on = self._pool.scores >= threshold
+        if among is None:
+            above = self._sizes(acted_on)
+            return self._findings.sides(threshold, above, self._sample.sizes - above)
+        above, below = self._sizes(acted_on & among), self._sizes(~acted_on & among)
+        return self._findings.sides(threshold, above, below, among[self._positions])
+
+    def measurement(
+        self, threshold: float | None, names: ClassNames, reused: int, known: Collection[str] | None
+    ) -> Measurement:
+        """`known` has the ids of the positives from every source, where labels were reused."""
+        sample, confidence = self._sample, self._question.confidence
+        nothing = Estimate.undefined("no threshold has been shown to meet the goal")
+        above, below = self.sides(np.inf if threshold is None else threshold)
+        blank = Measurement(
+            threshold=threshold,
+            precision=nothing,
+            recall=nothing,
+            f1=nothing,
+            prevalence=Measures(above, below, confidence).prevalence(),
+            share=nothing,
+            labels=int(np.count_nonzero(sample.labelled)),
+            reused=reused,
+            skipped=int(np.count_nonzero(sample.states == SKIPPED)),
+            pending=int(np.count_nonzero(sample.states == PENDING)),
+            confidence=confidence,
+            assumptions=self._assumptions(),
+            names=names,
+            profile=self._profile(None if threshold is None else int(above.sizes.sum())),
+            notes=self._notes(),
+            inputs=(self._pool.account,),
+        )
+        if threshold is None:
+            return blank
+        measures = Measures(above, self._findings.assumed(below), confidence)
+        recall = measures.recall()
+        return replace(
+            blank,
+            precision=self._precision(above, measures),
+            recall=recall,
+            f1=measures.f1(),
+            share=proportion(above.sizes.sum(), len(self._pool), confidence, if_none=""),
+            precision_range=above.extremes() if above.unknown.any() else None,
+            relative_recall=None if known is None else self._relative_recall(threshold, known),
+            reach=self._reach(above, below, recall),
+            slices=tuple(self._slice(name, threshold) for name in self._pool.picks),
+        )
+
+    def _sizes(self, chosen: Bools) -> Ints:
+        strata = self._sample.strata
+        return np.bincount(self._codes[chosen], minlength=len(strata)).reshape(strata.shape)
+
+    def _precision(self, above: Counts, measures: Measures) -> Estimate:
+        """A plain random sample has an exact interval."""
+        if not self._question.only_precision or not above.labels:
+            return measures.precision()
+        hits, unknown = above.positives.sum(), above.unknown.sum()
+        lows, highs = exact_bounds(
+            [hits, hits + unknown], above.labels + unknown, self._question.confidence
+        )
+        return Estimate.of(hits / above.labels, lows[0], highs[1])
+
+    def _slice(self, name: str, threshold: float) -> Slice:
+        picked = self._pool.picks[name]
+        above, below = self.sides(threshold, picked)
+        measures = Measures(above, below, self._question.confidence)
+        labels = int(above.labels + below.labels)
+        if not picked.any():
+            nothing = Estimate.undefined("it picks no item")
+            return Slice(name, 0, 0, nothing, nothing)
+        return Slice(name, int(picked.sum()), labels, measures.prevalence(), measures.recall())
+
+    def _relative_recall(self, threshold: float, known: Collection[str]) -> Estimate:
+        scores = self._pool.scores_of(list(known))
+        return proportion(
+            int(np.count_nonzero(scores >= threshold)),
+            len(scores),
+            self._question.confidence,
+            if_none="no positive in this pool is known",
+        )
+
+    def _reach(self, above: Counts, below: Counts, recall: Estimate) -> Reach | None:
+        """Recall without the thinly labelled scores, where those are what makes it unsure."""
+        sizes, labels = below.sizes.sum(axis=0), (below.positives + below.negatives).sum(axis=0)
+        thick = np.cumsum(sizes) <= (1 + 0.02 * above.likeliest()) * np.cumsum(labels) * 1.5
+        bands = np.flatnonzero(thick[:-1] & (np.cumsum(labels)[:-1] > 0))
+        if recall.low is None or not len(bands):
+            return None
+        last = int(bands[-1])
+        near = Measures(above, below.down_to(last), self._question.confidence).recall()
+        if near.low is None or near.low < recall.low + 0.15:
+            return None
+        score = float(self._sample.strata.bands.edges[last])
+        return Reach(score, near, int(sizes[last + 1 :].sum()), int(labels[last + 1 :].sum()))
+
+    def _assumptions(self) -> tuple[str, ...]:
+        question = self._question
+        sentences = ["New items are taken to be independent, and from the same source as the pool."]
+        if question.none_below is not None and not self._findings.shown.refuted:
+            sentences.append(
+                f"Recall assumes that no item scoring under {score_text(question.none_below)} is "
+                "positive."
+            )
+        if not question.only_precision:
+            sentences.append(
+                "The intervals assume that below the lowest positive found, the rate of positives "
+                "does not rise as the score falls."
+            )
+        return tuple(sentences)
+
+    def _notes(self) -> tuple[str, ...]:
+        question, sample, notes = self._question, self._sample, []
+        if question.none_below is not None:
+            low = sample.scores < question.none_below
+            labels = counted(int((low & sample.labelled).sum()), "label")
+            claim = f"no item scoring under {score_text(question.none_below)} is positive"
+            notes.append(
+                f"It is not true that {claim}: the audit found one, and dropped the assumption."
+                if self._findings.shown.refuted
+                else f"Recall rests on your assumption that {claim}. The {labels} there agree."
+            )
+        if self._pool.groups is not None:
+            groups = self._pool.groups[self._positions[sample.positive]]
+            if len(np.unique(groups)) < 0.9 * len(groups):
+                notes.append(
+                    f"The {len(groups):,} positives found come from only "
+                    f"{counted(len(np.unique(groups)), 'group')}. The figures hold for items from "
+                    "this pool's groups; for new groups they are less sure than they look."
+                )
+        return tuple(notes)
+
+    def _profile(self, alarms: int | None) -> Profile:
+        sample = self._sample
+        ranks, labels, positives = (
+            np.cumsum(counts.sum(axis=(0, 1)), dtype=float)
+            for counts in (
+                sample.sizes,
+                sample.count(sample.labelled),
+                sample.count(sample.positive),
+            )
+        )
+        size = max(_LABELS_PER_STRETCH, labels[-1] // 25)
+        full = np.flatnonzero(np.diff(labels // size, prepend=0))[:-1]
+        ends = np.append(full, np.searchsorted(labels, labels[-1]))
+        labels, positives = np.diff(labels[ends], prepend=0), np.diff(positives[ends], prepend=0)
+        lows, highs = exact_bounds(positives, labels, self._question.confidence)
+        return Profile(
+            ranks=ranks[ends],
+            scores=sample.strata.bands.edges[ends],
+            labels=labels,
+            positives=positives,
+            lows=lows,
+            highs=highs,
+            alarms=alarms,
+        )

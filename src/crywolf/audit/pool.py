@@ -1,0 +1,90 @@
+"""A pool in memory: the only part of an audit that touches every item."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crywolf.audit.hashing import as_fractions, keyed_hash, mix
+from crywolf.audit.question import Question
+from crywolf.audit.strata import PILOT_EVERY, Bands, Strata
+from crywolf.errors import CrywolfError
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables.scores import Scores
+
+
+class Pool:
+    """Each item's score and random number, and which items each heuristic `picks`."""
+
+    def __init__(self, scores: Scores, picks: Mapping[str, Bools], seed: int) -> None:
+        if scores.weights is not None and np.ptp(scores.weights):
+            raise CrywolfError(
+                f"{scores.account.source} has weights, and an audit draws from the whole pool.",
+                "Give every item's score, unthinned. If the column is no sampling weight, pass "
+                "columns={'weight': None}.",
+            )
+        # A copy, since the user may go on to change their array while the audit is open.
+        self.scores: Floats = scores.values + 0
+        self.account, self.groups, self.picks = scores.account, scores.groups, picks
+        self._items = scores.items
+        self._hashes = keyed_hash(len(self) if scores.items is None else scores.items, seed=seed)
+        self.numbers = as_fractions(self._hashes)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def strata_for(self, question: Question) -> Strata:
+        """With a pilot, the bands come from its lane alone, as the test's plan must."""
+        cuts = [] if question.none_below is None else [question.none_below]
+        scores = self.scores[self._in_pilot] if question.needs_pilot else self.scores
+        if question.threshold is None:
+            bands = Bands.fine(scores, cuts=cuts)
+        elif question.only_precision:
+            bands = Bands.plain(scores, question.threshold)
+        else:
+            bands = Bands.around(scores, question.threshold, cuts=cuts)
+        return Strata(bands, 1 + len(self.picks), 2 if question.needs_pilot else 1)
+
+    def codes(self, strata: Strata) -> Ints:
+        """Each item's stratum. One that several heuristics pick is in the first one's slice."""
+        numbers = np.arange(1, len(self.picks) + 1, dtype=np.uint8)
+        slices = np.select(list(self.picks.values()), list(numbers), 0) if self.picks else None
+        return strata.codes(self.scores, slices, self._in_pilot if strata.lanes == 2 else None)
+
+    def items(self, positions: Ints) -> list[str]:
+        """The text ids at these positions."""
+        if self._items is None:
+            return list(map(str, positions.tolist()))
+        return self._items.gather(positions).to_list()
+
+    def as_given(self, items: Sequence[str]) -> NDArray[Any]:
+        """Ids as the user knows them: positions where the scores came without ids."""
+        if self._items is None:
+            return np.array(list(map(int, items)), dtype=np.intp)
+        return np.array(items, dtype=object)
+
+    def scores_of(self, items: Sequence[str]) -> Floats:
+        """The scores of those of these items that are in the pool, in no particular order."""
+        if self._items is not None:
+            return self.scores[self._items.is_in(items).to_numpy()]
+        whole = (int(item) for item in items if item.isdecimal() and item == str(int(item)))
+        return self.scores.take(np.array([p for p in whole if p < len(self)], dtype=np.intp))
+
+    def shuffled(self, positions: Ints) -> Ints:
+        """An order that tells a rater nothing about the scores."""
+        return positions[np.argsort(mix(self._hashes[positions]))]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same ids, scores and heuristics, in any row order."""
+        state = mix(self._hashes ^ self.scores.astype(np.float64, copy=False).view(np.uint64))
+        for picked in self.picks.values():
+            state = mix(state + picked)
+        return f"{int(state.sum()):016x}"
+
+    @cached_property
+    def _in_pilot(self) -> Bools:
+        """By the hash's lowest bits, which its random number does not use."""
+        return np.equal(self._hashes.astype(np.uint8) % PILOT_EVERY, 0)

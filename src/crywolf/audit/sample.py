@@ -1,0 +1,82 @@
+"""The drawn items and the pool's counts: all that the statistics ever see of a pool."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crywolf.audit.estimates import Counts
+from crywolf.audit.strata import Strata
+from crywolf.results.arrays import Bools, Floats, Ints
+
+NEGATIVE, POSITIVE, SKIPPED, PENDING = range(4)
+"""The states of a drawn item. One whose raters are tied counts as skipped."""
+
+_COST_OF_A_GAP = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """`sizes` and `depths` have the shape of the strata; the rest have an entry per drawn item.
+
+    Every item whose random number is below its stratum's depth has been drawn.
+    """
+
+    strata: Strata
+    sizes: Ints
+    depths: Floats
+    codes: Ints
+    scores: Floats
+    numbers: Floats
+    states: Ints
+
+    def count(self, chosen: Bools | None = None) -> Ints:
+        """How many of the drawn items, or of those chosen, lie in each stratum."""
+        codes = self.codes if chosen is None else self.codes[chosen]
+        return np.bincount(codes, minlength=len(self.strata)).reshape(self.strata.shape)
+
+    @property
+    def lanes(self) -> Ints:
+        return self.codes // (self.strata.slices * len(self.strata.bands))
+
+    @property
+    def bands(self) -> Ints:
+        return self.codes % len(self.strata.bands)
+
+    @property
+    def positive(self) -> Bools:
+        return np.equal(self.states, POSITIVE)
+
+    @property
+    def labelled(self) -> Bools:
+        return self.states <= POSITIVE
+
+    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats) -> Counts:
+        """The counts for a part of the pool, given its `sizes` and its drawn items."""
+        chosen = chosen & self._settled
+        positives, labels, drawn = (
+            self.count(chosen & which).sum(axis=0) * 1.0
+            for which in (self.positive, self.labelled, True)
+        )
+        return Counts(
+            sizes=sizes.sum(axis=0) * 1.0,
+            positives=positives,
+            negatives=labels - positives,
+            unknown=drawn - labels,
+            guesses=guesses,
+        )
+
+    @cached_property
+    def _settled(self) -> Bools:
+        """The drawn items that estimates use: each stratum's first so many, with few gaps.
+
+        Quick answers may be the easy ones, so an answer cannot be used while the items before it
+        are ignored. Those items count as unknown, or the answer waits for them.
+        """
+        settled = np.ones(len(self.codes), dtype=bool)
+        for code in np.unique(self.codes[self.states == PENDING]):
+            rows = np.flatnonzero(self.codes == code)
+            rows = rows[np.argsort(self.numbers[rows])]
+            worth = np.cumsum(np.where(self.states[rows] == PENDING, -_COST_OF_A_GAP, 1))
+            settled[rows[np.argmax(np.append(0, worth)) :]] = False
+        return settled

@@ -1,0 +1,110 @@
+"""Cutting a pool into strata: bands of scores, split by heuristic and by lane."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crywolf.results.arrays import Bools, Floats, Ints
+
+MAIN, PILOT = 0, 1
+"""The lanes. Pilot items plan the test, so only the main lane's may take part in it."""
+PILOT_EVERY = 8
+"""One item in so many belongs to the pilot lane, where there is one."""
+
+_FINE_STEP = 1.13
+_COARSE_STEP = 1.8
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Band `b` holds the scores from `edges[b]` up to, but without, `edges[b - 1]`.
+
+    `edges` descend to minus infinity. `middles` has a typical score for each band.
+    """
+
+    edges: Floats
+    middles: Floats
+
+    @classmethod
+    def fine(cls, scores: Floats, *, cuts: list[float]) -> Self:
+        """Narrow bands all the way down, for when the threshold is not known yet."""
+        ranks = _FINE_STEP ** np.arange(np.log(len(scores) + 1) / np.log(_FINE_STEP))
+        return cls._at(np.sort(scores), ranks, cuts)
+
+    @classmethod
+    def around(cls, scores: Floats, threshold: float, *, cuts: list[float]) -> Self:
+        """Bands that are narrow at the threshold and widen with distance from it."""
+        alarms = np.count_nonzero(scores >= threshold)
+        above = alarms * np.array([0.08, 0.3, 0.55, 0.75, 0.9])
+        steps = _COARSE_STEP ** np.arange(np.log(len(scores) + 1) / np.log(_COARSE_STEP))
+        below = alarms + max(alarms / 8, 6) * steps
+        ranks = np.concatenate([above[np.diff(above, prepend=0) >= 4], below])
+        return cls._at(np.sort(scores), ranks[ranks < 0.8 * len(scores)], [threshold, *cuts])
+
+    @classmethod
+    def plain(cls, scores: Floats, threshold: float) -> Self:
+        """Two bands: the items that the model acts on, and the rest."""
+        return cls._at(np.sort(scores), np.zeros(0), [threshold])
+
+    @classmethod
+    def _at(cls, rising: Floats, ranks: Floats, cuts: list[float]) -> Self:
+        size = len(rising)
+        places = np.unique(ranks[ranks <= size].astype(np.intp))
+        picks = rising[size - places]
+        tied = np.searchsorted(rising, picks, side="right") - np.searchsorted(rising, picks)
+        # A large block of tied scores gets a band of its own, which no threshold can split.
+        fences = np.nextafter(picks[(tied > 1 + places / 8) & np.isfinite(picks)], np.inf)
+        given = np.array([*cuts, -np.inf], dtype=rising.dtype)
+        edges = np.unique(np.concatenate([picks, fences, given]))[::-1]
+        bottoms = np.searchsorted(rising, edges)
+        halfway = (bottoms + np.concatenate([[size], bottoms[:-1]])) // 2
+        middles = rising[np.minimum(halfway, size - 1)] if size else np.zeros_like(edges)
+        return cls(edges, middles)
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def of(self, scores: Floats) -> Ints:
+        """The band of each score."""
+        # Nearly all scores lie in the few lowest bands, so peeling those off beats a search.
+        bands = np.full(len(scores), len(self) - 1, dtype=np.uint16)
+        split = max(len(self) - 16, 0)
+        for edge in self.edges[split:-1]:
+            bands -= scores >= edge
+        high = np.flatnonzero(bands == split)
+        bands[high] = len(self) - np.searchsorted(self.edges[::-1], scores[high], side="right")
+        return bands
+
+    def ending_at(self, edge: float) -> int:
+        """The band that holds this score; for one of the edges, the band that it closes."""
+        return int(np.count_nonzero(self.edges > float(edge)))
+
+    def single_valued(self) -> Bools:
+        """Whether each band can hold only one score."""
+        return np.append(False, np.nextafter(self.edges[1:], np.inf) == self.edges[:-1])
+
+
+@dataclass(frozen=True)
+class Strata:
+    """A stratum for each lane, slice and band. Slice 0 has the items that no heuristic picked."""
+
+    bands: Bands
+    slices: int
+    lanes: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.lanes, self.slices, len(self.bands)
+
+    def __len__(self) -> int:
+        return self.lanes * self.slices * len(self.bands)
+
+    def codes(self, scores: Floats, slices: Ints | None, lanes: Bools | None) -> Ints:
+        """The stratum of each item, as an index into a flattened array of `shape`."""
+        codes = self.bands.of(scores)
+        if slices is not None:
+            codes += slices.astype(np.uint16) * np.uint16(len(self.bands))
+        if lanes is not None:
+            codes += lanes.astype(np.uint16) * np.uint16(self.slices * len(self.bands))
+        return codes
