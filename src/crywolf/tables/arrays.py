@@ -35,6 +35,8 @@ def flat(values: Any, name: str) -> NDArray[Any]:
         array = np.empty(())
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         array = np.where(values.mask, np.array(None), array)
+    if array.dtype.kind == "S":
+        array = np.char.decode(array, errors="backslashreplace")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     if array.ndim == 1:

@@ -1,13 +1,17 @@
 """A column's cells as ids or as classes: a code for each row, and the text of each code."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
 from crywolf.tables.classes import limit_classes, merge_spellings, spelling
+from crywolf.tables.codes import encoded, text_order
 from crywolf.tables.sheet import Sheet
-from crywolf.tables.usable import renumbered
+from crywolf.tables.usable import require_rows
 
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 
@@ -31,16 +35,20 @@ def id_codes(column: pl.Series) -> tuple[Ints, pl.Series]:
     Whole numbers are in numeric order whether they came as numbers or as text, so that the same
     data gives the same codes in every format.
     """
-    codes, values = _distinct(column)
+    _require_single_values(column)
+    codes, values = encoded(column)
     if values.dtype.is_integer():
         return codes, values.cast(pl.String)
     texts = id_texts(values)
+    if texts.has_nulls() or not texts.equals(values):  # Some may now be blank, or the same.
+        merged, texts = encoded(texts)
+        codes = np.append(merged, -1)[codes]
     numbers = texts.cast(pl.Int64, strict=False)
-    keys = numbers if numbers.cast(pl.String).equals(texts) else texts
-    ranks = keys.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    firsts = np.zeros(ranks.max(initial=-1) + 2, dtype=np.intp)
-    firsts[ranks] = np.arange(len(ranks))
-    return np.append(ranks, -1)[codes], texts.gather(firsts[:-1])
+    whole = not numbers.has_nulls() and numbers.cast(pl.String).equals(texts)
+    order = numbers.to_numpy().argsort() if whole else text_order(texts)
+    ranks = np.full(len(order) + 1, -1)
+    ranks[order] = np.arange(len(order))
+    return ranks[codes], texts.gather(order)
 
 
 def required_ids(sheet: Sheet, column: pl.Series, role: str) -> tuple[Ints, pl.Series]:
@@ -51,14 +59,43 @@ def required_ids(sheet: Sheet, column: pl.Series, role: str) -> tuple[Ints, pl.S
             f"{sheet.where(int(codes.argmin()))} has no {role} in column {listing([column.name])}.",
             "Fill it in, or delete the row.",
         )
+    refuse_rounded_ids(sheet, column, ids)
     return codes, ids.rename(role)
 
 
+def refuse_rounded_ids(sheet: Sheet, column: pl.Series, ids: pl.Series) -> None:
+    """Long ids that were once held as floats have lost digits, so different ones look the same."""
+    if column.dtype.is_integer():
+        return
+    if column.dtype.is_float():
+        rounded = column.abs() >= 2.0 ** (24 if column.dtype == pl.Float32 else 53)
+    elif ids.str.contains("+", literal=True).any():
+        rounded = id_texts(column).str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$")
+    else:
+        return
+    if rounded.any():
+        row = rounded.arg_true()[0]
+        raise CrywolfError(
+            f"{sheet.where(row)} has the id {listing([column[row]])}, which has lost digits.",
+            f"Export the data again with {listing([column.name])} as text.",
+        )
+
+
+def rater_codes(sheet: Sheet) -> tuple[Ints, pl.Series]:
+    """As `required_ids`, where `Bob` and `bob` are one person. Single letters are codes."""
+    codes, names = required_ids(sheet, sheet.require("rater"), "rater")
+    people, distinct = id_codes(names.str.to_lowercase().zip_with(names.str.len_chars() > 1, names))
+    if len(distinct) == len(names):
+        return codes, names
+    return people[codes], names.gather(np.unique(people, return_index=True)[1])
+
+
 def class_codes(
-    sheet: Sheet, column: pl.Series, *, named: object = None
+    sheet: Sheet, column: pl.Series, *, named: object = None, blank: str = "blank"
 ) -> tuple[Ints, tuple[str, ...], dict[str, int]]:
     """A class code for each cell (-1 for no label), the classes, and the blanks by spelling."""
-    codes, values = _distinct(column)
+    _require_single_values(column)
+    codes, values = encoded(column)
     limit_classes(len(values), f"Column {listing([column.name])} of {sheet.account.source}")
     labels = list(values.to_numpy()) if values.dtype.is_float() else values.to_list()
     counts = np.bincount(codes + 1 if column.has_nulls() else codes)
@@ -68,32 +105,20 @@ def class_codes(
     blanks: dict[str, int] = {}
     for position in np.flatnonzero(merged < 0):
         text = spelling(labels[position])
-        why = "blank" if text in ("", "nan") else f"marked {text!r}"
+        why = blank if text in ("", "nan") else f"marked {text!r}"
         blanks[why] = blanks.get(why, 0) + int(counts[position])
     return codes if np.array_equal(merged, range(len(merged))) else merged[codes], classes, blanks
 
 
-def _distinct(column: pl.Series) -> tuple[Ints, pl.Series]:
-    """A code for each row (-1 for null) and the value of each code. Numbers are in order."""
-    _require_single_values(column)
-    if column.has_nulls():
-        codes = np.full(len(column), -1, dtype=np.intp)
-        codes[column.is_not_null().to_numpy()], values = _distinct(column.drop_nulls())
-        return codes, values
-    if column.is_empty():
-        return np.zeros(0, dtype=np.intp), pl.Series(dtype=pl.String)
-    if column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128, pl.UInt64):
-        numbers = column.to_numpy()
-        low, high = int(numbers.min()), int(numbers.max())
-        if high - low < 8 * len(numbers):  # Ids this close together need no hashing or sorting.
-            ranks, offsets = renumbered(np.subtract(numbers, low, dtype=np.intp))
-            return ranks, pl.Series(offsets + low)
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        values = column.unique().sort()
-        return values.search_sorted(column).to_numpy().astype(np.intp), values
-    texts = column.cast(pl.String)
-    values = texts.unique()
-    return texts.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp), values
+def without_blanks(sheet: Sheet, codes: Ints, blanks: Mapping[str, int]) -> tuple[Sheet, Ints]:
+    """The sheet and its class codes without the rows that have no label, counted by spelling."""
+    if not blanks:
+        return sheet, codes
+    account = sheet.account
+    for why, number in blanks.items():
+        account = account.without(number, why)
+    require_rows(account)
+    return replace(sheet.without(codes < 0, ""), account=account), codes[codes >= 0]
 
 
 def _require_single_values(column: pl.Series) -> None:

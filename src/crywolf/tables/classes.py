@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 
@@ -16,7 +17,7 @@ EVIDENT = {"0", "1"}
 # What programs write for a missing value; no class is called this.
 NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#div/0!", "#ref!"}
 # What people write for a missing value, and now and then for a class.
-PLACEHOLDERS = {"na", "n/a", "n.a.", "null", "-", "--", "\u2013", "\u2014", "."}
+PLACEHOLDERS = {"na", "n/a", "n.a", "null", "-", "--", "\u2013", "\u2014", "."}
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+|[0-9]+,[05]0?)([eE][+-]?[0-9]{1,2})?")
@@ -26,7 +27,7 @@ def spelling(label: object) -> str:
     """A label as it is shown: without stray spaces, and a number in its shortest form."""
     if isinstance(label, bool | np.bool_):
         return "true" if label else "false"
-    text = "" if label is None else " ".join(unicodedata.normalize("NFC", str(label)).split())
+    text = "" if label is None else " ".join(unicodedata.normalize("NFKC", str(label)).split())
     number = text.replace("\u2212", "-")
     if len(number) > 28 or not _NUMBER.fullmatch(number):
         return text
@@ -36,6 +37,8 @@ def spelling(label: object) -> str:
 def class_key(label: object) -> str:
     """Equal for every spelling of one class: `Spam` and `spam `; `1`, `1.0`, `true` and `yes`."""
     text = spelling(label).casefold()
+    if text[-2:-1].isalpha():
+        text = text.removesuffix(".")  # Judges and people end an answer as they would a sentence.
     return _SYNONYMS.get(text, text)
 
 
@@ -61,8 +64,11 @@ def merge_spellings(
     """
     keys = [class_key(label) for label in labels]
     blank = _blank_keys(set(keys), typed) - {class_key(name) for name in several(named)}
+    uses: Counter[tuple[str, str]] = Counter()
+    for label, key, count in zip(labels, keys, counts.tolist(), strict=True):
+        uses[spelling(label), key] += count
     shown: dict[str, str] = {}
-    for _, text, key in sorted(zip(-counts, map(spelling, labels), keys, strict=True)):
+    for text, key in sorted(uses, key=lambda pair: (-uses[pair], pair)):
         if key not in blank:
             shown.setdefault(key, text)
     ordered = sorted(shown, key=lambda k: (0, float(k), k) if _NUMBER.fullmatch(k) else (1, 0, k))

@@ -22,7 +22,7 @@ from crywolf.tables.workbooks import read_workbook
 MOST_BYTES = 2_000_000_000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_FORMATS = "Save it as CSV, TSV, Excel, Parquet, JSON or JSON Lines, and not compressed."
+_FORMATS = "Save it as CSV or TSV (in UTF-8), Excel, Parquet, JSON or JSON Lines, not compressed."
 
 
 def read_file(source: str | PathLike[str], wanted: Wanted) -> Sheet:
@@ -74,7 +74,7 @@ def _parsed(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet:
     ).best()
     text = "\0" if match is None else str(match).lstrip("\ufeff")
     if "\0" in text or text.startswith(("%PDF", "<!DOCTYPE", "<html", "<?xml")):
-        raise CrywolfError(f"{name} is not a table that crywolf can read.", _FORMATS)
+        raise CrywolfError(f"{name} holds binary data or a document, not a table.", _FORMATS)
     if not text or text.isspace():
         raise CrywolfError(f"{name} is empty.", "Check that it was saved in full.")
     read = read_json if looks_like_json(text) else read_delimited
@@ -90,7 +90,7 @@ def _read_parquet(file: Path | io.BytesIO, name: str, wanted: Wanted) -> Sheet:
         frame = scan.select(pl.nth(i) for i, n in enumerate(names) if n in needed).collect()
         if isinstance(index, dict):
             numbers = pl.int_range(index["start"], index["stop"], index["step"], eager=True)
-            index = str(index["name"] or "")
+            index = str(index["name"] or "index")
             if len(numbers) == frame.height and index not in names:
                 frame = frame.insert_column(0, numbers.rename(index))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:

@@ -23,7 +23,7 @@ def series(name: str, values: Any) -> pl.Series:
     array = flat(values, f"Column {name!r}")
     if array.dtype.kind in "biuf":
         return pl.Series(name, array, nan_to_null=True)
-    return _from_objects(name, array.astype(str if array.dtype.kind in "SMm" else object).tolist())
+    return _from_objects(name, array.astype(str if array.dtype.kind in "Mm" else object).tolist())
 
 
 def _from_objects(name: str, values: Sequence[Any]) -> pl.Series:
@@ -50,7 +50,7 @@ def _text(value: object) -> str | None:
 
 def unique_names(names: Iterable[object]) -> list[str]:
     """Column names as text. A repeat gets a trailing space, so it is found as a rival, not lost."""
-    seen: dict[str, int] = {}
+    seen = {"": 1}  # Polars would rename a column whose name is empty.
     unique = []
     for name in names:
         text = "" if name is None else str(name).strip()

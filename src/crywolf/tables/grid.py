@@ -1,6 +1,7 @@
 """The table within a grid of text cells: below any title, and above any totals."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -18,7 +19,7 @@ from crywolf.tables.sheet import Sheet
 Row = Sequence[str | None]
 
 HEADER_WITHIN = 100
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean|count)\b\W*", re.I)
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean)\b\W*", re.I)
 _FIGURE = re.compile(r"[\d\s.,%e+-]*|=.*", re.I)
 
 
@@ -34,11 +35,15 @@ def header_position(rows: Sequence[Row], wanted: Wanted) -> int:
     is the first with the usual names in it.
     """
     widths = [len(filled(row)) for row in rows]
+    uses = Counter(cell for row in set(map(tuple, rows)) for cell in set(row))
     best, position = (-1, 0), next((at for at, width in enumerate(widths) if width), 0)
     for at, row in enumerate(rows):
         below = sorted(width for width in widths[at + 1 :] if width)
         usual = below[len(below) // 2] if below else max(widths)
-        known = min(2, wanted.recognised(filled(row)))
+        # Labels such as "answer" or "text" are usual names too, but they recur.
+        known = min(2, wanted.recognised(filled([cell for cell in row if uses[cell] == 1])))
+        if known and widths[at] >= max(3, usual):
+            return at
         if known == 2 or (widths[at] > usual / 2 and widths[at] >= min(2, max(widths[at:]))):
             rank = (known, widths[at] if known == 1 else 0)
             if rank > best:
@@ -64,6 +69,7 @@ def framed(
         frame=frame,
         account=account.without(titles, "above the header"),
         rows=range(len(top) + 1, len(top) + 1 + frame.height),
+        first=len(top) + 1,
         place=place,
         typed=False,
     )
@@ -86,7 +92,7 @@ def _without_footer(sheet: Sheet) -> Sheet:
     end = height
     for at in range(height - 1, start - 1, -1):
         cells = filled(sheet.frame.row(at))
-        if cells and _TOTAL.fullmatch(cells[0]) and all(map(_FIGURE.fullmatch, cells[1:])):
+        if _is_total(sheet.frame, at):
             end = at
         elif len(cells) > 1 or sheet.frame.width == 1:
             break
@@ -97,3 +103,12 @@ def _without_footer(sheet: Sheet) -> Sheet:
     sheet = sheet.without(np.arange(height) >= end, "of totals or notes at the foot")
     noted = [c.name for c in sheet.frame if not c.name.strip() and c.null_count() == len(c)]
     return replace(sheet, frame=sheet.frame.drop(noted))
+
+
+def _is_total(frame: pl.DataFrame, at: int) -> bool:
+    """A word such as "Total" before figures. If it recurs it is a label, as "average" can be."""
+    cells = [(column, cell) for column in frame if filled([cell := column[at]])]
+    if not cells or not _TOTAL.fullmatch(cells[0][1].strip()):
+        return False
+    (column, word), *figures = cells
+    return all(_FIGURE.fullmatch(cell) for _, cell in figures) and (column == word).sum() == 1

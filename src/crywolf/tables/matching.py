@@ -29,6 +29,12 @@ def match(scores: Scores, ratings: Ratings) -> tuple[Scores, Ratings]:
     order = found[scored]
     why_unrated, why_unscored = "with no rating", "of items with no score"
     if len(order) < min(len(ids), len(found)):
+        if ratings.by_position:
+            raise CrywolfError(
+                f"No item ids came with {ratings.account.source}, and its rows' positions (from 0) "
+                f"are not the ids in {scores.account.source}: {listing(ids.head(3).to_list())}.",
+                f"Give the ratings an item column, or name it with {naming('item')}.",
+            )
         unrated = ids.filter(np.bincount(order, minlength=len(ids)) == 0)
         if slip := _slip(unrated, ratings.items.filter(~scored)):
             why_unscored += f" (some ids differ from a scored one only by {slip})"

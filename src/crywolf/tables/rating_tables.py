@@ -1,6 +1,6 @@
 """Ratings from a table with a row for each rating, or a column for each rater."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,15 +9,16 @@ import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Bools, Ints
-from crywolf.tables.cells import class_codes, id_codes, id_texts, required_ids
+from crywolf.tables.cells import class_codes, id_codes, rater_codes, required_ids, without_blanks
 from crywolf.tables.classes import class_key, grades_of, several, spelling
 from crywolf.tables.gold import gold_sheet, with_gold
+from crywolf.tables.matrices import with_names
 from crywolf.tables.ratings import Ratings
-from crywolf.tables.roles import Columns, column_named, naming
+from crywolf.tables.roles import Columns, naming
 from crywolf.tables.sheet import Sheet
-from crywolf.tables.sources import is_frame, read_table
+from crywolf.tables.sources import read_table
 from crywolf.tables.usable import own_groups, require_rows
-from crywolf.tables.wide import rater_columns
+from crywolf.tables.wide import stacked
 
 
 def read_ratings(
@@ -37,62 +38,22 @@ def read_ratings(
     if isinstance(source, Ratings):
         return source
     columns = columns or {}
-    source, raters = _as_table(source, raters)
+    raters = [str(name) for name in several(raters)]
+    source, raters = with_names(source, raters)
     roles = () if raters else ("item", "rater", "label")
     sheet = read_table(source, columns=columns, roles=roles, name="the ratings")
     require_rows(sheet.account)
     sheet = _with_stand_ins(sheet) if not raters else sheet
+    by_position = False
     if raters or sheet.find("rater") is None:
-        sheet = _stacked(sheet, raters)
+        sheet, by_position = stacked(sheet, raters)
     ratings, sheet = _long(sheet, order)
+    ratings = replace(ratings, by_position=by_position)
     if gold is not None:
         return with_gold(ratings, gold_sheet(gold), "label", ordered=order is not None)
     if sheet.find("gold") is not None:
         return with_gold(ratings, sheet, "gold", ordered=order is not None)
     return ratings
-
-
-def _as_table(source: Any, raters: Sequence[str] | None) -> tuple[object, Sequence[str] | None]:
-    """Tuples and matrices as dicts of columns, and the raters' columns in a matrix."""
-    if is_frame(source) or isinstance(source, Mapping) or not hasattr(source, "__iter__"):
-        return source, raters
-    rows = source if isinstance(source, np.ndarray) and source.ndim else list(source)
-    if not len(rows) or isinstance(rows[0], Mapping):
-        return list(rows), raters
-    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows}
-    if len(widths) > 1 or not min(widths):
-        raise CrywolfError(
-            "The rows of the ratings are not all lists of one length.",
-            "Pass (item, rater, label) tuples, or a row for each item with None for not rated.",
-        )
-    cells = list(rows.T) if isinstance(rows, np.ndarray) else list(zip(*rows, strict=True))
-    if not raters and len(cells) == 3 and _are_triples(rows, cells):
-        return dict(zip(("item", "rater", "label"), cells, strict=True)), None
-    names = [str(name) for name in raters or range(len(cells))]
-    if len(set(names)) != len(cells):
-        raise CrywolfError(
-            f"The ratings have {len(cells):,} columns and {len(set(names)):,} raters' names.",
-            "Pass a row for each item and a column for each rater.",
-        )
-    return dict(zip(names, cells, strict=True)), names
-
-
-def _are_triples(rows: Any, cells: Sequence[Any]) -> bool:
-    """Whether three columns are item, rater and label, and not three raters."""
-    first, second, third = ({class_key(cell) for cell in set(column)} for column in cells)
-    if not third & (first | second) - {"", "nan"} and not first & second:
-        return True
-    in_tuples = isinstance(rows[0], tuple)
-    few_labels = len(first | second) <= len(third) + 1
-    pairs_differ = len(set(zip(cells[0], cells[1], strict=True))) > len(rows) / 2
-    if in_tuples and (pairs_differ or not few_labels):
-        return True
-    if not in_tuples and (few_labels or not pairs_differ or len(first) <= 2 * len(third)):
-        return False
-    raise CrywolfError(
-        "The three columns of the ratings could be item, rater and label, or three raters.",
-        "Pass a table with named columns, or name three raters with raters=['a', 'b', 'c'].",
-    )
 
 
 def _with_stand_ins(sheet: Sheet) -> Sheet:
@@ -108,52 +69,12 @@ def _with_stand_ins(sheet: Sheet) -> Sheet:
     return sheet
 
 
-def _stacked(sheet: Sheet, raters: Sequence[str] | None) -> Sheet:
-    """A sheet with a column for each rater, as one with a row for each of their cells."""
-    frame, source = sheet.frame, sheet.account.source
-    names = [column_named(frame.columns, name, source) for name in several(raters)]
-    names = list(dict.fromkeys(names)) or rater_columns(sheet)
-    if twice := [name.strip() for name in names if name.endswith(" ") and name.strip()]:
-        raise CrywolfError(
-            f"{source} has more than one column {listing(twice)}.", "Give each rater one column."
-        )
-    rest = replace(sheet, frame=frame.select(c for c in frame if c.name not in names))
-    ids = rest.ids() if rest.frame.width else None
-    facts = {"item": pl.Series(np.arange(frame.height)) if ids is None else ids}
-    for role in ("gold", "group", "round", "time"):
-        if (column := rest.find(role)) is not None:
-            facts[role] = column
-    cells = [frame[name] for name in names]
-    if len({column.dtype for column in cells}) > 1:
-        cells = [id_texts(column) for column in cells]
-    row, place = np.divmod(np.arange(frame.height * len(names)), len(names))
-    long = pl.DataFrame(facts)[row].with_columns(
-        rater=pl.Series(names, dtype=pl.Enum(names)).gather(place),
-        label=pl.concat([c.rename("label") for c in cells]).gather(place * frame.height + row),
-    )
-    each = len(names)
-    account = replace(
-        sheet.account,
-        rows=sheet.account.rows * each,
-        used=long.height,
-        left_out={why: number * each for why, number in sheet.account.left_out.items()},
-        unit="cell",
-    )
-    rows = pl.Series(sheet.rows).gather(row)
-    return replace(sheet, frame=long, rows=rows, account=account, columns={}, index=None)
-
-
 def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]:
     """The ratings in a sheet with a row for each, and the rows that had a label."""
     label, classes, blanks = class_codes(sheet, sheet.require("label"), named=order)
-    if blanks:
-        account = sheet.account
-        for why, number in blanks.items():
-            account = account.without(number, why)
-        require_rows(account)
-        sheet, label = replace(sheet.without(label < 0, ""), account=account), label[label >= 0]
+    sheet, label = without_blanks(sheet, label, blanks)
     item, items = required_ids(sheet, sheet.require("item"), "item")
-    rater, raters = required_ids(sheet, sheet.require("rater"), "rater")
+    rater, raters = rater_codes(sheet)
     groups = _item_groups(sheet, item, items)
     if repeats := _count_repeats(item, rater, len(raters)):
         copies = _copies(sheet, item, rater, label)

@@ -21,7 +21,8 @@ class Ratings:
     `original` marks the past decisions of a blind study, or is None where there are none.
     `grades` gives each class its number where the classes are numbers or the user gave their
     order, and `classes` then follows that order. `groups` (codes from zero) and `gold` (a class
-    code, or -1 where there is none) have one entry per item.
+    code, or -1 where there is none) have one entry per item. `by_position` says that the input
+    had no ids, so that `items` are its rows' positions.
     """
 
     item: Ints
@@ -35,3 +36,4 @@ class Ratings:
     grades: Floats | None = None
     groups: Ints | None = None
     gold: Ints | None = None
+    by_position: bool = False

@@ -11,16 +11,26 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.tables.arrays import flat, is_pandas, remark_negatives, require_one_index, score_array
-from crywolf.tables.cells import class_codes, id_codes, id_texts, required_ids
-from crywolf.tables.classes import EVIDENT, MOST_CLASSES, class_key, positive_classes
+from crywolf.tables.cells import (
+    class_codes,
+    id_codes,
+    id_texts,
+    refuse_rounded_ids,
+    required_ids,
+    without_blanks,
+)
+from crywolf.tables.classes import positive_classes
+from crywolf.tables.codes import all_differ
 from crywolf.tables.frames import has_own_index, series
-from crywolf.tables.judges import judge_scores
+from crywolf.tables.judges import answer_column, column_scores
 from crywolf.tables.numbers import numbers
 from crywolf.tables.roles import Columns, naming
 from crywolf.tables.scores import LabelledScores, Scores
 from crywolf.tables.sheet import Sheet
 from crywolf.tables.sources import by_item, is_frame, read_table
 from crywolf.tables.usable import own_groups, require_rows, usable_rows
+
+_OTHER_MODELS = "from other models"
 
 
 def read_scores(
@@ -50,9 +60,16 @@ def read_scores(
     sheet = read_table(table, columns=columns, roles=["score"], name="the scores")
     sheet = _one_model(sheet, model)
     column = sheet.find("score")
-    answers = _answers(sheet) if column is None else column
-    values, remark = _values(sheet, answers, column is None, positive, classes)
-    scores, _ = _checked(sheet, sheet.ids(), values, None, missing)
+    answers = answer_column(sheet) if column is None else column
+    values, remark = column_scores(sheet, answers, column is None, positive, classes)
+    ids = sheet.ids()
+    if ids is None and _OTHER_MODELS in sheet.account.left_out:
+        ids = sheet.require("item")
+    scores, keep = _checked(sheet, ids, values, None, missing)
+    if ids is None and not (isinstance(keep, slice) and sheet.rows[-1] - sheet.first < len(values)):
+        # Some rows are gone, and the rest must keep the positions that they had.
+        positions = sheet.positions().to_numpy()[keep]
+        scores = replace(scores, items=pl.Series("item", positions).cast(pl.String))
     return _remarked(scores, remark)
 
 
@@ -73,16 +90,14 @@ def labelled_table(
             sheet = _with_column(sheet, role, extra)
     sheet = _one_model(sheet, model)
     role = "gold" if sheet.find("label") is None and sheet.find("gold") is not None else "label"
-    labels, classes, blanks = class_codes(sheet, sheet.require(role), named=positive)
-    account = sheet.account
-    for why, number in blanks.items():
-        account = account.without(number, "with no label" if why == "blank" else why)
-    require_rows(account)
-    sheet, labels = replace(sheet.without(labels < 0, ""), account=account), labels[labels >= 0]
+    labels, classes, blanks = class_codes(
+        sheet, sheet.require(role), named=positive, blank="with no label"
+    )
+    sheet, labels = without_blanks(sheet, labels, blanks)
     chosen, names = positive_classes(classes, positive)
     judged = sheet.find("score") is None and sheet.find("prediction") is not None
     column = sheet.require("prediction" if judged else "score")
-    values, remark = _values(sheet, column, judged, positive, classes)
+    values, remark = column_scores(sheet, column, judged, positive, classes)
     scores, keep = _checked(sheet, sheet.find("item"), values, labels, missing)
     positives = chosen[labels[keep]]
     negatives = [name for name, is_chosen in zip(classes, chosen, strict=True) if not is_chosen]
@@ -133,59 +148,9 @@ def _one_model(sheet: Sheet, model: str | None) -> Sheet:
         lack = "several models" if model is None else f"no model {listing([model])}, only"
         raise CrywolfError(
             f"{sheet.account.source} has {lack}: {listing(names, most=20)}.",
-            f"Choose one with {option('model')}.",
+            f"Choose one with {option('model')}. If the column means something else, rename it.",
         )
-    return sheet.without(codes != names.index(found[0]), "from other models")
-
-
-def _answers(sheet: Sheet) -> pl.Series:
-    """The column of a judge's answers, in a table that has no column named as scores."""
-    column = sheet.find("prediction")
-    if column is not None:
-        return column
-    column = sheet.find("label")
-    if column is None:
-        return sheet.require("score")
-    for other in sheet.frame if "label" not in sheet.columns else ():
-        if other.name != column.name and sheet.is_spare(other.name) and _has_fractions(other):
-            raise CrywolfError(
-                f"{sheet.account.source} has no score column. The model's output could be "
-                f"{listing([other.name])} or {listing([column.name])}.",
-                f"Name scores with {naming('score')}, or a judge's answers with {naming('label')}.",
-            )
-    return column
-
-
-def _has_fractions(column: pl.Series) -> bool:
-    if not column.dtype.is_float() and column.dtype != pl.String:
-        return False
-    return bool(id_texts(column.head(1_000)).str.contains(r"^-?\d*[.,]\d+(e-?\d+)?\s?%?$").any())
-
-
-def _values(
-    sheet: Sheet, column: pl.Series, judged: bool, positive: object, classes: Sequence[str] | None
-) -> tuple[Floats, str | None]:
-    """The scores in a column, and a remark on how they were read. `judged` columns hold labels."""
-    if not judged and not _holds_names(column):
-        return numbers(sheet, column), None
-    if column.n_unique() > MOST_CLASSES or _has_fractions(column.filter(_below_one(column))):
-        return numbers(sheet, column), None
-    codes, answers, _ = class_codes(sheet, column, named=positive)
-    if not judged and {class_key(answer) for answer in answers} <= EVIDENT:
-        positive = None  # In a score column, yes means that the model flags the item.
-    scores, remark = judge_scores(answers, positive, classes)
-    return np.append(scores, np.nan)[codes], remark
-
-
-def _below_one(column: pl.Series) -> pl.Series:
-    """The cells that look like probabilities, which no scale of grades has."""
-    return id_texts(column).str.contains(r"^0?[.,]|%").fill_null(False)
-
-
-def _holds_names(column: pl.Series) -> bool:
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return False
-    return not any(id_texts(part).str.contains("[0-9]").any() for part in (column[:100], column))
+    return sheet.without(codes != names.index(found[0]), _OTHER_MODELS)
 
 
 def _checked(
@@ -200,18 +165,15 @@ def _checked(
     repeated = np.zeros(len(values), dtype=bool)
     if ids is not None:
         items = id_texts(ids).rename("item")
-        if items.has_nulls() or (ids if ids.dtype.is_integer() else items).n_unique() < len(items):
+        refuse_rounded_ids(sheet, ids, items)
+        if items.has_nulls() or not all_differ(items):
             facts = {"score": values, "label": labels, "weight": weights, "group": groups}
             repeated = _repeats(sheet, ids, facts)
     values, keep, account = _usable(sheet, values, weights, repeated, missing)
-    if not isinstance(keep, slice):
-        if items is None and labels is None:
-            items = pl.Series("item", np.arange(len(keep))).cast(pl.String)
-        items = None if items is None else items.filter(keep)
     return Scores(
         values=values[keep],
         account=account,
-        items=items,
+        items=items if items is None or isinstance(keep, slice) else items.filter(keep),
         weights=None if weights is None else weights[keep],
         groups=None if groups is None else own_groups(groups[keep]),
     ), keep

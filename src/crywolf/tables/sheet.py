@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import and_
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 from crywolf.results.arrays import Bools
+from crywolf.tables.codes import all_differ
 from crywolf.tables.roles import INDEX_NAMES, Columns, column_for, has_role, naming, plain_name
 
 
@@ -17,14 +19,15 @@ from crywolf.tables.roles import INDEX_NAMES, Columns, column_for, has_role, nam
 class Sheet:
     """`frame` has a row for each row that `account` counts as used.
 
-    `rows` has their numbers in the source, and `place` puts such a number into words. `typed` is
-    false for CSV and Excel, where every cell is text. `index` is the column that held a pandas
-    index.
+    `rows` has their numbers in the source, which start at `first`, and `place` puts one into
+    words. `typed` is false for CSV and Excel, where every cell is text. `index` is the column that
+    held a pandas index.
     """
 
     frame: pl.DataFrame
     account: Account
     rows: range | pl.Series
+    first: int = 1
     place: Callable[[int], str] = "row {}".format
     columns: Columns = field(default_factory=dict)
     typed: bool = True
@@ -51,7 +54,7 @@ class Sheet:
             return column
         for column in self.frame[:, :1].get_columns() + self.frame[:, -1:].get_columns():
             is_index = column.name == self.index or plain_name(column.name) in INDEX_NAMES
-            if is_index and column.dtype != pl.Object and column.n_unique() == len(column):
+            if is_index and column.dtype != pl.Object and all_differ(column):
                 return column
         return None
 
@@ -64,20 +67,32 @@ class Sheet:
         """The source and row of a position in `frame`, to begin a message with."""
         return f"{self.account.source}, {self.place(self.rows[int(position)])}"
 
+    def positions(self) -> pl.Series:
+        """Each row's position in the table as it came, before any row was left out."""
+        return pl.Series("item", self._numbers() - self.first)
+
+    def _numbers(self) -> pl.Series:
+        rows = self.rows
+        return pl.int_range(rows.start, rows.stop, eager=True) if isinstance(rows, range) else rows
+
     def without(self, unwanted: Bools | pl.Series, why: str) -> Self:
         """This sheet with some rows left out, and counted."""
         if not unwanted.any():
             return self
         kept = ~pl.Series(unwanted)
-        rows = self.rows
-        if isinstance(rows, range):
-            rows = pl.Series(np.arange(rows.start, rows.stop))
         account = self.account.without(int(unwanted.sum()), why)
-        return replace(self, frame=self.frame.filter(kept), rows=rows.filter(kept), account=account)
+        return replace(
+            self, frame=self.frame.filter(kept), rows=self._numbers().filter(kept), account=account
+        )
 
     def without_empty_rows(self) -> Self:
-        """This sheet without the rows that have nothing in them."""
+        """This sheet without the rows that have nothing in them.
+
+        In a lone column, an empty row above a filled one is a missing value, and stays.
+        """
         if not self.frame.width or not all(column.has_nulls() for column in self.frame):
             return self
-        empty = self.frame.select(pl.all_horizontal(pl.nth(range(self.frame.width)).is_null()))
-        return self.without(empty.to_series(), "empty")
+        empty = reduce(and_, (column.is_null() for column in self.frame))
+        return self.without(
+            empty.cum_min(reverse=True) if self.frame.width == 1 else empty, "empty"
+        )

@@ -43,6 +43,7 @@ def read_table(
             frame=frame,
             account=Account(name, frame.height, frame.height),
             rows=range(frame.height),
+            first=0,
             place="row at position {} (counting from 0)".format,
             index=index,
         )

@@ -1,14 +1,19 @@
-"""Which columns of a sheet with a row for each item are raters."""
+"""Sheets with a row for each item and a column for each rater."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.results import Account
 from crywolf.tables.cells import id_texts
-from crywolf.tables.classes import MOST_CLASSES, NOT_VALUES, PLACEHOLDERS, class_key
-from crywolf.tables.roles import RATER_WORDS, naming, plain_name
+from crywolf.tables.classes import MOST_CLASSES, NOT_VALUES, PLACEHOLDERS, class_key, several
+from crywolf.tables.codes import all_differ
+from crywolf.tables.roles import RATER_WORDS, column_named, naming, plain_name
 from crywolf.tables.sheet import Sheet
 
 _RATING_WORDS = RATER_WORDS | {"label", "rating", "annotation", "judge", "vote", "r", "mod", "ann"}
@@ -23,7 +28,75 @@ _OTHER_WORDS = frozenset(
 )
 
 
-def rater_columns(sheet: Sheet) -> list[str]:
+def stacked(sheet: Sheet, raters: Sequence[str] | None) -> tuple[Sheet, bool]:
+    """A sheet with a column for each rater, as one with a row for each of their cells.
+
+    Also says whether the ids are positions, for want of any others.
+    """
+    frame, source = sheet.frame, sheet.account.source
+    names = [column_named(frame.columns, name, source) for name in several(raters)]
+    names = list(dict.fromkeys(names)) or _rater_columns(sheet)
+    if twice := [name.strip() for name in names if name.endswith(" ") and name.strip()]:
+        raise CrywolfError(
+            f"{source} has more than one column {listing(twice)}.", "Give each rater one column."
+        )
+    rest = replace(sheet, frame=frame.select(c for c in frame if c.name not in names))
+    ids = _ids(rest) if rest.frame.width else None
+    if not raters:
+        _refuse_other_layouts(sheet, names, ids)
+    facts = {"item": sheet.positions() if ids is None else ids}
+    for role in ("gold", "group", "round", "time"):
+        if (column := rest.find(role)) is not None:
+            facts[role] = column
+    cells = [frame[name] for name in names]
+    if len({column.dtype for column in cells}) > 1:
+        cells = [id_texts(column) for column in cells]
+    row, place = np.divmod(np.arange(frame.height * len(names)), len(names))
+    long = pl.DataFrame(facts)[row].with_columns(
+        rater=pl.Series(names, dtype=pl.Enum(names)).gather(place),
+        label=pl.concat([c.rename("label") for c in cells]).gather(place * frame.height + row),
+    )
+    account = _in_cells(sheet.account, len(names))
+    used = {column.name for column in facts.values()}
+    if not raters and (others := [name for name in rest.frame.columns if name not in used]):
+        account = account.remarking(
+            long.height, f"from raters' columns, not from {listing(others)}"
+        )
+    rows = sheet.positions().gather(row) + sheet.first
+    return replace(
+        sheet, frame=long, rows=rows, account=account, columns={}, index=None
+    ), ids is None
+
+
+def _in_cells(account: Account, raters: int) -> Account:
+    left_out = {why: number * raters for why, number in account.left_out.items()}
+    rows, used = account.rows * raters, account.used * raters
+    return replace(account, rows=rows, used=used, left_out=left_out, unit="cell")
+
+
+def _ids(rest: Sheet) -> pl.Series | None:
+    """The ids among the columns that are not raters: failing a usual name, a first that differs."""
+    first = rest.frame[:, 0]
+    spare = rest.is_spare(first.name) and first.dtype != pl.Object and "item" not in rest.columns
+    if rest.find("item") is None and spare and not first.has_nulls() and all_differ(first):
+        return first
+    return rest.ids()
+
+
+def _refuse_other_layouts(sheet: Sheet, names: list[str], ids: pl.Series | None) -> None:
+    """Columns can share labels without being raters: with no header, or with numbered raters."""
+    if ids is None:
+        labels = set().union(*(_labels(sheet.frame[name]) for name in names))
+        if all(class_key(name) in labels for name in names) and not sheet.typed:
+            raise CrywolfError(
+                f"{sheet.account.source} seems to have no header: it starts {listing(names)}.",
+                "Add a first row that names the raters.",
+            )
+    elif ids.n_unique() <= len(ids) / 2 and sheet.find("round") is None:
+        raise _not_evident(sheet, "its items repeat, as they do with a row for each rating")
+
+
+def _rater_columns(sheet: Sheet) -> list[str]:
     """The columns that hold ratings: not named as anything else, and sharing their labels."""
     names = [name for name in sheet.frame.columns if _may_be_rater(sheet, name)]
     labels = {name: found for name in names if (found := _labels(sheet.frame[name]))}
@@ -40,7 +113,11 @@ def rater_columns(sheet: Sheet) -> list[str]:
         problem = f"it is not evident which of {listing(list(labels), most=20)} are raters"
     else:
         problem = f"no two of {listing(sheet.frame.columns, most=20)} look like raters"
-    raise CrywolfError(
+    raise _not_evident(sheet, problem)
+
+
+def _not_evident(sheet: Sheet, problem: str) -> CrywolfError:
+    return CrywolfError(
         f"{sheet.account.source} has no rater column, and {problem}.",
         f"With a row for each rating, name the column of raters with {naming('rater')}. With a "
         f"column for each rater, name those columns with {option('raters')}.",
