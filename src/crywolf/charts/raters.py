@@ -40,7 +40,8 @@ def stacked(*charts: Chart) -> Chart:
     """Finished charts, one above the other."""
     for chart in charts:
         chart.config = chart.usermeta = alt.Undefined
-    return themed(alt.vconcat(*charts, spacing=32).resolve_scale(color="independent"), "")
+    column: Chart = alt.vconcat(*charts, spacing=32).resolve_scale(color="independent")
+    return themed(column, "")
 
 
 def _cut(rows: Rows, which: str) -> str:

@@ -44,7 +44,8 @@ def _beyond_chance(alpha: Estimate) -> str:
         reading = f"below the usual bar of {_RELIABLE} for reliable labels"
     else:
         reading = f"and it takes more items to tell whether it clears the usual bar of {_RELIABLE}"
-    return f"On a scale where 0 is chance and 1 is perfect, Krippendorff's alpha is {alpha}, {reading}."
+    scale = "On a scale where 0 is chance and 1 is perfect"
+    return f"{scale}, Krippendorff's alpha is {alpha}, {reading}."
 
 
 def _rare_class(of: "Agreement") -> list[str]:
@@ -55,10 +56,10 @@ def _rare_class(of: "Agreement") -> list[str]:
         return []
     rare = others[0]
     return [
-        f"Agreement looks high while alpha is lower because {percent(common['share'])} of votes are "
-        f'"{common["label"]}", so raters would mostly agree by chance. Gwet\'s AC1 ({ac1:.3f}) '
+        f"Agreement looks high while alpha is lower because {percent(common['share'])} of votes "
+        f'are "{common["label"]}", so raters would mostly agree by chance. Gwet\'s AC1 ({ac1:.3f}) '
         "gives credit for those easy items; alpha and kappa give little.",
-        f"If the rare class is the one that matters, go by this: {_second_opinion(rare, 'w')}",
+        f"The rare class shows it best. {_second_opinion(rare)}",
     ]
 
 
@@ -66,12 +67,12 @@ def _weakest_class(of: "Agreement") -> list[str]:
     rows = of.per_class.sort("agreement_high", maintain_order=True)
     if rows.height < 2 or rows["agreement"][0] == 1:
         return []
-    return [_second_opinion(rows.row(0, named=True), "W")]
+    return [_second_opinion(rows.row(0, named=True))]
 
 
-def _second_opinion(row: dict[str, float], initial: str) -> str:
+def _second_opinion(row: dict[str, float]) -> str:
     agreed = Estimate(row["agreement"], row["agreement_low"], row["agreement_high"])
-    return f'{initial}hen one rater says "{row["label"]}", a second agrees {_times(agreed)}.'
+    return f'When one rater says "{row["label"]}", a second agrees {_times(agreed)}.'
 
 
 def _repeats(of: "Agreement") -> list[str]:

@@ -5,9 +5,10 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from crywolf.raters.agreement import Agreement, Level, agreement
+from crywolf.raters.checked import checked_ratings
 from crywolf.raters.consensus import Consensus, Method, consensus
 from crywolf.results import HIDDEN, Result, Table, frozen
-from crywolf.tables import Columns, read_ratings
+from crywolf.tables import Columns
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -25,10 +26,8 @@ def assess_raters(
     raters: Sequence[str] | None = None,
 ) -> "Assessment":
     """Read the ratings once, and give both `agreement` and `consensus`, with their options."""
-    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
-    if level is None and order is not None:
-        level = "ordinal"
-    agreed = agreement(checked, level=level, confidence=confidence)
+    checked = checked_ratings(ratings, columns, raters, order, gold)
+    agreed = agreement(checked, level=level, order=order, confidence=confidence)
     labelled = consensus(checked, method=method, confidence=confidence)
     return Assessment(
         agreement=agreed, consensus=labelled, notes=labelled.notes, inputs=labelled.inputs

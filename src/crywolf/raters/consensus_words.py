@@ -99,12 +99,12 @@ def tables(of: "Consensus") -> list[Table]:
     if of.reference == "none":
         return found
     found += [_rater_table(of), _class_table(of)]
-    rows = [
+    doubtful = [
         (item, label or "unresolved", f"{raters:,}", percent(doubt))
         for item, label, raters, doubt in of.rate_next.head(10).iter_rows()
     ]
     columns = "Item", "Label", "Raters", "Chance it is wrong"
-    return [*found, Table("Most worth another rating", columns, rows)] if rows else found
+    return [*found, Table("Most worth another rating", columns, doubtful)] if doubtful else found
 
 
 def _rater_table(of: "Consensus") -> Table:
@@ -151,8 +151,8 @@ def method(of: "Consensus") -> list[str]:
     return [
         _METHODS[of.fitted_by],
         f"Raters are scored against {REFERENCES[of.reference]}, never against their own vote; a "
-        f"tied reference is shared among its classes. Intervals are at {stated_percent(of.confidence)} "
-        f"confidence and take {unit} to be independent.",
-        f"A figure that rests on fewer than {TOO_FEW} {unit} is pulled toward the team's and marked "
-        '"too few". Ranks go by the low end of the interval.',
+        "tied reference is shared among its classes. Intervals are at "
+        f"{stated_percent(of.confidence)} confidence and take {unit} to be independent.",
+        f"A figure that rests on fewer than {TOO_FEW} {unit} is pulled toward the team's and "
+        'marked "too few". Ranks go by the low end of the interval.',
     ]

@@ -10,6 +10,7 @@ from crywolf.results.arrays import Floats, Ints
 
 _TINY = 1e-300
 _TIE = 1e-9
+_HARD_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ class Fit:
 class Settings:
     """The default method's constants. benchmarks/consensus.py checks how much they matter."""
 
-    hard_share: float = 0.15
-    """The share of each class taken to be hard, on which raters have other confusion matrices."""
+    difficulty_weight: float = 1 / 3
+    """The weight of the model in which raters err differently on easy and on hard items."""
     correlation: float = 0.2
     """How far votes on one item repeat each other: m votes count as m / (1 + (m - 1) this)."""
     vote_weight: float = 0.1
@@ -61,43 +62,48 @@ def dawid_skene(votes: Votes, gold: Ints | None) -> Fit:
         beliefs = cells.evidence(_log(rates))
         beliefs += _log(cells.prior(class_shares))
         likelihood = _normalise(_rule_out(beliefs, cells, gold))
-        # Below a thousandth of a nat, or a ten-millionth per rating, nothing of use still moves.
-        if settled := likelihood - reached < max(1e-5, 1e-7 * len(votes.item)):
+        if settled := likelihood - reached < 1e-7 * len(votes.item):
             break
         reached = likelihood
     return Fit(cells, beliefs, class_shares, rates, settled)
 
 
 def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None) -> Fit:
-    """The mean of two shrunk confusion models, one with easy and hard items, damped and hedged."""
+    """A blend of two confusion models, one with easy and hard items, and of the plain votes."""
     settings = settings or Settings()
     cells = cells_for(votes, votes.weight, gold)
     shares = cells.vote_shares()
     start = _pin(shares.copy(), cells, gold)
-    divided = ((1 - (start**2).sum(axis=0)) / (1 - 1 / max(votes.classes, 2))).clip(0.05, 0.95)
-    easy = start**3 / (start**3).sum(axis=0)
-    models = [
-        (start[None], [1.0]),
-        (
-            np.stack([easy * (1 - divided), start * divided]),
-            [1 - settings.hard_share, settings.hard_share],
-        ),
-    ]
     damping = 1 + (votes.voters - 1) * settings.correlation
-    beliefs = np.zeros_like(start)
-    for begun, kinds in models:
-        fitted = _shrunk_fit(cells, begun, np.array(kinds), gold)
-        prior = _log(cells.prior(_smoothed_shares(cells, fitted)))
-        damped = (_log(fitted) - prior) / damping + prior
-        _normalise(damped)
-        beliefs += damped / len(models)
+    beliefs = _damped(cells, _shrunk_fit(cells, start[None].copy(), [1.0], 3.5, gold), damping)
+    # Split between two kinds, each matrix has fewer ratings, so its prior is halved too.
+    kinds = _easy_and_hard(start, votes.classes)
+    fitted = _shrunk_fit(cells, kinds, [1 - _HARD_SHARE, _HARD_SHARE], 1.75, gold)
+    beliefs += settings.difficulty_weight * (_damped(cells, fitted, damping) - beliefs)
     class_shares = _smoothed_shares(cells, beliefs)
     plain = (shares * votes.voters + cells.prior(class_shares)) / (votes.voters + 1)
     beliefs += settings.vote_weight * (plain - beliefs)
     return Fit(cells, _pin(beliefs * (cells.slots >= 0), cells, gold), class_shares)
 
 
-def _shrunk_fit(cells: Cells, beliefs: Floats, kinds: Floats, gold: Ints | None) -> Floats:
+def _easy_and_hard(shares: Floats, classes: int) -> Floats:
+    """Starting beliefs: the more divided an item's votes, the likelier it is to be hard."""
+    hard = ((1 - (shares**2).sum(axis=0)) / (1 - 1 / max(classes, 2))).clip(0.05, 0.95)
+    sharpened = shares * shares * shares
+    return np.stack([sharpened / sharpened.sum(axis=0) * (1 - hard), shares * hard])
+
+
+def _damped(cells: Cells, beliefs: Floats, damping: Floats) -> Floats:
+    """Beliefs with each item's evidence divided by its `damping`."""
+    prior = _log(cells.prior(_smoothed_shares(cells, beliefs)))
+    damped = (_log(beliefs) - prior) / damping + prior
+    _normalise(damped)
+    return damped
+
+
+def _shrunk_fit(
+    cells: Cells, beliefs: Floats, kinds: list[float], strength: float, gold: Ints | None
+) -> Floats:
     """EM over kinds of item by slots by items, with a confusion matrix per rater and kind."""
     # A rating that nobody else checked would only vouch for itself.
     checked = cells.votes.shared if gold is None else cells.votes.shared | (gold >= 0)
@@ -105,24 +111,25 @@ def _shrunk_fit(cells: Cells, beliefs: Floats, kinds: Floats, gold: Ints | None)
     for _ in range(50):
         prior = _log(cells.prior(_smoothed_shares(cells, overall)))
         for kind, share in zip(beliefs, kinds, strict=True):
-            kind[:] = cells.evidence(np.log(_shrunk_rates(cells, cells.counts(kind * checked))))
-            kind += prior + np.log(share)
+            kind *= checked
+            rates = _shrunk_rates(cells, cells.counts(kind), strength)
+            np.add(cells.evidence(np.log(rates)), prior + np.log(share), out=kind)
             _rule_out(kind, cells, gold)
         _normalise(beliefs.reshape(-1, beliefs.shape[-1]))
         before, overall = overall, beliefs.sum(axis=0)
-        if np.abs(overall - before).sum() < 2e-4 * cells.votes.items:
+        if np.abs(overall - before).sum() < 1e-3 * cells.votes.items:
             break
     return np.asarray(overall)
 
 
-def _shrunk_rates(cells: Cells, counts: Floats) -> Floats:
-    """Each row of a rater's matrix starts with three imagined ratings at their overall accuracy."""
+def _shrunk_rates(cells: Cells, counts: Floats, strength: float) -> Floats:
+    """Each row of a rater's matrix starts with `strength` ratings at their overall accuracy."""
     classes, right = cells.votes.classes, cells.true == cells.given
     accuracy = (sums(cells.rater, counts * right, 0) + 2) / (sums(cells.rater, counts, 0) + 3)
     accuracy = accuracy[cells.rater]
     usual = np.where(right, accuracy, (1 - accuracy) / max(classes - 1, 1))
-    imagined = 3 * usual + 0.2 * (right + 1 / classes)
-    rates = (counts + imagined) / (sums(cells.row, counts, 0)[cells.row] + 3.4)
+    imagined = strength * (0.9 * usual + 0.05 * (right + 1 / classes))
+    rates = (counts + imagined) / (sums(cells.row, counts, 0)[cells.row] + strength)
     return np.where(cells.true < classes, rates, usual)
 
 

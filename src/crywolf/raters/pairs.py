@@ -41,7 +41,7 @@ def overlap(votes: Votes, first: Ints, second: Ints) -> Votes:
     """Two raters' votes on the items that both rated, given the rows of each."""
     seen = np.zeros((2, votes.items), dtype=bool)
     seen[0, votes.item[first]] = seen[1, votes.item[second]] = True
-    both = seen.all(axis=0)
+    both = seen[0] & seen[1]
     first, second = first[both[votes.item[first]]], second[both[votes.item[second]]]
     rows = np.concatenate([first, second])
     return Votes(

@@ -20,19 +20,30 @@ def shares(
     `rows` also has a column `unit`. With `split_by`, each total is shared out among the values of
     those columns. The result adds `hits`, `total`, `share`, `low`, `high` and `too_few`.
     """
-    hit, total = pl.col("hits"), pl.col("total")
-    totals = rows.group_by(*of, "unit").agg(total.sum()).filter(total > 0)
-    wholes = totals.group_by(of).agg(
-        total.sum(), squared=(total**2).sum(), heaviest=total.max(), too_few=pl.len() < TOO_FEW
-    )
+    hit, total, whole = pl.col("hits"), pl.col("total"), pl.col("whole")
     parts = (
-        rows.group_by(*of, *split_by, "unit")
-        .agg(hit.sum())
-        .join(totals, on=[*of, "unit"])
+        rows.lazy()
+        .filter(total > 0)
+        .group_by(*of, *split_by, "unit")
+        .agg(hit.sum(), total.sum())
+        .with_columns(whole=total.sum().over(*of, "unit") if split_by else total)
         .group_by(*of, *split_by)
-        .agg(hit.sum(), hits_squared=(hit**2).sum(), crossed=(hit * total).sum())
-        .join(wholes, on=of)
+        .agg(
+            hit.sum(),
+            total.sum(),
+            hits_squared=(hit * hit).sum(),
+            crossed=(hit * whole).sum(),
+            squared=(total * whole).sum(),
+            heaviest=whole.max(),
+            units=(total / whole).sum(),
+        )
+        .with_columns(
+            pl.col("total", "squared").sum().over(of),
+            pl.col("heaviest").max().over(of),
+            too_few=pl.col("units").sum().over(of).round() < TOO_FEW,
+        )
         .sort(*of, *split_by)
+        .collect()
     )
     low, high = _ratio(parts).bounds(confidence)
     share = (hit / total).clip(0, 1)
