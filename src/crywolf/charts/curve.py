@@ -13,6 +13,11 @@ from crywolf.results.arrays import Floats
 from crywolf.results.words import percent, score_text
 
 _FEW_GRADES = 12
+# A promised threshold differs from the others in shape too, for print and for colour-blind eyes.
+_SHAPE = (
+    "test(/^(Safe threshold|Threshold)$/, {0}) ? 'diamond' : "
+    "test(/ threshold$/, {0}) ? 'triangle-up' : 'circle'"
+)
 _MARK_COLOURS = {"threshold": SAFE, "safe": SAFE, "matched": CAUTION, "closest": CAUTION}
 
 
@@ -49,7 +54,8 @@ def curve_chart(
     )
     bottom = max(0.0, float(np.floor(lowest * 10 - 0.2)) / 10)
     x = alt.X("recall:Q", title=f"Recall: {names.adjective} items caught").scale(domain=[0, 1])
-    y = alt.Y("precision:Q", title="Precision: alarms that are real").scale(domain=[bottom, 1])
+    y = alt.Y("precision:Q", title="Precision: alarms that are real")
+    y = y.scale(domain=[bottom, 1], zero=False, nice=False)  # Or the band would pull it to zero.
     x, y = x.axis(format="%", tickCount=5), y.axis(format="%", tickCount=5)
     series = {
         "Model": MODEL,
@@ -59,7 +65,9 @@ def curve_chart(
     colour = alt.Color("series:N", title=None).scale(
         domain=list(series), range=list(series.values())
     )
-    legend = colour.legend(columns=5, symbolOpacity=1, symbolType="circle")
+    legend = colour.legend(
+        columns=5, symbolOpacity=1, symbolType=alt.ExprRef(_SHAPE.format("datum.value"))
+    )
     base = alt.Chart().encode(x=x, y=y, color=legend, description="description:N")
     layers = [
         *_goal_layers(floors or {}, bottom),
@@ -114,9 +122,10 @@ def _goal_layers(floors: Mapping[str, float], bottom: float) -> list[alt.Chart]:
         return []
     region = {"recall": floors.get("recall", 0), "precision": floors.get("precision", bottom)}
     goal = alt.Chart(_data([{**region, "top": 1}])).encode(x="recall:Q", y="precision:Q")
+    # Above the far corner, since the chosen threshold sits at the near one.
     label = goal.mark_text(
-        text="Goal", align="left", dx=5, dy=-9, color=SAFE, fontWeight="bold", aria=False
-    )
+        text="Goal", align="right", dy=-8, color=SAFE, fontWeight="bold", aria=False
+    ).encode(x="top:Q", y="top:Q")
     return [
         goal.mark_rect(color=SAFE, opacity=0.1, aria=False).encode(x2="top:Q", y2="top:Q"),
         label,
@@ -149,7 +158,7 @@ def _people_layers(
             0.6,
             [p for p in people if p is not average],
         ),
-        ("Average rater", 150, 1, [average] if average else []),
+        ("Average rater", 300, 1, [average] if average else []),
     ):
         rows = [{"rater": p.name, **_point(series, p.name, p.precision, p.recall)} for p in who]
         if rows:
@@ -164,6 +173,11 @@ def _mark_layers(
     by_threshold = {row["threshold"]: row for row in rows}
     marked = [_at_threshold(_mark_name(name), by_threshold[value]) for name, value in marks.items()]
     dots = base.properties(data=_data(marked)).mark_point(
-        shape="diamond", size=190, filled=True, opacity=1, stroke=PAPER, strokeWidth=1
+        shape=alt.ExprRef(_SHAPE.format("datum.series")),
+        size=210,
+        filled=True,
+        opacity=1,
+        stroke=PAPER,
+        strokeWidth=1,
     )
     return [dots.encode(tooltip=_tooltips("threshold"))] if marked else []

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
@@ -29,7 +29,6 @@ class Outputs:
     chart: options.Chart = None
 
 
-Shown = Annotated[Outputs, Parameter(group=options.OUTPUT)]
 PRINTED = Outputs()
 
 

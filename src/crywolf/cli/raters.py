@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options
-from crywolf.cli.outputs import PRINTED, Shown, answer
+from crywolf.cli.outputs import PRINTED, Outputs, answer
 from crywolf.cli.scores import AS_FOUND, ScoreOptions
 from crywolf.errors import listing
 
@@ -42,7 +42,7 @@ def raters(
     rate_next: Annotated[
         str | None, options.output("Save the items, those most worth another rating first.")
     ] = None,
-    outputs: Shown = PRINTED,
+    outputs: Outputs = PRINTED,
 ) -> None:
     """How far raters agree, how well each one rates, and their consensus."""
     answer(
@@ -86,7 +86,7 @@ def parity(
     gold: options.Gold = None,
     raters: options.Raters = None,
     out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
-    outputs: Shown = PRINTED,
+    outputs: Outputs = PRINTED,
 ) -> None:
     """The model beside the raters, and how much of their work it can take over."""
     answer(

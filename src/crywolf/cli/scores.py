@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options
-from crywolf.cli.outputs import PRINTED, Shown, answer
+from crywolf.cli.outputs import PRINTED, Outputs, answer
 
 Labelled = Annotated[str, Parameter(help="A table with a score and a label for each item.")]
 
@@ -46,7 +46,7 @@ def curve(
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
     out: Annotated[str | None, options.output("Save every threshold with its intervals.")] = None,
-    outputs: Shown = PRINTED,
+    outputs: Outputs = PRINTED,
 ) -> None:
     """Precision and recall at every threshold."""
     if at is not None and not math.isfinite(at):
@@ -68,7 +68,7 @@ def threshold(
     recall: options.Recall = None,
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
-    outputs: Shown = PRINTED,
+    outputs: Outputs = PRINTED,
 ) -> None:
     """The best threshold whose precision or recall holds on new items."""
     answer(

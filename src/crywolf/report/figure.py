@@ -29,7 +29,7 @@ class Figure:
 def figure(chart: Any, name: str) -> Figure:
     """Draw `chart`. `name` keeps its ids apart from those of the page's other charts."""
     spec = pictures.spec_of(chart)
-    tree = pictures.drawn(spec)
+    tree = pictures.drawn(spec, f"{name}-wide")
     svg = pictures.as_text(tree)
     png = b64encode(pictures.as_png(svg)).decode()
     caption = spec.get("description")
@@ -38,21 +38,17 @@ def figure(chart: Any, name: str) -> Figure:
     return Figure(
         png=png,
         svg=b64encode(svg.encode()).decode(),
-        wide=_inline(tree, f"{name}-wide"),
-        narrow=_inline(pictures.drawn_for_phone(spec), f"{name}-narrow"),
+        wide=_inline(tree),
+        narrow=_inline(pictures.drawn_for_phone(spec, f"{name}-narrow")),
         precision_from=spec.get("usermeta", {}).get("precision_from"),
         caption=caption,
     )
 
 
-def _inline(svg: ElementTree.Element, name: str) -> Markup:
+def _inline(svg: ElementTree.Element) -> Markup:
     """The picture as part of a page, where hovering over a mark shows what it is."""
     for element in list(svg.iter()):
         element.attrib.pop("style", None)  # The page's policy allows no inline styles.
-        if "id" in element.attrib:
-            element.set("id", f"{name}-{element.get('id')}")
-        if "clip-path" in element.attrib:
-            element.set("clip-path", element.attrib["clip-path"].replace("#", f"#{name}-"))
         if element.tag == "path" and "aria-label" in element.attrib:
             ElementTree.SubElement(element, "title").text = element.attrib.pop("aria-label")
     return Markup(pictures.as_text(svg))  # ElementTree has escaped every text and attribute.

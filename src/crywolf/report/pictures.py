@@ -13,7 +13,7 @@ from crywolf.tables import replacing
 
 Spec = dict[str, Any]
 
-PHONE_WIDTH = 336
+_PHONE_WIDTH = 336
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
@@ -46,24 +46,33 @@ def spec_of(chart: Any) -> Spec:
     return spec
 
 
-def drawn(spec: Spec) -> ElementTree.Element:
-    """The chart as an SVG tree, without the unseen marks that are there only to be hovered."""
+def drawn(spec: Spec, name: str = "chart") -> ElementTree.Element:
+    """The chart as an SVG tree, without the unseen marks that are there only to be hovered.
+
+    Its ids start with `name`. Vega's own depend on what it drew before, so they are replaced.
+    """
     import vl_convert
 
     svg = ElementTree.fromstring(vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]))
     for element in svg.iter():
         element.tag = element.tag.rpartition("}")[2]
         element[:] = [child for child in element if child.get("opacity") != "0"]
+    links = {}
+    for number, element in enumerate(svg.iterfind(".//*[@id]")):
+        links[f"url(#{element.get('id')})"] = f"url(#{name}-{number})"
+        element.set("id", f"{name}-{number}")
+    for element in svg.iter():
+        element.attrib = {key: links.get(value, value) for key, value in element.items()}
     svg.set("xmlns", "http://www.w3.org/2000/svg")
     return svg
 
 
-def drawn_for_phone(spec: Spec) -> ElementTree.Element:
+def drawn_for_phone(spec: Spec, name: str) -> ElementTree.Element:
     """The chart laid out afresh on a narrow plot, since shrinking it would shrink its text."""
     plot = 270
-    svg = drawn(_narrowed(spec, plot))
-    excess = round(float(svg.attrib["width"])) - PHONE_WIDTH
-    return drawn(_narrowed(spec, max(plot - excess, 150))) if excess > 0 else svg
+    svg = drawn(_narrowed(spec, plot), name)
+    excess = round(float(svg.attrib["width"])) - _PHONE_WIDTH
+    return drawn(_narrowed(spec, max(plot - excess, 150)), name) if excess > 0 else svg
 
 
 def as_text(svg: ElementTree.Element) -> str:

@@ -21,6 +21,8 @@ function figuresAt(data, place) {
     figures.pipelineReal = real + data.people_real[place];
     figures.pipelineFalse = wrong + data.people_false[place];
     figures.pipelineMisses = misses - data.people_real[place];
+    figures.todayRate = figures.todayFalse / (figures.todayReal + figures.todayFalse);
+    figures.pipelineRate = figures.pipelineFalse / (figures.pipelineReal + figures.pipelineFalse);
   }
   return figures;
 }
@@ -39,7 +41,7 @@ function shareText(share) {
 }
 
 function textsOf(figures) {
-  const shares = ["precision", "recall"];
+  const shares = ["precision", "recall", "todayRate", "pipelineRate"];
   const text = ([name, value]) => [name, (shares.includes(name) ? shareText : countText)(value)];
   return Object.fromEntries(Object.entries(figures).map(text));
 }
