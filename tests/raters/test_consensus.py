@@ -65,6 +65,7 @@ def test_one_rating_is_shrunk_marked_and_not_ranked():
     newcomer = rater(found, "99")
     assert (newcomer["too_few"], newcomer["rank"]) == (True, None)
     assert newcomer["accuracy"] == pytest.approx(found.raters["accuracy"][:4].mean(), abs=0.03)
+    assert newcomer["accuracy"] <= found.raters["accuracy"][:4].mean() + 1e-9
     assert newcomer["accuracy_low"] < 0.05
     assert found.raters["rater"][-1] == "99"
     assert found.per_class.filter(rater="99")["precision"].item() < 0.95
@@ -132,6 +133,7 @@ def test_the_default_discounts_careless_raters_and_is_less_sure_than_dawid_skene
     ratings, truth = team(2000, 5, noise=(0.4, 0.4, 4, 4, 4), leniency=(0,) * 5)
     found = {method: consensus(ratings, method=method) for method in METHODS}
     assert accuracy(found["auto"], truth) > accuracy(found["majority"], truth) + 0.03
+    assert "overrule the majority" in " ".join(found["auto"].sentences())
     loss = {
         method: -np.log(
             np.abs(found[method].probabilities["0"].to_numpy() - truth).clip(1e-6)
@@ -151,6 +153,7 @@ def test_many_classes(method, classes):
     found = consensus(ratings, method=method, gold={0: int(truth[1])})
     assert accuracy(found, truth) > (0.92 if method == "auto" else 0.8)
     assert found.items["label"][0] == str(truth[1])
+    assert bool(found.notes) == (method == "dawid_skene" and classes == 400)
     np.testing.assert_allclose(found.probabilities.drop("item").sum_horizontal(), 1)
     assert len(found.fit.cells.rater) < 7 * len(ratings["item"])
 

@@ -34,7 +34,7 @@ def test_gwets_values_and_standard_errors(data, name):
     for published, (value, error) in expected[GWET].items():
         ours = NAMES.get(published, published)
         assert getattr(found, ours).value == pytest.approx(value, abs=5e-6)
-        # These two errors come from earlier forms of Gwet's formula; see the next test.
+        # Gwet has revised alpha's formula since these two were printed. Ours is the revision.
         revised = ours == "alpha_nominal" and name != "gwet_abstractors"
         margin = 0.0013 if revised else 5e-6
         assert found.standard_errors[ours] * divisor == pytest.approx(error, abs=margin)

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 Method = Literal["auto", "majority", "dawid_skene"]
 
 _FITS = {"auto": fits.calibrated, "majority": fits.majority, "dawid_skene": fits.dawid_skene}
-_UNSETTLED = "The Dawid-Skene fit was still moving when it stopped. Prefer the default method."
 
 
 def consensus(
@@ -62,7 +61,7 @@ def consensus(
         ratings=checked,
         fit=fit,
         cards=cards,
-        notes=() if fit.settled else (_UNSETTLED,),
+        notes=consensus_words.cautions(fit),
         inputs=(checked.account,),
     )
 

@@ -45,12 +45,16 @@ def _labels(of: "Consensus") -> list[str]:
     items, tied = of.items, of.items["label"].null_count()
     said = f"{items.height - tied:,} of {counted(items.height, 'item')} got a consensus label"
     said += f", and {counted(tied, 'tie stays', 'ties stay')} unresolved." if tied else "."
-    if of.fitted_by != "auto":
-        return [said]
-    doubtful = int((items["confidence"] < _SURE).sum())
-    if not doubtful:
-        return [said]
-    return [said, f"Confidence is under {_SURE:.0%} for {counted(doubtful, 'item')}."]
+    found = [said]
+    if of.fitted_by == "auto" and (doubtful := int((items["confidence"] < _SURE).sum())):
+        found.append(f"Confidence is under {_SURE:.0%} for {counted(doubtful, 'item')}.")
+    fitted, voted = of.fit.labels()[0], fits.majority(of.cards.votes, of.ratings.gold).labels()[0]
+    if overruled := int(((fitted != voted) & (fitted >= 0) & (voted >= 0)).sum()):
+        found.append(
+            "The raters' records and how common each class is overrule the majority on "
+            f"{counted(overruled, 'item')}."
+        )
+    return found
 
 
 def _raters(of: "Consensus") -> list[str]:
@@ -87,6 +91,17 @@ def _truth(of: "Consensus") -> list[str]:
         f"Gold labels fix {counted(len(right), 'item')}. The raters' majority alone would have got "
         f"{right.sum():,} of them right ({percent(right.mean())})."
     ]
+
+
+def cautions(fit: fits.Fit) -> tuple[str, ...]:
+    """Signs that a maximum-likelihood fit should not be trusted."""
+    votes = fit.cells.votes
+    if fit.rates is not None and len(votes.item) < 5 * votes.raters * votes.classes:
+        return (
+            "Dawid-Skene has under five ratings per rater and class here, too few to learn each "
+            "rater's errors from. The default method copes with that.",
+        )
+    return () if fit.settled else ("The Dawid-Skene fit was still moving when it was stopped.",)
 
 
 def tables(of: "Consensus") -> list[Table]:

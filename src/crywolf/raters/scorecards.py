@@ -123,10 +123,14 @@ def _others_majority(ballots: pl.DataFrame) -> pl.DataFrame:
 
 
 def _shrunk(rows: pl.DataFrame, peers: pl.Expr) -> pl.DataFrame:
-    """Pull each share that rests on too few units toward that of all the rows with its `peers`."""
+    """Pull each share that rests on too few units toward that of all the rows with its `peers`.
+
+    Luck never lifts it above the peers that were measured well.
+    """
     hits, total = pl.col("hits"), pl.col("total")
     team = (hits.sum().over("peers") + 1) / (total.sum().over("peers") + 2)
-    pulled = ((hits + TOO_FEW * team) / (total + TOO_FEW)).round(10)
+    measured = pl.col("share").filter(~pl.col("too_few")).mean().over("peers")
+    pulled = pl.min_horizontal((hits + TOO_FEW * team) / (total + TOO_FEW), measured).round(10)
     share = pl.when("too_few").then(pulled).otherwise("share")
     return (
         rows.with_columns(peers=peers)
