@@ -6,7 +6,7 @@ import numpy as np
 
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.level import precision_level
+from crywolf.metrics.level import Level, precision_level
 from crywolf.metrics.ratios import Ratio
 from crywolf.results.arrays import Bools, Floats
 
@@ -18,21 +18,33 @@ _MOST_GRADES = 11
 
 @dataclass(frozen=True)
 class GoalTests:
-    """The tests for one goal on one sample. `levels` is each threshold's level for precision.
+    """The tests for one goal on one sample. `risk` is each floor's part of the risk.
 
     The ratios that the methods take have thresholds along their last axis, highest first.
     """
 
     goal: Goal
     risk: float
-    levels: Floats
-    graded: bool
+    level: Level | None
+    grades: int | None
+
+    def levels(self, precision: Ratio) -> Floats:
+        """Each threshold's level for precision. A few fixed grades may simply share the risk."""
+        if self.level is None:
+            return np.array(self.risk)
+        if self.grades == 1:
+            return np.array([self.risk])
+        if self.grades and self.risk / (self.grades - 1) > self.level.base:
+            # Acting on every item is a long shot, so the lowest grade gets little.
+            shares = np.append(np.full(self.grades - 1, 0.98 / (self.grades - 1)), 0.02)
+            return self.risk * shares
+        return self.level.after(precision.as_trials()[1])
 
     def certified(self, precision: Ratio, recall: Ratio) -> Bools:
         """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
         shown = np.ones(precision.misses.shape, dtype=bool)
         if self.goal.precision is not None:
-            shown &= precision.shows(self.goal.precision, self.levels)
+            shown &= precision.shows(self.goal.precision, self.levels(precision))
         if self.goal.recall is not None:
             # Recall only falls as the threshold rises, so going up can first go wrong only once.
             upward = recall.shows(self.goal.recall, self.risk)[..., ::-1]
@@ -51,7 +63,7 @@ class GoalTests:
             missed |= precision.flipped().shows(1 - self.goal.precision, risk)
         # A threshold above every score seen would have caught none of this sample's positives.
         positives = np.add(*recall.as_trials())[..., -1]
-        above_all = self.graded | ((1 - needed) ** positives <= risk)
+        above_all = bool(self.grades) | ((1 - needed) ** positives <= risk)
         return np.asarray(missed.all(axis=-1) & above_all)
 
 
@@ -60,20 +72,11 @@ def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
     risk = (1 - goal.confidence) / len(goal.floors())
     grades = len(counts.thresholds)
     graded = grades <= _MOST_GRADES and counts.items >= 10 * grades
-    levels = np.array(risk)
+    level = None
     if goal.precision is not None:
         positives, items = round(counts.positive_items * growth), round(counts.items * growth)
-        levels = np.array(precision_level(goal.precision, risk, positives=positives, items=items))
-        if graded and risk / max(grades - 1, 1) > levels:
-            levels = shared_among_grades(risk, grades)
-    return GoalTests(goal, risk, levels, graded)
-
-
-def shared_among_grades(risk: float, grades: int) -> Floats:
-    """A few fixed grades share the risk equally. Acting on every item is a long shot."""
-    if grades == 1:
-        return np.array([risk])
-    return np.append(np.full(grades - 1, 0.98 * risk / (grades - 1)), 0.02 * risk)
+        level = precision_level(goal.precision, risk, positives=positives, items=items)
+    return GoalTests(goal, risk, level, grades if graded else None)
 
 
 def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
@@ -81,5 +84,10 @@ def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
     rows = np.flatnonzero(certified)
     if goal.recall is None:
         return int(rows[-1])
-    whole = counts.alarms[rows] + (0 if goal.precision is None else counts.positives)
-    return int(rows[np.argmax(counts.true_alarms[rows] / whole)])
+    found, alarms = counts.true_alarms[rows], counts.alarms[rows]
+    if goal.precision is not None:
+        return int(rows[np.argmax(found / (alarms + counts.positives))])
+    # Precision usually falls with the threshold, so a lower one must be better beyond luck.
+    best = int(np.argmax(found / alarms))
+    bound = counts.precision(int(rows[best])).low(1 - goal.confidence)
+    return int(rows[best if bound > found[0] / alarms[0] else 0])

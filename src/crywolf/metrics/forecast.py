@@ -15,7 +15,7 @@ from crywolf.metrics.ratios import Ratio
 from crywolf.results.arrays import Floats, Ints
 
 _FUTURES = 200
-_PROBABLY = 2 / 3
+_PROBABLY = 0.85  # Futures drawn from one noisy sample are sharper than real ones.
 _MOST_GROWTH = 10_000
 
 

@@ -7,10 +7,11 @@ gives the argument.
 """
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import btdtria, btdtrib, gammaln, xlog1py, xlogy
+from scipy.special import btdtria, btdtrib, gammaincinv, gammaln, pdtrik, xlog1py, xlogy
 
 from crywolf.results.arrays import Floats
 
@@ -18,47 +19,64 @@ _EXACT_STEPS = 384  # Beyond this many of the rarer label, a bound replaces the 
 _RESERVE = 0.02  # The part of the risk spent on a sample with unusually few or many positives.
 
 
-def precision_level(floor: float, risk: float, *, positives: int, items: int) -> float:
+@dataclass(frozen=True)
+class Level:
+    """The level of the test for a `floor`: `base`, eased for the first few errors up to `most`.
+
+    A small sample passes with next to no errors or not at all, so that is where risk buys most.
+    """
+
+    floor: float
+    base: float
+    most: float
+
+    def after(self, misses: Floats) -> Floats:
+        """The level for a threshold with so many false alarms."""
+        easing = 3 if self.floor >= 0.5 else 0
+        return np.minimum(self.base * (1 + easing / (np.maximum(misses, 0) + 1)), self.most)
+
+    def boundary(self, rarer: Floats) -> tuple[Floats, Floats]:
+        """The hits and misses that just pass, for each count of the rarer of the two."""
+        if self.floor >= 0.5:
+            return btdtria(self.after(rarer), rarer + 1, self.floor), rarer
+        return rarer + 1, btdtrib(rarer + 1, self.base, self.floor) - 1
+
+
+def precision_level(floor: float, risk: float, *, positives: int, items: int) -> Level:
     """The level for a sample of `items` that holds `positives`. It falls as either grows."""
-    # By Chernoff's bound, no likely sample from this source holds more positives than `reach`.
-    exponent = math.log(2 / (_RESERVE * risk))
-    reach = (math.sqrt(positives) + math.sqrt(exponent) + math.sqrt(exponent / 2)) ** 2
-    reach = math.ceil(1.25 ** math.ceil(math.log(reach, 1.25)))  # Rounded up, to share the work.
+    # No likely sample, from any source that could have given this one, holds more than `reach`.
+    likely = 1 - _RESERVE * risk / 2
+    reach = pdtrik(likely, gammaincinv(positives + 1, likely)) + 1
+    reach = math.ceil(1.1 ** math.ceil(math.log(reach, 1.1)))  # Rounded up, to share the work.
     return _level(floor, risk * (1 - _RESERVE), reach, min(items, math.ceil(reach / floor)))
 
 
 @lru_cache(maxsize=4096)
-def _level(floor: float, risk: float, positives: int, items: int) -> float:
-    if chance_of_passing(floor, risk, positives, items) <= risk:
-        return risk
+def _level(floor: float, risk: float, positives: int, items: int) -> Level:
+    if chance_of_passing(Level(floor, risk, risk), positives, items) <= risk:
+        return Level(floor, risk, risk)
     safe, unsafe = risk / 3000, risk
     for _ in range(8):
-        level = math.sqrt(safe * unsafe)
-        if chance_of_passing(floor, level, positives, items) <= risk:
-            safe = level
+        base = math.sqrt(safe * unsafe)
+        if chance_of_passing(Level(floor, base, risk), positives, items) <= risk:
+            safe = base
         else:
-            unsafe = level
-    return safe
+            unsafe = base
+    return Level(floor, safe, risk)
 
 
-def chance_of_passing(floor: float, level: float, positives: int, items: int) -> float:
+def chance_of_passing(level: Level, positives: int, items: int) -> float:
     """At least the chance that a model on the floor passes within so many positives and items."""
-    steps = np.arange(_EXACT_STEPS + 1.0)
-    hits, misses = _boundary(floor, level, steps)
+    floor = level.floor
+    most_rarer = items * (1 - floor) if floor >= 0.5 else min(positives, items)
+    hits, misses = level.boundary(np.arange(min(_EXACT_STEPS, math.ceil(most_rarer)) + 1.0))
     # The first points at which a run can pass, as whole numbers of hits and misses.
     hits, misses = np.ceil(hits - 1e-9), np.floor(misses + 1e-9)
     within = (hits <= positives) & (hits + misses <= items)
-    if floor < 0.5:  # Short of `items` the boundary moves on, but a run may pass on the last item.
+    if floor < 0.5:  # A point may lie past the last item, and a run still pass short of it.
         within, misses = hits <= min(positives, items), np.minimum(misses, items - hits)
     exact = _exact_chance(floor, hits[within & (misses >= 0)], misses[within & (misses >= 0)])
-    return exact + (_distant_chance(floor, level, positives, items) if within[-1] else 0)
-
-
-def _boundary(floor: float, level: float, rarer: Floats) -> tuple[Floats, Floats]:
-    """Hits and misses whose p-value is `level`, for each count of the rarer of the two."""
-    if floor >= 0.5:
-        return btdtria(level, rarer + 1, floor), rarer
-    return rarer + 1, btdtrib(rarer + 1, level, floor) - 1
+    return exact + (_distant_chance(level, positives, items) if within[-1] else 0)
 
 
 def _exact_chance(floor: float, hits: Floats, misses: Floats) -> float:
@@ -84,11 +102,12 @@ def _exact_chance(floor: float, hits: Floats, misses: Floats) -> float:
     return float(passed if misses_are_rarer else 1 - alive.sum())
 
 
-def _distant_chance(floor: float, level: float, positives: int, items: int) -> float:
+def _distant_chance(level: Level, positives: int, items: int) -> float:
     """A bound on passing after the exact steps: Ville's inequality on each stretch's chord."""
+    floor = level.floor
     last = min(positives / floor, items) * min(floor, 1 - floor)
     stretches = max(1, math.ceil(math.log(last / _EXACT_STEPS, 3)))
-    hits, misses = _boundary(floor, level, _EXACT_STEPS * 3 ** np.arange(0, stretches + 0.1, 0.5))
+    hits, misses = level.boundary(_EXACT_STEPS * 3 ** np.arange(0, stretches + 0.1, 0.5))
     better = (hits / (hits + misses))[1::2]
     per_hit, per_miss = np.log(better / floor), np.log((1 - better) / (1 - floor))
     at_start = hits[:-1:2] * per_hit + misses[:-1:2] * per_miss

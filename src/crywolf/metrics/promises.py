@@ -53,13 +53,13 @@ def _best_bound(goal: Goal, name: str, counts: Counts) -> float:
     precision, recall = counts.precision(rows), counts.recall(rows)
     tests = goal_tests(goal, counts)
     if name == "recall":
-        kept = goal.precision is None or precision.shows(goal.precision, tests.levels)
+        kept = goal.precision is None or precision.shows(goal.precision, tests.levels(precision))
         return _highest(recall.low(tests.risk) * kept)
     if goal.recall is None:
         kept = counts.true_alarms[rows] >= USEFUL_RECALL * counts.positives
     else:
         kept = recall.shows(goal.recall, tests.risk)
-    return _settled_bound(goal, counts, precision, kept * 1.0, tests.levels)
+    return _settled_bound(goal, counts, precision, kept * 1.0, tests.levels(precision))
 
 
 def _settled_bound(
@@ -69,7 +69,7 @@ def _settled_bound(
     first = _highest(precision.low(levels) * kept)
     if not 0.01 <= first <= 0.99:
         return first
-    levels = goal_tests(replace(goal, precision=round(first, 2)), counts).levels
+    levels = goal_tests(replace(goal, precision=round(first, 2)), counts).levels(precision)
     return _highest(precision.low(levels) * kept)
 
 

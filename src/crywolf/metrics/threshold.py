@@ -1,7 +1,6 @@
 """From a labelled sample and a goal to a threshold that holds on new items."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -92,8 +91,7 @@ def _closest_row(goal: Goal, counts: Counts) -> int:
 
 
 def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames) -> Point:
-    """Estimates at a row picked for its precision, whose low end allows for that picking."""
-    point = point_at(counts, counts.thresholds[row], names, tests.goal.confidence)
-    level = np.broadcast_to(tests.levels, counts.thresholds.shape)[row]
-    low = min(point.precision.low or 0.0, float(counts.precision(row).low(level)))
-    return replace(point, precision=replace(point.precision, low=low))
+    """Estimates at a row picked from many, with intervals widened to allow for the picking."""
+    tail = tests.risk if tests.level is None or tests.grades == 1 else tests.level.base
+    confidence = max(tests.goal.confidence, 1 - 2 * tail)
+    return point_at(counts, counts.thresholds[row], names, confidence)

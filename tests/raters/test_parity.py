@@ -1,0 +1,162 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import crywolf as cw
+from crywolf.simulate.teams import Team
+
+
+@pytest.fixture(scope="module")
+def study():
+    return Team().blind_study(2000, np.random.default_rng(0))
+
+
+def table(text):
+    """Ratings from `item rater label [round]`, separated by commas."""
+    rows = [row.split() for row in text.split(",")]
+    return pl.DataFrame(rows, ["item", "rater", "label", "round"][: len(rows[0])], orient="row")
+
+
+@pytest.mark.parametrize(
+    ("positive", "human", "shares", "wrong"),
+    [
+        (1, (0.793, 0.786, 0.840), (0.377, 0.282), (207, 264)),
+        (0, (0.869, 0.874, 0.840), (0.624, 0.470), (131, 182)),
+    ],
+)
+def test_restaurant_complaints(data, positive, human, shares, wrong):
+    folder = data / "crowd" / "cebab_complaint"
+    items = pl.read_parquet(folder / "items.parquet")
+    items = items if positive else items.with_columns(score=1 - pl.col("score"))
+    result = cw.parity(items, folder / "ratings.parquet", positive=positive)
+    people, matched = result.human, result.matched
+    measured = (people.precision.value, people.recall.value, people.accuracy.value)
+    assert measured == pytest.approx(human, abs=0.0006)
+    assert (matched.share.value, result.limit.share.value) == pytest.approx(shares, abs=0.0006)
+    errors = (1 - people.precision.value, 1 - matched.pipeline_precision.value)
+    assert tuple(round(1000 * error) for error in errors) == wrong
+    assert 0.85 * shares[1] < result.safe.share.value < shares[1]
+
+
+@given(st.lists(st.tuples(*(st.integers(0, top) for top in (5, 3, 1))), min_size=4, max_size=40))
+def test_equals_a_slow_count_on_any_overlap(rows):
+    looks = {}
+    for item, rater, label in rows:
+        looks.setdefault(item, {}).setdefault(rater, []).append(label)
+    judged = []
+    for item, by_rater in looks.items():
+        votes = {rater: np.sign(np.mean(labels) - 0.5) for rater, labels in by_rater.items()}
+        for rater, labels in by_rater.items():
+            if len(votes) > 1:
+                reference = (np.sign(sum(votes.values()) - votes[rater]) + 1) / 2
+                judged.append((item, np.mean(labels), reference, 1 / len(votes)))
+    assume(any(call for _, call, _, _ in judged))
+    score, call, reference, weight = np.transpose(judged)
+    result = cw.parity(np.arange(6), rows)
+    assert result.human.precision.value == pytest.approx(
+        np.average(reference, weights=call * weight)
+    )
+    at = result.equal_share
+    acts = score >= at.threshold
+    assert at.precision.value == pytest.approx(np.average(reference, weights=acts * weight))
+    pipeline = np.average(reference, weights=np.maximum(acts, call) * weight)
+    assert at.pipeline_precision.value == pytest.approx(pipeline)
+    assert json.dumps(result.to_dict(), allow_nan=False)
+    assert str(result)
+
+
+def test_only_originals_are_judged_and_never_by_their_own_second_look():
+    ratings = table(
+        "x a 1 original, x a 1 blind, x b 0 blind, y b 1 original, y b 0 blind, y a 1 blind"
+    )
+    result = cw.parity({"x": 0.2, "y": 0.9}, ratings)
+    assert result.raters.select("rater", "precision").rows() == [("a", 0), ("b", 1)]
+    assert result.human.self_consistency.value == 0.5
+
+
+def test_workload_is_given_or_counted_from_the_history():
+    study = "x a 1 original, x b 0 blind, y b 1 original, y a 1 blind"
+    history = "".join(f", past{n} b 0 original" for n in range(8))
+    scores = {"x": 0.2, "y": 0.9}
+    assert cw.parity(scores, table(study)).human.precision.value == 0.5
+    for result in (
+        cw.parity(scores, table(study), workload={"a": 10, "b": 90}),
+        cw.parity(scores, table(study + history)),
+    ):
+        assert result.human.precision.value == pytest.approx(0.9)
+
+
+def test_gold_is_the_reference_even_for_one_rater():
+    result = cw.parity({"x": 0.2, "y": 0.9}, table("x a 1, y a 1"), gold={"x": 0, "y": 1})
+    assert (result.human.precision.value, result.matched.recall.value) == (0.5, 1)
+    assert "gold" in result.method()[0]
+
+
+def test_safe_is_above_the_limit_and_matching_precision_costs_quality(study):
+    result = cw.parity(study.scores, study.ratings())
+    assert result.safe.threshold > result.limit.threshold > result.matched.threshold
+    assert result.matched.precision.value >= result.human.precision.value
+    assert result.matched.pipeline_precision.value < result.human.precision.value
+    assert result.sentences()[0].startswith("The model can safely take over")
+    looser = cw.parity(study.scores, study.ratings(), tolerance=0.3)
+    assert looser.safe.threshold < result.safe.threshold
+
+
+def test_the_slider_agrees_with_the_answer(study):
+    result = cw.parity(study.scores, study.ratings())
+    slider = result.outcomes()
+    (at,) = np.flatnonzero(slider.thresholds == slider.marks["safe"])
+    right = slider.real_alarms[at] + slider.people_real[at]
+    wrong = slider.false_alarms[at] + slider.people_false[at]
+    assert right / (right + wrong) == pytest.approx(result.safe.pipeline_precision.value)
+    assert slider.real_alarms[at] + slider.false_alarms[at] == pytest.approx(
+        1000 * result.safe.share.value
+    )
+
+
+def test_row_order_changes_nothing(study):
+    ratings = pl.DataFrame(study.ratings())
+    first, second = (cw.parity(study.scores, each) for each in (ratings, ratings.reverse()))
+    assert str(first) == str(second)
+
+
+def test_a_judge_may_answer_in_class_names(study):
+    words = np.array(["reject", "accept"])
+    judge = {"item": np.arange(2000), "label": words[(study.scores > 0.95) * 1]}
+    result = cw.parity(judge, {**study.ratings(), "label": words[study.label]}, positive="accept")
+    assert result.safe.threshold == 1
+    assert '"accept"' in str(result)
+
+
+def test_too_few_items_promise_nothing():
+    rated = Team().blind_study(40, np.random.default_rng(1))
+    result = cw.parity(rated.scores, rated.ratings())
+    assert (result.safe.threshold, result.safe.share.value) == (None, None)
+    assert "too few items" in result.sentences()[0]
+
+
+def test_every_row_is_accounted_for():
+    ratings = table("x a 1, x b 1, lone a 1, unscored a 1, unscored b 0")
+    scores, rated = cw.parity({"x": 1, "lone": 2, "unrated": 3}, ratings).inputs
+    assert (scores.used, sorted(scores.left_out.values())) == (1, [1, 1])
+    assert (rated.used, sorted(rated.left_out.values())) == (2, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("ratings", "options", "message"),
+    [
+        ("x a 1, y a 0", {}, "cannot be measured"),
+        ("x a 0, x b 0", {}, "No rater called"),
+        ("x a ok, x b spam", {}, "--positive"),
+        ("x a 1, x b 1", {"tolerance": 10}, "--tolerance 0.1"),
+        ("x a 1, x b 1", {"workload": {"a": 1}}, "no workload for 'b'"),
+        ("x a 1, x b 1", {"workload": {"a": 1, "b": -1}}, "'b' is not a number"),
+    ],
+)
+def test_bad_input_names_the_fix(ratings, options, message):
+    with pytest.raises(cw.CrywolfError, match=message):
+        cw.parity({"x": 0.2, "y": 0.9}, table(ratings), **options)

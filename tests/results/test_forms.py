@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import crywolf as cw
+from crywolf.results import Account, Estimate, Table
+from crywolf.results.plain import plain
+from crywolf.results.words import per_hundred, percent, score_text
+
+
+@pytest.mark.parametrize(
+    ("share", "text", "words"),
+    [
+        (0, "0%", "0"),
+        (0.9123, "91.2%", "91"),
+        (0.99996, "99.996%", "99.996"),
+        (2e-4, "0.02%", "0.02"),
+    ],
+)
+def test_rounding_never_claims_none_or_all(share, text, words):
+    assert (percent(share), per_hundred(share)) == (text, words)
+
+
+def test_a_printed_threshold_keeps_its_ties():
+    score = np.float32(0.7)
+    assert float(score_text(score)) == float(score)
+
+
+def test_an_estimate_is_never_nan():
+    with pytest.raises(ArithmeticError):
+        Estimate.of(float("nan"), 0, 1)
+
+
+def test_plain_data_is_strict_json():
+    value = {"a": np.array([1.0, np.nan]), 1: pl.DataFrame({"x": [np.inf]}), "v": cw.Verdict.MET}
+    assert json.dumps(plain(value)) == '{"a": [1.0, null], "1": [{"x": null}], "v": "met"}'
+
+
+def test_users_text_drives_neither_terminal_nor_page():
+    table = Table("t", ["name"], [["\x1b[2J<script>"]] * 20)
+    assert "\x1b" not in table.as_text()
+    assert "<script>" not in table.as_html()
+    assert table.as_text().endswith("and 8 more")
+
+
+def test_an_account_adds_up():
+    account = Account("a.csv", 10, 10).without(2, "blank").without(0, "odd").without(1, "blank")
+    assert str(account) == "a.csv: used 7 of 10 rows; left out 3 blank."
+
+
+def test_every_public_name_loads():
+    assert all(getattr(cw, name) for name in cw.__all__)
+    assert not hasattr(cw, "misspelt")
