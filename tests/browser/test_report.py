@@ -122,6 +122,11 @@ def test_the_chart_can_be_saved(visit, report, kind, start):
     assert download.value.path().read_bytes().startswith(start)
 
 
+def test_a_long_table_is_whole_without_javascript(visit, saved):
+    page = visit(saved(Bare(rows=40)), java_script_enabled=False)
+    assert page.locator("tbody th:visible").count() == 40
+
+
 def test_a_long_table_folds_sorts_and_prints_whole(visit, saved):
     page = visit(saved(Bare(rows=40)))
     rows = page.locator("tbody th:visible")

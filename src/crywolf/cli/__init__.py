@@ -4,15 +4,17 @@ A command is a function in a module of its own, listed in `COMMANDS`. It imports
 until it runs, so that `--help` stays quick, and may return an exit code.
 """
 
+import atexit
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
 from crywolf.cli import demo, raters, scores, terminal
 
-COMMANDS = (
+COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
     scores.curve,
     scores.threshold,
@@ -36,7 +38,12 @@ for place, command in enumerate(COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code, which is 2 for bad input."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Sweeping freshly imported libraries for garbage would take a quarter of a short command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+    words = list(arguments)
     terminal.prepare(words)
     try:
         return int(app(words, exit_on_error=False, print_error=False))

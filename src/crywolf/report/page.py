@@ -93,7 +93,7 @@ def check_report_name(path: str | os.PathLike[str]) -> None:
 
 
 def _listed(results: object) -> list[Result]:
-    listed = list(results) if isinstance(results, list | tuple) else [results]
+    listed: list[Any] = list(results) if isinstance(results, list | tuple) else [results]
     if not listed or not all(isinstance(each, Result) for each in listed):
         raise CrywolfError(
             "A report needs a result, or a list of results.",
@@ -104,7 +104,7 @@ def _listed(results: object) -> list[Result]:
 
 def _part(result: Any, name: str, seed: int | None) -> dict[str, Any]:
     """All that the page shows of one result."""
-    outcomes = result.outcomes() if hasattr(result, "outcomes") else None
+    outcomes: Any = result.outcomes() if hasattr(result, "outcomes") else None
     slides = outcomes is not None and len(outcomes.thresholds) > 0
     facts = provenance.options(result)
     facts.setdefault("Seed", _NO_SEED if seed is None else str(seed))

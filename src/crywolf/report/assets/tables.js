@@ -39,9 +39,9 @@ function makeSortable(table) {
 }
 
 function makeFoldable(section, rows) {
-  const toggle = button("", () => fold(!section.classList.contains("folded")));
+  const toggle = button("", () => fold(section.classList.contains("unfolded")));
   function fold(folded) {
-    section.classList.toggle("folded", folded);
+    section.classList.toggle("unfolded", !folded);
     toggle.textContent = folded ? `Show all ${rows.toLocaleString("en")} rows` : "Show fewer rows";
     toggle.setAttribute("aria-expanded", !folded);
   }
