@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from crywolf.audit.audit import Audit as Audit
+    from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.metrics.curve import curve as curve
     from crywolf.metrics.decision import Decision as Decision
@@ -18,10 +20,16 @@ if TYPE_CHECKING:
     from crywolf.report.pictures import save_chart as save_chart
     from crywolf.results import Estimate as Estimate
     from crywolf.results import Verdict as Verdict
+    from crywolf.tables.spans import Span as Span
+    from crywolf.tables.spans import read_spans as read_spans
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Span": "tables.spans",
+    "read_spans": "tables.spans",
+    "split": "audit.split",
+    "Audit": "audit.audit",
     "CrywolfError": "errors",
     "Decision": "metrics.decision",
     "Estimate": "results",
