@@ -1,0 +1,53 @@
+"""A batch as Prodigy's JSON Lines."""
+
+import json
+import shlex
+import zlib
+from pathlib import Path
+
+from crywolf.tables.exports import values as v
+from crywolf.tables.exports.batch import Batch
+from crywolf.tables.exports.marks import BATCH, ITEM
+from crywolf.tables.exports.tasks import Record
+from crywolf.tables.saving import replacing
+
+
+def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
+    used: set[int] = set()
+    fields = batch.fields
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        for row in batch.shown().iter_rows(named=True):
+            task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in fields}}
+            task["_input_hash"] = task["_task_hash"] = _hash(batch.name, row["item"], used)
+            file.write(json.dumps(task) + "\n")
+    source = str(path.absolute())
+    if batch.marks_spans:
+        recipe = ["spans.manual", "crywolf", "blank:xx", source, "--label", ",".join(batch.classes)]
+    else:
+        recipe = ["mark", "crywolf", source, "--view-id", "choice"]
+    return [path], (
+        f"Run `prodigy {shlex.join(recipe)}`, and have each rater add ?session=NAME to its "
+        "address. Save the answers with `prodigy db-out crywolf`."
+    )
+
+
+def _task(batch: Batch, row: Record) -> Record:
+    task = {ITEM: row["item"], BATCH: batch.name, "text": v.text(row.get("text")) or ""}
+    if row.get("image"):
+        task["image"] = row["image"]
+    if batch.marks_spans:
+        keys = ("start", "end", "label")
+        return task | {"spans": [{key: span[key] for key in keys} for span in row["spans"] or []]}
+    if batch.question:
+        task["label"] = batch.question
+    options = [{"id": name, "text": name} for name in batch.classes]
+    return task | {"options": options, "config": {"choice_style": "single"}}
+
+
+def _hash(name: str, item: str, used: set[int]) -> int:
+    """Prodigy drops a task whose hash it has seen, and by default hashes only the text."""
+    found = zlib.crc32(json.dumps([name, item]).encode()) >> 1
+    while found in used:
+        found = (found + 1) % 2**31
+    used.add(found)
+    return found

@@ -1,0 +1,40 @@
+"""A batch out, for the tool that the file's name asks for."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from crywolf.errors import CrywolfError
+from crywolf.tables.exports import label_studio_batch, prodigy_batch, spreadsheet
+from crywolf.tables.exports.batch import Batch
+
+_WRITERS = {
+    ".json": ("Label Studio", label_studio_batch.write),
+    ".jsonl": ("Prodigy", prodigy_batch.write),
+    **dict.fromkeys((".xlsx", ".csv", ".tsv"), (spreadsheet.TOOL, spreadsheet.write)),
+}
+
+
+@dataclass(frozen=True)
+class Written:
+    """The files that were saved, and what to do with them, in a sentence or two."""
+
+    tool: str
+    paths: tuple[Path, ...]
+    next_step: str
+
+
+def write_batch(batch: Batch, path: str | PathLike[str]) -> Written:
+    """Save `.json` for Label Studio, `.jsonl` for Prodigy, or `.xlsx`, `.csv` or `.tsv`.
+
+    Label Studio's labelling setup is saved beside its tasks, under the same name with `.xml`.
+    """
+    target = Path(path)
+    if target.suffix.lower() not in _WRITERS:
+        raise CrywolfError(
+            f"The name {path} does not say which tool the batch is for.",
+            "End it with .json for Label Studio, .jsonl for Prodigy, or .xlsx, .csv or .tsv.",
+        )
+    tool, write = _WRITERS[target.suffix.lower()]
+    paths, next_step = write(batch, target)
+    return Written(tool, tuple(paths), next_step)
