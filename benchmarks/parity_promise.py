@@ -26,8 +26,8 @@ def five_grades(scores):
 
 
 def bad_top(scores):
-    """The model is surest of the one item in fifty that it should be least sure of."""
-    return np.where(scores < 0.005, 1.5, scores)
+    """The model is surest of the few items that it should be least sure of."""
+    return np.where(scores < 0.0007, 1.5, scores)
 
 
 def blind(team, items, rng):

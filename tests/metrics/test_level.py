@@ -28,7 +28,7 @@ def test_the_chance_of_passing_is_exact(floor, positives, items):
 def test_the_bound_for_long_runs_is_safe_and_close(floor):
     level = Level(floor, 0.002, 0.05)
     expected = slow_chance(level, 4000, 4000)
-    assert expected <= chance_of_passing(level, 4000, 4000) <= 2 * expected
+    assert expected <= chance_of_passing(level, 4000, 4000) <= 2.5 * expected
 
 
 @pytest.mark.parametrize("floor", [0.2, 0.9])

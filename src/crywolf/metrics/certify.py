@@ -37,7 +37,7 @@ class GoalTests:
         if self.grades and self.risk / (self.grades - 1) > self.level.base:
             # Acting on every item is a long shot, so the lowest grade gets little.
             shares = np.append(np.full(self.grades - 1, 0.98 / (self.grades - 1)), 0.02)
-            return self.risk * shares
+            return np.asarray(self.risk * shares)
         return self.level.after(precision.as_trials()[1])
 
     def certified(self, precision: Ratio, recall: Ratio) -> Bools:

@@ -33,7 +33,8 @@ class Level:
     def after(self, misses: Floats) -> Floats:
         """The level for a threshold with so many false alarms."""
         easing = 3 if self.floor >= 0.5 else 0
-        return np.minimum(self.base * (1 + easing / (np.maximum(misses, 0) + 1)), self.most)
+        eased: Floats = self.base * (1 + easing / (np.maximum(misses, 0) + 1))
+        return eased.clip(max=self.most)
 
     def boundary(self, rarer: Floats) -> tuple[Floats, Floats]:
         """The hits and misses that just pass, for each count of the rarer of the two."""
@@ -44,10 +45,10 @@ class Level:
 
 def precision_level(floor: float, risk: float, *, positives: int, items: int) -> Level:
     """The level for a sample of `items` that holds `positives`. It falls as either grows."""
-    # No likely sample, from any source that could have given this one, holds more than `reach`.
+    # No likely sample, from any source that could have given this one, holds more positives.
     likely = 1 - _RESERVE * risk / 2
-    reach = pdtrik(likely, gammaincinv(positives + 1, likely)) + 1
-    reach = math.ceil(1.1 ** math.ceil(math.log(reach, 1.1)))  # Rounded up, to share the work.
+    most = pdtrik(likely, float(gammaincinv(positives + 1, likely))) + 1
+    reach = math.ceil(1.1 ** math.ceil(math.log(most, 1.1)))  # Rounded up, to share the work.
     return _level(floor, risk * (1 - _RESERVE), reach, min(items, math.ceil(reach / floor)))
 
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-import polars as pl
-
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.point import point_at
@@ -13,7 +11,6 @@ from crywolf.raters.consistency import self_consistency
 from crywolf.raters.parity_inputs import Compared, compare
 from crywolf.raters.parity_result import Human, Parity, Takeover
 from crywolf.raters.pipeline import Pipeline
-from crywolf.raters.shares import TOO_FEW, named, shares
 from crywolf.tables import Missing, positive_classes, read_ratings, read_scores
 
 _SCORE_ROLES = {"item", "score", "weight", "group", "model"}
@@ -98,7 +95,6 @@ def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
         limit=takeover(limit, too_wrong),
         equal_share=takeover(equal, none),
         model_lead=pipeline.model_lead(equal, confidence),
-        raters=_each_rater(compared, confidence),
         items=pipeline.counts.items,
         gold_items=compared.judged.against_gold,
         blind_study=compared.ratings.original is not None,
@@ -107,28 +103,9 @@ def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
         confidence=confidence,
         names=names,
         pipeline=pipeline,
+        compared=compared,
         inputs=compared.accounts,
     )
-
-
-def _each_rater(compared: Compared, confidence: float) -> pl.DataFrame:
-    """Each rater's precision, recall and accuracy, on their own items, the busiest first."""
-    judged = compared.judged
-    unit = judged.item if compared.groups is None else compared.groups[judged.item]
-    table = pl.DataFrame({"rater": judged.rater}).group_by("rater").len("items")
-    for name, hits, total in (
-        ("precision", judged.right_call, judged.call),
-        ("recall", judged.right_call, judged.reference),
-        ("accuracy", judged.agrees, 1),
-    ):
-        parts = {"hits": hits * judged.weight, "total": total * judged.weight}
-        rows = pl.DataFrame({"rater": judged.rater, "unit": unit, **parts})
-        each = shares(rows, ["rater"], confidence).select("rater", *named(name))
-        table = table.join(each, on="rater", how="left")
-    return table.with_columns(
-        compared.ratings.raters.gather(table["rater"]).alias("rater"),
-        too_few=pl.col("items") < TOO_FEW,
-    ).sort(["items", "rater"], descending=[True, False])
 
 
 def _check_tolerance(tolerance: object) -> None:

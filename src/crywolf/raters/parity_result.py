@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import polars as pl
 
 from crywolf.metrics import tracing
 from crywolf.metrics.diagnosis import diagnosis
+from crywolf.raters.parity_inputs import Compared
+from crywolf.raters.parity_raters import each_rater
 from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.shares import as_percent
 from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, frozen
+from crywolf.results.plain import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
@@ -67,7 +71,6 @@ class Parity(Result):
     limit: Takeover
     equal_share: Takeover
     model_lead: Estimate
-    raters: pl.DataFrame
     items: int
     gold_items: int
     blind_study: bool
@@ -76,6 +79,15 @@ class Parity(Result):
     confidence: float
     names: ClassNames
     pipeline: Pipeline = field(metadata=HIDDEN)
+    compared: Compared = field(metadata=HIDDEN)
+
+    @cached_property
+    def raters(self) -> pl.DataFrame:
+        """Each rater's precision, recall and accuracy, with intervals."""
+        return each_rater(self.compared, self.confidence)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "raters": plain(self.raters)}
 
     def sentences(self) -> list[str]:
         return [
