@@ -56,7 +56,7 @@ def test_equals_a_slow_count_on_any_overlap(rows):
                 judged.append((item, np.mean(labels), reference, 1 / len(votes)))
     assume(any(call for _, call, _, _ in judged))
     score, call, reference, weight = np.transpose(judged)
-    result = cw.parity(np.arange(6), rows)
+    result = cw.parity(np.arange(6), pl.DataFrame(rows, ["item", "rater", "label"], orient="row"))
     assert result.human.precision.value == pytest.approx(
         np.average(reference, weights=call * weight)
     )
