@@ -76,7 +76,7 @@ def file(path, ours):
 
 def row(name, prepare, *arguments, repeats=5):
     figures = [cost(prepare, *arguments, ours, repeats=repeats) for ours in (True, False)]
-    return [name, *(f"{seconds * 1e3:.3g} ms, {peak:.0f} MB" for seconds, peak in figures)]
+    return [name, *(f"{seconds * 1e3:.4g} ms, {peak:.0f} MB" for seconds, peak in figures)]
 
 
 def rows(folder):

@@ -183,3 +183,12 @@ def test_a_large_file_keeps_its_row_numbers(saved):
     rows = pl.DataFrame({"score": [*range(50_000), None], "label": 1, "text": 'a "b", c'})
     with pytest.raises(CrywolfError, match="row 50002 has no score"):
         read_labelled(saved(rows.write_csv()))
+
+
+@pytest.mark.parametrize("item", ["€5", "日本語", "🐺", "§¶†‡•"])
+def test_text_that_is_not_prose_keeps_its_letters(saved, item):
+    assert read_scores(saved(f"item,score\n{item},1\n")).items.to_list() == [item]
+
+
+def test_a_column_name_is_not_a_pattern(saved):
+    assert len(read_ratings(saved("item,^a$,*\n1,x,x\n2,x,y\n")).label) == 4

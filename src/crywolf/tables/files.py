@@ -14,6 +14,7 @@ from charset_normalizer import from_bytes
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 from crywolf.tables.delimited import read_delimited
+from crywolf.tables.frames import unique_names
 from crywolf.tables.records import looks_like_json, read_json
 from crywolf.tables.roles import Wanted
 from crywolf.tables.sheet import Sheet
@@ -69,8 +70,13 @@ def _parsed(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet:
         return _read_parquet(io.BytesIO(data), name, wanted)
     if data.startswith(_WORKBOOK_MARKS):
         return read_workbook(data, name, tab, wanted)
+    # The smallest sample: what decodes is to decide, not what reads like prose. UTF-8 then wins.
     match = from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False
+        data,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        preemptive_behaviour=False,
     ).best()
     text = "\0" if match is None else str(match).lstrip("\ufeff")
     if "\0" in text or text.startswith(("%PDF", "<!DOCTYPE", "<html", "<?xml")):
@@ -88,6 +94,7 @@ def _read_parquet(file: Path | io.BytesIO, name: str, wanted: Wanted) -> Sheet:
         index = _pandas_index(file)
         needed = {*wanted.needed(names), index if isinstance(index, str) else None}
         frame = scan.select(pl.nth(i) for i, n in enumerate(names) if n in needed).collect()
+        frame.columns = unique_names(frame.columns)
         if isinstance(index, dict):
             numbers = pl.int_range(index["start"], index["stop"], index["step"], eager=True)
             index = str(index["name"] or "index")

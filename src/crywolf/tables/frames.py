@@ -54,6 +54,8 @@ def unique_names(names: Iterable[object]) -> list[str]:
     unique = []
     for name in names:
         text = "" if name is None else str(name).strip()
+        if text == "*" or (text.startswith("^") and text.endswith("$")):
+            text = f"({text})"  # Polars would take the name for a pattern.
         unique.append(text + " " * seen.get(text, 0))
         seen[text] = seen.get(text, 0) + 1
     return unique

@@ -1,12 +1,11 @@
 """Any table, in a file or in memory, as a `Sheet`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
 from crywolf.errors import CrywolfError
@@ -83,6 +82,10 @@ def by_item(source: Any, role: str) -> Any:
     """A mapping or pandas series from item to value as a table; anything else as it is."""
     if is_pandas(source, "Series"):
         return {"item": source.index, role: source.to_numpy()}
-    if isinstance(source, Mapping) and not np.ndim(next(iter(source.values()), 0)):
+    if isinstance(source, Mapping) and not _is_column(next(iter(source.values()), None)):
         return {"item": list(source), role: list(source.values())}
     return source
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str | bytes)

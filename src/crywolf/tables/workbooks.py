@@ -81,6 +81,8 @@ def _chosen(book: fastexcel.ExcelReader, source: str, tab: str | None, wanted: W
         if not found:
             raise CrywolfError(f"There is no sheet {source}.", f"The sheets are {listing(names)}.")
         return found[0]
+    if not names:
+        raise zipfile.BadZipFile
     if len(names) == 1:
         return names[0]
     fits = {}
