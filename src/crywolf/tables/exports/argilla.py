@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.tasks import Answer, Prediction, Record, Task, Value
 
-TOOL = "Argilla"
-
 _OWN = {"id", "status", "_server_id", "inserted_at", "updated_at"}
 _ASKED = re.compile(r"^(responses|suggestions|vectors)\.|\.(responses|suggestion)(\.\w+)?$")
 # What Argilla makes for a record that was given no id.

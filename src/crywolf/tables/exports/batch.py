@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.tables.cells import id_texts
+from crywolf.tables.exports.tasks import Mark, Record
 from crywolf.tables.roles import column_for, plain_name
 
 _OWN = ("item", "text", "image", "spans")
@@ -31,6 +33,7 @@ class Batch:
     rater: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", tuple(map(str, self.classes)))
         if not self.name.strip():
             raise CrywolfError("The batch has no name.", "Name its audit or study.")
         if "item" not in self.items.columns or self.items.is_empty():
@@ -48,7 +51,7 @@ class Batch:
     def marks_spans(self) -> bool:
         return "spans" in self.items.columns
 
-    @property
+    @cached_property
     def fields(self) -> list[str]:
         """The columns that a rater sees beside the text."""
         return [name for name in self.items.columns if name not in _OWN and not _tells(name)]
@@ -56,8 +59,23 @@ class Batch:
     def shown(self) -> pl.DataFrame:
         """The ids as text, and what a rater may see."""
         content = [name for name in _OWN[1:] if name in self.items.columns]
+        ids = id_texts(self.items["item"])
         columns = [self.items[name] for name in (*content, *self.fields)]
-        return pl.DataFrame([id_texts(self.items["item"]), *columns])
+        return pl.DataFrame([ids, *(columns or [ids.rename("text")])])
+
+    def marks(self, row: Record) -> list[Mark]:
+        """The spans to correct in a row of `shown`. One with no label gets the first class."""
+        text, marks = row.get("text") or "", []
+        for span in row.get("spans") or []:
+            start, end, label = span["start"], span["end"], span.get("label") or self.classes[0]
+            if not 0 <= start < end <= len(text) or label not in self.classes:
+                raise CrywolfError(
+                    f"The span {listing([label])} from {start} to {end} in the item "
+                    f"{listing([row['item']])} does not fit its text or the batch's classes.",
+                    "Give the text that the spans point into, and list their labels as classes.",
+                )
+            marks.append(Mark(start, end, label, text[start:end]))
+        return marks
 
 
 def _tells(name: str) -> bool:

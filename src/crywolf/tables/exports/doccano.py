@@ -3,19 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 from crywolf.tables.exports import values as v
-from crywolf.tables.exports.marks import MEMBER
+from crywolf.tables.exports.marks import DOCCANO_QUESTIONS, MEMBER
 from crywolf.tables.exports.tasks import Answer, Mark, Record, Task, Value
 
-TOOL = "doccano"
-QUESTIONS = ("label", "cats", "entities")
-
-_OWN = {*QUESTIONS, "id", "relations", "Comments", MEMBER}
+_OWN = {*DOCCANO_QUESTIONS, "id", "relations", "Comments", MEMBER}
 
 
 def tasks(rows: Iterable[Record], member: str | None) -> Iterator[Task]:
     """`member` is the rater of records that did not come from an archive."""
     for row in rows:
-        values = {key: value for key in QUESTIONS if (value := _value(row.get(key)))}
+        values = {key: value for key in DOCCANO_QUESTIONS if (value := _value(row.get(key)))}
         comments = [
             v.name(each.get("comment") if isinstance(each, dict) else each)
             for each in v.listed(row.get("Comments"))

@@ -14,6 +14,7 @@ RATINGS = pl.Schema(
     | {"time": pl.Datetime("us", "UTC"), "seconds": pl.Float64(), "note": _TEXT}
     | {"skipped": pl.Boolean(), "batch": _TEXT, "key": _TEXT}
 )
+ITEMS = pl.Schema({"item": _TEXT, "text": _TEXT, "group": _TEXT})
 GOLD = pl.Schema({"item": _TEXT, "label": _TEXT, "spans": SPANS})
 PREDICTIONS = pl.Schema({**GOLD, "model": _TEXT, "confidence": pl.Float64()})
 
@@ -28,9 +29,10 @@ class Export:
     counts it as left out. `withdrawn` has the keys of answers that no longer count, such as work
     that was rejected after an earlier export.
 
-    `items` has `item` and `text`. Where `own_ids` is false the export has none of the user's ids:
-    each is made from the item's content, and items must be matched by their text. `gold` has
-    `item`, `label` and `spans`; `predictions` has those, `model`, and `confidence` as it was given.
+    `items` has `item`, `text` and `group`. Where `own_ids` is false the export has none of the
+    user's ids: each is made from the item's content, and items must be matched by their text.
+    `gold` has `item`, `label` and `spans`; `predictions` has those, `model`, and `confidence` as
+    it was given.
     """
 
     tool: str

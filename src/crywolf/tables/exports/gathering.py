@@ -2,21 +2,37 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from crywolf.results import Account
 from crywolf.tables.exports import values as v
-from crywolf.tables.exports.export import GOLD, PREDICTIONS, RATINGS, Export
+from crywolf.tables.exports.export import GOLD, ITEMS, PREDICTIONS, RATINGS, Export
 from crywolf.tables.exports.identity import Items, fingerprint
 from crywolf.tables.exports.marks import BATCH
+from crywolf.tables.exports.offsets import placed
 from crywolf.tables.exports.questions import Question
-from crywolf.tables.exports.tasks import Answer, Mark, Task, Value
+from crywolf.tables.exports.tasks import Answer, Task, Value
 
 UNNAMED = "unnamed"
 
 Row = tuple[Any, ...]
+
+
+class Cells(NamedTuple):
+    """A value as a label or spans. `fault` says why it is neither; `repair`, what was put right."""
+
+    label: str | None = None
+    spans: list[dict[str, Any]] | None = None
+    fault: str | None = None
+    repair: str | None = None
+
+
+class Kept(NamedTuple):
+    row: Row
+    skipped: str | None
+    remarks: tuple[str | None, ...]
 
 
 @dataclass
@@ -27,14 +43,12 @@ class Gathering:
     question: Question
     items: Items
     rater: str | None
-    ratings: dict[str, Row] = field(default_factory=dict)
+    kept: dict[str, Kept] = field(default_factory=dict)
     gold: list[Row] = field(default_factory=list)
     predictions: list[Row] = field(default_factory=list)
     withdrawn: list[str] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
-    remarks: Counter[str] = field(default_factory=Counter)
-    turns: Counter[Row] = field(default_factory=Counter)
-    used: int = 0
+    turns: dict[Row, int] = field(default_factory=dict)
 
     def add(self, task: Task, item: str) -> None:
         batch = v.written(task.inputs.get(BATCH)) or None
@@ -42,88 +56,79 @@ class Gathering:
             self.left_out["not yet labelled"] += 1
         for answer in task.answers:
             self._answer(answer, item, batch)
-        if truth := self.question.value(task.gold):
-            self._gold(truth, item)
+        if task.gold and not (truth := self._cells(task.gold, item)).fault:
+            self.gold.append((item, truth.label, truth.spans))
         for model, values, score in task.predictions:
-            found = self.question.value(values)
-            if found is not None and not _several(found):
+            if not (cells := self._cells(values, item)).fault:
                 number = None if self.question.about else score
-                self.predictions.append((item, *self._cells(found, item), model or "model", number))
+                self.predictions.append((item, cells.label, cells.spans, model or "model", number))
 
     def _answer(self, answer: Answer, item: str, batch: str | None) -> None:
-        found = self.question.value(answer.values, whole=answer.whole)
-        why = answer.left_out or answer.skipped or _fault(found, answer)
-        if answer.gold and found is not None and not why:
-            self._gold(found, item)
-            why = "taken as gold"
-        skipped = bool(answer.skipped) and not (answer.left_out or answer.gold)
+        cells = Cells() if answer.skipped else self._cells(answer.values, item, answer.whole)
+        why = answer.left_out or cells.fault
+        if answer.gold and not why:
+            why = answer.skipped or "taken as gold"
+            self.gold += [] if answer.skipped else [(item, cells.label, cells.spans)]
         rater = answer.rater or self.rater or UNNAMED
-        key = self._key(answer, item, rater, batch, counts=skipped or not why)
-        if key in self.ratings:
-            self.left_out["repeated"] += 1
-            return
+        # With no id from the tool, a rater's first, second and later answers are told apart.
+        place = (self.tool, batch, item, self.question.spans)
+        turn = self.turns.get((*place, rater), 0)
+        key = fingerprint(*place, answer.id or (rater, turn))
         if why:
             self.left_out[why] += 1
-        else:
-            self.used += 1
-            nameless = None if answer.rater or self.rater else "with no rater's name"
-            self.remarks.update(filter(None, (answer.remark, nameless)))
-        if why and not skipped:
-            self.withdrawn += [key] * bool(answer.left_out and (answer.id or answer.rater))
+            if answer.left_out and (answer.id or answer.rater):
+                self.withdrawn.append(key)
             return
-        cells = (None, None) if found is None or skipped else self._cells(found, item)
-        facts = (answer.time, answer.seconds, answer.note, skipped, batch, key)
-        self.ratings[key] = (item, rater, *cells, *facts)
+        if answer.id is None:
+            self.turns[*place, rater] = turn + 1
+        if key in self.kept:
+            self.left_out["repeated"] += 1
+        facts = (answer.time, answer.seconds, answer.note, bool(answer.skipped), batch, key)
+        nameless = None if answer.rater or self.rater else "with no rater's name"
+        row = (item, rater, cells.label, cells.spans, *facts)
+        self.kept[key] = Kept(row, answer.skipped, (answer.remark, cells.repair, nameless))
 
-    def _key(self, answer: Answer, item: str, rater: str, batch: str | None, counts: bool) -> str:
-        """Where the tool has no id, a rater's first, second and later answers are told apart."""
-        who = None if answer.id and self.tool == "Label Studio" else rater
-        parts = (self.tool, batch, item, who, self.question.name, self.question.about)
-        turn = self.turns[parts]
-        if answer.id is None and counts:
-            self.turns[parts] += 1
-        return fingerprint(*parts, answer.id or turn)
-
-    def _gold(self, truth: Value, item: str) -> None:
-        if not _several(truth):
-            self.gold.append((item, *self._cells(truth, item)))
-
-    def _cells(self, value: Value, item: str) -> tuple[str | None, list[dict[str, Any]] | None]:
-        if isinstance(value, tuple):
-            return value[0], None
-        return None, [self._span(mark, item) for mark in sorted(value, key=lambda m: m[:3])]
-
-    def _span(self, mark: Mark, item: str) -> dict[str, Any]:
-        return {"start": mark.start, "end": mark.end, "label": mark.label}
+    def _cells(self, values: dict[str, Value], item: str, whole: bool = False) -> Cells:
+        found = self.question.value(values, whole=whole)
+        if found is None:
+            return Cells(fault="to another question" if any(values.values()) else "with no label")
+        if isinstance(found, tuple):
+            return Cells(found[0]) if len(found) == 1 else Cells(fault="with several labels")
+        if (places := placed(found, self.items.facts[item].text)) is None:
+            return Cells(fault="with a span that has no certain place in the text")
+        spans = sorted({(p.start, p.end, m.label) for p, m in zip(places, found, strict=True)})
+        repair = next((f"with {place.repair} repaired" for place in places if place.repair), None)
+        listed = [{"start": start, "end": end, "label": label} for start, end, label in spans]
+        return Cells(spans=listed, repair=repair)
 
     def export(self, read: Account) -> Export:
         """`read` is the account of the file's rows."""
-        left_out = {**read.left_out, **self.left_out}
-        rows = self.used + sum(left_out.values())
-        texts = self.items.texts
+        ratings = _frame([kept.row for kept in self.kept.values()], RATINGS)
+        gold = _frame(self.gold, GOLD).unique(maintain_order=True)
+        torn = gold["item"].is_duplicated()
+        doubted = ratings["item"].is_in(gold["item"].filter(torn).to_list()) & ~ratings["skipped"]
+        account = self._account(read).remarking(
+            int(doubted.sum()), "on items whose gold labels conflict and were dropped"
+        )
         return Export(
             tool=self.tool,
             question=self.question.name,
-            ratings=_frame(list(self.ratings.values()), RATINGS),
-            items=_frame(list(texts.items()), pl.Schema({"item": pl.String, "text": pl.String})),
+            ratings=ratings,
+            items=_frame([(item, *facts) for item, facts in self.items.facts.items()], ITEMS),
             own_ids=self.items.own,
-            gold=_frame(self.gold, GOLD).unique(maintain_order=True),
+            gold=gold.filter(~torn),
             predictions=_frame(self.predictions, PREDICTIONS),
-            withdrawn=tuple(key for key in self.withdrawn if key not in self.ratings),
-            account=Account(
-                read.source, rows, self.used, left_out, dict(self.remarks), read.sha256, "answer"
-            ),
+            withdrawn=tuple(key for key in self.withdrawn if key not in self.kept),
+            account=account,
         )
 
-
-def _several(value: Value) -> bool:
-    return isinstance(value, tuple) and len(value) > 1
-
-
-def _fault(found: Value | None, answer: Answer) -> str | None:
-    if found is None:
-        return "to another question" if any(answer.values.values()) else "with no label"
-    return "with several labels" if _several(found) else None
+    def _account(self, read: Account) -> Account:
+        used = [kept for kept in self.kept.values() if not kept.skipped]
+        skips = Counter(kept.skipped for kept in self.kept.values() if kept.skipped)
+        left_out = dict(Counter(read.left_out) + skips + self.left_out)
+        remarks = dict(Counter(remark for kept in used for remark in kept.remarks if remark))
+        rows = len(used) + sum(left_out.values())
+        return Account(read.source, rows, len(used), left_out, remarks, read.sha256, "answer")
 
 
 def _frame(rows: list[Row], schema: pl.Schema) -> pl.DataFrame:

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.tasks import Answer, Mark, Prediction, Record, Task, Value
 
-TOOL = "Label Studio"
-
 
 def tasks(rows: Iterable[Record]) -> Iterator[Task]:
     for row in rows:

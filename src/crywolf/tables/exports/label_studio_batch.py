@@ -9,7 +9,7 @@ from crywolf.errors import CrywolfError, listing
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.batch import Batch
 from crywolf.tables.exports.marks import BATCH, ITEM, QUESTION
-from crywolf.tables.exports.tasks import Record
+from crywolf.tables.exports.tasks import Mark, Record
 from crywolf.tables.saving import replacing
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -28,7 +28,7 @@ def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
 
 
 def _task(batch: Batch, row: Record) -> Record:
-    text = v.text(row.get("text")) or ""
+    text = v.shown(row.get("text"))
     data = {ITEM: row["item"], BATCH: batch.name, "text": text}
     if "image" in row:
         data["image"] = row["image"] or ""
@@ -36,13 +36,12 @@ def _task(batch: Batch, row: Record) -> Record:
         data["fields"] = {name: v.shown(row[name]) for name in fields}
     if not row.get("spans"):
         return {"data": data}
-    result = [_region(span, text) for span in row["spans"]]
+    result = [_region(mark) for mark in batch.marks(row)]
     return {"data": data, "predictions": [{"model_version": "crywolf", "result": result}]}
 
 
-def _region(span: Record, text: str) -> Record:
-    start, end = span["start"], span["end"]
-    value = {"start": start, "end": end, "text": text[start:end], "labels": [span["label"]]}
+def _region(mark: Mark) -> Record:
+    value = {"start": mark.start, "end": mark.end, "text": mark.text, "labels": [mark.label]}
     return {"from_name": QUESTION, "to_name": "text", "type": "labels", "value": value}
 
 

@@ -8,8 +8,6 @@ from datetime import datetime
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.tasks import Answer, Record, Task, Value
 
-TOOL = "Mechanical Turk"
-
 _TIME = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) (PST|PDT|GMT|UTC) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _ZONES = {"PST": "-08:00", "PDT": "-07:00", "GMT": "Z", "UTC": "Z"}

@@ -5,30 +5,43 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from crywolf.tables.exports import values as v
-from crywolf.tables.exports.tasks import Answer, Record, Task, Value
-
-TOOL = "Prodigy"
+from crywolf.tables.exports.tasks import Answer, Mark, Record, Task, Value
 
 _OWN = {"answer", "accept", "options", "label", "spans", "tokens", "relations", "versions"}
 _OWN |= {"sessions", "view_id", "config", "flagged", "user_input", "score", "priority", "default"}
+_OWN |= {"meta"}
+_GUESSES = ("score", "pattern")
+# Here `accept` submits boxes, sounds, links or typing, which are not read.
+_UNREAD = ("image_manual", "audio_manual", "relations", "text_input")
 # A session that nobody named is called after the moment it began.
 _UNNAMED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 
 
 def tasks(rows: Iterable[Record]) -> Iterator[Task]:
     for row in rows:
-        inputs = {
-            key.removeprefix("meta."): value
-            for key, value in row.items()
-            if not key.startswith("_") and key.partition(".")[0] not in _OWN and key != "meta.score"
-        }
         answers = [_answer(row)]
         if versions := v.records(row.get("versions")):
             answers = [
                 replace(answers[0], gold=True, rater=None, id="review"),
                 *_reviewed(versions),
             ]
-        yield Task(inputs, answers, id=v.name(row.get("_input_hash")))
+        yield Task(_inputs(row), answers, id=v.name(row.get("_input_hash")))
+
+
+def _inputs(row: Record) -> Record:
+    meta = {key: value for key, value in v.under(row, "meta.").items() if key not in _GUESSES}
+    own = {k: value for k, value in row.items() if k[:1] != "_" and k.partition(".")[0] not in _OWN}
+    # A question about a highlighted span is about that span, so one text can be several items.
+    if not _marks_spans(row) and (spans := v.records(row.get("spans"))):
+        own["spans"] = [[span.get("start"), span.get("end")] for span in spans]
+    return meta | own
+
+
+def _marks_spans(row: Record) -> bool:
+    view = v.name(row.get("_view_id"))
+    if view not in (None, "blocks", "review"):
+        return view in ("ner_manual", "spans_manual")
+    return not {"spans", "tokens"}.isdisjoint(row) and {"label", "options"}.isdisjoint(row)
 
 
 def _reviewed(versions: list[Record]) -> Iterator[Answer]:
@@ -45,10 +58,12 @@ def _answer(row: Record) -> Answer:
     if verdict not in ("accept", "reject", "ignore", None):
         raise v.Misshapen("accept, reject or ignore", verdict)
     values = _values(row, verdict) if verdict in ("accept", "reject") else {}
+    session = v.name(row.get("_annotator_id")) or v.name(row.get("_session_id"))
+    saved = v.name(row.get("_timestamp"))
     return Answer(
         values,
-        rater=_rater(row.get("_annotator_id")) or _rater(row.get("_session_id")),
-        id=v.name(row.get("_timestamp")),
+        rater=_rater(session),
+        id=saved and f"{session} {saved}",
         time=v.moment(row.get("_timestamp")),
         note=v.name(row.get("user_input")) or ("flagged" if row.get("flagged") else None),
         skipped="ignored" if verdict == "ignore" else None,
@@ -58,18 +73,21 @@ def _answer(row: Record) -> Answer:
 
 def _values(row: Record, verdict: str | None) -> dict[str, Value]:
     """Where there are options or spans to mark, `accept` says only that the task was submitted."""
-    view = v.name(row.get("_view_id")) or ""
+    if _marks_spans(row):
+        return {"spans": _spans(row)} if verdict == "accept" else {}
     if "options" in row or "accept" in row:
         return {"choice": v.labels(row.get("accept"))} if verdict == "accept" else {}
-    if view.endswith("manual") or ("spans" in row and "label" not in row and view != "ner"):
-        if view == "image_manual" or verdict != "accept":
-            return {}
-        return {"spans": v.marks(row.get("spans"))}
-    if view == "ner":  # A yes or no about one suggested span says nothing of the whole item.
+    if row.get("_view_id") in _UNREAD:
         return {}
     return {v.name(row.get("label")) or "answer": ("yes" if verdict == "accept" else "no",)}
 
 
-def _rater(session: object) -> str | None:
-    found = v.name(session)
-    return None if found is None or _UNNAMED.search(found) else found
+def _spans(row: Record) -> list[Mark]:
+    """Prodigy counts code points. Quoting each span's own text says that there is no doubt."""
+    text = v.text(row.get("text")) or ""
+    marks = v.marks(row.get("spans"))
+    return [mark._replace(text=mark.text or text[mark.start : mark.end]) for mark in marks]
+
+
+def _rater(session: str | None) -> str | None:
+    return None if session is None or _UNNAMED.search(session) else session

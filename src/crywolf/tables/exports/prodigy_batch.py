@@ -14,10 +14,9 @@ from crywolf.tables.saving import replacing
 
 def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
     used: set[int] = set()
-    fields = batch.fields
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         for row in batch.shown().iter_rows(named=True):
-            task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in fields}}
+            task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in batch.fields}}
             task["_input_hash"] = task["_task_hash"] = _hash(batch.name, row["item"], used)
             file.write(json.dumps(task) + "\n")
     source = str(path.absolute())
@@ -32,12 +31,11 @@ def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
 
 
 def _task(batch: Batch, row: Record) -> Record:
-    task = {ITEM: row["item"], BATCH: batch.name, "text": v.text(row.get("text")) or ""}
+    task = {ITEM: row["item"], BATCH: batch.name, "text": v.shown(row.get("text"))}
     if row.get("image"):
         task["image"] = row["image"]
     if batch.marks_spans:
-        keys = ("start", "end", "label")
-        return task | {"spans": [{key: span[key] for key in keys} for span in row["spans"] or []]}
+        return task | {"spans": [mark._asdict() for mark in batch.marks(row)]}
     if batch.question:
         task["label"] = batch.question
     options = [{"id": name, "text": name} for name in batch.classes]

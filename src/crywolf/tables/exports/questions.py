@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.tables.classes import class_key
+from crywolf.tables.exports.identity import bare
 from crywolf.tables.exports.marks import QUESTION
 from crywolf.tables.exports.tasks import Task, Value
 from crywolf.tables.roles import naming, plain_name
@@ -42,13 +43,17 @@ def chosen(tasks: Sequence[Task], named: str | None, spans: bool | None, source:
         names = [name for name in kinds if kinds[name] == wanted]
         names = [QUESTION] if QUESTION in names else names
         if len(names) > 1:
-            raise CrywolfError(
-                f"{source} holds answers to several questions: {listing(names, most=20)}.",
-                f"Choose one with {naming('label')}.",
-            )
+            raise several_questions(source, names)
         question = Question(names[0] if names else None, wanted and bool(kinds or spans))
     _refuse_several_labels(question, given, source)
     return question
+
+
+def several_questions(source: str, names: Sequence[str]) -> CrywolfError:
+    return CrywolfError(
+        f"{source} has several questions that could be the label: {listing(names, most=20)}.",
+        f"Choose one with {naming('label')}.",
+    )
 
 
 def _kinds(given: list[dict[str, Value]]) -> dict[str, bool]:
@@ -61,7 +66,7 @@ def _kinds(given: list[dict[str, Value]]) -> dict[str, bool]:
 
 def _named(named: str, kinds: dict[str, bool], source: str) -> Question:
     for wanted, _, about in ((named, "", ""), named.partition("=")):
-        plain = {plain_name(wanted), plain_name(wanted.replace(":", ".").partition(".")[2])}
+        plain = {plain_name(wanted), plain_name(bare(wanted).removesuffix(".label"))}
         alike = [wanted] if wanted in kinds else [n for n in kinds if plain_name(n) in plain]
         if len(alike) == 1:
             return Question(alike[0], kinds[alike[0]], about or None)

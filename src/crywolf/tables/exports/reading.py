@@ -1,21 +1,44 @@
 """Any tool's export as an `Export`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from importlib import import_module
 from pathlib import PurePath
+from typing import TypeVar
 
-from crywolf.errors import CrywolfError, option
+import polars as pl
+
+from crywolf.tables.exports import (
+    argilla,
+    doccano,
+    label_studio,
+    label_studio_flat,
+    mturk,
+    prodigy,
+    spreadsheet,
+    toloka,
+)
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.export import Export
 from crywolf.tables.exports.gathering import Gathering
-from crywolf.tables.exports.identity import items_of
+from crywolf.tables.exports.identity import input_for, items_of
 from crywolf.tables.exports.questions import chosen
 from crywolf.tables.exports.recognising import recognised
 from crywolf.tables.exports.tasks import Record, Task
 from crywolf.tables.roles import Columns
 from crywolf.tables.sheet import Sheet
 from crywolf.tables.sources import read_table
+
+T = TypeVar("T")
+
+_TOOLS = {
+    "argilla": "Argilla",
+    "doccano": "doccano",
+    "label_studio": "Label Studio",
+    "label_studio_flat": "Label Studio",
+    "mturk": "Mechanical Turk",
+    "prodigy": "Prodigy",
+    "spreadsheet": "spreadsheet",
+    "toloka": "Toloka",
+}
 
 
 def read_export(
@@ -28,69 +51,77 @@ def read_export(
     """Read a labelling tool's export or a filled-in batch; None for an ordinary table.
 
     `source` is anything that `read_table` takes, its `Sheet` included. In `columns`, `label` names
-    the question, and `item` and `text` name keys of the tasks' data. `rater` gave the answers that
-    name nobody. `spans` says whether spans or classes are wanted; by default, classes if any.
+    the question, and `item`, `text`, `group` and `gold` name keys of the tasks' data. `rater` gave
+    the answers that name nobody. `spans` says whether spans or classes are wanted; by default,
+    classes if there are any.
     """
     sheet = read_table(source, columns=columns, name="the export")
-    if (form := recognised(sheet)) is None:
-        return None
-    tool, tasks = _tasks(sheet, form, rater)
-    name = sheet.account.source
-    items = items_of(tasks, sheet.columns, name, sheet.where)
-    gathering = Gathering(
-        tool, chosen(tasks, sheet.columns.get("label"), spans, name), items, rater
+    form = recognised(sheet)
+    return None if form is None else _export(sheet, form, rater, spans)
+
+
+def ratings_sheet(sheet: Sheet, form: str) -> Sheet:
+    """An export's classes as an ordinary table with a row for each rating."""
+    export = _export(sheet, form, None, spans=False)
+    rated = export.ratings.filter(~pl.col("skipped")).select("item", "rater", "label")
+    gold = export.gold.select("item", gold="label")
+    frame = rated.join(export.items, on="item", maintain_order="left")
+    frame = frame.join(gold, on="item", how="left", maintain_order="left")
+    texts = export.items["text"].str.strip_chars().replace("", None)
+    if not (export.own_ids or texts.has_nulls() or texts.is_duplicated().any()):
+        frame = frame.with_columns(item="text")  # Unlike a made-up id, it can be looked up.
+    unused = [name for name in ("gold", "group") if frame[name].is_null().all()]
+    return Sheet(
+        frame=frame.drop("text", *unused),
+        account=export.account,
+        rows=range(1, frame.height + 1),
+        place="answer {}".format,
+        typed=form != "spreadsheet",
     )
+
+
+def _export(sheet: Sheet, form: str, rater: str | None, spans: bool | None) -> Export:
+    rows = _each(sheet, map(v.flattened, sheet.frame.iter_rows(named=True)))
+    tasks = _each(sheet, _tasks(rows, sheet, form, rater))
+    items = items_of(tasks, sheet)
+    question = chosen(tasks, sheet.columns.get("label"), spans, sheet.account.source)
+    gold = None
+    if sheet.columns.get("gold"):
+        gold = input_for("gold", list({name: None for t in tasks for name in t.inputs}), sheet)
+    gathering = Gathering(_TOOLS[form], question, items, rater)
     for row, (task, item) in enumerate(zip(tasks, items.ids, strict=True)):
         try:
+            if gold:
+                task.gold = {question.name or "": v.labels(task.inputs.get(gold))}
             gathering.add(task, item)
         except v.Misshapen as error:
-            raise _misshapen(sheet, row, tool, error) from None
+            raise error.at(sheet, row) from None
     return gathering.export(sheet.account)
 
 
-def _tasks(sheet: Sheet, form: str, rater: str | None) -> tuple[str, list[Task]]:
+def _tasks(rows: list[Record], sheet: Sheet, form: str, rater: str | None) -> Iterator[Task]:
     """A task for each row."""
-    reader = import_module(f"crywolf.tables.exports.{form}")
-    tasks: list[Task] = []
-    try:
-        rows = _records(sheet)
-        if form == "label_studio_flat":
-            every = list(rows)
-            named = [sheet.columns.get("item"), sheet.columns.get("text")]
-            found = reader.tasks(every, reader.questions(every, named))
-        elif form == "doccano":
-            found = reader.tasks(rows, rater or PurePath(sheet.account.source).stem)
-        else:
-            found = reader.tasks(rows)
-        for task in found:
-            tasks.append(task)  # noqa: PERF402
-    except v.Misshapen as error:
-        raise _misshapen(sheet, len(tasks), reader.TOOL, error) from None
+    if form == "label_studio_flat":
+        return label_studio_flat.tasks(rows, label_studio_flat.questions(rows, sheet))
+    if form == "doccano":
+        return doccano.tasks(rows, rater or PurePath(sheet.account.source).stem)
     if form == "spreadsheet":
-        _name_rater(tasks, rater, sheet)
-    return reader.TOOL, tasks
+        return spreadsheet.tasks(rows, rater, sheet.where)
+    readers = {
+        "argilla": argilla.tasks,
+        "label_studio": label_studio.tasks,
+        "mturk": mturk.tasks,
+        "prodigy": prodigy.tasks,
+        "toloka": toloka.tasks,
+    }
+    return readers[form](rows)
 
 
-def _records(sheet: Sheet) -> Iterator[Record]:
-    return map(v.flattened, sheet.frame.iter_rows(named=True))
-
-
-def _name_rater(tasks: list[Task], rater: str | None, sheet: Sheet) -> None:
-    """A name written once stands for the whole sheet. With none, two people's sheets would merge."""
-    names = {task.answers[0].rater for task in tasks} - {None}
-    only = rater or (names.pop() if len(names) == 1 else None)
-    for row, task in enumerate(tasks):
-        answer = task.answers[0]
-        task.answers[0] = replace(answer, rater=answer.rater or only)
-        if not (answer.rater or only) and answer.values["label"]:
-            raise CrywolfError(
-                f"{sheet.where(row)} has a label and no rater.",
-                f"Fill in the rater column, or say whose sheet it is with {option('rater')}.",
-            )
-
-
-def _misshapen(sheet: Sheet, row: int, tool: str, error: v.Misshapen) -> CrywolfError:
-    return CrywolfError(
-        f"{sheet.where(row)} has {error}.",
-        f"It was read as a {tool} export. Export it again, and do not edit or convert it.",
-    )
+def _each(sheet: Sheet, values: Iterator[T]) -> list[T]:
+    """A value for each row, or an error that names the row."""
+    found: list[T] = []
+    try:
+        found.extend(values)
+    except v.Misshapen as error:
+        raise error.at(sheet, len(found)) from None
+    return found

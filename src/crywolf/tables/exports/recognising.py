@@ -2,17 +2,23 @@
 
 import polars as pl
 
-from crywolf.tables.exports.marks import ITEM, format_of
+from crywolf.tables.exports.marks import format_of
 from crywolf.tables.sheet import Sheet
 
 
 def recognised(sheet: Sheet) -> str | None:
-    """The module that reads this sheet; None for an ordinary table."""
-    frame = sheet.frame
-    if form := format_of(frame.columns):
-        return form
-    listed = [name for name in ("label", "cats", "entities") if name in frame.columns]
-    nested = any(frame[name].dtype in (pl.Object, pl.List) for name in listed)
-    if nested and {"text", "filename"} & {*frame.columns} and sheet.find("rater") is None:
-        return "doccano"
-    return "spreadsheet" if ITEM in map(str.lower, frame.columns) else None
+    """The module that reads this sheet; None for an ordinary table.
+
+    A user who names the rater's column has a table of their own making. Crowd files are read as
+    exports even then, since rejected work would otherwise count.
+    """
+    form = format_of(sheet.frame.columns, [c.name for c in sheet.frame if _holds_lists(c)])
+    if form == "doccano" and sheet.find("rater") is not None:
+        return None
+    return None if sheet.columns.get("rater") and form not in ("mturk", "toloka") else form
+
+
+def _holds_lists(column: pl.Series) -> bool:
+    if column.dtype == pl.Object:
+        return any(isinstance(value, list) for value in column.to_list())
+    return column.dtype == pl.List

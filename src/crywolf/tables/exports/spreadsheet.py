@@ -1,60 +1,34 @@
-"""A batch as a spreadsheet, and the same sheet once it has been filled in."""
+"""A batch's spreadsheet, once it has been filled in."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 
-import polars as pl
-
-from crywolf.errors import CrywolfError
+from crywolf.errors import CrywolfError, option
 from crywolf.tables.exports import values as v
-from crywolf.tables.exports.batch import Batch
 from crywolf.tables.exports.marks import BATCH, ITEM
 from crywolf.tables.exports.tasks import Answer, Record, Task
-from crywolf.tables.writing import write_table
-
-TOOL = "spreadsheet"
 
 # Behind a prefix, no spreadsheet takes 007 for a number or 1-2 for a date.
-_ITEM_PREFIX, _BATCH_PREFIX = "id:", "for:"
-_TO_FILL = ("label", "note", "rater")
+PREFIXES = {ITEM: "id:", BATCH: "for:"}
+SKIP = "skip"
 
 
-def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
-    if batch.marks_spans:
-        raise CrywolfError(
-            "Spans cannot be marked in a spreadsheet.",
-            "Write a .json file for Label Studio, or a .jsonl file for Prodigy.",
-        )
-    taken = {*_TO_FILL, "text", "image", ITEM, BATCH}
-    shown = batch.shown()
-    fields = {name: f"{name} (field)" for name in batch.fields if name.strip().lower() in taken}
-    frame = shown.rename(fields).with_columns(
-        (_ITEM_PREFIX + pl.col("item")).alias("item"),
-        pl.lit(None, pl.String).alias("label"),
-        pl.lit(None, pl.String).alias("note"),
-        pl.lit(batch.rater, pl.String).alias("rater"),
-        pl.lit(_BATCH_PREFIX + batch.name).alias(BATCH),
-    )
-    write_table(frame.rename({"item": ITEM}), path)
-    classes = ", ".join(batch.classes)
-    return [path], (
-        f"Fill in the label column with one of: {classes}; or with 'skip'. Put your name in the "
-        "rater column, and leave the first and last columns as they are."
-    )
-
-
-def tasks(rows: Iterable[Record]) -> Iterator[Task]:
-    for row in map(v.lowered, rows):
-        label = v.labels(row.get("label"))
-        inputs = {
-            ITEM: (v.name(row.get(ITEM)) or "").removeprefix(_ITEM_PREFIX),
-            BATCH: (v.name(row.get(BATCH)) or "").removeprefix(_BATCH_PREFIX),
-            "text": row.get("text"),
-        }
+def tasks(rows: Sequence[Record], rater: str | None, where: Callable[[int], str]) -> Iterator[Task]:
+    """A name written once stands for the whole sheet."""
+    rows = [v.lowered(row) for row in rows]
+    names = {v.written(row.get("rater")).strip() for row in rows} - {""}
+    only = rater or (names.pop() if len(names) == 1 else None)
+    for place, row in enumerate(rows):
+        label, who = v.name(row.get("label")), v.name(row.get("rater")) or only
+        if label and not who:  # Two people's sheets would pass for one person's corrections.
+            raise CrywolfError(
+                f"{where(place)} has a label and no rater.",
+                f"Fill in the rater column, or say whose sheet it is with {option('rater')}.",
+            )
         answer = Answer(
-            {"label": label},
-            rater=v.name(row.get("rater")),
+            {"label": v.labels(label)},
+            rater=who,
             note=v.name(row.get("note")),
-            skipped="skipped" if label and label[0].lower() == "skip" else None,
+            skipped="skipped" if label and label.lower() == SKIP else None,
         )
-        yield Task(inputs, [answer])
+        ours = {key: (v.name(row.get(key)) or "").removeprefix(p) for key, p in PREFIXES.items()}
+        yield Task({**ours, "text": row.get("text")}, [answer] if label else [])

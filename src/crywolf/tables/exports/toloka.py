@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.tasks import Answer, Record, Task, Value
 
-TOOL = "Toloka"
-
 _LEFT_OUT = {"rejected": "rejected", "expired": "expired", "active": "in draft"}
 
 

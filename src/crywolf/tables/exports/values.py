@@ -4,12 +4,14 @@ import json
 import math
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
-from crywolf.errors import listing
+from crywolf.errors import CrywolfError, listing
 from crywolf.tables.exports.tasks import Mark, Record
 from crywolf.tables.records import MOST_NESTING
 from crywolf.tables.roles import plain_name
+from crywolf.tables.sheet import Sheet
 
 _NOTES = frozenset({"note", "notes", "comment", "comments", "feedback", "reason", "rationale"})
 
@@ -20,6 +22,11 @@ class Misshapen(Exception):
     def __init__(self, expected: str, found: object) -> None:
         kinds = {list: "a list", dict: "an object", type(None): "nothing"}
         super().__init__(f"{kinds.get(type(found)) or listing([found])} in place of {expected}")
+
+    def at(self, sheet: Sheet, row: int) -> CrywolfError:
+        return CrywolfError(
+            f"{sheet.where(row)} has {self}.", "Export it again, and do not edit or convert it."
+        )
 
 
 def text(value: object) -> str | None:
@@ -112,7 +119,7 @@ def flattened(value: Record, depth: int = 1) -> Record:
     """A record with the keys of nested objects joined by dots, and without its nulls."""
     if depth > MOST_NESTING:
         raise _too_deep()
-    flat = {}
+    flat: Record = {}
     for key, each in value.items():
         if isinstance(each, dict):
             flat |= {f"{key}.{k}": v for k, v in flattened(each, depth + 1).items()}
@@ -146,6 +153,7 @@ def lowered(row: Record) -> Record:
     return {key.lower(): value for key, value in row.items()}
 
 
+@lru_cache(maxsize=256)
 def is_note(question: str) -> bool:
     """Whether a question's name says that it takes free text."""
     return plain_name(question) in _NOTES

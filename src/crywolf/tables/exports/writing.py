@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 
 from crywolf.errors import CrywolfError
-from crywolf.tables.exports import label_studio_batch, prodigy_batch, spreadsheet
+from crywolf.tables.exports import label_studio_batch, prodigy_batch, spreadsheet_batch
 from crywolf.tables.exports.batch import Batch
 
 _WRITERS = {
     ".json": ("Label Studio", label_studio_batch.write),
     ".jsonl": ("Prodigy", prodigy_batch.write),
-    **dict.fromkeys((".xlsx", ".csv", ".tsv"), (spreadsheet.TOOL, spreadsheet.write)),
+    **dict.fromkeys((".xlsx", ".csv", ".tsv"), ("spreadsheet", spreadsheet_batch.write)),
 }
 
 
