@@ -191,4 +191,4 @@ def test_text_that_is_not_prose_keeps_its_letters(saved, item):
 
 
 def test_a_column_name_is_not_a_pattern(saved):
-    assert len(read_ratings(saved("item,^a$,*\n1,x,x\n2,x,y\n")).label) == 4
+    assert len(read_ratings(saved("item,^a$,b,*\n1,x,x,\n2,x,y,\n")).label) == 4
