@@ -1,6 +1,6 @@
 """How often each interval about raters misses its true value, on simulated teams.
 
-python -m benchmarks.raters_coverage
+python -m benchmarks.raters_coverage    (several minutes)
 """
 
 from collections import Counter
