@@ -10,22 +10,30 @@ if TYPE_CHECKING:
     from crywolf.audit.audit import Audit as Audit
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.metrics.check import check as check
     from crywolf.metrics.curve import curve as curve
     from crywolf.metrics.decision import Decision as Decision
     from crywolf.metrics.threshold import threshold as threshold
+    from crywolf.project.project import Project as Project
     from crywolf.raters.assessment import assess_raters as assess_raters
     from crywolf.raters.parity import parity as parity
+    from crywolf.raters.study_size import study_size as study_size
     from crywolf.report.page import report_html as report_html
     from crywolf.report.page import write_report as write_report
     from crywolf.report.pictures import save_chart as save_chart
     from crywolf.results import Estimate as Estimate
     from crywolf.results import Verdict as Verdict
+    from crywolf.store.database import StoreError as StoreError
     from crywolf.tables.spans import Span as Span
     from crywolf.tables.spans import read_spans as read_spans
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Project": "project.project",
+    "StoreError": "store.database",
+    "check": "metrics.check",
+    "study_size": "raters.study_size",
     "Span": "tables.spans",
     "read_spans": "tables.spans",
     "split": "audit.split",

@@ -1,0 +1,130 @@
+"""Whether one given threshold meets a goal, on a labelled sample."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.counts import count
+from crywolf.metrics.decision import Decision, in_plain_words
+from crywolf.metrics.goal import Goal
+from crywolf.metrics.point import point_at
+from crywolf.metrics.ratios import Ratio
+from crywolf.results import Verdict, frozen
+from crywolf.results.words import counted, score_text, stated_percent
+from crywolf.tables import read_labelled
+
+_PROBABLY = 0.8
+
+
+@frozen
+class Check(Decision):
+    """The estimates describe `fixed_threshold`, whatever the verdict."""
+
+    title: ClassVar[str] = "Does the threshold meet the goal?"
+
+    goal: Goal
+    fixed_threshold: float
+
+    def sentences(self) -> list[str]:
+        rule = f"the threshold {score_text(self.fixed_threshold)}"
+        sure = f"with {stated_percent(self.goal.confidence)} confidence"
+        if self.verdict is Verdict.MET:
+            answer = [f"Goal met: on new items {rule} gives {self.goal}, {sure}."]
+        elif self.verdict is Verdict.NOT_MET:
+            answer = [f"Goal not met: {rule} falls short of {self.goal}, {sure}."]
+        else:
+            labels = counted(self.labels, "label")
+            answer = [f"Undecided: {labels} cannot show whether {rule} gives {self.goal} {sure}."]
+        if self.labels_needed:
+            more = counted(self.labels_needed, "more label")
+            answer.append(f"If the rates stay as they are, about {more} would probably settle it.")
+        return [*answer, *in_plain_words(self.precision, self.recall, self.share, self.names)]
+
+    def method(self) -> list[str]:
+        return [
+            "Each floor gets a one-sided exact binomial test. The goal is met if all pass, and not "
+            "met if one is shown to fail, allowing for how many were tried.",
+            "The labels must be of a random sample of fixed size, which played no part in training "
+            "the model or in choosing the threshold.",
+        ]
+
+
+def check(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    threshold: float,
+    precision: float | None = None,
+    recall: float | None = None,
+    confidence: float = 0.95,
+    positive: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    columns: Mapping[str, str] | None = None,
+    model: str | None = None,
+    missing: Literal["error", "drop", "review"] = "error",
+) -> Check:
+    """Whether acting on `score >= threshold` gives `precision`, `recall` or both on new items.
+
+    The threshold must have been chosen without these labels. It then needs no allowance for the
+    choice, and so fewer labels than `threshold` does. The other options are those of `curve`.
+    """
+    goal = Goal(precision, recall, confidence)
+    if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise CrywolfError(
+            f"The threshold to check must be a score, not {threshold!r}.",
+            f"Give one such as {option('threshold', 0.5)}.",
+        )
+    reading = {"columns": columns, "model": model, "missing": missing, "positive": positive}
+    scores = read_labelled(y_true, y_score, sample_weight=sample_weight, groups=groups, **reading)  # type: ignore[arg-type]
+    counts = count(scores)
+    if (row := counts.row_at(threshold)) is None:
+        ratios = Ratio.of_trials(0, 0), Ratio.of_trials(0, counts.positive_items)
+    else:
+        ratios = counts.precision(row), counts.recall(row)
+    tests = [(r, f) for r, f in zip(ratios, (precision, recall), strict=True) if f is not None]
+    verdict = _verdict(tests, 1 - confidence)
+    point = point_at(counts, threshold, scores.names, confidence)
+    undecided = verdict is Verdict.UNDECIDED
+    return Check(
+        verdict=verdict,
+        goal=goal,
+        threshold=point.threshold if verdict is Verdict.MET else None,
+        fixed_threshold=point.threshold,
+        precision=point.precision,
+        recall=point.recall,
+        share=point.share,
+        labels=counts.items,
+        labels_needed=_labels_needed(tests, 1 - confidence, counts.items) if undecided else None,
+        names=scores.names,
+        inputs=(scores.account,),
+    )
+
+
+def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:
+    """A wrong `met` needs the test of one given floor to err; a wrong `not_met`, that of any."""
+    if all(ratio.p_value(floor) <= risk for ratio, floor in tests):
+        return Verdict.MET
+    if any(r.flipped().p_value(1 - floor) <= risk / len(tests) for r, floor in tests):
+        return Verdict.NOT_MET
+    return Verdict.UNDECIDED
+
+
+def _labels_needed(tests: list[tuple[Ratio, float]], risk: float, labels: int) -> int | None:
+    """By the usual power formula. None where a rate is unknown, or too near its floor to tell."""
+    above, below = [], []
+    for ratio, floor in tests:
+        hits, misses = map(float, ratio.as_trials())
+        if not hits + misses or math.isclose(rate := hits / (hits + misses), floor, abs_tol=1e-4):
+            return None
+        gap, level = abs(rate - floor), risk if rate > floor else risk / len(tests)
+        spreads = np.sqrt([floor * (1 - floor), rate * (1 - rate)])
+        trials = (ndtri([1 - level, _PROBABLY]) @ spreads / gap) ** 2 + 1 / gap
+        (above if rate > floor else below).append(trials / (hits + misses))
+    more = labels * ((min(below) if below else max(above)) - 1)
+    return int(float(f"{max(more, 0.1 * labels, 1):.2g}"))

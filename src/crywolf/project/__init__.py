@@ -1,0 +1,1 @@
+"""`Project`: the store joined to the methods."""

@@ -1,0 +1,166 @@
+"""Splitting a project's items, and starting audits on them."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sqlalchemy import Connection
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project import pools
+from crywolf.project.entries import name_of
+from crywolf.project.item_rows import expanded
+from crywolf.project.settings import Settings
+from crywolf.project.sources import source_class
+from crywolf.project.work import Work
+from crywolf.store import bulk, frames, jobs
+from crywolf.store.database import Turn
+from crywolf.store.schema import Reason, ratings
+from crywolf.tables import read_scores, read_table
+
+if TYPE_CHECKING:
+    from crywolf.audit.split import Split
+
+_RULE = "rule"
+_MOST_OVERLAP = 25
+_BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
+
+
+class Auditing(Work):
+    def split(
+        self,
+        *,
+        test: float | None = None,
+        group: str | None = None,
+        parent: str | None = None,
+        seed: int | None = None,
+        replace: bool = False,
+    ) -> "Split":
+        """Set aside a test side, as `cw.split` does. Audits and studies then use only that side.
+
+        Splitting again places new items by the same rule, and moves none. `replace` starts afresh.
+        """
+        from crywolf.audit.split import split
+
+        given = {"test": test, "group": group, "parent": parent, "seed": seed}
+        given = {name: value for name, value in given.items() if value is not None}
+        self.on_progress("Splitting", 0, None)
+        with self._database.writing(Turn.LEAD) as connection:
+            earlier = None if replace else frames.read(connection, frames.SPLIT)
+            saved = None if replace else frames.read(connection, frames.SPLIT, _RULE)
+            rule = given if saved is None else saved.row(0, named=True)
+            _require_same_rule(connection, given, rule, replace)
+            items = expanded(bulk.read_items(connection, ["group", "fields"]))
+            items = items.select(c for c in items if c.name == "item" or c.is_not_null().any())
+            found = split(
+                read_table(items.sort("item"), name="the project"), earlier=earlier, **rule
+            )
+            rule = {**rule, "test": found.test_share, "seed": found.seed}
+            frames.replace(connection, frames.SPLIT, "", found.items)
+            frames.replace(connection, frames.SPLIT, _RULE, pl.DataFrame([rule]))
+        return found
+
+    def audit(
+        self,
+        *,
+        model: str | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        threshold: float | None = None,
+        confidence: float = 0.95,
+        budget: int = 400,
+        seed: int = 0,
+        only_precision: bool = False,
+        none_below: float | None = None,
+        likely: Mapping[str, str | re.Pattern[str]] | None = None,
+        against: str | None = None,
+        against_threshold: float | None = None,
+        overlap: int = 1,
+        adjudicator: str | None = None,
+        reuse: bool = True,
+        name: str | None = None,
+    ) -> str:
+        """Start an audit of a model on the test side, queue its first tasks, and return its name.
+
+        The options up to `likely` are those of `Audit`. A model that marks spans gets span tasks.
+
+        Args:
+            against, against_threshold: A second model to compare with, and its threshold.
+            overlap: How many raters answer each item.
+            adjudicator: The rater who settles the items on which they differ.
+            reuse: Whether a drawn item that the project has a blind label for goes unasked.
+        """
+        from crywolf.audit.question import whole_number
+
+        options: dict[str, Any] = {
+            **{"precision": precision, "recall": recall, "threshold": threshold},
+            **{"confidence": confidence, "budget": budget, "seed": seed},
+            **{"only_precision": only_precision, "none_below": none_below},
+            "against_threshold": against_threshold,
+            "likely": list(map(str, likely or ())),
+            "overlap": whole_number("overlap", overlap, least=1, most=_MOST_OVERLAP),
+            "adjudicator": adjudicator and name_of(adjudicator, "a rater's name"),
+        }
+        self.on_progress("Planning the audit", 0, None)
+        with self._database.reading() as connection:
+            options["model"] = pools.model_named(connection, model)
+            options["against"] = against and pools.model_named(connection, against)
+            kind = _kind(connection, options)
+            source: Any = source_class(kind)(self._database, options)
+            pool, options["notes"] = pools.on_test_side(connection, source.population(connection))
+            source.pool = _with_picks(connection, pool, likely) if likely else pool
+            settings, known = Settings.read(connection), None
+            if kind != "span audit":
+                options["positive"] = positive = list(settings.require_sides())
+                options["negative"] = [each for each in settings.classes if each not in positive]
+                known = _known(connection) if reuse else None
+        source.begin(known)
+        first = source.more(20)
+        return self._begin(kind, name, source, source.pool, first)
+
+
+def _kind(connection: Connection, options: Mapping[str, Any]) -> str:
+    if options["against"] is None and options["against_threshold"] is not None:
+        raise CrywolfError("There is no model to compare with.", f"Give {option('against')}.")
+    if options["against"] is not None:
+        return "comparison"
+    return "span audit" if options["model"] in frames.names(connection, frames.SPANS) else "audit"
+
+
+def _require_same_rule(
+    connection: Connection, given: Mapping[str, Any], rule: Mapping[str, Any], replace: bool
+) -> None:
+    if any(rule.get(name) != value for name, value in given.items()):
+        was = ", ".join(f"{name} {value}" for name, value in rule.items())
+        raise CrywolfError(
+            f"The project is already split, with {was}.",
+            f"Give no options to place new items. If no model has been trained on that split, "
+            f"start afresh with {option('replace')}.",
+        )
+    if replace and (running := [job.name for job in jobs.every_job(connection) if not job.closed]):
+        raise CrywolfError(
+            f"A new split would put items of {listing(running)} on the training side.",
+            "Stop that work first, with: crywolf stop NAME",
+        )
+
+
+def _with_picks(
+    connection: Connection, pool: pl.DataFrame, likely: Mapping[str, str | re.Pattern[str]]
+) -> pl.DataFrame:
+    from crywolf.tables.heuristics import read_heuristics
+
+    items = expanded(bulk.read_items(connection, ["text", "fields"], pool["item"]))
+    scores = read_scores(pool.select("item", score=0.0))
+    picks = read_heuristics(likely, scores, read_table(items, name="the project"), None)
+    return pool.with_columns(pl.Series(f"likely {name}", each) for name, each in picks.items())
+
+
+def _known(connection: Connection) -> pl.DataFrame | None:
+    """Labels given blind. A past decision may have been made with the score in view."""
+    blind = (bulk.LIVE, ratings.c.reason.in_(_BLIND), ratings.c.label.is_not(None))
+    rows = bulk.read_ratings(connection, ["label", "reason"], *blind)
+    rows = rows.unique(["item", "rater"], keep="last", maintain_order=True)
+    ruling = pl.col("reason") == Reason.ADJUDICATION.value
+    rows = rows.filter(ruling | ~ruling.any().over("item")).select("item", "label")
+    return rows if rows.height else None

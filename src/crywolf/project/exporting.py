@@ -1,0 +1,183 @@
+"""Everything in a project as files, and batches of tasks for other tools."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from sqlalchemy import Connection, select
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project.cards import Card
+from crywolf.project.item_rows import CONTENT, expanded
+from crywolf.project.rating_rows import WHY
+from crywolf.project.settings import Settings
+from crywolf.project.sources import Job
+from crywolf.project.work import Work
+from crywolf.store import bulk, frames, jobs, queue
+from crywolf.store.database import Turn
+from crywolf.store.schema import imports
+from crywolf.tables import exports, replacing, write_table
+from crywolf.tables.exports.export import SPANS
+
+if TYPE_CHECKING:
+    from crywolf.tables.exports import Written
+
+FORMATS = ("csv", "parquet", "jsonl")
+AWAY_DAYS = 7
+_SAID = ["label", "spans", "round", "time", "seconds", "note", "weight", "reason"]
+
+
+class Exporting(Work):
+    def export(self, folder: str | os.PathLike[str], *, format: str = "csv") -> list[Path]:
+        """Write all that the project holds, but its secret links, to a new or empty folder.
+
+        `add` reads items, scores, spans, ratings, gold and split back. The rest is the record:
+        every row of ratings with edits and undos, each job's pool, and how it was drawn.
+        """
+        if format not in FORMATS:
+            raise CrywolfError(
+                f"There is no format {listing([format])}.", f"Use {listing(FORMATS)}."
+            )
+        home, written = _empty_folder(folder), []
+        try:
+            with self._database.reading() as connection:
+                for name, table in _tables(connection):
+                    self.on_progress(f"Writing {name}", 0, None)
+                    write_table(table, path := home / f"{name}.{format}")
+                    written.append(path)
+                with replacing(path := home / "project.json") as draft:
+                    draft.write_text(json.dumps(_record(connection), indent=1), encoding="utf-8")
+        except BaseException:
+            for path in written:  # Half an export could be mistaken for a whole one.
+                path.unlink(missing_ok=True)
+            raise
+        return [*written, path]
+
+    def export_batch(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        job: str | None = None,
+        size: int | None = None,
+        rater: str | None = None,
+    ) -> "Written":
+        """Write a job's next tasks for Label Studio (.json), Prodigy (.jsonl) or a spreadsheet.
+
+        `add_ratings` brings the answers back. The labelling page leaves these tasks alone for a
+        week, or until `recall_batches`. `size` is 50 by default, or all of a study. A study's
+        batch is for one `rater`.
+        """
+        from crywolf.audit.question import MOST_LABELS, whole_number
+
+        with self._thinking:
+            with self._database.reading() as connection:
+                found = self._job(connection, job)
+                who = None if rater is None else self._rater_id(connection, rater)
+                usual = MOST_LABELS if found.kind == "study" else 50
+                size = whole_number("size", usual if size is None else size, least=1)
+                lacking = size - len(queue.free_tasks(connection, found.id, who, size))
+            self._advance(found.id, lacking)
+            with self._database.writing(Turn.CLAIM) as connection:
+                ids = queue.free_tasks(connection, found.id, who, size)
+                if not ids:
+                    raise _nothing_to_send(found, rater)
+                jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
+                return exports.write_batch(_batch(connection, found, ids, rater), path)
+
+    def recall_batches(self, job: str | None = None) -> int:
+        """Take a job's unanswered tasks back from other tools, and count them."""
+        with self._database.writing(Turn.CLAIM) as connection:
+            tasks = jobs.tasks_of(connection, self._job(connection, job).id)
+            ids = [t.id for t in tasks if t.away_until > time.time() and t.answers < t.wanted]
+            jobs.send_away(connection, ids, 0)
+        return len(ids)
+
+
+def _tables(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
+    items = bulk.read_items(connection, ["position", *CONTENT]).sort("position").drop("position")
+    yield "items", expanded(items)
+    del items
+    for kind in (frames.SCORES, frames.SPANS):
+        if each := _stacked(connection, kind, "model"):
+            yield kind, pl.concat(each, how="diagonal_relaxed")
+    for kind in (frames.GOLD, frames.SPLIT):
+        if (table := frames.read(connection, kind)) is not None:
+            yield kind, table
+    live = bulk.read_ratings(connection, _SAID, bulk.LIVE).rename({"reason": WHY})
+    if live.height:
+        yield "ratings", live.select(c for c in live if c.name == "label" or c.is_not_null().any())
+    every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
+    if (log := bulk.read_ratings(connection, every)).height:
+        yield "rating-log", log.rename({"reason": WHY})
+    if each := _stacked(connection, frames.POOL, "job"):
+        yield "pools", pl.concat(each, how="diagonal_relaxed")
+
+
+def _stacked(connection: Connection, kind: str, column: str) -> list[pl.DataFrame]:
+    tables = {name: frames.read(connection, kind, name) for name in frames.names(connection, kind)}
+    return [t.with_columns(pl.lit(n).alias(column)) for n, t in tables.items() if t is not None]
+
+
+def _record(connection: Connection) -> dict[str, Any]:
+    logged = connection.execute(select(imports).order_by(imports.c.id))
+    return {
+        "settings": asdict(Settings.read(connection)),
+        "imports": [{**row._asdict(), "account": json.loads(row.account)} for row in logged],
+        "jobs": [
+            {**vars(Job.of(row)), "state": jobs.state_of(connection, row.id)}
+            for row in jobs.every_job(connection)
+        ],
+    }
+
+
+def _empty_folder(folder: str | os.PathLike[str]) -> Path:
+    home, hint = Path(os.path.expanduser(folder)), "Name a new folder."  # noqa: PTH111
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        if any(home.iterdir()):
+            raise CrywolfError(f"{home} is not empty, and was left as it is.", hint)
+    except OSError as error:
+        raise CrywolfError(f"Cannot use the folder {home}: {error.strerror}.", hint) from None
+    return home
+
+
+def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) -> "exports.Batch":
+    """Only what the cards would show."""
+    settings = Settings.read(connection)
+    lots = (queue.cards(connection, ids[at : at + 10_000]) for at in range(0, len(ids), 10_000))
+    cards = {row.item: Card.of(row, settings) for lot in lots for row in lot}
+    rows = [
+        {**c.fields, "item": item, "text": c.text, "image": c.image} for item, c in cards.items()
+    ]
+    table = pl.DataFrame(rows, infer_schema_length=None)
+    table, classes = table.select(c for c in table if c.is_not_null().any()), settings.classes
+    if any(card.kind == "spans" for card in cards.values()):
+        if job.options.get("linked"):
+            raise CrywolfError(
+                f"{job.name} checks links, which other tools would lose.", "Run: crywolf serve"
+            )
+        classes = ("span",)
+        marks = [
+            [{"start": s.start, "end": s.end, "label": "span"} for s in c.spans]
+            for c in cards.values()
+        ]
+        table = table.with_columns(spans=pl.Series(marks, dtype=SPANS))
+    return exports.Batch(
+        name=job.name, items=table, classes=classes, question=settings.question or None, rater=rater
+    )
+
+
+def _nothing_to_send(job: Job, rater: str | None) -> CrywolfError:
+    if job.kind == "study" and rater is None:
+        return CrywolfError(
+            "In a study each rater has a batch of their own.", f"Say whose with {option('rater')}."
+        )
+    return CrywolfError(
+        f"{job.name} has no task left to hand out.",
+        "See why with: crywolf status. To take back earlier batches: crywolf export --recall",
+    )

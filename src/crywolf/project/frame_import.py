@@ -1,0 +1,129 @@
+"""Scores, spans, gold labels and splits into the store: tables with one truth for each item."""
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project import pools
+from crywolf.project.entries import name_of
+from crywolf.project.item_import import Merged
+from crywolf.project.settings import Settings
+from crywolf.results import Account
+from crywolf.store import bulk, frames
+from crywolf.tables import Sheet, read_scores
+from crywolf.tables.cells import class_codes, id_texts, required_ids, without_blanks
+from crywolf.tables.roles import column_named
+from crywolf.tables.span_columns import item_column, one_row_each, span_column
+from crywolf.tables.spans import checked_spans
+
+DEFAULT_MODEL = "model"
+_HINTS = {
+    frames.SCORES: f"For another model or version, give it a name with {option('model')}. ",
+    frames.SPANS: f"For another model or version, give it a name with {option('model')}. ",
+}
+
+
+def has_spans(sheet: Sheet) -> bool:
+    return all(span_column(sheet, role) is not None for role in ("start", "end"))
+
+
+def by_model(connection: Connection, sheet: Sheet, model: str | None) -> dict[str, Sheet]:
+    """Each model's rows. `model` picks one from a table of several, or else names the table's."""
+    known = {name.lower(): name for name in pools.models(connection)}
+
+    def spelt(name: str) -> str:
+        return known.setdefault(name_of(name, "a model's name").lower(), name.strip())
+
+    if (column := sheet.find("model")) is not None:
+        codes, names = required_ids(sheet, column, "model")
+        if model is None or len(names) > 1:
+            wanted = [n for n in names if model is None or n.lower() == model.strip().lower()]
+            if not wanted or len({n.lower() for n in wanted}) < len(wanted):
+                raise CrywolfError(
+                    f"{sheet.account.source} has the models {listing(names, most=20)}.",
+                    f"Spell each one way, and pick one with {option('model')} or take them all.",
+                )
+            others = "from other models"
+            return {spelt(n): sheet.without(codes != names.index_of(n), others) for n in wanted}
+    if model is None and len(known) > 1:
+        pools.model_named(connection, None)
+    return {spelt(model or next(iter(known.values()), DEFAULT_MODEL)): sheet}
+
+
+def score_rows(sheet: Sheet, settings: Settings, missing: str) -> tuple[pl.DataFrame, Account]:
+    scores = read_scores(
+        sheet, positive=settings.positive or None, missing=missing, classes=settings.classes or None
+    )
+    values = pl.Series(np.where(np.isinf(scores.values), np.nan, scores.values), nan_to_null=True)
+    weights = {} if scores.weights is None else {"weight": scores.weights}
+    return pl.DataFrame({"item": scores.items, "score": values, **weights}), scores.account
+
+
+def span_rows(connection: Connection, sheet: Sheet, utf16: bool) -> tuple[pl.DataFrame, Account]:
+    texts = bulk.read_items(connection, ["text"], item_column(sheet).unique())
+    spans = checked_spans(sheet, texts.drop_nulls(), utf16=utf16)
+    return spans.frame, spans.account
+
+
+def gold_rows(sheet: Sheet, role: str) -> tuple[pl.DataFrame, Account]:
+    codes, classes, blanks = class_codes(sheet, sheet.require(role))
+    sheet, codes = without_blanks(sheet, codes, blanks)
+    labels = pl.Series("label", classes).gather(codes)
+    return _distinct(sheet, pl.DataFrame([item_column(sheet), labels]))
+
+
+def split_rows(sheet: Sheet) -> tuple[pl.DataFrame, Account]:
+    names = sheet.frame.columns
+    named = next((name for name in names if name.lower() in ("side", "split")), "side")
+    sides = id_texts(sheet.frame[column_named(names, named, sheet.account.source)])
+    sides = sides.str.to_lowercase().fill_null("").rename("side")
+    if (strange := ~sides.is_in(["train", pools.TEST])).any():
+        raise CrywolfError(
+            f"{sheet.where(strange.arg_true()[0])} has neither train nor test as its side.",
+            "Write train for every item that a model was trained or tuned on, and test for others.",
+        )
+    rows = pl.DataFrame([item_column(sheet), sides])
+    if (groups := sheet.find("group")) is not None:
+        rows = rows.with_columns(group=id_texts(groups))
+    return _distinct(sheet, rows)
+
+
+def merge_frame(
+    connection: Connection, kind: str, name: str, rows: pl.DataFrame, source: str, replace: bool
+) -> Merged:
+    """Add the rows of new items. An item that has other rows already needs `replace`."""
+    other = {frames.SCORES: frames.SPANS, frames.SPANS: frames.SCORES}.get(kind)
+    if other and name in frames.names(connection, other):
+        raise CrywolfError(f"The model {listing([name])} has {other}, not {kind}.", _HINTS[kind])
+    old = frames.read(connection, kind, name)
+    if old is None:
+        frames.append(connection, kind, name, rows)
+        return Merged(rows.height, 0, 0)
+    fresh = rows.join(old, "item", "anti", maintain_order="left")
+    differing = _differing(rows.join(old, "item", "semi"), old.join(rows, "item", "semi"))
+    if differing.height and not replace:
+        raise CrywolfError(
+            f"{source} differs from the project's {kind}{' of ' + listing([name]) if name else ''} "
+            f"on the items {listing(differing['item'], most=3)}. Nothing was added.",
+            f"{_HINTS.get(kind, '')}To correct the project's, use {option('replace')}.",
+        )
+    changed = rows.join(differing, "item", "semi", maintain_order="left")
+    if changed.height:
+        kept = old.join(differing, "item", "anti", maintain_order="left")
+        every = pl.concat([kept, changed, fresh], how="diagonal_relaxed")
+        frames.replace(connection, kind, name, every)
+    else:
+        frames.append(connection, kind, name, fresh)
+    return Merged(fresh.height, changed.height, rows.height - fresh.height - changed.height)
+
+
+def _differing(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """The items whose rows are not the same in both, as far as the new columns go."""
+    both = pl.concat([new, old], how="diagonal_relaxed").select(new.columns)
+    return both.filter(both.is_unique()).select(pl.col("item").unique().sort())
+
+
+def _distinct(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, Account]:
+    distinct = one_row_each(sheet, rows)
+    return distinct, sheet.account.without(rows.height - distinct.height, "repeated")

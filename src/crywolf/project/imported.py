@@ -1,0 +1,31 @@
+"""What an import did."""
+
+from typing import ClassVar
+
+from crywolf.results import Result, Table, frozen
+
+
+@frozen
+class Imported(Result):
+    """Of the rows used, `new` ones were added, `changed` ones altered the project's, and the
+    `same` ones were there already. `inputs` accounts for the rest."""
+
+    title: ClassVar[str] = "Import"
+
+    what: str
+    new: int
+    changed: int
+    same: int
+
+    def sentences(self) -> list[str]:
+        if not self.new and not self.changed:
+            return [f"Nothing to add: the project already has these {self.what}."]
+        parts = {"new": self.new, "changed": self.changed, "already there": self.same}
+        counts = ", ".join(f"{number:,} {state}" for state, number in parts.items() if number)
+        return [f"Added {self.what}: {counts}."]
+
+    def tables(self) -> list[Table]:
+        return []
+
+    def method(self) -> list[str]:
+        return ["An import is stored whole or not at all, and repeating it changes nothing."]

@@ -1,0 +1,118 @@
+"""A model's scores with the items' groups and sides: what audits and studies draw from."""
+
+import polars as pl
+from sqlalchemy import Connection
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project.settings import Settings
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames
+
+TEST = "test"
+CHANGED = "The scores have changed"
+
+
+def models(connection: Connection) -> list[str]:
+    return sorted(
+        {*frames.names(connection, frames.SCORES), *frames.names(connection, frames.SPANS)}
+    )
+
+
+def model_named(connection: Connection, model: str | None) -> str:
+    """The project's spelling of a model's name. None means the only one."""
+    names = models(connection)
+    if not names:
+        raise CrywolfError("The project has no scores.", "Add some with: crywolf add scores FILE")
+    found = [name for name in names if model is None or name.lower() == str(model).strip().lower()]
+    if len(found) != 1:
+        lack = "several models" if model is None else f"no model {listing([model])}, only"
+        raise CrywolfError(
+            f"The project has {lack}: {listing(names, most=20)}.",
+            f"Choose one with {option('model')}.",
+        )
+    return found[0]
+
+
+def scores_of(connection: Connection, model: str) -> pl.DataFrame:
+    """`item`, `score` and perhaps `weight`. An item that goes to review has a null score."""
+    scores = frames.read(connection, frames.SCORES, model)
+    if scores is None:
+        raise CrywolfError(
+            f"The model {listing([model])} marks spans, and has no score for each item.",
+            f"Audit its spans with: crywolf audit. Or choose another with {option('model')}.",
+        )
+    return scores
+
+
+def groups_of(connection: Connection) -> pl.DataFrame:
+    """`item` and `group`: as imported, or else as the split found them."""
+    groups = bulk.read_groups(connection)
+    split = frames.read(connection, frames.SPLIT) if groups.is_empty() else None
+    if split is None or "group" not in split.columns or split["group"].is_unique().all():
+        return groups
+    return split.select("item", "group")
+
+
+def with_groups(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    groups = groups_of(connection)
+    return rows if groups.is_empty() else rows.join(groups, "item", "left", maintain_order="left")
+
+
+def on_test_side(connection: Connection, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """The rows that no model was trained on, and a note on any that the split does not cover."""
+    split = frames.read(connection, frames.SPLIT)
+    if split is None:
+        return rows, []
+    _require_whole_groups(split, bulk.read_groups(connection))
+    tested = rows.join(split.filter(side=TEST), "item", "semi", maintain_order="left")
+    if tested.is_empty() and not rows.is_empty():
+        raise CrywolfError(
+            "None of these items is on the test side of the project's split.",
+            "If they came after the split, extend it with: crywolf split",
+        )
+    notes = ["Only the test side of the split is used."]
+    if late := rows.join(split, "item", "anti")["item"].n_unique():
+        notes.append(
+            f"Left out: {counted(late, 'item')} on neither side. To place them, run: crywolf split"
+        )
+    return tested, notes
+
+
+def _require_whole_groups(split: pl.DataFrame, groups: pl.DataFrame) -> None:
+    sides = groups.join(split.select("item", "side"), "item").group_by("group")
+    torn = sides.agg(pl.col("side").n_unique()).filter(pl.col("side") > 1)["group"].sort()
+    if len(torn):
+        raise CrywolfError(
+            f"The groups {listing(torn)} have items on both sides of the split, so the test side "
+            "is not independent of training.",
+            "Split again with: crywolf split --replace",
+        )
+
+
+def changes_since(pool: pl.DataFrame, now: pl.DataFrame, column: str = "score") -> int:
+    """How many of a job's items no longer have the score that it keeps in `column`."""
+    both = pool.select("item", then=column).join(now.select("item", "score"), "item", "left")
+    return int(both["then"].cast(pl.Float64).ne_missing(both["score"].cast(pl.Float64)).sum())
+
+
+def without_content(connection: Connection, rows: pl.DataFrame, settings: Settings) -> list[str]:
+    """A note if raters would see nothing of some of these items but their ids."""
+    found = bulk.read_items(connection, ["text", "image"], rows["item"].unique())
+    bare = (found["text"].is_null() & found["image"].is_null()).sum()
+    if settings.show or not bare:
+        return []
+    return [
+        f"Of the {counted(found.height, 'item')} drawn first, {bare:,} have no text or image, so "
+        "raters will see only an id. Add them with: crywolf add items FILE"
+    ]
+
+
+def require_scored(unscored: pl.Series, model: str, sample: str) -> None:
+    """Leaving them out would hide the positives among them."""
+    if len(unscored):
+        raise CrywolfError(
+            f"The model {listing([model])} has no score for {counted(len(unscored), 'item')} of "
+            f"{sample}: {listing(unscored, most=3)}.",
+            "Add their scores. If it never acts on them, add them with blank scores and "
+            f"{option('missing', 'review')}.",
+        )

@@ -1,0 +1,24 @@
+"""`Project`: everything that the commands and the labelling page do."""
+
+from crywolf.project.adding import Adding
+from crywolf.project.auditing import Auditing
+from crywolf.project.exporting import Exporting
+from crywolf.project.labelling import Labelling
+from crywolf.project.leading import Leading
+from crywolf.project.studying import Studying
+
+
+class Project(Adding, Auditing, Studying, Leading, Exporting, Labelling):
+    """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
+
+    Get one from `Project.create` or `Project.open`. Threads may share it, and any number of
+    processes may have the same project open.
+
+    - Fill it: `add_items`, `add_scores`, `add_ratings`, `add_gold`, `add_split`, `configure`.
+    - Plan the labelling: `split`, `audit`, `study_size`, `study`, `adjudicate`, `stop`, `resume`.
+    - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`.
+    - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
+      `refill` in the background. Or use another tool: `export_batch`, `recall_batches`.
+    - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,
+      `check`, `curve`, `estimate`, `parity`, `assess_raters`, `export`.
+    """

@@ -1,0 +1,113 @@
+"""The seam between the queue and any kind of work that feeds it.
+
+To add a kind: subclass `Source`, list it in `KINDS`, and give `Project` a method that calls
+`_begin`. Leases, answers, adjudication, batches, status and the report then work unchanged. Its
+ratings keep the `reason` that its tasks give, and count as a random sample nowhere.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Self
+
+from sqlalchemy import Row
+
+from crywolf.project.ballots import Ballot
+from crywolf.results import Result
+from crywolf.store.database import Database
+
+KINDS = {
+    "audit": "crywolf.project.audit_sources:AuditSource",
+    "comparison": "crywolf.project.audit_sources:ComparisonSource",
+    "span audit": "crywolf.project.audit_sources:SpanSource",
+    "study": "crywolf.project.study_source:StudySource",
+}
+"""By name, so that the labelling page loads no statistics until it needs them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """An audit, a study or other work. It is `drained` while it has nothing more to ask."""
+
+    id: int
+    name: str
+    kind: str
+    options: Mapping[str, Any]
+    revision: int
+    seen: int
+    drained: bool
+    closed: bool
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        return cls(
+            id=row.id,
+            name=row.name,
+            kind=row.kind,
+            options=json.loads(row.options),
+            revision=row.revision,
+            seen=row.seen,
+            drained=bool(row.drained),
+            closed=bool(row.closed),
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """An item for `wanted` different raters, or for one `rater`. `spans`, as JSON, are to correct."""
+
+    item: str
+    reason: str
+    wanted: int = 1
+    rater: str | None = None
+    spans: str | None = None
+
+
+class Source(ABC):
+    """A job in memory. `Project` calls it from one thread at a time, outside any transaction.
+
+    So it may take seconds, as retraining does, and no rater waits. If another process gets in
+    first, the object is thrown away and built again from that process's `state`.
+    """
+
+    steered: ClassVar[bool] = True
+    """Whether new answers can give it more to ask."""
+
+    def __init__(self, database: Database, options: Mapping[str, Any]) -> None:
+        self.database, self.options = database, options
+        self.ballots: Mapping[str, Ballot] = {}
+
+    @abstractmethod
+    def resume(self, name: str, state: Any) -> None:
+        """Carry on from what `state` last gave, for the job of this name."""
+
+    @abstractmethod
+    def state(self) -> Any:
+        """All that must outlive the process, as JSON data."""
+
+    def absorb(self, ballots: Mapping[str, Ballot]) -> None:
+        """Take in every answer as it now stands. Some may have been edited or undone."""
+        self.ballots = ballots
+
+    @abstractmethod
+    def more(self, number: int) -> list[Task]:
+        """About `number` new tasks, in an order that tells a rater nothing. None, if drained."""
+
+    @abstractmethod
+    def results(self) -> list[Result]:
+        """The answer so far, then whatever else belongs in the report."""
+
+    def advice(self, price: float | None = None) -> Result | None:
+        """Whether to stop, for work that may stop early."""
+        return None
+
+    def cautions(self) -> list[str]:
+        """Whatever has changed in the project that the answer does not cover."""
+        return []
+
+
+def source_class(kind: str) -> type[Source]:
+    found: type[Source] = resolve_name(KINDS[kind])
+    return found

@@ -1,0 +1,161 @@
+"""Where a project stands, and what to do next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from crywolf.errors import listing
+from crywolf.results import Result, Table, frozen
+from crywolf.results.words import counted
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """`state` is "running", "finished" or "stopped".
+
+    Raters have given `answered` answers, and `waiting` more are queued, of which `away` are in
+    another tool. `planned` is the most that it may ask for. `answer` and `advice` are the `to_dict`
+    of its result so far and of its advice on stopping; each has a `summary` in sentences.
+    """
+
+    name: str
+    kind: str
+    state: str
+    answered: int
+    waiting: int
+    away: int
+    planned: int
+    answer: dict[str, Any] | None
+    advice: dict[str, Any] | None
+
+    def sentences(self) -> list[str]:
+        of = f"{self.answered:,} of {'at most ' * (self.kind != 'study')}{self.planned:,} answers"
+        lead = f"{self.name} is {self.state}, with {of}."
+        away = [f"Another tool has {counted(self.away, 'task')}."] if self.away else []
+        if self.answer is None or (self.state != "finished" and not self.answered):
+            return [lead, *away]
+        first = self.answer["summary"][0]
+        if self.state == "running":
+            first = f"{'Provisional, until it ends' if self.kind == 'study' else 'So far'}: {first}"
+        advice = self.advice["summary"][:2] if self.advice and self.state != "stopped" else []
+        return [lead, *away, first, *advice]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    """A rater's work on tasks. `seconds` is their mean time, and `linked` says that a link works."""
+
+    name: str
+    linked: bool
+    answers: int
+    skips: int
+    flags: int
+    seconds: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flag:
+    """An answer that a rater flagged or wrote a note on."""
+
+    item: str
+    rater: str
+    job: str
+    label: str | None
+    note: str | None
+    time: str
+
+
+@frozen
+class Team(Result):
+    """Everyone who has rated or been invited, and their flags, the latest first."""
+
+    title: ClassVar[str] = "The team"
+
+    members: tuple[Member, ...]
+    flags: tuple[Flag, ...]
+
+    def sentences(self) -> list[str]:
+        linked = sum(member.linked for member in self.members)
+        return [f"The project has {counted(len(self.members), 'rater')}, {linked:,} with a link."]
+
+    def tables(self) -> list[Table]:
+        people = [
+            (
+                member.name,
+                "yes" if member.linked else "no",
+                *(f"{number:,}" for number in (member.answers, member.skips, member.flags)),
+                "" if member.seconds is None else f"{member.seconds:.1f}",
+            )
+            for member in sorted(self.members, key=lambda m: (-m.answers, not m.linked))
+        ]
+        notes = [(flag.item, flag.rater, flag.label or "", flag.note or "") for flag in self.flags]
+        tables = [
+            Table("Raters", ("Rater", "Link", "Answers", "Skips", "Flags", "Seconds each"), people),
+            Table("Flags and notes", ("Item", "Rater", "Answer", "Note"), notes),
+        ]
+        return [table for table in tables if table.rows]
+
+    def method(self) -> list[str]:
+        return ["Answers are those to the project's own tasks. Imported history is not counted."]
+
+
+@frozen
+class Status(Result):
+    """`ratings` counts live ones, imported or not; `sample` those imported as a random sample."""
+
+    title: ClassVar[str] = "Where the project stands"
+
+    items: int
+    raters: int
+    ratings: int
+    sample: int
+    flags: int
+    models: tuple[str, ...]
+    classes: tuple[str, ...]
+    test_items: int | None
+    jobs: tuple[JobStatus, ...]
+    next_step: str
+
+    def sentences(self) -> list[str]:
+        size = f"The project has {counted(self.items, 'item')}"
+        size += "" if self.test_items is None else f" ({self.test_items:,} on the test side)"
+        size += f", {counted(self.ratings, 'rating')} and {counted(self.raters, 'rater')}."
+        return [
+            size,
+            *([f"Models: {listing(self.models, most=20)}."] if self.models else []),
+            *(sentence for job in self.jobs for sentence in job.sentences()),
+            *([f"Flags and notes: {self.flags:,}. See: crywolf team"] if self.flags else []),
+            f"Next: {self.next_step}",
+        ]
+
+    def tables(self) -> list[Table]:
+        return []
+
+    def method(self) -> list[str]:
+        return ["A rating that was edited or undone is kept in the project, and not counted here."]
+
+
+def next_step(
+    items: int, history: int, sample: int, models: Sequence[str], jobs: Sequence[JobStatus]
+) -> str:
+    """The one thing most worth doing."""
+    if running := [job for job in jobs if job.state == "running"]:
+        if all(job.away and job.away == job.waiting for job in running):
+            return "bring the batch's answers back with: crywolf add ratings FILE"
+        return "have the raters answer: crywolf serve. Or use another tool: crywolf export --batch FILE"
+    if jobs:
+        last = jobs[-1]
+        needed = (last.answer or {}).get("labels_needed")
+        if needed and last.advice:
+            more = max(needed - last.advice["labels_left"], 1)
+            return f"allow more labels with: crywolf resume {last.name} --add-budget {more}"
+        return "write the report with: crywolf report"
+    if not items:
+        return "add the items with: crywolf add items FILE"
+    if not models:
+        study = ". Or measure the raters alone: crywolf study" if history else ""
+        return f"add a model's scores with: crywolf add scores FILE{study}"
+    if sample:
+        return "find a threshold with: crywolf threshold --precision 0.9"
+    study = ". Or compare the model with the raters: crywolf study" if history else ""
+    return f"find a threshold with: crywolf audit --precision 0.9{study}"

@@ -1,0 +1,113 @@
+"""A blind study as a source of tasks. All of them are queued when it begins."""
+
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from crywolf.errors import CrywolfError
+from crywolf.project import pools
+from crywolf.project.sources import Source, Task
+from crywolf.results import Result
+from crywolf.store import frames
+from crywolf.tables import read_table
+
+_VOTES = dict.fromkeys(("item", "rater", "label"), pl.String)
+UNFINISHED = "Provisional: the study is not finished, and its promises hold only when it is."
+
+
+class StudySource(Source):
+    """Its pool has each `item` with the past `rater` and `label`. A gold question has no rater."""
+
+    steered = False
+    name: str
+    pool: pl.DataFrame
+
+    def resume(self, name: str, state: Any) -> None:
+        with self.database.reading() as connection:
+            pool = frames.read(connection, frames.POOL, name)
+        assert pool is not None
+        self.name, self.pool = name, pool
+
+    def state(self) -> None:
+        return None
+
+    def more(self, number: int) -> list[Task]:
+        return []
+
+    @property
+    def finished(self) -> bool:
+        adjudicator = self.options.get("adjudicator")
+        return all(
+            ballot.complete and not (adjudicator and ballot.disputed and not ballot.ruled)
+            for ballot in self.ballots.values()
+        )
+
+    @property
+    def originals(self) -> pl.DataFrame:
+        return self.pool.drop_nulls("rater").select(*_VOTES)
+
+    @property
+    def blind(self) -> pl.DataFrame:
+        """Every rater's answers, gold questions included. A skip has a null label."""
+        rows = [(item, *vote) for item, each in self.ballots.items() for vote in each.votes.items()]
+        return pl.DataFrame(rows, schema=_VOTES, orient="row")
+
+    @property
+    def rulings(self) -> dict[str, str]:
+        return {item: each.ruling for item, each in self.ballots.items() if each.ruling}
+
+    def sampled(self) -> pl.DataFrame:
+        """The past decisions on the items that some rater has answered or skipped."""
+        return self.originals.join(self.blind, "item", "semi")
+
+    def ratings(self) -> pl.DataFrame:
+        """The past and the blind ratings of the drawn items, as `parity` reads them."""
+        blind = self.blind.drop_nulls().join(self.originals, "item", "semi", maintain_order="left")
+        rounds = {"original": self.originals, "blind": blind}
+        every = pl.concat(rows.with_columns(round=pl.lit(name)) for name, rows in rounds.items())
+        if "group" not in self.pool.columns:
+            return every
+        return every.join(self.pool.select("item", "group"), "item", maintain_order="left")
+
+    def parity(self, model: str | None = None, **options: Any) -> Result:
+        """The model beside the raters, each weighted by their real workload."""
+        from crywolf.raters.parity import parity
+
+        with self.database.reading() as connection:
+            model = pools.model_named(connection, model or self.options["model"])
+            scores = pools.scores_of(connection, model).join(self.pool, "item", "semi")
+        usual = {
+            "positive": self.options["positive"] or None,
+            "workload": self.options["workload"],
+            "gold": self.rulings or None,
+        }
+        return parity(
+            read_table(scores.select("item", "score").sort("item"), name=f"the scores of {model}"),
+            read_table(self.ratings(), name=self.name),
+            missing="review",
+            **(usual | {name: value for name, value in options.items() if value is not None}),
+        )
+
+    def results(self) -> list[Result]:
+        from crywolf.raters.assessment import assess_raters
+        from crywolf.raters.study_result import study_result
+
+        ratings = self.ratings()
+        if ratings.height == self.originals.height:
+            return []
+        found: list[Result] = []
+        with suppress(CrywolfError):  # There is no model, or there are too few answers as yet.
+            found.append(self.parity())
+        gold = self.pool.filter(pl.col("rater").is_null()).select("item", "label")
+        disputed = [each for each in self.ballots.values() if each.disputed]
+        settled = sum(each.ruling is not None for each in disputed)
+        found.append(
+            study_result(self.originals, self.blind, gold, disputed=len(disputed), settled=settled)
+        )
+        with suppress(CrywolfError):
+            found.append(assess_raters(read_table(ratings, name=self.name)))
+        return found
+
+    def cautions(self) -> list[str]:
+        return [*([] if self.finished else [UNFINISHED]), *self.options["notes"]]

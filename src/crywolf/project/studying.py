@@ -1,0 +1,162 @@
+"""Planning and starting a blind study."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+from sqlalchemy import Connection
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project import pools
+from crywolf.project.entries import name_of
+from crywolf.project.settings import Settings
+from crywolf.project.sources import Task
+from crywolf.project.study_source import StudySource
+from crywolf.project.work import Work, require_outsider
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames, people
+from crywolf.store.schema import Reason, ratings
+from crywolf.tables.classes import several
+
+if TYPE_CHECKING:
+    from crywolf.raters.study_size import StudySize
+
+_GOLD_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _History:
+    decisions: pl.DataFrame
+    raters: list[str]
+    model: str | None
+    notes: list[str]
+
+
+class Studying(Work):
+    """`raters` take part; by default everyone with past decisions. Where the project has scores,
+    only decisions on the items that `model` scored are drawn."""
+
+    def study_size(
+        self,
+        *,
+        raters: Sequence[str] | None = None,
+        model: str | None = None,
+        consistency: float = 0.9,
+        margin: float = 0.05,
+        seconds: float = 20,
+    ) -> "StudySize":
+        """Advise on `per_rater`, for this team and its share of positive decisions."""
+        from crywolf.raters.study_size import study_size
+
+        with self._database.reading() as connection:
+            history = _history(connection, raters, model)
+            positive = Settings.read(connection).require_sides()
+        calls = history.decisions["label"].is_in(positive)
+        return study_size(
+            len(history.raters),
+            prevalence=(calls.sum() + 1) / (len(calls) + 2),
+            consistency=consistency,
+            margin=margin,
+            seconds=seconds,
+            on_progress=lambda done, total: self.on_progress("Simulating studies", done, total),
+        )
+
+    def study(
+        self,
+        per_rater: int,
+        *,
+        raters: Sequence[str] | None = None,
+        model: str | None = None,
+        gold: int | None = None,
+        adjudicator: str | None = None,
+        seed: int = 0,
+        name: str | None = None,
+    ) -> str:
+        """Give `per_rater` of each rater's own past items to all of them, and return its name.
+
+        `gold` is the most gold questions to mix in, as many of each class; by default a tenth of
+        the items. The `adjudicator`, from outside the study, settles the disagreements.
+        """
+        from crywolf.audit.question import MOST_LABELS, whole_number
+        from crywolf.raters.study_design import design_study
+
+        with self._database.reading() as connection:
+            history, settings = _history(connection, raters, model), Settings.read(connection)
+            most = 10 * MOST_LABELS // len(history.raters) ** 2
+            per_rater = whole_number("number for each rater", per_rater, least=1, most=most)
+            usual = round(_GOLD_SHARE * per_rater * len(history.raters))
+            truths = frames.read(connection, frames.GOLD)
+            if truths is None and gold:
+                raise CrywolfError("There are no gold labels.", "Run: crywolf add gold FILE")
+            design = design_study(
+                history.decisions,
+                history.raters,
+                per_rater,
+                gold=history.decisions.select("item", "label").clear()
+                if truths is None
+                else truths,
+                questions=whole_number("gold", usual if gold is None else gold, least=0),
+                seed=whole_number("seed", seed, least=0),
+            )
+            pool = pl.concat([design.originals, design.gold], how="diagonal")
+            pool = pools.with_groups(connection, pool)
+            notes = [*history.notes, *pools.without_content(connection, pool, settings)]
+        if adjudicator is not None:
+            require_outsider(adjudicator := name_of(adjudicator, "a rater's name"), history.raters)
+        positive = settings.positive
+        with suppress(CrywolfError):  # Without a model, a study needs no positive class.
+            positive = settings.require_sides()
+        options = {
+            **{"per_rater": per_rater, "raters": history.raters, "workload": design.workload},
+            **{"model": history.model, "positive": positive, "adjudicator": adjudicator},
+            **{"gold": design.gold.height, "seed": int(seed), "notes": notes},
+        }
+        questions = set(design.gold["item"])
+        tasks = [
+            Task(item, Reason.GOLD if item in questions else Reason.STUDY, rater=rater)
+            for rater, order in design.orders.items()
+            for item in order
+        ]
+        source = StudySource(self._database, options)
+        return self._begin("study", name, source, pool, tasks, drained=True)
+
+
+def _history(connection: Connection, raters: Sequence[str] | None, model: str | None) -> _History:
+    """The decisions that a study may draw. A later round, such as an appeal, is not among them."""
+    past = (bulk.LIVE, ratings.c.reason == Reason.HISTORY.value, ratings.c.label.is_not(None))
+    rows = bulk.read_ratings(connection, ["label", "round"], *past)
+    if rows.is_empty():
+        raise CrywolfError(
+            "A study is drawn from the raters' past decisions, and the project has none.",
+            "Add them, with who made each: crywolf add ratings FILE",
+        )
+    first = pl.col("round").str.to_lowercase().is_in(["original", "1"]).fill_null(True)
+    rows, notes = pools.on_test_side(connection, rows.filter(first | ~first.any()))
+    if model is not None or frames.names(connection, frames.SCORES):
+        model = pools.model_named(connection, model)
+        scored = rows.join(pools.scores_of(connection, model), "item", "semi")
+        if unscored := rows.height - scored.height:
+            notes.append(f"Left out: {counted(unscored, 'past decision')} on items with no score.")
+        rows = scored
+    team = _team(rows["rater"].unique().sort().to_list(), raters)
+    return _History(rows.filter(pl.col("rater").is_in(team)), team, model, notes)
+
+
+def _team(everyone: list[str], chosen: Sequence[str] | None) -> list[str]:
+    from crywolf.raters.study_size import MOST_RATERS
+
+    known = {people.name_key(name): name for name in everyone}
+    keys = {people.name_key(str(name).strip()): name for name in several(chosen) or everyone}
+    if absent := [name for key, name in keys.items() if key not in known]:
+        raise CrywolfError(
+            f"There are no past decisions to draw from {listing(absent)}.",
+            f"The raters who have some are {listing(everyone, most=20)}.",
+        )
+    if not 2 <= len(keys) <= MOST_RATERS:
+        raise CrywolfError(
+            f"A study needs 2 to {MOST_RATERS} raters with past decisions, and has {len(keys):,}.",
+            f"Choose them with {option('raters')}, from {listing(everyone, most=20) or 'nobody'}.",
+        )
+    return sorted(known[key] for key in keys)

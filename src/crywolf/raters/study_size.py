@@ -1,0 +1,197 @@
+"""How many items a blind study needs, by playing it out on a simulated team."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtr
+
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.goal import check_fraction
+from crywolf.raters.pipeline import Pipeline
+from crywolf.raters.references import judge
+from crywolf.results import Result, Table, frozen
+from crywolf.results.words import counted, percent, stated_percent
+from crywolf.simulate.teams import Team
+from crywolf.tables import read_ratings
+
+MOST_RATERS = 50
+_TOTALS = (100, 200, 400, 800, 1600, 3200, 6400)
+_RUNS, _TOLERANCE, _CONFIDENCE = 20, 0.1, 0.95
+
+
+@dataclass(frozen=True)
+class Size:
+    """What a study of `per_rater` items from each rater would give, in a typical run.
+
+    `margin` is half the width of the interval of the raters' precision. `safe_chance` is how often
+    some threshold was shown to be safe, and `safe_share` the share of items that it took over.
+    """
+
+    per_rater: int
+    ratings_each: int
+    hours_each: float
+    margin: float
+    safe_chance: float
+    safe_share: float
+
+
+@frozen
+class StudySize(Result):
+    """`per_rater` is the advice: about the fewest that reach the `margin`, if `reached`."""
+
+    title: ClassVar[str] = "How large a study to run"
+
+    per_rater: int
+    reached: bool
+    raters: int
+    margin: float
+    prevalence: float
+    consistency: float
+    seconds: float
+    sizes: tuple[Size, ...]
+
+    def sentences(self) -> list[str]:
+        each = self.per_rater * self.raters
+        aim = f"the raters' precision to within {self.margin * 100:.3g} points"
+        return [
+            f"Draw {counted(self.per_rater, 'past decision')} from each of the {self.raters} "
+            f"raters. That {'should' if self.reached else 'is still too few to'} measure {aim}.",
+            f"Each rater then rates {counted(each, 'item')}: about "
+            f"{each * self.seconds / 3600:.1f} hours, at {self.seconds:g} seconds an item.",
+        ]
+
+    def tables(self) -> list[Table]:
+        columns = ("Per rater", "Each rates", "Hours each", "Precision within")
+        rows = [
+            (
+                f"{size.per_rater:,}",
+                f"{size.ratings_each:,}",
+                f"{size.hours_each:.1f}",
+                f"{size.margin * 100:.1f} points",
+                f"{size.safe_chance:.0%}",
+                f"{size.safe_share:.0%}",
+            )
+            for size in self.sizes
+        ]
+        return [Table("Simulated studies", (*columns, "Safe threshold found", "Its share"), rows)]
+
+    def method(self) -> list[str]:
+        return [
+            f"Each size was played out {_RUNS} times on a simulated team that calls "
+            f"{percent(self.prevalence)} of items positive and repeats its own answer "
+            f"{stated_percent(self.consistency)} of the time, beside a model that is a little "
+            "noisier than one rater. It is a forecast: the real intervals come from real ratings."
+        ]
+
+
+def study_size(
+    raters: int,
+    *,
+    prevalence: float = 0.4,
+    consistency: float = 0.9,
+    margin: float = 0.05,
+    seconds: float = 20,
+    seed: int = 0,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> StudySize:
+    """Advise how many of each rater's past items a blind study should draw.
+
+    `prevalence` is the share of decisions that are positive, `consistency` a guess at how often a
+    rater repeats their own answer, and `seconds` the time for one rating. The advice aims to
+    measure the raters' precision to within `margin`.
+    """
+    _check(raters, prevalence, consistency, margin, seconds)
+    team, rng = _team(raters, prevalence, consistency), np.random.default_rng(seed)
+    sizes: list[Size] = []
+    for done, total in enumerate(_TOTALS):
+        on_progress(done, len(_TOTALS))
+        sizes.append(_played(team, -(-total // raters), seconds, rng))
+        if len(sizes) > 3 and sizes[-2].margin <= margin:
+            break
+    nearest = min(sizes, key=lambda size: abs(np.log(size.margin / margin)))
+    needed = nearest.per_rater * (nearest.margin / margin) ** 2  # A margin falls as the root.
+    return StudySize(
+        per_rater=max(5 * int(np.ceil(min(needed, sizes[-1].per_rater) / 5)), sizes[0].per_rater),
+        reached=sizes[-1].margin <= margin,
+        raters=int(raters),
+        margin=margin,
+        prevalence=prevalence,
+        consistency=consistency,
+        seconds=seconds,
+        sizes=tuple(sizes),
+    )
+
+
+def _check(
+    raters: int, prevalence: float, consistency: float, margin: float, seconds: float
+) -> None:
+    if not isinstance(raters, Integral) or not 2 <= raters <= MOST_RATERS:
+        raise CrywolfError(
+            f"A study needs 2 to {MOST_RATERS} raters, not {raters!r}.",
+            f"Choose who takes part with {option('raters')}. Three or more give a majority.",
+        )
+    check_fraction("prevalence", prevalence)
+    check_fraction("consistency", consistency, above=0.5)
+    check_fraction("margin", margin)
+    if not isinstance(seconds, Real) or not 0 < seconds < np.inf:
+        raise CrywolfError(f"A rating cannot take {seconds!r} seconds.", "Give a time such as 20.")
+
+
+def _team(raters: int, prevalence: float, consistency: float) -> Team:
+    """A team whose share of positive calls, and whose consistency, are about as given.
+
+    A rare class is as hard to be consistent on as a common one, so the noise is found at an even
+    balance. The raters then lean together until they call the right share positive.
+    """
+    team = Team(prevalence=prevalence)
+    grid = np.linspace(-4, 4, 401)
+    mass = np.exp(-(grid**2) / 2) / np.exp(-(grid**2) / 2).sum()
+
+    def repeats(noise: float) -> float:
+        yes = ndtr((grid + team.clarity) / noise)
+        return float(mass @ (yes**2 + (1 - yes) ** 2)) - consistency
+
+    noise = brentq(repeats, 1e-3, 1e3) if repeats(1e-3) > 0 > repeats(1e3) else 1e-3
+
+    def calls(lean: float) -> float:
+        yes = ndtr((np.array([team.clarity, -team.clarity]) + lean) / np.hypot(1, noise))
+        return float(yes @ [prevalence, 1 - prevalence]) - prevalence
+
+    lean, apart = brentq(calls, -1e4, 1e4), np.linspace(-1, 1, raters)
+    return replace(
+        team,
+        noise=tuple(noise * (1 + 0.2 * apart)),
+        leniency=tuple(lean + 0.2 * noise * np.roll(apart, 1)),
+        model_noise=1.25 * noise,
+    )
+
+
+def _played(team: Team, per_rater: int, seconds: float, rng: np.random.Generator) -> Size:
+    items = per_rater * len(team.noise)
+    margins, shares = np.array([_one_run(team, items, rng) for _ in range(_RUNS)]).T
+    return Size(
+        per_rater=per_rater,
+        ratings_each=items,
+        hours_each=items * seconds / 3600,
+        margin=float(np.median(margins)),
+        safe_chance=float(np.mean(shares > 0)),
+        safe_share=float(np.median(shares[shares > 0])) if shares.any() else 0.0,
+    )
+
+
+def _one_run(team: Team, items: int, rng: np.random.Generator) -> tuple[float, float]:
+    """The margin of the raters' precision, and the safe threshold's share."""
+    study = team.blind_study(items, rng)
+    if not study.label[study.original].any():
+        return 0.5, 0.0
+    ratings = read_ratings(study.ratings())
+    judged = judge(ratings, np.array(ratings.classes) == "1", None)
+    pipeline = Pipeline(study.scores, judged, None)
+    precision = pipeline.precision(None).estimate(_CONFIDENCE, if_none="")
+    row = pipeline.safe_row(_TOLERANCE, _CONFIDENCE)
+    share = 0 if row is None else pipeline.counts.alarms[row] / pipeline.counts.total
+    return ((precision.high or 1) - (precision.low or 0)) / 2, float(share)

@@ -1,0 +1,1 @@
+"""A project's database: schema, migrations, append-only ratings and task leases."""

@@ -1,0 +1,110 @@
+"""Many rows at once, between frames and the database."""
+
+from collections.abc import Callable, Iterator, Sequence
+from io import BytesIO
+from typing import Any
+
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, Select, TableClause, exists, func, select
+
+from crywolf.store.dialects import among, is_sqlite
+from crywolf.store.schema import Outcome, items, raters, ratings
+
+ROWS_AT_ONCE = 50_000
+_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("id", "job", "task", "position", "supersedes"), pl.Int64),
+    **dict.fromkeys(("seconds", "weight", "recorded"), pl.Float64),
+    "flagged": pl.Boolean,
+}
+_LATER = ratings.alias("later")
+LIVE = (ratings.c.outcome == Outcome.ANSWER.value) & ~exists().where(
+    _LATER.c.supersedes == ratings.c.id
+)
+"""The ratings that count: answers that nothing has superseded."""
+
+
+def frame_of(connection: Connection, query: Select[Any]) -> pl.DataFrame:
+    result = connection.execute(query)
+    schema = {name: _TYPES.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
+    parts = [pl.DataFrame(schema=schema)]
+    for rows in result.partitions(ROWS_AT_ONCE):
+        columns = dict(zip(schema, zip(*rows, strict=True), strict=True))
+        parts.append(pl.DataFrame(columns, schema=schema, strict=False))
+    return pl.concat(parts)
+
+
+def read_items(
+    connection: Connection, columns: Sequence[str], ids: pl.Series | None = None
+) -> pl.DataFrame:
+    """`item` and these columns, of every item or of those among the distinct `ids`."""
+    query = select(*(items.c[name] for name in ("item", *columns)))
+    if ids is None:
+        return frame_of(connection, query)
+    starts = range(0, max(len(ids), 1), ROWS_AT_ONCE)
+    lots = (ids.slice(start, ROWS_AT_ONCE).to_list() for start in starts)
+    return pl.concat(
+        frame_of(connection, query.where(among(connection, items.c.item, lot))) for lot in lots
+    )
+
+
+def read_groups(connection: Connection) -> pl.DataFrame:
+    """`item` and `group`, of the items that have one."""
+    query = select(*items.c["item", "group"]).where(items.c.group.is_not(None))
+    return frame_of(connection, query)
+
+
+def read_ratings(
+    connection: Connection, columns: Sequence[str], *where: ColumnElement[bool]
+) -> pl.DataFrame:
+    """`item`, `rater` by name and these columns, in the order stored."""
+    query = select(ratings.c.item, raters.c.name.label("rater"), *(ratings.c[c] for c in columns))
+    query = query.join_from(ratings, raters, raters.c.id == ratings.c.rater)
+    return frame_of(connection, query.where(*where).order_by(ratings.c.id))
+
+
+def count(connection: Connection, table: TableClause, *where: ColumnElement[bool]) -> int:
+    return connection.scalars(select(func.count()).select_from(table).where(*where)).one()
+
+
+def count_by_reason(connection: Connection) -> dict[str, int]:
+    """How many live ratings there are for each reason."""
+    query = select(ratings.c.reason, func.count()).where(LIVE).group_by(ratings.c.reason)
+    return {reason: number for reason, number in connection.execute(query)}
+
+
+def insert_rows(
+    connection: Connection,
+    table: str,
+    rows: pl.DataFrame,
+    tell: Callable[[int], None] = lambda done: None,
+) -> None:
+    """Insert by the driver's fastest road, and `tell` how many rows are in."""
+    target = f"{table} ({', '.join(_quoted(rows.columns))})"
+    driver: Any = connection.connection.driver_connection
+    for start in range(0, rows.height, ROWS_AT_ONCE):
+        some = rows.slice(start, ROWS_AT_ONCE)
+        if is_sqlite(connection):
+            marks = ", ".join("?" * rows.width)
+            driver.executemany(f"INSERT INTO {target} VALUES ({marks})", some.iter_rows())
+        else:
+            text = BytesIO()
+            some.write_csv(text, include_header=False)
+            with driver.cursor() as cursor, cursor.copy(f"COPY {target} FROM STDIN CSV") as copy:
+                copy.write(text.getvalue())
+        tell(start + some.height)
+
+
+def update_items(connection: Connection, rows: pl.DataFrame) -> None:
+    """Set the other columns of `rows` on the items that it names."""
+    if rows.is_empty():
+        return
+    run, columns = connection.exec_driver_sql, list(_quoted(rows.columns))
+    run(f"CREATE TEMPORARY TABLE changes AS SELECT {', '.join(columns)} FROM items LIMIT 0")
+    insert_rows(connection, "changes", rows)
+    values = ", ".join(f"{name} = changes.{name}" for name in columns[1:])
+    run(f"UPDATE items SET {values} FROM changes WHERE items.item = changes.item")
+    run("DROP TABLE changes")
+
+
+def _quoted(names: Sequence[str]) -> Iterator[str]:
+    return (f'"{name}"' for name in names)

@@ -1,0 +1,174 @@
+"""A project's database: opening it, and transactions that behave alike on both engines."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import IntEnum
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from crywolf.errors import CrywolfError
+from crywolf.store.engines import engine_for, located, shown
+from crywolf.store.schema import VERSION, VERSION_TABLE
+
+
+class StoreError(CrywolfError):
+    """The database could not be read or written. The same call may succeed later."""
+
+
+class Turn(IntEnum):
+    """Writes that take the same turn run one at a time, in every process."""
+
+    LEAD = 1
+    CLAIM = 2
+
+
+class Database:
+    """Safe to share between threads. `name` is fit to print."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        place = located(location)
+        self.name = shown(place)
+        self.path = place if isinstance(place, Path) else None
+        self._engine = engine_for(place)
+        self.close = weakref.finalize(self, self._engine.dispose)
+        # SQLite's own wait for its one writer sleeps and retries. A lock hands over at once.
+        self._writer: AbstractContextManager[object] = (
+            threading.Lock() if self.path else nullcontext()
+        )
+
+    @classmethod
+    def open(cls, location: str | os.PathLike[str]) -> Self:
+        """An existing project, upgraded if it is of an older version."""
+        database = cls(location)
+        with database._closed_on_error():
+            if database.path and not os.path.isfile(database.path):  # noqa: PTH113 (never raises)
+                raise database._no_project()
+            with database.reading() as connection:
+                version = database._version(connection)
+            if version < VERSION:
+                from crywolf.store.migrations import upgrade
+
+                with database.writing(Turn.LEAD) as connection:
+                    upgrade(connection)
+        return database
+
+    @classmethod
+    def create(cls, location: str | os.PathLike[str], fill: Callable[[Connection], None]) -> Self:
+        """A new project in a new file or an empty schema. `fill` writes its first rows."""
+        from crywolf.store.migrations import upgrade
+
+        database = cls(location)
+        with database._closed_on_error():
+            if database.path:
+                database._start_file(database.path)
+            with database.writing(Turn.LEAD) as connection:
+                database._require_empty(connection)
+                upgrade(connection)
+                fill(connection)
+        return database
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A transaction that sees one moment of the project, and never makes a writer wait."""
+        with self._explained(), self._engine.connect() as connection:
+            if self.path:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+            connection.commit()  # A rollback would drop the driver's prepared statements.
+
+    @contextmanager
+    def writing(self, turn: Turn | None = None) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, or else has left no trace."""
+        with self._explained(), self._writer, self._engine.begin() as connection:
+            if self.path:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif turn is not None:
+                lock = f"pg_advisory_xact_lock(hashtext(current_schema()), {turn.value})"
+                connection.exec_driver_sql(f"SELECT {lock}")
+            yield connection
+
+    def _start_file(self, path: Path) -> None:
+        try:
+            if not path.exists():
+                path.touch()
+        except OSError as error:
+            raise CrywolfError(
+                f"Cannot create {path}: {error.strerror}.",
+                "Check that its folder exists, and that you may write there.",
+            ) from None
+        with self._explained(), self._engine.connect() as connection:
+            self._require_empty(connection)
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+    def _require_empty(self, connection: Connection) -> None:
+        tables = inspect(connection).get_table_names()
+        if VERSION_TABLE in tables:
+            raise CrywolfError(
+                f"{self.name} already holds a project.", "Carry on with it: crywolf status"
+            )
+        if tables:
+            raise CrywolfError(
+                f"{self.name} holds other data, and was left as it is.",
+                "A project needs a new file, or an empty PostgreSQL database or schema.",
+            )
+
+    def _version(self, connection: Connection) -> int:
+        if not connection.dialect.has_table(connection, VERSION_TABLE):
+            raise self._foreign() if inspect(connection).get_table_names() else self._no_project()
+        found = str(connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar())
+        if not found.isdecimal():
+            raise self._foreign()
+        if int(found) > VERSION:
+            raise CrywolfError(
+                f"{self.name} was written by a newer crywolf (version {found} of the project "
+                f"format; this one reads up to {VERSION}), and was left as it is.",
+                "Run: pip install --upgrade crywolf",
+            )
+        return int(found)
+
+    def _no_project(self) -> CrywolfError:
+        return CrywolfError(
+            f"There is no project at {self.name}.",
+            "Start one with: crywolf init. Or point to one with --project.",
+        )
+
+    def _foreign(self) -> CrywolfError:
+        return CrywolfError(
+            f"{self.name} is not a crywolf project, and was left as it is.",
+            "Name a project's file, or a new one for: crywolf init",
+        )
+
+    @contextmanager
+    def _closed_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Turn the database's troubles into messages. A broken constraint is a bug, and stays."""
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except (DBAPIError, PoolTimeout, self._engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlite_errorname", "") == "SQLITE_NOTADB":
+                raise self._foreign() from None
+            reason = str(cause).strip().partition("\n")[0].rstrip(".")
+            raise StoreError(
+                f"Cannot use the project at {self.name}: {reason}.",
+                "What it held is kept. Check that the disk has room, that you may write there and "
+                "that any database server is up, then try again.",
+            ) from None

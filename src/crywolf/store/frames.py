@@ -1,0 +1,41 @@
+"""Tables that are only ever read whole. As Parquet, a million scores load in a blink."""
+
+from io import BytesIO
+
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
+
+from crywolf.store.schema import frames
+
+SCORES, SPANS, GOLD, SPLIT, POOL = "scores", "spans", "gold", "split", "pool"
+_PART_BYTES = 64_000_000
+
+
+def _named(kind: str, name: str) -> ColumnElement[bool]:
+    return (frames.c.kind == kind) & (frames.c.name == name)
+
+
+def names(connection: Connection, kind: str) -> list[str]:
+    query = select(frames.c.name).where(frames.c.kind == kind).distinct()
+    return sorted(connection.scalars(query))
+
+
+def read(connection: Connection, kind: str, name: str = "") -> pl.DataFrame | None:
+    query = select(frames.c.data).where(_named(kind, name)).order_by(frames.c.part)
+    parts = [pl.read_parquet(BytesIO(data)) for data in connection.scalars(query)]
+    return pl.concat(parts, how="diagonal_relaxed") if parts else None
+
+
+def append(connection: Connection, kind: str, name: str, rows: pl.DataFrame) -> None:
+    first = connection.scalars(select(func.count()).where(_named(kind, name))).one()
+    size = max(1, int(rows.height * _PART_BYTES / max(rows.estimated_size(), 1)))
+    for part, some in enumerate(rows.iter_slices(size), first):
+        data = BytesIO()
+        some.write_parquet(data)
+        row = {"kind": kind, "name": name, "part": part, "data": data.getvalue()}
+        connection.execute(insert(frames), row)
+
+
+def replace(connection: Connection, kind: str, name: str, rows: pl.DataFrame) -> None:
+    connection.execute(delete(frames).where(_named(kind, name)))
+    append(connection, kind, name, rows)

@@ -1,0 +1,132 @@
+"""Jobs, the tasks that they put in the queue, and the answers that came back."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, case, exists, func, insert, select, update
+
+from crywolf.results.plain import plain
+from crywolf.store.queue import OPEN
+from crywolf.store.schema import Outcome, jobs, leases, raters, ratings, tasks
+
+_SUMMARY = [column for column in jobs.c if column.name != "state"]
+
+
+def every_job(connection: Connection) -> Sequence[Row[Any]]:
+    """The jobs in the order they began, without their states."""
+    return connection.execute(select(*_SUMMARY).order_by(jobs.c.id)).all()
+
+
+def state_of(connection: Connection, job: int) -> Any:
+    return json.loads(connection.scalars(select(jobs.c.state).where(jobs.c.id == job)).one())
+
+
+def add_job(connection: Connection, name: str, kind: str, options: Mapping[str, Any]) -> int:
+    row = {
+        "name": name,
+        "kind": kind,
+        "options": json.dumps(plain(options)),
+        "created": time.time(),
+    }
+    new = insert(jobs).values(**row, state="null").returning(jobs.c.id)
+    return int(connection.scalars(new).one())
+
+
+def advance(connection: Connection, job: int, revision: int, **changes: Any) -> bool:
+    """Change a job, unless another process has changed it since `revision`."""
+    unchanged = update(jobs).where(jobs.c.id == job, jobs.c.revision == revision)
+    return bool(connection.execute(unchanged.values(revision=revision + 1, **changes)).rowcount)
+
+
+def change(connection: Connection, job: int, **changes: Any) -> None:
+    """Change a job, so that work on it that is under way in any process starts again."""
+    this = update(jobs).where(jobs.c.id == job)
+    connection.execute(this.values(revision=jobs.c.revision + 1, **changes))
+
+
+def set_closed(connection: Connection, job: int, closed: bool) -> None:
+    """Take a job's tasks out of the queue, or put them back."""
+    change(connection, job, closed=closed)
+    connection.execute(update(tasks).where(tasks.c.job == job).values(withdrawn=closed))
+
+
+def add_tasks(connection: Connection, job: int, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        connection.execute(insert(tasks), [{**row, "job": job} for row in rows])
+
+
+def tasks_of(connection: Connection, job: int) -> Sequence[Row[Any]]:
+    return connection.execute(select(tasks).where(tasks.c.job == job).order_by(tasks.c.id)).all()
+
+
+def answers(connection: Connection, job: int) -> Sequence[Row[Any]]:
+    """Every live answer and skip of a job."""
+    query = (
+        select(*tasks.c["item", "reason"], raters.c.name, *ratings.c["label", "spans", "note"])
+        .join_from(tasks, leases, leases.c.task == tasks.c.id)
+        .join(ratings, ratings.c.id == leases.c.rating)
+        .join(raters, raters.c.id == leases.c.rater)
+        .where(tasks.c.job == job, leases.c.answered)
+    )
+    return connection.execute(query.order_by(tasks.c.id, raters.c.key)).all()
+
+
+def rows_written(connection: Connection, job: int) -> int:
+    """A number that grows with every answer, edit and undo."""
+    return connection.scalars(select(func.count()).where(ratings.c.job == job)).one()
+
+
+def untouched(connection: Connection, job: int) -> int:
+    """How many of a job's shared tasks nobody has been handed yet."""
+    handed = exists().where(leases.c.task == tasks.c.id)
+    waiting = select(func.count()).where(OPEN, tasks.c.rater.is_(None), tasks.c.job == job)
+    return connection.scalars(waiting.where(~handed, tasks.c.away_until <= time.time())).one()
+
+
+def active_raters(connection: Connection) -> int:
+    """How many raters have claimed or answered within the length of a lease."""
+    people = select(func.count(leases.c.rater.distinct())).where(leases.c.until > time.time())
+    return connection.scalars(people).one()
+
+
+def tally(connection: Connection, job: int) -> tuple[int, int, int]:
+    """The answers that a job has, those that it still wants, and how many of those are away."""
+    lacking = case((tasks.c.answers < tasks.c.wanted, tasks.c.wanted - tasks.c.answers), else_=0)
+    away = case((tasks.c.away_until > time.time(), lacking), else_=0)
+    sums = (func.coalesce(func.sum(part), 0) for part in (tasks.c.answers, lacking, away))
+    have, want, out = connection.execute(select(*sums).where(tasks.c.job == job)).one()
+    return have, want, out
+
+
+def by_rater(connection: Connection) -> dict[int, dict[str, Any]]:
+    """Each rater's `answers`, `skips`, `flags` and `seconds` on tasks."""
+    query = select(
+        leases.c.rater,
+        func.count().filter(ratings.c.outcome == Outcome.ANSWER.value).label("answers"),
+        func.count().filter(ratings.c.outcome == Outcome.SKIP.value).label("skips"),
+        func.count().filter(ratings.c.flagged).label("flags"),
+        func.avg(ratings.c.seconds).label("seconds"),
+    ).join_from(leases, ratings, ratings.c.id == leases.c.rating)
+    rows = [row._asdict() for row in connection.execute(query.group_by(leases.c.rater))]
+    return {row.pop("rater"): row for row in rows}
+
+
+def flagged(connection: Connection) -> Sequence[Row[Any]]:
+    """The live answers that were flagged or carry a note, the latest first."""
+    query = (
+        select(*ratings.c["item", "label", "note", "time"], ratings.c.round.label("job"))
+        .add_columns(raters.c.name.label("rater"))
+        .join_from(leases, ratings, ratings.c.id == leases.c.rating)
+        .join(raters, raters.c.id == leases.c.rater)
+        .where(ratings.c.flagged | ratings.c.note.is_not(None))
+    )
+    return connection.execute(query.order_by(ratings.c.id.desc())).all()
+
+
+def send_away(connection: Connection, ids: Sequence[int], until: float) -> None:
+    """Keep these tasks from the labelling page while another tool has them."""
+    for start in range(0, len(ids), 10_000):
+        these = tasks.c.id.in_(ids[start : start + 10_000])
+        connection.execute(update(tasks).where(these).values(away_until=until))
