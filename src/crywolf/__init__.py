@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crywolf.audit.audit import Audit as Audit
+    from crywolf.audit.comparison import Comparison as Comparison
+    from crywolf.audit.extraction import Extraction as Extraction
+    from crywolf.audit.mask import mask as mask
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.metrics.check import check as check
@@ -30,6 +33,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "mask": "audit.mask",
+    "Extraction": "audit.extraction",
+    "Comparison": "audit.comparison",
     "Project": "project.project",
     "StoreError": "store.database",
     "check": "metrics.check",

@@ -109,6 +109,6 @@ def _refuse_prefixes(items: pl.Series, absent: pl.Series) -> None:
     found = marked.filter(marked.str.slice(3).is_in(items.implode())) if len(marked) else marked
     if len(found):
         raise CrywolfError(
-            f"The parent {listing([found[0]])} is the item {listing([found[0][3:]])} with a prefix.",
+            f"The parent {listing([found[0]])} is {listing([found[0][3:]])} with a prefix.",
             "Write the ids the same way in both columns.",
         )

@@ -1,0 +1,85 @@
+"""Intervals for any measure of a pool's totals, from a stratified sample of items.
+
+The strata's sizes and their items' weights are drawn afresh many times (a Bayesian bootstrap), so
+an interval is about new items. Each end then imagines one more item, of the kind and in the stratum
+that hurts most. For a plain share that gives the Clopper-Pearson bounds.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats
+
+Measure = Callable[[Floats], Floats]
+"""From totals, along the first axis, to a figure."""
+
+_DRAWS = 2000
+_RIVALS = 3
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """`seen` has a row of counts for each labelled item, and `unknown` items have no label.
+
+    `extremes` has the rows of the worst and best items that the stratum might hold.
+    """
+
+    size: int
+    seen: Floats
+    unknown: int
+    extremes: Floats
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """A ratio of totals. Callers refuse a measure whose bottom is zero in the sample itself."""
+    return top / np.maximum(bottom, _TINY)
+
+
+class Resampled:
+    """`totals` is the best estimate of the pool's totals. Every stratum has as many extremes."""
+
+    def __init__(self, strata: Sequence[Stratum], confidence: float) -> None:
+        rng = np.random.default_rng(0)
+        self._place = int((1 - confidence) / 2 * _DRAWS)
+        self._extremes = np.array([each.extremes for each in strata], dtype=float)
+        self._means = np.array([(s.seen if len(s.seen) else s.extremes).mean(0) for s in strata])
+        sizes, labels, unknown = np.array([(s.size, len(s.seen), s.unknown) for s in strata]).T
+        self.totals: Floats = sizes @ self._means
+        self._stands_for = (sizes + 1) / (labels + unknown + 1)
+        unknown = np.where(labels + unknown, unknown, np.sign(sizes))
+        self._mass = rng.standard_gamma(sizes[:, None], (len(strata), _DRAWS))
+        self._unknown = rng.standard_gamma(unknown[:, None], (len(strata), _DRAWS))
+        weights, sums = zip(*(_reweighted(each.seen, rng) for each in strata), strict=True)
+        self._weight, self._sums = np.array(weights) + self._unknown, np.array(sums)
+        self._each = ratio(self._mass, self._weight)
+        self._known = np.einsum("hd,hkd->kd", self._each, self._sums)
+        self._imagined = rng.exponential(size=_DRAWS)
+
+    def estimate(self, measure: Measure) -> Estimate:
+        low, high = self._low(measure), -self._low(lambda totals: -measure(totals))
+        return Estimate.of(float(measure(self.totals)), low, high)
+
+    def _low(self, measure: Measure) -> float:
+        steps = (self._extremes - self._means[:, None]) * self._stands_for[:, None, None]
+        outcomes = measure((self.totals + steps).transpose(2, 0, 1))
+        worst = self._extremes[np.arange(len(outcomes)), outcomes.argmin(axis=1)]
+        totals = self._known + worst.T @ (self._each * self._unknown)
+        lows = measure(totals)
+        for stratum in np.argsort(outcomes.min(axis=1), kind="stable")[:_RIVALS]:
+            row, one = worst[stratum][:, None], self._imagined
+            sums = self._sums[stratum] + row * self._unknown[stratum]
+            each = (self._mass[stratum] + one) / (self._weight[stratum] + one)
+            moved = totals + (sums + row * one) * each - sums * self._each[stratum]
+            lows = np.minimum(lows, measure(np.maximum(moved, 0)))
+        return float(np.partition(lows, self._place)[self._place])
+
+
+def _reweighted(seen: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draws of the items' total weight, and of their weighted counts."""
+    rows, repeats = np.unique(seen, axis=0, return_counts=True)
+    weights = rng.standard_gamma(repeats[:, None], (len(rows), _DRAWS))
+    return weights.sum(axis=0), rows.T @ weights

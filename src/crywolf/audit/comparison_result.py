@@ -1,0 +1,165 @@
+"""What a comparison of two models has found."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from crywolf.audit.advice import Advice
+from crywolf.audit.comparison_measures import Paired
+from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.words import counted, percent, stated_percent
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+_TITLES = {
+    "accuracy": "Accuracy",
+    "real_alarms": "Real alarms per 1,000",
+    "false_alarms": "False alarms per 1,000",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+}
+
+
+@frozen
+class ComparisonResult(Result):
+    """`better` names the model shown to be better `by` a measure, or is None.
+
+    `verdict` is on the claim that B beats A: `met` if B is better, `not_met` if A is. Each measure
+    has estimates `a`, `b` and `difference` (B's less A's). Alarms are per 1,000 items.
+    """
+
+    title: ClassVar[str] = "One model against another"
+
+    verdict: Verdict
+    better: str | None
+    by: str
+    models: tuple[str, str]
+    thresholds: tuple[float | None, float | None]
+    names: ClassNames
+    confidence: float
+    most_missed: float | None
+    accuracy: Paired
+    real_alarms: Paired
+    false_alarms: Paired
+    precision: Paired
+    recall: Paired
+    f1: Paired
+    items: int
+    disagreements: int
+    labels: int
+    reused: int
+    labels_needed: int | None
+
+    def sentences(self) -> list[str]:
+        a, b = self.models
+        if not self.disagreements:
+            return [f"{a} and {b} make the same call on all {counted(self.items, 'item')}."]
+        sentences = [self._answer()]
+        real, false = self.real_alarms.difference.value, self.false_alarms.difference.value
+        if real is not None and false is not None:
+            sentences.append(
+                f"In every 1,000 items, {b} finds about {_more(real)} {self.names.adjective} items "
+                f"than {a}, and raises about {_more(false)} false alarms."
+            )
+        reused = f", {self.reused:,} of them reused" if self.reused else ""
+        sentences.append(
+            f"They disagree on {self.disagreements:,} of {counted(self.items, 'item')}. "
+            f"This rests on {counted(self.labels, 'label')}{reused}."
+        )
+        if self.labels_needed:
+            more = counted(self.labels_needed, "more label")
+            sentences.append(f"About {more} would probably show which is better.")
+        return sentences
+
+    def tables(self) -> list[Table]:
+        a, b = self.models
+        differences, own = [], []
+        for name, title in _TITLES.items():
+            pair: Paired = getattr(self, name)
+            share = not name.endswith("alarms")
+            unit = ", in points" if share else ""
+            differences.append([title + unit, _figures(pair.difference, 100 if share else 1, "+")])
+            if pair.a.value is not None or pair.b.value is not None:
+                cells = (e.as_percent() if share else _figures(e, 1, "") for e in (pair.a, pair.b))
+                own.append([title, *cells])
+        heading = f"{b} less {a}, with {stated_percent(self.confidence)} intervals"
+        tables = [Table(heading, ["Measure", "Difference"], differences)]
+        return [*tables, Table("Each model", ["Measure", a, b], own)] if own else tables
+
+    def method(self) -> list[str]:
+        method = [
+            "The items on which the models disagree were labelled in random order. The verdict is "
+            "a test by betting: however often you look, the chance that it ever names a model "
+            f"that is not the better is at most {stated_percent(1 - self.confidence)}. An item "
+            "with no label counts against either claim.",
+            "The intervals are for new items from the same source, and for one look. One can "
+            "leave out zero before there is a verdict; go by the verdict.",
+        ]
+        if self.most_missed is not None:
+            method.append(
+                f"You assumed that at most {stated_percent(self.most_missed)} of the items that "
+                "neither model acts on are positive. Recall and F1 rest on that."
+            )
+        return method
+
+    def chart(self) -> Chart:
+        """Each difference with its interval."""
+        from crywolf.charts.intervals import differences_chart
+
+        shares, alarms = {}, {}
+        for name, title in _TITLES.items():
+            if name.endswith("alarms"):
+                alarms[title.removesuffix(" per 1,000")] = getattr(self, name).difference
+            else:
+                shares[title] = getattr(self, name).difference
+        return differences_chart(shares, alarms, self.models)
+
+    def _answer(self) -> str:
+        measure = "F1" if self.by == "f1" else self.by
+        if self.better is None:
+            either = " or ".join(self.models)
+            return f"The labels do not show whether {either} has the better {measure}."
+        other = self.models[1 if self.verdict is Verdict.NOT_MET else 0]
+        return (
+            f"{self.better} has better {measure} than {other}, with "
+            f"{stated_percent(self.confidence)} confidence."
+        )
+
+
+@frozen
+class ComparisonAdvice(Advice):
+    """Whether more labels can show which model is better."""
+
+    def method(self) -> list[str]:
+        return [
+            "The next labels are played out many times, at rates of positives that fit those so "
+            "far. The chances are a forecast and no promise."
+        ]
+
+
+def contradiction(most_missed: float | None, found: float) -> list[str]:
+    """A note if the labels go against what the user assumed."""
+    if most_missed is None or found <= most_missed:
+        return []
+    return [
+        f"About {percent(found)} of the items that neither model acts on seem positive, more than "
+        f"the {stated_percent(most_missed)} that you assumed, so the assumption is set aside."
+    ]
+
+
+def _number(value: float, sign: str = "") -> str:
+    digits = 1 if abs(value) >= 1 or not value else 2 if abs(value) >= 0.1 else 3
+    return f"{value:{sign},.{digits}f}"
+
+
+def _more(difference: float) -> str:
+    return f"{_number(abs(difference))} {'fewer' if difference < 0 else 'more'}"
+
+
+def _figures(estimate: Estimate, scale: float, sign: str) -> str:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return str(estimate)
+    parts = (estimate.value, estimate.low, estimate.high)
+    return "{} ({} to {})".format(*(_number(scale * part, sign) for part in parts))

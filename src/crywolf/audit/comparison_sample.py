@@ -1,0 +1,128 @@
+"""A comparison's labels so far: the verdict that they give, and a forecast of it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crywolf.audit.compare_rounds import shared_out
+from crywolf.audit.comparison_verdict import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, Test
+from crywolf.audit.question import MOST_LABELS
+from crywolf.results.arrays import Floats, Ints
+
+RINGS = 5
+STRATA = NEITHER + RINGS
+"""The three cells in which a model acts, then the rest in rings around the thresholds."""
+
+_FUTURES = 200
+_PROBABLE = 0.7
+_FOR_MEASURING = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How labels are shared out. A lot is all the disagreements, or one of the other strata."""
+
+    test: Test
+    sizes: Ints
+    measure_all: bool
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Agreed items move the verdict only as far as one model raises more alarms."""
+        sizes, test = self.sizes, self.test
+        disagreed = max(sizes[:BOTH].sum(), 1)
+        uneven = (abs(sizes[ONLY_A] - sizes[ONLY_B]) / disagreed) ** (2 / 3)
+        both = max(min(uneven, sizes[BOTH] / disagreed), 0.1) if test.needs_agreed else 0
+        neither = 0.0
+        if test.by == "f1":
+            neither = max(0.6 * uneven if test.most_missed is None else 0, 0.1)
+        if self.measure_all:
+            both, neither = max(both, _FOR_MEASURING), max(neither, 2 * _FOR_MEASURING)
+        spread = np.sqrt(sizes[NEITHER:])
+        return np.array([1, both, *(neither * spread / max(spread.sum(), 1))])
+
+    def lots(self, counts: Ints) -> Ints:
+        """Counts by stratum as counts by lot."""
+        return np.append(counts[:BOTH].sum(), counts[BOTH:])
+
+    def available(self, drawn: Ints) -> int:
+        return int(self.lots(self.sizes - drawn)[self.weights > 0].sum())
+
+    def shares(self, drawn: Ints, number: int) -> Ints:
+        """How many of the next `number` draws each lot gets."""
+        return shared_out(self.weights, self.lots(drawn), self.lots(self.sizes - drawn), number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedSample:
+    """An entry for each drawn item, by rising random number.
+
+    Every item of a stratum with a number under its depth is here.
+    """
+
+    design: Design
+    strata: Ints
+    numbers: Floats
+    labels: Ints
+    depths: Floats
+
+    @cached_property
+    def counts(self) -> Ints:
+        """By stratum and label."""
+        return self._counts_below(np.inf)
+
+    @cached_property
+    def better(self) -> int | None:
+        """0 for A and 1 for B, if the test has shown it at any point along the disagreements."""
+        test = self.design.test
+        alarms = self._counts_below(self.depths[:NEITHER].min())[:NEITHER]
+        others = self._counts_below(self.depths[NEITHER:].min())[NEITHER:].sum(0, keepdims=True)
+        rows = (self.strata < BOTH) & (self.numbers < self.depths[:BOTH].min())
+        steps = np.eye(6)[3 * self.strata[rows] + self.labels[rows]].reshape(-1, 2, 3)
+        leads = test.lead(steps.cumsum(axis=0), *test.break_even(alarms * 1.0, others * 1.0))
+        for_a, for_b = (leads >= 1).any(axis=0)
+        return None if for_a == for_b else int(for_b)
+
+    def chance(self, more: int) -> float:
+        """The chance of a verdict after so many more labels, if rates are as they seem so far."""
+        design, rng = self.design, np.random.default_rng(0)
+        sizes, drawn = design.sizes, self.counts.sum(axis=1)
+        lots, left = design.shares(drawn, more), sizes - drawn
+        of_b = round(lots[0] * left[ONLY_B] / max(left[:BOTH].sum(), 1))
+        added = np.array([lots[0] - of_b, of_b, *lots[1:]])
+        negatives, positives, unknown = self.counts.T
+        # Where neither model acts, positives are presumably rare.
+        prior = np.where(np.arange(STRATA) < NEITHER, 0.5, 0.05)
+        rates = rng.beta(positives + prior, negatives + 1 - prior, (_FUTURES, STRATA))
+        skips = np.round(added * unknown.sum() / (drawn.sum() + 10)).astype(int)
+        found = rng.binomial(added - skips, rates)
+        future = self.counts + np.stack([added - skips - found, found, skips + 0 * found], axis=-1)
+        depths = np.where(sizes > 0, (drawn + added) / np.maximum(sizes, 1), 1.0)
+        alarms = _thinned(future[:, :NEITHER], depths[:NEITHER])
+        others = _thinned(future[:, NEITHER:], depths[NEITHER:]).sum(axis=1, keepdims=True)
+        leads = design.test.lead(future[:, :BOTH] * 1.0, *design.test.break_even(alarms, others))
+        return float(np.mean(leads.max(axis=-1) >= 1))
+
+    def labels_needed(self) -> int | None:
+        """About how many more labels would probably bring a verdict; None if no number would."""
+        most = min(self.design.available(self.counts.sum(axis=1)), MOST_LABELS)
+        more = 10.0
+        while self.chance(min(round(more), most)) < _PROBABLE:
+            if more >= most:
+                return None
+            more *= 1.4
+        return min(int(float(f"{more:.2g}")), most) or None
+
+    @property
+    def unknown(self) -> int:
+        return int(self.counts[:, UNKNOWN].sum())
+
+    def _counts_below(self, depth: float) -> Ints:
+        kinds = (3 * self.strata + self.labels)[self.numbers < depth]
+        return np.bincount(kinds, minlength=3 * STRATA).reshape(STRATA, 3)
+
+
+def _thinned(counts: Ints, depths: Floats) -> Floats:
+    """What is left of the strata's counts when all are cut back to one plain sample."""
+    return counts * (depths.min() / np.maximum(depths, 1e-12))[:, None]

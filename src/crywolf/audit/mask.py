@@ -1,0 +1,133 @@
+"""`mask`: a copy of the texts without the patterns that picked the likely positives."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, ClassVar
+
+import polars as pl
+
+from crywolf.audit import mask_worker
+from crywolf.errors import CrywolfError, listing
+from crywolf.results import Result, Table, frozen
+from crywolf.results.words import counted
+from crywolf.tables.roles import Columns, column_named
+from crywolf.tables.sources import by_item, read_table
+from crywolf.tables.span_columns import read_texts
+from crywolf.tables.usable import require_rows
+from crywolf.tables.writing import write_table
+
+SECONDS_PER_TEXT = 3.0
+_SECONDS_TO_START, _CHARACTERS_PER_SECOND = 20, 200_000
+
+
+@frozen
+class Masked(Result):
+    """`items` has only the columns item and text. `matched` counts each pattern's items."""
+
+    title: ClassVar[str] = "Texts with the heuristics hidden"
+
+    items: pl.DataFrame
+    matched: dict[str, int]
+    changed: int
+    emptied: int
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `items` in the format that the name asks for."""
+        write_table(self.items, path)
+
+    def sentences(self) -> list[str]:
+        return [
+            f"Removed the patterns from {self.changed:,} of {counted(self.items.height, 'text')}.",
+            "The copy has only the ids and the texts, since other columns could give away what "
+            "picked an item.",
+        ]
+
+    def tables(self) -> list[Table]:
+        rows = [[name, f"{number:,}"] for name, number in self.matched.items()]
+        return [Table("Patterns", ["Heuristic", "Texts"], rows)] if rows else []
+
+    def method(self) -> list[str]:
+        return [
+            "Each match is deleted with the whole word or link that it is part of, and the gap is "
+            "closed, until no pattern matches. Nothing marks the place: a placeholder would tell "
+            "the model as much as the pattern did. The words around a match stay."
+        ]
+
+
+def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None = None) -> Masked:
+    """Copy the texts for the model to score, so that it cannot see what a heuristic saw.
+
+    `items` is a table with ids and texts, or a mapping from id to text. `likely` is as in `Audit`:
+    each compiled pattern is removed from the texts, and columns are left out of the copy.
+    """
+    sheet = read_table(by_item(items, "text"), columns=columns, name="the items")
+    require_rows(sheet.account)
+    patterns, frame = _patterns(likely, sheet.frame.columns), read_texts(sheet)
+    texts = frame["text"].to_list()
+    changes = _changes(texts, patterns)
+    for row, text, _ in changes:
+        texts[row] = text
+    found = Counter(number for _, _, numbers in changes for number in numbers)
+    matched = {name: found[number] for number, name in enumerate(patterns)}
+    emptied = sum(not text for _, text, _ in changes)
+    notes = [f"No text matches {listing([name])}." for name in matched if not matched[name]]
+    if emptied:
+        notes.append(f"Nothing is left of {counted(emptied, 'text')}.")
+    return Masked(
+        items=frame.with_columns(text=pl.Series(texts, dtype=pl.String)),
+        matched=matched,
+        changed=len(changes),
+        emptied=emptied,
+        notes=tuple(notes),
+        inputs=(sheet.account.without(sheet.frame.height - frame.height, "repeated"),),
+    )
+
+
+def _patterns(likely: object, columns: list[str]) -> dict[str, re.Pattern[str]]:
+    example = 'Write {"shop link": re.compile("amazon")}.'
+    if not isinstance(likely, Mapping):
+        raise CrywolfError("The heuristics must map names to patterns.", example)
+    patterns = {}
+    for name, rule in likely.items():
+        if isinstance(rule, str):  # It may be a pattern that was not compiled, and would stay in.
+            try:
+                column_named(columns, rule, "")
+            except CrywolfError:
+                problem = f"{listing([rule])} is neither a column nor a compiled pattern."
+                raise CrywolfError(problem, example) from None
+        elif isinstance(rule, re.Pattern):
+            if not isinstance(rule.pattern, str):
+                raise CrywolfError(f"The pattern {listing([name])} is for bytes.", example)
+            patterns[str(name)] = rule
+    return patterns
+
+
+def _changes(texts: list[str], patterns: Mapping[str, re.Pattern[str]]) -> list[Any]:
+    """The row, the new text and the numbers of the patterns found, for each text that changes."""
+    job = [[(each.pattern, each.flags) for each in patterns.values()], SECONDS_PER_TEXT, texts]
+    seconds = _SECONDS_TO_START + sum(map(len, texts)) / _CHARACTERS_PER_SECOND
+    command = [sys.executable, "-I", "-S", mask_worker.__file__]
+    try:
+        done = subprocess.run(
+            command, input=json.dumps(job).encode(), capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        done = None
+    if done is None or b"Timeout (" in done.stderr:
+        raise CrywolfError(
+            f"Searching for {listing(list(patterns))} took too long, and was stopped.",
+            "Simplify the pattern. A repeat inside a repeat, such as (a+)+, can take for ever.",
+        )
+    done.check_returncode()
+    greedy, changes = json.loads(done.stdout)
+    if greedy:
+        raise CrywolfError(
+            f"The pattern {listing([list(patterns)[greedy[0]]])} matches even an empty text.",
+            "Give a pattern that needs at least one character.",
+        )
+    return list(changes)
