@@ -132,6 +132,11 @@ class Audit:
         return self._record.budget
 
     @property
+    def threshold(self) -> float | None:
+        """The threshold shown to meet the goal so far, without the work of a whole `decision`."""
+        return self._progress.findings.shown.threshold
+
+    @property
     def pending(self) -> NDArray[Any]:
         """The ids that were asked for and have neither an answer nor a skip."""
         return self._progress.pool.as_given(self._record.ledger.pending())

@@ -16,47 +16,7 @@ from crywolf.results.arrays import Floats
 
 _DRAWS = 2000
 _FEWEST_LABELS = 5
-
-
-@dataclass(frozen=True, kw_only=True)
-class Counts:
-    """One side of a threshold, by slice and descending band.
-
-    `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
-    """
-
-    sizes: Floats
-    positives: Floats
-    negatives: Floats
-    unknown: Floats
-    guesses: Floats
-
-    @property
-    def labels(self) -> float:
-        return float(self.positives.sum() + self.negatives.sum())
-
-    def likeliest(self) -> float:
-        """The number of positives: those seen and a guess at the undrawn, with skips left out."""
-        undrawn = self.sizes - self.positives - self.negatives - self.unknown
-        rate = (self.positives + undrawn * self.guesses).sum() / max(self.labels + undrawn.sum(), 1)
-        return float(rate * self.sizes.sum())
-
-    def extremes(self) -> tuple[float, float]:
-        """The rate of positives if every unknown item is negative, and if every one is positive."""
-        sizes, positives, negatives, unknown, _ = _merged(self)
-        weights = sizes / np.maximum(positives + negatives + unknown, 1) / sizes.sum()
-        return float(weights @ positives), float(1 - weights @ negatives)
-
-    def down_to(self, band: int) -> Self:
-        """Without the bands below this one."""
-        return type(self)(**{name: part[:, : band + 1] for name, part in vars(self).items()})
-
-    def scaled(self, factor: float) -> Self:
-        """As if each stratum had so many times the labels, as far as it has the items."""
-        drawn = self.positives + self.negatives + self.unknown
-        factors = np.minimum(factor, self.sizes / np.maximum(drawn, 1))
-        grown = {n: getattr(self, n) * factors for n in ("positives", "negatives", "unknown")}
-        return replace(self, **grown)
+_UNSEEN = 3
 
 
 @dataclass(frozen=True)
@@ -69,6 +29,65 @@ class Totals:
     negatives_if_many: Floats
 
 
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """One side of a threshold, by slice and descending band.
+
+    `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
+    `falling` assumes that the rate does not rise as the score falls.
+    """
+
+    sizes: Floats
+    positives: Floats
+    negatives: Floats
+    unknown: Floats
+    guesses: Floats
+    falling: bool
+
+    @property
+    def labels(self) -> float:
+        return float(self.positives.sum() + self.negatives.sum())
+
+    def likeliest(self) -> float:
+        """The number of positives: those seen and a guess at the undrawn, with skips left out."""
+        undrawn = self.sizes - self.positives - self.negatives - self.unknown
+        guessed = undrawn * self.guesses
+        for row, (sizes, positives) in enumerate(zip(self.sizes, self.positives, strict=True)):
+            if self.falling and sizes.any():
+                # Below the last positive found, the model only extrapolates. Believe no more
+                # positives there than a few labels stood for where that one was found.
+                last = np.flatnonzero(positives).max(initial=np.flatnonzero(sizes)[0])
+                most = _UNSEEN * sizes[last] / max(sizes[last] - undrawn[row, last], 1)
+                guessed[row, last + 1 :] *= most / (most + guessed[row, last + 1 :].sum())
+        rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
+        return float(rate * self.sizes.sum())
+
+    def extremes(self) -> tuple[float, float]:
+        """The rate of positives if every unknown item is negative, and if every one is positive."""
+        sizes, positives, negatives, unknown, _ = _merged(self)
+        weights = sizes / np.maximum(positives + negatives + unknown, 1) / sizes.sum()
+        return float(weights @ positives), float(1 - weights @ negatives)
+
+    def within(self, bands: slice) -> Self:
+        """These bands alone."""
+        if len(range(self.sizes.shape[1])[bands]) == self.sizes.shape[1]:
+            return self
+        names = ("sizes", "positives", "negatives", "unknown", "guesses")
+        return replace(self, **{name: getattr(self, name)[:, bands] for name in names})
+
+    @cached_property
+    def totals(self) -> Totals:
+        # The seed is fixed so that an interval is always the same, and differs between the sides.
+        return _totals(self, np.random.default_rng(int(self.falling)))
+
+    def scaled(self, factor: float) -> Self:
+        """As if each stratum had so many times the labels, as far as it has the items."""
+        drawn = self.positives + self.negatives + self.unknown
+        factors = np.minimum(factor, self.sizes / np.maximum(drawn, 1))
+        grown = {n: getattr(self, n) * factors for n in ("positives", "negatives", "unknown")}
+        return replace(self, **grown)
+
+
 class Measures:
     """The measures of a rule, from the items that it acts on and those that it passes over."""
 
@@ -77,20 +96,12 @@ class Measures:
         self._alarms, self._others = above.sizes.sum(), below.sizes.sum()
         self._real, self._lost = above.likeliest(), below.likeliest()
 
-    @cached_property
-    def _caught(self) -> Totals:
-        return _totals(self._above, np.random.default_rng(0))
-
-    @cached_property
-    def _missed(self) -> Totals:
-        return _totals(self._below, np.random.default_rng(1), falling=True)
-
     def precision(self) -> Estimate:
         if not self._alarms:
             return Estimate.undefined("no item scores at or above the threshold")
         if not self._above.labels:
             return Estimate.undefined("no item at or above the threshold has a label yet")
-        caught = self._caught
+        caught = self._above.totals
         low = _part(caught.few, caught.negatives_if_few)
         high = _part(caught.many, caught.negatives_if_many)
         return self._estimate(self._real / self._alarms, low, high)
@@ -98,14 +109,14 @@ class Measures:
     def recall(self) -> Estimate:
         if reason := self._unsampled() or self._no_positives():
             return Estimate.undefined(reason)
-        low = _part(self._caught.few, self._missed.many)
-        high = _part(self._caught.many, self._missed.few)
+        low = _part(self._above.totals.few, self._below.totals.many)
+        high = _part(self._above.totals.many, self._below.totals.few)
         return self._estimate(self._real / (self._real + self._lost), low, high)
 
     def f1(self) -> Estimate:
         if reason := self._unsampled() or self._no_positives():
             return Estimate.undefined(reason)
-        caught, missed = self._caught, self._missed
+        caught, missed = self._above.totals, self._below.totals
         low = _part(2 * caught.few, caught.negatives_if_few + missed.many)
         high = _part(2 * caught.many, caught.negatives_if_many + missed.few)
         return self._estimate(2 * self._real / (self._alarms + self._real + self._lost), low, high)
@@ -113,7 +124,7 @@ class Measures:
     def prevalence(self) -> Estimate:
         if reason := self._unsampled():
             return Estimate.undefined(reason)
-        caught, missed = self._caught, self._missed
+        caught, missed = self._above.totals, self._below.totals
         low = _part(caught.few + missed.few, caught.negatives_if_few + missed.negatives_if_few)
         high = _part(caught.many + missed.many, caught.negatives_if_many + missed.negatives_if_many)
         return self._estimate((self._real + self._lost) / (self._alarms + self._others), low, high)
@@ -141,8 +152,8 @@ def rules_out(counts: Counts, precision: float, recall: float | None, confidence
     steps = np.log(np.maximum(np.cumsum(drawn.sum(axis=0)) / _FEWEST_LABELS, 0.9)) // np.log(1.2)
     cuts = np.flatnonzero(np.diff(steps, prepend=-1))
     for band in np.union1d(cuts, [drawn.shape[1] - 1]):
-        below = Counts(**{name: part[:, band + 1 :] for name, part in vars(counts).items()})
-        measures = Measures(counts.down_to(band), below, confidence)
+        below = replace(counts.within(slice(band + 1, None)), falling=True)
+        measures = Measures(counts.within(slice(band + 1)), below, confidence)
         if (measures.precision().high or 1) < precision:
             continue
         if recall is None or (measures.recall().high or 1) >= recall:
@@ -154,8 +165,7 @@ def _part(some: Floats, others: Floats) -> Floats:
     return some / np.maximum(some + others, 1e-300)
 
 
-def _totals(counts: Counts, rng: np.random.Generator, *, falling: bool = False) -> Totals:
-    """`falling` assumes that the rate of positives does not rise as the score falls."""
+def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     sizes, positives, negatives, unknown, slices = _merged(counts)
     if not len(sizes):
         # The pool has no such item, yet a few new items might be.
@@ -165,7 +175,10 @@ def _totals(counts: Counts, rng: np.random.Generator, *, falling: bool = False) 
     # With these shapes a rate varies by p(1 - p) / (n - 1), the unbiased estimate of its variance.
     scale = np.maximum(drawn - 2, 1) / np.maximum(drawn, 1)
     shapes = np.array([positives * scale, negatives * scale, unknown * scale, sizes])
-    yes, no, maybe, mass = rng.standard_gamma(shapes[..., None], (*shapes.shape, _DRAWS))
+    gammas = np.zeros((*shapes.shape, _DRAWS))
+    for place in zip(*np.nonzero(shapes), strict=True):
+        rng.standard_gamma(shapes[place], out=gammas[place])
+    yes, no, maybe, mass = gammas
     maybe[drawn == 0] = 1
     # The label that goes against us counts half the time, as in a mid-p interval.
     against = rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
@@ -173,7 +186,7 @@ def _totals(counts: Counts, rng: np.random.Generator, *, falling: bool = False) 
     few, many = (each * yes).sum(axis=0), (each * (yes + maybe)).sum(axis=0)
     weights = sizes / (drawn + 1)
     heaviest = weights[positives > 0].max(initial=0)
-    if falling:
+    if counts.falling:
         weights = _pooled_tails(sizes, drawn, positives, slices)
     total = mass.sum(axis=0)
     fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)

@@ -69,15 +69,15 @@ class Findings:
         sample, guesses = self.sample, self.rates.likeliest
         acted_on = sample.scores >= threshold
         return (
-            sample.counts(above, acted_on & among, guesses),
-            sample.counts(below, ~acted_on & among, guesses),
+            sample.counts(above, acted_on & among, guesses, falling=False),
+            sample.counts(below, ~acted_on & among, guesses, falling=True),
         )
 
     def assumed(self, counts: Counts) -> Counts:
         """Without the scores that the user takes to hold no positive, unless one was found."""
         if self.shown.refuted:
             return counts
-        return counts.down_to(self.sample.strata.bands.ending_at(self.question.lowest))
+        return counts.within(slice(self.sample.strata.bands.ending_at(self.question.lowest) + 1))
 
     @cached_property
     def _forecast(self) -> Forecast:
@@ -110,5 +110,7 @@ class Findings:
         works &= found >= (question.recall or 0) * found[:, -1:]
         if works.any(axis=1).mean() > 0.05:  # Then the slower bounds below need not be drawn.
             return False
-        everything = sample.counts(sample.sizes, sample.codes >= 0, self.rates.likeliest)
+        everything = sample.counts(
+            sample.sizes, sample.codes >= 0, self.rates.likeliest, falling=False
+        )
         return rules_out(everything, question.precision, question.recall, self._strict)

@@ -146,13 +146,18 @@ class Forecast:
         targets = outlook.targets(floor, starts[0]) if searching else np.array(starts)
         projected = outlook.project(targets, labels * (1 - part))
         passed = self._passed_bands()[: targets[-1] + 1]
-        reach = np.zeros((len(targets), DRAWS))
-        for start, portion in zip(starts, np.cumsum(plan.portions), strict=True):
-            if start <= targets[-1]:
-                test = RateTest(floor, self._question.risk, plan.precision_horizon, float(portion))
-                spare = slack(test, *projected)
-                spare = np.where(passed, np.maximum(spare, 0), spare)
-                reach = np.maximum(reach, outlook.reach(spare, start, ~self._bands.single_valued()))
+
+        def walk(start: int, portion: float) -> Floats:
+            test = RateTest(floor, self._question.risk, plan.precision_horizon, portion)
+            spare = slack(test, *projected)
+            spare = np.where(passed, np.maximum(spare, 0), spare)
+            return outlook.reach(spare, start, ~self._bands.single_valued())
+
+        reach = walk(starts[0], plan.portions[0])
+        if len(starts) == 2 and starts[1] <= targets[-1]:
+            joined = reach >= outlook.found[:, starts[1]]
+            alone = np.maximum(reach, walk(starts[1], plan.portions[1]))
+            reach = np.where(joined, walk(starts[1], 1.0), alone)
         now = self._found_above(self._shown.precise[-1] if len(self._shown.precise) else None)
         reach = np.maximum(reach, now)
         if self._question.recall is not None:

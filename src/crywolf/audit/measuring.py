@@ -117,7 +117,7 @@ class Measuring:
         if recall.low is None or not len(bands):
             return None
         last = int(bands[-1])
-        near = Measures(above, below.down_to(last), self._question.confidence).recall()
+        near = Measures(above, below.within(slice(last + 1)), self._question.confidence).recall()
         if near.low is None or near.low < recall.low + 0.15:
             return None
         score = float(self._sample.strata.bands.edges[last])

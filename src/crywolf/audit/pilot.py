@@ -12,7 +12,8 @@ from crywolf.audit.strata import PILOT, PILOT_EVERY
 from crywolf.results.arrays import Floats, Ints
 
 _FALLBACK = 0.1
-"""The portion of the risk for a higher start, in case the main start is already too low."""
+"""The portion of the risk for a second start, in case the main one is badly placed."""
+_AS_GOOD = 0.95
 _USEFUL = 0.8
 """The part of the test's labels that is expected to lie above the threshold found."""
 
@@ -50,7 +51,7 @@ class Pilot:
             spread = self._sizes * np.sqrt(self.rates.draws.mean(axis=0))
             return np.asarray(0.3 * at_every_scale + 0.7 * spread / spread.sum())
         keeps_floor = self._outlook.precision >= self._question.precision
-        ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 100)
+        ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 200)
         near = self._sizes * ((ranks - self._main_sizes < ends) / np.maximum(ends, ranks)).mean(0)
         return np.asarray(0.3 * at_every_scale + 0.7 * near / near.sum())
 
@@ -64,30 +65,39 @@ class Pilot:
         horizon = _horizon(question.precision, question.risk, labels * _USEFUL)
         starts = self._starts(horizon, labels)
         return Plan(
-            starts=starts,
-            portions=(_FALLBACK, 1 - _FALLBACK) if len(starts) == 2 else (1.0,) * len(starts),
+            starts=tuple(starts),
+            portions=tuple(starts.values()),
             precision_horizon=horizon,
             recall_horizon=_horizon(question.recall, question.risk, labels * rate * _USEFUL),
         )
 
-    def _starts(self, horizon: int, labels: float) -> tuple[float, ...]:
+    def _starts(self, horizon: int, labels: float) -> dict[float, float]:
+        """The descending edges to walk down from, each with its portion of the risk."""
         floor, edges = self._question.precision, self._bands.edges
         if floor is None:
-            return ()
+            return {}
         if self._question.threshold is not None:
-            return (float(edges[self._bands.ending_at(self._question.threshold)]),)
+            return {float(edges[self._bands.ending_at(self._question.threshold)]): 1.0}
         ranks = np.cumsum(self._main_sizes)
         enough = ranks >= min(shortest_run(floor, self._question.risk), ranks[-1] / 2)
         options = np.flatnonzero(enough & (self._main_sizes > 0) & np.isfinite(edges))
         if not len(options):
-            return ()
+            return {}
         targets = self._outlook.targets(floor, int(options[0]))
         options = options[options <= targets[-1]]
         worth = self._worth(RateTest(floor, self._question.risk, horizon), options, targets, labels)
-        # Among starts that do about equally well, the highest is the safest.
-        main = int(options[np.argmax(worth.mean(axis=1) >= 0.995 * worth.mean(axis=1).max())])
-        higher = options[ranks[options] <= ranks[main] / 2.5]
-        return tuple(float(edges[band]) for band in (*higher[-1:], main))
+        # Where many starts do about equally well, the lowest is the least at the mercy of errors
+        # at the very top, which the pilot may have missed.
+        means = worth.mean(axis=1)
+        main = np.flatnonzero(means >= _AS_GOOD * means.max())[-1]
+        # The fallback is the start that does best when the main one fails.
+        apart = np.abs(np.log(ranks[options] / ranks[options[main]]))
+        rescue = np.maximum(worth - worth[main], 0).mean(axis=1) - 0.002 * np.abs(apart - 1)
+        fallback = np.argmax(rescue - (apart < 0.4))
+        if fallback == main:
+            return {float(edges[options[main]]): 1.0}
+        portions = sorted({main: 1 - _FALLBACK, fallback: _FALLBACK}.items())
+        return {float(edges[options[option]]): portion for option, portion in portions}
 
     def _worth(self, test: RateTest, starts: Ints, targets: Ints, labels: float) -> Floats:
         """By start and draw, the part of the positives that a walk from there would reach."""

@@ -13,6 +13,10 @@ from crywolf.results.arrays import Floats, Ints
 
 DRAWS = 128
 
+# The variance of the log odds: of each stratum alone, per e-fold of rank, and per unit of score.
+_NOISE, _BY_RANK, _BY_SCORE = 0.1, 1.0, 0.2
+_SLOPE = 0.2
+
 
 @dataclass(frozen=True)
 class Rates:
@@ -35,7 +39,7 @@ class RateModel:
         self._mean = (mean + 2.0 * picked[:, None]).ravel()
         own = 4.0 + 0.3 * np.outer(mean - mean[0], mean - mean[0]) + 0.3 * _walk(-depth)
         self._kernel = np.kron(np.ones((slices, slices)), kernel) + np.kron(np.diag(picked), own)
-        self._kernel += 0.1 * np.eye(len(self._mean))
+        self._kernel += _NOISE * np.eye(len(self._mean))
         normal = np.random.default_rng(0).standard_normal((2, len(self._mean), DRAWS // 2))
         normal = np.concatenate([normal, -normal], axis=2)
         self._prior_draws = np.linalg.cholesky(self._kernel) @ normal[0]
@@ -57,19 +61,19 @@ class RateModel:
 
 
 def _prior(scores: Floats, depth: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance over bands. Scores that look like probabilities are half believed."""
+    """The mean and covariance over bands. Scores that look like probabilities are the first guess."""
     finite = scores[np.isfinite(scores)]
     scores = np.maximum(scores, finite.min() if len(finite) else 0)
     by_rank = -1.3 * (depth - np.log(0.015))
     if scores.min() >= 0 and scores.max() <= 1:
-        by_score = logit(np.clip(scores, 1e-6, 1 - 1e-3))
-        mean = 0.8 * by_score + 0.2 * by_rank
+        by_score = logit(np.clip(scores, 1e-8, 1 - 1e-3))
+        mean = by_score
     else:
         scores = scores / max(np.abs(scores).max(), 1e-300)
-        by_score = 10 * (scores - scores.mean()) / max(np.ptp(scores), 1e-12)
-        mean = np.minimum(by_rank, 3)
-    kernel = 4 + 0.1 * np.outer(by_score, by_score) + 0.1 * np.outer(by_rank, by_rank)
-    return mean, kernel + 0.5 * _walk(-depth) + 0.2 * _walk(by_score)
+        by_score = 20 * (scores - scores.mean()) / max(np.ptp(scores), 1e-12)
+        mean = 0.5 * (np.minimum(by_rank, 3) + by_score)
+    kernel = 4 + _SLOPE * np.outer(by_score, by_score) + 0.1 * np.outer(by_rank, by_rank)
+    return mean, kernel + _BY_RANK * _walk(-depth) + _BY_SCORE * _walk(by_score)
 
 
 def _walk(places: Floats) -> Floats:
@@ -80,17 +84,25 @@ def _walk(places: Floats) -> Floats:
 
 def _mode(mean: Floats, kernel: Floats, hits: Ints, trials: Ints) -> tuple[Floats, Floats]:
     """Newton's method. The mode is `mean + kernel @ pull`; `information` is the curvature there."""
-    odds = logit((hits + 0.5) / (trials + 1))
-    pull: Floats = np.zeros(len(mean))
-    information = pull
-    for _ in range(30 if len(mean) else 0):
+
+    def newton(odds: Floats) -> tuple[Floats, Floats]:
         rate = expit(odds)
         information = trials * rate * (1 - rate)
         aim = information * (odds - mean) + hits - trials * rate
-        pull = np.linalg.solve(np.eye(len(mean)) + information[:, None] * kernel, aim)
-        step = mean + kernel @ pull - odds
-        longest = np.abs(step).max()
-        odds = odds + step * (3 / max(longest, 3))
-        if longest < 0.03:
+        return np.linalg.solve(np.eye(len(mean)) + information[:, None] * kernel, aim), information
+
+    def log_density(pull: Floats) -> float:
+        odds = mean + kernel @ pull
+        return float(hits @ odds - trials @ np.logaddexp(0, odds) - pull @ (odds - mean) / 2)
+
+    pull, information = newton(logit((hits + 0.5) / (trials + 1)))
+    height = log_density(pull)
+    for _ in range(50):
+        proposed, information = newton(mean + kernel @ pull)
+        step = proposed - pull
+        while (reached := log_density(pull + step)) < height - 1e-6:
+            step = step / 2
+        pull, gain, height = pull + step, reached - height, reached
+        if gain < 0.005:
             break
     return pull, information

@@ -51,7 +51,7 @@ class Sample:
     def labelled(self) -> Bools:
         return self.states <= POSITIVE
 
-    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats) -> Counts:
+    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats, *, falling: bool) -> Counts:
         """The counts for a part of the pool, given its `sizes` and its drawn items."""
         chosen = chosen & self._settled
         positives, labels, drawn = (
@@ -64,6 +64,7 @@ class Sample:
             negatives=labels - positives,
             unknown=drawn - labels,
             guesses=guesses,
+            falling=falling,
         )
 
     @cached_property

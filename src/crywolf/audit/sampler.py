@@ -61,7 +61,7 @@ class Sampler:
         self._starts = np.cumsum(self._sorted) - self._sorted
 
 
-def apportion(weights: Floats, drawn: Ints, left: Ints, number: int) -> Ints:
+def apportion(weights: Floats, drawn: Ints | Floats, left: Ints, number: int) -> Ints:
     """Share out `number` more draws, so that each stratum's total nears its share of `weights`.
 
     Strata of weight zero get none. One draw at a time gives the same totals as many at once.

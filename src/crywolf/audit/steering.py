@@ -8,6 +8,7 @@ import numpy as np
 from crywolf.audit.findings import SLIM, Findings
 from crywolf.audit.forecast import Course
 from crywolf.audit.question import Question
+from crywolf.audit.rates import DRAWS
 from crywolf.audit.sampler import Sampler, apportion
 from crywolf.audit.strata import MAIN, PILOT
 from crywolf.results import Verdict
@@ -17,6 +18,14 @@ FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "rec
 
 _PATIENCE = 0.4
 """The part of the budget to spend before believing that the rest cannot decide anything."""
+_FOR_INTERVALS = 0.4
+"""The part of a measurement's labels that guards against the model's being wrong."""
+_FOR_ALARMS = 0.4
+"""The part of those that evens out the sample at and above the threshold."""
+_DOUBT = 2.0
+"""The variance of a stratum's log odds before it has labels."""
+_LEAN = 0.65
+"""The quantile of a stratum's plausible variances that its weight uses."""
 
 
 def part_for_tests(question: Question) -> float:
@@ -63,7 +72,7 @@ class Steering:
             positions = self._down_to(band, count)
             number -= len(positions)
             yield reason, positions
-        yield FOR_ESTIMATES, self._by_weight(self._weights_for_estimates(course), number)
+        yield FOR_ESTIMATES, self._for_estimates(course, number)
 
     def _for_tests(self, course: Course, number: int) -> list[tuple[str, int, int]]:
         """The reason, lowest band and count of each plain random sample to go on with."""
@@ -75,42 +84,69 @@ class Steering:
             for_recall = 0
         owed = (1 - part_for_tests(question)) * (reasons.total() - reasons[FOR_PILOT] + number)
         number -= min(max(int(owed) - reasons[FOR_ESTIMATES], 0), number)
-        # Rounding up and down by turns keeps the split right for one item at a time too.
-        recalls = int(for_recall * (reasons.total() + number)) - int(for_recall * reasons.total())
+        recalls = _part_of(for_recall, reasons.total(), number)
         return [
             (FOR_PRECISION, course.target, number - recalls),
             (FOR_RECALL, self._strata.bands.ending_at(question.lowest), recalls),
         ]
 
-    def _weights_for_estimates(self, course: Course | None) -> Floats:
-        """Neyman's allocation for F1: more labels where a stratum is large and its rate unsure."""
-        findings, question = self._findings, self._question
-        sizes, draws = findings.sample.sizes, findings.rates.draws
-        if question.threshold is not None:
-            last = self._strata.bands.ending_at(question.threshold)
-        else:
-            last = course.target if course else 0
-        above = np.arange(len(self._strata.bands)) <= last
-        found = (findings.rates.likeliest * sizes).sum(axis=(0, 1))
+    def _for_estimates(self, course: Course | None, number: int) -> Ints:
+        """Most labels go where they sharpen F1, and the rest where they narrow the intervals."""
+        weights, spread = self._neyman(course)
+        guarded = self._guarded(weights, course)
+        if self._question.goal is not None:  # The tests' own sample serves for the rest.
+            return self._by_weight(guarded, number)
+        so_far = self._reasons[FOR_ESTIMATES]
+        guards = _part_of(_FOR_INTERVALS, so_far, number)
+        for_alarms = _part_of(_FOR_ALARMS, int(_FOR_INTERVALS * so_far), guards)
+        # A stratum whose rate is all but certain has, in effect, many labels already.
+        as_if = np.broadcast_to(1 / (_DOUBT * spread + 1e-12), weights.shape).ravel()
+        lots = [
+            self._by_weight(weights, number - guards, as_if),
+            self._by_weight(self._findings.sample.sizes * self._above(course) * 1.0, for_alarms),
+        ]
+        return np.concatenate([*lots, self._by_weight(guarded, number - sum(map(len, lots)))])
+
+    def _neyman(self, course: Course | None) -> tuple[Floats, Floats]:
+        """Each stratum's size times its spread and its effect on F1; and its labels' variance."""
+        sizes, rates = self._findings.sample.sizes, self._findings.rates
+        # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
+        spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)]
+        above = self._above(course)
+        found = (rates.likeliest * sizes).sum(axis=(0, 1))
         half_f1 = found[above].sum() / max(found.sum() + sizes[..., above].sum(), 1e-9)
         effects = np.where(above, 1 - half_f1, max(half_f1, 0.15))
-        weights: Floats = sizes * np.sqrt((draws * (1 - draws)).mean(axis=0) + 1e-12) * effects
-        if not findings.shown.refuted:
-            assumed_empty = np.arange(len(above)) > self._strata.bands.ending_at(question.lowest)
+        return sizes * np.sqrt(spread + 1e-12) * effects, spread
+
+    def _guarded(self, weights: Floats, course: Course | None) -> Floats:
+        """Weights that leave no large part of the pool unseen, whatever the model believes."""
+        sizes, above = self._findings.sample.sizes, self._above(course)
+        weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
+        if not self._findings.shown.refuted:
+            assumed_empty = np.arange(len(above)) > self._strata.bands.ending_at(
+                self._question.lowest
+            )
             weights = _held(weights, assumed_empty, 0, 0.1)
-        weights = _held(weights, above, 0.25, 0.75)
+        weights = _held(weights, above, 0.05, 0.75)
         for number in range(1, self._strata.slices):
             own = np.arange(self._strata.slices)[:, None] == number
-            weights = _held(weights, own, 0.3 / (self._strata.slices - 1), 1)
+            weights = _held(weights, own, 0.4 / (self._strata.slices - 1), 1)
         return weights
+
+    def _above(self, course: Course | None) -> Bools:
+        """The bands at or above the threshold, or above where it is likely to be."""
+        bands, threshold = self._strata.bands, self._question.threshold
+        if threshold is not None:
+            return np.arange(len(bands)) <= bands.ending_at(threshold)
+        return np.arange(len(bands)) <= (course.target if course else 0)
 
     def _down_to(self, band: int, number: int) -> Ints:
         among = (self._lanes == MAIN) & (self._bands <= band)
         return self._sampler.take(self._sampler.lowest(among, number))
 
-    def _by_weight(self, weights: Floats, number: int) -> Ints:
+    def _by_weight(self, weights: Floats, number: int, as_if: Floats | int = 0) -> Ints:
         sampler = self._sampler
-        return sampler.take(apportion(weights.ravel(), sampler.drawn, sampler.left, number))
+        return sampler.take(apportion(weights.ravel(), sampler.drawn + as_if, sampler.left, number))
 
 
 def _held(weights: Floats, part: Bools, least: float, most: float) -> Floats:
@@ -120,3 +156,8 @@ def _held(weights: Floats, part: Bools, least: float, most: float) -> Floats:
         return weights
     share = min(max(inside / (inside + outside), least), most)
     return np.where(part, weights * share / inside, weights * max(1 - share, 1e-9) / outside)
+
+
+def _part_of(part: float, so_far: int, number: int) -> int:
+    """A part of the next `number` draws, rounded up and down by turns so that it adds up."""
+    return int(part * (so_far + number)) - int(part * so_far)
