@@ -14,6 +14,7 @@ from charset_normalizer import from_bytes
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 from crywolf.tables.delimited import read_delimited
+from crywolf.tables.exports.archive import read_archive
 from crywolf.tables.frames import unique_names
 from crywolf.tables.records import looks_like_json, read_json
 from crywolf.tables.roles import Wanted
@@ -69,7 +70,7 @@ def _parsed(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet:
     if data.startswith(b"PAR1"):
         return _read_parquet(io.BytesIO(data), name, wanted)
     if data.startswith(_WORKBOOK_MARKS):
-        return read_workbook(data, name, tab, wanted)
+        return read_archive(data, name) or read_workbook(data, name, tab, wanted)
     # The smallest sample: what decodes is to decide, not what reads like prose. UTF-8 then wins.
     match = from_bytes(
         data,

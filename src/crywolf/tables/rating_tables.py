@@ -11,6 +11,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Bools, Ints
 from crywolf.tables.cells import class_codes, id_codes, rater_codes, required_ids, without_blanks
 from crywolf.tables.classes import class_key, grades_of, several, spelling
+from crywolf.tables.exports.recognising import recognised
 from crywolf.tables.gold import gold_sheet, with_gold
 from crywolf.tables.matrices import with_names
 from crywolf.tables.ratings import Ratings
@@ -33,7 +34,8 @@ def read_ratings(
 
     A table has a row for each rating, or else a column for each rater; `raters` names those
     columns where they are not evident. `order` lists ordered grades from lowest to highest. `gold`
-    is a table or mapping of item and true label, and takes the place of a gold column.
+    is a table or mapping of item and true label, and takes the place of a gold column. A labelling
+    tool's export is read as `exports.read_export` reads it.
     """
     if isinstance(source, Ratings):
         return source
@@ -42,6 +44,10 @@ def read_ratings(
     source, raters = with_names(source, raters)
     roles = () if raters else ("item", "rater", "label")
     sheet = read_table(source, columns=columns, roles=roles, name="the ratings")
+    if not raters and (form := recognised(sheet)):
+        from crywolf.tables.exports.reading import ratings_sheet
+
+        sheet = ratings_sheet(sheet, form)
     require_rows(sheet.account)
     sheet = _with_stand_ins(sheet) if not raters else sheet
     by_position = False

@@ -9,6 +9,7 @@ import polars as pl
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
+from crywolf.tables.exports.marks import is_one_record
 from crywolf.tables.frames import from_columns, from_mapping, from_records
 from crywolf.tables.roles import Wanted
 from crywolf.tables.sheet import Sheet
@@ -77,6 +78,8 @@ def _table(data: Any, source: str, wanted: Wanted) -> pl.DataFrame:
         if data and not any(isinstance(value, list | dict) for value in data):
             return from_columns([(value_role, data)])
         return _from_rows(data, source)
+    if is_one_record(data):
+        return _from_rows([data], source)
     values = list(data.values())
     if isinstance(data.get("columns"), list) and isinstance(data.get("data"), list):
         frame = _from_rows([data["columns"], *data["data"]], source)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from crywolf.errors import CrywolfError, listing
+from crywolf.tables.exports.marks import format_of
 
 Columns = Mapping[str, str | None]
 """A column name for each role that needs one. None says that no column plays the role."""
@@ -112,7 +113,7 @@ class Wanted:
         """The columns worth loading: those with a role, or all if a needed one is not there."""
         named = {plain_name(str(name)) for name in self.columns.values() if name}
         all_there = self.present(names) == len(self.roles) and named <= {*map(plain_name, names)}
-        if not self.roles or not all_there:
+        if not self.roles or not all_there or format_of(names):
             return list(names)
         unused = set() if "text" in self.roles else self._names("text")
         return [

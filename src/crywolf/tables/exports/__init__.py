@@ -1,6 +1,6 @@
 """Other labelling tools: their exports in, and batches for them out.
 
-Each name loads its module on first use, so that an ordinary table pays only for `marks`.
+Each name loads its module on first use, so that an ordinary table pays only to be recognised.
 """
 
 from importlib import import_module

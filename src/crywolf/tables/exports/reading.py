@@ -81,6 +81,9 @@ def ratings_sheet(sheet: Sheet, form: str) -> Sheet:
 
 
 def _export(sheet: Sheet, form: str, rater: str | None, spans: bool | None) -> Export:
+    if not sheet.typed:
+        blank = pl.all_horizontal(pl.all().fill_null("").str.strip_chars() == "")
+        sheet = sheet.without(sheet.frame.select(blank).to_series(), "empty")
     rows = _each(sheet, map(v.flattened, sheet.frame.iter_rows(named=True)))
     tasks = _each(sheet, _tasks(rows, sheet, form, rater))
     items = items_of(tasks, sheet)
