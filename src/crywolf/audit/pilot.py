@@ -80,7 +80,9 @@ class Pilot:
             return {float(edges[self._bands.ending_at(self._question.threshold)]): 1.0}
         ranks = np.cumsum(self._main_sizes)
         enough = ranks >= min(shortest_run(floor, self._question.risk), ranks[-1] / 2)
-        options = np.flatnonzero(enough & (self._main_sizes > 0) & np.isfinite(edges))
+        # The edge just above a block of ties is no item's score, and would be an odd threshold.
+        real = np.isfinite(edges) & ~np.append(self._bands.single_valued()[1:], False)
+        options = np.flatnonzero(enough & real & (self._main_sizes > 0))
         if not len(options):
             return {}
         targets = self._outlook.targets(floor, int(options[0]))

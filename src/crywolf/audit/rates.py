@@ -61,7 +61,7 @@ class RateModel:
 
 
 def _prior(scores: Floats, depth: Floats) -> tuple[Floats, Floats]:
-    """The mean and covariance over bands. Scores that look like probabilities are the first guess."""
+    """The mean and covariance over bands. Scores like probabilities are the first guess."""
     finite = scores[np.isfinite(scores)]
     scores = np.maximum(scores, finite.min() if len(finite) else 0)
     by_rank = -1.3 * (depth - np.log(0.015))

@@ -18,13 +18,13 @@ FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "rec
 
 _PATIENCE = 0.4
 """The part of the budget to spend before believing that the rest cannot decide anything."""
-_FOR_INTERVALS = 0.4
+_FOR_INTERVALS = 0.3
 """The part of a measurement's labels that guards against the model's being wrong."""
-_FOR_ALARMS = 0.4
+_FOR_ALARMS = 0.5
 """The part of those that evens out the sample at and above the threshold."""
-_DOUBT = 2.0
+_DOUBT = 4.0
 """The variance of a stratum's log odds before it has labels."""
-_LEAN = 0.65
+_LEAN = 0.6
 """The quantile of a stratum's plausible variances that its weight uses."""
 
 
