@@ -13,12 +13,21 @@ if TYPE_CHECKING:
     from crywolf.audit.mask import mask as mask
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.metrics.band import band as band
+    from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
     from crywolf.metrics.check import check as check
+    from crywolf.metrics.costs import Costs as Costs
     from crywolf.metrics.curve import curve as curve
     from crywolf.metrics.decision import Decision as Decision
+    from crywolf.metrics.policy import Policy as Policy
+    from crywolf.metrics.rank import rank as rank
+    from crywolf.metrics.slices import slices as slices
+    from crywolf.metrics.slices import watch as watch
     from crywolf.metrics.threshold import threshold as threshold
     from crywolf.project.project import Project as Project
+    from crywolf.raters.agreement import agreement as agreement
     from crywolf.raters.assessment import assess_raters as assess_raters
+    from crywolf.raters.consensus import consensus as consensus
     from crywolf.raters.parity import parity as parity
     from crywolf.raters.study_size import study_size as study_size
     from crywolf.report.page import report_html as report_html
@@ -33,28 +42,37 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "mask": "audit.mask",
-    "Extraction": "audit.extraction",
-    "Comparison": "audit.comparison",
-    "Project": "project.project",
-    "StoreError": "store.database",
-    "check": "metrics.check",
-    "study_size": "raters.study_size",
-    "Span": "tables.spans",
-    "read_spans": "tables.spans",
-    "split": "audit.split",
     "Audit": "audit.audit",
+    "Comparison": "audit.comparison",
+    "Costs": "metrics.costs",
     "CrywolfError": "errors",
     "Decision": "metrics.decision",
     "Estimate": "results",
+    "Extraction": "audit.extraction",
+    "Policy": "metrics.policy",
+    "Project": "project.project",
+    "Span": "tables.spans",
+    "StoreError": "store.database",
     "Verdict": "results",
-    "curve": "metrics.curve",
-    "parity": "raters.parity",
-    "report_html": "report.page",
-    "write_report": "report.page",
-    "save_chart": "report.pictures",
+    "agreement": "raters.agreement",
     "assess_raters": "raters.assessment",
+    "band": "metrics.band",
+    "check": "metrics.check",
+    "consensus": "raters.consensus",
+    "bounded_f1": "metrics.bounded_f1",
+    "curve": "metrics.curve",
+    "mask": "audit.mask",
+    "parity": "raters.parity",
+    "rank": "metrics.rank",
+    "read_spans": "tables.spans",
+    "report_html": "report.page",
+    "save_chart": "report.pictures",
+    "slices": "metrics.slices",
+    "split": "audit.split",
+    "study_size": "raters.study_size",
     "threshold": "metrics.threshold",
+    "watch": "metrics.slices",
+    "write_report": "report.page",
 }
 __all__ = list(_HOMES)
 
