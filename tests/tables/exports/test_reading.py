@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-import crywolf as cw
 from crywolf import CrywolfError
+from crywolf.raters.consensus import consensus
 from crywolf.tables import read_ratings
 from crywolf.tables.exports import read_export
 
@@ -76,7 +76,7 @@ def test_the_statistics_take_an_export(data):
     assert ratings.items[0] == "Buy followers now"
     assert [ratings.classes[code] for code in ratings.gold if code >= 0] == ["ok"]
     assert ratings.account.left_out == {"rejected": 2}
-    found = cw.consensus(data / "formats" / "argilla_flat.generated.json", method="majority")
+    found = consensus(data / "formats" / "argilla_flat.generated.json", method="majority")
     assert found.items["item", "label"].sort("item").rows() == [("c1", "spam"), ("c2", "ok")]
     with pytest.raises(CrywolfError, match="another question"):
         read_ratings(data / "formats" / "doccano_spans.jsonl")

@@ -43,7 +43,9 @@ def rows_of(path):
 
 @pytest.mark.parametrize("suffix", [".json", ".jsonl", ".csv", ".xlsx"])
 def test_batches_are_blind(tmp_path, suffix):
-    [path, *_] = write_batch(batch(), tmp_path / f"b{suffix}").paths
+    written = write_batch(batch(), tmp_path / f"b{suffix}")
+    assert written.next_step.endswith("does not show 'Model Score', 'gold'.")
+    path = written.paths[0]
     content = str(rows_of(path)) if suffix == ".xlsx" else path.read_text(encoding="utf-8")
     assert "+1" in content
     assert not any(word in content for word in ("0.987", "TRUTH", "predictions"))

@@ -56,6 +56,11 @@ class Batch:
         """The columns that a rater sees beside the text."""
         return [name for name in self.items.columns if name not in _OWN and not _tells(name)]
 
+    @property
+    def withheld(self) -> list[str]:
+        """The columns that no rater sees."""
+        return [name for name in self.items.columns if name not in (*_OWN, *self.fields)]
+
     def shown(self) -> pl.DataFrame:
         """The ids as text, and what a rater may see."""
         content = [name for name in _OWN[1:] if name in self.items.columns]

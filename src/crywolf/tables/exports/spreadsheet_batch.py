@@ -44,7 +44,7 @@ def _frame(batch: Batch) -> pl.DataFrame:
     columns: dict[str, object] = {ITEM: PREFIXES[ITEM] + shown["item"]}
     for name in shown.columns[1:]:
         clashes = name in fields and (foreign or has_role(name) or v.is_note(name))
-        header = f"field {name} shown" if clashes else name
+        header = f"{name} (field)" if clashes else name
         columns[header] = [v.shown(value) or None for value in shown[name].to_list()]
     ours = {"label": None, "note": None, "rater": batch.rater, BATCH: PREFIXES[BATCH] + batch.name}
     columns |= {name: [value] * shown.height for name, value in ours.items()}

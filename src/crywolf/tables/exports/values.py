@@ -2,7 +2,6 @@
 
 import json
 import math
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -64,8 +63,8 @@ def records(value: object) -> list[Record]:
 
 def labels(value: object) -> tuple[str, ...]:
     """One class or a list of them, without blanks or repeats."""
-    found = map(name, value if isinstance(value, list) else [value])
-    return tuple(dict.fromkeys(label for label in found if label))
+    given = value if isinstance(value, list) else [value]
+    return tuple({label: None for each in given if each is not None and (label := name(each))})
 
 
 def mark(start: object, end: object, label: object, quoted: object = None) -> Mark:
@@ -86,21 +85,24 @@ def marks(value: object) -> list[Mark]:
 
 def number(value: Any) -> float | None:
     """A finite number, or None for anything else."""
-    with suppress(TypeError, ValueError, OverflowError):
+    try:
         found = float(value.replace(",", ".") if isinstance(value, str) else value)
-        return found if math.isfinite(found) else None
-    return None
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return found if math.isfinite(found) else None
 
 
 def moment(value: object) -> datetime | None:
     """An ISO time or seconds since 1970, in UTC. Other spellings could be misread: None."""
-    with suppress(ValueError, OverflowError, OSError):
-        if (seconds := number(value)) is not None:
-            return datetime.fromtimestamp(seconds, UTC) if seconds > 1e9 else None
-        if isinstance(value, str | datetime):
-            found = datetime.fromisoformat(str(value).strip())
-            return found.replace(tzinfo=found.tzinfo or UTC).astimezone(UTC)
-    return None
+    spelt = name(value) or ""
+    try:
+        if spelt[4:5] == "-":
+            found = datetime.fromisoformat(spelt)
+            return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+        seconds = number(spelt) or 0
+        return datetime.fromtimestamp(seconds, UTC) if seconds > 1e9 else None
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def embedded(value: object) -> Any:

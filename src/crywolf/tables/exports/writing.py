@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from crywolf.errors import CrywolfError
+from crywolf.errors import CrywolfError, listing
 from crywolf.tables.exports import label_studio_batch, prodigy_batch, spreadsheet_batch
 from crywolf.tables.exports.batch import Batch
 
@@ -37,4 +37,6 @@ def write_batch(batch: Batch, path: str | PathLike[str]) -> Written:
         )
     tool, write = _WRITERS[target.suffix.lower()]
     paths, next_step = write(batch, target)
+    if batch.withheld:
+        next_step += f" To keep the batch blind, it does not show {listing(batch.withheld)}."
     return Written(tool, tuple(paths), next_step)
