@@ -3,8 +3,9 @@ import re
 import pytest
 
 import crywolf as cw
-from crywolf.report.provenance import fingerprint, options, shareable
+from crywolf.report.provenance import options, shareable
 from crywolf.results import Account
+from crywolf.results.fingerprint import fingerprint
 from tests.report.examples import Bare, parity, study
 
 

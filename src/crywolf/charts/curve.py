@@ -12,13 +12,20 @@ from crywolf.results import ClassNames
 from crywolf.results.arrays import Floats
 from crywolf.results.words import percent, score_text
 
-_FEW_GRADES = 12
+FEW_GRADES = 12
 # A promised threshold differs from the others in shape too, for print and for colour-blind eyes.
 _SHAPE = (
     "test(/^(Safe threshold|Threshold)$/, {0}) ? 'diamond' : "
     "test(/ threshold$/, {0}) ? 'triangle-up' : 'circle'"
 )
-_MARK_COLOURS = {"threshold": SAFE, "safe": SAFE, "matched": CAUTION, "closest": CAUTION}
+_MARK_COLOURS = {
+    "threshold": SAFE,
+    "safe": SAFE,
+    "matched": CAUTION,
+    "closest": CAUTION,
+    "upper": SAFE,
+    "lower": CAUTION,
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ def curve_chart(
 ) -> Chart:
     """`band` has the columns of `Curve.band`, and a row for the threshold of each of `marks`."""
     if "recall" not in band:
-        empty: alt.Chart = alt.Chart(_data([{}])).mark_text(
+        empty: alt.Chart = alt.Chart(data([{}])).mark_text(
             text="No curve to draw", color=MUTED, size=14
         )
         return themed(empty, f"There are no {names.adjective} items")
@@ -53,10 +60,7 @@ def curve_chart(
         [*band["precision"], *(each.precision for each in people), *(floors or {}).values()]
     )
     bottom = max(0.0, float(np.floor(lowest * 10 - 0.2)) / 10)
-    x = alt.X("recall:Q", title=f"Recall: {names.adjective} items caught").scale(domain=[0, 1])
-    y = alt.Y("precision:Q", title="Precision: alarms that are real")
-    y = y.scale(domain=[bottom, 1], zero=False, nice=False)  # Or the band would pull it to zero.
-    x, y = x.axis(format="%", tickCount=5), y.axis(format="%", tickCount=5)
+    x, y = axes(names, bottom)
     series = {
         "Model": MODEL,
         **({"Each rater": PEOPLE, "Average rater": INK} if average else {}),
@@ -70,7 +74,7 @@ def curve_chart(
     )
     base = alt.Chart().encode(x=x, y=y, color=legend, description="description:N")
     layers = [
-        *_goal_layers(floors or {}, bottom),
+        *goal_layers(floors or {}, bottom),
         *_model_layers(base, rows),
         *_people_layers(base, people, average),
         *_mark_layers(base, rows, marks or {}),
@@ -82,10 +86,18 @@ def curve_chart(
     return chart
 
 
+def axes(names: ClassNames, bottom: float) -> tuple[alt.X, alt.Y]:
+    """Recall across, and precision up from `bottom`."""
+    x = alt.X("recall:Q", title=f"Recall: {names.adjective} items caught").scale(domain=[0, 1])
+    y = alt.Y("precision:Q", title="Precision: alarms that are real")
+    y = y.scale(domain=[bottom, 1], zero=False, nice=False)  # Or the band would pull it to zero.
+    return x.axis(format="%", tickCount=5), y.axis(format="%", tickCount=5)
+
+
 def _caption(thresholds: int, with_people: bool) -> str:
     model = (
         "Each blue dot is the model at one threshold, and its whisker is the uncertainty."
-        if thresholds <= _FEW_GRADES
+        if thresholds <= FEW_GRADES
         else "The line is the model at every threshold, and the band is its uncertainty."
     )
     people = " Each orange dot is one rater." if with_people else ""
@@ -104,7 +116,7 @@ def _at_threshold(series: str, row: Mapping[str, float]) -> dict[str, Any]:
     return {**row, **point, "threshold": threshold}
 
 
-def _data(rows: Sequence[Mapping[str, Any]]) -> alt.Data:
+def data(rows: Sequence[Mapping[str, Any]]) -> alt.Data:
     return alt.Data(values=list(rows))  # type: ignore[no-untyped-call]
 
 
@@ -117,11 +129,11 @@ def _mark_name(name: str) -> str:
     return "Threshold" if name == "threshold" else f"{name.capitalize()} threshold"
 
 
-def _goal_layers(floors: Mapping[str, float], bottom: float) -> list[alt.Chart]:
+def goal_layers(floors: Mapping[str, float], bottom: float) -> list[alt.Chart]:
     if not floors:
         return []
     region = {"recall": floors.get("recall", 0), "precision": floors.get("precision", bottom)}
-    goal = alt.Chart(_data([{**region, "top": 1}])).encode(x="recall:Q", y="precision:Q")
+    goal = alt.Chart(data([{**region, "top": 1}])).encode(x="recall:Q", y="precision:Q")
     # Above the far corner, since the chosen threshold sits at the near one.
     label = goal.mark_text(
         text="Goal", align="right", dy=-8, color=SAFE, fontWeight="bold", aria=False
@@ -134,12 +146,12 @@ def _goal_layers(floors: Mapping[str, float], bottom: float) -> list[alt.Chart]:
 
 def _model_layers(base: alt.Chart, rows: Sequence[Mapping[str, float]]) -> list[alt.Chart]:
     shown = [{**_at_threshold("Model", row), "place": place} for place, row in enumerate(rows)]
-    model = base.properties(data=_data(shown))
+    model = base.properties(data=data(shown))
     dots = model.mark_circle(size=70).encode(tooltip=_tooltips("threshold"))
-    if len(rows) <= _FEW_GRADES:  # A few grades: there is nothing between them, so no line.
+    if len(rows) <= FEW_GRADES:  # A few grades: there is nothing between them, so no line.
         whiskers = model.mark_rule(clip=True).encode(y="precision_low:Q", y2="precision_high:Q")
         return [whiskers, dots]
-    area = alt.Chart(_data(shown)).mark_area(color=MODEL, opacity=0.18, clip=True, aria=False)
+    area = alt.Chart(data(shown)).mark_area(color=MODEL, opacity=0.18, clip=True, aria=False)
     return [
         area.encode(x="recall:Q", y="precision_low:Q", y2="precision_high:Q"),
         model.mark_line(strokeWidth=2, clip=True, aria=False).encode(order="place:Q"),
@@ -162,7 +174,7 @@ def _people_layers(
     ):
         rows = [{"rater": p.name, **_point(series, p.name, p.precision, p.recall)} for p in who]
         if rows:
-            dots = base.properties(data=_data(rows)).mark_circle(size=size, opacity=opacity)
+            dots = base.properties(data=data(rows)).mark_circle(size=size, opacity=opacity)
             layers.append(dots.encode(tooltip=_tooltips("rater")))
     return layers
 
@@ -172,7 +184,7 @@ def _mark_layers(
 ) -> list[alt.Chart]:
     by_threshold = {row["threshold"]: row for row in rows}
     marked = [_at_threshold(_mark_name(name), by_threshold[value]) for name, value in marks.items()]
-    dots = base.properties(data=_data(marked)).mark_point(
+    dots = base.properties(data=data(marked)).mark_point(
         shape=alt.ExprRef(_SHAPE.format("datum.series")),
         size=210,
         filled=True,

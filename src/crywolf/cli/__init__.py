@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
-from crywolf.cli import demo, raters, scores, terminal
+from crywolf.cli import add, business, demo, raters, results, scores, setup, team, terminal, work
 
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
@@ -20,6 +20,25 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     scores.threshold,
     raters.raters,
     raters.parity,
+    business.rank,
+    business.band,
+    business.apply,
+    setup.init,
+    add.add,
+    work.split,
+    work.audit,
+    work.study,
+    results.status,
+    results.report,
+    results.check,
+    results.export,
+    team.invite,
+    team.revoke,
+    team.team,
+    work.adjudicate,
+    work.stop,
+    work.resume,
+    setup.settings,
 )
 
 app = App(
@@ -33,7 +52,8 @@ app = App(
     result_action="return_int_as_exit_code_else_zero",
 )
 for place, command in enumerate(COMMANDS):
-    app.command(command, sort_key=place)
+    app.command(command)
+    app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = place
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

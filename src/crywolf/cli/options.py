@@ -9,7 +9,8 @@ from cyclopts import Group, Parameter, Token
 from crywolf.errors import CrywolfError, listing
 
 READING = Group("Reading the input", sort_key=1)
-OUTPUT = Group("Output", sort_key=2)
+COSTS = Group("Hours and money", sort_key=2)
+OUTPUT = Group("Output", sort_key=3)
 
 
 def _fraction(_: object, tokens: Sequence[Token]) -> float:
@@ -31,6 +32,11 @@ def fraction(about: str) -> Parameter:
 def reading(about: str, metavar: str) -> Parameter:
     """An option on how the input is read."""
     return Parameter(help=about, metavar=metavar, group=READING)
+
+
+def cost(about: str, metavar: str) -> Parameter:
+    """An option on prices and volumes."""
+    return Parameter(help=about, metavar=metavar, group=COSTS)
 
 
 def output(about: str) -> Parameter:
@@ -57,6 +63,11 @@ Raters = Annotated[
     list[str] | None, reading("The raters' columns, where each has their own.", "A,B,C")
 ]
 
+Volume = Annotated[float | None, cost("The number of items in a day, a month or a year.", "N")]
+FALSE_ALARM_COST = cost("The cost of one false alarm.", "MONEY")
+MISS_COST = cost("The cost of one miss.", "MONEY")
+
+Policy = Annotated[str | None, output("Save the promised rule as JSON, for `crywolf apply`.")]
 Json = Annotated[
     bool, Parameter(help="Print the result as JSON.", group=OUTPUT, show_default=False)
 ]

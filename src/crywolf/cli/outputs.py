@@ -39,17 +39,18 @@ def answer(
     inputs: Sequence[str | None],
     tables: Sequence[tuple[str | None, Callable[[Any], Any]]] = (),
     shown: Callable[[Any], Sequence[Result]] = lambda result: [result],
+    policy: str | None = None,
 ) -> Any:
     """Check the outputs, do the `work`, write the files, print the answer and return the result.
 
     `inputs` are the files read. Each of `tables` is a path, or None where it was not asked for,
     and how to get its frame from the result. `shown` gives the results for the report, of which
-    the first is printed.
+    the first is printed. `policy` is where to save the result's policy.
     """
     from crywolf.tables import write_table
 
     frames = {path: frame_of for path, frame_of in tables if path is not None}
-    named = (outputs.report, outputs.chart, *(path for path, _ in tables))
+    named = (outputs.report, outputs.chart, policy, *(path for path, _ in tables))
     reads, writes = [p for p in inputs if p], [p for p in named if p is not None]
     _check_distinct(reads, writes)
     _check_formats(outputs)
@@ -60,6 +61,8 @@ def answer(
         results = shown(result)
         for path, frame_of in frames.items():
             write_table(frame_of(result), draft[path])
+        if policy is not None:
+            result.policy().save(draft[policy])
         if outputs.chart is not None:
             cw.save_chart(result, draft[outputs.chart])
         if outputs.report is not None:

@@ -1,23 +1,27 @@
-"""Commands on a file of ratings."""
+"""Commands on ratings, from a file or from a project."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import crywolf as cw
-from crywolf.cli import options
+from crywolf.cli import options, session
+from crywolf.cli.costs import UNPRICED, CostOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
-from crywolf.cli.scores import AS_FOUND, ScoreOptions
+from crywolf.cli.scores import AS_FOUND, ScoreOptions, analysed
 from crywolf.errors import listing
 
 Ratings = Annotated[
-    str, Parameter(help="A table with a row for each rating, or a column for each rater.")
+    str | None,
+    Parameter(
+        help="A table with a row for each rating, or a column for each rater. Else the project."
+    ),
 ]
 
 
 def raters(
-    ratings: Ratings,
+    ratings: Ratings = None,
     /,
     *,
     method: Annotated[
@@ -42,22 +46,26 @@ def raters(
     rate_next: Annotated[
         str | None, options.output("Save the items, those most worth another rating first.")
     ] = None,
+    place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
     """How far raters agree, how well each one rates, and their consensus."""
+    given: dict[str, Any] = {"method": method, "level": level, "confidence": confidence}
+    given |= {"order": options.names(order), "gold": gold}
+
+    def work() -> Any:
+        if ratings:
+            place.require_unused()
+            columns = options.columns(column)
+            return cw.assess_raters(ratings, raters=options.names(raters), columns=columns, **given)
+        session.require_no_reading(raters=raters, column=column)
+        with session.opened(place.project) as project:
+            return project.assess_raters(using=place.using, **given)
+
     answer(
-        lambda: cw.assess_raters(
-            ratings,
-            method=method,
-            level=level,
-            confidence=confidence,
-            order=options.names(order),
-            gold=gold,
-            raters=options.names(raters),
-            columns=options.columns(column),
-        ),
+        work,
         outputs,
-        inputs=[ratings, gold],
+        inputs=[*place.inputs(ratings), gold],
         tables=[
             (out, lambda found: found.consensus.items),
             (probabilities, lambda found: found.consensus.probabilities),
@@ -67,8 +75,10 @@ def raters(
 
 
 def parity(
-    scores: Annotated[str, Parameter(help="A table with the model's score for each item.")],
-    ratings: Ratings,
+    scores: Annotated[
+        str | None, Parameter(help="A table with the model's score for each item.")
+    ] = None,
+    ratings: Ratings = None,
     /,
     *,
     tolerance: Annotated[
@@ -85,25 +95,37 @@ def parity(
     ] = None,
     gold: options.Gold = None,
     raters: options.Raters = None,
+    prices: CostOptions = UNPRICED,
     out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
+    policy: options.Policy = None,
+    place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
     """The model beside the raters, and how much of their work it can take over."""
+    if scores and not ratings:
+        raise cw.CrywolfError(
+            "The ratings are missing.", "Name both files, or neither to read the project."
+        )
+    if not scores:
+        session.require_no_reading(raters=raters, rating_column=rating_column)
     answer(
-        lambda: cw.parity(
-            scores,
-            ratings,
+        lambda: analysed(
+            "parity",
+            [scores, ratings],
+            reading,
+            place,
             tolerance=tolerance,
             confidence=confidence,
+            costs=prices.costs(),
             workload=_workloads(workload),
             gold=gold,
             raters=options.names(raters),
             rating_columns=options.columns(rating_column, "--rating-column"),
-            **reading.keywords(),
         ),
         outputs,
-        inputs=[scores, ratings, gold],
+        inputs=[*place.inputs(scores), ratings, gold],
         tables=[(out, lambda found: found.raters)],
+        policy=policy,
     )
 
 

@@ -1,16 +1,21 @@
-"""Commands on one file of scores and labels."""
+"""Commands on scores and labels, from one file or from a project."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 import crywolf as cw
-from crywolf.cli import options
+from crywolf.cli import options, session
+from crywolf.cli.costs import UNPRICED, CostOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
 
 Labelled = Annotated[str, Parameter(help="A table with a score and a label for each item.")]
+LabelledOrProject = Annotated[
+    str | None, Parameter(help="A table with a score and a label for each item. Else the project.")
+]
 
 
 @Parameter(name="*")
@@ -36,8 +41,26 @@ class ScoreOptions:
 AS_FOUND = ScoreOptions()
 
 
+def analysed(
+    name: str,
+    files: Sequence[str | None],
+    reading: ScoreOptions,
+    place: session.Place,
+    **given: Any,
+) -> Any:
+    """What the library's function of this name says of the files, or with none, the project's."""
+    if any(files):
+        place.require_unused()
+        return getattr(cw, name)(*files, **given, **reading.keywords())
+    session.require_no_reading(
+        positive=reading.positive, column=reading.column, missing=reading.missing != "error"
+    )
+    with session.opened(place.project) as project:
+        return getattr(project, name)(model=reading.model, using=place.using, **given)
+
+
 def curve(
-    scores: Labelled,
+    scores: LabelledOrProject = None,
     /,
     *,
     at: Annotated[
@@ -45,36 +68,60 @@ def curve(
     ] = None,
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
+    place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save every threshold with its intervals.")] = None,
     outputs: Outputs = PRINTED,
 ) -> None:
     """Precision and recall at every threshold."""
     if at is not None and not math.isfinite(at):
         raise cw.CrywolfError(f"--at needs a score, not {at}.", "Give one such as --at 0.5.")
+    asked = {} if scores or at is None else {"at": at}
+
+    def work() -> Any:
+        found = analysed("curve", [scores], reading, place, confidence=confidence, **asked)
+        if out is not None and not hasattr(found, "band"):
+            raise cw.CrywolfError(
+                "An audit's labels give no table of every threshold.", "Ask of one with --at."
+            )
+        return found
+
     answer(
-        lambda: cw.curve(scores, confidence=confidence, **reading.keywords()),
+        work,
         outputs,
-        inputs=[scores],
+        inputs=place.inputs(scores),
         tables=[(out, lambda found: found.band(every_threshold=True))],
-        shown=lambda found: [found] if at is None else [found.at(at), found],
+        shown=lambda found: (
+            [found.at(at), found] if at is not None and hasattr(found, "at") else [found]
+        ),
     )
 
 
 def threshold(
-    scores: Labelled,
+    scores: LabelledOrProject = None,
     /,
     *,
     precision: options.Precision = None,
     recall: options.Recall = None,
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
+    place: session.Place = session.HERE,
+    prices: CostOptions = UNPRICED,
+    policy: options.Policy = None,
     outputs: Outputs = PRINTED,
 ) -> None:
-    """The best threshold whose precision or recall holds on new items."""
+    """The best threshold whose precision or recall holds on new items, or else the cheapest."""
+    keywords = {"confidence": confidence, "costs": prices.costs()}
+    inputs = place.inputs(scores)
+    if keywords["costs"] and precision is None and recall is None and policy is None:
+        answer(
+            lambda: analysed("curve", [scores], reading, place, **keywords), outputs, inputs=inputs
+        )
+        return
     answer(
-        lambda: cw.threshold(
-            scores, precision=precision, recall=recall, confidence=confidence, **reading.keywords()
+        lambda: analysed(
+            "threshold", [scores], reading, place, precision=precision, recall=recall, **keywords
         ),
         outputs,
-        inputs=[scores],
+        inputs=inputs,
+        policy=policy,
     )

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from crywolf.metrics.design import Design
 from crywolf.metrics.ratios import Ratio, Rows
+from crywolf.metrics.running import Grouping
+from crywolf.metrics.work import Work
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.tables.scores import LabelledScores
 
@@ -50,6 +52,23 @@ class Counts:
         if self.design:
             return self.design.prevalence
         return Ratio.of_trials(self.positives, self.total)
+
+    def work(self) -> Work:
+        """The items, to put prices on. Plain ones are two entries a row, and two for no score."""
+        if self.design:
+            return self.design.work()
+        hits = np.diff(self.true_alarms, prepend=0, append=self.positives)
+        totals = np.diff(self.alarms, prepend=0, append=self.total)
+        repeats = np.column_stack([hits, totals - hits]).ravel()
+        positive, ends = np.tile([1.0, 0.0], len(hits)), 2 * np.arange(len(self.alarms)) + 1
+        return Work(positive, np.ones(len(positive)), ends, Grouping(None), repeats=repeats)
+
+    def ratios_at(self, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
+        """Precision, recall and share for the rule `score >= threshold`."""
+        if (row := self.row_at(threshold)) is not None:
+            return self.precision(row), self.recall(row), self.share(row)
+        none = Ratio.of_trials(0, 0)
+        return none, Ratio.of_trials(0, self.positive_items), Ratio.of_trials(0, self.items)
 
     def row_at(self, threshold: float) -> int | None:
         """The row for the rule `score >= threshold`, or None where it acts on nothing.

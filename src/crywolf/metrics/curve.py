@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
 from crywolf.metrics import tracing
-from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.costs import Costs
+from crywolf.metrics.counts import count
 from crywolf.metrics.decision import in_plain_words
 from crywolf.metrics.diagnosis import catches, diagnosis
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.point import Point, no_positives, point_at
-from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, frozen
+from crywolf.metrics.savings import savings
+from crywolf.metrics.traced import Traced
+from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.tables import read_labelled
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @frozen
-class Curve(Result):
+class Curve(Traced):
     """Precision and recall at every distinct score, from the highest down.
 
     With no positives, `recall` and `average_precision` are None and `reason` says why.
@@ -42,8 +44,6 @@ class Curve(Result):
     prevalence: Estimate
     items: int
     confidence: float
-    names: ClassNames
-    counts: Counts = field(metadata=HIDDEN)
 
     def at(self, threshold: float) -> Point:
         """Estimates for the rule `score >= threshold`, for any threshold."""
@@ -63,13 +63,8 @@ class Curve(Result):
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart
 
-        rows = tracing.traced_rows(self.counts)
-        return curve_chart(tracing.band(self.counts, rows, self.confidence), self.names)
-
-    def outcomes(self) -> Outcomes:
-        marks = {"best balance": self._balanced()}
-        rows = tracing.traced_rows(self.counts, marks.values())
-        return tracing.outcomes(self.counts, rows, self.names, marks)
+        band = tracing.band(self.counts, self._rows(), self.confidence)
+        return curve_chart(band, self.names, marks=self.savings.marks() if self.savings else {})
 
     def sentences(self) -> list[str]:
         if self.average_precision is None or self.prevalence.value is None:
@@ -77,6 +72,7 @@ class Curve(Result):
         balanced = self.at(self._balanced())
         return [
             *diagnosis(self.counts, self.names),
+            *self._cost_sentences(),
             f"On these {counted(self.items, 'item')}, precision and recall are best balanced at "
             f"a threshold of {score_text(balanced.threshold)}.",
             *in_plain_words(balanced.precision, balanced.recall, balanced.share, self.names),
@@ -98,7 +94,8 @@ class Curve(Result):
             )
             for point in map(self.at, self.thresholds[rows])
         ]
-        return [Table("Along the curve", ("Threshold", "Precision", "Recall", "Share"), cells)]
+        heads = ("Threshold", "Precision", "Recall", "Share")
+        return [*self._cost_tables(), Table("Along the curve", heads, cells)]
 
     def method(self) -> list[str]:
         return [
@@ -106,7 +103,11 @@ class Curve(Result):
             "Average precision is the mean precision at the positives' scores.",
             f"The band joins {stated_percent(self.confidence)} intervals, each for its own "
             "threshold. They are exact binomial intervals, widened for any weights and groups.",
+            *self._cost_method(),
         ]
+
+    def _own_marks(self) -> dict[str, float | None]:
+        return {"best balance": self._balanced()}
 
     def _balanced(self) -> float:
         """The threshold with the best F1 in this sample."""
@@ -122,6 +123,7 @@ def curve(
     sample_weight: Any = None,
     groups: Any = None,
     confidence: float = 0.95,
+    costs: Costs | None = None,
     columns: Mapping[str, str] | None = None,
     model: str | None = None,
     missing: Literal["error", "drop", "review"] = "error",
@@ -130,7 +132,7 @@ def curve(
 
     `sample_weight` is how many items each one stands for. `groups` marks items that are not
     independent. `columns` names a table's columns by role, and `model` picks one of several.
-    `missing` says what becomes of items with no score.
+    `missing` says what becomes of items with no score. `costs` adds the cheapest threshold.
     """
     check_confidence(confidence)
     scores = read_labelled(
@@ -160,5 +162,6 @@ def curve(
         confidence=confidence,
         names=scores.names,
         counts=counts,
+        savings=savings(counts, counts.work(), costs, {}, confidence) if costs else None,
         inputs=(scores.account,),
     )

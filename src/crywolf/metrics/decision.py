@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.policy import Policy, no_policy
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
@@ -27,6 +28,18 @@ class Decision(Result):
     labels: int
     labels_needed: int | None = None
     names: ClassNames = ClassNames()
+
+    def policy(self) -> Policy:
+        """The promised threshold as a rule to save and apply."""
+        if self.threshold is None:
+            raise no_policy()
+        return Policy.of(
+            self,
+            act_at=self.threshold,
+            positive=self.names.positive,
+            goal=self.goal,
+            evidence={n: getattr(self, n) for n in ("labels", "precision", "recall", "share")},
+        )
 
     def sentences(self) -> list[str]:
         goal = self.goal

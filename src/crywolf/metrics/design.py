@@ -6,6 +6,7 @@ import numpy as np
 
 from crywolf.metrics.ratios import Ratio
 from crywolf.metrics.running import Grouping, Running
+from crywolf.metrics.work import Work
 from crywolf.results.arrays import Floats, Ints
 
 
@@ -18,6 +19,10 @@ class Design:
     def __init__(self, positive: Floats, weight: Floats, groups: Ints | None, ends: Ints) -> None:
         self._positive, self._weight, self._ends = positive, weight, ends
         self._grouping, self._grouped = Grouping(groups), groups is not None
+
+    def work(self) -> Work:
+        """The items, to put prices on."""
+        return Work(self._positive, self._weight, self._ends, self._grouping)
 
     @cached_property
     def precision(self) -> Ratio:
@@ -33,7 +38,7 @@ class Design:
             misses_squared=misses.times(misses)[at],
             hits_by_misses=hits.times(misses)[at],
             unseen_hit=np.maximum(heaviest_group * self._grouped, heaviest_positive),
-            unseen_miss=np.maximum(heaviest_group, heaviest_positive * self._thinning),
+            unseen_miss=np.maximum(heaviest_group, heaviest_positive * self.thinning),
         )
 
     @cached_property
@@ -69,7 +74,7 @@ class Design:
         )
 
     @cached_property
-    def _thinning(self) -> float:
+    def thinning(self) -> float:
         """How much more a negative weighs than a positive of about the same score.
 
         It is 100 where one negative in 100 was kept, and 1 where weights follow only the score.
@@ -92,7 +97,7 @@ class Design:
     @cached_property
     def _as_positive(self) -> Floats:
         """What each item would weigh if it were positive."""
-        return self._positive + (self._weight - self._positive) / self._thinning
+        return self._positive + (self._weight - self._positive) / self.thinning
 
 
 def _from_the_end(running: Floats) -> Floats:

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.decision import in_plain_words, measures_table
-from crywolf.metrics.ratios import Ratio
 from crywolf.results import ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.words import score_text, stated_percent
 
@@ -40,13 +39,7 @@ class Point(Result):
 
 def point_at(counts: Counts, threshold: float, names: ClassNames, confidence: float) -> Point:
     """Estimates for the rule `score >= threshold`."""
-    row = counts.row_at(threshold)
-    if row is None:
-        precision = Ratio.of_trials(0, 0)
-        recall = Ratio.of_trials(0, counts.positive_items)
-        share = Ratio.of_trials(0, counts.items)
-    else:
-        precision, recall, share = counts.precision(row), counts.recall(row), counts.share(row)
+    precision, recall, share = counts.ratios_at(threshold)
     return Point(
         threshold=float(threshold),
         precision=precision.estimate(confidence, if_none="no score reaches the threshold"),

@@ -42,12 +42,12 @@ class Ratio:
         return cls(hits, misses, hits, misses, zero, one, one, plain=True)
 
     @classmethod
-    def of_units(cls, hits: ArrayLike, totals: ArrayLike) -> Self:
-        """Each unit's hits and total, along the last axis."""
+    def of_units(cls, hits: ArrayLike, totals: ArrayLike, repeats: Floats | float = 1) -> Self:
+        """Each unit's hits and total, along the last axis, and how many units are just like it."""
         hits, totals = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
         misses, heaviest = totals - hits, totals.max(axis=-1, initial=0)
         sums = (hits, misses, hits**2, misses**2, hits * misses)
-        a, b, aa, bb, ab = (part.sum(axis=-1) for part in sums)
+        a, b, aa, bb, ab = ((part * repeats).sum(axis=-1) for part in sums)
         return cls(a, b, aa, bb, ab, heaviest, heaviest)
 
     def __getitem__(self, rows: Rows) -> "Ratio":
@@ -120,3 +120,22 @@ class Ratio:
             return Estimate.undefined(if_none)
         low, high = self.bounds(confidence)
         return Estimate.of(self.hits.item() / total, low.item(), high.item())
+
+
+def bounded_mean(
+    sums: Floats,
+    totals: Floats,
+    span: tuple[float, float],
+    confidence: float,
+    repeats: Floats | float = 1,
+) -> Estimate:
+    """The mean of a value that lies within `span`, from its sum and the weight in each unit."""
+    least, most = span
+    if most == least:
+        return Estimate.of(least, least, least)
+    # Moved and scaled to lie between 0 and 1, the value is a share like any other.
+    share = Ratio.of_units(
+        ((sums - least * totals) / (most - least)).clip(0, totals), totals, repeats
+    )
+    low, high = (least + (most - least) * float(end) for end in share.bounds(confidence))
+    return Estimate.of(float(np.sum(sums * repeats) / np.sum(totals * repeats)), low, high)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from crywolf.metrics import tracing
 from crywolf.metrics.certify import USEFUL_RECALL
-from crywolf.metrics.counts import Counts
 from crywolf.metrics.decision import Decision, measures_table
 from crywolf.metrics.diagnosis import diagnosis
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.promises import Promise, promises
-from crywolf.results import HIDDEN, Estimate, Outcomes, Table, Verdict, frozen
+from crywolf.metrics.traced import Traced
+from crywolf.results import Estimate, Table, Verdict, frozen
 from crywolf.results.plain import plain
 from crywolf.results.words import score_text, stated_percent
 
@@ -22,13 +21,12 @@ if TYPE_CHECKING:
 
 
 @frozen
-class SampleDecision(Decision):
+class SampleDecision(Decision, Traced):
     """Unless the goal is met, the estimates describe `closest`: the threshold nearest to it."""
 
     goal: Goal
     closest: float | None
     prevalence: Estimate
-    counts: Counts = field(metadata=HIDDEN)
 
     @cached_property
     def promises(self) -> list[Promise]:
@@ -41,13 +39,8 @@ class SampleDecision(Decision):
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart
 
-        rows = tracing.traced_rows(self.counts, self._marks().values())
-        band = tracing.band(self.counts, rows, self.goal.confidence)
+        band = tracing.band(self.counts, self._rows(), self.goal.confidence)
         return curve_chart(band, self.names, marks=self._marks(), floors=self.goal.floors())
-
-    def outcomes(self) -> Outcomes:
-        rows = tracing.traced_rows(self.counts, self._marks().values())
-        return tracing.outcomes(self.counts, rows, self.names, self._marks())
 
     def sentences(self) -> list[str]:
         answer = super().sentences()
@@ -63,13 +56,16 @@ class SampleDecision(Decision):
             f"{score_text(each.threshold)}."
             for each in self.promises
         ]
-        return [*answer, *diagnosis(self.counts, self.names)]
+        return [*answer, *self._cost_sentences(), *diagnosis(self.counts, self.names)]
 
     def tables(self) -> list[Table]:
         if self.closest is None:
-            return super().tables()
+            return [*super().tables(), *self._cost_tables()]
         title = f"At the threshold that comes closest, {score_text(self.closest)}"
-        return [measures_table(title, self.precision, self.recall, self.share)]
+        return [
+            measures_table(title, self.precision, self.recall, self.share),
+            *self._cost_tables(),
+        ]
 
     def method(self) -> list[str]:
         steps = ["The promise is about new items from the same source as these labelled ones."]
@@ -85,8 +81,7 @@ class SampleDecision(Decision):
                 "Weighted or grouped items count as the number of independent ones that they are "
                 "worth, with room for one heavy error that the sample did not meet."
             )
-        return steps
+        return [*steps, *self._cost_method()]
 
-    def _marks(self) -> dict[str, float]:
-        marks = {"threshold": self.threshold, "closest": self.closest}
-        return {name: value for name, value in marks.items() if value is not None}
+    def _own_marks(self) -> dict[str, float | None]:
+        return {"threshold": self.threshold, "closest": self.closest}

@@ -6,11 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from crywolf.metrics.certify import USEFUL_RECALL, GoalTests, best_row, goal_tests
+from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import Counts, count
 from crywolf.metrics.forecast import labels_needed
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.point import Point, point_at
 from crywolf.metrics.sample_decision import SampleDecision
+from crywolf.metrics.savings import savings
 from crywolf.results import Account, ClassNames, Verdict
 from crywolf.tables import read_labelled
 
@@ -22,6 +24,7 @@ def threshold(
     precision: float | None = None,
     recall: float | None = None,
     confidence: float = 0.95,
+    costs: Costs | None = None,
     positive: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
@@ -45,11 +48,16 @@ def threshold(
         model=model,
         missing=missing,
     )
-    return decide(goal, count(scores), scores.names, inputs=(scores.account,))
+    return decide(goal, count(scores), scores.names, inputs=(scores.account,), costs=costs)
 
 
 def decide(
-    goal: Goal, counts: Counts, names: ClassNames, *, inputs: tuple[Account, ...] = ()
+    goal: Goal,
+    counts: Counts,
+    names: ClassNames,
+    *,
+    inputs: tuple[Account, ...] = (),
+    costs: Costs | None = None,
 ) -> SampleDecision:
     """The verdict on a counts table."""
     tests = goal_tests(goal, counts)
@@ -61,6 +69,7 @@ def decide(
         refuted = tests.refuted(precision, recall)
         verdict, row = Verdict.NOT_MET if refuted else Verdict.UNDECIDED, _closest_row(goal, counts)
     point = _chosen_point(tests, counts, row, names)
+    promised = {"promised": row if verdict is Verdict.MET else None}
     return SampleDecision(
         verdict=verdict,
         goal=goal,
@@ -74,6 +83,7 @@ def decide(
         labels_needed=labels_needed(goal, counts, row) if verdict is Verdict.UNDECIDED else None,
         names=names,
         counts=counts,
+        savings=savings(counts, counts.work(), costs, promised, goal.confidence) if costs else None,
         inputs=inputs,
     )
 

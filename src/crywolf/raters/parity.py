@@ -5,8 +5,10 @@ from numbers import Real
 from typing import Any
 
 from crywolf.errors import CrywolfError, option
+from crywolf.metrics.costs import Costs
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.point import point_at
+from crywolf.metrics.savings import savings
 from crywolf.raters.consistency import self_consistency
 from crywolf.raters.parity_inputs import Compared, compare
 from crywolf.raters.parity_result import Human, Parity, Takeover
@@ -23,6 +25,7 @@ def parity(
     positive: Any = None,
     tolerance: float = 0.1,
     confidence: float = 0.95,
+    costs: Costs | None = None,
     workload: Mapping[Any, float] | None = None,
     gold: Any = None,
     model: str | None = None,
@@ -34,9 +37,9 @@ def parity(
     """Compare a model with the raters of the same items, and find how much it can take over.
 
     The `safe` threshold keeps the whole pipeline's error rate within `1 + tolerance` times
-    today's, with `confidence`. `workload` gives each rater's real number of decisions, and `gold`
-    true labels to use as the reference. `columns` names columns by role; `rating_columns` is for
-    ratings whose item or group column has a name of its own.
+    today's, with `confidence`. `costs` adds hours and money. `workload` gives each rater's real
+    number of decisions, and `gold` true labels to use as the reference. `columns` names columns by
+    role; `rating_columns` is for ratings whose item or group column has a name of its own.
     """
     check_confidence(confidence)
     _check_tolerance(tolerance)
@@ -58,10 +61,12 @@ def parity(
         missing=missing,
         classes=rated.classes,
     )
-    return _measure(compare(scored, rated, positive, workload), tolerance, confidence)
+    return _measure(compare(scored, rated, positive, workload), tolerance, confidence, costs)
 
 
-def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
+def _measure(
+    compared: Compared, tolerance: float, confidence: float, costs: Costs | None
+) -> Parity:
     pipeline, names = Pipeline(compared.scores, compared.judged, compared.groups), compared.names
     none = f"no reference is {names.adjective}"
 
@@ -78,6 +83,7 @@ def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
             pipeline_recall=pipeline.recall(row).estimate(confidence, if_none=none),
         )
 
+    rows = {"safe": pipeline.safe_row(tolerance, confidence), "matched": pipeline.matched_row()}
     limit, equal = pipeline.limit_row(tolerance), pipeline.equal_share_row()
     too_wrong = "at every threshold the model adds more errors than the tolerance allows"
     too_few = "there are too few items to show that any threshold stays within the tolerance"
@@ -88,10 +94,8 @@ def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
             accuracy=pipeline.human_accuracy().estimate(confidence, if_none=none),
             self_consistency=self_consistency(compared.ratings, confidence),
         ),
-        matched=takeover(pipeline.matched_row(), "the model never reaches the raters' precision"),
-        safe=takeover(
-            pipeline.safe_row(tolerance, confidence), too_wrong if limit is None else too_few
-        ),
+        matched=takeover(rows["matched"], "the model never reaches the raters' precision"),
+        safe=takeover(rows["safe"], too_wrong if limit is None else too_few),
         limit=takeover(limit, too_wrong),
         equal_share=takeover(equal, none),
         model_lead=pipeline.model_lead(equal, confidence),
@@ -102,6 +106,10 @@ def _measure(compared: Compared, tolerance: float, confidence: float) -> Parity:
         tolerance=tolerance,
         confidence=confidence,
         names=names,
+        counts=pipeline.counts,
+        savings=savings(pipeline.counts, pipeline.work(), costs, rows, confidence)
+        if costs
+        else None,
         pipeline=pipeline,
         compared=compared,
         inputs=compared.accounts,

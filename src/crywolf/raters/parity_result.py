@@ -10,11 +10,13 @@ import polars as pl
 
 from crywolf.metrics import tracing
 from crywolf.metrics.diagnosis import diagnosis
+from crywolf.metrics.policy import Policy, no_policy
+from crywolf.metrics.traced import Traced
 from crywolf.raters.parity_inputs import Compared
 from crywolf.raters.parity_raters import each_rater
 from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.shares import as_percent
-from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, frozen
+from crywolf.results import HIDDEN, Estimate, Outcomes, Table, frozen
 from crywolf.results.plain import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
@@ -55,7 +57,7 @@ class Takeover:
 
 
 @frozen
-class Parity(Result):
+class Parity(Traced):
     """The model and the raters against the same references.
 
     `safe` is the recommendation and the only promise. `matched` equals the raters' precision and
@@ -77,7 +79,6 @@ class Parity(Result):
     by_workload: bool
     tolerance: float
     confidence: float
-    names: ClassNames
     pipeline: Pipeline = field(metadata=HIDDEN)
     compared: Compared = field(metadata=HIDDEN)
 
@@ -86,13 +87,27 @@ class Parity(Result):
         """Each rater's precision, recall and accuracy, with intervals."""
         return each_rater(self.compared, self.confidence)
 
+    def policy(self) -> Policy:
+        """The safe threshold as a rule to save and apply. People review what lies below it."""
+        if self.safe.threshold is None:
+            raise no_policy()
+        return Policy.of(
+            self,
+            act_at=self.safe.threshold,
+            otherwise="review",
+            positive=self.names.positive,
+            goal={"tolerance": self.tolerance, "confidence": self.confidence},
+            evidence={"items": self.items, "human": self.human, **plain(self.safe)},
+        )
+
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "raters": plain(self.raters)}
 
     def sentences(self) -> list[str]:
         return [
-            *diagnosis(self.pipeline.counts, self.names),
+            *diagnosis(self.counts, self.names),
             *self._on_safe(),
+            *self._cost_sentences(),
             *self._on_comparison(),
             *self._on_matched(),
         ]
@@ -124,6 +139,7 @@ class Parity(Result):
             people.append((row["rater"], f"{row['items']:,}", *cells))
         return [
             Table(f"The whole pipeline's {self.names.adjective} calls", heads, options),
+            *self._cost_tables(),
             Table("The raters", ("Rater", "Items", "Precision", "Recall", "Accuracy"), people),
         ]
 
@@ -143,13 +159,13 @@ class Parity(Result):
             "there are any. The limit is where this sample's error rate reaches the tolerance, and "
             "the matched threshold is where the model's precision equals the raters'; neither is "
             f"a promise. Intervals are at {stated_percent(self.confidence)} confidence.",
+            *self._cost_method(),
         ]
 
     def chart(self) -> Chart:
         from crywolf.charts.curve import Person, curve_chart
 
-        counts, marks = self.pipeline.counts, self._marks()
-        band = tracing.band(counts, tracing.traced_rows(counts, marks.values()), self.confidence)
+        band, marks = tracing.band(self.counts, self._rows(), self.confidence), self._marks()
         shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
         people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
         precision, recall = self.human.precision.value, self.human.recall.value
@@ -159,20 +175,18 @@ class Parity(Result):
         return curve_chart(band, self.names, marks=marks, average=average, people=people)
 
     def outcomes(self) -> Outcomes:
-        counts, marks = self.pipeline.counts, self._marks()
-        rows, per_thousand = tracing.traced_rows(counts, marks.values()), 1000 / counts.total
+        rows, per_thousand = self._rows(), 1000 / self.counts.total
         right, wrong = self.pipeline.left_to_people
         return replace(
-            tracing.outcomes(counts, rows, self.names, marks),
+            super().outcomes(),
             people_real=right[rows] * per_thousand,
             people_false=wrong[rows] * per_thousand,
             today_real=self.pipeline.today[0] * per_thousand,
             today_false=self.pipeline.today[1] * per_thousand,
         )
 
-    def _marks(self) -> dict[str, float]:
-        marks = {"safe": self.safe.threshold, "matched": self.matched.threshold}
-        return {name: value for name, value in marks.items() if value is not None}
+    def _own_marks(self) -> dict[str, float | None]:
+        return {"safe": self.safe.threshold, "matched": self.matched.threshold}
 
     def _on_safe(self) -> list[str]:
         within = f"at most {stated_percent(self.tolerance)} above today's"

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.metrics.counts import count_weighted, ranking
-from crywolf.metrics.ratios import Ratio
+from crywolf.metrics.ratios import Ratio, bounded_mean
 from crywolf.metrics.running import Grouping, totals
+from crywolf.metrics.work import Work
 from crywolf.raters.references import Judged
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -51,10 +52,13 @@ class Pipeline:
     def model_lead(self, row: int, confidence: float) -> Estimate:
         """The model's accuracy alone minus a rater's, compared item by item."""
         model_agrees = np.where(self._acts(row), self._positive, self._weight - self._positive)
-        # Shifted and halved, a difference between -1 and 1 is a share like any other.
-        share = self._ratio((self._weight + model_agrees - self._human_agrees) / 2, self._weight)
-        parts = (share.hits / (share.hits + share.misses), *share.bounds(confidence))
-        return Estimate.of(*(2 * float(part) - 1 for part in parts))
+        lead, weight = map(self._grouping.totals, (model_agrees - self._human_agrees, self._weight))
+        return bounded_mean(lead, weight, (-1, 1), confidence)
+
+    def work(self) -> Work:
+        """The items and the raters' calls on them, to put prices on."""
+        calls = (self._right, self._wrong)
+        return Work(self._positive, self._weight, self._ends, self._grouping, people=calls)
 
     @cached_property
     def today(self) -> tuple[float, float]:

@@ -20,6 +20,7 @@ from crywolf.report.figure import figure
 from crywolf.report.limits import clipped, fitted
 from crywolf.report.slider import slider_data
 from crywolf.results import Result
+from crywolf.results.fingerprint import fingerprint
 from crywolf.tables import replacing
 
 _SCRIPTS = ("slider.js", "tables.js")
@@ -120,7 +121,7 @@ def _part(result: Any, name: str, seed: int | None) -> dict[str, Any]:
         "tables": result.tables(),
         "method": result.method(),
         "inputs": result.inputs,
-        "fingerprint": provenance.fingerprint(result) if in_memory else None,
+        "fingerprint": fingerprint(result) if in_memory else None,
         "facts": facts,
     }
 

@@ -1,13 +1,8 @@
-"""How a result was computed: its options, its seed and a fingerprint of its data."""
+"""How a result was computed: its options and its seed."""
 
-import hashlib
-from collections.abc import Iterator
 from dataclasses import fields
-from functools import cached_property
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
-
-import numpy as np
 
 from crywolf.results import Result
 from crywolf.results.words import stated_percent
@@ -43,26 +38,3 @@ def options(result: Result) -> dict[str, str]:
             name, written = _OPTIONS[field.name]
             found[name] = written(value)
     return found
-
-
-def fingerprint(result: Result) -> str | None:
-    """A SHA-256 of the numbers that a result keeps of its data, for inputs that were no file."""
-    arrays = list(_arrays(result, set()))
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest() if arrays else None
-
-
-def _arrays(part: object, seen: set[int]) -> Iterator[np.ndarray]:
-    """The arrays in `part`, less any that are cached, which depend on what has been asked."""
-    if id(part) in seen:
-        return
-    seen.add(id(part))
-    if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
-        yield part
-    elif type(part).__module__.startswith("crywolf."):
-        for name, value in sorted(getattr(part, "__dict__", {}).items()):
-            if not isinstance(getattr(type(part), name, None), cached_property):
-                yield from _arrays(value, seen)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from crywolf.results.words import percent
+from crywolf.results.words import amount, percent
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,18 @@ class Estimate:
     def undefined(cls, reason: str) -> Self:
         """No value. `reason` is a clause that can follow "because"."""
         return cls(None, None, None, reason)
+
+    def times(self, factor: float) -> "Estimate":
+        """This estimate in other units. `factor` is not negative."""
+        if self.value is None or self.low is None or self.high is None:
+            return self
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+
+    def as_amount(self) -> str:
+        """For a table of money or hours: `1,250 (980 to 1,510)`."""
+        if self.value is None or self.low is None or self.high is None:
+            return str(self)
+        return f"{amount(self.value)} ({amount(self.low)} to {amount(self.high)})"
 
     def as_percent(self) -> str:
         """For a table of shares: `91.2% (88.0% to 93.7%)`."""

@@ -15,6 +15,7 @@ class Outcomes:
     people, and `misses` are the positives among those. Where raters were measured,
     `people_real` and `people_false` are the right and wrong positive calls that one rater makes
     on the items left, and `today_real` and `today_false` the same with no model at all.
+    Where costs were given, `money_saved` and `hours_saved` are for their volume, not per 1,000.
     The slider starts at the first of `marks`.
     """
 
@@ -28,3 +29,6 @@ class Outcomes:
     people_false: Floats | None = None
     today_real: float | None = None
     today_false: float | None = None
+    money_saved: Floats | None = None
+    hours_saved: Floats | None = None
+    volume: float | None = None

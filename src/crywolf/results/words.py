@@ -44,6 +44,11 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
     return f"{whole:,} {noun if whole == 1 else plural or noun + 's'}"
 
 
+def amount(number: float) -> str:
+    """Money or hours: whole from 100 up, and three digits below that."""
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{round(number, 6) + 0:.3g}"
+
+
 def score_text(score: float) -> str:
     """A threshold with all its digits: people copy it, and rounding up would drop its ties."""
     return repr(float(score)).removesuffix(".0")

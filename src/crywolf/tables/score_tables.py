@@ -58,7 +58,7 @@ def read_scores(
         table = {"score": array}
     columns = columns or {}
     sheet = read_table(table, columns=columns, roles=["score"], name="the scores")
-    sheet = _one_model(sheet, model)
+    sheet = one_model(sheet, model)
     column = sheet.find("score")
     answers = answer_column(sheet) if column is None else column
     values, remark = column_scores(sheet, answers, column is None, positive, classes)
@@ -82,13 +82,25 @@ def labelled_table(
     missing: str,
 ) -> LabelledScores:
     """`read_labelled` for a table. `extras` has the weights and groups given beside it."""
+    sheet = with_extras(source, extras, columns, roles=["score", "label"])
+    return labelled_sheet(one_model(sheet, model), positive, missing)[0]
+
+
+def with_extras(
+    source: object, extras: Mapping[str, object], columns: Columns, *, roles: Sequence[str] = ()
+) -> Sheet:
+    """A table with the weights and groups given beside it, as column names or as arrays."""
     columns = {**columns, **{role: v for role, v in extras.items() if isinstance(v, str)}}
-    sheet = read_table(source, columns=columns, roles=["score", "label"])
+    sheet = read_table(source, columns=columns, roles=roles)
     for role, extra in extras.items():
         if extra is not None and not isinstance(extra, str):
             require_one_index({"table": source, role: extra})
             sheet = _with_column(sheet, role, extra)
-    sheet = _one_model(sheet, model)
+    return sheet
+
+
+def labelled_sheet(sheet: Sheet, positive: object, missing: str) -> tuple[LabelledScores, Sheet]:
+    """The labelled scores of a sheet, and the sheet with only the rows that they come from."""
     role = "gold" if sheet.find("label") is None and sheet.find("gold") is not None else "label"
     labels, classes, blanks = class_codes(
         sheet, sheet.require(role), named=positive, blank="with no label"
@@ -102,9 +114,10 @@ def labelled_table(
     positives = chosen[labels[keep]]
     negatives = [name for name, is_chosen in zip(classes, chosen, strict=True) if not is_chosen]
     account = remark_negatives(_remarked(scores, remark).account, positives, negatives)
-    return LabelledScores(
+    labelled = LabelledScores(
         **vars(replace(scores, account=account)), is_positive=positives, names=names
     )
+    return labelled, sheet if isinstance(keep, slice) else sheet.without(~keep, "unused")
 
 
 def _as_table(source: Any) -> object:
@@ -133,7 +146,8 @@ def _with_column(sheet: Sheet, role: str, values: object) -> Sheet:
     return replace(sheet, frame=sheet.frame.with_columns(column), columns=columns)
 
 
-def _one_model(sheet: Sheet, model: str | None) -> Sheet:
+def one_model(sheet: Sheet, model: str | None) -> Sheet:
+    """The rows of one model, from a sheet that may hold several."""
     require_rows(sheet.account)
     column = sheet.find("model") if model is None else sheet.require("model")
     if column is None:

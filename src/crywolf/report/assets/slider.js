@@ -24,13 +24,15 @@ function figuresAt(data, place) {
     figures.todayRate = figures.todayFalse / (figures.todayReal + figures.todayFalse);
     figures.pipelineRate = figures.pipelineFalse / (figures.pipelineReal + figures.pipelineFalse);
   }
+  if (data.money_saved) figures.moneySaved = data.money_saved[place];
+  if (data.hours_saved) figures.hoursSaved = data.hours_saved[place];
   return figures;
 }
 
 // Small counts keep two digits, so that a rare error never reads as none.
 function countText(count) {
-  if (count < 1e-9) return "0";
-  return count.toLocaleString("en", count < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
+  if (Math.abs(count) < 1e-9) return "0";
+  return count.toLocaleString("en", Math.abs(count) < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
 }
 
 function shareText(share) {

@@ -1,0 +1,49 @@
+"""Many models' curves, with the goal's region shaded."""
+
+from collections.abc import Mapping
+
+import altair as alt
+import numpy as np
+
+from crywolf.charts.curve import FEW_GRADES, axes, data, goal_layers
+from crywolf.charts.theme import CAUTION, INK, MODEL, MUTED, PEOPLE, Chart, themed
+from crywolf.results import ClassNames
+from crywolf.results.arrays import Floats
+
+_COLOURS = (MODEL, PEOPLE, CAUTION, INK)
+_MOST_CURVES = 100
+
+
+def ranking_chart(
+    curves: Mapping[str, tuple[Floats, Floats]], names: ClassNames, floors: Mapping[str, float]
+) -> Chart:
+    """`curves` has each model's precisions and recalls, the best model first."""
+    shown = list(curves.items())[:_MOST_CURVES]
+    series = [f"{place}. {name}" for place, (name, _) in enumerate(shown[: len(_COLOURS)], 1)]
+    series += ["Others"] * (len(shown) - len(series))
+    best: list[dict[str, object]] = []
+    others: list[dict[str, object]] = []
+    graded: list[dict[str, object]] = []
+    for place, (kind, (_, curve)) in enumerate(zip(series, shown, strict=True)):
+        rows = [
+            {"series": kind, "model": place, "step": step, "precision": p, "recall": r}
+            for step, (p, r) in enumerate(np.round(curve, 4).T.tolist())
+        ]
+        (others if kind == "Others" else best).extend(rows)
+        graded += rows if len(rows) <= FEW_GRADES else []
+    scale = alt.Scale(domain=list(dict.fromkeys(series)), range=[*_COLOURS, MUTED])
+    colour = alt.Color("series:N", title=None).scale(scale).legend(columns=3, symbolOpacity=1)
+    x, y = axes(names, 0)
+    lines = alt.Chart().encode(x=x, y=y, color=colour, detail="model:N", order="step:Q")
+    layers = [
+        *goal_layers(floors, 0),
+        lines.properties(data=data(others)).mark_line(strokeWidth=1, opacity=0.35, aria=False),
+        lines.properties(data=data(best)).mark_line(strokeWidth=2, aria=False),
+        lines.properties(data=data(graded)).mark_circle(size=60, opacity=1, aria=False),
+    ]
+    chart = themed(alt.layer(*layers), "Each model against the goal")
+    chart.description = (
+        "Each line is one model at every threshold. One that enters the shaded region meets the "
+        "goal on this sample."
+    )
+    return chart

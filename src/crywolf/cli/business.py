@@ -1,0 +1,112 @@
+"""Commands that choose a model or a policy by the business goal, and apply it."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options
+from crywolf.cli.outputs import PRINTED, Outputs, answer
+from crywolf.cli.scores import AS_FOUND, Labelled, ScoreOptions
+
+
+def rank(
+    scores: Annotated[
+        str, Parameter(help="A table with labels, and a column for each model or a model column.")
+    ],
+    /,
+    *,
+    precision: options.Precision = None,
+    recall: options.Recall = None,
+    weights: Annotated[
+        tuple[float, float], Parameter(help="How much precision and recall count.", metavar="P R")
+    ] = (1, 1),
+    confidence: options.Confidence = 0.95,
+    models: Annotated[list[str] | None, options.reading("The models to rank.", "A,B,C")] = None,
+    positive: options.Positive = None,
+    column: options.Column = None,
+    missing: options.Missing = "error",
+    out: Annotated[str | None, options.output("Save the leaderboard.")] = None,
+    policy: options.Policy = None,
+    outputs: Outputs = PRINTED,
+) -> None:
+    """Many models, best first by how well each meets a goal."""
+    answer(
+        lambda: cw.rank(
+            scores,
+            precision=precision,
+            recall=recall,
+            weights=weights,
+            confidence=confidence,
+            models=options.names(models),
+            positive=positive,
+            columns=options.columns(column),
+            missing=missing,
+        ),
+        outputs,
+        inputs=[scores],
+        tables=[(out, lambda found: found.models)],
+        policy=policy,
+    )
+
+
+def band(
+    scores: Labelled,
+    /,
+    *,
+    precision: options.Precision = None,
+    recall: Annotated[
+        float | None, options.fraction("Floor on the positives that are not rejected.")
+    ] = None,
+    reject_precision: Annotated[
+        float | None, options.fraction("Floor on the rejected items that are really negative.")
+    ] = None,
+    capacity: Annotated[float | None, options.cost("Reviews that people can do.", "N")] = None,
+    volume: options.Volume = None,
+    false_alarm_cost: Annotated[float, options.FALSE_ALARM_COST] = 1,
+    miss_cost: Annotated[float, options.MISS_COST] = 1,
+    confidence: options.Confidence = 0.95,
+    reading: ScoreOptions = AS_FOUND,
+    policy: options.Policy = None,
+    outputs: Outputs = PRINTED,
+) -> None:
+    """Two thresholds: act above one, reject below the other, and review in between."""
+    answer(
+        lambda: cw.band(
+            scores,
+            precision=precision,
+            recall=recall,
+            reject_precision=reject_precision,
+            capacity=capacity,
+            volume=volume,
+            false_alarm_cost=false_alarm_cost,
+            miss_cost=miss_cost,
+            confidence=confidence,
+            **reading.keywords(),
+        ),
+        outputs,
+        inputs=[scores],
+        policy=policy,
+    )
+
+
+def apply(
+    policy: Annotated[str, Parameter(help="A policy written with --policy.")],
+    scores: Annotated[str, Parameter(help="A table with a score for each new item.")],
+    /,
+    *,
+    positive: options.Positive = None,
+    column: options.Column = None,
+    model: options.Model = None,
+    missing: options.Missing = "review",
+    out: Annotated[str | None, options.output("Save each item's route.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Route new scores by a policy."""
+    reading = ScoreOptions(positive=positive, column=column, model=model, missing=missing)
+    answer(
+        lambda: cw.Policy.load(policy).apply(scores, **reading.keywords()),
+        Outputs(json=json),
+        inputs=[policy, scores],
+        tables=[(out, lambda found: found.items)],
+    )

@@ -1,0 +1,116 @@
+"""A decision as a small rule that can be saved, reviewed and applied to new scores."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from crywolf.errors import CrywolfError
+from crywolf.results import Result
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.fingerprint import fingerprint
+from crywolf.results.plain import plain
+from crywolf.results.words import score_text
+from crywolf.tables.policies import FORMAT, OPERATOR, ROUTES, VERSION, read_policy, write_policy
+
+if TYPE_CHECKING:
+    from crywolf.metrics.routing import Routed
+    from crywolf.tables import Missing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    """Act when `score >= act_at`; reject when `score < reject_below`; `otherwise` for the rest.
+
+    Either threshold may be None. An item with no score goes to review. `float32` says that the
+    thresholds are float32 scores, so that a new score of 0.1 read from text still equals one.
+    """
+
+    act_at: float | None
+    reject_below: float | None = None
+    otherwise: str = "leave"
+    float32: bool = False
+    positive: str
+    goal: Mapping[str, Any]
+    evidence: Mapping[str, Any]
+    data_sha256: tuple[str, ...]
+
+    @classmethod
+    def of(cls, result: Result, *, goal: object, evidence: Mapping[str, Any], **rule: Any) -> Self:
+        """A `rule` with the words of the result behind it, and the hashes of its data."""
+        files = [account.sha256 for account in result.inputs]
+        hashes = files if files and all(files) else [fingerprint(result)]
+        thresholds = [rule.get(name) for name in ("act_at", "reject_below")]
+        return cls(
+            float32=any(_was_float32(each) for each in thresholds if each is not None),
+            goal=plain(goal),
+            evidence={"summary": result.sentences(), **plain(evidence)},
+            data_sha256=tuple(each for each in hashes if each),
+            **rule,
+        )
+
+    @classmethod
+    def load(cls, source: str | PathLike[str] | Mapping[str, Any]) -> Self:
+        """Read what `save` wrote, or what `to_dict` returned."""
+        return cls(**read_policy(source))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the policy as JSON, whole or not at all."""
+        write_policy(self.to_dict(), path)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": FORMAT, "version": VERSION, "operator": OPERATOR, **plain(self)}
+
+    def apply(
+        self,
+        scores: Any,
+        *,
+        positive: Any = None,
+        columns: Mapping[str, str] | None = None,
+        model: str | None = None,
+        missing: Missing = "review",
+    ) -> Routed:
+        """Route new scores: a table, a mapping of id to score, or an array."""
+        from crywolf.metrics.routing import route
+
+        return route(self, scores, positive, columns, model, missing)
+
+    def routes(self, scores: Floats) -> Ints:
+        """Each score's place in `ROUTES`. Scores and thresholds meet at the coarser precision."""
+        kind = np.float32 if self.float32 or scores.dtype == np.float32 else np.float64
+        routes = np.full(len(scores), ROUTES.index(self.otherwise), dtype=np.uint8)
+        with np.errstate(over="ignore"):
+            compared = scores.astype(kind, copy=False)
+            if self.reject_below is not None:
+                routes[compared < kind(self.reject_below)] = ROUTES.index("reject")
+            if self.act_at is not None:
+                routes[compared >= kind(self.act_at)] = ROUTES.index("act")
+        routes[~(scores > -np.inf)] = ROUTES.index("review")
+        return routes
+
+    def __str__(self) -> str:
+        parts = (
+            [] if self.act_at is None else [f"act on scores of {score_text(self.act_at)} or more"]
+        )
+        if self.reject_below is not None:
+            parts.append(f"reject scores under {score_text(self.reject_below)}")
+        return ", ".join([*parts, f"{self.otherwise} the rest"]).capitalize() + "."
+
+
+def _was_float32(threshold: float) -> bool:
+    """Whether this is a widened float32, whose own text would read back as another number."""
+    with np.errstate(over="ignore"):
+        narrow = np.float32(threshold)
+    return float(narrow) == threshold and float(str(narrow)) != threshold
+
+
+def no_policy() -> CrywolfError:
+    """The error for asking an unmet goal for its policy."""
+    return CrywolfError(
+        "No threshold is shown to meet the goal, so there is no policy.",
+        "Run it without asking for one, to see what these labels can promise.",
+    )

@@ -1,0 +1,128 @@
+"""A leaderboard by the business goal."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.bounded import Target
+from crywolf.metrics.certify import goal_tests
+from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.diagnosis import catches
+from crywolf.metrics.goal import Goal
+from crywolf.metrics.ranking import Ranking
+from crywolf.metrics.resampling import Resamples
+from crywolf.results import Verdict
+from crywolf.results.arrays import Floats, Ints
+from crywolf.tables import Missing
+from crywolf.tables.models import read_models
+
+_TRIED_THRESHOLDS = 60
+
+
+def rank(
+    y_true: Any,
+    y_scores: Any = None,
+    *,
+    precision: float | None = None,
+    recall: float | None = None,
+    weights: Sequence[float] = (1, 1),
+    confidence: float = 0.95,
+    models: Sequence[str] | None = None,
+    positive: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    columns: Mapping[str, str] | None = None,
+    missing: Missing = "error",
+) -> Ranking:
+    """Models by their bounded F1 for a goal, best first, on labels that none was trained on.
+
+    Give labels and a mapping of model to scores; or one table with a column for each model, or
+    with a `model` column. `weights` are those of `bounded_f1`, and `models` picks some by name.
+    """
+    goal = Goal(precision or None, recall or None, confidence)
+    target = Target.checked(precision or 0, recall or 0, weights)
+    items, scores = read_models(
+        y_true,
+        y_scores,
+        models=models,
+        positive=positive,
+        sample_weight=sample_weight,
+        groups=groups,
+        columns=columns,
+        missing=missing,
+    )
+    if not items.is_positive.any():
+        raise CrywolfError(
+            f"No item is {items.names.adjective}, so there is nothing to rank the models by.",
+            f"Check {option('positive')}, or label more items.",
+        )
+    # Any model might come out on top, so each gets an equal part of the risk.
+    each = replace(goal, confidence=1 - (1 - confidence) / len(scores))
+    resamples, rows, curves, resampled = Resamples(items), [], {}, {}
+    for name, values in scores.items():
+        counts = count(replace(items, values=values))
+        row, tried = _entry(counts, each, target)
+        rows.append({"model": name, **row})
+        resampled[name] = resamples.best(values, counts.thresholds[tried], target)
+        curves[name] = _trace(counts)
+    frame = pl.DataFrame(rows, schema_overrides={"threshold": pl.Float64})
+    frame = frame.sort("bounded_f1", "average_precision", descending=True, maintain_order=True)
+    return Ranking(
+        models=frame.with_columns(
+            behind_leader=pl.Series(_behind([resampled[n] for n in frame["model"]], confidence)),
+            place_by_average_precision=pl.col("average_precision").rank("min", descending=True),
+        ),
+        goal=goal,
+        labels=len(items.values),
+        names=items.names,
+        curves=curves,
+        inputs=(items.account,),
+    )
+
+
+def _entry(counts: Counts, goal: Goal, target: Target) -> tuple[dict[str, Any], Ints]:
+    """One model's row of the leaderboard, and the rows of its curve that resamples may pick."""
+    rows, caught = catches(counts)  # Any other threshold only adds false alarms to one of these.
+    tests = goal_tests(goal, counts)
+    if tests.grades or not len(rows):
+        rows, caught = np.arange(len(counts.alarms)), np.diff(counts.true_alarms, prepend=0)
+    precisions = counts.true_alarms[rows] / counts.alarms[rows]
+    recalls = counts.true_alarms[rows] / counts.positives
+    values = target.at(precisions, recalls)
+    certified = tests.certified(counts.precision(rows), counts.recall(rows))
+    best = int(values.argmax())
+    if certified.any():
+        verdict, shown = Verdict.MET, int(np.where(certified, values, -1).argmax())
+    else:
+        refuted = tests.refuted(counts.precision(rows), counts.recall(rows))
+        verdict, shown = Verdict.NOT_MET if refuted else Verdict.UNDECIDED, best
+    # Resamples try thresholds all along the curve, and ever more closely around the best.
+    steps = np.geomspace(1, len(rows), _TRIED_THRESHOLDS // 3).astype(np.intp)
+    evenly = np.linspace(0, len(rows) - 1, _TRIED_THRESHOLDS // 3).astype(np.intp)
+    tried = np.concatenate([[best], best - steps, best + steps, evenly]).clip(0, len(rows) - 1)
+    entry = {
+        "bounded_f1": float(values[best]),
+        "bounded_f1_at": float(counts.thresholds[rows[best]]),
+        "verdict": verdict.value,
+        "threshold": float(counts.thresholds[rows[shown]]) if verdict is Verdict.MET else None,
+        "precision": float(precisions[shown]),
+        "recall": float(recalls[shown]),
+        "average_precision": float(np.sum(caught * precisions) / counts.positives),
+    }
+    return entry, rows[np.unique(tried)]
+
+
+def _behind(resampled: list[Floats], confidence: float) -> list[bool]:
+    """Whether each model is shown to be worse than the first, which could have been any other."""
+    risk = (1 - confidence) / 2 / max(len(resampled) - 1, 1)
+    return [bool(np.mean(each >= resampled[0] - 1e-12) < risk) for each in resampled]
+
+
+def _trace(counts: Counts) -> tuple[Floats, Floats]:
+    rows = counts.spread_rows(120)
+    found = counts.true_alarms[rows]
+    return found / counts.alarms[rows], found / counts.positives
