@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,14 +13,20 @@ from crywolf.errors import CrywolfError
 
 typed: ContextVar[Sequence[str]] = ContextVar("typed", default=())
 """The words of the running command, after `crywolf`."""
+_PASSWORD = re.compile(r"(postgres[\w+]*://[^:/@\s]*:)(?!PASSWORD@)\S*(?=@)|([?&]password=)[^&\s]*")
 
 
 def prepare(words: Sequence[str]) -> None:
     """Remember the command, and spell out any character that the terminal cannot show."""
-    typed.set(words)
+    typed.set([without_passwords(word) for word in words])
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+
+
+def without_passwords(text: str) -> str:
+    """A project's URL may be echoed in a usage error, or in the command that a report shows."""
+    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
 
 
 def say(text: str) -> None:
@@ -40,7 +47,7 @@ def note(*lines: str) -> None:
 
     with suppress(OSError):
         for line in lines:
-            _write(printable(line), sys.stderr)
+            _write(printable(without_passwords(line)), sys.stderr)
 
 
 def _write(text: str, stream: TextIO) -> None:

@@ -80,8 +80,13 @@ def check(
             f"The threshold to check must be a score, not {threshold!r}.",
             f"Give one such as {option('threshold', 0.5)}.",
         )
-    reading = {"columns": columns, "model": model, "missing": missing, "positive": positive}
-    scores = read_labelled(y_true, y_score, sample_weight=sample_weight, groups=groups, **reading)  # type: ignore[arg-type]
+    reading: dict[str, Any] = {
+        "columns": columns,
+        "model": model,
+        "missing": missing,
+        "positive": positive,
+    }
+    scores = read_labelled(y_true, y_score, sample_weight=sample_weight, groups=groups, **reading)
     counts = count(scores)
     if (row := counts.row_at(threshold)) is None:
         ratios = Ratio.of_trials(0, 0), Ratio.of_trials(0, counts.positive_items)
@@ -117,7 +122,8 @@ def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:
 
 def _labels_needed(tests: list[tuple[Ratio, float]], risk: float, labels: int) -> int | None:
     """By the usual power formula. None where a rate is unknown, or too near its floor to tell."""
-    above, below = [], []
+    above: list[float] = []
+    below: list[float] = []
     for ratio, floor in tests:
         hits, misses = map(float, ratio.as_trials())
         if not hits + misses or math.isclose(rate := hits / (hits + misses), floor, abs_tol=1e-4):

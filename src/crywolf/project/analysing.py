@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import crywolf as cw
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
+from crywolf.project.audit_sources import Asking
 from crywolf.project.settings import Settings
 from crywolf.project.sources import Job
 from crywolf.project.study_source import StudySource
@@ -18,7 +19,6 @@ from crywolf.store.schema import Reason, ratings
 from crywolf.tables import read_table
 
 _GOAL = ("precision", "recall")
-_AUDITS = ("audit", "span audit")
 
 
 class Analysing(Work):
@@ -34,13 +34,18 @@ class Analysing(Work):
         confidence: float | None = None,
         model: str | None = None,
         using: str | None = None,
+        **options: Any,
     ) -> Any:
-        """The best threshold for a goal, as a `Decision`. With no goal, that of the latest audit."""
+        """The best threshold for a goal, as a `Decision`. With no goal, the latest audit's.
+
+        Other `options` of `cw.threshold` need a sample or a study.
+        """
+        options = {name: value for name, value in options.items() if value is not None}
         goal = {"precision": precision, "recall": recall, "confidence": confidence}
         for job in self._audits(model, using):
-            if job.options["threshold"] is None and _same_goal(goal, job):
+            if job.options["threshold"] is None and _same_goal(goal, job) and not options:
                 return self.results(job.name)[0]
-        return self._on_sample(cw.threshold, model, using, goal, promise=True)
+        return self._on_sample(cw.threshold, model, using, goal | options, promise=True)
 
     def check(
         self,
@@ -68,26 +73,26 @@ class Analysing(Work):
         )
 
     def curve(
-        self, *, confidence: float = 0.95, model: str | None = None, using: str | None = None
-    ) -> Any:
-        """Precision and recall at every threshold. That takes a random sample or a study."""
-        return self._on_sample(cw.curve, model, using, {"confidence": confidence}, promise=False)
-
-    def estimate(
         self,
-        threshold: float | None = None,
         *,
+        at: float | None = None,
         confidence: float = 0.95,
         model: str | None = None,
         using: str | None = None,
+        **options: Any,
     ) -> Any:
-        """What one threshold does. Without one, what the latest audit measured at its own."""
-        for job in self._audits(model, using):
-            if job.options["confidence"] == confidence:
+        """Precision and recall at every threshold, which takes a random sample or a study.
+
+        With only an audit, its own estimates: at its threshold, or `at` another.
+        """
+        given = {"confidence": confidence, **options}
+        if not any(options.values()) and not self._sample(self._model(model, using), using, False):
+            for job in self._audits(model, using):
                 with self._source(job.name) as source:
-                    return source.audit.estimate(threshold)  # type: ignore[attr-defined]
-        curve = self.curve(confidence=confidence, model=model, using=using)
-        return curve if threshold is None else replace(curve.at(threshold), notes=curve.notes)
+                    found = cast(Asking, source).audit.estimate(at)
+                note = f"These are the estimates of {job.name}, whose labels give no whole curve."
+                return replace(found, notes=(note, *found.notes))
+        return self._on_sample(cw.curve, model, using, given, promise=False)
 
     def parity(self, *, model: str | None = None, using: str | None = None, **options: Any) -> Any:
         """The model beside the raters, with the options of `cw.parity`.
@@ -110,7 +115,10 @@ class Analysing(Work):
                     "add ratings FILE --random-sample",
                 )
             scores = pools.scores_of(connection, model).join(rated, "item", "semi").sort("item")
-            usual = {"positive": Settings.read(connection).positive or None, "missing": "review"}
+            usual: dict[str, Any] = {
+                "positive": Settings.read(connection).positive or None,
+                "missing": "review",
+            }
         return cw.parity(
             read_table(scores, name=f"the scores of {model}"),
             read_table(rated, name="the imported ratings"),
@@ -122,7 +130,7 @@ class Analysing(Work):
 
         The options are those of `cw.assess_raters`.
         """
-        where = [bulk.LIVE, ratings.c.label.is_not(None)]
+        where: list[Any] = [bulk.LIVE, ratings.c.label.is_not(None)]
         if using == SAMPLE:
             where.append(ratings.c.reason == Reason.SAMPLE.value)
         elif using is not None:
@@ -146,15 +154,17 @@ class Analysing(Work):
     def _model(self, model: str | None, using: str | None) -> str:
         named = None if using is None else next(iter(self._named(using)), None)
         with self._database.reading() as connection:
-            return pools.model_named(connection, model or (named and named.options["model"]))
+            return pools.model_named(
+                connection, model or (named.options["model"] if named else None)
+            )
 
     def _audits(self, model: str | None, using: str | None) -> Iterator[Job]:
         """The audits of this model's present scores."""
         model = self._model(model, using)
         for job in self._named(using):
-            if job.kind in _AUDITS and job.options["model"] == model:
+            if job.kind == "audit" and job.options["model"] == model:
                 with self._source(job.name) as source:
-                    stale = any(source.changes().values())  # type: ignore[attr-defined]
+                    stale = cast(Asking, source).changes()
                 if not stale:
                     yield job
 
@@ -193,9 +203,9 @@ class Analysing(Work):
 def _same_goal(goal: dict[str, Any], job: Job) -> bool:
     floors = [goal[name] for name in _GOAL]
     asked = [job.options[name] for name in _GOAL]
-    return floors in ([None, None], asked) and goal["confidence"] in (
-        None,
-        job.options["confidence"],
+    sure = (goal["confidence"] or 0.95) == job.options["confidence"]
+    return (floors == asked and sure) or (
+        floors == [None, None] and (sure or goal["confidence"] in (None, 0.95))
     )
 
 
@@ -207,7 +217,7 @@ def _settles(decision: Any, job: Job, threshold: float | None, goal: dict[str, A
     if threshold != (decision.threshold if fixed is None else fixed):
         return False
     weaker = all((goal[name] or 0) <= (job.options[name] or 0) for name in _GOAL)
-    sure = (goal["confidence"] or 0) <= job.options["confidence"]
+    sure = (goal["confidence"] or 0.95) <= job.options["confidence"]
     return same or (decision.verdict is Verdict.MET and weaker and sure)
 
 
@@ -215,7 +225,7 @@ def _no_evidence(model: str, jobs: Sequence[Job], options: dict[str, Any]) -> Cr
     flags = "".join(
         f" --{name} {score_text(value)}"
         for name, value in options.items()
-        if value is not None and name != "confidence"
+        if value is not None and name in ("threshold", *_GOAL)
     )
     others = (
         f" The labels of {listing([job.name for job in jobs])} were drawn for another question or "

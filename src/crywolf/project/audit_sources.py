@@ -2,48 +2,50 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.audit.audit import Audit
-from crywolf.errors import listing
+import crywolf as cw
+from crywolf.errors import CrywolfError, listing
 from crywolf.project import pools
 from crywolf.project.ballots import Ballot
+from crywolf.project.cards import spans_from, spans_text
 from crywolf.project.sources import Source, Task
 from crywolf.results import Result
 from crywolf.results.words import counted
-from crywolf.store import frames
+from crywolf.store import bulk, frames
 from crywolf.store.schema import Reason
+from crywolf.tables import Sheet, read_table
 
-_QUESTION = ("precision", "recall", "threshold", "confidence", "only_precision", "none_below")
+LIKELY = "likely "
+"""What the pool's column for each heuristic starts with."""
+_SAYS_SOMETHING = pl.any_horizontal(pl.exclude("item").is_not_null())
+_SPAN = ("item", "start", "end", "link", "score")
 
 
 class Asking(Source):
     """What all kinds of audit share: they are asked for items, and told the answers."""
 
+    takes: ClassVar[tuple[str, ...]]
+    """The options of `Project.audit` that only some kinds have."""
     audit: Any
-    pool: pl.DataFrame
 
     @abstractmethod
     def population(self, connection: Connection) -> pl.DataFrame:
-        """What `pool` is taken from, with an `item` column."""
+        """What the pool is taken from, with an `item` column."""
 
     @abstractmethod
-    def begin(self, known: pl.DataFrame | None) -> None:
-        """Start `audit` on `pool`, with the labels that were already paid for."""
+    def begin(self, known: pl.DataFrame) -> None:
+        """Start on the pool. `known` has each `item`'s `label` or `spans` from earlier work."""
 
     @abstractmethod
-    def _load(self, state: Any) -> None:
-        """Resume `audit` on `pool`."""
+    def _loaded(self, state: Any) -> Any:
+        """The saved audit, on the pool."""
 
-    def resume(self, name: str, state: Any) -> None:
-        with self.database.reading() as connection:
-            pool = frames.read(connection, frames.POOL, name)
-        assert pool is not None
-        self.pool = pool
-        self._load(state)
+    def resume(self, state: Any) -> None:
+        self.audit = self._loaded(state)
         if more := self.options["budget"] - self.audit.budget:
             self.audit.add_budget(more)
 
@@ -56,38 +58,39 @@ class Asking(Source):
         said = {item: self._said(ballot) for item, ballot in ballots.items()}
         if waiting := [item for item, votes in said.items() if not votes]:
             self.audit.retract(waiting)
-        if pairs := [(item, vote) for item, votes in said.items() for vote in votes]:
-            self._tell([item for item, _ in pairs], [vote for _, vote in pairs])
+        if pairs := [(item, self._read(vote)) for item, votes in said.items() for vote in votes]:
+            self.audit.tell([item for item, _ in pairs], [vote for _, vote in pairs])
 
     def more(self, number: int) -> list[Task]:
         overlap = self.options["overlap"]
         return [Task(item, Reason.AUDIT, overlap) for item in self.audit.ask(number).tolist()]
+
+    def results(self) -> list[Result]:
+        return [self.audit.decision()]
 
     def advice(self, price: float | None = None) -> Result:
         found: Result = self.audit.advice(price=price and price * self.options["overlap"])
         return found
 
     def cautions(self) -> list[str]:
-        return [
-            *(
-                f"{pools.CHANGED} since this audit began, for {counted(number, 'item')} of "
-                f"{listing([model])}. It is about the earlier ones."
-                for model, number in self.changes().items()
-                if number
-            ),
-            *self.options["notes"],
-        ]
+        notes = list(self.options["notes"])
+        if changed := self.changes():
+            notes.append(
+                f"{pools.CHANGED} for {counted(changed, 'item')} since this audit began. It is "
+                "about the earlier ones."
+            )
+        return notes
 
-    def changes(self) -> dict[str, int]:
-        """For each model, how many of the pool's items now have another score."""
-        model = self.options["model"]
+    def changes(self) -> int:
+        """How many of the pool's items the model now scores in another way."""
         with self.database.reading() as connection:
-            return {model: pools.changes_since(self.pool, pools.scores_of(connection, model))}
+            now = self._scores(connection)
+        then = self.pool.select(now.columns).filter(_SAYS_SOMETHING)
+        now = now.join(self.pool, "item", "semi").filter(_SAYS_SOMETHING)
+        return 0 if then.equals(now) else pools.differing(then, now).height
 
-    def _tell(self, items: list[str], votes: list[str | None]) -> None:
-        # A class that was added after the audit began is negative, like any other.
-        positive, other = self.options["positive"], self.options["negative"][0]
-        self.audit.tell(items, [v if v is None or v in positive else other for v in votes])
+    def _scores(self, connection: Connection) -> pl.DataFrame:
+        return pools.scores_of(connection, self.options["model"]).select("item", "score")
 
     def _said(self, ballot: Ballot) -> list[str | None]:
         if ballot.ruling is not None:
@@ -95,34 +98,139 @@ class Asking(Source):
         awaited = ballot.disputed and self.options.get("adjudicator") and not ballot.ruled
         return list(ballot.votes.values()) if ballot.complete and not awaited else []
 
+    def _read(self, vote: str | None) -> object:
+        """A class that was added after the audit began is negative, like any other."""
+        return vote if vote in (None, *self.options["positive"]) else self.options["negative"][0]
+
     def _chosen(self, *names: str) -> dict[str, Any]:
-        return {name: self.options[name] for name in names}
+        given = ("confidence", "budget", "seed", *names)
+        return {name: self.options[name] for name in given if self.options[name] is not None}
+
+    def _sides(self, known: pl.DataFrame) -> dict[str, Any]:
+        labels = known.drop_nulls("label").select("item", "label")
+        return {**self._chosen("positive", "negative"), "known": labels if labels.height else None}
+
+    def _picks(self, rows: pl.DataFrame) -> dict[str, Any] | None:
+        return {name: rows[LIKELY + name].to_numpy() for name in self.options["likely"]} or None
+
+    def _sheet(self, rows: pl.DataFrame, model: str = "model") -> Sheet:
+        return read_table(rows, name=f"the pool of {listing([self.options[model]])}")
 
 
 class AuditSource(Asking):
     """One model's scores: find, check or measure a threshold."""
 
-    audit: Audit
+    takes = ("precision", "recall", "only_precision", "none_below", "likely")
 
     def population(self, connection: Connection) -> pl.DataFrame:
         return pools.with_groups(connection, pools.scores_of(connection, self.options["model"]))
 
-    def begin(self, known: pl.DataFrame | None) -> None:
-        chosen = self._chosen(*_QUESTION, "budget", "seed", "positive", "negative")
-        self.audit = Audit(self._scores, known=known, **self._reading, **chosen)
+    def begin(self, known: pl.DataFrame) -> None:
+        question = self._chosen("threshold", "precision", "recall", "only_precision", "none_below")
+        self.audit = cw.Audit(**self._inputs(), **(question | self._sides(known)))
 
-    def _load(self, state: Any) -> None:
-        self.audit = Audit.load(state, self._scores, **self._reading)
+    def _loaded(self, state: Any) -> Any:
+        return cw.Audit.load(state, **self._inputs())
 
     def results(self) -> list[Result]:
         has_goal = self.options["precision"] or self.options["recall"]
         return [self.audit.decision() if has_goal else self.audit.estimate()]
 
-    @property
-    def _scores(self) -> pl.DataFrame:
-        return self.pool.drop(f"likely {name}" for name in self.options["likely"])
+    def _inputs(self) -> dict[str, Any]:
+        scores = self._sheet(self.pool.drop(f"^{LIKELY}.*$"))
+        return {"scores": scores, "likely": self._picks(self.pool), "missing": "review"}
+
+
+class ComparisonSource(Asking):
+    """Two models' scores for the same items: which is better."""
+
+    takes = ("against", "against_threshold", "by", "measure_all", "most_missed")
+
+    def population(self, connection: Connection) -> pl.DataFrame:
+        first, second = (pools.scores_of(connection, name) for name in self._names)
+        if lone := first.height + second.height - 2 * first.join(second, "item").height:
+            raise CrywolfError(
+                f"Only one of {listing(self._names)} has a score for {counted(lone, 'item')}.",
+                "Add scores for the same items from both.",
+            )
+        both = first.join(second.select("item", other="score"), "item", maintain_order="left")
+        return pools.with_groups(connection, both)
+
+    def begin(self, known: pl.DataFrame) -> None:
+        from crywolf.audit.comparison import Comparison
+
+        first, second = self.options["threshold"], self.options["against_threshold"]
+        self.audit = Comparison(
+            *self._pair(),
+            names=self._names,
+            threshold=(first, first if second is None else second),
+            missing="review",
+            **(self._chosen("by", "measure_all", "most_missed") | self._sides(known)),
+        )
+
+    def _loaded(self, state: Any) -> Any:
+        from crywolf.audit.comparison import Comparison
+
+        return Comparison.load(state, *self._pair(), missing="review")
 
     @property
-    def _reading(self) -> dict[str, Any]:
-        picks = {name: self.pool[f"likely {name}"].to_numpy() for name in self.options["likely"]}
-        return {"likely": picks or None, "missing": "review"}
+    def _names(self) -> tuple[str, str]:
+        return self.options["model"], self.options["against"]
+
+    def _pair(self) -> tuple[Sheet, Sheet]:
+        other = self.pool.select("item", score="other")
+        return self._sheet(self.pool.drop("other")), self._sheet(other, "against")
+
+    def _scores(self, connection: Connection) -> pl.DataFrame:
+        other = pools.scores_of(connection, self._names[1]).select("item", other="score")
+        return super()._scores(connection).join(other, "item", maintain_order="left")
+
+
+class SpanSource(Asking):
+    """A model's spans and links, which raters correct. Every item with a text is in the pool."""
+
+    takes = ("only_precision", "likely")
+
+    def population(self, connection: Connection) -> pl.DataFrame:
+        texts = bulk.read_items(connection, ["text"]).drop_nulls().sort("item")
+        spans = self._scores(connection)
+        return pools.with_groups(connection, texts).join(
+            spans, "item", "left", maintain_order="left"
+        )
+
+    def begin(self, known: pl.DataFrame) -> None:
+        from crywolf.audit.extraction import Extraction
+
+        marked = known.drop_nulls("spans").join(self.pool, "item", "semi").unique(["item", "spans"])
+        agreed = marked.filter(pl.col("item").is_unique()).select("item", "spans")
+        self.audit = Extraction(
+            **self._inputs(),
+            known={item: self._read(spans) for item, spans in agreed.iter_rows()} or None,
+            **self._chosen("threshold", "only_precision"),
+        )
+
+    def _loaded(self, state: Any) -> Any:
+        from crywolf.audit.extraction import Extraction
+
+        return Extraction.load(state, **self._inputs())
+
+    def more(self, number: int) -> list[Task]:
+        ids, overlap = self.audit.ask(number).tolist(), self.options["overlap"]
+        return [
+            Task(item, Reason.AUDIT, overlap, spans=spans_text(marks))
+            for item, marks in zip(ids, self.audit.predicted(ids), strict=True)
+        ]
+
+    def _inputs(self) -> dict[str, Any]:
+        items = self.pool.drop(_SPAN[1:]).unique("item", maintain_order=True)
+        spans = self.pool.select(_SPAN).filter(_SAYS_SOMETHING)
+        texts = read_table(items.drop(f"^{LIKELY}.*$"), name="the project's items")
+        return {"predictions": self._sheet(spans), "items": texts, "likely": self._picks(items)}
+
+    def _scores(self, connection: Connection) -> pl.DataFrame:
+        spans = frames.read(connection, frames.SPANS, self.options["model"])
+        assert spans is not None
+        return spans.select(_SPAN)
+
+    def _read(self, vote: str | None) -> object:
+        return None if vote is None else list(spans_from(vote) or ())

@@ -1,7 +1,7 @@
 """Splitting a project's items, and starting audits on them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
+from crywolf.project.audit_sources import LIKELY, Asking
 from crywolf.project.entries import name_of
 from crywolf.project.item_rows import expanded
 from crywolf.project.settings import Settings
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from crywolf.audit.split import Split
 
 _RULE = "rule"
-_MOST_OVERLAP = 25
+_MOST_OVERLAP, _FIRST_TASKS = 25, 20
 _BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
 
 
@@ -76,6 +77,9 @@ class Auditing(Work):
         likely: Mapping[str, str | re.Pattern[str]] | None = None,
         against: str | None = None,
         against_threshold: float | None = None,
+        by: str | None = None,
+        measure_all: bool = False,
+        most_missed: float | None = None,
         overlap: int = 1,
         adjudicator: str | None = None,
         reuse: bool = True,
@@ -87,18 +91,21 @@ class Auditing(Work):
 
         Args:
             against, against_threshold: A second model to compare with, and its threshold.
+            by, measure_all, most_missed: As in `Comparison`.
             overlap: How many raters answer each item.
             adjudicator: The rater who settles the items on which they differ.
             reuse: Whether a drawn item that the project has a blind label for goes unasked.
         """
         from crywolf.audit.question import whole_number
 
-        options: dict[str, Any] = {
-            **{"precision": precision, "recall": recall, "threshold": threshold},
-            **{"confidence": confidence, "budget": budget, "seed": seed},
-            **{"only_precision": only_precision, "none_below": none_below},
-            "against_threshold": against_threshold,
-            "likely": list(map(str, likely or ())),
+        special: dict[str, Any] = {
+            **{"precision": precision, "recall": recall, "likely": list(map(str, likely or ()))},
+            **{"only_precision": only_precision, "none_below": none_below, "against": against},
+            **{"against_threshold": against_threshold, "by": by, "measure_all": measure_all},
+            "most_missed": most_missed,
+        }
+        options: dict[str, Any] = special | {
+            **{"threshold": threshold, "confidence": confidence, "budget": budget, "seed": seed},
             "overlap": whole_number("overlap", overlap, least=1, most=_MOST_OVERLAP),
             "adjudicator": adjudicator and name_of(adjudicator, "a rater's name"),
         }
@@ -106,26 +113,39 @@ class Auditing(Work):
         with self._database.reading() as connection:
             options["model"] = pools.model_named(connection, model)
             options["against"] = against and pools.model_named(connection, against)
-            kind = _kind(connection, options)
-            source: Any = source_class(kind)(self._database, options)
-            pool, options["notes"] = pools.on_test_side(connection, source.population(connection))
-            source.pool = _with_picks(connection, pool, likely) if likely else pool
-            settings, known = Settings.read(connection), None
+            kind, settings = _kind(connection, options), Settings.read(connection)
+            source = source_class(kind)(self._database, name or "", options, pl.DataFrame())
+            assert isinstance(source, Asking)
+            _require_fitting(special, kind, source.takes)
             if kind != "span audit":
                 options["positive"] = positive = list(settings.require_sides())
                 options["negative"] = [each for each in settings.classes if each not in positive]
-                known = _known(connection) if reuse else None
-        source.begin(known)
-        first = source.more(20)
-        return self._begin(kind, name, source, source.pool, first)
+            pool, options["notes"] = pools.on_test_side(connection, source.population(connection))
+            source.pool = _with_picks(connection, pool, likely) if likely else pool
+            known = _known(connection)
+        source.begin(known if reuse else known.clear())
+        first = source.more(_FIRST_TASKS)
+        with self._database.reading() as connection:
+            drawn = pl.DataFrame({"item": [task.item for task in first]}, {"item": pl.String})
+            options["notes"] += pools.without_content(connection, drawn, settings)
+        return self._begin(kind, source, first)
 
 
 def _kind(connection: Connection, options: Mapping[str, Any]) -> str:
-    if options["against"] is None and options["against_threshold"] is not None:
-        raise CrywolfError("There is no model to compare with.", f"Give {option('against')}.")
     if options["against"] is not None:
         return "comparison"
     return "span audit" if options["model"] in frames.names(connection, frames.SPANS) else "audit"
+
+
+def _require_fitting(given: Mapping[str, Any], kind: str, takes: Collection[str]) -> None:
+    for name, value in given.items():
+        if name not in takes and value is not None and value is not False and value != []:
+            raise CrywolfError(
+                f"This {kind} has no use for {option(name)}.",
+                f"Leave it out. To compare two models, give {option('against')}."
+                if kind == "audit"
+                else "Leave it out.",
+            )
 
 
 def _require_same_rule(
@@ -150,17 +170,19 @@ def _with_picks(
 ) -> pl.DataFrame:
     from crywolf.tables.heuristics import read_heuristics
 
-    items = expanded(bulk.read_items(connection, ["text", "fields"], pool["item"]))
-    scores = read_scores(pool.select("item", score=0.0))
-    picks = read_heuristics(likely, scores, read_table(items, name="the project"), None)
-    return pool.with_columns(pl.Series(f"likely {name}", each) for name, each in picks.items())
+    ids = pool.select("item").unique(maintain_order=True)
+    rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))
+    items = read_table(rows, name="the project")
+    picks = read_heuristics(likely, read_scores(ids.with_columns(score=0.0)), items, None)
+    picked = ids.with_columns(pl.Series(LIKELY + name, each) for name, each in picks.items())
+    return pool.join(picked, "item", maintain_order="left")
 
 
-def _known(connection: Connection) -> pl.DataFrame | None:
-    """Labels given blind. A past decision may have been made with the score in view."""
-    blind = (bulk.LIVE, ratings.c.reason.in_(_BLIND), ratings.c.label.is_not(None))
-    rows = bulk.read_ratings(connection, ["label", "reason"], *blind)
-    rows = rows.unique(["item", "rater"], keep="last", maintain_order=True)
+def _known(connection: Connection) -> pl.DataFrame:
+    """Answers given blind. A past decision may have been made with the score in view."""
+    rows = bulk.read_ratings(
+        connection, ["label", "spans", "reason"], bulk.LIVE, ratings.c.reason.in_(_BLIND)
+    )
+    rows = rows.unique(["item", "rater", "spans"], keep="last", maintain_order=True)
     ruling = pl.col("reason") == Reason.ADJUDICATION.value
-    rows = rows.filter(ruling | ~ruling.any().over("item")).select("item", "label")
-    return rows if rows.height else None
+    return rows.filter(ruling | ~ruling.any().over("item"))

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self
-
-from sqlalchemy import Row
+from typing import Literal, Self
 
 from crywolf.project.settings import Settings
+from crywolf.store.schema import AnyRow
 from crywolf.tables.span_offsets import Span
 
 
@@ -29,7 +28,7 @@ class Card:
     spans: tuple[Span, ...]
 
     @classmethod
-    def of(cls, row: Row[Any], settings: Settings) -> Self:
+    def of(cls, row: AnyRow, settings: Settings) -> Self:
         every = {**json.loads(row.fields or "{}"), "item": row.item}
         fields = {name: every[name] for name in settings.show if every.get(name) is not None}
         if not (fields or row.text or row.image):

@@ -36,7 +36,9 @@ def text_of(given: object, what: str) -> str | None:
 
 def duration(given: object) -> float | None:
     """A wrong clock must not cost an answer, so a duration that cannot be is only dropped."""
-    return float(given) if isinstance(given, Real) and 0 <= given <= _LONGEST_ANSWER else None
+    return (
+        float(given) if isinstance(given, Real) and 0 <= float(given) <= _LONGEST_ANSWER else None
+    )
 
 
 def spans_in(given: Any, text: str) -> tuple[Span, ...]:

@@ -2,8 +2,9 @@
 
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ from crywolf.project.work import Work
 from crywolf.store import bulk, frames, jobs, queue
 from crywolf.store.database import Turn
 from crywolf.store.schema import imports
-from crywolf.tables import exports, replacing, write_table
+from crywolf.tables import exports, read_table, replacing, write_table
 from crywolf.tables.exports.export import SPANS
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ class Exporting(Work):
         """Write a job's next tasks for Label Studio (.json), Prodigy (.jsonl) or a spreadsheet.
 
         `add_ratings` brings the answers back. The labelling page leaves these tasks alone for a
-        week, or until `recall_batches`. `size` is 50 by default, or all of a study. A study's
+        week, or until `take_back`. `size` is 50 by default, or all of a study. A study's
         batch is for one `rater`.
         """
         from crywolf.audit.question import MOST_LABELS, whole_number
@@ -89,7 +90,15 @@ class Exporting(Work):
                 jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
                 return exports.write_batch(_batch(connection, found, ids, rater), path)
 
-    def recall_batches(self, job: str | None = None) -> int:
+    def masked(self, likely: Mapping[str, re.Pattern[str]]) -> Any:
+        """The items' texts without these patterns, for a model to score. See `cw.mask`."""
+        from crywolf.audit.mask import mask
+
+        with self._database.reading() as connection:
+            texts = bulk.read_items(connection, ["text", "position"]).sort("position")
+        return mask(read_table(texts.drop("position"), name="the project"), likely)
+
+    def take_back(self, job: str | None = None) -> int:
         """Take a job's unanswered tasks back from other tools, and count them."""
         with self._database.writing(Turn.CLAIM) as connection:
             tasks = jobs.tasks_of(connection, self._job(connection, job).id)
@@ -157,7 +166,7 @@ def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) 
     table = pl.DataFrame(rows, infer_schema_length=None)
     table, classes = table.select(c for c in table if c.is_not_null().any()), settings.classes
     if any(card.kind == "spans" for card in cards.values()):
-        if job.options.get("linked"):
+        if any(span.link for card in cards.values() for span in card.spans):
             raise CrywolfError(
                 f"{job.name} checks links, which other tools would lose.", "Run: crywolf serve"
             )
@@ -179,5 +188,5 @@ def _nothing_to_send(job: Job, rater: str | None) -> CrywolfError:
         )
     return CrywolfError(
         f"{job.name} has no task left to hand out.",
-        "See why with: crywolf status. To take back earlier batches: crywolf export --recall",
+        "See why with: crywolf status. To take back earlier batches: crywolf export --take-back",
     )

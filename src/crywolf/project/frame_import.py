@@ -41,7 +41,7 @@ def by_model(connection: Connection, sheet: Sheet, model: str | None) -> dict[st
             wanted = [n for n in names if model is None or n.lower() == model.strip().lower()]
             if not wanted or len({n.lower() for n in wanted}) < len(wanted):
                 raise CrywolfError(
-                    f"{sheet.account.source} has the models {listing(names, most=20)}.",
+                    f"{sheet.account.source} has the models {listing(names.to_list(), most=20)}.",
                     f"Spell each one way, and pick one with {option('model')} or take them all.",
                 )
             others = "from other models"
@@ -101,11 +101,11 @@ def merge_frame(
         frames.append(connection, kind, name, rows)
         return Merged(rows.height, 0, 0)
     fresh = rows.join(old, "item", "anti", maintain_order="left")
-    differing = _differing(rows.join(old, "item", "semi"), old.join(rows, "item", "semi"))
+    differing = pools.differing(rows.join(old, "item", "semi"), old.join(rows, "item", "semi"))
     if differing.height and not replace:
         raise CrywolfError(
             f"{source} differs from the project's {kind}{' of ' + listing([name]) if name else ''} "
-            f"on the items {listing(differing['item'], most=3)}. Nothing was added.",
+            f"on the items {listing(differing['item'].to_list(), most=3)}. Nothing was added.",
             f"{_HINTS.get(kind, '')}To correct the project's, use {option('replace')}.",
         )
     changed = rows.join(differing, "item", "semi", maintain_order="left")
@@ -116,12 +116,6 @@ def merge_frame(
     else:
         frames.append(connection, kind, name, fresh)
     return Merged(fresh.height, changed.height, rows.height - fresh.height - changed.height)
-
-
-def _differing(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-    """The items whose rows are not the same in both, as far as the new columns go."""
-    both = pl.concat([new, old], how="diagonal_relaxed").select(new.columns)
-    return both.filter(both.is_unique()).select(pl.col("item").unique().sort())
 
 
 def _distinct(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, Account]:

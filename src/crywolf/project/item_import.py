@@ -118,7 +118,7 @@ def _require_unused(connection: Connection, ids: list[str], source: str) -> None
     for why, used in uses.items():
         if used is not None and (found := changed.join(used, "item", "semi")).height:
             raise CrywolfError(
-                f"{source} changes what raters see of the item {listing(found['item'].head(1))}, "
+                f"{source} changes what raters see of the item {listing([found['item'][0]])}, "
                 f"which {why}. Nothing was added.",
                 "Add the changed item under a new id.",
             )

@@ -66,7 +66,7 @@ def mentioned_items(sheet: Sheet) -> pl.DataFrame:
 
 
 def storable(texts: pl.Series) -> pl.Series:
-    """PostgreSQL cannot hold a NUL, so it becomes U+FFFD, which keeps every offset. Blank is null."""
+    """Blank is null. PostgreSQL cannot hold a NUL, so it becomes U+FFFD, which keeps offsets."""
     if texts.str.contains("\0", literal=True).any():
         texts = texts.str.replace_all("\0", "\ufffd", literal=True)
     return texts.replace("", None) if (texts == "").any() else texts

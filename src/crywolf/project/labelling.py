@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.project import entries
@@ -12,7 +12,7 @@ from crywolf.project.cards import Answered, Card, Progress, Visitor, spans_from,
 from crywolf.project.settings import Settings
 from crywolf.store import people, queue
 from crywolf.store.database import Turn
-from crywolf.store.schema import Outcome
+from crywolf.store.schema import AnyRow, Outcome
 from crywolf.tables.span_offsets import Span
 
 MOST_CARDS = 100
@@ -169,7 +169,7 @@ class Labelling(Base):
 
 
 def _checked(
-    connection: Connection, task: int, held: Row[Any], rating: Mapping[str, Any], settings: Settings
+    connection: Connection, task: int, held: AnyRow, rating: Mapping[str, Any], settings: Settings
 ) -> dict[str, str | None]:
     if held.spans is not None:
         text = queue.cards(connection, [task])[0].text

@@ -111,5 +111,5 @@ class Leading(Analysing):
             away=0 if job.closed else away,
             planned=max(most, answered + waiting),
             answer=results[0].to_dict() if results else None,
-            advice=advice and advice.to_dict(),
+            advice=None if advice is None else advice.to_dict(),
         )

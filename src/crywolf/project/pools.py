@@ -83,16 +83,16 @@ def _require_whole_groups(split: pl.DataFrame, groups: pl.DataFrame) -> None:
     torn = sides.agg(pl.col("side").n_unique()).filter(pl.col("side") > 1)["group"].sort()
     if len(torn):
         raise CrywolfError(
-            f"The groups {listing(torn)} have items on both sides of the split, so the test side "
-            "is not independent of training.",
+            f"The groups {listing(torn.to_list())} have items on both sides of the split, so the "
+            "test side is not independent of training.",
             "Split again with: crywolf split --replace",
         )
 
 
-def changes_since(pool: pl.DataFrame, now: pl.DataFrame, column: str = "score") -> int:
-    """How many of a job's items no longer have the score that it keeps in `column`."""
-    both = pool.select("item", then=column).join(now.select("item", "score"), "item", "left")
-    return int(both["then"].cast(pl.Float64).ne_missing(both["score"].cast(pl.Float64)).sum())
+def differing(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """The items whose rows are not the same in both, as far as the new columns go."""
+    both = pl.concat([new, old], how="diagonal_relaxed").select(new.columns)
+    return both.filter(both.is_unique()).select(pl.col("item").unique().sort())
 
 
 def without_content(connection: Connection, rows: pl.DataFrame, settings: Settings) -> list[str]:
@@ -102,8 +102,8 @@ def without_content(connection: Connection, rows: pl.DataFrame, settings: Settin
     if settings.show or not bare:
         return []
     return [
-        f"Of the {counted(found.height, 'item')} drawn first, {bare:,} have no text or image, so "
-        "raters will see only an id. Add them with: crywolf add items FILE"
+        f"Of the first {counted(found.height, 'item')}, {bare:,} had no text or image when drawn, "
+        "so their cards show only an id until you run: crywolf add items FILE"
     ]
 
 
@@ -112,7 +112,7 @@ def require_scored(unscored: pl.Series, model: str, sample: str) -> None:
     if len(unscored):
         raise CrywolfError(
             f"The model {listing([model])} has no score for {counted(len(unscored), 'item')} of "
-            f"{sample}: {listing(unscored, most=3)}.",
+            f"{sample}: {listing(unscored.to_list(), most=3)}.",
             "Add their scores. If it never acts on them, add them with blank scores and "
             f"{option('missing', 'review')}.",
         )

@@ -18,7 +18,7 @@ class Project(Adding, Auditing, Studying, Leading, Exporting, Labelling):
     - Plan the labelling: `split`, `audit`, `study_size`, `study`, `adjudicate`, `stop`, `resume`.
     - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
-      `refill` in the background. Or use another tool: `export_batch`, `recall_batches`.
+      `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,
-      `check`, `curve`, `estimate`, `parity`, `assess_raters`, `export`.
+      `check`, `curve`, `parity`, `assess_raters`, `export`, `masked`.
     """

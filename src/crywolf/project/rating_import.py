@@ -75,15 +75,15 @@ def merge_answers(connection: Connection, rows: pl.DataFrame, job: Job, source: 
     written = bulk.read_ratings(
         connection, ["task", *_SAID, "time", "origin"], ratings.c.job == job.id
     )
-    written = _with_rater_ids(connection, written).iter_rows(named=True)
-    latest = {(row["task"], row["who"], row["origin"]): row for row in written}
+    log = _with_rater_ids(connection, written).iter_rows(named=True)
+    latest = {(row["task"], row["who"], row["origin"]): row for row in log}
     rated = {key[:2] for key in latest}
     new = changed = 0
     rows = _with_rater_ids(connection, rows).with_columns(pl.col("origin").fill_null("table"))
     if (twice := rows.filter(pl.struct("item", "who", "origin").is_duplicated())).height:
         raise CrywolfError(
-            f"{source} has several answers by {listing(twice['rater'].head(1))} on the item "
-            f"{listing(twice['item'].head(1))}. Nothing was added.",
+            f"{source} has several answers by {listing([twice['rater'][0]])} on the item "
+            f"{listing([twice['item'][0]])}. Nothing was added.",
             "Keep one answer for each item and rater.",
         )
     for row in rows.sort("time", maintain_order=True).iter_rows(named=True):

@@ -189,7 +189,7 @@ def _same_texts(connection: Connection, items: pl.DataFrame) -> dict[str, str]:
     both = items.with_columns(plain).join(ours, "text", suffix="_ours")
     if (twice := both.filter(pl.col("item").is_duplicated())).height:
         raise CrywolfError(
-            f"The export has no ids, and its text {listing(twice['text'].head(1))} is that of "
+            f"The export has no ids, and its text {listing([twice['text'][0]])} is that of "
             "several items in the project.",
             "Name the key of its data that holds the ids with --column item=NAME.",
         )

@@ -92,7 +92,7 @@ def _sample(
 
 
 def imported_overlap(connection: Connection) -> pl.DataFrame | None:
-    """Imported ratings that parity may use: a random sample's, or a blind study's from elsewhere."""
+    """Imported ratings that parity may use: those of a random sample, or of a blind study."""
     rows = bulk.read_ratings(connection, ["label", "round"], *IN_SAMPLE)
     if not rows["item"].is_duplicated().any():
         past = (bulk.LIVE, ratings.c.reason == Reason.HISTORY.value, ratings.c.label.is_not(None))

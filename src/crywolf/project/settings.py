@@ -45,7 +45,7 @@ class Settings:
     @classmethod
     def read(cls, connection: Connection) -> Self:
         saved = json.loads(connection.scalars(_SAVED).one())
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in saved.items()})
+        return cls(**(saved | {k: tuple(v) for k, v in saved.items() if isinstance(v, list)}))
 
     def write(self, connection: Connection) -> None:
         connection.execute(delete(settings))
@@ -111,7 +111,7 @@ def _classes(given: object) -> tuple[str, ...]:
 
 
 def _folder(given: Any) -> str:
-    path = os.path.realpath(os.path.expanduser(given))  # noqa: PTH111 (Path's version can raise)
+    path: str = os.path.realpath(os.path.expanduser(given))  # noqa: PTH111 (Path's version can raise)
     if not os.path.isdir(path):  # noqa: PTH112
         raise CrywolfError(f"There is no folder {given}.", "Name the folder that has the images.")
     return path

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
-from sqlalchemy import Row
+import polars as pl
 
 from crywolf.project.ballots import Ballot
 from crywolf.results import Result
 from crywolf.store.database import Database
+from crywolf.store.schema import AnyRow
 
 KINDS = {
     "audit": "crywolf.project.audit_sources:AuditSource",
@@ -41,7 +42,7 @@ class Job:
     closed: bool
 
     @classmethod
-    def of(cls, row: Row[Any]) -> Self:
+    def of(cls, row: AnyRow) -> Self:
         return cls(
             id=row.id,
             name=row.name,
@@ -56,7 +57,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Task:
-    """An item for `wanted` different raters, or for one `rater`. `spans`, as JSON, are to correct."""
+    """An item for `wanted` different raters, or for one `rater`, with any `spans` as JSON."""
 
     item: str
     reason: str
@@ -75,13 +76,16 @@ class Source(ABC):
     steered: ClassVar[bool] = True
     """Whether new answers can give it more to ask."""
 
-    def __init__(self, database: Database, options: Mapping[str, Any]) -> None:
-        self.database, self.options = database, options
+    def __init__(
+        self, database: Database, name: str, options: Mapping[str, Any], pool: pl.DataFrame
+    ) -> None:
+        """`pool` has an `item` column and whatever else the job must keep as it was at first."""
+        self.database, self.name, self.options, self.pool = database, name, options, pool
         self.ballots: Mapping[str, Ballot] = {}
 
     @abstractmethod
-    def resume(self, name: str, state: Any) -> None:
-        """Carry on from what `state` last gave, for the job of this name."""
+    def resume(self, state: Any) -> None:
+        """Carry on from what `state` last gave."""
 
     @abstractmethod
     def state(self) -> Any:
@@ -93,7 +97,7 @@ class Source(ABC):
 
     @abstractmethod
     def more(self, number: int) -> list[Task]:
-        """About `number` new tasks, in an order that tells a rater nothing. None, if drained."""
+        """About `number` new tasks, in an order that tells a rater nothing. Empty if drained."""
 
     @abstractmethod
     def results(self) -> list[Result]:

@@ -43,7 +43,7 @@ class JobStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class Member:
-    """A rater's work on tasks. `seconds` is their mean time, and `linked` says that a link works."""
+    """A rater's work on tasks. `seconds` is their mean time; `linked` says that a link works."""
 
     name: str
     linked: bool
@@ -142,7 +142,7 @@ def next_step(
     if running := [job for job in jobs if job.state == "running"]:
         if all(job.away and job.away == job.waiting for job in running):
             return "bring the batch's answers back with: crywolf add ratings FILE"
-        return "have the raters answer: crywolf serve. Or use another tool: crywolf export --batch FILE"
+        return "have the raters answer: crywolf serve. Or hand out: crywolf export --batch FILE"
     if jobs:
         last = jobs[-1]
         needed = (last.answer or {}).get("labels_needed")

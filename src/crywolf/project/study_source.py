@@ -9,7 +9,6 @@ from crywolf.errors import CrywolfError
 from crywolf.project import pools
 from crywolf.project.sources import Source, Task
 from crywolf.results import Result
-from crywolf.store import frames
 from crywolf.tables import read_table
 
 _VOTES = dict.fromkeys(("item", "rater", "label"), pl.String)
@@ -20,14 +19,9 @@ class StudySource(Source):
     """Its pool has each `item` with the past `rater` and `label`. A gold question has no rater."""
 
     steered = False
-    name: str
-    pool: pl.DataFrame
 
-    def resume(self, name: str, state: Any) -> None:
-        with self.database.reading() as connection:
-            pool = frames.read(connection, frames.POOL, name)
-        assert pool is not None
-        self.name, self.pool = name, pool
+    def resume(self, state: Any) -> None:
+        """A study has no state beyond its pool and its answers."""
 
     def state(self) -> None:
         return None

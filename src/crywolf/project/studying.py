@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
@@ -47,16 +48,20 @@ class Studying(Work):
         margin: float = 0.05,
         seconds: float = 20,
     ) -> "StudySize":
-        """Advise on `per_rater`, for this team and its share of positive decisions."""
-        from crywolf.raters.study_size import study_size
+        """Advise on `per_rater`, for this team, its share of positives and the model's quality."""
+        from crywolf.raters.study_size import auc_of, study_size
 
         with self._database.reading() as connection:
             history = _history(connection, raters, model)
             positive = Settings.read(connection).require_sides()
         calls = history.decisions["label"].is_in(positive)
+        scores = history.decisions.get_column("score", default=None)
         return study_size(
             len(history.raters),
-            prevalence=(calls.sum() + 1) / (len(calls) + 2),
+            prevalence=(int(calls.sum()) + 1) / (len(calls) + 2),
+            auc=None
+            if scores is None
+            else auc_of(scores.fill_null(-np.inf).to_numpy(), calls.to_numpy()),
             consistency=consistency,
             margin=margin,
             seconds=seconds,
@@ -119,8 +124,8 @@ class Studying(Work):
             for rater, order in design.orders.items()
             for item in order
         ]
-        source = StudySource(self._database, options)
-        return self._begin("study", name, source, pool, tasks, drained=True)
+        source = StudySource(self._database, name or "", options, pool)
+        return self._begin("study", source, tasks, drained=True)
 
 
 def _history(connection: Connection, raters: Sequence[str] | None, model: str | None) -> _History:
@@ -136,7 +141,7 @@ def _history(connection: Connection, raters: Sequence[str] | None, model: str | 
     rows, notes = pools.on_test_side(connection, rows.filter(first | ~first.any()))
     if model is not None or frames.names(connection, frames.SCORES):
         model = pools.model_named(connection, model)
-        scored = rows.join(pools.scores_of(connection, model), "item", "semi")
+        scored = rows.join(pools.scores_of(connection, model), "item")
         if unscored := rows.height - scored.height:
             notes.append(f"Left out: {counted(unscored, 'past decision')} on items with no score.")
         rows = scored

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-import polars as pl
 from sqlalchemy import Connection
 
 from crywolf.errors import CrywolfError, listing, option
@@ -90,8 +89,8 @@ class Work(Base):
 
         with self._database.writing(Turn.LEAD) as connection:
             found = self._job(connection, job)
-            budget = found.options.get("budget")
-            if add_budget and budget is None:
+            budget = found.options.get("budget", 0)
+            if add_budget and not budget:
                 raise CrywolfError(f"{found.name} has no budget.", "Start another study for more.")
             if add_budget:
                 more = whole_number("added budget", add_budget, least=0, most=MOST_LABELS - budget)
@@ -113,20 +112,13 @@ class Work(Base):
         )
 
     def _begin(
-        self,
-        kind: str,
-        name: str | None,
-        source: Source,
-        pool: pl.DataFrame,
-        tasks: Sequence[Task],
-        *,
-        drained: bool = False,
+        self, kind: str, source: Source, tasks: Sequence[Task], *, drained: bool = False
     ) -> str:
-        """Store a new job, the `pool` that it keeps for good and its first tasks, all or none."""
+        """Store a new job with its pool and its first tasks, all or none. It may have no name."""
         with self._thinking, self._database.writing(Turn.LEAD) as connection:
-            name = _free_name(connection, kind, name)
+            name = _free_name(connection, kind, source.name or None)
             job = jobs.add_job(connection, name, kind, source.options)
-            frames.append(connection, frames.POOL, name, pool)
+            frames.append(connection, frames.POOL, name, source.pool)
             jobs.change(connection, job, state=json.dumps(source.state()), drained=drained)
             if adjudicator := source.options.get("adjudicator"):
                 people.enrol(connection, [adjudicator])
@@ -161,13 +153,19 @@ class Work(Base):
             job = next(Job.of(row) for row in jobs.every_job(connection) if row.id == job_id)
             if loaded is not None and loaded.revision != job.revision:
                 loaded = None
-            state = jobs.state_of(connection, job_id) if loaded is None else None
+            if loaded is None:
+                state, pool = (
+                    jobs.state_of(connection, job_id),
+                    frames.read(connection, frames.POOL, job.name),
+                )
             written = jobs.rows_written(connection, job_id)
             behind = loaded is None or loaded.seen != written
             ballots = read_ballots(connection, job_id) if behind else None
         if loaded is None:
-            loaded = _Loaded(source_class(job.kind)(self._database, job.options), job.revision)
-            loaded.source.resume(job.name, state)
+            assert pool is not None
+            source = source_class(job.kind)(self._database, job.name, job.options, pool)
+            source.resume(state)
+            loaded = _Loaded(source, job.revision)
         if ballots is not None:
             loaded.source.absorb(ballots)
         loaded.seen, self._loaded[job_id] = written, loaded

@@ -71,7 +71,7 @@ def study_result(
     marked = blind.join(gold, "item", suffix="_now")
 
     def agreeing(rows: pl.DataFrame, reason: str) -> Estimate:
-        hits = (rows["label"] == rows["label_now"]).sum()
+        hits = int((rows["label"] == rows["label_now"]).sum())
         return proportion(hits, rows.height, _CONFIDENCE, if_none=reason)
 
     both = pl.concat([originals, blind.drop_nulls().join(originals, "item", "semi")])

@@ -14,13 +14,14 @@ from crywolf.metrics.goal import check_fraction
 from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.references import judge
 from crywolf.results import Result, Table, frozen
+from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import counted, percent, stated_percent
 from crywolf.simulate.teams import Team
 from crywolf.tables import read_ratings
 
 MOST_RATERS = 50
 _TOTALS = (100, 200, 400, 800, 1600, 3200, 6400)
-_RUNS, _TOLERANCE, _CONFIDENCE = 20, 0.1, 0.95
+_RUNS, _USUALLY, _TOLERANCE, _CONFIDENCE = 20, 0.75, 0.1, 0.95
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,21 @@ class Size:
 
 @frozen
 class StudySize(Result):
-    """`per_rater` is the advice: about the fewest that reach the `margin`, if `reached`."""
+    """`per_rater` is about the fewest that reach the `margin`, if it is `reached` at all.
+
+    `for_takeover` is the first size tried at which a safe threshold was usually found, if any.
+    """
 
     title: ClassVar[str] = "How large a study to run"
 
     per_rater: int
     reached: bool
+    for_takeover: int | None
     raters: int
     margin: float
     prevalence: float
     consistency: float
+    auc: float | None
     seconds: float
     sizes: tuple[Size, ...]
 
@@ -62,7 +68,16 @@ class StudySize(Result):
             f"raters. That {'should' if self.reached else 'is still too few to'} measure {aim}.",
             f"Each rater then rates {counted(each, 'item')}: about "
             f"{each * self.seconds / 3600:.1f} hours, at {self.seconds:g} seconds an item.",
+            self._on_takeover(),
         ]
+
+    def _on_takeover(self) -> str:
+        aim = "a threshold at which the model can safely take over"
+        if self.for_takeover is None:
+            return f"Even {self.sizes[-1].per_rater:,} from each would probably not show {aim}."
+        if self.for_takeover <= self.per_rater:
+            return f"It should also show {aim}."
+        return f"To also show {aim}, draw about {self.for_takeover:,} from each."
 
     def tables(self) -> list[Table]:
         columns = ("Per rater", "Each rates", "Hours each", "Precision within")
@@ -80,11 +95,14 @@ class StudySize(Result):
         return [Table("Simulated studies", (*columns, "Safe threshold found", "Its share"), rows)]
 
     def method(self) -> list[str]:
+        model = "is a little noisier than one rater"
+        if self.auc is not None:
+            model = f"ranks their decisions with an AUC of about {self.auc:.2f}"
         return [
             f"Each size was played out {_RUNS} times on a simulated team that calls "
             f"{percent(self.prevalence)} of items positive and repeats its own answer "
-            f"{stated_percent(self.consistency)} of the time, beside a model that is a little "
-            "noisier than one rater. It is a forecast: the real intervals come from real ratings."
+            f"{stated_percent(self.consistency)} of the time, beside a model that {model}. It is "
+            "a forecast: the real intervals come from real ratings."
         ]
 
 
@@ -93,6 +111,7 @@ def study_size(
     *,
     prevalence: float = 0.4,
     consistency: float = 0.9,
+    auc: float | None = None,
     margin: float = 0.05,
     seconds: float = 20,
     seed: int = 0,
@@ -101,23 +120,29 @@ def study_size(
     """Advise how many of each rater's past items a blind study should draw.
 
     `prevalence` is the share of decisions that are positive, `consistency` a guess at how often a
-    rater repeats their own answer, and `seconds` the time for one rating. The advice aims to
-    measure the raters' precision to within `margin`.
+    rater repeats their own answer, `auc` how well the model's scores rank the decisions, and
+    `seconds` the time for one rating. The advice aims to measure the raters' precision to within
+    `margin`.
     """
     _check(raters, prevalence, consistency, margin, seconds)
     team, rng = _team(raters, prevalence, consistency), np.random.default_rng(seed)
+    if auc is not None:
+        check_fraction("auc", auc)
+        team = _with_model(team, auc)
     sizes: list[Size] = []
     for done, total in enumerate(_TOTALS):
         on_progress(done, len(_TOTALS))
         sizes.append(_played(team, -(-total // raters), seconds, rng))
-        if len(sizes) > 3 and sizes[-2].margin <= margin:
+        if len(sizes) > 2 and sizes[-1].margin <= margin and sizes[-1].safe_chance >= _USUALLY:
             break
     nearest = min(sizes, key=lambda size: abs(np.log(size.margin / margin)))
     needed = nearest.per_rater * (nearest.margin / margin) ** 2  # A margin falls as the root.
     return StudySize(
         per_rater=max(5 * int(np.ceil(min(needed, sizes[-1].per_rater) / 5)), sizes[0].per_rater),
         reached=sizes[-1].margin <= margin,
+        for_takeover=next((s.per_rater for s in sizes if s.safe_chance >= _USUALLY), None),
         raters=int(raters),
+        auc=auc,
         margin=margin,
         prevalence=prevalence,
         consistency=consistency,
@@ -168,6 +193,30 @@ def _team(raters: int, prevalence: float, consistency: float) -> Team:
         leniency=tuple(lean + 0.2 * noise * np.roll(apart, 1)),
         model_noise=1.25 * noise,
     )
+
+
+def _with_model(team: Team, auc: float) -> Team:
+    """The team beside a model that ranks its decisions about this well, or as near as can be."""
+    solo = replace(
+        team, noise=(float(np.mean(team.noise)),), leniency=(float(np.mean(team.leniency)),)
+    )
+
+    def gap(noise: float) -> float:
+        rated = replace(solo, model_noise=noise).overlap(
+            10_000, np.random.default_rng(0), per_item=1
+        )
+        return abs((auc_of(rated.scores, rated.label == 1) or 0.5) - auc)
+
+    return replace(team, model_noise=min(np.geomspace(0.1, 20, 30).tolist(), key=gap))
+
+
+def auc_of(scores: Floats, is_positive: Bools) -> float | None:
+    """The chance that a positive outscores a negative, with a tie as a half."""
+    negatives, positives = np.sort(scores[~is_positive]), scores[is_positive]
+    if not len(negatives) or not len(positives):
+        return None
+    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
+    return float(np.clip(below.mean() / 2 / len(negatives), 0.001, 0.999))
 
 
 def _played(team: Team, per_rater: int, seconds: float, rng: np.random.Generator) -> Size:

@@ -23,7 +23,7 @@ LIVE = (ratings.c.outcome == Outcome.ANSWER.value) & ~exists().where(
 """The ratings that count: answers that nothing has superseded."""
 
 
-def frame_of(connection: Connection, query: Select[Any]) -> pl.DataFrame:
+def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
     result = connection.execute(query)
     schema = {name: _TYPES.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
     parts = [pl.DataFrame(schema=schema)]
@@ -69,7 +69,7 @@ def count(connection: Connection, table: TableClause, *where: ColumnElement[bool
 def count_by_reason(connection: Connection) -> dict[str, int]:
     """How many live ratings there are for each reason."""
     query = select(ratings.c.reason, func.count()).where(LIVE).group_by(ratings.c.reason)
-    return {reason: number for reason, number in connection.execute(query)}
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def insert_rows(

@@ -5,16 +5,16 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, case, exists, func, insert, select, update
+from sqlalchemy import Connection, case, exists, func, insert, select, update
 
 from crywolf.results.plain import plain
 from crywolf.store.queue import OPEN
-from crywolf.store.schema import Outcome, jobs, leases, raters, ratings, tasks
+from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
 
 _SUMMARY = [column for column in jobs.c if column.name != "state"]
 
 
-def every_job(connection: Connection) -> Sequence[Row[Any]]:
+def every_job(connection: Connection) -> Sequence[AnyRow]:
     """The jobs in the order they began, without their states."""
     return connection.execute(select(*_SUMMARY).order_by(jobs.c.id)).all()
 
@@ -57,11 +57,11 @@ def add_tasks(connection: Connection, job: int, rows: Sequence[Mapping[str, Any]
         connection.execute(insert(tasks), [{**row, "job": job} for row in rows])
 
 
-def tasks_of(connection: Connection, job: int) -> Sequence[Row[Any]]:
+def tasks_of(connection: Connection, job: int) -> Sequence[AnyRow]:
     return connection.execute(select(tasks).where(tasks.c.job == job).order_by(tasks.c.id)).all()
 
 
-def answers(connection: Connection, job: int) -> Sequence[Row[Any]]:
+def answers(connection: Connection, job: int) -> Sequence[AnyRow]:
     """Every live answer and skip of a job."""
     query = (
         select(*tasks.c["item", "reason"], raters.c.name, *ratings.c["label", "spans", "note"])
@@ -113,7 +113,7 @@ def by_rater(connection: Connection) -> dict[int, dict[str, Any]]:
     return {row.pop("rater"): row for row in rows}
 
 
-def flagged(connection: Connection) -> Sequence[Row[Any]]:
+def flagged(connection: Connection) -> Sequence[AnyRow]:
     """The live answers that were flagged or carry a note, the latest first."""
     query = (
         select(*ratings.c["item", "label", "note", "time"], ratings.c.round.label("job"))

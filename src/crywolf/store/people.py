@@ -4,12 +4,11 @@ import hashlib
 import secrets
 import time
 from collections.abc import Iterable
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, insert, select, update
+from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
 from crywolf.store.dialects import among, insert_into
-from crywolf.store.schema import links, raters
+from crywolf.store.schema import AnyRow, links, raters
 
 _HOLDER = (
     select(raters.c.name)
@@ -24,7 +23,7 @@ def name_key(name: str) -> str:
 
 
 def find(connection: Connection, name: str) -> int | None:
-    return connection.scalar(select(raters.c.id).where(raters.c.key == name_key(name)))
+    return connection.scalars(select(raters.c.id).where(raters.c.key == name_key(name))).first()
 
 
 def enrol(connection: Connection, names: Iterable[str]) -> dict[str, int]:
@@ -38,7 +37,7 @@ def enrol(connection: Connection, names: Iterable[str]) -> dict[str, int]:
     return {name: ids[key] for name, key in keys.items()}
 
 
-def everyone(connection: Connection) -> list[Row[Any]]:
+def everyone(connection: Connection) -> list[AnyRow]:
     """Each rater's `id` and `name`, and whether they have a link that works."""
     linked = exists().where(links.c.rater == raters.c.id, links.c.revoked.is_(None))
     query = select(raters.c.id, raters.c.name, linked.label("linked")).order_by(raters.c.key)
@@ -58,7 +57,7 @@ def revoke(connection: Connection, rater: int | None) -> int:
     return connection.execute(theirs.values(revoked=time.time())).rowcount
 
 
-def holder(connection: Connection, token: str) -> Row[Any] | None:
+def holder(connection: Connection, token: str) -> AnyRow | None:
     """The `name` behind a token that works, which is None for the lead."""
     return connection.execute(_HOLDER, {"hash": _hash(token)}).first()
 

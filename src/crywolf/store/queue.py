@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import (
     ColumnElement,
     Connection,
-    Row,
     Select,
     bindparam,
     exists,
@@ -21,7 +20,7 @@ from sqlalchemy import (
 )
 
 from crywolf.store.dialects import insert_into
-from crywolf.store.schema import Outcome, items, jobs, leases, ratings, tasks
+from crywolf.store.schema import AnyRow, Outcome, items, jobs, leases, ratings, tasks
 
 OPEN = text("tasks.answers < tasks.wanted AND NOT tasks.withdrawn")
 """Word for word the condition of the index of open tasks."""
@@ -67,7 +66,7 @@ _COUNT = (
 _CLAIMS: dict[str, Any] = {}
 
 
-def _free(whose: ColumnElement[bool], rank: int) -> Select[Any]:
+def _free(whose: ColumnElement[bool], rank: int) -> Select[*tuple[Any, ...]]:
     first = (
         select(tasks.c.id, text(f"{rank} AS rank"))
         .where(*_FREE, whose, tasks.c.id.not_in(bindparam("held", expanding=True)))
@@ -80,7 +79,7 @@ def _free(whose: ColumnElement[bool], rank: int) -> Select[Any]:
 def _claim_statement(connection: Connection) -> Any:
     """A rater's own tasks come before those that anyone may take."""
     free = union_all(_free(tasks.c.rater == _ME, 0), _free(tasks.c.rater.is_(None), 1)).subquery()
-    rows = select(text("id"), _ME, bindparam("end")).select_from(free).where(true())
+    rows: Any = select(text("id"), _ME, bindparam("end")).select_from(free).where(true())
     rows = rows.order_by(text("rank, id")).limit(bindparam("number"))
     new = insert_into(connection, leases).from_select(["task", "rater", "until"], rows)
     renewed = new.on_conflict_do_update(
@@ -107,12 +106,12 @@ def free_tasks(connection: Connection, job: int, rater: int | None, number: int)
     return list(connection.scalars(query.limit(number), {"me": rater or 0, "now": time.time()}))
 
 
-def cards(connection: Connection, ids: Sequence[int]) -> Sequence[Row[Any]]:
+def cards(connection: Connection, ids: Sequence[int]) -> Sequence[AnyRow]:
     """The contents of these tasks, in the order to show them."""
     return connection.execute(_CARDS, {"ids": ids}).all() if ids else []
 
 
-def lease(connection: Connection, rater: int, task: int) -> Row[Any] | None:
+def lease(connection: Connection, rater: int, task: int) -> AnyRow | None:
     """A lease, ended or not, with its task. It stays locked until the transaction ends."""
     return connection.execute(_LEASE, {"me": rater, "this": task}).first()
 
@@ -123,14 +122,14 @@ def was_handed(connection: Connection, rater: int, task: int) -> bool:
 
 def task_of_key(connection: Connection, rater: int, key: str) -> int | None:
     """The task of the rater's answer with this key, if it is already stored."""
-    return connection.scalar(_SENT, {"me": rater, "key": key})
+    return connection.scalars(_SENT, {"me": rater, "key": key}).first()
 
 
 def append(
     connection: Connection,
     rater: int,
     task: int,
-    held: Row[Any],
+    held: AnyRow,
     rating: Mapping[str, Any],
     seconds: float,
 ) -> None:
@@ -160,7 +159,7 @@ def release(connection: Connection, rater: int) -> None:
     connection.execute(unanswered.values(until=0))
 
 
-def recent(connection: Connection, rater: int, number: int) -> Sequence[Row[Any]]:
+def recent(connection: Connection, rater: int, number: int) -> Sequence[AnyRow]:
     """A rater's live answers with their cards, the latest first."""
     said = (*ratings.c["outcome", "label", "flagged", "note"], ratings.c.spans.label("marked"))
     query = (

@@ -5,8 +5,11 @@ among the tests' fixtures. Times are seconds since 1970, and JSON is held as tex
 """
 
 from enum import StrEnum
+from typing import Any
 
-from sqlalchemy import TableClause, column, table
+from sqlalchemy import Row, TableClause, column, table
+
+AnyRow = Row[*tuple[Any, ...]]
 
 VERSION = 1
 VERSION_TABLE = "crywolf_version"

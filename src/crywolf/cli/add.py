@@ -1,0 +1,135 @@
+"""Commands that import into a project."""
+
+from typing import Annotated, Literal
+
+from cyclopts import App, Parameter
+
+from crywolf.cli import options, session
+from crywolf.cli.outputs import show
+
+add = App(name="add", help="Add items, scores, ratings, gold labels or a split to a project.")
+
+Replace = Annotated[
+    bool, Parameter(help="Correct the project where the file differs.", show_default=False)
+]
+
+
+@add.command(sort_key=0)
+def items(
+    file: Annotated[str, Parameter(help="A table with an id, and a text or image, in each row.")],
+    /,
+    *,
+    column: options.Column = None,
+    replace: Replace = False,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """The things to judge. Raters see their text and image, and no other column."""
+    with session.opened(project) as opened:
+        done = opened.add_items(file, columns=options.columns(column), replace=replace)
+    show(done, as_json=json)
+
+
+@add.command(sort_key=1)
+def scores(
+    file: Annotated[str, Parameter(help="A table with a score for each item, or with spans.")],
+    /,
+    *,
+    model: Annotated[
+        str | None, Parameter(help="The model's name, or one of the file's.", metavar="NAME")
+    ] = None,
+    column: options.Column = None,
+    missing: Annotated[
+        Literal["error", "drop", "review"], options.reading("For items with no score.", "RULE")
+    ] = "error",
+    utf16: Annotated[
+        bool,
+        Parameter(
+            help="The spans' offsets count UTF-16 units.", name="--utf16", show_default=False
+        ),
+    ] = False,
+    replace: Replace = False,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """A model's scores, or its spans."""
+    with session.opened(project) as opened:
+        done = opened.add_scores(
+            file,
+            model=model,
+            columns=options.columns(column),
+            missing=missing,
+            utf16=utf16,
+            replace=replace,
+        )
+    show(done, as_json=json)
+
+
+@add.command(sort_key=2)
+def ratings(
+    file: Annotated[str, Parameter(help="A table of ratings, or another tool's export.")],
+    /,
+    *,
+    random_sample: Annotated[
+        bool,
+        Parameter(
+            help="You drew these items at random, so a threshold may rest on them.",
+            show_default=False,
+        ),
+    ] = False,
+    job: Annotated[
+        str | None, Parameter(help="They answer this audit's or study's tasks.", metavar="NAME")
+    ] = None,
+    rater: Annotated[
+        str | None, options.reading("Who gave those that name nobody.", "NAME")
+    ] = None,
+    raters: options.Raters = None,
+    column: options.Column = None,
+    replace: Replace = False,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Past decisions, a labelled random sample, or the answers to a batch."""
+    with session.opened(project) as opened:
+        done = opened.add_ratings(
+            file,
+            random_sample=random_sample,
+            job=job,
+            rater=rater,
+            raters=options.names(raters),
+            columns=options.columns(column),
+            replace=replace,
+        )
+    show(done, as_json=json)
+
+
+@add.command(sort_key=3)
+def gold(
+    file: Annotated[str, Parameter(help="A table of items and their true labels.")],
+    /,
+    *,
+    column: options.Column = None,
+    replace: Replace = False,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """True labels, from which a study draws its gold questions."""
+    with session.opened(project) as opened:
+        done = opened.add_gold(file, columns=options.columns(column), replace=replace)
+    show(done, as_json=json)
+
+
+@add.command(sort_key=4)
+def split(
+    file: Annotated[str, Parameter(help="A table with each item's side: train or test.")],
+    /,
+    *,
+    column: options.Column = None,
+    replace: Replace = False,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """A split that you made yourself."""
+    with session.opened(project) as opened:
+        done = opened.add_split(file, columns=options.columns(column), replace=replace)
+    show(done, as_json=json)

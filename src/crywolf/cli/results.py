@@ -1,0 +1,115 @@
+"""Commands that read a project's answers out."""
+
+import json as json_text
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options, session, terminal
+from crywolf.cli.outputs import Outputs, answer, show
+from crywolf.cli.scores import AS_FOUND, LabelledOrProject, ScoreOptions, analysed
+from crywolf.cli.work import Likely, patterns, switch, valued
+
+_EXIT_CODES = {"met": 0, "not_met": 1, "undecided": 3}
+
+
+def status(*, project: session.Location = None, json: options.Json = False) -> None:
+    """A project's progress, its answer so far, and what to do next."""
+    with session.opened(project) as opened:
+        found = opened.status()
+    show(found, as_json=json)
+
+
+def report(
+    file: Annotated[str, Parameter(help="Where to write it.")] = "report.html",
+    /,
+    *,
+    job: Annotated[str | None, valued("One audit or study. By default all.", "NAME")] = None,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Write a project's report, as one page."""
+
+    def work() -> Any:
+        with session.opened(project) as opened:
+            opened.on_progress("Working out the results", 0, None)
+            return opened.report_results(job)
+
+    outputs = Outputs(json=json, report=file)
+    answer(work, outputs, inputs=[session.file_of(project)], shown=lambda found: found)
+
+
+def check(
+    scores: LabelledOrProject = None,
+    /,
+    *,
+    threshold: Annotated[float | None, valued("The threshold to check.", "SCORE")] = None,
+    precision: options.Precision = None,
+    recall: options.Recall = None,
+    confidence: Annotated[float | None, options.fraction("By default 95%.")] = None,
+    reading: ScoreOptions = AS_FOUND,
+    place: session.Place = session.HERE,
+    json: options.Json = False,
+    report: options.Report = None,
+) -> int:
+    """For CI: does this threshold meet the goal? Exits 0 if so, 1 if not, 3 if undecided."""
+    asked = {"threshold": threshold, "precision": precision, "recall": recall}
+    asked |= {} if confidence is None else {"confidence": confidence}
+    found = answer(
+        lambda: analysed("check", [scores], reading, place, **asked),
+        Outputs(json=json, report=report),
+        inputs=place.inputs(scores),
+    )
+    return _EXIT_CODES[found.verdict]
+
+
+def export(
+    folder: Annotated[str | None, Parameter(help="A new folder for all of the project.")] = None,
+    /,
+    *,
+    format: Annotated[
+        Literal["csv", "parquet", "jsonl"], valued("The format of its tables.", "FORMAT")
+    ] = "csv",
+    batch: Annotated[
+        str | None,
+        valued(
+            "Write the next tasks: .json for Label Studio, .jsonl for Prodigy, or .xlsx.", "FILE"
+        ),
+    ] = None,
+    size: Annotated[int | None, valued("Tasks in the batch. By default 50.", "N")] = None,
+    rater: Annotated[str | None, valued("Whom the batch is for.", "NAME")] = None,
+    job: session.Job = None,
+    take_back: Annotated[bool, switch("Take unanswered batches back.")] = False,
+    masked: Annotated[str | None, valued("Write the texts without --likely.", "FILE")] = None,
+    likely: Likely = None,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Write out all of a project, a batch of tasks for another tool, or masked texts."""
+    if sum(map(bool, (folder, batch, take_back, masked))) != 1 or bool(masked) != bool(likely):
+        raise cw.CrywolfError(
+            "Say what to export.",
+            "Give one of: a FOLDER, --batch FILE, --take-back, or --masked FILE with --likely.",
+        )
+    with session.opened(project) as opened:
+        if masked:
+            tables = [(masked, lambda found: found.items)]
+            inputs = [session.file_of(project)]
+            answer(
+                lambda: opened.masked(patterns(likely)),
+                Outputs(json=json),
+                inputs=inputs,
+                tables=tables,
+            )
+            return
+        if batch:
+            written = opened.export_batch(batch, job=job, size=size, rater=rater)
+            paths, said = list(written.paths), written.next_step
+        elif folder:
+            paths, said = opened.export(folder, format=format), "That is all but the secret links."
+        else:
+            paths, said = [], f"Tasks back in the queue: {opened.take_back(job):,}."
+    text = "\n".join([*(f"Wrote {path}" for path in paths), said])
+    found = {"summary": [said], "files": list(map(str, paths))}
+    terminal.say(json_text.dumps(found) if json else text)

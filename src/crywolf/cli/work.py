@@ -1,0 +1,217 @@
+"""Commands that plan a project's labelling."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace as changed
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import crywolf as cw
+from crywolf.cli import options, session
+from crywolf.cli.outputs import Outputs, answer, show
+from crywolf.errors import listing
+
+COMPARING = Group("Comparing two models", sort_key=0)
+ADVISING = Group("Advice on the size", sort_key=0)
+
+
+def valued(about: str, metavar: str, group: Group | None = None) -> Parameter:
+    return Parameter(help=about, metavar=metavar, group=group)
+
+
+def switch(about: str, group: Group | None = None) -> Parameter:
+    return Parameter(help=about, show_default=False, group=group)
+
+
+Name = Annotated[str | None, valued("What to call it.", "NAME")]
+Seed = Annotated[int, valued("Another seed draws other items.", "N")]
+Model = Annotated[str | None, valued("The model, in a project of several.", "NAME")]
+Adjudicator = Annotated[str | None, valued("Who settles the raters' disagreements.", "RATER")]
+Likely = Annotated[
+    list[str] | None, valued("A pattern that marks likely positives. Repeat.", "NAME=REGEX")
+]
+
+
+def split(
+    *,
+    test: Annotated[
+        float | None, options.fraction("The test side's share. By default 20%.")
+    ] = None,
+    group: Annotated[str | None, valued("The field whose groups stay together.", "FIELD")] = None,
+    parent: Annotated[str | None, valued("The field with the id replied to.", "FIELD")] = None,
+    seed: Annotated[int | None, valued("Another seed gives another split.", "N")] = None,
+    replace: Annotated[bool, switch("Forget the earlier split.")] = False,
+    out: Annotated[str | None, options.output("Save each item's side.")] = None,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Set aside a test side that no model trains on. Run it again to place new items."""
+
+    def work() -> object:
+        with session.opened(project) as opened:
+            return opened.split(test=test, group=group, parent=parent, seed=seed, replace=replace)
+
+    tables = [(out, lambda found: found.items)]
+    answer(work, Outputs(json=json), inputs=[session.file_of(project)], tables=tables)
+
+
+def audit(
+    *,
+    precision: options.Precision = None,
+    recall: options.Recall = None,
+    threshold: Annotated[float | None, valued("Measure or check this threshold.", "SCORE")] = None,
+    confidence: options.Confidence = 0.95,
+    budget: Annotated[int, valued("The most items to draw.", "N")] = 400,
+    model: Model = None,
+    only_precision: Annotated[bool, switch("Draw only items that the model acts on.")] = False,
+    none_below: Annotated[float | None, valued("Assume no positive scores less.", "SCORE")] = None,
+    likely: Likely = None,
+    likely_field: Annotated[
+        list[str] | None, valued("A yes-or-no field that marks likely positives.", "FIELD")
+    ] = None,
+    overlap: Annotated[int, valued("How many raters answer each item.", "N")] = 1,
+    adjudicator: Adjudicator = None,
+    fresh: Annotated[bool, switch("Ask again where the project has a blind label.")] = False,
+    against: Annotated[str | None, valued("The model to compare with.", "NAME", COMPARING)] = None,
+    against_threshold: Annotated[
+        float | None, valued("Its threshold, if not the same.", "SCORE", COMPARING)
+    ] = None,
+    by: Annotated[
+        Literal["accuracy", "precision", "recall", "f1"] | None,
+        valued("What better means. By default accuracy.", "MEASURE", COMPARING),
+    ] = None,
+    measure_all: Annotated[bool, switch("Estimate every measure of both.", COMPARING)] = False,
+    most_missed: Annotated[
+        float | None,
+        options.fraction("Assume at most this share of positives where neither acts."),
+        Parameter(group=COMPARING),
+    ] = None,
+    seed: Seed = 0,
+    name: Name = None,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Queue the few items that find, check or measure a threshold."""
+    with session.opened(project) as opened:
+        name = opened.audit(
+            model=model,
+            precision=precision,
+            recall=recall,
+            threshold=threshold,
+            confidence=confidence,
+            budget=budget,
+            seed=seed,
+            only_precision=only_precision,
+            none_below=none_below,
+            likely={**patterns(likely), **{field: field for field in likely_field or ()}},
+            against=against,
+            against_threshold=against_threshold,
+            by=by,
+            measure_all=measure_all,
+            most_missed=most_missed,
+            overlap=overlap,
+            adjudicator=adjudicator,
+            reuse=not fresh,
+            name=name,
+        )
+        status = opened.status()
+        notes = opened.jobs()[-1].options["notes"]
+    show(changed(status, notes=(*notes, *status.notes)), as_json=json)
+
+
+def study(
+    *,
+    per_rater: Annotated[
+        int | None, valued("Start, with this many past items of each rater's.", "N")
+    ] = None,
+    raters: Annotated[list[str] | None, valued("Who takes part. By default all.", "A,B,C")] = None,
+    model: Model = None,
+    gold: Annotated[int | None, valued("The most gold questions. By default a tenth.", "N")] = None,
+    adjudicator: Adjudicator = None,
+    seed: Seed = 0,
+    name: Name = None,
+    margin: Annotated[
+        float, options.fraction("How closely to measure precision."), Parameter(group=ADVISING)
+    ] = 0.05,
+    consistency: Annotated[
+        float,
+        options.fraction("A guess at how often raters repeat their own answer."),
+        Parameter(group=ADVISING),
+    ] = 0.9,
+    seconds: Annotated[float, valued("The time that one rating takes.", "N", ADVISING)] = 20,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Have the raters rate each other's past items blind. Without --per-rater, advise on it."""
+    team = options.names(raters)
+    with session.opened(project) as opened:
+        if per_rater is None:
+            size = opened.study_size(
+                raters=team, model=model, margin=margin, consistency=consistency, seconds=seconds
+            )
+            start = "Nothing has begun. To start, run this again with --per-rater N."
+            result: Any = changed(size, notes=(start,))
+        else:
+            opened.study(
+                per_rater,
+                raters=team,
+                model=model,
+                gold=gold,
+                adjudicator=adjudicator,
+                seed=seed,
+                name=name,
+            )
+            result = changed(opened.status(), notes=tuple(opened.jobs()[-1].options["notes"]))
+    show(result, as_json=json)
+
+
+def adjudicate(
+    rater: Annotated[str, Parameter(help="The adjudicator.")],
+    /,
+    *,
+    job: session.Job = None,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Send the items on which raters disagree to one more person."""
+    with session.opened(project) as opened:
+        opened.adjudicate(rater, job)
+        show(opened.status(), as_json=json)
+
+
+def stop(
+    job: session.Job = None, /, *, project: session.Location = None, json: options.Json = False
+) -> None:
+    """Take an audit's or study's open tasks out of the queue."""
+    with session.opened(project) as opened:
+        opened.stop(job)
+        show(opened.status(), as_json=json)
+
+
+def resume(
+    job: session.Job = None,
+    /,
+    *,
+    add_budget: Annotated[int, valued("Allow an audit this many more items.", "N")] = 0,
+    project: session.Location = None,
+    json: options.Json = False,
+) -> None:
+    """Carry on with a stopped audit or study, or give an audit more labels."""
+    with session.opened(project) as opened:
+        opened.resume(job, add_budget=add_budget)
+        show(opened.status(), as_json=json)
+
+
+def patterns(values: Sequence[str] | None) -> dict[str, re.Pattern[str]]:
+    """The heuristics of `--likely`, by name."""
+    found = {}
+    for name, text in options.pairs(values, "--likely", "shop=amazon").items():
+        try:
+            found[name] = re.compile(text)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise cw.CrywolfError(
+                f"{listing([text])} is not a regular expression: {error}.",
+                "Put a backslash before any bracket that is meant as it stands.",
+            ) from None
+    return found
