@@ -234,7 +234,7 @@ class Audit:
         state = read_state(saved)
         try:
             record = Record.from_dict(state)
-        except (KeyError, TypeError, ValueError, AttributeError):
+        except (LookupError, TypeError, ValueError, AttributeError):
             raise damaged() from None
         if set(record.heuristics) != set(map(str, likely or ())):
             raise CrywolfError(

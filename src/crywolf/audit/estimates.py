@@ -17,6 +17,8 @@ from crywolf.results.arrays import Floats
 _DRAWS = 2000
 _FEWEST_LABELS = 5
 _UNSEEN = 3
+_FEWEST_ALARMS = 30
+"""A threshold that acts on fewer of the pool's items than this is not counted as useful."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,14 @@ class Counts:
     def likeliest(self) -> float:
         """The number of positives: those seen and a guess at the undrawn, with skips left out."""
         undrawn = self.sizes - self.positives - self.negatives - self.unknown
-        guessed = undrawn * self.guesses
-        for row, (sizes, positives) in enumerate(zip(self.sizes, self.positives, strict=True)):
-            if self.falling and sizes.any():
-                # Below the last positive found, the model only extrapolates. Believe no more
-                # positives there than a few labels stood for where that one was found.
-                last = np.flatnonzero(positives).max(initial=np.flatnonzero(sizes)[0])
-                most = _UNSEEN * sizes[last] / max(sizes[last] - undrawn[row, last], 1)
-                guessed[row, last + 1 :] *= most / (most + guessed[row, last + 1 :].sum())
+        if self.falling:
+            guessed = _doubted(undrawn * self.guesses, self.positives, self.sizes, undrawn)
+        else:  # Labels are plentiful here, and a smooth model would blur a cliff at the threshold.
+            guessed = (
+                undrawn
+                * (self.positives + self.guesses / 2)
+                / (self.positives + self.negatives + 0.5)
+            )
         rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
         return float(rate * self.sizes.sum())
 
@@ -150,7 +152,8 @@ def rules_out(counts: Counts, precision: float, recall: float | None, confidence
     drawn = counts.positives + counts.negatives + counts.unknown
     # A cut needs a few more labels than the one above it to say anything new.
     steps = np.log(np.maximum(np.cumsum(drawn.sum(axis=0)) / _FEWEST_LABELS, 0.9)) // np.log(1.2)
-    cuts = np.flatnonzero(np.diff(steps, prepend=-1))
+    useful = np.cumsum(counts.sizes.sum(axis=0)) >= _FEWEST_ALARMS
+    cuts = np.flatnonzero(np.diff(np.where(useful, steps, -2), prepend=-2))
     for band in np.union1d(cuts, [drawn.shape[1] - 1]):
         below = replace(counts.within(slice(band + 1, None)), falling=True)
         measures = Measures(counts.within(slice(band + 1)), below, confidence)
@@ -159,6 +162,20 @@ def rules_out(counts: Counts, precision: float, recall: float | None, confidence
         if recall is None or (measures.recall().high or 1) >= recall:
             return False
     return True
+
+
+def _doubted(guessed: Floats, positives: Floats, sizes: Floats, undrawn: Floats) -> Floats:
+    """The guessed positives, cut down below the last one found, where the model only extrapolates.
+
+    No more are believed there than a few labels stood for where that one was found.
+    """
+    bands = np.arange(guessed.shape[1])
+    last = np.where(positives > 0, bands, -1).max(axis=1, initial=-1, keepdims=True)
+    most = _UNSEEN * (sizes / np.maximum(sizes - undrawn, 1) * (bands == last)).sum(
+        1, keepdims=True
+    )
+    beyond = (guessed * (bands > last)).sum(axis=1, keepdims=True)
+    return np.where(bands > last, guessed * most / (most + beyond + 1e-300), guessed)
 
 
 def _part(some: Floats, others: Floats) -> Floats:

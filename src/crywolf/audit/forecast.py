@@ -163,7 +163,8 @@ class Forecast:
         if self._question.recall is not None:
             reach = reach * (reach >= self._found_for_recall(labels * part) - 1e-9)
         before = self._found_above(self._shown.threshold)
-        best = int(reach.mean(axis=1).argmax())
+        # Relative to each draw's best, or the few draws with most positives would decide alone.
+        best = int((reach / np.maximum(reach.max(axis=0), 1e-9)).mean(axis=1).argmax())
         chance = float((reach[best] > before * (1 + _WORTH_HAVING)).mean())
         return float(reach[best].mean()), Course(int(targets[best]), part, chance)
 

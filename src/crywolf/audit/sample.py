@@ -12,12 +12,12 @@ from crywolf.results.arrays import Bools, Floats, Ints
 NEGATIVE, POSITIVE, SKIPPED, PENDING = range(4)
 """The states of a drawn item. One whose raters are tied counts as skipped."""
 
-_COST_OF_A_GAP = 5
+_LEAST_LEAD = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sample:
-    """`sizes` and `depths` have the shape of the strata; the rest have an entry per drawn item.
+    """`sizes` and `depths` have the shape of the strata; the rest follow the order of the draws.
 
     Every item whose random number is below its stratum's depth has been drawn.
     """
@@ -69,15 +69,11 @@ class Sample:
 
     @cached_property
     def _settled(self) -> Bools:
-        """The drawn items that estimates use: each stratum's first so many, with few gaps.
+        """The drawn items that estimates use: the first so many, most of which are answered.
 
-        Quick answers may be the easy ones, so an answer cannot be used while the items before it
-        are ignored. Those items count as unknown, or the answer waits for them.
+        Quick answers may be the easy ones, so the slow items among them count as unknown. Only
+        the items at the end, which nobody has got to yet, are left out.
         """
-        settled = np.ones(len(self.codes), dtype=bool)
-        for code in np.unique(self.codes[self.states == PENDING]):
-            rows = np.flatnonzero(self.codes == code)
-            rows = rows[np.argsort(self.numbers[rows])]
-            worth = np.cumsum(np.where(self.states[rows] == PENDING, -_COST_OF_A_GAP, 1))
-            settled[rows[np.argmax(np.append(0, worth)) :]] = False
-        return settled
+        lead = np.cumsum(np.where(self.states == PENDING, -1, 1))
+        kept = int(lead.argmax()) + 1 if lead.max(initial=0) > _LEAST_LEAD else len(lead)
+        return np.arange(len(lead)) < kept

@@ -25,9 +25,9 @@ class Sampler:
 
     def take(self, counts: Ints) -> Ints:
         """Draw so many more items from each stratum, and return their positions."""
-        positions = self._queue[self._next(counts)[0]]
+        slots, _ = self._next(counts)
         self.drawn = self.drawn + counts
-        return positions
+        return self._queue[slots]
 
     def lowest(self, among: Bools, number: int) -> Ints:
         """Counts for `take` that continue one plain random sample of several strata together."""

@@ -72,6 +72,8 @@ class Record:
         dtype = np.float32 if state["float32"] else np.float64
         edges: Floats = np.array(state["edges"], dtype=dtype)
         middles: Floats = np.array(state["middles"], dtype=dtype)
+        if edges.shape != middles.shape or edges[-1] != -np.inf or state["lanes"] not in (1, 2):
+            raise damaged()
         ledger: Ledger[bool] = Ledger()
         ledger.add(Draw(*draw) for draw in state["draws"])
         for item, raters in state["answers"].items():

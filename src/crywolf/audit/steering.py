@@ -85,8 +85,14 @@ class Steering:
         owed = (1 - part_for_tests(question)) * (reasons.total() - reasons[FOR_PILOT] + number)
         number -= min(max(int(owed) - reasons[FOR_ESTIMATES], 0), number)
         recalls = _part_of(for_recall, reasons.total(), number)
+        targets = [course.target]
+        if question.searching and not self._findings.sample.labelled.any():
+            # With nothing but the scores to go by, the threshold may lie far above the target.
+            ranks = np.cumsum(self._findings.sample.sizes.sum(axis=(0, 1)))
+            targets = np.searchsorted(ranks, ranks[course.target] / np.array([9, 3, 1])).tolist()
+        counts = [(number - recalls + turn) // len(targets) for turn in range(len(targets))]
         return [
-            (FOR_PRECISION, course.target, number - recalls),
+            *((FOR_PRECISION, *lot) for lot in zip(targets, counts, strict=True)),
             (FOR_RECALL, self._strata.bands.ending_at(question.lowest), recalls),
         ]
 
