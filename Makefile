@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTHON39 ?= $(lastword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.9.*/bin/python))
 
-.PHONY: demo test lint
+.PHONY: demo test lint adapters
 
 demo: .venv/installed
 	$(BIN)/crywolf demo
@@ -14,6 +15,16 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# What the H2O and auto-sklearn tests need; without it they skip. H2O also needs Java.
+adapters: .venv/installed .venv-py39/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt h2o
+
+.venv-py39/installed: tests/automl/requirements-py39.txt
+	rm -rf .venv-py39
+	$(if $(PYTHON39),$(PYTHON39) -m venv .venv-py39,micromamba create -qy -p ./.venv-py39 -c conda-forge python=3.9 pip)
+	.venv-py39/bin/python -m pip install --quiet --no-compile --no-deps --requirement $<
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
