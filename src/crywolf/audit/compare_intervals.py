@@ -47,10 +47,12 @@ class Resampled:
         self._place = int((1 - confidence) / 2 * _DRAWS)
         self._extremes = np.array([each.extremes for each in strata], dtype=float)
         self._means = np.array([(s.seen if len(s.seen) else s.extremes).mean(0) for s in strata])
-        sizes, labels, unknown = np.array([(s.size, len(s.seen), s.unknown) for s in strata]).T
+        sizes = np.array([each.size for each in strata])
+        labels = np.array([len(each.seen) for each in strata])
+        unknown = np.array([each.unknown for each in strata])
         self.totals: Floats = sizes @ self._means
         self._stands_for = (sizes + 1) / (labels + unknown + 1)
-        unknown = np.where(labels + unknown, unknown, np.sign(sizes))
+        unknown = np.maximum(unknown, (labels == 0) & (sizes > 0))
         self._mass = rng.standard_gamma(sizes[:, None], (len(strata), _DRAWS))
         self._unknown = rng.standard_gamma(unknown[:, None], (len(strata), _DRAWS))
         weights, sums = zip(*(_reweighted(each.seen, rng) for each in strata), strict=True)

@@ -29,6 +29,7 @@ Saved = Mapping[str, Any] | str | PathLike[str]
 VERSION = 1
 _FIRST_LABELS = 4
 _RING_STEP = 4
+_REUSE_STEP = 5
 
 
 class Rounds(ABC, Generic[Answer]):
@@ -52,7 +53,9 @@ class Rounds(ABC, Generic[Answer]):
         wanted = whole_number("number of items", number, least=1)
         asked: list[str] = []
         while len(asked) < wanted and self._goes_on():
-            asked += self._draw(min(wanted - len(asked), self._left))
+            # Reused labels may settle the answer part of the way through a batch.
+            step = max(_REUSE_STEP, len(self._positions) // 20) if self._known else wanted
+            asked += self._draw(min(wanted - len(asked), self._left, step))
         return self._pool.as_given(asked)
 
     def retract(self, ids: object, *, rater: str = "") -> None:

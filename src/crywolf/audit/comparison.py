@@ -26,8 +26,8 @@ from crywolf.tables.answers import Sides, paired
 from crywolf.tables.classes import class_key
 from crywolf.tables.roles import Columns
 
-_HOPELESS = 0.02
-_FEWEST_TO_GIVE_UP = 30
+_HOPELESS = 0.01
+_FEWEST_TO_GIVE_UP = 100
 _REASONS = ("disagreement", "disagreement", "both act", "neither acts")
 
 

@@ -110,7 +110,7 @@ def _aligned(a: Scores, b: Scores, names: tuple[str, str], missing: str) -> Pair
     if not shared.height or (shared.height < rows.height and missing != "drop"):
         lone = rows.filter(pl.col("a").is_null() | pl.col("b").is_null())["item"]
         raise CrywolfError(
-            f"Only one of the two models has a row for {listing(lone, most=3)}.",
+            f"Only one of the two models has a row for {listing(lone.to_list(), most=3)}.",
             f"Score the same items with both, or leave those out with {option('missing', 'drop')}.",
         )
     items = shared["item"]

@@ -58,7 +58,9 @@ class PairedMeasures:
             kinds = np.eye(8).reshape(4, 2, 8)[min(stratum, NEITHER)]
             seen = np.repeat(kinds, counts[:UNKNOWN], axis=0)
             strata.append(Stratum(sample.design.sizes[stratum], seen, counts[UNKNOWN], kinds))
-        self._resampled = Resampled(strata, sample.design.test.confidence)
+        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
+        risk = (1 - self._design.test.confidence) * (1 if self._design.measure_all else 0.5)
+        self._resampled = Resampled(strata, 1 - risk)
 
     def all(self) -> dict[str, Paired]:
         return {

@@ -94,8 +94,8 @@ class ComparisonResult(Result):
             "a test by betting: however often you look, the chance that it ever names a model "
             f"that is not the better is at most {stated_percent(1 - self.confidence)}. An item "
             "with no label counts against either claim.",
-            "The intervals are for new items from the same source, and for one look. One can "
-            "leave out zero before there is a verdict; go by the verdict.",
+            "The intervals are for new items from the same source. They allow for stopping at the "
+            "verdict, but not for watching them until one leaves out zero: go by the verdict.",
         ]
         if self.most_missed is not None:
             method.append(

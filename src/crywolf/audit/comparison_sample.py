@@ -16,6 +16,7 @@ STRATA = NEITHER + RINGS
 
 _FUTURES = 200
 _PROBABLE = 0.7
+_STILL_LEADS = 0.02
 _FOR_MEASURING = 0.3
 
 
@@ -80,9 +81,11 @@ class PairedSample:
         others = self._counts_below(self.depths[NEITHER:].min())[NEITHER:].sum(0, keepdims=True)
         rows = (self.strata < BOTH) & (self.numbers < self.depths[:BOTH].min())
         steps = np.eye(6)[3 * self.strata[rows] + self.labels[rows]].reshape(-1, 2, 3)
-        leads = test.lead(steps.cumsum(axis=0), *test.break_even(alarms * 1.0, others * 1.0))
-        for_a, for_b = (leads >= 1).any(axis=0)
-        return None if for_a == for_b else int(for_b)
+        bounds = test.break_even(alarms * 1.0, others * 1.0)
+        shown = test.lead(steps.cumsum(axis=0), *bounds).max(axis=0, initial=0) >= 1
+        # Withdrawing a verdict that later labels have undone can only remove errors.
+        shown &= test.lead(steps.sum(axis=0) * [1, 1, 0], *bounds) >= _STILL_LEADS
+        return int(shown[1]) if shown.sum() == 1 else None
 
     def chance(self, more: int) -> float:
         """The chance of a verdict after so many more labels, if rates are as they seem so far."""
@@ -125,4 +128,5 @@ class PairedSample:
 
 def _thinned(counts: Ints, depths: Floats) -> Floats:
     """What is left of the strata's counts when all are cut back to one plain sample."""
-    return counts * (depths.min() / np.maximum(depths, 1e-12))[:, None]
+    thinned: Floats = counts * (depths.min() / np.maximum(depths, 1e-12))[:, None]
+    return thinned

@@ -27,7 +27,7 @@ _STAKES = np.array([0.9, 0.65, 0.45, 0.3, 0.2, 0.13, 0.08, 0.04, 0.015])
 _SHARES = np.array([3, 3, 3, 3, 3, 2, 1.5, 1, 0.5]) / 20
 # Some gamblers bet on s (y - m) + (m - c) E[s], which has the same mean. It varies less where the
 # rate of positives is near their guess m, because the whole pool tells E[s] without any label.
-_GUESSES = {None: 0.6, 0.12: 0.25, 0.88: 0.15}
+_GUESSES = {None: 0.45, 0.12: 0.2, 0.5: 0.2, 0.88: 0.15}
 _SIGNS, _LABELS = np.array([[-1], [1]]), np.array([0, 1])
 _ACTING = np.array([[1], [1], [2]])
 _HALVINGS = 12
@@ -62,7 +62,7 @@ class Test:
             )
             for side in (-1, 1)
         ]
-        return np.stack(wealth, axis=-1) * risk
+        return np.asarray(np.stack(wealth, axis=-1) * risk)
 
     def break_even(self, alarms: Floats, others: Floats) -> tuple[Floats, Floats]:
         """Bounds on c, from plain samples of the items that some model acts on, and of the rest."""
@@ -124,7 +124,7 @@ def _log_wealth(counts: Floats, gains: Floats) -> Floats:
 
 
 def _average(logs: Floats) -> Floats:
-    return np.exp(np.minimum(logs, 100)) @ _SHARES
+    return np.asarray(np.exp(np.minimum(logs, 100)) @ _SHARES)
 
 
 def _bound(

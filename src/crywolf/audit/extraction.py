@@ -182,7 +182,7 @@ class Extraction(Rounds[Marks]):
         for draw, _, answer in rows:
             own = None if answer is None else tally(predicted[draw.item], answer)
             tallies[draw.stratum].append(own)
-        squares, spans = (np.bincount(self._codes, counts**n, self._strata) for n in (2, 1))
+        squares, spans = (np.bincount(self._codes, counts**n, self._strata) * 1.0 for n in (2, 1))
         return StageMeasures(self._sampler.sizes, ratio(squares, spans), tallies, self._confidence)
 
     def _read_known(self, known: object) -> dict[str, Marks]:

@@ -29,7 +29,8 @@ def masked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
 
 def _between(text: str, matches: Sequence[tuple[int, int]]) -> list[str]:
     """What is left when each match takes its whole word along, since half a link is a clue."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, end in matches:
         if end <= done and pieces:
             continue

@@ -124,7 +124,7 @@ def split(
         seed=seed,
         column=groups.column,
         threads=groups.threads,
-        notes=(*groups.notes, *_lopsided(tested.sum() / len(tested), float(test))),
+        notes=(*groups.notes, *_lopsided(int(tested.sum()) / len(tested), float(test))),
         inputs=(sheet.account.without(sheet.frame.height - len(tested), "repeated"),),
     )
 
@@ -152,7 +152,7 @@ def _earlier_sides(groups: Groups, earlier: object) -> pl.Series:
     if (torn := now.filter(pl.col("some") != pl.col("all"))["group"]).len():
         raise CrywolfError(
             f"Items from both sides of the earlier split now share a group: "
-            f"{listing(torn.unique(maintain_order=True))}.",
+            f"{listing(torn.unique(maintain_order=True).to_list())}.",
             "Training has seen those groups. Leave out their test items, and split again.",
         )
     return now["some"]
