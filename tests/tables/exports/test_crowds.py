@@ -63,3 +63,10 @@ def test_toloka_ids_and_gold_among_the_inputs(read):
     assert export.ratings.select("item", "skipped").rows() == [("007", False), ("7", True)]
     assert export.gold["item", "label"].rows() == [("007", "ok")]
     assert export.account.left_out == {"empty": 2, "skipped": 1, "expired": 1}
+
+
+def test_a_crowd_needs_its_workers(read):
+    text = "INPUT:text\tOUTPUT:r\tASSIGNMENT:{}\na\tok\tw1\n"
+    assert read(text.format("Worker Id"), "a.tsv").ratings["rater"].to_list() == ["w1"]
+    with pytest.raises(CrywolfError, match="row 2 has nothing in place of the worker's id"):
+        read(text.format("link"), "a.tsv")

@@ -70,3 +70,8 @@ def test_each_highlighted_span_is_an_item(read):
 def test_offsets_count_code_points(read):
     marked = line("🐺ab", _view_id="ner_manual", spans=[{"start": 2, "end": 3, "label": "X"}])
     assert read([marked], "a.jsonl").ratings["spans"][0][0]["start"] == 2
+
+
+def test_a_suggested_span_that_is_accepted_is_a_yes(read):
+    asked = line("ab", _is_binary=True, spans=[{"start": 0, "end": 1, "label": "X"}])
+    assert read([asked], "a.jsonl").ratings.select("label", "spans").rows() == [("yes", None)]

@@ -80,7 +80,7 @@ def test_prodigy_round_trip(tmp_path, read):
     tasks = [json.loads(line) for line in written.paths[0].read_text().splitlines()]
     assert len({task["_input_hash"] for task in tasks}) == len(IDS)
     assert [option["id"] for option in tasks[0]["options"]] == CLASSES
-    answer = {"answer": "accept", "_annotator_id": "ann", "_view_id": "choice"}
+    answer = {"answer": "accept", "_annotator_id": "crywolf-ann", "_view_id": "choice"}
     done = [task | answer | {"accept": [label]} for task, label in zip(tasks, LABELS, strict=True)]
     assert_came_back(read(done, "a.jsonl"))
 

@@ -56,8 +56,9 @@ def items_of(tasks: Sequence[Task], sheet: Sheet) -> Items:
         except v.Misshapen as error:
             raise error.at(sheet, row) from None
         if item is None:
+            lacking = listing([id_name]) if id_name else "id or content"
             raise CrywolfError(
-                f"{sheet.where(row)} has no {listing([id_name or 'data'])} to name its item.",
+                f"{sheet.where(row)} has no {lacking} to say which item it is about.",
                 f"Fill it in, or choose the id with {naming('item')}. An empty name tells items "
                 "apart by their content.",
             )

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 
 ITEM, BATCH, QUESTION = "crywolf_item", "crywolf_batch", "crywolf_label"
+# The Prodigy data set that a batch's command names.
+DATASET = "crywolf"
 # The column that says which file of an archive a record came from.
 MEMBER = "crywolf_member"
 DOCCANO_QUESTIONS = ("label", "cats", "entities")

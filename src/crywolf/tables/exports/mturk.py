@@ -20,7 +20,7 @@ def tasks(rows: Iterable[Record]) -> Iterator[Task]:
         values, note = _answers(v.under(row, "answer."))
         answer = Answer(
             values,
-            rater=v.name(own.get("workerid")),
+            rater=v.worker(own.get("workerid")),
             id=v.name(own.get("assignmentid")),
             time=_moment(v.name(own.get("submittime")) or ""),
             seconds=v.number(own.get("worktimeinseconds")),

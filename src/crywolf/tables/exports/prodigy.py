@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from crywolf.tables.exports import values as v
+from crywolf.tables.exports.marks import DATASET
 from crywolf.tables.exports.tasks import Answer, Mark, Record, Task, Value
 
-_OWN = {"answer", "accept", "options", "label", "spans", "tokens", "relations", "versions"}
+_OWN = {"answer", "accept", "options", "label", "spans", "tokens", "relations", "versions", "meta"}
 _OWN |= {"sessions", "view_id", "config", "flagged", "user_input", "score", "priority", "default"}
-_OWN |= {"meta"}
 _GUESSES = ("score", "pattern")
 # Here `accept` submits boxes, sounds, links or typing, which are not read.
 _UNREAD = ("image_manual", "audio_manual", "relations", "text_input")
@@ -41,7 +41,8 @@ def _marks_spans(row: Record) -> bool:
     view = v.name(row.get("_view_id"))
     if view not in (None, "blocks", "review"):
         return view in ("ner_manual", "spans_manual")
-    return not {"spans", "tokens"}.isdisjoint(row) and {"label", "options"}.isdisjoint(row)
+    asks_other = row.get("_is_binary") or "label" in row or "options" in row
+    return not asks_other and ("spans" in row or "tokens" in row)
 
 
 def _reviewed(versions: list[Record]) -> Iterator[Answer]:
@@ -90,4 +91,6 @@ def _spans(row: Record) -> list[Mark]:
 
 
 def _rater(session: str | None) -> str | None:
-    return None if session is None or _UNNAMED.search(session) else session
+    """Prodigy puts the data set's name before the rater's."""
+    unnamed = session is None or _UNNAMED.search(session)
+    return None if unnamed else str(session).removeprefix(f"{DATASET}-")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.batch import Batch
-from crywolf.tables.exports.marks import BATCH, ITEM
+from crywolf.tables.exports.marks import BATCH, DATASET, ITEM
 from crywolf.tables.exports.tasks import Record
 from crywolf.tables.saving import replacing
 
@@ -21,12 +21,12 @@ def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
             file.write(json.dumps(task) + "\n")
     source = str(path.absolute())
     if batch.marks_spans:
-        recipe = ["spans.manual", "crywolf", "blank:xx", source, "--label", ",".join(batch.classes)]
+        recipe = ["spans.manual", DATASET, "blank:xx", source, "--label", ",".join(batch.classes)]
     else:
-        recipe = ["mark", "crywolf", source, "--view-id", "choice"]
+        recipe = ["mark", DATASET, source, "--view-id", "choice"]
     return [path], (
         f"Run `prodigy {shlex.join(recipe)}`, and have each rater add ?session=NAME to its "
-        "address. Save the answers with `prodigy db-out crywolf`."
+        f"address. Save the answers with `prodigy db-out {DATASET}`."
     )
 
 

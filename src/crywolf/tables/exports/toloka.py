@@ -4,28 +4,29 @@ from collections.abc import Iterable, Iterator
 
 from crywolf.tables.exports import values as v
 from crywolf.tables.exports.tasks import Answer, Record, Task, Value
+from crywolf.tables.roles import plain_name
 
 _LEFT_OUT = {"rejected": "rejected", "expired": "expired", "active": "in draft"}
 
 
 def tasks(rows: Iterable[Record]) -> Iterator[Task]:
     for row in rows:
-        own = v.lowered(v.under(row, "assignment:"))
+        own = {plain_name(key): cell for key, cell in v.under(row, "assignment:").items()}
         status = (v.name(own.get("status")) or "").lower()
         outputs = v.under(row, "output:")
         notes = [v.written(cell) for key, cell in outputs.items() if v.is_note(key)]
         answer = Answer(
             _values(outputs),
-            rater=v.name(own.get("worker_id")),
+            rater=v.worker(own.get("workerid")),
             # This names a page. It tells answers apart only together with their item.
-            id=v.name(own.get("assignment_id")),
+            id=v.name(own.get("assignmentid")),
             time=v.moment(own.get("submitted") or own.get("started")),
             note="\n".join(notes) or None,
             skipped="skipped" if status == "skipped" else None,
             left_out=_LEFT_OUT.get(status),
         )
         gold = _values(v.under(row, "golden:"))
-        yield Task(v.under(row, "input:"), [answer], id=v.name(own.get("task_id")), gold=gold)
+        yield Task(v.under(row, "input:"), [answer], id=v.name(own.get("taskid")), gold=gold)
 
 
 def _values(cells: Record) -> dict[str, Value]:

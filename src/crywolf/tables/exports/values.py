@@ -45,6 +45,13 @@ def name(value: object) -> str | None:
     return (text(value) or "").strip() or None
 
 
+def worker(value: object) -> str:
+    """A crowd worker's id. Without it, a whole crowd would pass for one rater."""
+    if (found := name(value)) is None:
+        raise Misshapen("the worker's id", None)
+    return found
+
+
 def listed(value: object) -> list[Any]:
     if value is not None and not isinstance(value, list):
         raise Misshapen("a list", value)
