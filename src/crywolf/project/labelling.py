@@ -1,8 +1,10 @@
 """The raters' side of a project: links, cards and answers. Nothing here runs any statistics."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
 from sqlalchemy import Connection
 
 from crywolf.errors import CrywolfError, listing
@@ -10,7 +12,7 @@ from crywolf.project import entries
 from crywolf.project.base import Base
 from crywolf.project.cards import Answered, Card, Progress, Visitor, spans_from, spans_text
 from crywolf.project.settings import Settings
-from crywolf.store import people, queue
+from crywolf.store import frames, people, queue
 from crywolf.store.database import Turn
 from crywolf.store.schema import AnyRow, Outcome
 from crywolf.tables.span_offsets import Span
@@ -56,6 +58,17 @@ class Labelling(Base):
         with self._database.reading() as connection:
             row = people.holder(connection, token)
         return None if row is None else Visitor(row.name)
+
+    def secret(self) -> bytes:
+        """A random key of this project's own, with which a server hides task numbers from raters."""
+        with self._database.reading() as connection:
+            saved = frames.read(connection, frames.SECRET)
+        if saved is not None:
+            return bytes(saved["key"][0])
+        with self._database.writing(Turn.CLAIM) as connection:  # In a race, the first one stands.
+            new = pl.DataFrame({"key": [secrets.token_bytes(32)]})
+            frames.append(connection, frames.SECRET, "", new)
+        return self.secret()
 
     def claim(self, rater: str, number: int = 1, *, held: Sequence[int] = ()) -> list[Card]:
         """Lease the rater's next unanswered tasks, leaving out those that the page has `held`.

@@ -16,7 +16,7 @@ class Project(Adding, Auditing, Studying, Leading, Exporting, Labelling):
 
     - Fill it: `add_items`, `add_scores`, `add_ratings`, `add_gold`, `add_split`, `configure`.
     - Plan the labelling: `split`, `audit`, `study_size`, `study`, `adjudicate`, `stop`, `resume`.
-    - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`.
+    - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`, `secret`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 from crywolf.store.schema import frames
 
 SCORES, SPANS, GOLD, SPLIT, POOL = "scores", "spans", "gold", "split", "pool"
+SECRET = "secret"
 _PART_BYTES = 64_000_000
 
 
