@@ -12,7 +12,19 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
-from crywolf.cli import add, business, demo, raters, results, scores, setup, team, terminal, work
+from crywolf.cli import (
+    add,
+    business,
+    demo,
+    raters,
+    results,
+    scores,
+    serve,
+    setup,
+    team,
+    terminal,
+    work,
+)
 
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
@@ -28,6 +40,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     work.split,
     work.audit,
     work.study,
+    serve.serve,
     results.status,
     results.report,
     results.check,

@@ -13,7 +13,11 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, terminal
+from crywolf.cli.demo_project import serve_demo
 from crywolf.cli.outputs import drafts, show
+from crywolf.cli.serve import Port
+from crywolf.cli.work import switch
+from crywolf.web.address import PORT
 
 NOTICE = "Simulated data: the CVs, the four moderators and the model are all made up."
 _ABOUT = f"""{NOTICE}
@@ -31,6 +35,8 @@ def demo(
     /,
     *,
     seed: Annotated[int, Parameter(help="Another seed simulates another queue.")] = 0,
+    serve: Annotated[bool, switch("Open a project to rate in the browser instead.")] = False,
+    port: Port = PORT,
     json: options.Json = False,
 ) -> None:
     """A worked example on a simulated queue of CVs, with its files and report."""
@@ -39,6 +45,10 @@ def demo(
     if seed < 0:
         raise cw.CrywolfError(f"The seed cannot be {seed}.", "Give --seed a number from 0 up.")
     home = Path(os.path.expanduser(folder))  # noqa: PTH111 (Path's version can raise)
+    if serve:
+        _claim(home, [])
+        serve_demo(home / "crywolf.db", seed=seed, port=port, as_json=json)
+        return
     tables = {f"{name}.csv": table.write_csv().encode() for name, table in cv_queue(seed).items()}
     _claim(home, [*tables, "README.txt", "report.html"])
     files = {**tables, "README.txt": _ABOUT.encode()}

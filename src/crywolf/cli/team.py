@@ -9,6 +9,7 @@ import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import show
 from crywolf.cli.work import switch, valued
+from crywolf.web import address
 
 Names = Annotated[str, Parameter(help="The raters, by name.")]
 
@@ -16,7 +17,7 @@ Names = Annotated[str, Parameter(help="The raters, by name.")]
 def invite(
     *raters: Names,
     lead: Annotated[bool, switch("Make a link to the lead's pages.")] = False,
-    url: Annotated[str, valued("Where people reach the server.", "URL")] = "http://127.0.0.1:8000",
+    url: Annotated[str, valued("Where people reach the server.", "URL")] = address.USUAL_URL,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
@@ -24,10 +25,11 @@ def invite(
     from crywolf.results.words import printable
 
     _require_someone(raters, lead, "invite")
+    url = address.checked_url(url)
     with session.opened(project) as opened:
         tokens: list[tuple[str | None, str]] = [(name, opened.invite(name)) for name in raters]
         tokens += [(None, opened.invite_lead())] if lead else []
-    links = [{"rater": name, "link": f"{url.rstrip('/')}/in/{token}"} for name, token in tokens]
+    links = [{"rater": name, "link": address.link(url, token)} for name, token in tokens]
     lines = (f"{printable(each['rater'] or 'The lead')}: {each['link']}" for each in links)
     terminal.say(json_text.dumps({"links": links}) if json else "\n".join(lines))
     terminal.note("Send each link to its owner alone. It cannot be shown again.")

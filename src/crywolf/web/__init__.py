@@ -1,0 +1,1 @@
+"""The labelling page and the lead's page, served over a `Project`."""

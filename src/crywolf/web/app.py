@@ -1,0 +1,80 @@
+"""The web application: two pages that hold no data, their files, and the calls that they make."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import lru_cache
+from importlib.resources import files
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse, Response
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from crywolf.errors import CrywolfError
+from crywolf.store.database import StoreError
+from crywolf.web import lead, rater
+from crywolf.web.guard import Guard
+from crywolf.web.visitors import Site
+
+MOST_REQUEST_BYTES = 2_000_000
+_UNAVAILABLE = "The project cannot be read or written just now."
+
+
+def create_app(site: Site) -> ASGIApp:
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        max_body_size=MOST_REQUEST_BYTES,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        exception_handlers=dict.fromkeys(
+            (CrywolfError, HTTPException, RequestValidationError), _explain
+        ),
+    )
+    app.state.site, app.state.secret = site, site.project.secret()
+    app.state.tickets = lead.Tickets()
+    for router in (rater.router, lead.router, lead.ticketed):
+        app.include_router(router)
+    for path, content, kind in _files():
+        app.add_route(path, _sender(content, kind))
+    return Guard(app, site.url, site.remote_images)
+
+
+def _files() -> Iterator[tuple[str, str, str]]:
+    """Read once, so that no request names a file on disk."""
+    pages = Environment(
+        loader=PackageLoader("crywolf.web"), autoescape=True, undefined=StrictUndefined
+    )
+    for path, name in (("/", "rater"), ("/lead", "lead")):
+        yield path, pages.get_template(f"{name}.html").render(page=name), "text/html"
+    look = files("crywolf.report").joinpath("assets", "report.css")
+    for file in (look, *files("crywolf.web").joinpath("static").iterdir()):
+        if kind := {"css": "text/css", "js": "text/javascript"}.get(file.name.rpartition(".")[2]):
+            yield f"/static/{file.name}", file.read_text("utf-8"), kind
+
+
+def _sender(content: str, kind: str) -> Callable[[Request], Awaitable[Response]]:
+    async def send(request: Request) -> Response:
+        return Response(content, media_type=kind)
+
+    return send
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    """Every error is a sentence. A 503 means that the same request is worth repeating."""
+    if isinstance(error, HTTPException):
+        return PlainTextResponse(error.detail, error.status_code, error.headers)
+    if isinstance(error, StoreError):
+        _tell_once(str(error), int(time.monotonic() // 60))
+        return PlainTextResponse(_UNAVAILABLE, 503)  # Its own words say where the project is.
+    if isinstance(error, CrywolfError):
+        return PlainTextResponse(str(error), 400)
+    return PlainTextResponse("The server did not understand the request.", 422)
+
+
+@lru_cache(maxsize=8)
+def _tell_once(trouble: str, minute: int) -> None:
+    """Every rater's page retries, and the terminal needs to hear of it only once a minute."""
+    logging.getLogger("crywolf").error(trouble)

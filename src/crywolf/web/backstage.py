@@ -1,0 +1,132 @@
+"""The statistics behind the pages: refilling the queue, the lead's figures and the report.
+
+They run in a process of their own, since in a thread they would hold the interpreter's lock while
+raters wait for their answers to be saved.
+"""
+
+import logging
+import multiprocessing
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, Literal, Self
+
+from crywolf.errors import CrywolfError
+from crywolf.project.base import Location
+from crywolf.project.project import Project
+from crywolf.store.database import StoreError
+
+Question = Literal["status", "report", "stop", "resume"]
+_REFILL_SECONDS, _RETRY_SECONDS = 0.2, 2
+_REST = 4
+"""The figures are kept for so many times as long as they took, which leaves time for refills."""
+_log = logging.getLogger("crywolf")
+
+
+class Backstage:
+    """Keeps the queue filled while its `with` block runs, and answers the lead's questions."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._closed = threading.Event()
+        self._refiller = threading.Thread(target=self._keep_filled, daemon=True)
+        self._trouble: str | None = None
+        self._figures: dict[str, Any] = {}
+        self._stale_at = 0.0
+
+    def __enter__(self) -> Self:
+        self._refiller.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closed.set()
+        self._refiller.join()
+
+    def ask(self, question: Question, job: str | None = None) -> Any:
+        """The report's page, or the status after doing what was asked."""
+        if question == "report":
+            return self._project.report_html()
+        if question != "status":
+            (self._project.stop if question == "stop" else self._project.resume)(job)
+            self._stale_at = 0
+        if (start := time.monotonic()) >= self._stale_at:
+            self._figures = self._project.status().to_dict()
+            self._stale_at = time.monotonic() + _REST * (time.monotonic() - start)
+        return {**self._figures, "trouble": self._trouble}
+
+    def _keep_filled(self) -> None:
+        while not self._closed.wait(_RETRY_SECONDS if self._trouble else _REFILL_SECONDS):
+            try:
+                self._project.refill()
+                self._trouble = None
+            except Exception as error:  # Raters would wait for ever if this thread ended.
+                if (trouble := f"The queue cannot be refilled. {error}") != self._trouble:
+                    _log.error(trouble, exc_info=not isinstance(error, CrywolfError))
+                self._trouble = trouble
+
+
+class Offstage:
+    """A `Backstage` in another process, which is started again if it dies."""
+
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        self._closed, self._turn = threading.Event(), threading.Lock()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._start()
+        self._watcher.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closed.set()
+        self._process.kill()  # It writes only in transactions, so any moment is safe.
+        self._watcher.join()
+        self._pipe.close()
+
+    def ask(self, question: Question, job: str | None = None) -> Any:
+        with self._turn:
+            try:
+                self._pipe.send((question, job))
+                reply = self._pipe.recv()
+            except (EOFError, OSError):
+                reply = StoreError("The figures are not ready.", "Try again in a moment.")
+        if isinstance(reply, CrywolfError):
+            raise reply
+        return reply
+
+    def _start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(self._location, theirs), daemon=True)
+        self._process.start()
+        theirs.close()
+
+    def _watch(self) -> None:
+        self._process.join()
+        while not self._closed.wait(_RETRY_SECONDS):
+            _log.error("The process that refills the queue ended, and is being started again.")
+            with self._turn:
+                self._pipe.close()
+                self._start()
+            self._process.join()
+
+
+def _work(location: Location, pipe: Connection) -> None:
+    """Answer until the pipe closes, as it does even when the server is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with Backstage(Project.open(location)) as backstage, suppress(EOFError, OSError):
+        while True:
+            pipe.send(_reply(backstage, *pipe.recv()))
+
+
+def _reply(backstage: Backstage, question: Question, job: str | None) -> Any:
+    try:
+        return backstage.ask(question, job)
+    except CrywolfError as error:
+        return error
+    except Exception:
+        _log.exception("Could not answer the lead's page.")
+        return CrywolfError("The server could not work that out.", "Its terminal says why.")

@@ -1,0 +1,69 @@
+"""What every request passes first, and the headers that every response carries."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from crywolf.web.address import OWN_NAMES
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'; img-src data:"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+_FOREIGN_HOST = (
+    "This server does not answer at that address. For a team on a network, or behind a proxy, "
+    "start it with the address that people type: crywolf serve --url ADDRESS"
+)
+_FOREIGN_SITE = (
+    "Requests from other sites are refused. If this server is behind a proxy, start it with the "
+    "address that people type: crywolf serve --url ADDRESS"
+)
+
+
+class Guard:
+    """Refuses other hosts' names, which DNS rebinding needs, and other sites' requests."""
+
+    def __init__(self, app: ASGIApp, url: str, remote_images: bool) -> None:
+        public = urlsplit(url)
+        self._app, self._origin = app, f"{public.scheme}://{public.netloc}"
+        self._names = OWN_NAMES | {public.hostname}
+        policy = _POLICY + (" https: http:" if remote_images else "")
+        self._headers = {**_HEADERS, "Content-Security-Policy": policy}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> PlainTextResponse | None:
+        headers = Headers(scope=scope)
+        host = headers.get("host", "").lower()
+        if _name_in(host) not in self._names:
+            return PlainTextResponse(_FOREIGN_HOST, 400)
+        ours = headers.get("origin") in (None, self._origin, f"http://{host}")
+        direct = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
+        # A link in an email or a chat leads to the bare page, which holds no data.
+        follows_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+        return None if ours and (direct or follows_link) else PlainTextResponse(_FOREIGN_SITE, 403)
+
+
+def _name_in(host: str) -> str:
+    """Any port will do, so that a tunnel works."""
+    name, colon, port = host.rpartition(":")
+    return (name if colon and port.isdecimal() else host).strip("[]")

@@ -1,0 +1,82 @@
+"""All that the lead's browser can ask."""
+
+import secrets
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+
+from crywolf.web import visitors
+from crywolf.web.address import link
+from crywolf.web.visitors import AsLead
+
+_TICKET_SECONDS = 60
+_REPORT_POLICY = "sandbox allow-scripts allow-downloads; frame-ancestors 'self'"
+"""The report brings its own strict policy. This one also keeps it from the lead's token."""
+
+Name = Annotated[str, Body(embed=True)]
+
+router = APIRouter(prefix="/api/lead", dependencies=[Depends(visitors.lead)])
+ticketed = APIRouter()
+
+
+class Tickets:
+    """A frame cannot send a token, so a report waits under a secret name that works once."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, tuple[float, str]] = {}
+
+    def issue(self, page: str) -> str:
+        ticket = secrets.token_urlsafe(24)
+        latest = list(self._waiting.items())[-3:]
+        self._waiting = dict([*latest, (ticket, (time.monotonic() + _TICKET_SECONDS, page))])
+        return ticket
+
+    def redeem(self, ticket: str) -> str | None:
+        end, page = self._waiting.pop(ticket, (0, ""))
+        return page if time.monotonic() < end else None
+
+
+@router.get("/team")
+def team(site: AsLead) -> Response:
+    return JSONResponse({"title": site.project.settings.title, **asdict(site.project.team())})
+
+
+@router.get("/status")
+def status(site: AsLead) -> Response:
+    return JSONResponse(site.backstage.ask("status"))
+
+
+@router.post("/invite")
+def invite(name: Name, site: AsLead) -> Response:
+    return JSONResponse({"link": link(site.url, site.project.invite(name))})
+
+
+@router.post("/revoke")
+def revoke(name: Name, site: AsLead) -> Response:
+    return JSONResponse({"revoked": site.project.revoke(name)})
+
+
+@router.post("/stop")
+def stop(name: Name, site: AsLead) -> Response:
+    return JSONResponse(site.backstage.ask("stop", name))
+
+
+@router.post("/resume")
+def resume(name: Name, site: AsLead) -> Response:
+    return JSONResponse(site.backstage.ask("resume", name))
+
+
+@router.post("/report")
+def make_report(request: Request, site: AsLead) -> Response:
+    page = site.backstage.ask("report")
+    return JSONResponse({"page": page, "url": f"report/{request.app.state.tickets.issue(page)}"})
+
+
+@ticketed.get("/report/{ticket}")
+def report(ticket: str, request: Request) -> Response:
+    if (page := request.app.state.tickets.redeem(ticket)) is None:
+        raise HTTPException(404, "Open the report again from the lead's page.")
+    return HTMLResponse(page, headers={"Content-Security-Policy": _REPORT_POLICY})

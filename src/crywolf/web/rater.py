@@ -1,0 +1,138 @@
+"""All that a rater's browser can ask. Each reply is built field by field, so that it stays blind."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from crywolf.errors import CrywolfError
+from crywolf.project.cards import Answered, Card
+from crywolf.store.database import StoreError
+from crywolf.tables.span_offsets import Span
+from crywolf.web import images
+from crywolf.web.visitors import AsRater, Rater
+
+HAND, RECENT, MOST_AT_ONCE = 3, 20, 50
+"""The card on the screen and two ahead; the answers that stay editable; those in one request."""
+
+router = APIRouter(prefix="/api")
+
+
+class Answer(BaseModel):
+    """The project checks the loosely typed fields, so that one bad answer blocks no other."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    key: str
+    card: str
+    undo: bool = False
+    skip: bool = False
+    flag: bool = False
+    label: Any = None
+    spans: Any = None
+    note: Any = None
+    seconds: Any = None
+
+
+class Exchange(BaseModel):
+    """`have` names the cards that need not be sent again. `news` asks for progress and settings."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    answers: Annotated[list[Answer], Field(max_length=MOST_AT_ONCE)] = []
+    have: Annotated[list[str], Field(max_length=MOST_AT_ONCE)] = []
+    news: bool = False
+
+
+@router.get("/session")
+def session(rater: AsRater) -> Response:
+    recent = [_answered(rater, each) for each in rater.site.project.recent(rater.name, RECENT)]
+    return JSONResponse(
+        {"rater": rater.name, "owner": rater.handles.owner, "recent": recent, **_news(rater)}
+    )
+
+
+@router.post("/answers")
+def exchange(sent: Exchange, rater: AsRater) -> Response:
+    """Store the answers in order, then deal cards. A 200 means that all but `refused` are on disk."""
+    refused = {}
+    for place, answer in enumerate(sent.answers):
+        try:
+            _store(rater, answer)
+        except StoreError:
+            raise
+        except CrywolfError as error:
+            refused[place] = str(error)
+    cards = [_card(rater, card) for card in rater.site.project.claim(rater.name, HAND)]
+    reply = {
+        "refused": refused,
+        "cards": [{"id": card["id"]} if card["id"] in sent.have else card for card in cards],
+    }
+    return JSONResponse(reply | _news(rater) if sent.news or not cards else reply)
+
+
+@router.post("/leave")
+def leave(rater: AsRater) -> Response:
+    rater.site.project.release(rater.name)
+    return JSONResponse({})
+
+
+@router.get("/cards/{handle}")
+def card(handle: str, rater: AsRater) -> Response:
+    return JSONResponse(_card(rater, _handed(rater, handle)))
+
+
+@router.get("/cards/{handle}/image")
+def image(handle: str, rater: AsRater) -> Response:
+    content, kind = images.read(rater.site.project.settings.images, _handed(rater, handle).image)
+    inert = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+    return Response(content, media_type=kind, headers=inert)
+
+
+def _handed(rater: Rater, handle: str) -> Card:
+    return rater.site.project.card(rater.name, rater.handles.task(handle))
+
+
+def _store(rater: Rater, answer: Answer) -> None:
+    project, task = rater.site.project, rater.handles.task(answer.card)
+    if answer.undo:
+        project.undo(rater.name, task, key=answer.key)
+    else:
+        project.answer(rater.name, task, **answer.model_dump(exclude={"card", "undo"}))
+
+
+def _news(rater: Rater) -> dict[str, Any]:
+    settings = rater.site.project.settings
+    shown = ("title", "question", "guidelines", "classes", "blur")
+    return {
+        "settings": {name: getattr(settings, name) for name in shown},
+        "progress": asdict(rater.site.project.progress(rater.name)),
+    }
+
+
+def _card(rater: Rater, card: Card) -> dict[str, Any]:
+    return {
+        "id": rater.handles.of(card.task),
+        "text": card.text,
+        "fields": list(card.fields.items()),
+        "image": images.described(card.image, remote=rater.site.remote_images),
+        "spans": _spans(card.spans if card.kind == "spans" else None),
+    }
+
+
+def _answered(rater: Rater, answered: Answered) -> dict[str, Any]:
+    said = {
+        "label": answered.label,
+        "spans": _spans(answered.spans),
+        "skip": answered.skipped,
+        "flag": answered.flagged,
+        "note": answered.note,
+    }
+    return {"card": _card(rater, answered.card), "said": said}
+
+
+def _spans(spans: Sequence[Span] | None) -> list[dict[str, Any]] | None:
+    return None if spans is None else [span._asdict() for span in spans]

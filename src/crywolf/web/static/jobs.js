@@ -1,0 +1,51 @@
+// An audit or a study on the lead's page: its progress, its answer so far, and the advice.
+import { button, element, keyed, number } from "./dom.js";
+
+const MEASURES = { precision: "Precision", recall: "Recall", f1: "F1", share: "Share of items", prevalence: "Prevalence" };
+
+const percent = (share, round = Math.round) => `${round(share * 1000) / 10}%`;
+const paragraphs = (sentences, className = "") => sentences.map((sentence) => element("p", { className }, sentence));
+
+function estimate(name, { value, low, high }) {
+  const [band, point] = [element("i"), element("b")];
+  Object.assign(band.style, { left: percent(low), width: percent(high - low) });
+  point.style.left = percent(value);
+  const words = [`${name} `, element("b", {}, percent(value)), ` (${percent(low, Math.floor)} to ${percent(high, Math.ceil)})`];
+  return element("div", { className: "estimate" }, ...words, element("div", { className: "range" }, band, point));
+}
+
+function column(title, parts) {
+  return parts.length > 0 && element("div", {}, element("h3", {}, title), ...parts);
+}
+
+function findings({ answer, advice, answered, state, kind }) {
+  if (!answer || (!answered && state !== "finished")) return paragraphs(["The estimate appears with the first answers."]);
+  const [first, ...rest] = answer.summary;
+  const prefix = state !== "running" ? "" : kind === "study" ? "Provisional: " : "So far: ";
+  const known = Object.keys(MEASURES).filter((key) => ["value", "low", "high"].every((part) => typeof answer[key]?.[part] === "number"));
+  const estimates = column("Estimates", known.map((key) => estimate(MEASURES[key], answer[key])));
+  const stopping = column("When to stop", paragraphs(state === "stopped" ? [] : (advice?.summary ?? [])));
+  return [
+    element("p", { className: "lead" }, prefix + first),
+    element("div", { className: "rest" }, ...paragraphs(rest)),
+    ...paragraphs(answer.notes ?? [], "notice"),
+    element("div", { className: "columns" }, estimates, stopping),
+  ];
+}
+
+/** `change("stop" or "resume", name)` is called by its button. */
+export function jobView(job, change) {
+  const finished = job.state === "finished";
+  const planned = finished ? "" : ` of ${job.kind === "study" ? "" : "at most "}${number(job.planned)}`;
+  const away = job.away ? `, ${number(job.away)} in another tool` : "";
+  const [action, words] = job.state === "stopped" ? ["resume", "Resume"] : ["stop", "Stop"];
+  const head = element(
+    "div",
+    { className: "row" },
+    element("h2", { dir: "auto" }, job.name),
+    element("span", { className: "tally" }, `${job.state}: ${number(job.answered)}${planned} answers${away}`),
+    !finished && keyed(job.name, button({ ariaLabel: `${words} ${job.name}`, onclick: () => change(action, job.name) }, words)),
+  );
+  const bar = element("progress", { max: job.planned || 1, value: finished ? job.planned || 1 : job.answered, ariaLabel: `Progress of ${job.name}` });
+  return element("section", { className: "job" }, head, bar, ...findings(job));
+}

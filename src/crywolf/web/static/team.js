@@ -1,0 +1,44 @@
+// The raters on the lead's page: their work, their flags and their links.
+import { $, announce, button, element, keyed, number, redraw, write } from "./dom.js";
+
+const MOST_ROWS = 200;
+
+const cell = (text, className = "") => element("td", { className, dir: "auto" }, text);
+const heading = (text) => element("th", { scope: "row" }, element("bdi", {}, text));
+
+function table(id, rows, row) {
+  const shown = rows.slice(0, MOST_ROWS);
+  redraw($(id), shown, () => shown.map((each) => element("tr", {}, ...row(each))));
+  write(`${id}-rest`, rows.length > MOST_ROWS ? `And ${number(rows.length - MOST_ROWS)} more. To see them, run: crywolf team --json` : "");
+}
+
+/** `invite(name)` and `revoke(name)` are called by the buttons. */
+export function showTeam({ members, flags }, { invite, revoke }) {
+  const action = (words, name, act) => keyed(`${act.name} ${name}`, button({ ariaLabel: `${words} for ${name}`, onclick: () => act(name) }, words));
+  const busy = (member) => member.linked || member.answers > 0;
+  const inOrder = members.length > MOST_ROWS ? members.toSorted((first, second) => busy(second) - busy(first)) : members;
+  table("members", inOrder, ({ name, answers, skips, flags, seconds, linked }) => [
+    heading(name),
+    ...[answers, skips, flags].map((count) => cell(number(count))),
+    cell(seconds?.toFixed(1)),
+    element("td", {}, action(linked ? "Another link" : "Make link", name, invite), linked && action("Revoke", name, revoke)),
+  ]);
+  const names = inOrder.slice(0, MOST_ROWS).map((member) => member.name);
+  redraw($("names"), names, () => names.map((value) => element("option", { value })));
+  $("flagged").hidden = !flags.length;
+  table("flags", flags, ({ item, rater, label, note }) => [heading(item), cell(rater), cell(label), cell(note, "text")]);
+}
+
+export function showLink(name, link) {
+  const field = element("input", { value: link, readOnly: true, ariaLabel: `Link for ${name}`, onfocus: () => field.select() });
+  const copy = button({ hidden: !navigator.clipboard }, "Copy");
+  copy.onclick = () => navigator.clipboard.writeText(link).then(() => announce((copy.textContent = "Copied")), () => field.select());
+  const open = element("a", { href: link, target: "_blank", rel: "noopener noreferrer" }, "Open");
+  const words = element("span", {}, "For ", element("bdi", {}, name), " alone. It is shown only now.");
+  $("made").append(element("li", { className: "notice row", rater: name }, words, field, copy, open));
+  field.focus();
+}
+
+export function hideLinks(name) {
+  for (const row of [...$("made").children]) if (row.rater === name) row.remove();
+}
