@@ -85,7 +85,7 @@ def split_rows(sheet: Sheet) -> tuple[pl.DataFrame, Account]:
         )
     rows = pl.DataFrame([item_column(sheet), sides])
     if (groups := sheet.find("group")) is not None:
-        rows = rows.with_columns(group=id_texts(groups))
+        rows = rows.select("item", id_texts(groups).alias("group"), "side")
     return _distinct(sheet, rows)
 
 

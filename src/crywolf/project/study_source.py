@@ -87,8 +87,7 @@ class StudySource(Source):
         from crywolf.raters.assessment import assess_raters
         from crywolf.raters.study_result import study_result
 
-        ratings = self.ratings()
-        if ratings.height == self.originals.height:
+        if self.blind.is_empty():
             return []
         found: list[Result] = []
         with suppress(CrywolfError):  # There is no model, or there are too few answers as yet.
@@ -100,7 +99,7 @@ class StudySource(Source):
             study_result(self.originals, self.blind, gold, disputed=len(disputed), settled=settled)
         )
         with suppress(CrywolfError):
-            found.append(assess_raters(read_table(ratings, name=self.name)))
+            found.append(assess_raters(read_table(self.ratings(), name=self.name)))
         return found
 
     def cautions(self) -> list[str]:

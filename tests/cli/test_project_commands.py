@@ -1,0 +1,129 @@
+import json
+import sys
+
+import polars as pl
+import pytest
+
+import crywolf as cw
+from tests.project.scenes import RATERS, population, work
+from tests.store.databases import postgres  # noqa: F401
+
+START = (
+    "init --classes spam,ok --positive spam",
+    "add items items.csv",
+    "add scores labelled.csv",
+    "add ratings history.csv",
+)
+
+
+@pytest.fixture
+def truth(run, tmp_path):
+    table = population()
+    table.select("item", "text").write_csv(tmp_path / "items.csv")
+    table.select("item", "score", label="truth").write_csv(tmp_path / "labelled.csv")
+    table.select("item", "rater", label="past").write_csv(tmp_path / "history.csv")
+    return dict(table.select("item", "truth").iter_rows())
+
+
+def succeed(run, *lines):
+    for line in lines:
+        done = run(line)
+        assert done.code == 0, (line, done.err)
+    return done
+
+
+def test_status_leads_from_nothing_to_a_report(run, truth, tmp_path):
+    assert "crywolf init" in run("status").err
+    for line, advice in zip(START, ("add items", "add scores", "audit", "study"), strict=True):
+        assert f"crywolf {advice}" in " ".join(succeed(run, line, "status").out.split())
+    status = json.loads(run("status --json").out)
+    assert (status["items"], status["raters"], status["ratings"]) == (600, 3, 600)
+    assert "crywolf serve" in succeed(run, "split --test 90%", "audit --precision 0.8").out
+    assert run("check").code == 3
+    with cw.Project.open() as project:
+        work(project, "ann", truth.get)
+    assert run("check").code == 0
+    found = json.loads(run("threshold --json").out)
+    assert run(f"check --threshold {found['threshold']} --precision 80%").code == 0
+    assert "audit-1" in succeed(run, "curve --at 0.5").err
+    assert run("curve --out every.csv").code == 2
+    assert "Goal met" in succeed(run, "report").out
+    assert "Goal met" in (tmp_path / "report.html").read_text("utf-8")
+    succeed(run, "export everything", "stop", "resume --add-budget 5")
+    assert pl.read_csv(tmp_path / "everything" / "items.csv").height == 600
+
+
+def test_a_study_feeds_the_analysis_commands(run, truth):
+    succeed(run, *START, "add gold labelled.csv", "study --per-rater 15 --gold 4", "adjudicate dee")
+    with cw.Project.open() as project:
+        for rater in RATERS:
+            work(project, rater, truth.get)
+    assert json.loads(succeed(run, "parity --json").out)["items"] == 45
+    assert json.loads(succeed(run, "threshold --recall 0.5 --json").out)["labels"] == 45
+    succeed(run, "raters --using study-1 --out labels.csv", "curve --at 0.5 --out curve.csv")
+    assert run("check --threshold 0 --precision 0.9").code == 1
+
+
+@pytest.mark.parametrize(("floor", "code"), [(0.8, 0), (0.999, 1), (0.97, 3)])
+def test_check_reads_a_file_with_no_project(run, truth, floor, code):
+    assert (
+        run(f"check labelled.csv --positive spam --threshold 0.5 --precision {floor}").code == code
+    )
+
+
+def test_links_and_settings(run, truth, tmp_path):
+    (tmp_path / "rules.txt").write_text("Café rules: spam is any advert.", "utf-16")
+    succeed(run, "init --classes a,b --blur", "settings --guidelines rules.txt --no-blur")
+    settings = json.loads(run("settings --json").out)
+    assert (settings["guidelines"][:4], settings["blur"]) == ("Café", False)
+    links = json.loads(succeed(run, "invite ann bob --lead --json").out)["links"]
+    succeed(run, "revoke bob")
+    with cw.Project.open() as project:
+        ann, bob, lead = (project.identify(each["link"].rsplit("/")[-1]) for each in links)
+    assert (ann.rater, bob, lead.is_lead) == ("ann", None, True)
+    assert "1 with a link" in run("team").out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("init", "already holds"),
+        ("audit", "nothing to find out"),
+        ("audit --precision 0.9 --likely 'x=('", "regular expression"),
+        ("audit --precision 0.9 --model absent", "no model"),
+        ("threshold --precision 0.9", "no random sample"),
+        ("threshold --precision 0.9 --positive ok", "no file is named"),
+        ("threshold labelled.csv --precision 0.9 --using sample", "a file is named"),
+        ("parity labelled.csv", "ratings are missing"),
+        ("export", "Say what to export"),
+        ("export .", "not empty"),
+        ("export --batch next.csv", "no audit or study"),
+        ("split --out crywolf.db", "overwrite"),
+        ("revoke nobody", "no rater"),
+        ("add items absent.csv", "absent.csv"),
+    ],
+)
+def test_mistakes_get_a_message(run, truth, line, message):
+    succeed(run, *START)
+    done = run(line)
+    assert (done.code, done.out) == (2, "")
+    assert message in done.err
+
+
+def test_a_terminal_shows_progress(run, truth, monkeypatch):
+    assert "Storing" not in succeed(run, *START[:2]).err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    done = succeed(run, "add items items.csv --json")
+    assert "Storing items" in done.err
+    assert json.loads(done.out)["same"] == 600
+
+
+def test_the_password_is_in_no_output(run, truth, tmp_path, monkeypatch, postgres):  # noqa: F811
+    user, rest = postgres.split("@")
+    url = f"{':'.join(user.split(':')[:2])}:hunter2@{rest}"
+    monkeypatch.setenv("CRYWOLF_PROJECT", url)
+    done = [succeed(run, line) for line in (*START[:2], f"report --project '{url}'")]
+    done += [run(f"status '{url}'"), run("init")]
+    assert "hunter2" not in repr(done) + (tmp_path / "report.html").read_text("utf-8")
+    assert not (tmp_path / "crywolf.db").exists()

@@ -1,0 +1,178 @@
+"""Audits in a project, and which labels each analysis may rest on."""
+
+import re
+
+import polars as pl
+import pytest
+
+import crywolf as cw
+from crywolf.store import jobs
+from tests.project.scenes import fill, item_of, population, queued, work
+
+
+def test_an_audit_runs_to_its_verdict_on_the_test_side(project, location):
+    truth = fill(project, 1500, history=True)
+    tested = set(project.split(test=0.6).test)
+    name = project.audit(precision=0.8, budget=200, likely={"sevens": re.compile("7 is")})
+    assert project.check().verdict == "undecided"
+    seen = work(project, "ann", truth.get)
+    assert len(seen) == len(set(seen)) <= 200
+    assert set(seen) <= tested
+    decision = project.threshold(precision=0.8)
+    assert (decision.verdict, decision.labels) == ("met", len(seen))
+    with cw.Project.open(location) as again:
+        assert again.results(name)[0].threshold == decision.threshold
+        assert again.status().jobs[0].state == "finished"
+        assert "crywolf report" in again.status().next_step
+    assert project.check(threshold=decision.threshold, precision=0.7).verdict == "met"
+    assert project.curve(at=0.5).threshold == 0.5
+    for analysis, question in [
+        (project.threshold, {"precision": 0.9}),
+        (project.threshold, {"precision": 0.8, "confidence": 0.99}),
+        (project.check, {"threshold": decision.threshold, "precision": 0.85}),
+        (project.check, {"threshold": decision.threshold, "precision": 0.8, "recall": 0.1}),
+        (project.check, {"threshold": decision.threshold - 0.01, "precision": 0.8}),
+    ]:
+        with pytest.raises(cw.CrywolfError, match="crywolf audit --"):
+            analysis(**question)
+
+
+def test_history_and_gold_are_no_sample_until_the_user_vouches(project):
+    fill(project)
+    labels = population().select("item", label="truth")
+    project.add_ratings(labels)
+    project.add_gold(labels)
+    for analysis in (lambda: project.threshold(precision=0.8), project.curve, project.parity):
+        with pytest.raises(cw.CrywolfError, match="random sample"):
+            analysis()
+    assert project.add_ratings(labels, random_sample=True).changed == 600
+    assert project.status().ratings == 600
+    table = population().select("item", "score", label="truth")
+    direct = cw.threshold(table, precision=0.8, positive="spam")
+    assert project.threshold(precision=0.8).threshold == direct.threshold
+    tested = project.split().test
+    assert project.check(threshold=0.5, precision=0.8).labels == len(tested)
+
+
+def test_a_sample_keeps_its_weights_and_its_ties(project):
+    project.add_scores({"a": 0.9, "b": 0.8, "c": 0.7})
+    rows = {"item": list("abbc"), "rater": list("xxyx"), "label": ["spam", "spam", "ok", "ok"]}
+    project.add_ratings({**rows, "weight": [1, 2, 2, 5]}, random_sample=True)
+    assert project.curve().precision.tolist() == pytest.approx([1, 2 / 3, 2 / 8])
+    project.add_items({"item": ["d"], "text": ["unscored"]})
+    project.add_ratings({"d": "spam"}, random_sample=True)
+    with pytest.raises(cw.CrywolfError, match="no score for 1 item"):
+        project.curve()
+
+
+def test_blind_labels_are_reused_and_history_is_not(project):
+    truth = fill(project, history=True)
+    project.audit(threshold=0.5, budget=40)
+    first = work(project, "ann", truth.get)
+    assert len(first) == 40
+    project.audit(threshold=0.5, budget=60)
+    assert not set(first) & set(work(project, "bob", truth.get))
+    assert project.results()[0].reused > 20
+    project.audit(threshold=0.5, budget=40, reuse=False)
+    assert len(work(project, "cy", truth.get)) == 40
+
+
+def test_stop_resume_and_more_budget(project):
+    truth = fill(project)
+    project.audit(threshold=0.5, budget=30, name="Mine")
+    (card,) = project.claim("ann")
+    project.stop("mine")
+    assert (project.refill(), project.claim("bob")) == (0, [])
+    project.answer("ann", card.task, "ok")
+    assert project.status().jobs[0].state == "stopped"
+    project.resume()
+    assert len(work(project, "bob", truth.get)) == 29
+    project.resume(add_budget=15)
+    assert len(work(project, "bob", truth.get)) == 15
+    assert project.advice(price=2).go_on is False
+    with pytest.raises(cw.CrywolfError, match="taken"):
+        project.audit(threshold=0.5, name="MINE")
+
+
+def test_a_refill_that_loses_the_race_queues_nothing_twice(project, location, monkeypatch):
+    fill(project)
+    project.audit(threshold=0.5)
+    project.claim("ann", 20)
+    shortfall = []
+    with cw.Project.open(location) as rival:
+        project.status()
+        project.claim("bob", 100)
+        source = project._loaded[1].source
+        ask = source.more
+        monkeypatch.setattr(source, "more", lambda n: (shortfall.append(rival.refill()), ask(n))[1])
+        assert project.refill() == 0
+    with project._database.reading() as connection:
+        items = [task.item for task in jobs.tasks_of(connection, 1)]
+    assert shortfall[0] > 0
+    assert len(items) == len(set(items)) == project.results()[0].pending
+
+
+def test_an_adjudicator_settles_what_two_raters_do_not(project):
+    queued(project, 6, overlap=2)
+    work(project, "ann", lambda item: "spam")
+    assert project.results()[0].pending == 6
+    work(project, "bob", lambda item: "ok" if item < "i0002" else "spam")
+    assert project.results()[0].skipped == 2
+    assert project.adjudicate("dee") == 2
+    assert (project.results()[0].pending, project.claim("cy")) == (2, [])
+    assert sorted(work(project, "dee", lambda item: "ok")) == ["i0000", "i0001"]
+    assert project.results()[0].precision.value == pytest.approx(4 / 6)
+    assert project.refill() == 0
+
+
+def test_two_models_are_compared(project, location):
+    truth = fill(project)
+    project.add_scores(population().select("item", score=pl.col("score").reverse()), model="old")
+    project.audit(model="model", against="old", threshold=0.5)
+    work(project, "ann", truth.get)
+    with cw.Project.open(location) as again:
+        assert again.results()[0].better == "model"
+        assert not again.status().notes
+    with pytest.raises(cw.CrywolfError, match="no use for --precision"):
+        project.audit(model="model", against="old", threshold=0.5, precision=0.9)
+
+
+def test_raters_correct_spans_and_links(project, location):
+    table = population(40)
+    project.add_items(table.select("item", "text"))
+    project.add_scores(table.head(30).select("item", start=0, end=5, link="item", score=0.123))
+    project.invite("ann")
+    project.audit(budget=40, likely={"ones": re.compile("1 is")})
+    while cards := project.claim("ann", 20) or (project.refill() and project.claim("ann", 20)):
+        assert "0.123" not in repr(cards)
+        for card in cards:
+            with pytest.raises(cw.CrywolfError):
+                project.answer("ann", card.task, spans=[{"start": 3, "end": 99}])
+            project.answer("ann", card.task, spans=[] if item_of(card) < "i0015" else card.spans)
+    assert project.recent("ann")[0].spans is not None
+    with cw.Project.open(location) as again:
+        (found,) = again.results()
+        assert not again.status().notes
+    assert found.labels == 40
+    assert found.link_exact.precision.value == pytest.approx(0.5)
+    project.audit(budget=40)
+    assert project.results()[0].reused == 40
+
+
+def test_a_split_grows_without_moving_and_guards_its_groups(project):
+    project.add_items({"item": range(200), "author": [n // 4 for n in range(200)]})
+    first = project.split(group="author", test=0.5)
+    project.add_items({"item": range(200, 300), "author": range(100)})
+    second = project.split()
+    assert set(first.test) < set(second.test)
+    assert second.items.select("group", "side").n_unique() == 100
+    with pytest.raises(cw.CrywolfError, match="already split"):
+        project.split(test=0.2)
+    project.add_scores({"item": range(300), "score": range(300), "group": ["one"] * 300})
+    with pytest.raises(cw.CrywolfError, match="both sides"):
+        project.audit(threshold=100)
+
+
+def test_texts_are_masked_for_the_model(project):
+    project.add_items({"item": ["a"], "text": ["see amazon.com now"], "shop": [1]})
+    assert project.masked({"shop": re.compile("amazon")}).items.rows() == [("a", "see now")]

@@ -1,0 +1,126 @@
+"""A blind study in a project."""
+
+import polars as pl
+import pytest
+
+import crywolf as cw
+from tests.project.scenes import RATERS, fill, population, work
+
+
+def test_a_study_from_start_to_finish(project):
+    truth, table = fill(project, history=True), population()
+    project.add_gold(table.head(100).select("item", label="truth"))
+    project.add_ratings(
+        table.head(300).select("item", rater=pl.lit("cy"), label="truth", round=pl.lit("appeal"))
+    )
+    project.study(20, gold=10)
+    first = project.claim("ann")[0]
+    project.answer("ann", first.task, truth[first.text.split()[0]])
+    assert "Provisional" in project.results()[0].notes[0]
+    with pytest.raises(cw.CrywolfError, match="not all in"):
+        project.threshold(precision=0.5)
+    orders = {rater: work(project, rater, truth.get) for rater in RATERS}
+    orders["ann"].insert(0, first.text.split()[0])
+    assert len({frozenset(order) for order in orders.values()}) == 1
+    assert len({tuple(order) for order in orders.values()}) == 3
+    assert [len(order) for order in orders.values()] == [70] * 3
+
+    pool = project._loaded[1].source.pool
+    gold, drawn = (
+        pool.filter(pl.col("rater").is_null()),
+        table.join(pool.drop_nulls(), ["item", "rater"]),
+    )
+    assert gold["label"].unique_counts().to_list() == [5, 5]
+    assert drawn["rater"].unique_counts().to_list() == [20] * 3
+    assert drawn["past"].equals(drawn["label"])
+
+    blind = drawn.select("item", label="truth").join(pl.DataFrame({"rater": RATERS}), how="cross")
+    rounds = [
+        drawn.select("item", "rater", "label", round=pl.lit("original")),
+        blind.with_columns(round=pl.lit("blind")),
+    ]
+    workload = dict(table["rater"].value_counts().iter_rows())
+    direct = cw.parity(
+        table.select("item", "score"),
+        pl.concat(rounds, how="diagonal"),
+        positive="spam",
+        workload=workload,
+    )
+    parity, study, _ = project.results()
+    assert parity.human.precision.value == pytest.approx(direct.human.precision.value)
+    assert (
+        parity.matched.threshold == project.parity().matched.threshold == direct.matched.threshold
+    )
+    assert study.self_consistency.value == pytest.approx((drawn["past"] == drawn["truth"]).mean())
+    assert {e.value for marks in study.raters for e in marks.gold.values()} == {1}
+
+    weights = drawn["rater"].replace_strict(workload)
+    direct = cw.curve(drawn["truth"], drawn["score"], positive="spam", sample_weight=weights)
+    assert project.curve().precision == pytest.approx(direct.precision)
+    assert project.check(threshold=0.5, precision=0.5).labels == 60
+    assert project.status().jobs[0].state == "finished"
+
+
+def test_disagreements_go_to_an_outsider_whose_word_is_the_reference(project):
+    truth = fill(project, history=True)
+    with pytest.raises(cw.CrywolfError, match="own decisions"):
+        project.study(5, adjudicator="Ann")
+    project.study(10, raters=["ANN", "bob"], adjudicator="dee")
+    assert project.claim("cy") == project.claim("dee") == []
+    seen = work(project, "ann", truth.get)
+    work(project, "bob", lambda item: "spam")
+    disputed = {item for item in seen if truth[item] == "ok"}
+    assert project.status().jobs[0].state == "running"
+    assert set(work(project, "dee", truth.get)) == disputed
+    parity, study, _ = project.results()
+    assert parity.gold_items == study.disputed == study.settled == len(disputed)
+    assert project.curve().at(0).precision.value < 1
+
+
+def test_an_item_that_everyone_skips_keeps_its_past_decision(project):
+    fill(project, history=True)
+    project.study(5)
+    for rater in RATERS:
+        work(project, rater, lambda item: None)
+    assert project.check(threshold=0.5, precision=0.5).labels == 15
+
+
+def test_a_study_that_cannot_be_drawn_says_why(project):
+    fill(project)
+    with pytest.raises(cw.CrywolfError, match="add ratings"):
+        project.study(5)
+    project.add_ratings(population().select("item", "rater", label="past"))
+    for options, message in [
+        ({"per_rater": 200}, "past decisions to draw from"),
+        ({"per_rater": 0}, "whole number"),
+        ({"per_rater": 5, "raters": ["ann"]}, "2 to 50"),
+        ({"per_rater": 5, "raters": ["ann", "zed"]}, "'zed'"),
+        ({"per_rater": 5, "gold": 4}, "add gold"),
+    ]:
+        with pytest.raises(cw.CrywolfError, match=message):
+            project.study(**options)
+    assert project.jobs() == []
+
+
+def test_each_rater_gets_a_batch_of_their_own(project, tmp_path):
+    truth = fill(project, history=True)
+    project.study(4)
+    with pytest.raises(cw.CrywolfError, match="--rater"):
+        project.export_batch(tmp_path / "all.csv")
+    for rater in RATERS:
+        project.export_batch(file := tmp_path / f"{rater}.csv", rater=rater)
+        sheet = pl.read_csv(file, infer_schema=False)
+        sheet.with_columns(label=pl.col("text").str.head(5).replace_strict(truth)).write_csv(file)
+        assert project.add_ratings(file).new == 12
+    assert project.status().jobs[0].state == "finished"
+
+
+def test_a_blind_study_from_elsewhere_feeds_parity(tmp_path):
+    from crywolf.simulate.cvs import cv_queue
+
+    queue = cv_queue()
+    with cw.Project.create(tmp_path / "p.db", positive="accept") as project:
+        project.add_scores(queue["scores"])
+        project.add_ratings(queue["ratings"])
+        direct = cw.parity(queue["scores"], queue["ratings"], positive="accept")
+        assert project.parity().safe == direct.safe
