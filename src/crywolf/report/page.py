@@ -6,6 +6,7 @@ import re
 import shlex
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-import crywolf
 from crywolf.errors import CrywolfError
 from crywolf.report import provenance
 from crywolf.report.figure import figure
@@ -77,7 +77,7 @@ def report_html(
         notice=notice,
         parts=parts,
         command=shlex.join(command) if command else None,
-        version=crywolf.__version__,
+        version=version("crywolf"),
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "

@@ -18,3 +18,8 @@ def restored(texts: pl.Series) -> pl.Series:
     if not texts.str.starts_with("'").any():
         return texts
     return texts.str.replace(f"^'({_RISKY})", "${1}")
+
+
+def workbook_text(cell: str) -> str:
+    """XlsxWriter saves text between these tags as XML. A space after them keeps it text."""
+    return cell + " " if cell.startswith("<r>") and cell.endswith("</r>") else cell

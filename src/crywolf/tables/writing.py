@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from crywolf.errors import CrywolfError
-from crywolf.tables.formulas import defused
+from crywolf.tables.formulas import defused, workbook_text
 from crywolf.tables.saving import replacing
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl", ".ndjson")
@@ -56,7 +56,14 @@ def _write_delimited(frame: pl.DataFrame, path: Path, separator: str) -> None:
     # Excel splits on semicolons in much of the world, which could bare a formula inside a cell.
     texts = [names, *(column for column in cells if column.dtype == pl.String)]
     risky = any(column.str.contains("[;,\t]").any() for column in texts)
-    safe.write_csv(path, separator=separator, quote_style="non_numeric" if risky else "necessary")
+    # Without a byte-order mark Excel garbles accents; plain ASCII is left as any reader expects it.
+    accents = any(column.str.contains(r"[^\x00-\x7f]").any() for column in texts)
+    safe.write_csv(
+        path,
+        separator=separator,
+        quote_style="non_numeric" if risky else "necessary",
+        include_bom=accents,
+    )
 
 
 def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
@@ -83,7 +90,7 @@ def _write_workbook(frame: pl.DataFrame, path: Path) -> None:
                 elif _fits_excel(cell):
                     sheet.write_number(row, place, cell)
                 elif cell is not None:
-                    sheet.write_string(row, place, str(cell))
+                    sheet.write_string(row, place, workbook_text(str(cell)))
 
 
 def _fits_excel(cell: object) -> bool:

@@ -11,6 +11,7 @@ from crywolf.tables.exports import values as v
 from crywolf.tables.exports.batch import Batch
 from crywolf.tables.exports.marks import BATCH, ITEM, format_of
 from crywolf.tables.exports.spreadsheet import PREFIXES, SKIP
+from crywolf.tables.formulas import workbook_text
 from crywolf.tables.roles import has_role
 from crywolf.tables.saving import replacing
 from crywolf.tables.writing import write_table
@@ -64,21 +65,16 @@ def _write_workbook(
         for place, column in enumerate(frame):
             sheet.set_column(place, place, 80 if column.name == "text" else 18, style)
             for row, cell in enumerate([column.name, *column]):
-                if cell is not None and sheet.write_string(row, place, _plain(cell)):
+                if cell is not None and sheet.write_string(row, place, workbook_text(cell)):
                     raise CrywolfError(
                         f"Row {row + 1:,} of the batch has more than Excel can hold.",
                         "Save it as .csv.",
                     )
         # A list on a sheet of its own may be of any length, and have commas in its classes.
         for row, choice in enumerate(choices):
-            lists.write_string(row, 0, _plain(choice))
+            lists.write_string(row, 0, workbook_text(choice))
         lists.hide()
         drop_down = {"validate": "list", "source": f"=Classes!$A$1:$A${len(choices)}"}
         prompt = {"input_message": question[:255]} if question else {}
         sheet.data_validation(1, label, frame.height, label, drop_down | prompt)
         sheet.freeze_panes(1, 0)
-
-
-def _plain(cell: str) -> str:
-    """XlsxWriter saves text between these tags as XML. A space after them keeps it text."""
-    return cell + " " if cell.startswith("<r>") and cell.endswith("</r>") else cell
