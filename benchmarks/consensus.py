@@ -38,7 +38,7 @@ def crowd_sets():
 
 
 def sets_without_truth():
-    """Sets that had no part in the design. One rater of each item is held out as its truth."""
+    """Sets with no truth. One rater of each item is held out as its truth."""
     for path in sorted(DATA.glob("crowd/*/ratings.parquet")):
         if path.with_name("truth.parquet").exists():
             continue

@@ -11,7 +11,6 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.ratios import Ratio
 from crywolf.raters import agreement_words, coefficients
-from crywolf.raters.checked import checked_ratings
 from crywolf.raters.coefficients import Coefficient
 from crywolf.raters.consistency import self_consistency
 from crywolf.raters.pairs import overlap, pairs
@@ -19,7 +18,7 @@ from crywolf.raters.shares import named, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.plain import plain
-from crywolf.tables import Columns, Ratings
+from crywolf.tables import Columns, Ratings, read_ratings
 from crywolf.tables.classes import grades_of
 
 if TYPE_CHECKING:
@@ -55,7 +54,7 @@ def agreement(
     default ordinal when the grades were ordered, and otherwise nominal.
     """
     check_confidence(confidence)
-    checked = checked_ratings(ratings, columns, raters, order)
+    checked = read_ratings(ratings, columns=columns, raters=raters, order=order)
     votes = Votes.of(checked)
     return Agreement(
         level=_level(level, order, checked),

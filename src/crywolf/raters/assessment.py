@@ -5,10 +5,9 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from crywolf.raters.agreement import Agreement, Level, agreement
-from crywolf.raters.checked import checked_ratings
 from crywolf.raters.consensus import Consensus, Method, consensus
 from crywolf.results import HIDDEN, Result, Table, frozen
-from crywolf.tables import Columns
+from crywolf.tables import Columns, read_ratings
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -26,7 +25,7 @@ def assess_raters(
     raters: Sequence[str] | None = None,
 ) -> "Assessment":
     """Read the ratings once, and give both `agreement` and `consensus`, with their options."""
-    checked = checked_ratings(ratings, columns, raters, order, gold)
+    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
     agreed = agreement(checked, level=level, order=order, confidence=confidence)
     labelled = consensus(checked, method=method, confidence=confidence)
     return Assessment(

@@ -11,12 +11,11 @@ import polars as pl
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import consensus_words, fits
-from crywolf.raters.checked import checked_ratings
 from crywolf.raters.scorecards import Reference, Scorecards
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.plain import plain
-from crywolf.tables import Columns, Ratings
+from crywolf.tables import Columns, Ratings, read_ratings
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -49,7 +48,7 @@ def consensus(
             f"Give {option('method')} one of {listing(list(_FITS))}.",
         )
     check_confidence(confidence)
-    checked = checked_ratings(ratings, columns, raters, order, gold)
+    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
     votes = Votes.of(checked)
     cards = Scorecards(votes, checked.gold, confidence)
     fit = _FITS["majority" if cards.reference == "none" else method](votes, checked.gold)

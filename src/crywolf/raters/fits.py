@@ -6,11 +6,12 @@ import numpy as np
 
 from crywolf.raters.cells import Cells, cells_for
 from crywolf.raters.votes import Votes, sums
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
 
 _TINY = 1e-300
 _TIE = 1e-9
 _HARD_SHARE = 0.15
+_LEAST_DOUBT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,12 @@ def majority(votes: Votes, gold: Ints | None) -> Fit:
 
 def dawid_skene(votes: Votes, gold: Ints | None) -> Fit:
     """Maximum likelihood by EM from vote shares. Every rating counts, repeats included."""
-    cells = cells_for(votes, np.ones(len(votes.item)), gold)
+    return _likeliest(cells_for(votes, np.ones(len(votes.item)), gold), gold, tolerance=1e-7)
+
+
+def _likeliest(cells: Cells, gold: Ints | None, *, tolerance: float) -> Fit:
+    """EM until the log likelihood gains less than `tolerance` for each rating."""
+    votes = cells.votes
     beliefs, reached = _pin(cells.vote_shares(), cells, gold), -np.inf
     for _ in range(1000):
         counts = cells.counts(beliefs) * (cells.true < votes.classes)
@@ -62,20 +68,25 @@ def dawid_skene(votes: Votes, gold: Ints | None) -> Fit:
         beliefs = cells.evidence(_log(rates))
         beliefs += _log(cells.prior(class_shares))
         likelihood = _normalise(_rule_out(beliefs, cells, gold))
-        if settled := likelihood - reached < 1e-7 * len(votes.item):
+        if settled := likelihood - reached < tolerance * len(votes.item):
             break
         reached = likelihood
     return Fit(cells, beliefs, class_shares, rates, settled)
 
 
 def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None) -> Fit:
-    """A blend of two confusion models, one with easy and hard items, and of the plain votes."""
+    """A blend of three confusion models (shrunk, by difficulty, unshrunk) and the votes."""
     settings = settings or Settings()
     cells = cells_for(votes, votes.weight, gold)
     shares = cells.vote_shares()
     start = _pin(shares.copy(), cells, gold)
     damping = 1 + (votes.voters - 1) * settings.correlation
     beliefs = _damped(cells, _shrunk_fit(cells, start[None].copy(), [1.0], 3.5, gold), damping)
+    # Left to itself, the unshrunk fit is certain of whatever a rater's few ratings never showed.
+    fit = _likeliest(cells, gold, tolerance=1e-5)
+    unshrunk = np.maximum(fit.beliefs, _LEAST_DOUBT * cells.prior(fit.class_shares))
+    checked = _checked(votes, gold)
+    beliefs += (_damped(cells, unshrunk, damping) - beliefs) * checked / 2
     # Split between two kinds, each matrix has fewer ratings, so its prior is halved too.
     kinds = _easy_and_hard(start, votes.classes)
     fitted = _shrunk_fit(cells, kinds, [1 - _HARD_SHARE, _HARD_SHARE], 1.75, gold)
@@ -105,9 +116,7 @@ def _shrunk_fit(
     cells: Cells, beliefs: Floats, kinds: list[float], strength: float, gold: Ints | None
 ) -> Floats:
     """EM over kinds of item by slots by items, with a confusion matrix per rater and kind."""
-    # A rating that nobody else checked would only vouch for itself.
-    checked = cells.votes.shared if gold is None else cells.votes.shared | (gold >= 0)
-    overall = beliefs.sum(axis=0)
+    checked, overall = _checked(cells.votes, gold), beliefs.sum(axis=0)
     for _ in range(50):
         prior = _log(cells.prior(_smoothed_shares(cells, overall)))
         for kind, share in zip(beliefs, kinds, strict=True):
@@ -120,6 +129,11 @@ def _shrunk_fit(
         if np.abs(overall - before).sum() < 1e-3 * cells.votes.items:
             break
     return np.asarray(overall)
+
+
+def _checked(votes: Votes, gold: Ints | None) -> Bools:
+    """The items with a second opinion. A rating that nobody checked only vouches for itself."""
+    return votes.shared if gold is None else votes.shared | (gold >= 0)
 
 
 def _shrunk_rates(cells: Cells, counts: Floats, strength: float) -> Floats:

@@ -38,7 +38,7 @@ def read_ratings(
     tool's export is read as `exports.read_export` reads it.
     """
     if isinstance(source, Ratings):
-        return source
+        return _read_again(source, order, gold)
     columns = columns or {}
     raters = [str(name) for name in several(raters)]
     source, raters = with_names(source, raters)
@@ -167,3 +167,17 @@ def _ordered(
             f"{source} has labels that are not in the order: {listing(strays)}.", hint
         )
     return np.array([places[class_key(name)] for name in classes]), tuple(map(spelling, given))
+
+
+def _read_again(source: Ratings, order: Sequence[object] | None, gold: object) -> Ratings:
+    """Checked ratings take new gold labels, but their order is already fixed."""
+    if order is not None and (
+        source.grades is None or [*map(class_key, order)] != [*map(class_key, source.classes)]
+    ):
+        raise CrywolfError(
+            f"These ratings were not read with the order {listing(list(order))}.",
+            "Give the order to read_ratings, or pass the table itself.",
+        )
+    if gold is None:
+        return source
+    return with_gold(source, gold_sheet(gold), "label", ordered=order is not None)
