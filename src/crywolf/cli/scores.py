@@ -112,9 +112,12 @@ def threshold(
     """The best threshold whose precision or recall holds on new items, or else the cheapest."""
     keywords = {"confidence": confidence, "costs": prices.costs()}
     inputs = place.inputs(scores)
-    if keywords["costs"] and precision is None and recall is None and policy is None:
+    if keywords["costs"] and precision is None and recall is None:
         answer(
-            lambda: analysed("curve", [scores], reading, place, **keywords), outputs, inputs=inputs
+            lambda: analysed("curve", [scores], reading, place, **keywords),
+            outputs,
+            inputs=inputs,
+            policy=policy,
         )
         return
     answer(

@@ -14,6 +14,7 @@ from crywolf.metrics.decision import in_plain_words
 from crywolf.metrics.diagnosis import catches, diagnosis
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.point import Point, no_positives, point_at
+from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.savings import savings
 from crywolf.metrics.traced import Traced
 from crywolf.results import Estimate, Table, frozen
@@ -59,6 +60,20 @@ class Curve(Traced):
         every = np.arange(len(self.thresholds))
         rows = every if every_threshold else tracing.traced_rows(self.counts)
         return pl.DataFrame(tracing.band(self.counts, rows, self.confidence))
+
+    def policy(self) -> Policy:
+        """The cheapest threshold as a rule to save and apply. It promises no floor."""
+        if self.savings is None or self.savings.cheapest.threshold is None:
+            raise no_policy()
+        costs, cheapest = self.savings.costs, self.savings.cheapest
+        return Policy.of(
+            self,
+            act_at=cheapest.threshold,
+            otherwise="review" if costs.reviewed == "rest" else "leave",
+            positive=self.names.positive,
+            goal=costs,
+            evidence={"labels": self.items, "cost": cheapest.cost, "saved": cheapest.money},
+        )
 
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart

@@ -57,8 +57,8 @@ class Savings(Result):
         assert self.costs.reviewed is not None
         return [
             *answer,
-            f"A perfect model would save {self.perfection_adds.as_amount()} more: improving "
-            "the model is worth it only if that costs less.",
+            f"A perfect model would add {self.perfection_adds.as_amount()} to that, so "
+            "improving the model is worth it only if it costs less.",
             f"These figures are against reviewing every item, if {WORKFLOWS[self.costs.reviewed]}.",
         ]
 
