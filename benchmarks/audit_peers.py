@@ -20,7 +20,7 @@ from benchmarks.measure import show
 from crywolf.simulate.populations import Population
 
 FLOOR, SIZE = 0.8, 400_000
-RUNS, BARGAIN_RUNS, OASIS_RUNS = 100, 10, 100
+RUNS, THRESHOLD_RUNS, BARGAIN_RUNS, OASIS_RUNS = 100, 30, 10, 100
 GRIDS = (20, 500, 5000)
 OASIS_STRATA = (30, 60)
 SLOW_FOR_OASIS = {"abt_buy": 12, "dblp_acm": 40}  # Fewer runs where one takes up to seconds.
@@ -64,7 +64,7 @@ def bargain_recall(labels, scores, budget, grid, seed):
 
 
 def our_recall(labels, scores, truth, budget, seed):
-    found = audited(labels, scores, precision=FLOOR, budget=budget, seed=seed).estimate().threshold
+    found = audited(labels, scores, precision=FLOOR, budget=budget, seed=seed).threshold
     return 0 if found is None else truth.recall(found)
 
 
@@ -82,7 +82,8 @@ def thresholds(budget):
         labels, scores, truth = repeated(name)
         if (best := truth.best_recall(FLOOR)) < 0.01:
             continue
-        ours = np.mean([our_recall(labels, scores, truth, budget, seed) for seed in range(RUNS)])
+        seeds = range(THRESHOLD_RUNS)
+        ours = np.mean([our_recall(labels, scores, truth, budget, seed) for seed in seeds])
         theirs = bargain_recalls(name, labels, scores, budget)
         rows[name] = [best, *(best - x for x in (ours, max(theirs[:2]), max(theirs)))]
     rows["Mean"] = np.mean(list(rows.values()), axis=0)

@@ -59,7 +59,7 @@ def rows_for(name, runs):
         labels, scores = truth.sample(size, rng)
         searches.append(search(labels, scores, truth, seed))
         measures.append(measure(labels, scores, truth, threshold, seed))
-    print(name, np.mean(searches, 0), np.mean(measures, 0).round(3), file=sys.stderr, flush=True)
+    print(name, np.mean(searches, 0), np.mean(measures, 0).round(3), file=sys.stderr)  # Progress.
     shares = [f"{share:.1%}" for share in np.mean(searches, axis=0)]
     *coverage, narrow, wide = np.mean(measures, axis=0)
     return [name, *shares], [name, *(f"{c:.1%}" for c in coverage), f"{narrow:.2f}", f"{wide:.2f}"]

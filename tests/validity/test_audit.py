@@ -37,7 +37,7 @@ def thresholds_shown(truth, seed, *, size=4000, mishaps=False, **question):
         ("plateau", {"mishaps": True}, 0),
         ("plateau", {"size": 200}, 0),
         ("plateau", {"threshold": 0.3}, 0),
-        ("cliff", {}, 0.8),
+        ("cliff", {}, 0.6),
         ("bad_top", {"size": 15_000}, 0.5),
     ],
 )

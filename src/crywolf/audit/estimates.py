@@ -205,9 +205,11 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     heaviest = weights[positives > 0].max(initial=0)
     if counts.falling:
         weights = _pooled_tails(sizes, drawn, positives, slices)
+    # Steering leaves a stratum alone once it looks empty, which loses about one positive in all.
+    overlooked = heaviest * min(positives.sum() / 4, 1) if counts.falling else 0
     total = mass.sum(axis=0)
     fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
-    more = against * weights.max() * (1 - many / total)
+    more = (against * weights.max() + overlooked) * (1 - many / total)
     few, many = few - fewer, np.minimum(many + more, total)
     return Totals(few, many, total - few, total - many)
 

@@ -46,13 +46,18 @@ def keyed_hash(ids: pl.Series | Sequence[str] | int, *, seed: int, purpose: str 
     for start in range(0, len(texts), _CHUNK):
         chunk = texts.slice(start, _CHUNK)
         lengths = chunk.str.len_bytes().to_numpy().astype(np.intp)
-        hashes[start : start + _CHUNK] = _hash_bytes(chunk.str.join("")[0].encode(), lengths, key)
+        joined = chunk.str.join("").cast(pl.Binary)[0]
+        hashes[start : start + _CHUNK] = _hash_bytes(joined, lengths, key)
     return hashes
 
 
 def as_fractions(hashes: Hashes) -> Floats:
     """Hashes as numbers in [0, 1), from their top 53 bits."""
-    return (hashes >> np.uint64(11)).view(np.int64) * 2.0**-53
+    fractions = np.empty(len(hashes))
+    for start in range(0, len(hashes), _CHUNK):
+        top = hashes[start : start + _CHUNK] >> np.uint64(11)
+        fractions[start : start + _CHUNK] = top.view(np.int64) * 2.0**-53
+    return fractions
 
 
 def mix(state: Hashes) -> Hashes:

@@ -69,5 +69,7 @@ class Ledger(Generic[Answer]):
 
 def majority(ratings: Sequence[Answer | None]) -> Answer | None:
     """The answer that more than half of those who answered gave."""
+    if len(ratings) == 1:
+        return ratings[0]
     votes = [rating for rating in ratings if rating is not None]
     return next((vote for vote in votes if 2 * votes.count(vote) > len(votes)), None)

@@ -145,8 +145,8 @@ class Measuring:
             labels = counted(int((low & sample.labelled).sum()), "label")
             claim = f"no item scoring under {score_text(question.none_below)} is positive"
             notes.append(
-                f"It is not true that {claim}: the audit found one. The estimates do without it. For a "
-                "promise on recall, start again with a lower score and reuse these labels."
+                f"It is not true that {claim}: the audit found one. The estimates do without it. "
+                "For a promise on recall, start again with a lower score and reuse these labels."
                 if self._findings.shown.refuted
                 else f"Recall rests on your assumption that {claim}. The {labels} there agree."
             )

@@ -35,12 +35,12 @@ class Pilot:
     def __init__(self, sample: Sample, question: Question, model: RateModel) -> None:
         self._question, self._bands = question, sample.strata.bands
         self._sizes = sample.sizes[PILOT]
-        self.rates = model.fit(
-            sample.count(sample.positive)[PILOT], sample.count(sample.labelled)[PILOT]
-        )
+        positives, labels = (sample.count(x)[PILOT] for x in (sample.positive, sample.labelled))
+        self._rates = model.fit(positives, labels)
+        self._positives, self._labels = positives.sum(axis=0), labels.sum(axis=0)
         self._main_sizes = self._sizes.sum(axis=0) * (PILOT_EVERY - 1.0)
         none = np.zeros(len(self._bands))
-        self._outlook = Outlook(self._main_sizes, band_rates(self.rates, self._sizes), none, none)
+        self._outlook = Outlook(self._main_sizes, band_rates(self._rates, self._sizes), none, none)
 
     def weights(self) -> Floats:
         """Where the pilot should look next, by slice and band."""
@@ -48,7 +48,7 @@ class Pilot:
         at_every_scale = self._sizes / (ranks + 100)
         at_every_scale /= at_every_scale.sum()
         if self._question.precision is None or not self._question.searching:
-            spread = self._sizes * np.sqrt(self.rates.draws.mean(axis=0))
+            spread = self._sizes * np.sqrt(self._rates.draws.mean(axis=0))
             return np.asarray(0.3 * at_every_scale + 0.7 * spread / spread.sum())
         keeps_floor = self._outlook.precision >= self._question.precision
         ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 200)
@@ -90,7 +90,7 @@ class Pilot:
         worth = self._worth(RateTest(floor, self._question.risk, horizon), options, targets, labels)
         # Where many starts do about equally well, the lowest is the least at the mercy of errors
         # at the very top, which the pilot may have missed.
-        means = worth.mean(axis=1)
+        means = worth.mean(axis=1) * (ranks[options] >= min(self._roomy(floor), ranks[options[-1]]))
         main = np.flatnonzero(means >= _AS_GOOD * means.max())[-1]
         # The fallback is the start that does best when the main one fails.
         apart = np.abs(np.log(ranks[options] / ranks[options[main]]))
@@ -100,6 +100,15 @@ class Pilot:
             return {float(edges[options[main]]): 1.0}
         portions = sorted({main: 1 - _FALLBACK, fallback: _FALLBACK}.items())
         return {float(edges[options[option]]): portion for option, portion in portions}
+
+    def _roomy(self, floor: float) -> float:
+        """A rank with room for a miss or two, as far as the pilot's own labels keep the floor.
+
+        A few pilot items say little about how many of the main lane's lie above them.
+        """
+        ranks = np.cumsum(self._main_sizes)
+        kept = ranks[np.cumsum(self._positives) >= floor * np.maximum(np.cumsum(self._labels), 1)]
+        return float(min(0.8 * kept.max(initial=0), 3 * shortest_run(floor, self._question.risk)))
 
     def _worth(self, test: RateTest, starts: Ints, targets: Ints, labels: float) -> Floats:
         """By start and draw, the part of the positives that a walk from there would reach."""

@@ -122,11 +122,12 @@ class Progress:
     def _state(self, draw: Draw) -> int:
         """The audit's own raters overrule a label from elsewhere."""
         ledger = self.record.ledger
-        label = ledger.label(draw.item)
-        if draw.item not in ledger.answers:
-            if not draw.reused:
-                return PENDING
+        if draw.item in ledger.answers:
+            label = ledger.label(draw.item)
+        elif draw.reused:
             label = self.record.known[draw.item]
+        else:
+            return PENDING
         return SKIPPED if label is None else POSITIVE if label else NEGATIVE
 
     def _sample(self) -> Sample:
