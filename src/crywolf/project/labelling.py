@@ -60,7 +60,7 @@ class Labelling(Base):
         return None if row is None else Visitor(row.name)
 
     def secret(self) -> bytes:
-        """A random key of this project's own, with which a server hides task numbers from raters."""
+        """The project's own random key, with which a server hides task numbers from raters."""
         with self._database.reading() as connection:
             saved = frames.read(connection, frames.SECRET)
         if saved is not None:
