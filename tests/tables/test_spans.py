@@ -79,6 +79,16 @@ def test_a_column_with_the_whole_text_is_no_quote():
     assert one("wolf here", 0, 4, text="wolf here").by_item() == {"a": (Span(0, 4),)}
 
 
+def test_a_span_of_the_whole_text_is_repaired_and_a_quote_may_be_padded():
+    assert one("🐺 wolf", 0, 7, text="🐺 wolf").by_item() == {"a": (Span(0, 6),)}
+    assert one("a wolf", 2, 6, text=" wolf").by_item() == {"a": (Span(2, 6),)}
+
+
+def test_an_empty_table_of_something_else_is_refused():
+    with pytest.raises(CrywolfError, match="no start column"):
+        read_spans({"name": []})
+
+
 @pytest.mark.parametrize("name", ["hn_books", "wiki_fair"])
 def test_public_spans_fit_their_texts(data, name):
     folder = data / "spans" / name

@@ -14,7 +14,7 @@ from crywolf.results.arrays import Floats
 
 @dataclass(frozen=True)
 class Paired:
-    """One measure of model A, of model B, and B's less A's on the same items."""
+    """One measure of model A, of model B, and B's minus A's on the same items."""
 
     a: Estimate
     b: Estimate

@@ -27,7 +27,7 @@ class ComparisonResult(Result):
     """`better` names the model shown to be better `by` a measure, or is None.
 
     `verdict` is on the claim that B beats A: `met` if B is better, `not_met` if A is. Each measure
-    has estimates `a`, `b` and `difference` (B's less A's). Alarms are per 1,000 items.
+    has estimates `a`, `b` and `difference` (B's minus A's). Alarms are per 1,000 items.
     """
 
     title: ClassVar[str] = "One model against another"
@@ -84,7 +84,7 @@ class ComparisonResult(Result):
             if pair.a.value is not None or pair.b.value is not None:
                 cells = (e.as_percent() if share else _figures(e, 1, "") for e in (pair.a, pair.b))
                 own.append([title, *cells])
-        heading = f"{b} less {a}, with {stated_percent(self.confidence)} intervals"
+        heading = f"{b} minus {a}, with {stated_percent(self.confidence)} intervals"
         tables = [Table(heading, ["Measure", "Difference"], differences)]
         return [*tables, Table("Each model", ["Measure", a, b], own)] if own else tables
 

@@ -73,9 +73,9 @@ def _thread_roots(items: pl.Series, parents: pl.Series) -> tuple[pl.Series, tupl
         tops = leaders[tops]
         cycles = counted(len(np.unique(leaders[circling])), "thread")
         notes.append(f"In {cycles} the parents run in a circle. Each circle is one group.")
-    if absent.any():
+    if orphans := int(absent.sum()):
         notes.append(
-            f"The table lacks the parent of {counted(int(absent.sum()), 'item')}, which is taken to be "
+            f"The table lacks the parent of {counted(orphans, 'item')}, which is taken to be "
             "the root. If it is itself a reply, its thread may be cut in two: add the missing "
             "rows, or split by a column that names the thread."
         )

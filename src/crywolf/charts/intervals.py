@@ -22,7 +22,8 @@ def differences_chart(
         x = alt.X("value:Q", title=unit, axis=alt.Axis(format="+~f", tickCount=7))
         layers = [zero, *_marks(rows, x, ",.3~f", color=alt.value(MODEL))]
         panels.append(alt.LayerChart(layer=layers, width=WIDTH, height=_ROW * max(len(rows), 1)))
-    return themed(alt.VConcatChart(vconcat=panels), f"{models[1]} less {models[0]}, with intervals")
+    title = f"{models[1]} minus {models[0]}, with intervals"
+    return themed(alt.VConcatChart(vconcat=panels), title)
 
 
 def stages_chart(precision: Mapping[str, Estimate], recall: Mapping[str, Estimate]) -> Chart:

@@ -73,7 +73,8 @@ class _Counting:
         start, end = self._offset(claim.start), self._offset(claim.end)
         if start is None or end is None or not 0 <= start < end <= len(self._text):
             return None
-        if claim.quote is not None and _unix(self._text[start:end]) != _unix(claim.quote):
+        quote = None if claim.quote is None else _unix(claim.quote)
+        if quote is not None and _unix(self._text[start:end]) not in (quote, quote.strip()):
             return None
         return Place(start, end, None if (start, end) == claim[:2] else self._name)
 

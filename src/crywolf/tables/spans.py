@@ -85,6 +85,8 @@ def checked_spans(sheet: Sheet, texts: pl.DataFrame | None, *, utf16: bool = Fal
 
 def _cells(sheet: Sheet) -> pl.DataFrame:
     if not sheet.frame.height:
+        if sheet.frame.width:
+            offsets(sheet, "start")  # Some other file must not pass for a model with no spans.
         types = (pl.String, pl.Int64, pl.Int64, pl.String, pl.Float64)
         names = ("item", "start", "end", "link", "score")
         return pl.DataFrame(schema=dict(zip(names, types, strict=True)))
@@ -120,8 +122,10 @@ def _placed(
         )
     start, end, text, quote = map(pl.col, ("start", "end", "text", "quote"))
     rows = rows.with_columns(quote=pl.lit(quotes).cast(pl.String)).filter(start.is_not_null())
-    # A column `text` may repeat the item's whole text, which says nothing of the span.
-    rows = rows.with_columns(quote=pl.when((quote != text) & (quote != "")).then(quote))
+    # A column `text` may repeat the item's whole text, which says nothing of a shorter span.
+    whole_length = text.str.len_chars() - text.str.count_matches("\r\n", literal=True)
+    telling = (quote != text) | ((start == 0) & (end >= whole_length))
+    rows = rows.with_columns(quote=pl.when(telling & (quote != "")).then(quote))
     doubt = (end > text.str.len_chars()) | (text.str.slice(start, end - start) != quote)
     rows = rows if utf16 else rows.filter(doubt.fill_null(False).any().over("item"))
     starts, ends = frame["start"].to_list(), frame["end"].to_list()
