@@ -15,6 +15,7 @@ import crywolf as cw
 from crywolf.cli import (
     add,
     business,
+    check,
     demo,
     raters,
     results,
@@ -43,7 +44,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     serve.serve,
     results.status,
     results.report,
-    results.check,
+    check.check,
     results.export,
     team.invite,
     team.revoke,

@@ -5,15 +5,16 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import crywolf as cw
-from crywolf.cli import options
+from crywolf.cli import options, session
 from crywolf.cli.outputs import PRINTED, Outputs, answer
-from crywolf.cli.scores import AS_FOUND, Labelled, ScoreOptions
+from crywolf.cli.scores import AS_FOUND, LabelledOrProject, ScoreOptions, analysed
 
 
 def rank(
     scores: Annotated[
-        str, Parameter(help="A table with labels, and a column for each model or a model column.")
-    ],
+        str | None,
+        Parameter(help="A table of labels, with a column for each model. Else the project."),
+    ] = None,
     /,
     *,
     precision: options.Precision = None,
@@ -26,32 +27,33 @@ def rank(
     positive: options.Positive = None,
     column: options.Column = None,
     missing: options.Missing = "error",
+    place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save the leaderboard.")] = None,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
 ) -> None:
     """Many models, best first by how well each meets a goal."""
     answer(
-        lambda: cw.rank(
-            scores,
+        lambda: analysed(
+            "rank",
+            [scores],
+            ScoreOptions(positive=positive, column=column, missing=missing),
+            place,
             precision=precision,
             recall=recall,
             weights=weights,
             confidence=confidence,
             models=options.names(models),
-            positive=positive,
-            columns=options.columns(column),
-            missing=missing,
         ),
         outputs,
-        inputs=[scores],
+        inputs=place.inputs(scores),
         tables=[(out, lambda found: found.models)],
         policy=policy,
     )
 
 
 def band(
-    scores: Labelled,
+    scores: LabelledOrProject = None,
     /,
     *,
     precision: options.Precision = None,
@@ -67,13 +69,17 @@ def band(
     miss_cost: Annotated[float, options.MISS_COST] = 1,
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
+    place: session.Place = session.HERE,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
 ) -> None:
     """Two thresholds: act above one, reject below the other, and review in between."""
     answer(
-        lambda: cw.band(
-            scores,
+        lambda: analysed(
+            "band",
+            [scores],
+            reading,
+            place,
             precision=precision,
             recall=recall,
             reject_precision=reject_precision,
@@ -82,10 +88,9 @@ def band(
             false_alarm_cost=false_alarm_cost,
             miss_cost=miss_cost,
             confidence=confidence,
-            **reading.keywords(),
         ),
         outputs,
-        inputs=[scores],
+        inputs=place.inputs(scores),
         policy=policy,
     )
 

@@ -63,6 +63,10 @@ Raters = Annotated[
     list[str] | None, reading("The raters' columns, where each has their own.", "A,B,C")
 ]
 
+By = Annotated[
+    list[str] | None, Parameter(help="Slice by this column, such as a rule.", metavar="COLUMN")
+]
+
 Volume = Annotated[float | None, cost("The number of items in a day, a month or a year.", "N")]
 FALSE_ALARM_COST = cost("The cost of one false alarm.", "MONEY")
 MISS_COST = cost("The cost of one miss.", "MONEY")

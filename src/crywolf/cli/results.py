@@ -8,10 +8,7 @@ from cyclopts import Parameter
 import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import Outputs, answer, show
-from crywolf.cli.scores import AS_FOUND, LabelledOrProject, ScoreOptions, analysed
 from crywolf.cli.work import Likely, patterns, switch, valued
-
-_EXIT_CODES = {"met": 0, "not_met": 1, "undecided": 3}
 
 
 def status(*, project: session.Location = None, json: options.Json = False) -> None:
@@ -38,30 +35,6 @@ def report(
 
     outputs = Outputs(json=json, report=file)
     answer(work, outputs, inputs=[session.file_of(project)], shown=lambda found: found)
-
-
-def check(
-    scores: LabelledOrProject = None,
-    /,
-    *,
-    threshold: Annotated[float | None, valued("The threshold to check.", "SCORE")] = None,
-    precision: options.Precision = None,
-    recall: options.Recall = None,
-    confidence: Annotated[float | None, options.fraction("By default 95%.")] = None,
-    reading: ScoreOptions = AS_FOUND,
-    place: session.Place = session.HERE,
-    json: options.Json = False,
-    report: options.Report = None,
-) -> int:
-    """For CI: does this threshold meet the goal? Exits 0 if so, 1 if not, 3 if undecided."""
-    asked = {"threshold": threshold, "precision": precision, "recall": recall}
-    asked |= {} if confidence is None else {"confidence": confidence}
-    found = answer(
-        lambda: analysed("check", [scores], reading, place, **asked),
-        Outputs(json=json, report=report),
-        inputs=place.inputs(scores),
-    )
-    return _EXIT_CODES[found.verdict]
 
 
 def export(

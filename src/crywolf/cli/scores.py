@@ -33,7 +33,7 @@ class ScoreOptions:
         return {
             "positive": self.positive,
             "columns": options.columns(self.column),
-            "model": self.model,
+            **({} if self.model is None else {"model": self.model}),
             "missing": self.missing,
         }
 
@@ -43,7 +43,7 @@ AS_FOUND = ScoreOptions()
 
 def analysed(
     name: str,
-    files: Sequence[str | None],
+    files: Sequence[str | list[str] | None],
     reading: ScoreOptions,
     place: session.Place,
     **given: Any,
@@ -56,7 +56,8 @@ def analysed(
         positive=reading.positive, column=reading.column, missing=reading.missing != "error"
     )
     with session.opened(place.project) as project:
-        return getattr(project, name)(model=reading.model, using=place.using, **given)
+        named = {} if reading.model is None else {"model": reading.model}
+        return getattr(project, name)(using=place.using, **named, **given)
 
 
 def curve(
@@ -105,6 +106,7 @@ def threshold(
     confidence: options.Confidence = 0.95,
     reading: ScoreOptions = AS_FOUND,
     place: session.Place = session.HERE,
+    by: options.By = None,
     prices: CostOptions = UNPRICED,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
@@ -112,7 +114,9 @@ def threshold(
     """The best threshold whose precision or recall holds on new items, or else the cheapest."""
     keywords = {"confidence": confidence, "costs": prices.costs()}
     inputs = place.inputs(scores)
-    if keywords["costs"] and precision is None and recall is None:
+    if by and not scores:
+        raise cw.CrywolfError("Here --by needs a file.", "In a project, use: crywolf check --by")
+    if keywords["costs"] and not by and precision is None and recall is None:
         answer(
             lambda: analysed("curve", [scores], reading, place, **keywords),
             outputs,
@@ -120,10 +124,9 @@ def threshold(
             policy=policy,
         )
         return
+    asked = {"precision": precision, "recall": recall, "by": options.names(by), **keywords}
     answer(
-        lambda: analysed(
-            "threshold", [scores], reading, place, precision=precision, recall=recall, **keywords
-        ),
+        lambda: analysed("threshold", [scores], reading, place, **asked),
         outputs,
         inputs=inputs,
         policy=policy,

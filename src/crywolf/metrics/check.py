@@ -88,10 +88,7 @@ def check(
     }
     scores = read_labelled(y_true, y_score, sample_weight=sample_weight, groups=groups, **reading)
     counts = count(scores)
-    if (row := counts.row_at(threshold)) is None:
-        ratios = Ratio.of_trials(0, 0), Ratio.of_trials(0, counts.positive_items)
-    else:
-        ratios = counts.precision(row), counts.recall(row)
+    ratios = counts.ratios_at(threshold)[:2]
     tests = [(r, f) for r, f in zip(ratios, (precision, recall), strict=True) if f is not None]
     verdict = _verdict(tests, 1 - confidence)
     point = point_at(counts, threshold, scores.names, confidence)

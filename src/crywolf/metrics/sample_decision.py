@@ -18,6 +18,7 @@ from crywolf.results.words import score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
+    from crywolf.metrics.slice_results import Slices
 
 
 @frozen
@@ -27,6 +28,7 @@ class SampleDecision(Decision, Traced):
     goal: Goal
     closest: float | None
     prevalence: Estimate
+    slices: Slices | None = None
 
     @cached_property
     def promises(self) -> list[Promise]:
@@ -56,16 +58,15 @@ class SampleDecision(Decision, Traced):
             f"{score_text(each.threshold)}."
             for each in self.promises
         ]
+        answer += self.slices.sentences() if self.slices else []
         return [*answer, *self._cost_sentences(), *diagnosis(self.counts, self.names)]
 
     def tables(self) -> list[Table]:
-        if self.closest is None:
-            return [*super().tables(), *self._cost_tables()]
-        title = f"At the threshold that comes closest, {score_text(self.closest)}"
-        return [
-            measures_table(title, self.precision, self.recall, self.share),
-            *self._cost_tables(),
-        ]
+        title = "At the threshold"
+        if self.closest is not None:
+            title += f" that comes closest, {score_text(self.closest)}"
+        own = measures_table(title, self.precision, self.recall, self.share)
+        return [own, *self._cost_tables(), *(self.slices.tables() if self.slices else [])]
 
     def method(self) -> list[str]:
         steps = ["The promise is about new items from the same source as these labelled ones."]
@@ -81,7 +82,7 @@ class SampleDecision(Decision, Traced):
                 "Weighted or grouped items count as the number of independent ones that they are "
                 "worth, with room for one heavy error that the sample did not meet."
             )
-        return [*steps, *self._cost_method()]
+        return [*steps, *self._cost_method(), *(self.slices.method() if self.slices else [])]
 
     def _own_marks(self) -> dict[str, float | None]:
         return {"threshold": self.threshold, "closest": self.closest}

@@ -1,10 +1,12 @@
 """From a labelled sample and a goal to a threshold that holds on new items."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from crywolf.errors import CrywolfError
 from crywolf.metrics.certify import USEFUL_RECALL, GoalTests, best_row, goal_tests
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import Counts, count
@@ -25,6 +27,7 @@ def threshold(
     recall: float | None = None,
     confidence: float = 0.95,
     costs: Costs | None = None,
+    by: str | Sequence[str] | None = None,
     positive: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
@@ -34,8 +37,8 @@ def threshold(
 ) -> SampleDecision:
     """The best threshold whose `precision`, `recall` or both hold on new items with `confidence`.
 
-    The labels must be of a random sample that the model was not trained on. The other options
-    are those of `curve`.
+    The labels must be of a random sample that the model was not trained on. `costs` adds hours
+    and money, and `by` a table's `slices` at the threshold. The rest are the options of `curve`.
     """
     goal = Goal(precision, recall, confidence)
     scores = read_labelled(
@@ -48,7 +51,29 @@ def threshold(
         model=model,
         missing=missing,
     )
-    return decide(goal, count(scores), scores.names, inputs=(scores.account,), costs=costs)
+    decision = decide(goal, count(scores), scores.names, inputs=(scores.account,), costs=costs)
+    if not by:
+        return decision
+    from crywolf.metrics.slices import slices  # Only tables need polars.
+
+    if any(each is not None for each in (y_score, sample_weight, groups)):
+        raise CrywolfError(
+            "Slices are the values of a column, so they need one table.",
+            "Pass a table that holds the labels, the scores and any weights and groups.",
+        )
+    sliced = slices(
+        y_true,
+        by=by,
+        threshold=decision.closest if decision.threshold is None else decision.threshold,
+        precision=precision,
+        recall=recall,
+        confidence=confidence,
+        positive=positive,
+        columns=columns,
+        model=model,
+        missing=missing,
+    )
+    return replace(decision, slices=sliced)
 
 
 def decide(

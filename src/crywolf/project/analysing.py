@@ -177,13 +177,18 @@ class Analysing(Work):
         *,
         promise: bool,
     ) -> Any:
-        model = self._model(model, using)
-        sample = self._sample(model, using, promise)
-        if sample is None:
-            raise _no_evidence(model, self._named(using), options)
+        sample = self._required_sample(self._model(model, using), using, options, promise=promise)
         options["confidence"] = options["confidence"] or 0.95
         found = analysis(sample.sheet, positive=sample.positive, missing="review", **options)
         return replace(found, notes=(*found.notes, *sample.notes))
+
+    def _required_sample(
+        self, model: str, using: str | None, options: dict[str, Any], *, promise: bool = True
+    ) -> samples.Sample:
+        sample = self._sample(model, using, promise)
+        if sample is None:
+            raise _no_evidence(model, self._named(using), options)
+        return sample
 
     def _sample(self, model: str, using: str | None, promise: bool) -> samples.Sample | None:
         """A promise needs a sample of fixed size, so a study must be finished or stopped."""

@@ -2,13 +2,14 @@
 
 from crywolf.project.adding import Adding
 from crywolf.project.auditing import Auditing
+from crywolf.project.choosing import Choosing
 from crywolf.project.exporting import Exporting
 from crywolf.project.labelling import Labelling
 from crywolf.project.leading import Leading
 from crywolf.project.studying import Studying
 
 
-class Project(Adding, Auditing, Studying, Leading, Exporting, Labelling):
+class Project(Adding, Auditing, Studying, Leading, Choosing, Exporting, Labelling):
     """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
 
     Get one from `Project.create` or `Project.open`. Threads may share it, and any number of
@@ -20,5 +21,6 @@ class Project(Adding, Auditing, Studying, Leading, Exporting, Labelling):
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,
-      `check`, `curve`, `parity`, `assess_raters`, `export`, `masked`.
+      `check`, `curve`, `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
+      `export`, `masked`.
     """

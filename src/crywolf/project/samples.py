@@ -18,9 +18,10 @@ IN_SAMPLE = (bulk.LIVE, ratings.c.reason == Reason.SAMPLE.value, ratings.c.label
 
 @dataclass(frozen=True)
 class Sample:
-    """`sheet` has a score and a label for each item, and `positive` is one of its two labels."""
+    """`sheet` has a score and a label for each of `items`; `positive` is one of its two labels."""
 
     sheet: Sheet
+    items: pl.Series
     positive: str
     notes: tuple[str, ...]
 
@@ -83,12 +84,13 @@ def _sample(
         rows.filter(pl.col("lean") * sign >= 0).with_columns(label=pl.lit(label))
         for sign, label in ((1, yes), (-1, no))
     ]
-    table = pl.concat(halves).sort("item", "label").select("score", "label", "weight", "group")
+    rows_in_order = pl.concat(halves).sort("item", "label")
+    table = rows_in_order.select("score", "label", "weight", "group")
     plain = {"weight": table["weight"].n_unique() == 1, "group": table["group"].is_unique().all()}
     table = table.drop(column for column, needless in plain.items() if needless)
     sheet = read_table(table, name=f"{name} with the scores of {listing([model])}")
     account = sheet.account.remarking(2 * int((rows["lean"] == 0).sum()), "halves of tied items")
-    return Sample(replace(sheet, account=account), yes, tuple(notes))
+    return Sample(replace(sheet, account=account), rows_in_order["item"], yes, tuple(notes))
 
 
 def imported_overlap(connection: Connection) -> pl.DataFrame | None:

@@ -1,6 +1,5 @@
 """A batch as a spreadsheet to fill in."""
 
-import codecs
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,8 +29,6 @@ def write(batch: Batch, path: Path) -> tuple[list[Path], str]:
             _write_workbook(frame, [*batch.classes, SKIP], batch.question, draft)
         else:
             write_table(frame, draft)
-            # Without this mark Excel garbles every accent and emoji.
-            draft.write_bytes(codecs.BOM_UTF8 + draft.read_bytes())
     return [path], (
         f"Fill in the label column with one of {listing([*batch.classes, SKIP], most=20)}. Write "
         "your name once in the rater column, and leave the first and last columns as they are."

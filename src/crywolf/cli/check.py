@@ -1,0 +1,53 @@
+"""The command for CI, whose exit code is its verdict."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options, session
+from crywolf.cli.outputs import Outputs, answer
+from crywolf.cli.scores import AS_FOUND, ScoreOptions, analysed
+from crywolf.cli.work import valued
+
+_EXIT_CODES = {"met": 0, "not_met": 1, "undecided": 3}
+
+
+def check(
+    *scores: Annotated[
+        str,
+        Parameter(help="A table of scores and labels, or one for each period. Else the project."),
+    ],
+    threshold: Annotated[float | None, valued("The threshold to check.", "SCORE")] = None,
+    precision: options.Precision = None,
+    recall: options.Recall = None,
+    confidence: Annotated[float | None, options.fraction("By default 95%.")] = None,
+    by: options.By = None,
+    over: Annotated[
+        str | None, valued("Watch for a fall over the periods in this column.", "COLUMN")
+    ] = None,
+    reading: ScoreOptions = AS_FOUND,
+    place: session.Place = session.HERE,
+    out: Annotated[str | None, options.output("With --by or --over, save each slice.")] = None,
+    json: options.Json = False,
+    report: options.Report = None,
+) -> int:
+    """For CI: does this threshold meet the goal? Exits 0 if so, 1 if not, 3 if undecided."""
+    asked: dict[str, Any] = {"threshold": threshold, "precision": precision, "recall": recall}
+    asked |= {} if confidence is None else {"confidence": confidence}
+    if over or len(scores) > 1:
+        name, asked = "watch", {**asked, "by": options.names(by), "over": over}
+    elif by:
+        name, asked = "slices", {**asked, "by": options.names(by)}
+    elif out:
+        raise cw.CrywolfError("--out saves slices or periods.", "Add --by or --over.")
+    else:
+        name = "check"
+    tables = list(scores) if len(scores) > 1 else next(iter(scores), None)
+    found = answer(
+        lambda: analysed(name, [tables], reading, place, **asked),
+        Outputs(json=json, report=report),
+        inputs=scores or place.inputs(None),
+        tables=[(out, lambda found: found.periods if name == "watch" else found.slices)],
+    )
+    return 0 if found.goal is None else _EXIT_CODES[found.verdict]
