@@ -6,10 +6,11 @@ from crywolf.project.choosing import Choosing
 from crywolf.project.exporting import Exporting
 from crywolf.project.labelling import Labelling
 from crywolf.project.leading import Leading
+from crywolf.project.learning import Learning
 from crywolf.project.studying import Studying
 
 
-class Project(Adding, Auditing, Studying, Leading, Choosing, Exporting, Labelling):
+class Project(Adding, Auditing, Studying, Leading, Choosing, Learning, Exporting, Labelling):
     """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
 
     Get one from `Project.create` or `Project.open`. Threads may share it, and any number of

@@ -1,0 +1,78 @@
+"""A project's items as a table that a model can learn from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+from sqlalchemy import Connection
+
+import crywolf as cw
+from crywolf.errors import CrywolfError
+from crywolf.project import pools
+from crywolf.project.base import Base
+from crywolf.project.item_rows import expanded
+from crywolf.store import bulk, frames
+from crywolf.store.database import Database
+from crywolf.store.schema import Reason, ratings
+from crywolf.tables import read_table
+from crywolf.tables.features import Features, read_features
+
+_LABEL = "consensus of ratings"
+
+
+class Learning(Base):
+    def features(self, *, use: Sequence[str] | None = None, test_side: bool = False) -> Features:
+        """The items' texts, or else their fields, labelled by the consensus of their ratings.
+
+        `use` names the fields to learn from, and "text". The test side of a split is left out
+        unless `test_side` is set.
+        """
+        return project_features(self._database, use=use, test_side=test_side)
+
+
+def project_features(
+    database: Database,
+    *,
+    use: Sequence[str] | None = None,
+    test_side: bool = False,
+    labelled: bool = True,
+) -> Features:
+    """`Project.features`, in the order of arrival. Without `labelled`, no rating is read."""
+    with database.reading() as connection:
+        rows = bulk.read_items(connection, ["position", "text", "fields"])
+        if rows.is_empty():
+            raise CrywolfError("The project has no items.", "Add some: crywolf add items FILE")
+        rows = expanded(rows.sort("position").drop("position"))
+        rows = pools.with_groups(connection, rows)
+        split = None if test_side else frames.read(connection, frames.SPLIT)
+        labels = consensus_labels(connection) if labelled else None
+    if rows["text"].is_null().all():
+        rows = rows.drop("text")
+    if labels is not None:
+        rows = rows.join(labels.rename({"label": _LABEL}), "item", "left", maintain_order="left")
+    # A field that is called `label` or `body` is only a field.
+    columns = {role: role if role in rows.columns else None for role in ("item", "text", "group")}
+    columns["label"] = None if labels is None else _LABEL
+    sheet = read_table(rows, columns=columns, name="the project")
+    ids = rows["item"]
+    sheet = replace(sheet, place=lambda row: f"item {ids[row]!r}")
+    if split is not None:
+        tested = ids.is_in(split.filter(side=pools.TEST)["item"].implode())
+        sheet = sheet.without(tested, "on the test side")
+    return read_features(sheet, use=use)
+
+
+def consensus_labels(connection: Connection) -> pl.DataFrame:
+    """`item` and `label`. Gold comes first, then an adjudicator's ruling, then the consensus."""
+    rated = bulk.read_ratings(
+        connection, ["label", "reason"], bulk.LIVE, ratings.c.label.is_not(None)
+    )
+    ranked = [rated.filter(reason=Reason.ADJUDICATION.value).reverse()]
+    if (gold := frames.read(connection, frames.GOLD)) is not None:
+        ranked.insert(0, gold)
+    if rated["item"].is_duplicated().any() and rated["label"].n_unique() > 1:
+        ranked.append(cw.consensus(read_table(rated.drop("reason"), name="the project")).items)
+    else:
+        ranked.append(rated)
+    labels = pl.concat(part.select(pl.col("item", "label").cast(pl.String)) for part in ranked)
+    return labels.drop_nulls().unique("item", keep="first", maintain_order=True)
