@@ -1,6 +1,6 @@
 """How often an audit's promises and intervals miss, on pools drawn afresh from known populations.
 
-    python -m benchmarks.audit_validity [RUNS]
+    python -m benchmarks.audit_validity [find | measure]
 
 Each public pool serves as a population, from which a new pool is drawn with replacement for every
 run. So a miss is judged on new items, and not on the pool that was audited.
@@ -14,7 +14,7 @@ from benchmarks.audit_runs import POOLS, SIMULATED, finish, source, usual_thresh
 from benchmarks.measure import show
 from crywolf.audit.audit import Audit
 
-FLOOR = 0.8
+FLOOR, RUNS = 0.8, 500
 MEASURES = ("precision", "recall", "f1", "prevalence")
 
 
@@ -51,30 +51,33 @@ def measure(labels, scores, truth, threshold, seed):
     return [*covered(measurement, truth), *((e.high or 1) - (e.low or 0) for e in estimates)]
 
 
-def rows_for(name, runs):
+def means(name, experiment, runs):
     truth, size = source(name)
     threshold, rng = usual_threshold(truth.scores, truth.prevalence), np.random.default_rng(0)
-    searches, measures = [], []
-    for seed in range(runs):
-        labels, scores = truth.sample(size, rng)
-        searches.append(search(labels, scores, truth, seed))
-        measures.append(measure(labels, scores, truth, threshold, seed))
-    print(name, np.mean(searches, 0), np.mean(measures, 0).round(3), file=sys.stderr)  # Progress.
-    shares = [f"{share:.1%}" for share in np.mean(searches, axis=0)]
-    *coverage, narrow, wide = np.mean(measures, axis=0)
-    return [name, *shares], [name, *(f"{c:.1%}" for c in coverage), f"{narrow:.2f}", f"{wide:.2f}"]
+    fixed = (threshold,) if experiment is measure else ()
+    return np.mean([experiment(*truth.sample(size, rng), truth, *fixed, n) for n in range(runs)], 0)
+
+
+def search_row(name, runs):
+    return [name, *(f"{share:.1%}" for share in means(name, search, runs))]
+
+
+def measure_row(name, runs):
+    *coverage, precision, recall = means(name, measure, runs)
+    return [name, *(f"{share:.1%}" for share in coverage), f"{precision:.2f}", f"{recall:.2f}"]
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if sys.argv[1:] else 500
-    searches, measures = zip(*(rows_for(name, runs) for name in POOLS + SIMULATED), strict=True)
-    show(
-        f"Finding a threshold for precision {FLOOR} with 400 labels, {runs} runs",
-        ["Population", "Met", "Wrongly met at any look", "Precision covered", "Recall covered"],
-        searches,
-    )
-    show(
-        f"Measuring a fixed threshold with 400 labels, {runs} runs: coverage, then mean width",
-        ["Population", "Precision", "Recall", "F1", "Prevalence", "Precision", "Recall"],
-        measures,
-    )
+    parts = sys.argv[1:] or ["find", "measure"]
+    if "find" in parts:
+        show(
+            f"Finding a threshold for precision {FLOOR} with 400 labels, {RUNS} runs",
+            ["Population", "Met", "Wrongly met at any look", "Precision covered", "Recall covered"],
+            (search_row(name, RUNS) for name in POOLS + SIMULATED),
+        )
+    if "measure" in parts:
+        show(
+            f"Measuring a fixed threshold with 400 labels, {RUNS} runs: coverage, then mean width",
+            ["Population", "Precision", "Recall", "F1", "Prevalence", "Precision", "Recall"],
+            (measure_row(name, RUNS) for name in POOLS + SIMULATED),
+        )

@@ -197,8 +197,10 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
         rng.standard_gamma(shapes[place], out=gammas[place])
     yes, no, maybe, mass = gammas
     maybe[drawn == 0] = 1
-    # The label that goes against us counts half the time, as in a mid-p interval.
-    against = rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
+    # The label that goes against us counts half the time, as in a mid-p interval. For positives
+    # that may be hiding it counts in full, since so often none has been seen.
+    surprise = rng.exponential(size=_DRAWS)
+    against = surprise * (rng.random(_DRAWS) < 0.5)
     each = mass / (yes + no + maybe)
     few, many = (each * yes).sum(axis=0), (each * (yes + maybe)).sum(axis=0)
     weights = sizes / (drawn + 1)
@@ -209,7 +211,8 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     overlooked = heaviest * min(positives.sum() / 4, 1) if counts.falling else 0
     total = mass.sum(axis=0)
     fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
-    more = (against * weights.max() + overlooked) * (1 - many / total)
+    more = (surprise if counts.falling else against) * weights.max() + overlooked
+    more = more * (1 - many / total)
     few, many = few - fewer, np.minimum(many + more, total)
     return Totals(few, many, total - few, total - many)
 

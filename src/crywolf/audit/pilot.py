@@ -20,7 +20,7 @@ _USEFUL = 0.8
 
 def pilot_size(budget: int, available: int) -> int:
     """How many labels go to the pilot."""
-    return min(max(16, min(budget // 6, round(3.3 * budget**0.5))), available)
+    return min(max(16, min(budget // 4, round(5 * budget**0.5))), available)
 
 
 def plan_without_pilot(question: Question, threshold: float, labels: float) -> Plan:

@@ -68,9 +68,9 @@ class Pool:
     def scores_of(self, items: Sequence[str]) -> Floats:
         """The scores of those of these items that are in the pool, in no particular order."""
         if self._items is not None:
-            return self.scores[self._items.is_in(items).to_numpy()]
+            return np.asarray(self.scores[self._items.is_in(items).to_numpy()])
         whole = (int(item) for item in items if item.isdecimal() and item == str(int(item)))
-        return self.scores.take(np.array([p for p in whole if p < len(self)], dtype=np.intp))
+        return np.asarray(self.scores[[position for position in whole if position < len(self)]])
 
     def shuffled(self, positions: Ints) -> Ints:
         """An order that tells a rater nothing about the scores."""

@@ -161,7 +161,7 @@ def _held(weights: Floats, part: Bools, least: float, most: float) -> Floats:
     if not inside or not outside:
         return weights
     share = min(max(inside / (inside + outside), least), most)
-    return np.where(part, weights * share / inside, weights * max(1 - share, 1e-9) / outside)
+    return np.asarray(weights * np.where(part, share / inside, max(1 - share, 1e-9) / outside))
 
 
 def _part_of(part: float, so_far: int, number: int) -> int:

@@ -85,7 +85,7 @@ def _rows(sheet: Sheet, scores: Scores) -> Ints:
     found = items.replace_strict(ids.filter(first), rows.filter(first), default=None)
     if found.has_nulls():
         raise CrywolfError(
-            f"{sheet.account.source} lacks {listing(items.filter(found.is_null()).head(3))}.",
+            f"{sheet.account.source} lacks {listing([items[found.is_null().arg_max() or 0]])}.",
             "Give a row for every item that has a score.",
         )
     return found.to_numpy()
