@@ -6,7 +6,7 @@ With precision P, recall R, floors p and r, and weights divided by the larger of
 
 Where either floor is missed, a and b are capped at 1, so no surplus can pay for a shortfall.
 
-This file needs only NumPy and runs on Python 3.9, so a copy works where crywolf cannot be installed.
+This file needs only NumPy and runs on Python 3.9, so a copy of it works without crywolf.
 """
 
 from __future__ import annotations
@@ -80,7 +80,8 @@ class Target(NamedTuple):
         with np.errstate(divide="ignore"):
             mean = 2 / (1 / a + 1 / b)
         # A miss that is too small to change a or b, or that has no weight, is still a miss.
-        return np.where(met, mean, np.minimum(mean, _JUST_UNDER_ONE))
+        values: NDArray[np.float64] = np.where(met, mean, np.minimum(mean, _JUST_UNDER_ONE))
+        return values
 
     def of_decisions(
         self, truth: NDArray[Any], acts: NDArray[Any], weight: NDArray[Any] | None = None
@@ -100,25 +101,22 @@ class Target(NamedTuple):
     ) -> float:
         """Bounded F1 of the best rule `score >= threshold`. Ties are never split."""
         # Lowering a threshold past negatives alone gains nothing, so only positives' scores count.
-        sides = np.flatnonzero(truth), np.flatnonzero(~truth)
-        if weight is None:
-            positives, negatives = (np.sort(scores[side]) for side in sides)
-        else:
-            up, down = (side[np.argsort(scores[side])] for side in sides)
-            positives, negatives = scores[up], scores[down]
+        up = np.flatnonzero(truth)
+        positives = np.sort(scores[up])
         missed = np.flatnonzero(np.append(True, positives[1:] != positives[:-1]))
-        passed = np.searchsorted(negatives, positives[missed])
         if weight is None:
-            ratios = _ratios(len(positives) - missed, len(negatives) - passed, missed)
+            hits = len(positives) - missed
+            alarms = len(scores) - np.searchsorted(np.sort(scores), positives[missed])
+            ratios = _ratios(hits, alarms - hits, missed)
         else:
-            ratios = self._weighed(
-                weight,
-                lambda w: [
-                    _onward(w[up])[missed],
-                    _onward(w[down])[passed],
-                    _before(w[up])[missed],
-                ],
-            )
+            down = np.flatnonzero(~truth & (scores >= positives[0]))
+            up, down = (side[np.argsort(scores[side])] for side in (up, down))
+            passed = np.searchsorted(scores[down], positives[missed])
+
+            def tally(w: NDArray[Any]) -> list[NDArray[Any]]:
+                return [_onward(w[up])[missed], _onward(w[down])[passed], _before(w[up])[missed]]
+
+            ratios = self._weighed(weight, tally)
         return float(self.at(*ratios).max())
 
     def _weighed(

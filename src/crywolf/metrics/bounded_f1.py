@@ -1,6 +1,7 @@
 """`bounded_f1` on users' labels and predictions, which may be decisions or scores."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -8,12 +9,21 @@ from numpy.typing import NDArray
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.bounded import Target
-from crywolf.results.arrays import Bools, Floats
-from crywolf.tables import class_key, read_labelled
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables import class_key, is_positive, read_labelled
 from crywolf.tables.arrays import distinct, flat, floats, require_one_index
-from crywolf.tables.classes import EVIDENT, MOST_CLASSES, NOT_VALUES, grades_of, several
+from crywolf.tables.classes import (
+    EVIDENT,
+    MOST_CLASSES,
+    NOT_VALUES,
+    grades_of,
+    limit_classes,
+    several,
+)
 
 Kind = Literal["auto", "decisions", "scores"]
+
+_FEW_CLASSES = 4
 
 
 def bounded_f1(
@@ -44,9 +54,10 @@ def bounded_f1(
         raise CrywolfError(f"{kind!r} is not a kind.", f"Choose {listing(get_args(Kind))}.")
     labels, predicted = flat(y_true, "y_true"), flat(y_pred, "y_pred")
     require_one_index({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
-    acts = None if kind == "scores" else _decisions(labels, predicted, positive, kind)
+    truth, classes = _truth(labels, positive)
+    acts = None if kind == "scores" else _decisions(classes, predicted, positive, kind)
     values = _scores(predicted) if acts is None else acts.astype(np.float32)
-    items = read_labelled(labels, values, positive=positive, sample_weight=sample_weight)
+    items = read_labelled(truth, values, sample_weight=sample_weight)
     if not items.is_positive.any():
         raise CrywolfError(
             "No item is positive, so recall and bounded F1 are undefined.",
@@ -57,25 +68,49 @@ def bounded_f1(
     return target.of_decisions(items.is_positive, items.values > 0, items.weights)
 
 
+def _truth(labels: NDArray[Any], positive: object) -> tuple[Bools, set[str]]:
+    """Which items are positive, and the classes."""
+    if _zero_or_one(labels):
+        return is_positive(labels, positive, name="y_true")[0], EVIDENT
+    codes, names = _coded(labels)
+    try:
+        chosen = is_positive(np.array(names, dtype=object), positive, name="y_true")[0]
+    except CrywolfError:
+        is_positive(labels, positive, name="y_true")  # The same error, with the right position.
+        raise
+    return chosen[codes], {class_key(name) for name in names}
+
+
+def _coded(array: NDArray[Any]) -> tuple[Ints, list[Any]]:
+    """As `distinct`, but several times faster for a few classes: one comparison for each."""
+    codes, left = np.zeros(len(array), dtype=np.int8), np.ones(len(array), dtype=bool)
+    values: list[Any] = []
+    with suppress(TypeError, ValueError):  # Such as pandas.NA, which cannot be compared.
+        while left.any() and len(values) < _FEW_CLASSES:
+            first = int(left.argmax())
+            values.append(array.item(first))
+            left &= array != array[first : first + 1]
+            codes += left
+    return distinct(array) if left.any() else (codes, values)
+
+
 def _decisions(
-    labels: NDArray[Any], predicted: NDArray[Any], positive: object, kind: Kind
+    classes: set[str], predicted: NDArray[Any], positive: object, kind: Kind
 ) -> Bools | None:
     """The items that the model acts on, or None where `predicted` holds scores."""
-    classes = EVIDENT if _zero_or_one(labels) else _keys(labels)
+    if kind == "auto" and _plainly_scores(predicted, classes):
+        return None
     wanted = {class_key(name) for name in several(positive)} or {"1"}
     if _zero_or_one(predicted):
         ones = predicted.astype(bool)
         if classes <= EVIDENT:
             return (ones & ("1" in wanted)) | (~ones & ("0" in wanted))
-        if predicted.dtype == bool or grades_of(list(classes)) is None:
+        if predicted.dtype == bool or not (classes & EVIDENT or _numbered(classes)):
             return ones
-    # Most scores give themselves away at once, which saves listing their distinct values.
-    first = predicted[:8].tolist() if predicted.dtype.kind == "f" and kind == "auto" else []
-    if any(value % 1 > 0 and class_key(value) not in classes for value in first):
-        return None
-    codes, values = distinct(predicted)
+    codes, values = _coded(predicted)
     if kind == "auto" and len(values) > MOST_CLASSES:
         return None
+    limit_classes(len(values), "y_pred")
     keys = [class_key(value) for value in values]
     strays = sorted(set(keys) - classes - (EVIDENT if classes <= EVIDENT else set()))
     if blanks := [code for code, key in enumerate(keys) if key in NOT_VALUES]:
@@ -83,7 +118,18 @@ def _decisions(
     two_codes = predicted.dtype.kind in "iu" and len(values) == 2
     if strays and _are_scores(strays, classes, kind, two_codes=two_codes):
         return None
-    return np.array([key in wanted for key in keys], dtype=bool)[codes]
+    acts: Bools = np.array([key in wanted for key in keys], dtype=bool)[codes]
+    return acts
+
+
+def _plainly_scores(predicted: NDArray[Any], classes: set[str]) -> bool:
+    """Most scores give themselves away at once, which saves listing their distinct values."""
+    if predicted.dtype.kind != "f":
+        return False
+    fractions = (value for value in predicted[:8].tolist() if value % 1 > 0)
+    return any(class_key(value) not in classes for value in fractions) or bool(
+        np.isinf(predicted).any()
+    )
 
 
 def _are_scores(strays: list[str], classes: set[str], kind: Kind, *, two_codes: bool) -> bool:
@@ -97,8 +143,7 @@ def _are_scores(strays: list[str], classes: set[str], kind: Kind, *, two_codes: 
                 "For scores pass kind='scores', or make decisions with y_pred >= threshold.",
             )
         return False
-    numbered = not classes <= EVIDENT and grades_of(list(classes)) is not None
-    if fractions or (numbers is not None and not numbered and not two_codes):
+    if fractions or (numbers is not None and not _numbered(classes) and not two_codes):
         return True
     raise CrywolfError(
         f"y_pred holds {listing(strays)}, but the labels are {listing(sorted(classes))}.",
@@ -107,15 +152,15 @@ def _are_scores(strays: list[str], classes: set[str], kind: Kind, *, two_codes: 
     )
 
 
+def _numbered(classes: set[str]) -> bool:
+    """Whether the classes are numbers other than 0 and 1, so that a whole number may be one."""
+    return not classes <= EVIDENT and grades_of(list(classes)) is not None
+
+
 def _zero_or_one(array: NDArray[Any]) -> bool:
     if array.dtype.kind not in "biuf":
         return False
     return bool(array.dtype == bool or ((array == 0) | (array == 1)).all())
-
-
-def _keys(labels: NDArray[Any]) -> set[str]:
-    """The classes of the labels. Too many to be classes are left for `read_labelled` to refuse."""
-    return {class_key(value) for value in distinct(labels)[1][:MOST_CLASSES]}
 
 
 def _scores(predicted: NDArray[Any]) -> Floats:

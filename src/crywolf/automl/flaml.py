@@ -1,0 +1,45 @@
+"""Bounded F1 for FLAML. It is negated, because FLAML minimises a loss."""
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from crywolf.automl.libraries import require
+from crywolf.automl.objective import Objective, positive_columns
+
+require("flaml", '"flaml[automl]"')
+
+
+class _Metric(Objective):
+    def __call__(
+        self,
+        X_val: Any,
+        y_val: Any,
+        estimator: Any,
+        labels: Any,
+        X_train: Any,
+        y_train: Any,
+        weight_val: Any = None,
+        *others: Any,
+    ) -> tuple[float, dict[str, float]]:
+        start = perf_counter()
+        output = estimator.predict_proba(X_val)
+        seconds_each = (perf_counter() - start) / len(y_val)
+        # FLAML numbers the classes itself, except beside sparse features.
+        codes = np.searchsorted(estimator.classes_, y_val)
+        value = self.value(codes, output, weight_val)
+        return -value, {"bounded_f1": value, "pred_time": seconds_each}
+
+
+def metric(
+    labels: Any,
+    *,
+    precision: float,
+    recall: float,
+    weights: Sequence[float] = (1, 1),
+    positive: Any = None,
+) -> _Metric:
+    """The `metric` of `AutoML.fit`. `labels` are those that it trains on."""
+    return _Metric(positive_columns(labels, positive), precision, recall, weights)

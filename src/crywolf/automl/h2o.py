@@ -1,0 +1,100 @@
+"""Bounded F1 for H2O: a custom metric for a run, and a new leaderboard for a finished one."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from crywolf.automl.libraries import require
+from crywolf.automl.objective import positive_scores
+from crywolf.errors import CrywolfError
+from crywolf.metrics.bounded import Target
+from crywolf.metrics.rank import rank
+from crywolf.metrics.ranking import Ranking
+from crywolf.results.arrays import Floats
+from crywolf.tables import is_positive
+
+require("h2o")
+
+import h2o  # noqa: E402
+
+
+def custom_metric(
+    labels: Any,
+    *,
+    precision: float,
+    recall: float,
+    weights: Sequence[float] = (1, 1),
+    positive: Any = None,
+) -> str:
+    """Upload a `custom_metric_func` for `sort_metric="custom"`. `labels` is the response column.
+
+    H2O puts the lowest custom metric first, so this one is minus bounded F1.
+    """
+    target = Target.checked(precision, recall, weights)
+    if not isinstance(labels, h2o.H2OFrame) or labels.isfactor() != [True]:
+        raise CrywolfError(
+            "The labels must be one H2O column of classes.",
+            "Pass train['label'], after train['label'] = train['label'].asfactor().",
+        )
+    source = jython_source(target, np.flatnonzero(is_positive(labels.levels()[0], positive)[0]))
+    # H2O finds a metric by name, so each goal needs its own.
+    name = f"neg_bounded_f1_{sha256(source.encode()).hexdigest()[:12]}"
+    return str(h2o.upload_custom_metric(source, f"{name}.py", name, "BoundedF1"))
+
+
+def jython_source(target: Target, positive: Any) -> str:
+    """The metric as H2O runs it. Only numbers are put into the code, never a class's name."""
+    constants = {"positive": [int(column) for column in positive], **target._asdict()}
+    lines = "".join(f"{name.upper()} = {value!r}\n" for name, value in constants.items())
+    return lines + files("crywolf.automl").joinpath("h2o_metric.jy").read_text("utf-8")
+
+
+def rerank(automl: Any, frame: Any, *, positive: Any = None, **options: Any) -> Ranking:
+    """`rank` for the models of a finished AutoML run, on the labelled items of `frame`.
+
+    `options` are those of `rank`. The run's column of weights is used where `frame` has it. On the
+    run's own training frame, each model is judged by its cross-validated predictions.
+    """
+    models = [h2o.get_model(name) for (name,) in _rows(automl.leaderboard["model_id"])]
+    if not models:
+        raise CrywolfError("This run has no models.", "Train it first, or give it more time.")
+    response = models[0].actual_params["response_column"]
+    if response not in frame.columns:
+        raise CrywolfError(f"The frame has no column {response!r}.", "Pass labelled items.")
+    for model in models:  # Ensembles do not record the column of weights.
+        column = model.actual_params.get("weights_column")
+        if column and column["column_name"] in frame.columns and "sample_weight" not in options:
+            options["sample_weight"] = [value for (value,) in _rows(frame[column["column_name"]])]
+    labels = [label for (label,) in _rows(frame[response])]
+    scores = {model.model_id: _scores(model, frame, positive) for model in models}
+    return rank(labels, scores, positive=positive, **options)
+
+
+def _scores(model: Any, frame: Any, positive: object) -> Floats:
+    """A model's scores for the items of `frame`, made without having trained on them."""
+    if not model.actual_params["training_frame"].endswith(f"_training_{frame.frame_id}"):
+        predicted = model.predict(frame)
+    else:
+        validated = model.metalearner() if model.algo == "stackedensemble" else model
+        predicted = validated.cross_validation_holdout_predictions()
+    if predicted is None:
+        raise CrywolfError(
+            f"{model.model_id} trained on this frame, and kept no cross-validated predictions.",
+            "Pass held-out items, or train with nfolds=5, keep_cross_validation_predictions=True.",
+        )
+    classes = model._model_json["output"]["domains"][-1]  # H2O has no public way to ask.
+    if not classes:
+        raise CrywolfError(
+            f"{model.model_id} predicts numbers, not classes.",
+            "Train again after train['label'] = train['label'].asfactor().",
+        )
+    probabilities = [row[1 : 1 + len(classes)] for row in _rows(predicted)]
+    return positive_scores(probabilities, is_positive(classes, positive)[0])
+
+
+def _rows(frame: Any) -> list[list[str]]:
+    """A frame as text, which keeps every digit and needs no pandas."""
+    return list(frame.as_data_frame(use_pandas=False, header=False))

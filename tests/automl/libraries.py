@@ -1,0 +1,12 @@
+"""Skipping where a library is absent, or is installed without the system library that it loads."""
+
+from importlib import import_module
+
+import pytest
+
+
+def library(name, fix="make .venv/installed"):
+    try:
+        return import_module(name)
+    except (ImportError, OSError) as error:
+        pytest.skip(f"{name} does not load ({error}); run `{fix}`", allow_module_level=True)

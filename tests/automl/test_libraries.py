@@ -1,0 +1,16 @@
+import runpy
+import sys
+
+import pytest
+
+import crywolf as cw
+
+
+@pytest.mark.parametrize("module", ["sklearn", "h2o", "flaml", "optuna", "lightgbm", "xgboost"])
+def test_a_missing_library_is_named_with_the_command_that_installs_it(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, f"crywolf.automl.{module}", raising=False)
+    package = "scikit-learn" if module == "sklearn" else module
+    with pytest.raises(cw.CrywolfError, match=f'pip install "?{package}') as caught:
+        runpy.run_module(f"crywolf.automl.{module}")
+    assert isinstance(caught.value, ImportError)
