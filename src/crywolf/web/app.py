@@ -15,15 +15,14 @@ from starlette.types import ASGIApp
 
 from crywolf.errors import CrywolfError
 from crywolf.store.database import StoreError
-from crywolf.web import lead, rater
+from crywolf.web import lead, rater, visitors
 from crywolf.web.guard import Guard
-from crywolf.web.visitors import Site
 
 MOST_REQUEST_BYTES = 2_000_000
 _UNAVAILABLE = "The project cannot be read or written just now."
 
 
-def create_app(site: Site) -> ASGIApp:
+def create_app(site: visitors.Site) -> ASGIApp:
     app = FastAPI(
         openapi_url=None,
         redirect_slashes=False,
@@ -35,7 +34,7 @@ def create_app(site: Site) -> ASGIApp:
     )
     app.state.site, app.state.secret = site, site.project.secret()
     app.state.tickets = lead.Tickets()
-    for router in (rater.router, lead.router, lead.ticketed):
+    for router in (visitors.router, rater.router, lead.router, lead.ticketed):
         app.include_router(router)
     for path, content, kind in _files():
         app.add_route(path, _sender(content, kind))

@@ -1,4 +1,4 @@
-"""All that a rater's browser can ask. Each reply is built field by field, so that it stays blind."""
+"""All that a rater's browser can ask. Replies are built field by field, so they stay blind."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -57,7 +57,7 @@ def session(rater: AsRater) -> Response:
 
 @router.post("/answers")
 def exchange(sent: Exchange, rater: AsRater) -> Response:
-    """Store the answers in order, then deal cards. A 200 means that all but `refused` are on disk."""
+    """Store the answers in order, then deal cards. After a 200, all but `refused` are on disk."""
     refused = {}
     for place, answer in enumerate(sent.answers):
         try:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import APIRouter, Depends, HTTPException, Request
 
 from crywolf.project.cards import Visitor
 from crywolf.project.project import Project
 from crywolf.web.backstage import Backstage, Offstage
 from crywolf.web.handles import Handles
+
+router = APIRouter()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,12 @@ def visitor(request: Request) -> Visitor:
     if (found := site.project.identify(token)) is None:
         raise HTTPException(401, "This link does not work.", {"WWW-Authenticate": "Bearer"})
     return found
+
+
+@router.get("/api/visitor")
+def role(request: Request) -> dict[str, str]:
+    """Which of the two pages a link is for."""
+    return {"role": "lead" if visitor(request).is_lead else "rater"}
 
 
 def rater(request: Request) -> Rater:

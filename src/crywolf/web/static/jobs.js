@@ -1,12 +1,14 @@
 // An audit or a study on the lead's page: its progress, its answer so far, and the advice.
 import { button, element, keyed, number } from "./dom.js";
 
-const MEASURES = { precision: "Precision", recall: "Recall", f1: "F1", share: "Share of items", prevalence: "Prevalence" };
+const MEASURES = { precision: "Precision", recall: "Recall", f1: "F1", accuracy: "Accuracy", share: "Share of items", prevalence: "Prevalence" };
 
 const percent = (share, round = Math.round) => `${round(share * 1000) / 10}%`;
 const paragraphs = (sentences, className = "") => sentences.map((sentence) => element("p", { className }, sentence));
 
-function estimate(name, { value, low, high }) {
+function estimate(name, { value, low, high, reason }) {
+  if (value === null) return element("p", {}, `${name} is not known: ${reason}.`);
+  if (low === null) return element("p", {}, `${name} `, element("b", {}, percent(value)));
   const [band, point] = [element("i"), element("b")];
   Object.assign(band.style, { left: percent(low), width: percent(high - low) });
   point.style.left = percent(value);
@@ -21,12 +23,14 @@ function column(title, parts) {
 function findings({ answer, advice, answered, state, kind }) {
   if (!answer || (!answered && state !== "finished")) return paragraphs(["The estimate appears with the first answers."]);
   const [first, ...rest] = answer.summary;
-  const prefix = state !== "running" ? "" : kind === "study" ? "Provisional: " : "So far: ";
-  const known = Object.keys(MEASURES).filter((key) => ["value", "low", "high"].every((part) => typeof answer[key]?.[part] === "number"));
-  const estimates = column("Estimates", known.map((key) => estimate(MEASURES[key], answer[key])));
+  const caution = kind === "study" ? "Provisional, until it ends" : "So far";
+  const measured = answer.human ?? answer;
+  const keys = Object.keys(MEASURES).filter((key) => measured[key]?.value !== undefined);
+  const estimates = column(answer.human ? "The raters" : "Estimates", keys.map((key) => estimate(MEASURES[key], measured[key])));
   const stopping = column("When to stop", paragraphs(state === "stopped" ? [] : (advice?.summary ?? [])));
   return [
-    element("p", { className: "lead" }, prefix + first),
+    state === "running" && element("p", { className: "small" }, caution),
+    element("p", { className: "lead" }, first),
     element("div", { className: "rest" }, ...paragraphs(rest)),
     ...paragraphs(answer.notes ?? [], "notice"),
     element("div", { className: "columns" }, estimates, stopping),

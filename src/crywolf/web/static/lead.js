@@ -90,7 +90,7 @@ async function keepFresh(part) {
   }
 }
 
-const first = await enter("lead/team", "./");
+const first = await enter("lead", "lead/team");
 if (first) {
   entitle(first.title);
   $("inside").hidden = false;

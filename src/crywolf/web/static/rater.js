@@ -199,7 +199,7 @@ function wire() {
   addEventListener("beforeunload", (event) => desk.outbox.size && (desk.failure || !desk.outbox.durable) && event.preventDefault());
 }
 
-const session = await enter("session", "lead");
+const session = await enter("rater", "session");
 if (session) {
   desk = new Desk(session, draw);
   write("rater", session.rater);

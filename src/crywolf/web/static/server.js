@@ -43,16 +43,16 @@ export function turnAway(more = "") {
   else shutOut("Open your own link", "Each person has a secret link from the project's lead. Open yours in this tab.");
 }
 
-/** A page's first call. Gives nothing if the visitor is turned away, or belongs `elsewhere`. */
-export async function enter(path, elsewhere) {
+/** The first call of the page for a `role`. Gives nothing if the visitor does not belong there. */
+export async function enter(role, path) {
   while (token) {
     try {
+      if ((await call("visitor")).role !== role) return location.replace(role === "lead" ? "./" : "lead");
       const reply = await call(path);
       write("trouble", "");
       return reply;
     } catch (failure) {
       if (failure.status === 401) break;
-      if (failure.status === 403) return location.replace(elsewhere);
       write("trouble", `${failure.message} Trying again…`);
       await pause(1000);
     }

@@ -1,0 +1,1 @@
+from tests.web.serving import caller, project, stack, url  # noqa: F401
