@@ -102,9 +102,9 @@ def _decisions(
         return None
     wanted = {class_key(name) for name in several(positive)} or {"1"}
     if _zero_or_one(predicted):
-        ones = predicted.astype(bool)
+        ones: Bools = predicted.astype(bool)
         if classes <= EVIDENT:
-            return (ones & ("1" in wanted)) | (~ones & ("0" in wanted))
+            return np.logical_or(ones & ("1" in wanted), ~ones & ("0" in wanted))
         if predicted.dtype == bool or not (classes & EVIDENT or _numbered(classes)):
             return ones
     codes, values = _coded(predicted)
@@ -127,9 +127,9 @@ def _plainly_scores(predicted: NDArray[Any], classes: set[str]) -> bool:
     if predicted.dtype.kind != "f":
         return False
     fractions = (value for value in predicted[:8].tolist() if value % 1 > 0)
-    return any(class_key(value) not in classes for value in fractions) or bool(
-        np.isinf(predicted).any()
-    )
+    if any(class_key(value) not in classes for value in fractions):
+        return True
+    return bool(np.isinf(predicted).any())
 
 
 def _are_scores(strays: list[str], classes: set[str], kind: Kind, *, two_codes: bool) -> bool:
