@@ -20,7 +20,7 @@ from benchmarks.measure import show
 from crywolf.simulate.populations import Population
 
 FLOOR, SIZE = 0.8, 400_000
-RUNS, THRESHOLD_RUNS, BARGAIN_RUNS, OASIS_RUNS = 100, 30, 10, 100
+RUNS, THRESHOLD_RUNS, BARGAIN_RUNS, OASIS_RUNS = 100, 20, 10, 100
 GRIDS = (20, 500, 5000)
 OASIS_STRATA = (30, 60)
 SLOW_FOR_OASIS = {"abt_buy": 12, "dblp_acm": 40}  # Fewer runs where one takes up to seconds.

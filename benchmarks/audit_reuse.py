@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from benchmarks.audit_runs import POOLS, audited, read_pool, usual_threshold
 from benchmarks.measure import show
 
-RUNS = 10
+RUNS = 5
 NOISE = 0.5
 """The second model is simulated: the first one's log odds, plus noise of this deviation."""
 

@@ -68,6 +68,8 @@ def test_precision_alone_is_a_plain_sample_with_an_exact_interval(finish):
     measured = audit.estimate()
     assert (measured.precision.value, measured.precision.low) == (1, pytest.approx(0.025**0.05))
     assert measured.recall.value is None
+    with pytest.raises(CrywolfError, match="its own threshold"):
+        audit.estimate(0.05)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +116,12 @@ def test_a_positive_where_none_was_assumed_withdraws_the_promise(pool, finish):
     audit.tell(next(d.item for d in audit.draws if pool[1][int(d.item)] < 0.6), 1)
     assert audit.decision().verdict != "met"
     assert "It is not true" in audit.decision().notes[0]
+
+
+def test_two_floors_that_no_threshold_keeps_are_not_met(finish):
+    labels, scores = population("smooth").sample(20_000, np.random.default_rng(0))
+    audit = finish(Audit(scores, precision=0.9, recall=0.9, budget=800), labels)
+    assert audit.decision().verdict == "not_met"
 
 
 def test_a_useless_model_is_given_up_on(finish):

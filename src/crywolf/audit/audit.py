@@ -176,6 +176,11 @@ class Audit:
             threshold = findings.shown.threshold if fixed is None else fixed
         else:
             threshold = finite_score("threshold", threshold)
+        if record.question.only_precision and threshold != record.question.threshold:
+            raise CrywolfError(
+                "An audit of precision alone can measure only its own threshold.",
+                "Start another, and reuse this one's labels with known=.",
+            )
         positives = None
         if record.known:
             positives = [item for item, label in record.labels().items() if label]

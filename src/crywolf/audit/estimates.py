@@ -150,17 +150,18 @@ class Measures:
 def rules_out(counts: Counts, precision: float, recall: float | None, confidence: float) -> bool:
     """Whether, wherever the whole pool's `counts` are cut, a floor is above its upper bound."""
     drawn = counts.positives + counts.negatives + counts.unknown
-    # A cut needs a few more labels than the one above it to say anything new.
-    steps = np.log(np.maximum(np.cumsum(drawn.sum(axis=0)) / _FEWEST_LABELS, 0.9)) // np.log(1.2)
     useful = np.cumsum(counts.sizes.sum(axis=0)) >= _FEWEST_ALARMS
-    cuts = np.flatnonzero(np.diff(np.where(useful, steps, -2), prepend=-2))
+    cuts = np.flatnonzero(useful & drawn.any(axis=0))
+    imprecise_above = True
     for band in np.union1d(cuts, [drawn.shape[1] - 1]):
         below = replace(counts.within(slice(band + 1, None)), falling=True)
         measures = Measures(counts.within(slice(band + 1)), below, confidence)
-        if (measures.precision().high or 1) < precision:
-            continue
-        if recall is None or (measures.recall().high or 1) >= recall:
+        imprecise = (measures.precision().high or 1) < precision
+        # Thresholds between two cuts may have the upper one's precision and the lower one's recall.
+        might_be_precise = not (imprecise and imprecise_above)
+        if might_be_precise and (recall is None or (measures.recall().high or 1) >= recall):
             return False
+        imprecise_above = imprecise
     return True
 
 
@@ -171,9 +172,8 @@ def _doubted(guessed: Floats, positives: Floats, sizes: Floats, undrawn: Floats)
     """
     bands = np.arange(guessed.shape[1])
     last = np.where(positives > 0, bands, -1).max(axis=1, initial=-1, keepdims=True)
-    most = _UNSEEN * (sizes / np.maximum(sizes - undrawn, 1) * (bands == last)).sum(
-        1, keepdims=True
-    )
+    per_label = sizes / np.maximum(sizes - undrawn, 1)
+    most = _UNSEEN * (per_label * (bands == last)).sum(axis=1, keepdims=True)
     beyond = (guessed * (bands > last)).sum(axis=1, keepdims=True)
     return np.where(bands > last, guessed * most / (most + beyond + 1e-300), guessed)
 

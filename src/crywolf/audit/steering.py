@@ -79,7 +79,9 @@ class Steering:
         question, reasons = self._question, self._reasons
         for_recall = course.for_recall
         if course.chance < SLIM:
-            if question.precision is None or len(self._findings.shown.precise):
+            # Only `not_met` is left to show, and where that turns on recall it needs estimates.
+            with_recall = question.searching and question.recall is not None
+            if with_recall or question.precision is None or len(self._findings.shown.precise):
                 return []
             for_recall = 0
         owed = (1 - part_for_tests(question)) * (reasons.total() - reasons[FOR_PILOT] + number)
@@ -129,10 +131,8 @@ class Steering:
         sizes, above = self._findings.sample.sizes, self._above(course)
         weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
         if not self._findings.shown.refuted:
-            assumed_empty = np.arange(len(above)) > self._strata.bands.ending_at(
-                self._question.lowest
-            )
-            weights = _held(weights, assumed_empty, 0, 0.1)
+            last = self._strata.bands.ending_at(self._question.lowest)
+            weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)  # Assumed empty.
         weights = _held(weights, above, 0.05, 0.75)
         for number in range(1, self._strata.slices):
             own = np.arange(self._strata.slices)[:, None] == number
