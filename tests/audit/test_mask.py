@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crywolf as cw
-from crywolf.audit.mask_worker import masked
+from crywolf.audit.mask_text import masked
+from crywolf.tables.patterns import Pattern
 
 SHOP = re.compile("amazon", re.I)
 
@@ -24,16 +25,17 @@ SHOP = re.compile("amazon", re.I)
     ],
 )
 def test_nothing_marks_the_place(text, left):
-    assert masked(text, [SHOP]) == left
+    assert masked(text, [Pattern("shop", SHOP)]) == left
 
 
 def test_a_match_that_closing_the_gap_makes_goes_too():
-    assert masked("so buy amazon now please", [SHOP, re.compile("buy now")]) == "so please"
+    patterns = [Pattern("shop", SHOP), Pattern("call", re.compile("buy now"))]
+    assert masked("so buy amazon now please", patterns) == "so please"
 
 
 @given(st.text("ab \n", max_size=30), st.sampled_from(["a b", "^a", r"\sb\s", "(?=ab)", "b$", " "]))
 def test_the_pattern_never_matches_again(text, source):
-    assert not re.search(source, masked(text, [re.compile(source)]))
+    assert not re.search(source, masked(text, [Pattern("any", re.compile(source))]))
 
 
 def test_the_copy_has_only_ids_and_texts(tmp_path):
@@ -47,9 +49,9 @@ def test_the_copy_has_only_ids_and_texts(tmp_path):
 
 
 def test_a_pattern_that_would_run_for_ever_is_stopped(monkeypatch):
-    monkeypatch.setattr("crywolf.audit.mask.SECONDS_PER_TEXT", 0.3)
+    monkeypatch.setattr("crywolf.tables.patterns.SECONDS_PER_TEXT", 0.3)
     with pytest.raises(cw.CrywolfError, match="took too long"):
-        cw.mask({"a": "a" * 60 + "!"}, {"slow": re.compile("(a+)+$")})
+        cw.mask({"a": "a" * 60 + "!"}, {"slow": re.compile("(a|aa)+$")})
 
 
 @pytest.mark.parametrize(

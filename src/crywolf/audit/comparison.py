@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from crywolf.audit.audit import Audit
-from crywolf.audit.compare_rounds import Rounds, Saved, cost_of, earlier_ones
 from crywolf.audit.comparison_inputs import read_names, read_pair, read_thresholds
 from crywolf.audit.comparison_measures import PairedMeasures
 from crywolf.audit.comparison_result import ComparisonAdvice, ComparisonResult, contradiction
@@ -17,6 +16,7 @@ from crywolf.audit.hashing import keyed_hash, mix
 from crywolf.audit.opening import read_known
 from crywolf.audit.pool import Pool
 from crywolf.audit.question import MOST_LABELS, whole_number
+from crywolf.audit.rounds import Rounds, Saved, cost_of, earlier_ones
 from crywolf.audit.saving import Record
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.goal import check_confidence, check_fraction

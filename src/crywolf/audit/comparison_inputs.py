@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from crywolf import tables
-from crywolf.audit.compare_rounds import rings
 from crywolf.audit.comparison_sample import RINGS
 from crywolf.audit.comparison_verdict import BOTH, NEITHER, ONLY_A, ONLY_B
 from crywolf.audit.question import finite_score
+from crywolf.audit.rounds import rings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tables.arrays import flat, score_array

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crywolf.audit.compare_intervals import Resampled, Stratum, ratio
 from crywolf.audit.comparison_sample import PairedSample
 from crywolf.audit.comparison_verdict import BOTH, NEITHER, ONLY_A, ONLY_B, POSITIVE, UNKNOWN
+from crywolf.audit.totals import Resampled, Stratum, ratio
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats
 

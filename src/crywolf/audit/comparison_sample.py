@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from crywolf.audit.compare_rounds import shared_out
 from crywolf.audit.comparison_verdict import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, Test
 from crywolf.audit.question import MOST_LABELS
+from crywolf.audit.rounds import shared_out
 from crywolf.results.arrays import Floats, Ints
 
 RINGS = 5

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from crywolf.audit.compare_intervals import ratio
-from crywolf.audit.compare_rounds import Rounds, Saved, cost_of, earlier_ones, shared_out
 from crywolf.audit.extraction_measures import StageMeasures
 from crywolf.audit.extraction_pool import FLAGGED, SpanPool
 from crywolf.audit.extraction_result import ExtractionAdvice, ExtractionResult
 from crywolf.audit.question import MOST_LABELS, finite_score, whole_number
+from crywolf.audit.rounds import Rounds, Saved, cost_of, earlier_ones, shared_out
 from crywolf.audit.span_matching import Tally, tally
+from crywolf.audit.totals import ratio
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.goal import check_confidence
 from crywolf.results.arrays import Ints

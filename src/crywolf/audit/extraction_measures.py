@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crywolf.audit.compare_intervals import Resampled, Stratum, ratio
 from crywolf.audit.extraction_pool import FLAGGED
 from crywolf.audit.span_matching import Tally
+from crywolf.audit.totals import Resampled, Stratum, ratio
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
 

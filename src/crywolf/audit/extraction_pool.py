@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crywolf.audit.compare_rounds import rings
 from crywolf.audit.hashing import keyed_hash, mix
 from crywolf.audit.pool import Pool
+from crywolf.audit.rounds import rings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tables.cells import id_codes

@@ -1,28 +1,22 @@
 """`mask`: a copy of the texts without the patterns that picked the likely positives."""
 
-import json
 import re
-import subprocess
-import sys
-from collections import Counter
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
-from crywolf.audit import mask_worker
+from crywolf.audit.mask_text import masked
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Result, Table, frozen
 from crywolf.results.words import counted
+from crywolf.tables.patterns import Pattern
 from crywolf.tables.roles import Columns, column_named
 from crywolf.tables.sources import by_item, read_table
 from crywolf.tables.span_columns import read_texts
 from crywolf.tables.usable import require_rows
 from crywolf.tables.writing import write_table
-
-SECONDS_PER_TEXT = 3.0
-_SECONDS_TO_START, _CHARACTERS_PER_SECOND = 20, 200_000
 
 
 @frozen
@@ -69,30 +63,32 @@ def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None
     require_rows(sheet.account)
     patterns, frame = _patterns(likely, sheet.frame.columns), read_texts(sheet)
     texts = frame["text"].to_list()
-    changes = _changes(texts, patterns)
-    for row, text, _ in changes:
-        texts[row] = text
-    found = Counter(number for _, _, numbers in changes for number in numbers)
-    matched = {name: found[number] for number, name in enumerate(patterns)}
-    emptied = sum(not text for _, text, _ in changes)
+    found = {
+        each.name: [row for row, text in enumerate(texts) if each.is_in(text)] for each in patterns
+    }
+    changed = set[int]().union(*found.values())
+    for row in changed:
+        texts[row] = masked(texts[row], patterns)
+    matched = {name: len(rows) for name, rows in found.items()}
+    emptied = sum(not texts[row] for row in changed)
     notes = [f"No text matches {listing([name])}." for name in matched if not matched[name]]
     if emptied:
         notes.append(f"Nothing is left of {counted(emptied, 'text')}.")
     return Masked(
         items=frame.with_columns(text=pl.Series(texts, dtype=pl.String)),
         matched=matched,
-        changed=len(changes),
+        changed=len(changed),
         emptied=emptied,
         notes=tuple(notes),
         inputs=(sheet.account.without(sheet.frame.height - frame.height, "repeated"),),
     )
 
 
-def _patterns(likely: object, columns: list[str]) -> dict[str, re.Pattern[str]]:
+def _patterns(likely: object, columns: list[str]) -> list[Pattern]:
     example = 'Write {"shop link": re.compile("amazon")}.'
     if not isinstance(likely, Mapping):
         raise CrywolfError("The heuristics must map names to patterns.", example)
-    patterns = {}
+    patterns = []
     for name, rule in likely.items():
         if isinstance(rule, str):  # It may be a pattern that was not compiled, and would stay in.
             try:
@@ -101,33 +97,5 @@ def _patterns(likely: object, columns: list[str]) -> dict[str, re.Pattern[str]]:
                 problem = f"{listing([rule])} is neither a column nor a compiled pattern."
                 raise CrywolfError(problem, example) from None
         elif isinstance(rule, re.Pattern):
-            if not isinstance(rule.pattern, str):
-                raise CrywolfError(f"The pattern {listing([name])} is for bytes.", example)
-            patterns[str(name)] = rule
+            patterns.append(Pattern(name, rule))
     return patterns
-
-
-def _changes(texts: list[str], patterns: Mapping[str, re.Pattern[str]]) -> list[Any]:
-    """The row, the new text and the numbers of the patterns found, for each text that changes."""
-    job = [[(each.pattern, each.flags) for each in patterns.values()], SECONDS_PER_TEXT, texts]
-    seconds = _SECONDS_TO_START + sum(map(len, texts)) / _CHARACTERS_PER_SECOND
-    command = [sys.executable, "-I", "-S", mask_worker.__file__]
-    try:
-        done = subprocess.run(
-            command, input=json.dumps(job).encode(), capture_output=True, timeout=seconds
-        )
-    except subprocess.TimeoutExpired:
-        done = None
-    if done is None or b"Timeout (" in done.stderr:
-        raise CrywolfError(
-            f"Searching for {listing(list(patterns))} took too long, and was stopped.",
-            "Simplify the pattern. A repeat inside a repeat, such as (a+)+, can take for ever.",
-        )
-    done.check_returncode()
-    greedy, changes = json.loads(done.stdout)
-    if greedy:
-        raise CrywolfError(
-            f"The pattern {listing([list(patterns)[greedy[0]]])} matches even an empty text.",
-            "Give a pattern that needs at least one character.",
-        )
-    return list(changes)

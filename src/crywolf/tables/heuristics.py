@@ -13,6 +13,7 @@ from crywolf.tables.arrays import flat
 from crywolf.tables.cells import id_texts
 from crywolf.tables.classes import NOT_VALUES, class_key
 from crywolf.tables.frames import series
+from crywolf.tables.patterns import Pattern
 from crywolf.tables.roles import Columns, column_named
 from crywolf.tables.scores import Scores
 from crywolf.tables.sheet import Sheet
@@ -55,7 +56,7 @@ def _picked_rows(sheet: Sheet, rule: str | re.Pattern[str], name: str) -> Bools:
         column = column_named(sheet.frame.columns, rule, sheet.account.source)
         return _yes_or_no(sheet.frame[column], name)
     texts = sheet.require("text").cast(pl.String).fill_null("")
-    return np.fromiter((rule.search(text) is not None for text in texts), bool, len(texts))
+    return np.fromiter(map(Pattern(name, rule).is_in, texts), bool, len(texts))
 
 
 def _yes_or_no(column: pl.Series, name: str) -> Bools:
@@ -85,7 +86,7 @@ def _rows(sheet: Sheet, scores: Scores) -> Ints:
     found = items.replace_strict(ids.filter(first), rows.filter(first), default=None)
     if found.has_nulls():
         raise CrywolfError(
-            f"{sheet.account.source} lacks {listing([items[found.is_null().arg_max() or 0]])}.",
+            f"{sheet.account.source} lacks {listing(items.filter(found.is_null()).to_list(), most=3)}.",
             "Give a row for every item that has a score.",
         )
     return found.to_numpy()

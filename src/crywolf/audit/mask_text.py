@@ -1,14 +1,9 @@
-"""Removes patterns from texts, as a program of its own: Python cannot interrupt a slow pattern.
+"""One text with every trace of some patterns removed."""
 
-It reads the patterns, a time limit and the texts as JSON, and imports nothing from crywolf.
-"""
-
-import faulthandler
-import json
 import re
-import sys
-import time
 from collections.abc import Sequence
+
+from crywolf.tables.patterns import Pattern
 
 _MOST_PASSES = 20
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces: there a word ends at once.
@@ -17,10 +12,10 @@ _PART_OF_WORD = re.compile(
 )
 
 
-def masked(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
+def masked(text: str, patterns: Sequence[Pattern]) -> str:
     """Closing a gap can make a new match, so this repeats. What never comes clean is emptied."""
     for _ in range(_MOST_PASSES):
-        matches = sorted(match.span() for pattern in patterns for match in pattern.finditer(text))
+        matches = sorted(span for pattern in patterns for span in pattern.spans(text))
         if not matches:
             return text
         text = _closed_up(_between(text, matches))
@@ -63,24 +58,3 @@ def _closed_up(pieces: Sequence[str]) -> str:
         parts.append(body if number == len(pieces) - 1 else body.rstrip())
         gaps = [piece[len(piece.rstrip()) :]]
     return "".join(parts)
-
-
-def main() -> None:
-    sources, seconds, texts = json.load(sys.stdin)
-    patterns = [re.compile(source, flags) for source, flags in sources]
-    faulthandler.dump_traceback_later(seconds, exit=True)
-    greedy = [number for number, pattern in enumerate(patterns) if pattern.search("")]
-    changes, wound = [], time.monotonic()
-    for row, text in enumerate([] if greedy else texts):
-        if time.monotonic() > wound + seconds / 10:
-            faulthandler.dump_traceback_later(seconds, exit=True)
-            wound = time.monotonic()
-        found = [number for number, pattern in enumerate(patterns) if pattern.search(text)]
-        if found:
-            changes.append((row, masked(text, patterns), found))
-    faulthandler.cancel_dump_traceback_later()
-    sys.stdout.write(json.dumps([greedy, changes]))
-
-
-if __name__ == "__main__":
-    main()
