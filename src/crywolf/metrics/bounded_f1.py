@@ -1,7 +1,6 @@
 """`bounded_f1` on users' labels and predictions, which may be decisions or scores."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.bounded import Target
-from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.arrays import Bools, Floats
 from crywolf.tables import class_key, is_positive, read_labelled
 from crywolf.tables.arrays import distinct, flat, floats, require_one_index
 from crywolf.tables.classes import (
@@ -22,8 +21,6 @@ from crywolf.tables.classes import (
 )
 
 Kind = Literal["auto", "decisions", "scores"]
-
-_FEW_CLASSES = 4
 
 
 def bounded_f1(
@@ -72,26 +69,13 @@ def _truth(labels: NDArray[Any], positive: object) -> tuple[Bools, set[str]]:
     """Which items are positive, and the classes."""
     if _zero_or_one(labels):
         return is_positive(labels, positive, name="y_true")[0], EVIDENT
-    codes, names = _coded(labels)
+    codes, names = distinct(labels)
     try:
         chosen = is_positive(np.array(names, dtype=object), positive, name="y_true")[0]
     except CrywolfError:
         is_positive(labels, positive, name="y_true")  # The same error, with the right position.
         raise
     return chosen[codes], {class_key(name) for name in names}
-
-
-def _coded(array: NDArray[Any]) -> tuple[Ints, list[Any]]:
-    """As `distinct`, but several times faster for a few classes: one comparison for each."""
-    codes, left = np.zeros(len(array), dtype=np.int8), np.ones(len(array), dtype=bool)
-    values: list[Any] = []
-    with suppress(TypeError, ValueError):  # Such as pandas.NA, which cannot be compared.
-        while left.any() and len(values) < _FEW_CLASSES:
-            first = int(left.argmax())
-            values.append(array.item(first))
-            left &= array != array[first : first + 1]
-            codes += left
-    return distinct(array) if left.any() else (codes, values)
 
 
 def _decisions(
@@ -107,7 +91,7 @@ def _decisions(
             return np.logical_or(ones & ("1" in wanted), ~ones & ("0" in wanted))
         if predicted.dtype == bool or not (classes & EVIDENT or _numbered(classes)):
             return ones
-    codes, values = _coded(predicted)
+    codes, values = distinct(predicted)
     if kind == "auto" and len(values) > MOST_CLASSES:
         return None
     limit_classes(len(values), "y_pred")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,8 @@ def distinct(array: NDArray[Any]) -> tuple[Ints, list[Any]]:
     if array.dtype.kind in "biuf":
         values = np.unique(array)
         return np.searchsorted(values, array), values.tolist()
+    if few := _few_distinct(array):
+        return few
     entries = array.tolist()
     try:
         codes = {value: code for code, value in enumerate(dict.fromkeys(entries))}
@@ -81,6 +84,20 @@ def distinct(array: NDArray[Any]) -> tuple[Ints, list[Any]]:
             "Some labels or groups are lists or mappings.", "Give each item a single value."
         ) from None
     return np.fromiter(map(codes.__getitem__, entries), np.intp, len(entries)), list(codes)
+
+
+def _few_distinct(array: NDArray[Any]) -> tuple[Ints, list[Any]] | None:
+    """For a few classes, one comparison for each is many times faster than hashing every entry."""
+    codes, left = np.zeros(len(array), dtype=np.int8), np.ones(len(array), dtype=bool)
+    values: list[Any] = []
+    with suppress(TypeError, ValueError):  # Such as pandas.NA, which cannot be compared.
+        while left.any() and len(values) < 4:
+            first = int(left.argmax())
+            values.append(array.item(first))
+            hash(values[-1])  # A list is no class.
+            left &= array != array[first : first + 1]
+            codes += left
+    return None if left.any() else (codes, values)
 
 
 def is_positive(

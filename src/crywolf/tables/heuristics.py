@@ -85,8 +85,9 @@ def _rows(sheet: Sheet, scores: Scores) -> Ints:
     first = ids.is_first_distinct() & ids.is_not_null()
     found = items.replace_strict(ids.filter(first), rows.filter(first), default=None)
     if found.has_nulls():
+        absent = items.filter(found.is_null()).to_list()
         raise CrywolfError(
-            f"{sheet.account.source} lacks {listing(items.filter(found.is_null()).to_list(), most=3)}.",
+            f"{sheet.account.source} lacks {listing(absent, most=3)}.",
             "Give a row for every item that has a score.",
         )
     return found.to_numpy()
