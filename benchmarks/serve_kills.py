@@ -16,8 +16,9 @@ from contextlib import suppress
 import polars as pl
 from sqlalchemy import select
 
+import crywolf as cw
 from benchmarks.measure import show
-from benchmarks.serve_team import LOST, Rater, places, running, scored_project
+from benchmarks.serve_team import LOST, Rater, Visitor, places, running, scored_project
 from crywolf.store.database import Database
 from crywolf.store.schema import ratings, tasks
 from crywolf.web.handles import Handles
@@ -56,9 +57,15 @@ def work(rater, url, rng):
 def survive(location, kills, *, size=20_000, longest=3.0):
     """Counts what was acknowledged, resent, lost, doubled, out of order and over-answered."""
     (raters, secret), rng, resent = prepare(location, size), random.Random(0), 0
-    for _ in range(kills):
+    for life in range(1, kills + 1):
+        with cw.Project.open(location) as project:
+            project.refill()  # A short life ends before the server's own refills begin.
+            lead = Visitor(project.invite_lead())
         with ThreadPoolExecutor(len(raters)) as pool:
             with running("serve", "--project", location) as (process, said):
+                if life % 10 == 0:  # Wait for them, so that these kills fall among refills too.
+                    with lead.connected(said["url"]):
+                        lead.call("lead/status")
                 shifts = [pool.submit(work, each, said["url"], rng) for each in raters.values()]
                 time.sleep(rng.uniform(0.2, longest))
                 process.kill()

@@ -82,8 +82,9 @@ class Offstage:
 
     def __exit__(self, *error: object) -> None:
         self._closed.set()
-        self._process.kill()  # It writes only in transactions, so any moment is safe.
         self._watcher.join()
+        self._process.kill()  # It writes only in transactions, so any moment is safe.
+        self._process.join()
         self._pipe.close()
 
     def ask(self, question: Question, job: str | None = None) -> Any:
@@ -105,19 +106,23 @@ class Offstage:
         theirs.close()
 
     def _watch(self) -> None:
-        self._process.join()
         while not self._closed.wait(_RETRY_SECONDS):
-            _log.error("The process that refills the queue ended, and is being started again.")
-            with self._turn:
-                self._pipe.close()
-                self._start()
-            self._process.join()
+            if not self._process.is_alive():
+                _log.error("The process that refills the queue ended, and is being started again.")
+                with self._turn:
+                    self._pipe.close()
+                    self._start()
 
 
 def _work(location: Location, pipe: Connection) -> None:
     """Answer until the pipe closes, as it does even when the server is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with Backstage(Project.open(location)) as backstage, suppress(EOFError, OSError):
+    try:
+        project = Project.open(location)
+    except CrywolfError as error:
+        _log.error(str(error))
+        return
+    with project, Backstage(project) as backstage, suppress(EOFError, OSError):
         while True:
             pipe.send(_reply(backstage, *pipe.recv()))
 

@@ -17,7 +17,7 @@ export class Desk {
   hand = [];
   /** `{card, said, refused}`, the latest first. */
   recent = [];
-  /** What was said of a card before it was undone, to start again from. */
+  /** What was said of a card before it was undone or set aside, to start again from. */
   drafts = new WeakMap();
   /** Why the last request failed, or null. */
   failure = null;
@@ -128,9 +128,10 @@ export class Desk {
     this.counts = { ...this.counts, done: this.counts.done + change, waiting: this.counts.waiting - change };
     for (const [place, why] of Object.entries(refused)) {
       const answer = this.recent.find((each) => each.card.id === batch[place].answer.card);
-      if (answer) answer.refused = why;
-      if (answer) this.drafts.set(answer.card, answer.said);
       this.refusal = why;
+      if (!answer) continue;
+      answer.refused = why;
+      this.drafts.set(answer.card, answer.said);
     }
   }
 

@@ -3,7 +3,8 @@ import { button, element, keyed, number } from "./dom.js";
 
 const MEASURES = { precision: "Precision", recall: "Recall", f1: "F1", accuracy: "Accuracy", share: "Share of items", prevalence: "Prevalence" };
 
-const percent = (share, round = Math.round) => `${round(share * 1000) / 10}%`;
+/** Only exactly none and exactly all are written as 0% and 100%. */
+const percent = (share) => `${share % 1 ? Math.min(Math.max(100 * share, 0.1), 99.9).toFixed(1) : 100 * share}%`;
 const paragraphs = (sentences, className = "") => sentences.map((sentence) => element("p", { className }, sentence));
 
 function estimate(name, { value, low, high, reason }) {
@@ -12,7 +13,7 @@ function estimate(name, { value, low, high, reason }) {
   const [band, point] = [element("i"), element("b")];
   Object.assign(band.style, { left: percent(low), width: percent(high - low) });
   point.style.left = percent(value);
-  const words = [`${name} `, element("b", {}, percent(value)), ` (${percent(low, Math.floor)} to ${percent(high, Math.ceil)})`];
+  const words = [`${name} `, element("b", {}, percent(value)), ` (${percent(low)} to ${percent(high)})`];
   return element("div", { className: "estimate" }, ...words, element("div", { className: "range" }, band, point));
 }
 

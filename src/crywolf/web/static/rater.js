@@ -47,6 +47,7 @@ const question = () => settings.question || (card.spans ? "Correct the marked sp
 
 /** Puts a card on the screen. `done` is what the rater has just done, for a screen reader. */
 function open(next, done) {
+  if (desk.hand.includes(card) && card !== next) desk.drafts.set(card, { ...remarks(), spans: card.spans && spans.value });
   const said = next && (editing?.said ?? desk.drafts.get(next));
   const staying = document.activeElement.matches("#classes:not(.many) button, .tools button");
   [card, shownAt, flagged, hint] = [next, performance.now(), Boolean(said?.flag), null];
@@ -92,11 +93,12 @@ function give(answer) {
   draw(obstacle ? "" : `${wording(answer)}.`);
 }
 
+const remarks = () => ({ flag: flagged, note: (flagged && $("note").value.trim()) || null });
+
 function store(answer) {
   const seconds = Math.round(performance.now() - shownAt) / 1000;
-  const note = (flagged && $("note").value.trim()) || null;
   editing = null;
-  desk.answer(card, { ...answer, flag: flagged, note, seconds });
+  desk.answer(card, { ...answer, ...remarks(), seconds });
   classes.flash(answer.label);
 }
 

@@ -129,6 +129,15 @@ export class Spans {
     $("spans").replaceChildren(...this.#spans.map((span) => this.#row(span)));
     for (const { link } of this.#spans) if (link && !this.#links.has(link)) this.#offer(link);
     this.#choose(this.#chosen);
+    this.#showLinks();
+  }
+
+  /** The style sheet draws them, so that they are no part of the text. */
+  #showLinks() {
+    for (const piece of this.#text.querySelectorAll("mark")) {
+      const links = piece.ending.map(({ link }) => (link?.length > 24 ? `…${link.slice(-23)}` : link));
+      if (links.length) piece.dataset.links = links.filter(Boolean).join(", ");
+    }
   }
 
   #offer(link) {
@@ -139,9 +148,9 @@ export class Spans {
   #piece(range) {
     const spans = this.#spans.filter((span) => overlaps(span, range));
     if (!spans.length) return this.#quote(range);
-    const piece = element("mark", { spans, title: spans.map((span) => span.link ?? "").join(" ").trim() }, this.#quote(range));
+    const ending = spans.filter((span) => span.end === range.end);
+    const piece = element("mark", { spans, ending }, this.#quote(range));
     piece.classList.toggle("deep", spans.length > 1);
-    piece.classList.toggle("ends", spans.some((span) => span.end === range.end));
     return piece;
   }
 
@@ -149,7 +158,10 @@ export class Spans {
     const quote = this.#quote(span);
     const link = element("input", { value: span.link ?? "", placeholder: "No link", ariaLabel: `Link of ${quote}`, maxLength: 1000, dir: "auto" });
     link.setAttribute("list", "links");
-    link.oninput = () => (span.link = link.value);
+    link.oninput = () => {
+      span.link = link.value;
+      this.#showLinks();
+    };
     link.onfocus = () => this.#choose(span);
     link.onkeydown = (event) => {
       if (event.key !== "Enter" || event.isComposing) return;
