@@ -44,9 +44,14 @@ def test_a_project_of_each_version_opens_whole(version, tmp_path):
     path.write_bytes(gzip.decompress((FIXTURES / f"version-{version}.db.gz").read_bytes()))
     with cw.Project.open(path) as project:
         status = project.status()
-        assert (status.items, status.raters, status.ratings) == (300, 4, FIXTURE_RATINGS)
-        assert (status.models, status.test_items) == (("model", "rival", "tagger"), FIXTURE_TEST)
-        assert [(job.kind, job.answered) for job in status.jobs] == FIXTURE_JOBS
+        assert (status.items, status.raters, status.ratings) == (300, 4, 418)
+        assert (status.models, status.test_items) == (("model", "rival", "tagger"), 185)
+        assert [(job.kind, job.answered) for job in status.jobs] == [
+            ("study", 106),
+            ("audit", 5),
+            ("comparison", 5),
+            ("span audit", 5),
+        ]
         assert project.settings.guidelines == "Simulated data."
         assert project.team().flags[0].note == "a simulated note"
         assert project.parity().items == 30

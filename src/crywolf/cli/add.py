@@ -42,12 +42,9 @@ def scores(
     missing: Annotated[
         Literal["error", "drop", "review"], options.reading("For items with no score.", "RULE")
     ] = "error",
-    utf16: Annotated[
-        bool,
-        Parameter(
-            help="The spans' offsets count UTF-16 units.", name="--utf16", show_default=False
-        ),
-    ] = False,
+    offsets: Annotated[
+        Literal["characters", "utf16"], options.reading("What the spans' offsets count.", "UNIT")
+    ] = "characters",
     replace: Replace = False,
     project: session.Location = None,
     json: options.Json = False,
@@ -59,7 +56,7 @@ def scores(
             model=model,
             columns=options.columns(column),
             missing=missing,
-            utf16=utf16,
+            utf16=offsets == "utf16",
             replace=replace,
         )
     show(done, as_json=json)

@@ -25,7 +25,7 @@ class Choices:
         list[str] | None,
         _setting("The class that the model looks for. Repeat for several.", "CLASS"),
     ] = None
-    title: Annotated[str | None, _setting("The heading of the page and report.", "TEXT")] = None
+    title: Annotated[str | None, _setting("The heading of the labelling page.", "TEXT")] = None
     question: Annotated[str | None, _setting("What raters are asked of each card.", "TEXT")] = None
     guidelines: Annotated[str | None, _setting("A text file for raters to consult.", "FILE")] = None
     show: Annotated[

@@ -15,6 +15,8 @@ from crywolf.tables.usable import require_rows
 
 CONTENT = ("text", "image", "group", "fields")
 LONGEST_ID, LONGEST_TEXT = 500, 1_000_000
+_FIELD = r'("(?:[^"\\]|\\.)*"): ?(?:"(?:[^"\\]|\\.)*"|null)'
+"""A name and its value in stored fields. Without values, a million rows have a few shapes."""
 _IMAGE_NAMES = ("image", "imageurl", "imagepath", "imagefile", "img", "photo", "picture")
 
 
@@ -75,7 +77,8 @@ def storable(texts: pl.Series) -> pl.Series:
 def expanded(rows: pl.DataFrame) -> pl.DataFrame:
     """Stored items with a column for each field."""
     saved = rows["fields"]
-    names = list({name: None for each in saved.drop_nulls() for name in json.loads(each)})
+    shapes = saved.drop_nulls().str.replace_all(_FIELD, "${1}:0").unique(maintain_order=True)
+    names = list({name: None for each in shapes for name in json.loads(each)})
     if not names:
         return rows.drop("fields")
     fields = saved.fill_null("{}").str.json_decode(pl.Struct(dict.fromkeys(names, pl.String)))
