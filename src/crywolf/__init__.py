@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from crywolf.audit.mask import mask as mask
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
     from crywolf.metrics.check import check as check
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from crywolf.raters.consensus import consensus as consensus
     from crywolf.raters.parity import parity as parity
     from crywolf.raters.study_size import study_size as study_size
+    from crywolf.report.matrix_page import write_matrix_page as write_matrix_page
     from crywolf.report.page import report_html as report_html
     from crywolf.report.page import write_report as write_report
     from crywolf.report.pictures import save_chart as save_chart
@@ -65,6 +67,7 @@ _HOMES = {
     "parity": "raters.parity",
     "rank": "metrics.rank",
     "read_spans": "tables.spans",
+    "redefine_classes": "learn.classes.redefine",
     "report_html": "report.page",
     "save_chart": "report.pictures",
     "slices": "metrics.slices",
@@ -72,6 +75,7 @@ _HOMES = {
     "study_size": "raters.study_size",
     "threshold": "metrics.threshold",
     "watch": "metrics.slices",
+    "write_matrix_page": "report.matrix_page",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

@@ -7,10 +7,13 @@ from crywolf.project.exporting import Exporting
 from crywolf.project.labelling import Labelling
 from crywolf.project.leading import Leading
 from crywolf.project.learning import Learning
+from crywolf.project.redefining import Redefining
 from crywolf.project.studying import Studying
 
 
-class Project(Adding, Auditing, Studying, Leading, Choosing, Learning, Exporting, Labelling):
+class Project(
+    Adding, Auditing, Studying, Leading, Choosing, Learning, Redefining, Exporting, Labelling
+):
     """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
 
     Get one from `Project.create` or `Project.open`. Threads may share it, and any number of
@@ -23,5 +26,5 @@ class Project(Adding, Auditing, Studying, Leading, Choosing, Learning, Exporting
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,
       `check`, `curve`, `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
-      `export`, `masked`.
+      `export`, `masked`, `redefine_classes`.
     """

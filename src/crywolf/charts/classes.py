@@ -1,0 +1,109 @@
+"""Items flowing from old classes to new ones, and how well each class can be told apart."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import altair as alt
+
+from crywolf.charts.intervals import _marks, _rows
+from crywolf.charts.raters import stacked
+from crywolf.charts.theme import INK, MODEL, MUTED, PEOPLE, WIDTH, Chart, themed
+from crywolf.results import Estimate
+
+Flows = Sequence[Mapping[str, Any]]
+
+_COLOURS = {"Unchanged": MUTED, "Merged": MODEL, "Divided": PEOPLE}
+_GAP = 20
+_BANDS = 200
+_STRAY = 0.05
+_MOST_RIBBONS = 200
+_MOST_DOTS = 12
+
+
+def redefinition(
+    flows: Flows, before: Mapping[str, Estimate], after: Mapping[str, Estimate]
+) -> Chart:
+    """`flows` are rows of old_label (None for no label), label, items and share."""
+    return stacked(_flow_chart(flows), _found_chart(before, after))
+
+
+def _flow_chart(flows: Flows) -> Chart:
+    ribbons, nodes = _laid_out(flows)
+    height = max(node["bottom"] for node in nodes)
+    x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, 1], nice=False))
+    y = alt.Y("top:Q", axis=None, scale=alt.Scale(domain=[height, 0], nice=False))
+    kinds = [kind for kind in _COLOURS if any(ribbon["kind"] == kind for ribbon in ribbons)]
+    colours = alt.Scale(domain=kinds, range=[_COLOURS[kind] for kind in kinds])
+    bands = alt.Chart({"values": ribbons}).mark_area(interpolate="basis", opacity=0.4)
+    base = alt.Chart({"values": nodes}).encode(x=x, y=y)
+    layers = [
+        bands.encode(
+            x=x,
+            y=y,
+            y2="bottom:Q",
+            detail="ribbon:N",
+            color=alt.Color("kind:N", scale=colours, title=None),
+            description="about:N",
+        ),
+        base.mark_rule(color=INK, strokeWidth=5).encode(y2="bottom:Q", description="text:N"),
+    ]
+    for side, align in enumerate(("left", "right")):
+        names = base.transform_filter(alt.datum.x == side).encode(text="text:N")
+        style: dict[str, Any] = {"align": align, "limit": alt.ExprRef("width * 0.49")}
+        layers.append(names.mark_text(baseline="bottom", dy=-2, color=INK, fontSize=12, **style))
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=height)
+    return themed(chart, "From old classes (left) to new ones (right)")
+
+
+def _laid_out(flows: Flows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The outline of each ribbon and the ends of each class's bar, in pixels."""
+    scale = _BANDS / sum(flow["items"] for flow in flows)
+    # New classes follow their main sources, and old ones their main targets: few ribbons cross.
+    main = [flow for flow in flows if flow["share"] >= _STRAY and flow["old_label"] is not None]
+    new = list(dict.fromkeys(flow["label"] for flow in (*main, *flows)))
+    by_new = sorted(main, key=lambda flow: new.index(flow["label"]))
+    old = list(dict.fromkeys(flow["old_label"] for flow in (*by_new, *flows)))
+    ordered = sorted(flows, key=lambda f: (old.index(f["old_label"]), new.index(f["label"])))
+    nodes: list[dict[str, Any]] = []
+    tops: list[dict[int, float]] = [{}, {}]
+    for side, (key, names) in enumerate((("old_label", old), ("label", new))):
+        gap, bottom = _GAP * max(len(old), len(new)) / len(names), 0.0
+        for name in names:
+            top = bottom = bottom + gap
+            for place, flow in enumerate(ordered):
+                if flow[key] == name:
+                    tops[side][place], bottom = bottom, bottom + flow["items"] * scale
+            text = f"{name or 'No label'}: {(bottom - top) / scale:,.0f}"
+            nodes.append({"x": side, "top": top, "bottom": max(bottom, top + 1), "text": text})
+    sources, targets = (Counter(flow[key] for flow in main) for key in ("label", "old_label"))
+    ribbons = []
+    for place in sorted(tops[0], key=lambda place: -ordered[place]["items"])[:_MOST_RIBBONS]:
+        flow = ordered[place]
+        divided = flow not in main or targets[flow["old_label"]] > 1
+        kind = "Divided" if divided else "Merged" if sources[flow["label"]] > 1 else "Unchanged"
+        about = f"{flow['items']:,} from {flow['old_label'] or 'no label'} to {flow['label']}"
+        for x in (0, 0.4, 0.6, 1):
+            top = tops[round(x)][place]
+            ends = {"x": x, "top": top, "bottom": top + max(flow["items"] * scale, 0.5)}
+            ribbons.append({"ribbon": place, "kind": kind, "about": about, **ends})
+    return ribbons, nodes
+
+
+def _found_chart(before: Mapping[str, Estimate], after: Mapping[str, Estimate]) -> Chart:
+    sides = {"Old": before, "New": after}
+    rows = [
+        row | {"side": side}
+        for side, each in sides.items()
+        for row in sorted(_rows(each, 1), key=lambda row: row["value"])[:_MOST_DOTS]
+    ]
+    ticks = alt.Axis(format="%", tickCount=5)
+    x = alt.X("value:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=ticks)
+    color = alt.Color(
+        "side:N", title=None, scale=alt.Scale(domain=list(sides), range=[MUTED, MODEL])
+    )
+    layers = _marks(rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N", sort=list(sides)))
+    height = 26 * max(len({row["name"] for row in rows}), 1)
+    cut = f" (the {_MOST_DOTS} hardest)" if max(len(before), len(after)) > _MOST_DOTS else ""
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=height)
+    return themed(chart, f"How often a model finds each class in unseen items{cut}")

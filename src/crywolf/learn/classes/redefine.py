@@ -1,0 +1,203 @@
+"""`redefine_classes`: from features, labels and an expert's matrix to new classes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.learn.classes import findings
+from crywolf.learn.classes.em import Fit, fitted
+from crywolf.learn.classes.mixture import one_hot
+from crywolf.learn.classes.names import class_names
+from crywolf.learn.classes.plan import Plan, planned, settled
+from crywolf.learn.classes.result import NewClasses, Recognition
+from crywolf.learn.classes.space import Space, sample_of
+from crywolf.learn.classes.telling import Sample, by_class
+from crywolf.learn.features import encode
+from crywolf.learn.folds import FOLDS, assign_folds
+from crywolf.metrics.goal import check_confidence
+from crywolf.results.arrays import Floats, Ints
+from crywolf.tables.constraints import read_constraints
+from crywolf.tables.features import Features, read_features
+from crywolf.tables.roles import Columns, naming
+
+MOST_CLASSES = 100
+_CHUNK = 20_000
+
+
+def redefine_classes(
+    features: Any,
+    labels: object = None,
+    constraints: object = None,
+    *,
+    n_classes: int | None = None,
+    use: str | Sequence[str] | None = None,
+    groups: object = None,
+    columns: Columns | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> NewClasses:
+    """Propose new classes that fit both the features and an expert's wishes.
+
+    `features` is an array, a list of texts, a table or its path; `use` names a table's feature
+    columns. `labels` is a column's name or a label for each item, and None marks an unlabelled one.
+
+    `constraints` is a dict such as `{("a", "b"): 1.0}`, or a matrix in a frame or a file. Between
+    two classes +1 merges, -1 keeps apart, and the features decide in between. On the diagonal, a
+    negative number invites a split, and a blank keeps the class whole.
+
+    The number of new classes is chosen unless `n_classes` gives it.
+    """
+    check_confidence(confidence)
+    _check_whole("seed", seed, 0, 2**63)
+    if n_classes is not None:
+        _check_whole("n_classes", n_classes, 1, MOST_CLASSES)
+    table = read_features(features, labels, use=use, groups=groups, columns=columns)
+    _check_labels(table)
+    stated, account = read_constraints(constraints, table.classes)
+
+    matrix, encoder = encode(table)
+    rows, space, sample = _sampled(table, matrix, seed)
+    plan = planned(sample, stated, n_classes)
+    fit = fitted(sample, plan, settled(stated))
+    codes, memberships = _assigned(matrix, table.labels, rows, space, plan, fit)
+
+    old, count = table.classes, plan.count
+    cells = table.labels % (len(old) + 1) * count + codes
+    flows = np.bincount(cells, minlength=(len(old) + 1) * count).reshape(-1, count)
+    origins = np.array(plan.parts.origins)
+    homes = one_hot(origins, len(old)).T @ one_hot(plan.classes, count) > 0
+    new = class_names(old, homes, flows, (sample.labels, codes[rows]), (matrix[rows], encoder))
+    before = by_class(plan.densities, origins, len(old))
+    after = _held_out_after(sample, plan, fit, codes[rows])
+    return NewClasses(
+        classes=new,
+        old_classes=old,
+        labels=np.array(new, dtype=object)[codes],
+        items=_items(table, new, codes, memberships),
+        mapping=findings.mapping_of(flows, old, new),
+        merged={
+            name: tuple(old[code] for code in np.flatnonzero(founders))
+            for name, founders in zip(new, homes.T, strict=True)
+            if founders.sum() > 1
+        },
+        split={
+            name: tuple(new[code] for code in np.flatnonzero(parts))
+            for name, parts in zip(old, homes, strict=True)
+            if parts.sum() > 1
+        },
+        constraints=findings.outcomes_of(stated, flows, old),
+        confusion=findings.confusion_of(sample, before, old),
+        before=Recognition(
+            *findings.recognition_of(sample, before, sample.labels, old, confidence),
+            guessing=float(flows[:-1].sum(axis=1).max() / flows[:-1].sum()),
+        ),
+        after=Recognition(
+            *findings.recognition_of(sample, after, codes[rows], new, confidence),
+            guessing=float(flows[:-1].sum(axis=0).max() / flows[:-1].sum()),
+        ),
+        stated=stated,
+        sampled=len(rows),
+        confidence=confidence,
+        seed=int(seed),
+        notes=(*table.notes, *_notes(table, plan)),
+        inputs=(table.account, *([account] if account else [])),
+    )
+
+
+def _check_whole(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise CrywolfError(
+            f"{option(name)} cannot be {value!r}.", f"Give a whole number from {least} to {most}."
+        )
+
+
+def _check_labels(table: Features) -> None:
+    source = table.account.source
+    if not table.classes:
+        raise CrywolfError(
+            f"No item of {source} has a label, so there are no classes to redefine.",
+            f"Label some items, or name the column of labels with {naming('label')}.",
+        )
+    if len(table.classes) > MOST_CLASSES:
+        raise CrywolfError(
+            f"There are {len(table.classes):,} classes in {source}; the limit is {MOST_CLASSES}.",
+            "Work on one family of classes at a time.",
+        )
+
+
+def _sampled(table: Features, matrix: Any, seed: int) -> tuple[Ints, Space, Sample]:
+    rows, weights = sample_of(table.labels, np.random.default_rng(seed))
+    some, labels = matrix[rows], table.labels[rows]
+    space = Space.of(some, labels)
+    points = space.points(some)
+    if not np.ptp(points, axis=0).any():
+        raise CrywolfError(
+            f"The items of {table.account.source} all have the same features.",
+            f"Add features that vary, or name them with {option('use')}.",
+        )
+    units = np.unique(rows if table.groups is None else table.groups[rows], return_inverse=True)[1]
+    folds = assign_folds(labels + 1, units, seed)
+    return rows, space, Sample(points, labels, weights, units, folds, space.binary)
+
+
+def _assigned(
+    matrix: Any, labels: Ints, sampled: Ints, space: Space, plan: Plan, fit: Fit
+) -> tuple[Ints, Floats]:
+    """Every item's new class, and how strongly it belongs there."""
+    into_class = one_hot(plan.classes, plan.count)
+    doors = np.isfinite(fit.pulls) @ into_class > 0
+    codes, memberships = doors.argmax(axis=1)[labels], np.ones(len(labels))
+
+    def settle(rows: Ints, shares: Floats) -> None:
+        by_new = shares @ into_class
+        codes[rows], memberships[rows] = by_new.argmax(axis=1), by_new.max(axis=1).clip(0, 1)
+
+    settle(sampled, fit.shares)
+    free = (doors.sum(axis=1) > 1)[labels]
+    free[sampled] = False
+    rest = np.flatnonzero(free)
+    for start in range(0, len(rest), _CHUNK):
+        rows = rest[start : start + _CHUNK]
+        settle(rows, fit.memberships(space.points(matrix[rows]), labels[rows]))
+    return codes, memberships
+
+
+def _held_out_after(sample: Sample, plan: Plan, fit: Fit, codes: Ints) -> Floats:
+    """The same kind of model as judged the old classes, fitted to the new ones."""
+    parts = np.where(plan.classes == codes[:, None], fit.shares, -1).argmax(axis=1)
+    parts[(sample.labels < 0) & (plan.parts.codes < 0)] = -1
+    unchanged = np.array_equal(parts, plan.parts.codes)
+    return by_class(
+        plan.densities if unchanged else sample.held_out(parts), plan.classes, plan.count
+    )
+
+
+def _items(table: Features, new: Sequence[str], codes: Ints, memberships: Floats) -> pl.DataFrame:
+    return pl.DataFrame(
+        {
+            "item": table.items,
+            "label": pl.Series(new).gather(codes),
+            "old_label": pl.Series([*table.classes, None]).gather(table.labels),
+            "membership": memberships,
+        }
+    )
+
+
+def _notes(table: Features, plan: Plan) -> Iterator[str]:
+    old = table.classes
+    if not plan.informative and len(old) > 1:
+        yield (
+            "The features tell no two of these classes clearly apart, so they are no guide to "
+            "which belong together."
+        )
+    if arbitrary := [old[code] for code in sorted(plan.parts.arbitrary)]:
+        yield (
+            f"The features show no clear gap inside {listing(arbitrary)}, so another cut could "
+            "serve as well as this one."
+        )
+    sizes = np.bincount(table.labels + 1)[1:]
+    if small := [name for name, size in zip(old, sizes, strict=True) if size < 2 * FOLDS]:
+        yield f"There are too few items of {listing(small)} to learn what they look like."

@@ -1,0 +1,205 @@
+"""The proposed classes, and what changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import polars as pl
+from numpy.typing import NDArray
+
+from crywolf.errors import listing
+from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
+from crywolf.results.arrays import Floats
+from crywolf.results.words import counted, percent, stated_percent
+from crywolf.tables.frames import from_columns
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+_NO_LABEL = "(no label)"
+_MOST_TOLD = 3
+_MOST_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """How often a model finds an unseen item's class, in all and by class.
+
+    `guessing` is how often the commonest class is the right answer.
+    """
+
+    accuracy: Estimate
+    by_class: Mapping[str, Estimate]
+    guessing: float
+
+
+@frozen
+class NewClasses(Result):
+    """`labels` has each item's new class, in the input's order.
+
+    `merged` gives the old classes that make up a new one, and `split` the new classes that an old
+    one became. `stated` is the expert's matrix, with NaN for blanks. The frames are:
+
+    - `items`: item, label, old_label, membership
+    - `mapping`: old_label, label, items, share (of the old class)
+    - `constraints`: first, second, wish, together, outcome (held, partly or broken)
+    - `confusion`, of old classes: first, second, separation, first_as_second, second_as_first
+    """
+
+    title: ClassVar[str] = "New classes"
+
+    classes: tuple[str, ...]
+    old_classes: tuple[str, ...]
+    labels: NDArray[Any]
+    items: pl.DataFrame = field(metadata=HIDDEN)
+    mapping: pl.DataFrame
+    merged: Mapping[str, tuple[str, ...]]
+    split: Mapping[str, tuple[str, ...]]
+    constraints: pl.DataFrame
+    confusion: pl.DataFrame
+    before: Recognition
+    after: Recognition
+    stated: Floats = field(metadata=HIDDEN)
+    sampled: int
+    confidence: float
+    seed: int
+
+    def matrix(self) -> pl.DataFrame:
+        """The expert's matrix, to edit and pass back as the constraints."""
+        columns = zip(self.old_classes, self.stated.T, strict=True)
+        return from_columns([("class", self.old_classes), *columns])
+
+    def sentences(self) -> list[str]:
+        return [self._lead(), *self._changes(), *self._wishes(), *self._recognition()]
+
+    def _lead(self) -> str:
+        old, new = (counted(len(c), "class", "classes") for c in (self.old_classes, self.classes))
+        if self.classes == self.old_classes:
+            return f"The proposal keeps the {old}."
+        return f"The proposal turns {old} into {new}."
+
+    def _changes(self) -> list[str]:
+        changes = [f"{listing([old])} splits into {_all(new)}." for old, new in self.split.items()]
+        changes += [
+            f"{_all(members)} {self._merging(members)}." for members in self.merged.values()
+        ]
+        told = changes[:_MOST_TOLD]
+        if changes[_MOST_TOLD:]:
+            told.append(f"The table shows {counted(len(changes) - _MOST_TOLD, 'more change')}.")
+        if moved := self._moved():
+            told.append(f"The features put {counted(moved, 'item')} in another class.")
+        if unlabelled := self.items["old_label"].null_count():
+            told.append(
+                f"The proposal also gives a class to {counted(unlabelled, 'unlabelled item')}."
+            )
+        return told
+
+    def _merging(self, members: tuple[str, ...]) -> str:
+        if any(member in self.split for member in members):
+            return "share a new class"
+        among = pl.col("first").is_in(members) & pl.col("second").is_in(members)
+        asked = self.constraints.filter(
+            among, pl.col("first") != pl.col("second"), pl.col("wish") > 0
+        )
+        return "merge" if len(asked) else "are so alike that they merge unasked"
+
+    def _moved(self) -> int:
+        """The items of unsplit classes that left the rest of their class."""
+        whole = self.mapping.drop_nulls().filter(~pl.col("old_label").is_in(list(self.split)))
+        return int(whole.filter(~pl.col("old_label").is_first_distinct())["items"].sum())
+
+    def _wishes(self) -> list[str]:
+        total, failed = len(self.constraints), self.constraints.filter(pl.col("outcome") != "held")
+        if not total:
+            return ["No constraints were given, so this rests on the features alone."]
+        if failed.is_empty():
+            return ["The constraint held." if total == 1 else f"All {total:,} constraints held."]
+        first, second, wish, _, outcome = failed.row(0)
+        fate = "was broken" if outcome == "broken" else "held only in part"
+        return [
+            f"Of {counted(total, 'constraint')}, {total - len(failed):,} held. The wish to "
+            f"{_wish(first, second, wish)} {_all(dict.fromkeys((first, second)))} {fate}."
+        ]
+
+    def _recognition(self) -> list[str]:
+        before, after = self.before.accuracy.value, self.after.accuracy.value
+        if before is None or after is None:
+            return ["Too few items have a label to measure how well the classes can be told apart."]
+        if self.classes == self.old_classes and not self._moved():
+            return [f"A model finds the class of {percent(before)} of items that it has not seen."]
+        return [
+            f"On items that it has not seen, a model finds the old class of {percent(before)} and "
+            f"the new class of {percent(after)}.",
+            "Classes drawn from the features are separable partly by construction, and fewer "
+            "classes are easier to guess, so a rise does not show that the new ones mean more.",
+        ]
+
+    def tables(self) -> list[Table]:
+        flows = [
+            (_NO_LABEL if old is None else old, new, f"{items:,}", percent(share))
+            for old, new, items, share in self.mapping.rows()
+        ]
+        wishes = [
+            (a, "itself" if a == b else b, f"{w:+g} {_wish(a, b, w)}", percent(min(t, 1)), outcome)
+            for a, b, w, t, outcome in self.constraints.rows()
+        ]
+        overall = [
+            (name, str(len(each.by_class)), each.accuracy.as_percent(), percent(each.guessing))
+            for name, each in (("Old", self.before), ("New", self.after))
+        ]
+        by_class = [
+            (name, side, estimate.as_percent())
+            for side, each in (("new", self.after), ("old", self.before))
+            for name, estimate in each.by_class.items()
+        ]
+        alike = [
+            (a, b, f"{apart:.2f}", percent(a_as_b), percent(b_as_a))
+            for a, b, apart, a_as_b, b_as_a in self.confusion.head(_MOST_PAIRS).rows()
+        ]
+        found = f"Found ({stated_percent(self.confidence)} interval)"
+        tables = [
+            Table("Where the items go", ("Old class", "New class", "Items", "Share"), flows),
+            Table("Constraints", ("Class", "With", "Wish", "Together", "Outcome"), wishes),
+            Table(
+                "Told apart on unseen items", ("Classes", "Number", found, "By guessing"), overall
+            ),
+            Table("Told apart, class by class", ("Class", "Old or new", found), by_class),
+            Table(
+                "The old classes most alike",
+                ("First", "Second", "Separation", "First taken for second", "The reverse"),
+                alike,
+            ),
+        ]
+        return [table for table in tables if table.rows]
+
+    def method(self) -> list[str]:
+        return [
+            "Each class is modelled as one or more heavy-tailed bell curves, fitted to "
+            f"{self.sampled:,} of the {counted(len(self.labels), 'item')}. A class with a negative "
+            "diagonal is cut at its widest gaps. Classes merge where the wish outweighs their "
+            "separation, and never across a -1. Constrained EM then places the items that may move.",
+            "Separation is 0 where a model ranks two classes' items no better than chance, and 1 "
+            "where it always ranks them rightly. It and the shares found are measured by five-fold "
+            "cross-validation, with groups kept whole. A stronger model may find more.",
+            "The new classes were drawn on all of the items, so only the model that tells them "
+            "apart is out of sample. Read some items of each new class before you adopt it.",
+        ]
+
+    def chart(self) -> "Chart":
+        """The flows from old classes to new, and how well each can be told apart."""
+        from crywolf.charts.classes import redefinition
+
+        return redefinition(self.mapping.to_dicts(), self.before.by_class, self.after.by_class)
+
+
+def _wish(first: str, second: str, wish: float) -> str:
+    if first == second:
+        return "keep whole" if wish > 0 else "split"
+    return "merge" if wish > 0 else "keep apart"
+
+
+def _all(names: Any) -> str:
+    *others, last = names
+    if not others or len(others) > _MOST_TOLD:
+        return listing([*others, last], most=_MOST_TOLD)
+    return f"{listing(others)} and {listing([last])}"

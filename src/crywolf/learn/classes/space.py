@@ -1,0 +1,103 @@
+"""A sample with enough of every class, and a few dozen well-scaled directions to model it in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import fdtrc
+
+from crywolf.results.arrays import Bools, Floats, Ints
+
+MOST_DIRECTIONS = 64
+SAMPLE = 40_000
+_FARTHEST = 10
+_MOST_CELLS = 20_000_000
+
+
+def sample_of(labels: Ints, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """Shuffled rows, up to the same number from each class, and how many items each stands for."""
+    sizes = np.bincount(labels + 1)
+    most = SAMPLE // np.count_nonzero(sizes)
+    drawn = [
+        random.choice(np.flatnonzero(labels == code - 1), min(size, most), replace=False)
+        for code, size in enumerate(sizes)
+    ]
+    rows = random.permutation(np.concatenate(drawn))
+    return rows, np.maximum(sizes / most, 1)[labels[rows] + 1]
+
+
+@dataclass(frozen=True)
+class Space:
+    """Some `columns` of the features, centred and scaled, then any principal `axes` of them all.
+
+    `binary` marks the directions that take only two values.
+    """
+
+    columns: Ints
+    centre: Floats
+    spread: Floats
+    binary: Bools
+    axes: Floats | None = None
+
+    @classmethod
+    def of(cls, matrix: Any, labels: Ints) -> "Space":
+        """The space for a shuffled sample. Constant columns are left out."""
+        if sparse.issparse(matrix):
+            none = np.empty(0)
+            axes = _principal_axes(matrix, MOST_DIRECTIONS)
+            return cls(none.astype(int), none, none, np.zeros(axes.shape[1], bool), axes)
+        columns, axes = np.flatnonzero(np.ptp(matrix, axis=0) > 0), None
+        if len(columns) > MOST_DIRECTIONS:
+            columns = columns[_telling(matrix[:, columns], labels)[: MOST_DIRECTIONS // 2]]
+            axes = _principal_axes(matrix[: _MOST_CELLS // matrix.shape[1]], MOST_DIRECTIONS // 2)
+        kept = matrix[:, columns]
+        low, high = kept.min(axis=0), kept.max(axis=0)
+        binary = ((kept == low) | (kept == high)).all(axis=0)
+        # Scaled by its deviation, a rare flag would outweigh every other feature.
+        spread = np.where(binary, (high - low) / 2, _robust_spread(kept))
+        binary = np.append(binary, np.zeros(0 if axes is None else axes.shape[1], bool))
+        return cls(columns, np.median(kept, axis=0), spread, binary, axes)
+
+    def points(self, matrix: Any) -> Floats:
+        """Rows of the features as points in this space."""
+        if sparse.issparse(matrix):
+            return np.asarray(matrix @ self.axes)
+        scaled = ((matrix[:, self.columns] - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)
+        return np.asarray(scaled if self.axes is None else np.hstack([scaled, matrix @ self.axes]))
+
+
+def _robust_spread(columns: Floats) -> Floats:
+    """A deviation that a few wild cells cannot inflate."""
+    low = np.quantile(columns, 0.005, axis=0, method="higher")
+    high = np.quantile(columns, 0.995, axis=0, method="lower")
+    return np.where(high > low, columns.clip(low, high).std(axis=0), columns.std(axis=0))
+
+
+def _telling(matrix: Floats, labels: Ints) -> Ints:
+    """The columns that differ between classes beyond doubt, strongest first.
+
+    The bar allows for the number of columns, or noise picked here would pass for signal later.
+    """
+    known = labels >= 0
+    members = labels[known] == np.unique(labels[known])[:, None]
+    classes, size = members.shape
+    if not 1 < classes < size:
+        return np.empty(0, int)
+    centred = matrix[known] - matrix[known].mean(axis=0)
+    between = (np.square(members @ centred) / members.sum(axis=1)[:, None]).sum(axis=0)
+    within = np.maximum(np.square(centred).sum(axis=0) - between, 1e-12)
+    ratio = between / (classes - 1) / (within / (size - classes))
+    sure = fdtrc(classes - 1, size - classes, ratio) < 0.01 / len(ratio)
+    return np.argsort(-ratio)[: sure.sum()]
+
+
+def _principal_axes(matrix: Any, most: int) -> Floats:
+    """The main axes of variation, scaled so that the average one has variance 1."""
+    from sklearn.utils.extmath import randomized_svd
+
+    centred = matrix if sparse.issparse(matrix) else matrix - matrix.mean(axis=0)
+    axes = randomized_svd(centred, min(most, *matrix.shape), n_iter=3, random_state=0)[2].T
+    variances = (centred @ axes).var(axis=0)
+    varying = variances > 1e-10
+    return np.asarray(axes[:, varying] / np.sqrt(variances.mean() or 1), dtype=float)

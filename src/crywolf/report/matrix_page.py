@@ -1,0 +1,60 @@
+"""One offline page on which an expert sees which classes are confused, and fills in the matrix."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from crywolf.errors import CrywolfError
+from crywolf.report.page import _allowed, _asset, check_report_name
+from crywolf.results.words import printable
+from crywolf.tables import replacing
+from crywolf.tables.formulas import defused
+
+if TYPE_CHECKING:
+    from crywolf.learn.classes.result import NewClasses
+
+
+def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> None:
+    """Save the page for a result of `redefine_classes`. It starts from that result's matrix."""
+    check_report_name(path)
+    if not hasattr(result, "stated"):
+        raise CrywolfError(
+            f"A {type(result).__name__} has no matrix.", "Pass what cw.redefine_classes returned."
+        )
+    style, script = _asset("report.css") + _asset("matrix.css"), _asset("matrix.js")
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
+        _asset("matrix.html")
+    )
+    page = template.render(
+        data=_data(result),
+        notes=map(printable, result.notes),
+        style=Markup(style),
+        script=Markup(script),
+        allowed={"style": _allowed(style), "script": _allowed(script)},
+    )
+    with replacing(path) as draft:
+        draft.write_bytes(page.encode())
+
+
+def _data(result: "NewClasses") -> dict[str, Any]:
+    """`takenFor[a][b]` is the share of a's items that a model takes for b."""
+    names = result.old_classes
+    codes = {name: code for code, name in enumerate(names)}
+    taken_for, separation = np.zeros((2, len(names), len(names)))
+    for first, second, apart, one_way, other_way in result.confusion.rows():
+        a, b = codes[first], codes[second]
+        taken_for[a, b], taken_for[b, a] = one_way, other_way
+        separation[a, b] = separation[b, a] = apart
+    sizes = dict(result.mapping.group_by("old_label").agg(pl.col("items").sum()).rows())
+    return {
+        "names": [printable(name) for name in names],
+        "savedNames": defused(pl.Series(names)).to_list(),
+        "sizes": [sizes[name] for name in names],
+        "takenFor": taken_for.round(4).tolist(),
+        "separation": separation.round(2).tolist(),
+        "wishes": [[None if np.isnan(x) else x for x in row] for row in result.stated.tolist()],
+    }
