@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
+    from crywolf.learn.search.search import Search as Search
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
     from crywolf.metrics.check import check as check
@@ -53,6 +54,7 @@ _HOMES = {
     "Extraction": "audit.extraction",
     "Policy": "metrics.policy",
     "Project": "project.project",
+    "Search": "learn.search.search",
     "Span": "tables.spans",
     "StoreError": "store.database",
     "Verdict": "results",

@@ -1,0 +1,91 @@
+"""Sentence embeddings from an ONNX model, on this machine. No text leaves it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crywolf.errors import CrywolfError, listing
+from crywolf.results.arrays import Floats
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# The 8-bit weights come first: they are a quarter of the size and run about twice as fast.
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_MOST_TOKENS, _BATCH_CHARACTERS, _MOST_CHARACTERS = 256, 2_000, 4_000
+
+
+def embed(
+    texts: Sequence[str],
+    model: str = DEFAULT_MODEL,
+    *,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Floats:
+    """A vector of length 1 for each text: the mean over its first 256 tokens.
+
+    `model` is a folder, or a name on the Hugging Face hub, with `tokenizer.json` and ONNX weights.
+    """
+    tokenizer, session = _load(model)
+    texts = [text[:_MOST_CHARACTERS] for text in texts]
+    # Texts of like length share a batch, so little is padding and row order changes nothing.
+    waiting = sorted(set(texts), key=lambda text: (-len(text), text))
+    vectors: dict[str, Floats] = {}
+    while (done := len(vectors)) < len(waiting):
+        on_progress(done, len(waiting))
+        batch = waiting[done : done + 1 + _BATCH_CHARACTERS // (len(waiting[done]) + 20)]
+        vectors.update(zip(batch, _vectors(tokenizer, session, batch), strict=True))
+    return np.array([vectors[text] for text in texts], dtype=np.float32)
+
+
+def _vectors(tokenizer: Any, session: Any, texts: Sequence[str]) -> Floats:
+    encoded = tokenizer.encode_batch(texts)
+    ids = np.array([each.ids for each in encoded], dtype=np.int64)
+    mask = np.array([each.attention_mask for each in encoded], dtype=np.int64)
+    known = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    found = session.run(None, {each.name: known[each.name] for each in session.get_inputs()})[0]
+    sums = found if found.ndim == 2 else (found * mask[:, :, None]).sum(axis=1)
+    unit: Floats = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+    return unit
+
+
+def _load(model: str) -> tuple[Any, Any]:
+    try:
+        import huggingface_hub  # noqa: F401
+        import onnxruntime
+        from tokenizers import Padding, Tokenizer, Truncation
+    except ImportError as error:
+        raise CrywolfError(
+            f"Embeddings need {error.name}, which is not installed.",
+            "Run: pip install 'crywolf[embeddings]'",
+        ) from None
+    words, weights = _file(model, ["tokenizer.json"]), _file(model, _WEIGHTS)
+    try:
+        tokenizer = Tokenizer.from_file(words)
+        session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+    except Exception as error:  # Neither library has a base class for its errors.
+        raise CrywolfError(
+            f"The model {listing([model])} cannot be loaded: {error}",
+            "Check that its files are whole.",
+        ) from None
+    tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), Padding()
+    return tokenizer.compile(), session
+
+
+def _file(model: str, names: Sequence[str]) -> str:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    folder = Path(model).expanduser()
+    for name in names:
+        if not folder.is_dir():
+            try:
+                return str(hf_hub_download(model, name))
+            except (EntryNotFoundError, OSError, ValueError):
+                continue
+        if (folder / name).is_file():
+            return str(folder / name)
+    raise CrywolfError(
+        f"Cannot get {' or '.join(names)} of the model {listing([model])}.",
+        f"Name a folder, or a model on the Hugging Face hub with ONNX weights, such as "
+        f"{DEFAULT_MODEL}. Its first use needs the internet.",
+    )

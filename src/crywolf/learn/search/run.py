@@ -1,0 +1,110 @@
+"""A search under way: its picks, their answers, and the choice of the next ones."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from crywolf.audit.hashing import keyed_hash
+from crywolf.audit.ledger import Draw, Ledger
+from crywolf.learn.search import ranking
+from crywolf.learn.search.plan import Plan
+from crywolf.learn.search.pool import Pool
+from crywolf.learn.search.steering import random_share
+from crywolf.learn.search.stopping import Evidence
+from crywolf.results.arrays import Bools, Floats, Ints
+
+RANDOM, MODEL, KNOWN = "random", "model", "known"
+"""Why an item was read. A known one had a label from elsewhere."""
+NEGATIVE, POSITIVE, SKIPPED, PENDING = range(4)
+
+
+class Run:
+    """`rows`, `reasons` and `states` have an entry for each pick, in order."""
+
+    def __init__(self, pool: Pool, plan: Plan, model: Any = None) -> None:
+        self.pool, self.plan, self.model = pool, plan, model
+        self.ledger: Ledger[bool] = Ledger()
+        self.rows: Ints = np.empty(0, dtype=np.intp)
+        self.reasons = np.empty(0, dtype=str)
+        self.states: Ints = np.empty(0, dtype=np.int8)
+        # The model never sees this order, so its first unread item is a uniform pick.
+        self._random_order = np.argsort(keyed_hash(pool.ids, seed=plan.seed, purpose="search"))
+
+    @property
+    def hits(self) -> Bools:
+        return np.equal(self.states, POSITIVE)
+
+    @property
+    def asked(self) -> int:
+        return int((self.reasons != KNOWN).sum())
+
+    @property
+    def room(self) -> int:
+        """How many more items the pool and the budget allow."""
+        unread = len(self.pool) - len(self.rows)
+        return unread if self.plan.budget is None else min(unread, self.plan.budget - self.asked)
+
+    def evidence(self, *, hopeful: bool = False) -> Evidence:
+        """`hopeful` takes every pending answer to be a no."""
+        pending = (self.states == PENDING) & (not hopeful)
+        goal = self.plan.recall, self.plan.confidence
+        return Evidence.of(len(self.pool), self.reasons == RANDOM, self.hits, pending, *goal)
+
+    def add(self, rows: Ints, reasons: Sequence[str]) -> None:
+        items = (self.pool.ids[row] for row in rows)
+        self.ledger.add(Draw(item, 0, 0, why) for item, why in zip(items, reasons, strict=True))
+        self.rows = np.concatenate([self.rows, rows])
+        self.reasons = np.concatenate([self.reasons, np.array(reasons, dtype=str)])
+        self.states = np.concatenate([self.states, np.full(len(rows), PENDING, dtype=np.int8)])
+
+    def tell(self, items: Sequence[str], answers: Sequence[bool | None], rater: str) -> None:
+        """An item that was not asked for joins as a known one."""
+        new = self.pool.rows([i for i in dict.fromkeys(items) if i not in self.ledger.rows])
+        self.add(new, [KNOWN] * len(new))
+        self.ledger.tell(items, answers, rater)
+        self._settle(items)
+
+    def retract(self, items: Sequence[str], rater: str) -> None:
+        self.pool.rows(items)
+        asked = [item for item in items if item in self.ledger.rows]
+        self.ledger.retract(asked, rater)
+        self._settle(asked)
+
+    def scores(self, *, balanced: bool) -> Floats | None:
+        settled = self.states <= POSITIVE
+        rows, labels = self.rows[settled], self.hits[settled]
+        return ranking.scores(
+            self.pool, self.model, rows, labels, seed=self.plan.seed, balanced=balanced
+        )
+
+    def draw(self, number: int) -> Ints:
+        """Retrain and pick up to `number` rows, whether or not the search may stop."""
+        if (number := min(number, self.room)) <= 0:
+            return self.rows[:0]
+        unread = np.ones(len(self.pool), dtype=bool)
+        unread[self.rows] = False
+        random, answered = self.reasons == RANDOM, self.states != PENDING
+        share = random_share(self.plan, int(unread.sum()), random, self.hits, answered)
+        rng = np.random.default_rng([self.plan.seed, len(self.rows), 1])
+        at_random = int(share * number + rng.random())
+        chosen = self._best(unread, number - at_random)
+        unread[chosen] = False
+        drawn = self._random_order[unread[self._random_order]][: number - len(chosen)]
+        self.add(np.concatenate([chosen, drawn]), [MODEL] * len(chosen) + [RANDOM] * len(drawn))
+        # Shuffled, so that an item's place tells a rater nothing.
+        return rng.permutation(self.rows[-number:])
+
+    def _best(self, unread: Bools, number: int) -> Ints:
+        uncertain = self.plan.strategy == "uncertainty"
+        if not number or (scores := self.scores(balanced=uncertain)) is None:
+            return self.rows[:0]
+        rows = np.flatnonzero(unread)
+        worst = np.abs(scores[rows]) if uncertain else -scores[rows]
+        return rows[np.argsort(worst, kind="stable")[:number]]
+
+    def _settle(self, items: Sequence[str]) -> None:
+        for item in items:
+            label = self.ledger.label(item)
+            unsettled = SKIPPED if item in self.ledger.answers else PENDING
+            self.states[self.ledger.rows[item]] = unsettled if label is None else int(label)
