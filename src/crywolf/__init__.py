@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from crywolf.audit.split import split as split
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
+    from crywolf.learn.hidden import hidden_positives as hidden_positives
     from crywolf.learn.search.search import Search as Search
+    from crywolf.learn.suspects import suspects as suspects
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
     from crywolf.metrics.check import check as check
@@ -65,6 +67,7 @@ _HOMES = {
     "consensus": "raters.consensus",
     "bounded_f1": "metrics.bounded_f1",
     "curve": "metrics.curve",
+    "hidden_positives": "learn.hidden",
     "mask": "audit.mask",
     "parity": "raters.parity",
     "rank": "metrics.rank",
@@ -75,6 +78,7 @@ _HOMES = {
     "slices": "metrics.slices",
     "split": "audit.split",
     "study_size": "raters.study_size",
+    "suspects": "learn.suspects",
     "threshold": "metrics.threshold",
     "watch": "metrics.slices",
     "write_matrix_page": "report.matrix_page",

@@ -52,15 +52,30 @@ class Encoder:
     names: tuple[str, ...]
 
     def transform(self, features: Features) -> Any:
-        """The matrix of `features`, which must have the same columns in the same order."""
-        if features.names != self.names or (features.texts is None) == bool(self.vectorizers):
+        """The matrix of `features`, which have the same columns. A new category counts as none."""
+        numbers = self._aligned(features)
+        lacking = bool(self.names) and numbers is None
+        if lacking or (features.texts is None) == bool(self.vectorizers):
             learnt = ["text"] * bool(self.vectorizers) + list(self.names)
             raise CrywolfError(
                 f"The model learnt from {listing(learnt)}, and these items have other features.",
                 "Give new items in the same form as the ones it learnt from.",
             )
         texts = [] if features.texts is None else features.texts.to_list()
-        return self.joined([each.transform(texts) for each in self.vectorizers], features.numbers)
+        return self.joined([each.transform(texts) for each in self.vectorizers], numbers)
+
+    def _aligned(self, features: Features) -> Any:
+        """The numbers with this encoder's columns, or None if they have others."""
+        if features.names == self.names:
+            return features.numbers
+        places = {name: place for place, name in enumerate(features.names)}
+        words = tuple(f"{name} = " for name, kind in features.kinds.items() if kind == "categories")
+        if not words or not all(n in places or n.startswith(words) for n in self.names):
+            return None
+        absent = np.zeros(len(features))
+        return np.column_stack(
+            [features.numbers[:, places[n]] if n in places else absent for n in self.names]
+        )
 
     def joined(self, terms: list[Any], numbers: Any) -> Any:
         if self.scaling is not None:

@@ -17,6 +17,8 @@ from crywolf.store.schema import Reason, ratings
 from crywolf.tables import read_table
 from crywolf.tables.features import Features, read_features
 
+SECOND_LOOK, HIDDEN_CHECK = "second look", "hidden check"
+"""The reasons of ratings that `suspects` and `hidden_positives` ask for."""
 _LABEL = "consensus of ratings"
 
 
@@ -36,8 +38,12 @@ def project_features(
     use: Sequence[str] | None = None,
     test_side: bool = False,
     labelled: bool = True,
+    ignoring: Sequence[str] = (),
 ) -> Features:
-    """`Project.features`, in the order of arrival. Without `labelled`, no rating is read."""
+    """`Project.features`, in the order of arrival. Without `labelled`, no rating is read.
+
+    Ratings that were asked for a reason in `ignoring` do not count.
+    """
     with database.reading() as connection:
         rows = bulk.read_items(connection, ["position", "text", "fields"])
         if rows.is_empty():
@@ -45,7 +51,7 @@ def project_features(
         rows = expanded(rows.sort("position").drop("position"))
         rows = pools.with_groups(connection, rows)
         split = None if test_side else frames.read(connection, frames.SPLIT)
-        labels = consensus_labels(connection) if labelled else None
+        labels = consensus_labels(connection, ignoring) if labelled else None
     if rows["text"].is_null().all():
         rows = rows.drop("text")
     if labels is not None:
@@ -62,12 +68,20 @@ def project_features(
     return read_features(sheet, use=use)
 
 
-def consensus_labels(connection: Connection) -> pl.DataFrame:
-    """`item` and `label`. Gold comes first, then an adjudicator's ruling, then the consensus."""
+def consensus_labels(connection: Connection, ignoring: Sequence[str] = ()) -> pl.DataFrame:
+    """`item` and `label`. Gold comes first, then an adjudicator's ruling, then the consensus.
+
+    A second look outranks a lone earlier rating, which a model has doubted too.
+    """
     rated = bulk.read_ratings(
         connection, ["label", "reason"], bulk.LIVE, ratings.c.label.is_not(None)
-    )
-    ranked = [rated.filter(reason=Reason.ADJUDICATION.value).reverse()]
+    ).filter(~pl.col("reason").is_in(ignoring))
+    looked = pl.col("reason") == SECOND_LOOK
+    one_each = (looked.sum().over("item") == 1) & (pl.len().over("item") == 2)
+    ranked = [
+        rated.filter(reason=Reason.ADJUDICATION.value).reverse(),
+        rated.filter(looked & one_each),
+    ]
     if (gold := frames.read(connection, frames.GOLD)) is not None:
         ranked.insert(0, gold)
     if rated["item"].is_duplicated().any() and rated["label"].n_unique() > 1:

@@ -8,11 +8,21 @@ from crywolf.project.labelling import Labelling
 from crywolf.project.leading import Leading
 from crywolf.project.learning import Learning
 from crywolf.project.redefining import Redefining
+from crywolf.project.second_look import SecondLooking
 from crywolf.project.studying import Studying
 
 
 class Project(
-    Adding, Auditing, Studying, Leading, Choosing, Learning, Redefining, Exporting, Labelling
+    Adding,
+    Auditing,
+    Studying,
+    Leading,
+    Choosing,
+    Learning,
+    Redefining,
+    SecondLooking,
+    Exporting,
+    Labelling,
 ):
     """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
 
@@ -27,4 +37,5 @@ class Project(
     - Read the answer: `status`, `team`, `results`, `advice`, `report`, `report_html`, `threshold`,
       `check`, `curve`, `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
       `export`, `masked`, `redefine_classes`.
+    - Repair labels: `suspects`, `second_look`, `hidden_positives`, `check_hidden`, `features`.
     """

@@ -22,6 +22,8 @@ from crywolf.store.schema import AnyRow
 KINDS = {
     "audit": "crywolf.project.audit_sources:AuditSource",
     "comparison": "crywolf.project.audit_sources:ComparisonSource",
+    "hidden check": "crywolf.project.second_look_sources:HiddenCheckSource",
+    "second look": "crywolf.project.second_look_sources:SecondLookSource",
     "span audit": "crywolf.project.audit_sources:SpanSource",
     "study": "crywolf.project.study_source:StudySource",
 }

@@ -1,7 +1,7 @@
 """Which columns of a table are features, and what each holds: numbers, categories or text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,16 @@ from crywolf.tables.numbers import numbers
 from crywolf.tables.roles import column_named, plain_name
 from crywolf.tables.sheet import Sheet
 
+Use = str | Sequence[str] | Mapping[str, str] | None
+"""The feature columns by name, or the `kinds` of an earlier table, to read a new one like it."""
 MOST_CATEGORIES = 50
 # Such as `patient_id`, `old label` or `score_b`: they would give the answer away.
 _TELLTALE = re.compile(r"(^|[\W_])(id|labels?)$|^(label|score|prob|proba|pred)[\W_]", re.IGNORECASE)
 _NUMERAL = r"^[-+\u2212']?[0-9.,'\s]*[0-9][.,]?(e[-+]?[0-9]+)?\s*%?$"
 
 
-def feature_columns(sheet: Sheet, use: str | Sequence[str] | None) -> dict[str, Any]:
-    """The `texts`, `numbers`, `names` and `notes` of `Features`.
+def feature_columns(sheet: Sheet, use: Use) -> dict[str, Any]:
+    """The `texts`, `numbers`, `names`, `kinds` and `notes` of `Features`.
 
     By default the text column if there is one, or else every column without a role. A column of a
     few different words becomes a 0/1 column for each word. One that is mostly numbers must be all
@@ -30,9 +32,10 @@ def feature_columns(sheet: Sheet, use: str | Sequence[str] | None) -> dict[str, 
     """
     own = sheet.find("text")
     chosen = _named(sheet, use) if use else [own] if own is not None else _spare(sheet)
-    texts, values, used = [], {}, []
+    texts, values, used = [], {}, {}
     for column in chosen:
         kind = "text" if own is not None and column.name == own.name else _kind(column)
+        kind = use[column.name] if isinstance(use, Mapping) and column.name in use else kind
         if kind == "numbers":
             values[column.name] = _finite(sheet, column)
         elif kind == "categories":
@@ -47,7 +50,7 @@ def feature_columns(sheet: Sheet, use: str | Sequence[str] | None) -> dict[str, 
             )
         else:
             continue
-        used.append(column.name)
+        used[column.name] = kind
     if not used:
         raise CrywolfError(
             f"{sheet.account.source} has nothing to learn from among "
@@ -58,11 +61,12 @@ def feature_columns(sheet: Sheet, use: str | Sequence[str] | None) -> dict[str, 
         "texts": pl.select(text=pl.concat_str(texts, separator="\n"))["text"] if texts else None,
         "numbers": np.column_stack(list(values.values())) if values else None,
         "names": tuple(values),
-        "notes": () if use else _notes(sheet, used),
+        "kinds": used,
+        "notes": () if use else _notes(sheet, list(used)),
     }
 
 
-def _named(sheet: Sheet, use: str | Sequence[str]) -> list[pl.Series]:
+def _named(sheet: Sheet, use: Use) -> list[pl.Series]:
     source = sheet.account.source
     names = dict.fromkeys(column_named(sheet.frame.columns, name, source) for name in several(use))
     if (label := sheet.find("label")) is not None and label.name in names:

@@ -1,7 +1,7 @@
 """What a model can learn from: each item's text or numbers, and its label if it has one."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from crywolf.results.arrays import Ints
 from crywolf.tables.arrays import is_pandas, require_one_index
 from crywolf.tables.cells import class_codes, id_codes, id_texts, required_ids
 from crywolf.tables.codes import all_differ
-from crywolf.tables.feature_columns import feature_columns
+from crywolf.tables.feature_columns import Use, feature_columns
 from crywolf.tables.frames import has_own_index, series
 from crywolf.tables.roles import Columns, naming
 from crywolf.tables.score_tables import with_extras
@@ -32,7 +32,8 @@ class Features:
     `numbers` is a float array or a CSR matrix with a column for each of `names`. A gap in an array
     is NaN; nothing is infinite. A missing text is "". `labels` are codes into `classes`, and -1
     where there is none. `items` are the ids as text, or the rows' positions as whole numbers if
-    `by_position`. `groups` are codes from zero. `notes` say which columns were used.
+    `by_position`. `groups` are codes from zero. `kinds` says how each column of a table was read,
+    and `notes` which were left out.
     """
 
     items: pl.Series
@@ -43,6 +44,7 @@ class Features:
     texts: pl.Series | None = None
     numbers: Any = None
     names: tuple[str, ...] = ()
+    kinds: Mapping[str, str] = field(default_factory=dict)
     groups: Ints | None = None
     notes: tuple[str, ...] = ()
 
@@ -66,7 +68,7 @@ def read_features(
     source: Any,
     labels: object = None,
     *,
-    use: str | Sequence[str] | None = None,
+    use: Use = None,
     groups: object = None,
     columns: Columns | None = None,
     named: object = None,

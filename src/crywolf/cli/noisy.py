@@ -1,0 +1,141 @@
+"""Commands on noisy labels, from a file or from a project."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import crywolf as cw
+from crywolf.cli import options, session
+from crywolf.cli.outputs import PRINTED, Outputs, answer
+from crywolf.cli.work import switch, valued
+
+Use = Annotated[list[str] | None, options.reading("The columns or fields to learn from.", "A,B,C")]
+Seed = Annotated[int, valued("Another seed gives other folds and samples.", "N")]
+
+
+def suspects(
+    labels: Annotated[
+        str | None,
+        Parameter(
+            help="A table of labels, with probabilities, texts or numbers. Else the project."
+        ),
+    ] = None,
+    probabilities: Annotated[
+        str | None, Parameter(help="A table with a column for each class, if they are apart.")
+    ] = None,
+    /,
+    *,
+    queue: Annotated[
+        int | None, valued("Send this many of a project's worst for a blind second look.", "N")
+    ] = None,
+    overlap: Annotated[int | None, valued("How many raters see each of those.", "N")] = None,
+    seed: Seed = 0,
+    use: Use = None,
+    classes: Annotated[
+        list[str] | None, options.reading("The classes of columns headed 0, 1, 2.", "A,B,C")
+    ] = None,
+    positive: options.Positive = None,
+    column: options.Column = None,
+    out: Annotated[str | None, options.output("Save every item, the worst first.")] = None,
+    noise: Annotated[str | None, options.output("Save the noise between classes.")] = None,
+    project: session.Location = None,
+    outputs: Outputs = PRINTED,
+) -> None:
+    """The labels most likely to be wrong, and what they should be."""
+    given: dict[str, Any] = {"use": options.names(use), "seed": seed}
+    if overlap is not None and queue is None:
+        raise cw.CrywolfError("--overlap is for a second look.", "Add --queue N.")
+
+    def work() -> Any:
+        if labels:
+            _require_no_project(project=project, queue=queue)
+            reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
+            return cw.suspects(
+                labels, probabilities, classes=options.names(classes), **reading, **given
+            )
+        session.require_no_reading(classes=classes, positive=positive, column=column)
+        with session.opened(project) as opened:
+            found = opened.suspects(**given)
+            if queue is None:
+                return found
+            raters = 1 if overlap is None else overlap
+            return _queued(found, opened.second_look(found, queue, overlap=raters))
+
+    answer(
+        work,
+        outputs,
+        inputs=[labels or session.file_of(project), probabilities],
+        tables=[(out, lambda found: found.items), (noise, lambda found: found.noise)],
+    )
+
+
+def hidden(
+    items: Annotated[
+        str | None, Parameter(help="A table of labels, with texts or numbers. Else the project.")
+    ] = None,
+    /,
+    *,
+    to_check: Annotated[
+        str | None, options.output("Save a random sample of the unlabelled items, to label.")
+    ] = None,
+    check_size: Annotated[
+        int | None, valued("The size of that sample. By default 300.", "N")
+    ] = None,
+    checked: Annotated[str | None, options.reading("That sample, filled in.", "FILE")] = None,
+    queue: Annotated[
+        int | None, valued("Send a random check of this size to a project's raters.", "N")
+    ] = None,
+    assume_random: Annotated[bool, switch("Vouch that positives were found at random.")] = False,
+    threshold: Annotated[
+        float | None, valued("Correct the precision of the scores at this threshold.", "SCORE")
+    ] = None,
+    model: Annotated[str | None, valued("The model, in a project of several.", "NAME")] = None,
+    confidence: options.Confidence = 0.95,
+    seed: Seed = 0,
+    use: Use = None,
+    positive: options.Positive = None,
+    column: options.Column = None,
+    out: Annotated[
+        str | None, options.output("Save the unlabelled items, the likeliest first.")
+    ] = None,
+    project: session.Location = None,
+    outputs: Outputs = PRINTED,
+) -> None:
+    """How many positives the experts missed, and which."""
+    given: dict[str, Any] = {"use": options.names(use), "seed": seed, "threshold": threshold}
+    given |= {"assume_random": assume_random, "confidence": confidence}
+    size = () if check_size is None else (check_size,)
+    if size and to_check is None:
+        raise cw.CrywolfError("--check-size is for a sample to save.", "Add --to-check FILE.")
+
+    def work() -> Any:
+        if items:
+            _require_no_project(project=project, queue=queue, model=model)
+            reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
+            return cw.hidden_positives(items, checked=checked, **reading, **given)
+        session.require_no_reading(
+            positive=positive, column=column, checked=checked, to_check=to_check
+        )
+        with session.opened(project) as opened:
+            found = opened.hidden_positives(model=model, **given)
+            return found if queue is None else _queued(found, opened.check_hidden(found, queue))
+
+    answer(
+        work,
+        outputs,
+        inputs=[items or session.file_of(project), checked],
+        tables=[(out, lambda found: found.items), (to_check, lambda found: found.to_check(*size))],
+    )
+
+
+def _require_no_project(**given: object) -> None:
+    if used := [name for name, value in given.items() if value is not None]:
+        raise cw.CrywolfError(
+            f"--{used[0]} is for a project, and a file is named.", "Give one or the other."
+        )
+
+
+def _queued(found: Any, job: str) -> Any:
+    note = f"{job} is queued. Have the raters answer: crywolf serve"
+    return replace(found, notes=(*found.notes, note))
