@@ -5,11 +5,11 @@
 Set CRYWOLF_TEST_POSTGRES to a database's URL to measure PostgreSQL too.
 """
 
+import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -22,7 +22,7 @@ import crywolf as cw
 from benchmarks.measure import show
 from tests.store.databases import VARIABLE, new_schema
 
-RATERS, SECONDS, PAUSE = 50, 20, 0.5
+RATERS, SECONDS, PAUSE = 50, 20, 1
 COMMANDS = (
     "add items items.csv",
     "add items items.csv",
@@ -70,10 +70,22 @@ def timed(line, location, folder):
     return f"{seconds:.1f} s ({busy:.1f} s of CPU), {peak:,.0f} MB"
 
 
+def keep_filled(location, started, over):
+    with cw.Project.open(location) as project:
+        project.status()
+        started.set()
+        while not over.wait(0.2):
+            project.refill()
+
+
 def under_load(location):
-    """Threads share one `Project`, as in the server, while another keeps the queue filled."""
+    """As in the server: threads share one `Project`, and another process refills the queue."""
+    spawn = multiprocessing.get_context("spawn")
+    started, over = spawn.Event(), spawn.Event()
+    refiller = spawn.Process(target=keep_filled, args=(location, started, over), daemon=True)
+    refiller.start()
+    assert started.wait(120)
     times = {"answer": [], "claim": []}
-    over = threading.Event()
 
     def clocked(name, *arguments, **options):
         start = time.perf_counter()
@@ -83,21 +95,17 @@ def under_load(location):
 
     def rate(number):
         rng, rater = np.random.default_rng(number), f"rater {number}"
-        while not over.wait(rng.uniform(0, 2 * PAUSE)):
+        while time.monotonic() < end:
+            time.sleep(rng.uniform(0, 2 * PAUSE))
             for card in clocked("claim", rater, 3)[:1]:
                 label = rng.choice(["spam", "ok"])
                 clocked("answer", rater, card.task, label, key=str(card.task), seconds=1)
 
     with cw.Project.open(location) as project, ThreadPoolExecutor(RATERS) as pool:
-        before = project.status().ratings
-        raters, end = pool.map(rate, range(RATERS)), time.monotonic() + SECONDS
-        try:
-            while time.monotonic() < end:
-                project.refill()
-                time.sleep(0.5)
-        finally:
-            over.set()
-        list(raters)
+        before, end = project.status().ratings, time.monotonic() + SECONDS
+        list(pool.map(rate, range(RATERS)))
+        over.set()
+        refiller.join()
         assert project.status().ratings - before == len(times["answer"])
     spreads = (np.percentile(each, [50, 95]) for each in times.values())
     return [

@@ -91,7 +91,7 @@ def test_a_running_audit_is_safe_from_new_texts_and_scores(project):
     project.add_scores(flipped, replace=True)
     project._loaded.clear()
     assert project.results()[0].precision == before.precision
-    assert "scores have changed" in project.status().notes[0]
+    assert "items of its pool got other scores" in project.status().notes[0]
     with pytest.raises(cw.CrywolfError, match="other scores"):
         project.check(threshold=0.5, precision=0.7)
 

@@ -124,3 +124,15 @@ def test_a_blind_study_from_elsewhere_feeds_parity(tmp_path):
         project.add_ratings(queue["ratings"])
         direct = cw.parity(queue["scores"], queue["ratings"], positive="accept")
         assert project.parity().safe == direct.safe
+
+
+def test_a_later_split_keeps_trained_items_out_of_earlier_work(project):
+    truth = fill(project, history=True)
+    project.study(15)
+    project.audit(threshold=0.5, precision=0.5, budget=30)
+    seen = [work(project, rater, truth.get) for rater in RATERS][-1]
+    assert project.check().verdict == "met"
+    tested = set(project.split(test=0.5).test) & set(seen)
+    assert "training side" in project.status().notes[0]
+    assert project.check(threshold=0.5, precision=0.5).labels == len(tested)
+    assert project.parity().items == len(tested)

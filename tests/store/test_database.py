@@ -143,10 +143,13 @@ def test_the_database_itself_guards_the_ratings(project, statement):
     assert project.recent("ann")[0].label == "spam"
 
 
-def test_commits_are_durable(tmp_path):
-    with cw.Project.create(tmp_path / "p.db") as project, project._database.reading() as connection:
-        assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
-        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+def test_only_claims_do_not_wait_for_the_disk(project):
+    queued(project, 1)
+    project.claim("ann")
+    question = "PRAGMA synchronous" if project._database.path else "SHOW synchronous_commit"
+    for _ in range(8):  # Whichever of the pool's connections made the claim.
+        with project._database.writing() as connection:
+            assert connection.exec_driver_sql(question).scalar() in (2, "on")
 
 
 def test_claims_and_answers_scan_no_table(tmp_path):

@@ -79,11 +79,11 @@ def file_of(location: str | None) -> str | None:
 
 def _show_progress(project: "Project", stack: ExitStack) -> None:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
     bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
     stack.callback(bar.stop)
-    shown = {}
+    shown: dict[str, TaskID] = {}
 
     def update(what: str, done: int, total: int | None) -> None:
         if what not in shown:

@@ -128,6 +128,6 @@ def _labels_needed(tests: list[tuple[Ratio, float]], risk: float, labels: int) -
         gap, level = abs(rate - floor), risk if rate > floor else risk / len(tests)
         spreads = np.sqrt([floor * (1 - floor), rate * (1 - rate)])
         trials = (ndtri([1 - level, _PROBABLY]) @ spreads / gap) ** 2 + 1 / gap
-        (above if rate > floor else below).append(trials / (hits + misses))
+        (above if rate > floor else below).append(float(trials) / (hits + misses))
     more = labels * ((min(below) if below else max(above)) - 1)
     return int(float(f"{max(more, 0.1 * labels, 1):.2g}"))

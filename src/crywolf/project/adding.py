@@ -97,7 +97,8 @@ class Adding(Work):
                 accounts.append(account)
             if not spans and all(sheet.find(role) is not None for role in ("score", "label")):
                 notes.append(
-                    f"Its labels were not added. For them, run: crywolf add ratings {name}"
+                    f"Its labels were not added. If its items are a random sample, run: crywolf "
+                    f"add ratings {name} --random-sample"
                 )
             if any(part.changed for part in parts) and jobs.every_job(connection):
                 notes.append("Audits that have begun keep the scores that they began with.")

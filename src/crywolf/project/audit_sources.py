@@ -76,18 +76,19 @@ class Asking(Source):
         notes = list(self.options["notes"])
         if changed := self.changes():
             notes.append(
-                f"{pools.CHANGED} for {counted(changed, 'item')} since this audit began. It is "
-                "about the earlier ones."
+                f"{pools.CHANGED}: since this audit began, {counted(changed, 'item')} of its pool "
+                "got other scores or went to the training side. It is about the pool as it was."
             )
         return notes
 
     def changes(self) -> int:
-        """How many of the pool's items the model now scores in another way."""
+        """How many of the pool's items the model now scores in another way, or was trained on."""
         with self.database.reading() as connection:
-            now = self._scores(connection)
+            now, trained = self._scores(connection), pools.on_training_side(connection, self.pool)
         then = self.pool.select(now.columns).filter(_SAYS_SOMETHING)
         now = now.join(self.pool, "item", "semi").filter(_SAYS_SOMETHING)
-        return 0 if then.equals(now) else pools.differing(then, now).height
+        changed = trained.clear() if then.equals(now) else pools.differing(then, now)
+        return pl.concat([changed, trained]).n_unique()
 
     def _scores(self, connection: Connection) -> pl.DataFrame:
         return pools.scores_of(connection, self.options["model"]).select("item", "score")

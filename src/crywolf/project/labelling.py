@@ -78,11 +78,12 @@ class Labelling(Base):
         """
         _require_count(number)
         others = [_task_id(task) for task in held[: 10 * MOST_CARDS]]
-        with self._database.writing(Turn.CLAIM) as connection:
+        # Raters queue up for this, so it is short. A lost lease only means a card dealt again.
+        with self._database.writing(Turn.CLAIM, durable=False) as connection:
             who, settings = self._rater_id(connection, rater), Settings.read(connection)
-            rows = queue.cards(
-                connection, queue.claim(connection, who, number, others, settings.lease)
-            )
+            ids = queue.claim(connection, who, number, others, settings.lease)
+        with self._database.reading() as connection:
+            rows = queue.cards(connection, ids)
         return [Card.of(row, settings) for row in rows]
 
     def card(self, rater: str, task: int) -> Card:

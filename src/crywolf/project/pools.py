@@ -9,7 +9,7 @@ from crywolf.results.words import counted
 from crywolf.store import bulk, frames
 
 TEST = "test"
-CHANGED = "The scores have changed"
+CHANGED = "Out of date"
 
 
 def models(connection: Connection) -> list[str]:
@@ -87,6 +87,13 @@ def _require_whole_groups(split: pl.DataFrame, groups: pl.DataFrame) -> None:
             "test side is not independent of training.",
             "Split again with: crywolf split --replace",
         )
+
+
+def on_training_side(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    """The items among these that the split now gives to training."""
+    split = frames.read(connection, frames.SPLIT)
+    trained = rows.clear() if split is None else split.filter(pl.col("side") != TEST)
+    return trained.select("item").join(rows, "item", "semi")
 
 
 def differing(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:

@@ -44,7 +44,8 @@ def study_sample(connection: Connection, study: StudySource, model: str) -> Samp
     """
     positive, seen = Settings.read(connection).require_sides(), study.blind
     rulings = pl.DataFrame(list(study.rulings.items()), {"item": str, "label": str}, orient="row")
-    items = study.sampled().select("item", "rater", lean=0.0)
+    drawn, _ = pools.on_test_side(connection, study.sampled())  # The split may be newer.
+    items = drawn.select("item", "rater", lean=0.0)
     for rank, votes in enumerate((study.originals, seen, rulings.with_columns(rater=pl.lit("")))):
         items = items.join(_leanings(votes.drop_nulls(), positive), "item", "left", suffix="_new")
         items = items.select(
@@ -53,7 +54,7 @@ def study_sample(connection: Connection, study: StudySource, model: str) -> Samp
     load = pl.col("rater").replace_strict(study.options["workload"], return_dtype=pl.Float64)
     items = items.select("item", "lean", weight=load / pl.len().over("rater"))
     note = f"{study.name} drew from the raters' past decisions, so this is about items like those."
-    return _sample(connection, items, model, study.name, [note])
+    return _sample(connection, items, model, study.name, [note, *study.cautions()])
 
 
 def _leanings(votes: pl.DataFrame, positive: tuple[str, ...]) -> pl.DataFrame:

@@ -71,6 +71,7 @@ class StudySource(Source):
         with self.database.reading() as connection:
             model = pools.model_named(connection, model or self.options["model"])
             scores = pools.scores_of(connection, model).join(self.pool, "item", "semi")
+            scores, _ = pools.on_test_side(connection, scores)  # The split may be newer.
         usual = {
             "positive": self.options["positive"] or None,
             "workload": self.options["workload"],

@@ -86,14 +86,21 @@ class Database:
             connection.commit()  # A rollback would drop the driver's prepared statements.
 
     @contextmanager
-    def writing(self, turn: Turn | None = None) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends, or else has left no trace."""
+    def writing(self, turn: Turn | None = None, *, durable: bool = True) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, or else has left no trace.
+
+        One that is not `durable` does not wait for the disk. A power cut before the next durable
+        one can lose it, whole; a killed process cannot.
+        """
         with self._explained(), self._writer, self._engine.begin() as connection:
+            run = connection.exec_driver_sql
             if self.path:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                run("BEGIN IMMEDIATE")
             elif turn is not None:
                 lock = f"pg_advisory_xact_lock(hashtext(current_schema()), {turn.value})"
-                connection.exec_driver_sql(f"SELECT {lock}")
+                hasty = "" if durable else ", set_config('synchronous_commit', 'off', true)"
+                run(f"SELECT {lock}{hasty}")
             yield connection
 
     def _start_file(self, path: Path) -> None:
