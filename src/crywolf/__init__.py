@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.learn.hidden import hidden_positives as hidden_positives
+    from crywolf.learn.search.replay import simulate_search as simulate_search
     from crywolf.learn.search.search import Search as Search
     from crywolf.learn.suspects import suspects as suspects
     from crywolf.metrics.band import band as band
@@ -75,6 +76,7 @@ _HOMES = {
     "redefine_classes": "learn.classes.redefine",
     "report_html": "report.page",
     "save_chart": "report.pictures",
+    "simulate_search": "learn.search.replay",
     "slices": "metrics.slices",
     "split": "audit.split",
     "study_size": "raters.study_size",

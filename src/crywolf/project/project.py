@@ -9,6 +9,7 @@ from crywolf.project.leading import Leading
 from crywolf.project.learning import Learning
 from crywolf.project.redefining import Redefining
 from crywolf.project.second_look import SecondLooking
+from crywolf.project.searching import Searching
 from crywolf.project.studying import Studying
 
 
@@ -16,6 +17,7 @@ class Project(
     Adding,
     Auditing,
     Studying,
+    Searching,
     Leading,
     Choosing,
     Learning,

@@ -25,6 +25,7 @@ KINDS = {
     "hidden check": "crywolf.project.second_look_sources:HiddenCheckSource",
     "second look": "crywolf.project.second_look_sources:SecondLookSource",
     "span audit": "crywolf.project.audit_sources:SpanSource",
+    "search": "crywolf.project.search_source:SearchSource",
     "study": "crywolf.project.study_source:StudySource",
 }
 """By name, so that the labelling page loads no statistics until it needs them."""

@@ -41,16 +41,11 @@ class Plan:
     ) -> Self:
         check_fraction("recall", recall)
         check_confidence(confidence)
-        if strategy not in STRATEGIES:
-            raise CrywolfError(
-                f"There is no strategy {listing([strategy])}.",
-                f"Choose among {listing(STRATEGIES)}.",
-            )
         model = DEFAULT_MODEL if embeddings is True else str(embeddings) if embeddings else None
         return cls(
             recall=float(recall),
             confidence=float(confidence),
-            strategy=strategy,
+            strategy=check_strategy(strategy),
             budget=None if budget is None else whole_number("budget", budget, least=1),
             seed=whole_number("seed", seed, least=0),
             keywords=_texts("keywords", keywords),
@@ -62,6 +57,14 @@ class Plan:
     def hints(self) -> list[str]:
         """Texts that stand in for positives: each example, and the keywords together."""
         return [*self.examples, *(["\n".join(self.keywords)] if self.keywords else [])]
+
+
+def check_strategy(strategy: object) -> str:
+    if strategy not in STRATEGIES:
+        raise CrywolfError(
+            f"There is no strategy {listing([strategy])}.", f"Choose among {listing(STRATEGIES)}."
+        )
+    return str(strategy)
 
 
 def _texts(name: str, given: object) -> tuple[str, ...]:

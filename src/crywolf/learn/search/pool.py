@@ -34,11 +34,16 @@ class Pool:
         self.features, self._plan = features.take(order, ""), plan
         self.ids: list[str] = ids.gather(order).to_list()
         self._row_of = {item: row for row, item in enumerate(self.ids)}
-        self._given = None if vectors is None else _one_each(vectors, len(order))[order]
+        self.given_vectors = None if vectors is None else _one_each(vectors, len(order))[order]
         _require_texts(self.features, plan)
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def under(self, plan: Plan) -> "Pool":
+        """This pool with the features that it has built, if they suit `plan`."""
+        same = (plan.hints, plan.embeddings) == (self._plan.hints, self._plan.embeddings)
+        return self if same else Pool(self.features, plan, self.given_vectors)
 
     def rows(self, items: Sequence[str]) -> Ints:
         if strays := [item for item in items if item not in self._row_of]:
@@ -58,8 +63,8 @@ class Pool:
 
     @cached_property
     def vectors(self) -> Floats | None:
-        if self._given is not None or self._plan.embeddings is None:
-            return self._given
+        if self.given_vectors is not None or self._plan.embeddings is None:
+            return self.given_vectors
         return embed(self.texts, self._plan.embeddings)
 
     @cached_property

@@ -63,7 +63,9 @@ def _own_scores(pool: Pool, model: Any, rows: Ints, labels: Bools, seed: int) ->
     if not (fewest := min(labels.sum(), (~labels).sum())):
         return None
     fresh = clone(model)
-    unseeded = (k for k, v in fresh.get_params().items() if k.endswith("random_state") and v is None)
+    unseeded = (
+        k for k, v in fresh.get_params().items() if k.endswith("random_state") and v is None
+    )
     fresh.set_params(**dict.fromkeys(unseeded, seed % 2**32))
     reads_texts = pool.texts and hasattr(getattr(fresh, "steps", [[None]])[0][-1], "build_analyzer")
     inputs = np.array(pool.texts, dtype=object) if reads_texts else pool.matrix

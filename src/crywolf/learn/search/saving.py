@@ -4,7 +4,7 @@ Every later version must open what this one saves, so add to the form only with 
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -15,24 +15,24 @@ from crywolf.learn.search.plan import Plan
 from crywolf.learn.search.pool import Pool
 from crywolf.learn.search.run import KNOWN, MODEL, RANDOM, Run
 from crywolf.tables.answers import Sides
-from crywolf.tables.features import Features
 
 FORMAT, VERSION = "crywolf search", 1
 
 
-def extras(model: object, vectors: object) -> list[str]:
+def _extras(run: Run) -> list[str]:
     """The options that JSON cannot hold, and so must be given again."""
-    return [name for name, given in (("model", model), ("vectors", vectors)) if given is not None]
+    given = {"model": run.model, "vectors": run.pool.given_vectors}
+    return [name for name, value in given.items() if value is not None]
 
 
-def to_dict(run: Run, sides: Sides, given: list[str]) -> dict[str, Any]:
+def to_dict(run: Run, sides: Sides) -> dict[str, Any]:
     state = {
         "format": FORMAT,
         "version": VERSION,
         "pool": run.pool.fingerprint,
         "plan": asdict(run.plan),
         "classes": asdict(sides),
-        "extras": given,
+        "extras": _extras(run),
         "picks": [(draw.item, draw.reason) for draw in run.ledger.draws],
         "answers": run.ledger.answers,
     }
@@ -40,12 +40,12 @@ def to_dict(run: Run, sides: Sides, given: list[str]) -> dict[str, Any]:
 
 
 def resume(
-    saved: Mapping[str, Any] | str | PathLike[str], features: Features, model: Any, vectors: object
-) -> tuple[Run, Sides, list[str]]:
+    saved: Mapping[str, Any] | str | PathLike[str], pool_for: Callable[[Plan], Pool], model: Any
+) -> tuple[Run, Sides]:
     try:
         is_file = isinstance(saved, str | PathLike)
         state = json.loads(Path(str(saved)).expanduser().read_bytes()) if is_file else saved
-        run, sides = _restored(state, features, model, vectors)
+        return _restored(state, pool_for, model)
     except CrywolfError:
         raise
     except OSError as error:
@@ -55,10 +55,9 @@ def resume(
             "This is not a saved search, or it has been damaged.",
             "Pass a file that Search.save wrote, or what Search.to_dict returned.",
         ) from None
-    return run, sides, extras(model, vectors)
 
 
-def _restored(state: Any, features: Features, model: Any, vectors: object) -> tuple[Run, Sides]:
+def _restored(state: Any, pool_for: Callable[[Plan], Pool], model: Any) -> tuple[Run, Sides]:
     if state["format"] != FORMAT:
         raise ValueError(state["format"])
     if state["version"] != VERSION:
@@ -66,13 +65,13 @@ def _restored(state: Any, features: Features, model: Any, vectors: object) -> tu
             f"The search is in version {state['version']} of the format, not {VERSION}.",
             "Upgrade crywolf.",
         )
-    if lacking := [name for name in state["extras"] if name not in extras(model, vectors)]:
+    plan = Plan.checked(**state["plan"])
+    run = Run(pool_for(plan), plan, model)
+    if lacking := [name for name in state["extras"] if name not in _extras(run)]:
         raise CrywolfError(
             f"The search was made with your own {lacking[0]}, which a saved search does not hold.",
             f"Pass the same again as {lacking[0]}=.",
         )
-    plan = Plan.checked(**state["plan"])
-    run = Run(Pool(features, plan, vectors), plan, model)
     if run.pool.fingerprint != state["pool"]:
         raise CrywolfError(
             "These are not the items that the search was made with.",

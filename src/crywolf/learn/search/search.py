@@ -76,8 +76,8 @@ class Search:
         )
         check_model(model)
         self._sides = Sides.named(positive, negative)
-        self._run = Run(Pool(read_features(items, use=use, columns=columns), plan, vectors), plan, model)
-        self._extras = saving.extras(model, vectors)
+        features = read_features(items, use=use, columns=columns)
+        self._run = Run(Pool(features, plan, vectors), plan, model)
         if known is not None:
             self.tell(*labels_in(known))
 
@@ -148,7 +148,7 @@ class Search:
 
     def to_dict(self) -> dict[str, Any]:
         """The search as plain JSON data for `load`. It holds only a fingerprint of the pool."""
-        return saving.to_dict(self._run, self._sides, self._extras)
+        return saving.to_dict(self._run, self._sides)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_dict` to a file, whole or not at all."""
@@ -166,11 +166,19 @@ class Search:
         use: str | Sequence[str] | None = None,
         columns: Columns | None = None,
     ) -> Self:
-        """Resume exactly, given the same items in any row order, and any `model` or `vectors`."""
+        """Resume exactly, given the same items in any row order, and any `model` or `vectors`.
+
+        `items` may instead be a `Search` of them, whose features are then not built again.
+        """
+
+        def pool_for(plan: Plan) -> Pool:
+            if isinstance(items, Search):
+                return items._run.pool.under(plan)
+            return Pool(read_features(items, use=use, columns=columns), plan, vectors)
+
         check_model(model)
         search = cls.__new__(cls)
-        features = read_features(items, use=use, columns=columns)
-        search._run, search._sides, search._extras = saving.resume(saved, features, model, vectors)
+        search._run, search._sides = saving.resume(saved, pool_for, model)
         return search
 
     def _ids(self, state: int) -> NDArray[Any]:

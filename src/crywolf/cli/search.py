@@ -1,0 +1,119 @@
+"""The command that searches a project for a rare class, or replays a labelled file."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+import crywolf as cw
+from crywolf.cli import options, session
+from crywolf.cli.outputs import PRINTED, Outputs, answer
+from crywolf.cli.work import Adjudicator, Name, switch, valued
+
+SIMULATING = Group("Replaying a labelled file", sort_key=0)
+Strategies = list[Literal["mix", "top", "uncertainty", "random"]] | None
+
+
+def search(
+    file: Annotated[str | None, Parameter(help="With --simulate: a table with labels.")] = None,
+    /,
+    *,
+    recall: Annotated[
+        float | None, options.fraction("The share of the positives to find. By default 95%.")
+    ] = None,
+    confidence: Annotated[
+        float | None, options.fraction("Confidence that it was found. By default 95%.")
+    ] = None,
+    keyword: Annotated[
+        list[str] | None, valued("Words that positives hold. Repeat.", "TEXT")
+    ] = None,
+    example: Annotated[list[str] | None, valued("The text of a positive. Repeat.", "TEXT")] = None,
+    embeddings: Annotated[bool, switch("Learn from sentence embeddings too.")] = False,
+    embedding_model: Annotated[
+        str | None, valued("Embed with this ONNX model, from the hub or a folder.", "NAME")
+    ] = None,
+    strategy: Annotated[Strategies, valued("How to pick. Repeat it in a replay.", "NAME")] = None,
+    budget: Annotated[int | None, valued("The most items to read.", "N")] = None,
+    overlap: Annotated[int | None, valued("How many raters answer each item.", "N")] = None,
+    adjudicator: Adjudicator = None,
+    fresh: Annotated[bool, switch("Ignore the labels that the project has.")] = False,
+    seed: Annotated[int | None, valued("Another seed makes other random picks.", "N")] = None,
+    name: Name = None,
+    simulate: Annotated[bool, switch("Compare the strategies on the file.", SIMULATING)] = False,
+    runs: Annotated[int | None, valued("Runs of each. By default 3.", "N", SIMULATING)] = None,
+    use: Annotated[
+        list[str] | None, options.reading("The columns or fields to learn from.", "A,B,C")
+    ] = None,
+    positive: options.Positive = None,
+    column: options.Column = None,
+    out: Annotated[str | None, options.output("Save the finds, or a replay's curves.")] = None,
+    project: session.Location = None,
+    outputs: Outputs = PRINTED,
+) -> None:
+    """Find nearly all of a rare class, and know when to stop. Run it again to see the finds."""
+    shared = _given(
+        recall=recall,
+        confidence=confidence,
+        keywords=keyword,
+        examples=example,
+        embeddings=embedding_model or embeddings,
+        budget=budget,
+        seed=seed,
+        use=options.names(use),
+    )
+    team = _given(overlap=overlap, adjudicator=adjudicator)
+    if bool(file) != simulate:
+        raise cw.CrywolfError(
+            "A file is for --simulate, and --simulate needs a file with labels.",
+            "Replay one with: crywolf search FILE --simulate. To search unlabelled items, put "
+            "them in a project with: crywolf init, then: crywolf add items FILE",
+        )
+    if file:
+        _refuse("a project, not a replay", **team, fresh=fresh, name=name, project=project)
+        shared |= _given(strategies=strategy, runs=runs, positive=positive)
+        answer(
+            lambda: cw.simulate_search(file, columns=options.columns(column), **shared),
+            outputs,
+            inputs=[file],
+            tables=[(out, lambda found: found.curves)],
+        )
+        return
+    session.require_no_reading(positive=positive, column=column)
+    _refuse("--simulate", runs=runs)
+    if strategy and len(strategy) > 1:
+        raise cw.CrywolfError("A search has one strategy.", "Compare several with --simulate.")
+    shared |= team | _given(strategy=strategy and strategy[0]) | ({"reuse": False} if fresh else {})
+    answer(
+        lambda: _in_project(project, name, shared),
+        outputs,
+        inputs=[session.file_of(project)],
+        tables=[(out, lambda found: found.items)],
+    )
+
+
+def _in_project(location: str | None, name: str | None, chosen: dict[str, Any]) -> Any:
+    """With nothing new to ask for, the search that is there already."""
+    with session.opened(location) as opened:
+        searches = [job for job in opened.jobs() if job.kind == "search"]
+        same = [job for job in searches if name is None or job.name.lower() == name.lower()]
+        if same and not chosen:
+            return opened.results(same[-1].name)[0]
+        if running := [job.name for job in searches if not (job.closed or job.drained)]:
+            raise cw.CrywolfError(
+                f"{running[-1]} is still running, and raters would see many items twice.",
+                f"To see it, give no options. To start another, first run: crywolf stop "
+                f"{running[-1]}",
+            )
+        name = opened.search(name=name, **chosen)
+        found = opened.results(name)[0]
+    start = f"{name} has begun. Have the raters answer with: crywolf serve"
+    return replace(found, notes=(*found.notes, start))
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None and value is not False}
+
+
+def _refuse(purpose: str, **values: Any) -> None:
+    for flag in _given(**values):
+        raise cw.CrywolfError(f"--{flag} is for {purpose}.", "Leave it out.")

@@ -1,0 +1,162 @@
+"""Replaying a labelled pool, to see which strategy suits it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from crywolf.audit.question import whole_number
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.learn.search.plan import STRATEGIES, Plan, check_strategy
+from crywolf.learn.search.pool import Pool
+from crywolf.learn.search.ranking import check_model
+from crywolf.learn.search.replay_result import SearchSimulation
+from crywolf.learn.search.run import Run
+from crywolf.learn.search.stopping import needed
+from crywolf.results.arrays import Bools, Floats
+from crywolf.tables.classes import positive_classes, several
+from crywolf.tables.features import Features, read_features
+from crywolf.tables.roles import Columns, naming
+
+_BATCH, _POINTS, _MOST_RUNS = 10, 60, 1_000
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """One run: its `hits` in the order read, and its `accuracy` after each of `checked` items."""
+
+    hits: Bools
+    checked: list[int]
+    accuracy: list[float]
+
+
+def simulate_search(
+    items: object,
+    labels: object = None,
+    *,
+    strategies: str | Sequence[str] = STRATEGIES,
+    runs: int = 3,
+    recall: float = 0.95,
+    confidence: float = 0.95,
+    keywords: str | Sequence[str] | None = None,
+    examples: str | Sequence[str] | None = None,
+    embeddings: bool | str | PathLike[str] | None = False,
+    vectors: object = None,
+    model: Any = None,
+    budget: int | None = None,
+    seed: int = 0,
+    positive: object = None,
+    use: str | Sequence[str] | None = None,
+    columns: Columns | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> SearchSimulation:
+    """Search a labelled pool `runs` times with each strategy, with its labels as the answers.
+
+    `labels` are a value for each item or a column's name; by default a table's label column. The
+    other options are those of `Search`.
+    """
+    chosen = [check_strategy(each) for each in dict.fromkeys(several(strategies))] or STRATEGIES
+    plan = Plan.checked(
+        recall=recall,
+        confidence=confidence,
+        strategy=chosen[0],
+        budget=budget,
+        seed=seed,
+        keywords=keywords,
+        examples=examples,
+        embeddings=embeddings,
+    )
+    runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
+    check_model(model)
+    features = read_features(items, labels, use=use, columns=columns, named=positive)
+    _require_labels(features)
+    sides, names = positive_classes(features.classes, positive)
+    pool = Pool(features, plan, vectors)
+    truth = sides[pool.features.labels]
+    if truth.all() or not truth.any():
+        raise CrywolfError(
+            f"{'Every' if truth.any() else 'No'} item is {names.adjective}.",
+            f"A replay needs both classes. Check {option('positive')}.",
+        )
+    traces: dict[str, list[_Trace]] = {strategy: [] for strategy in chosen}
+    for done, (strategy, run) in enumerate((s, run) for s in chosen for run in range(runs)):
+        on_progress(done, runs * len(chosen))
+        varied = replace(plan, strategy=strategy, seed=plan.seed + run)
+        traces[strategy].append(_replay(Run(pool, varied, model), truth))
+    return SearchSimulation(
+        target=plan.recall,
+        confidence=plan.confidence,
+        seed=plan.seed,
+        runs=runs,
+        size=len(pool),
+        positives=int(truth.sum()),
+        names=names,
+        strategies=pl.DataFrame(
+            [_summary(name, each, truth, plan.recall) for name, each in traces.items()],
+            schema_overrides={"read_to_target": pl.Float64},
+        ),
+        curves=pl.concat(_curve(name, each, truth) for name, each in traces.items()),
+        notes=features.notes,
+        inputs=(features.account,),
+    )
+
+
+def _require_labels(features: Features) -> None:
+    source, blank = features.account.source, np.flatnonzero(features.labels < 0)
+    if len(blank) == len(features):
+        raise CrywolfError(
+            f"There are no labels in {source} to replay.",
+            f"Head their column 'label', or name it with {naming('label')}.",
+        )
+    if len(blank):
+        raise CrywolfError(
+            f"In {source}, these items have no label: {listing(features.items[blank].to_list())}.",
+            "A replay needs every answer. Label them, or leave them out.",
+        )
+
+
+def _replay(run: Run, truth: Bools) -> _Trace:
+    checked, accuracy = [0], [float((~truth).mean())]
+    while run.room and not run.evidence().suffices:
+        # Batches grow with the work done, so a pool of any size takes few retrainings.
+        rows = run.draw(max(_BATCH, len(run.rows) // 12))
+        run.tell([run.pool.ids[row] for row in rows], truth[rows].tolist(), "")
+        if len(run.rows) >= 1.4 * checked[-1] or not run.room or run.evidence().suffices:
+            scores = run.scores(balanced=True)
+            right = ~truth if scores is None else (scores > 0) == truth
+            right[run.rows] = True
+            checked.append(len(run.rows))
+            accuracy.append(float(right.mean()))
+    return _Trace(run.hits, checked, accuracy)
+
+
+def _summary(strategy: str, traces: list[_Trace], truth: Bools, recall: float) -> dict[str, Any]:
+    enough = needed(int(truth.sum()), recall)
+    reached = [np.flatnonzero(t.hits)[enough - 1] + 1 for t in traces if t.hits.sum() >= enough]
+    return {
+        "strategy": strategy,
+        "runs_on_target": len(reached),
+        "read_to_target": float(np.mean(reached)) / len(truth) if reached else None,
+        "read_to_stop": float(np.mean([len(t.hits) for t in traces])) / len(truth),
+        "recall_at_stop": float(np.mean([t.hits.sum() for t in traces]) / truth.sum()),
+    }
+
+
+def _curve(strategy: str, traces: list[_Trace], truth: Bools) -> pl.DataFrame:
+    """Means over the runs. One that has stopped stays where it was."""
+    longest = max(len(trace.hits) for trace in traces)
+    read = np.unique((np.linspace(0, 1, _POINTS) ** 2 * longest).round().astype(int))
+
+    def found(hits: Bools) -> Floats:
+        return np.interp(read, np.arange(len(hits) + 1), np.append(0, np.cumsum(hits)))
+
+    curve = {
+        "strategy": strategy,
+        "read": read,
+        "recall": np.mean([found(trace.hits) for trace in traces], axis=0) / truth.sum(),
+        "accuracy": np.mean([np.interp(read, t.checked, t.accuracy) for t in traces], axis=0),
+    }
+    return pl.DataFrame(curve)
