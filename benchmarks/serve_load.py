@@ -3,7 +3,7 @@
 python -m benchmarks.serve_load [ITEMS]
 
 It runs on SQLite and, if CRYWOLF_TEST_POSTGRES has its URL, on PostgreSQL. A save is the whole
-request that the page makes: storing the answer and dealing the next cards.
+request that the page makes: storing the answer and, when the hand is low, dealing more cards.
 """
 
 import random

@@ -110,4 +110,4 @@ class Rater(Visitor):
             raise RuntimeError(f"Refused: {reply['refused']}")
         self.saved += self.outbox
         self.outbox = []
-        self.hand = [have.get(card["id"], card) for card in reply["cards"]]
+        self.hand = [have.get(card["id"], card) for card in reply.get("cards", self.hand)]

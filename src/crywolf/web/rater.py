@@ -57,7 +57,7 @@ def session(rater: AsRater) -> Response:
 
 @router.post("/answers")
 def exchange(sent: Exchange, rater: AsRater) -> Response:
-    """Store the answers in order, then deal cards. After a 200, all but `refused` are on disk."""
+    """Store the answers in order, and top up the hand. All but `refused` are then on disk."""
     refused = {}
     for place, answer in enumerate(sent.answers):
         try:
@@ -66,6 +66,8 @@ def exchange(sent: Exchange, rater: AsRater) -> Response:
             raise
         except CrywolfError as error:
             refused[place] = str(error)
+    if sent.answers and len(sent.have) >= HAND - 1 and not sent.news:
+        return JSONResponse({"refused": refused})  # Dealing costs as much as saving, so it waits.
     cards = [_card(rater, card) for card in rater.site.project.claim(rater.name, HAND)]
     reply = {
         "refused": refused,

@@ -119,7 +119,7 @@ export class Desk {
     const reply = await call("answers", { answers: batch.map((entry) => entry.answer), have: [...have.keys()], news });
     this.#settle(batch, reply.refused);
     if (reply.progress) [this.counts, this.settings, this.#newsAt] = [reply.progress, reply.settings, Date.now()];
-    this.#deal(reply.cards.map((card) => have.get(card.id) ?? card));
+    if (reply.cards) this.#deal(reply.cards.map((card) => have.get(card.id) ?? card));
   }
 
   #settle(batch, refused) {
