@@ -8,8 +8,8 @@ from crywolf.project.labelling import Labelling
 from crywolf.project.leading import Leading
 from crywolf.project.learning import Learning
 from crywolf.project.redefining import Redefining
-from crywolf.project.second_look import SecondLooking
 from crywolf.project.searching import Searching
+from crywolf.project.second_look import SecondLooking
 from crywolf.project.studying import Studying
 
 
@@ -32,7 +32,8 @@ class Project(
     processes may have the same project open.
 
     - Fill it: `add_items`, `add_scores`, `add_ratings`, `add_gold`, `add_split`, `configure`.
-    - Plan the labelling: `split`, `audit`, `study_size`, `study`, `adjudicate`, `stop`, `resume`.
+    - Plan the labelling: `split`, `audit`, `study_size`, `study`, `search`, `adjudicate`, `stop`,
+      `resume`.
     - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`, `secret`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
