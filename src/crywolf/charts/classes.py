@@ -8,12 +8,12 @@ import altair as alt
 
 from crywolf.charts.intervals import _marks, _rows
 from crywolf.charts.raters import stacked
-from crywolf.charts.theme import INK, MODEL, MUTED, PEOPLE, WIDTH, Chart, themed
+from crywolf.charts.theme import INK, MODEL, MUTED, PEOPLE, SAFE, WIDTH, Chart, themed
 from crywolf.results import Estimate
 
 Flows = Sequence[Mapping[str, Any]]
 
-_COLOURS = {"Unchanged": MUTED, "Merged": MODEL, "Divided": PEOPLE}
+_COLOURS = {"Unchanged": MUTED, "Merged": MODEL, "Divided": PEOPLE, "Newly labelled": SAFE}
 _GAP = 20
 _BANDS = 200
 _STRAY = 0.05
@@ -82,6 +82,7 @@ def _laid_out(flows: Flows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]
         flow = ordered[place]
         divided = flow not in main or targets[flow["old_label"]] > 1
         kind = "Divided" if divided else "Merged" if sources[flow["label"]] > 1 else "Unchanged"
+        kind = "Newly labelled" if flow["old_label"] is None else kind
         about = f"{flow['items']:,} from {flow['old_label'] or 'no label'} to {flow['label']}"
         for x in (0, 0.4, 0.6, 1):
             top = tops[round(x)][place]

@@ -76,6 +76,8 @@ class NewClasses(Result):
         old, new = (counted(len(c), "class", "classes") for c in (self.old_classes, self.classes))
         if self.classes == self.old_classes:
             return f"The proposal keeps the {old}."
+        if old == new:
+            return f"The proposal redraws the {old}, and their number stays the same."
         return f"The proposal turns {old} into {new}."
 
     def _changes(self) -> list[str]:
@@ -115,7 +117,7 @@ class NewClasses(Result):
         if failed.is_empty():
             return ["The constraint held." if total == 1 else f"All {total:,} constraints held."]
         first, second, wish, _, outcome = failed.row(0)
-        fate = "was broken" if outcome == "broken" else "held only in part"
+        fate = "did not hold" if outcome == "broken" else "held only in part"
         return [
             f"Of {counted(total, 'constraint')}, {total - len(failed):,} held. The wish to "
             f"{_wish(first, second, wish)} {_all(dict.fromkeys((first, second)))} {fate}."
@@ -177,7 +179,8 @@ class NewClasses(Result):
             "Each class is modelled as one or more heavy-tailed bell curves, fitted to "
             f"{self.sampled:,} of the {counted(len(self.labels), 'item')}. A class with a negative "
             "diagonal is cut at its widest gaps. Classes merge where the wish outweighs their "
-            "separation, and never across a -1. Constrained EM then places the items that may move.",
+            "separation, and never across a -1. Constrained EM then places the items that "
+            "may move.",
             "Separation is 0 where a model ranks two classes' items no better than chance, and 1 "
             "where it always ranks them rightly. It and the shares found are measured by five-fold "
             "cross-validation, with groups kept whole. A stronger model may find more.",

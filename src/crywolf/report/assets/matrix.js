@@ -20,6 +20,7 @@ const signed = (wish) => (wish > 0 ? `+${wish}` : `${wish}`.replace("-", "−"))
 const title = (a, b) => (a === b ? `“${names[a]}”` : `“${names[a]}” and “${names[b]}”`);
 
 let [row, column] = pairs[0] ?? [0, 0];
+let toured = 0;
 let unsaved = false;
 const choices = () => (row === column ? FOR_ONE : FOR_PAIRS);
 
@@ -106,8 +107,7 @@ function showState() {
 }
 
 function next() {
-  const at = pairs.findIndex(([a, b]) => a === Math.min(row, column) && b === Math.max(row, column));
-  if (pairs.length) select(...pairs[(at + 1) % pairs.length]);
+  if (pairs.length) select(...pairs[++toured % pairs.length]);
 }
 
 function save() {
