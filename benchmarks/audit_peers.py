@@ -90,7 +90,7 @@ def thresholds(budget):
     show(
         f"Recall given up at precision {FLOOR}, {budget:,} labels",
         ["Pool", "Best recall", "crywolf", "BARGAIN, M=20 or 500", "BARGAIN, also M=5,000"],
-        [[name, *(f"{x:.3f}" for x in row)] for name, row in rows.items()],
+        [[name, *(f"{x:z.3f}" for x in row)] for name, row in rows.items()],
     )
 
 
