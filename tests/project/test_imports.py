@@ -129,7 +129,7 @@ def test_span_offsets_are_repaired_and_counted(project):
 def test_ratings_repeat_as_nothing_and_corrections_need_a_word(project):
     rows = {
         "item": list("aaab"),
-        "rater": ["Bo", "bo", "Al", "Al"],
+        "rater": ["Zoë", "zoe\u0308", "Al", "Al"],
         "label": ["spam", "Spam ", "ok", None],
     }
     done = project.add_ratings(rows)

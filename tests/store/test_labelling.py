@@ -51,8 +51,8 @@ def test_the_second_rater_is_blind(project):
 def test_only_named_fields_are_shown(project):
     queued(project, 1)
     assert project.claim("ann")[0].fields == {}
-    project.configure(show=["truth", "item", "absent"])
-    assert set(project.claim("ann")[0].fields) == {"truth", "item"}
+    project.configure(show=["Truth", "item", "absent"])
+    assert set(project.claim("ann")[0].fields) == {"Truth", "item"}
 
 
 KILLED = """

@@ -29,8 +29,9 @@ class Card:
 
     @classmethod
     def of(cls, row: AnyRow, settings: Settings) -> Self:
-        every = {**json.loads(row.fields or "{}"), "item": row.item}
-        fields = {name: every[name] for name in settings.show if every.get(name) is not None}
+        saved = {**json.loads(row.fields or "{}"), "item": row.item}
+        every = {name.lower(): value for name, value in saved.items() if value is not None}
+        fields = {name: every[name.lower()] for name in settings.show if name.lower() in every}
         if not (fields or row.text or row.image):
             fields = {"item": row.item}
         return cls(

@@ -83,8 +83,12 @@ def _updates(
             "Give new items new ids. To correct the project's, run: crywolf add items FILE with "
             f"{option('replace')}.",
         )
-    seen = {"text", "image", *(f"field {name!r}" for name in Settings.read(connection).show)}
-    if in_view := [item for part, ids in clashes.items() if part in seen for item in ids]:
+    seen = {
+        "text",
+        "image",
+        *(f"field {name.lower()!r}" for name in Settings.read(connection).show),
+    }
+    if in_view := [item for part, ids in clashes.items() if part.lower() in seen for item in ids]:
         _require_unused(connection, in_view, source)
     merged = both.with_columns(pl.coalesce(p, f"{p}_old") for p in parts)
     differs = pl.any_horizontal(pl.col(p).ne_missing(pl.col(f"{p}_old")) for p in parts)

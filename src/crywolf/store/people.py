@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+import unicodedata
 from collections.abc import Iterable
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
@@ -19,6 +20,7 @@ _HOLDER = (
 
 def name_key(name: str) -> str:
     """`Bob` and `bob` are one person. Single letters are codes, as they are in a file."""
+    name = unicodedata.normalize("NFKC", name)
     return name.lower() if len(name) > 1 else name
 
 
