@@ -3,7 +3,7 @@
     python -m benchmarks.search PYTHON_WITH_ASREVIEW
 
 Both start from the same positive and negative, and retrain after every 10 labels. Embeddings and
-ASReview's runs are kept in the folder for temporary files; delete crywolf-search there to redo them.
+ASReview's runs are kept in the folder for temporary files, under crywolf-search.
 """
 
 import json

@@ -77,8 +77,8 @@ class SearchResult(Result):
         if not self.left.high:
             return ["None is left among the unread items."] * (self.read < self.size)
         return [
-            f"The best guess is that {self.left.value:,.0f} more are unread, and the random picks "
-            f"allow up to {self.left.high:,.0f}."
+            f"The random picks allow up to {self.left.high:,.0f} more among the unread items. The "
+            f"recent rate of finds suggests about {self.left.value:,.0f}."
         ]
 
     def _to_do(self) -> list[str]:
@@ -133,7 +133,7 @@ def search_result(run: Run, names: ClassNames) -> SearchResult:
     most = evidence.upper_bound() - found
     left = recall = Estimate.undefined("no positive has been found")
     if found or may_stop:
-        # Finds thin out with a long tail: about as many are left as the last third of the work gave.
+        # Finds thin out with a long tail: as many are left as the last third of the work gave.
         left = Estimate.of(evidence.likely_left(hits[len(hits) * 2 // 3 :].sum(), most), 0, most)
     if found and left.value is not None:
         at_skips = skipped * found / (len(hits) - skipped)

@@ -1,0 +1,69 @@
+"""A search on simulated pools: its speed, two clusters of positives, and its promise.
+
+python -m benchmarks.search_simulated [RUNS]
+"""
+
+import sys
+import time
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+import crywolf as cw
+from benchmarks.measure import show
+from tests.learn.search.pools import messages, read, two_clusters
+from tests.learn.search.stopping_runs import SHAPES, broken_promises, finished
+
+
+def seconds(call):
+    start = time.process_time()
+    call()
+    return f"{time.process_time() - start:.2f}"
+
+
+def speed():
+    texts, labels = messages(100_000, 1_000, length=40)
+    search = cw.Search(texts, keywords="refund")
+    rows = [["none; builds the features", seconds(search.ask)]]
+    for known in (500, 10_000):
+        search.tell(np.arange(known), labels[:known])
+        rows.append([f"{known:,}", seconds(search.ask)])
+    show("Retraining and choosing on 100,000 texts of 40 words", ["Labels", "CPU seconds"], rows)
+
+
+def clusters(runs=5):
+    def found(strategy, model, seed):
+        numbers, cluster = two_clusters(5_000, 100, 30, seed)
+        known = {int((cluster == 1).argmax()): 1}
+        search = cw.Search(numbers, strategy=strategy, model=model, known=known, seed=seed)
+        read(search, cluster > 0, batch=50, batches=15)
+        return np.bincount(cluster[search.found], minlength=3)[1:]
+
+    rows = []
+    for strategy in ("mix", "top", "uncertainty", "random"):
+        means = [
+            np.mean([found(strategy, model, seed) for seed in range(runs)], axis=0)
+            for model in (None, LogisticRegression())
+        ]
+        rows.append([strategy, *(f"{first:.0f} and {second:.0f}" for first, second in means)])
+    show(
+        f"Found of 100 and of 30 after reading 750 of 5,000, mean of {runs} runs",
+        ["Strategy", "Default model", "Logistic regression"],
+        rows,
+    )
+
+
+def promise(runs):
+    rows = []
+    for shape, messy in [(SHAPES[0], False), *((shape, True) for shape in SHAPES)]:
+        ends = (finished(shape, seed, messy=messy, batch=50) for seed in range(1_000, 1_000 + runs))
+        misses = np.sum([broken_promises(*end) for end in ends], axis=0)
+        rows.append([shape, "yes" if messy else "no", *misses])
+    columns = ["Pool", "Skips and late answers", "Stopped short", "False `met`", "Bound too high"]
+    show(f"Misses in {runs} runs", columns, rows)
+
+
+if __name__ == "__main__":
+    speed()
+    clusters()
+    promise(int(sys.argv[1]) if sys.argv[1:] else 1_000)
