@@ -192,3 +192,20 @@ def test_text_that_is_not_prose_keeps_its_letters(saved, item):
 
 def test_a_column_name_is_not_a_pattern(saved):
     assert len(read_ratings(saved("item,^a$,b,*\n1,x,x,\n2,x,y,\n")).label) == 4
+
+
+@pytest.mark.parametrize(
+    "body", ["item,score\na,1\nb,2", '{"item":"a","score":1}\n{"item":"b","score":2}']
+)
+def test_a_table_pasted_with_its_markdown_fence(tmp_path, body):
+    (tmp_path / "scores.txt").write_text(f"```text\n{body}\n```\n")
+    assert read_scores(tmp_path / "scores.txt").items.to_list() == ["a", "b"]
+
+
+def test_a_large_file_is_cut_only_between_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr("crywolf.tables.delimited._BLOCK", 7)
+    (tmp_path / "items.csv").write_text(
+        'item,text\na,"one\ntwo\n""x""\nthree"\nb,plain words\nc,end\n'
+    )
+    texts = read_table(tmp_path / "items.csv").frame["text"].to_list()
+    assert texts == ['one\ntwo\n"x"\nthree', "plain words", "end"]

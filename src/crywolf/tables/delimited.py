@@ -19,7 +19,7 @@ from crywolf.tables.sheet import Sheet
 _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.I)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_SAMPLE = 1_000_000
+_SAMPLE, _BLOCK = 1_000_000, 16_000_000
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
 
@@ -35,7 +35,7 @@ def read_delimited(text: str, source: str, wanted: Wanted) -> Sheet:
     )[1:]
     start = sum(len(line) for line in islice(_lines(text), lines))
     place = partial(_place, text, separator, hidden)
-    body = _by_polars(text[start:], separator, len(top[-1]))
+    body = _in_blocks(text, start, separator, len(top[-1]))
     if body is None:
         body = _row_by_row(text, separator, len(top), source, place)
     top[-1] = restored(pl.Series(top[-1], dtype=pl.String)).to_list()
@@ -65,6 +65,22 @@ def _opening(
     regular = sum(len(row) == len(rows[at]) for row in below) / len(rows)
     fit = (min(2, wanted.recognised(names)) + (len(names) > 1) / 2, regular)
     return fit, separator, rows[: at + 1], records[at][1]
+
+
+def _in_blocks(text: str, start: int, separator: str, width: int) -> pl.DataFrame | None:
+    """`_by_polars` makes several copies of its text, so it gets a few whole rows at a time."""
+    parts = []
+    while not parts or start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        quotes = text.count('"', start, end)
+        while quotes % 2 and end < len(text):  # This line break is inside a cell.
+            before, end = end, text.find("\n", end) + 1 or len(text)
+            quotes += text.count('"', before, end)
+        if (part := _by_polars(text[start:end], separator, width)) is None:
+            return None
+        parts.append(part)
+        start = end
+    return pl.concat(parts)
 
 
 def _by_polars(body: str, separator: str, width: int) -> pl.DataFrame | None:

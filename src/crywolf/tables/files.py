@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,7 @@ from crywolf.tables.roles import Wanted
 from crywolf.tables.sheet import Sheet
 from crywolf.tables.workbooks import read_workbook
 
+_FENCE = re.compile(r"```\w*[ \t]*(?=[\r\n])")
 MOST_BYTES = 2_000_000_000
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -82,6 +84,8 @@ def _parsed(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet:
     text = "\0" if match is None else str(match).lstrip("\ufeff")
     if "\0" in text or text.startswith(("%PDF", "<!DOCTYPE", "<html", "<?xml")):
         raise CrywolfError(f"{name} holds binary data or a document, not a table.", _FORMATS)
+    if fence := _FENCE.match(text):  # Its line stays as a blank one, to keep the row numbers.
+        text = text[fence.end() :].rstrip().removesuffix("```")
     if not text or text.isspace():
         raise CrywolfError(f"{name} is empty.", "Check that it was saved in full.")
     read = read_json if looks_like_json(text) else read_delimited
