@@ -49,6 +49,7 @@ def test_every_form_in_memory(source):
         ";ASH;Elm;oak\nash;-1;0,5;\u22121\nelm;;;\noak;-;;\n",
         "Our trees\n\n,oak,elm,ash\noak,0,0,-1\nelm,0,0,50%\nash,0,0,-1\n",
         "class,elm,oak,ash\nash,.5,-1,-1\n",
+        "elm,oak,ash,class\n   \n.5,-1,-1,ash\n",
         "a,b,value\nash,ash,-1\nash,elm,0.5\noak,ash,-1\n",
     ],
 )
@@ -75,6 +76,7 @@ def test_a_workbook_whose_classes_are_numbers(tmp_path):
         (",ash,elms\nash,,1\n", "header of .* 'elms'.* Did you mean 'elm'"),
         (",ash,elm\nash,,1\nfir,1,\n", "row 3 names the class 'fir'"),
         (",ash,elm\nash,,1\n,1,\n", "row 3 names no class"),
+        (",ash,elm\nash,,#REF!\n", "row 2, column 'elm' has '#REF!'"),
         ("ash\n1\n2\n", "not a matrix"),
     ],
 )

@@ -104,7 +104,12 @@ def _found_chart(before: Mapping[str, Estimate], after: Mapping[str, Estimate]) 
         "side:N", title=None, scale=alt.Scale(domain=list(sides), range=[MUTED, MODEL])
     )
     layers = _marks(rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N", sort=list(sides)))
-    height = 26 * max(len({row["name"] for row in rows}), 1)
+    # Names stand above their dots, which leaves the whole width to the flows in the chart above.
+    above: dict[str, Any] = {"labelAlign": "left", "labelPadding": -3, "labelOffset": -14}
+    names = alt.Axis(ticks=False, grid=True, labelLimit=alt.ExprRef("width"), **above)
+    y = alt.Y("name:N", title=None, sort=None, axis=names, scale=alt.Scale(padding=0.55))
+    layers = [layer.encode(y=y) for layer in layers]
+    height = 40 * max(len({row["name"] for row in rows}), 1)
     cut = f" (the {_MOST_DOTS} hardest)" if max(len(before), len(after)) > _MOST_DOTS else ""
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=height)
     return themed(chart, f"How often a model finds each class in unseen items{cut}")

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from crywolf.errors import CrywolfError
 from crywolf.report.page import _allowed, _asset, check_report_name
+from crywolf.results.plain import plain
 from crywolf.results.words import printable
 from crywolf.tables import replacing
 from crywolf.tables.formulas import defused
@@ -41,11 +42,11 @@ def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> Non
 
 
 def _data(result: "NewClasses") -> dict[str, Any]:
-    """`takenFor[a][b]` is the share of a's items that a model takes for b."""
+    """`takenFor[a][b]` is the share of a's items that a model takes for b. Unknowns are None."""
     names = result.old_classes
     codes = {name: code for code, name in enumerate(names)}
-    taken_for, separation = np.zeros((2, len(names), len(names)))
-    for first, second, apart, one_way, other_way in result.confusion.rows():
+    taken_for, separation = np.full((2, len(names), len(names)), np.nan)
+    for first, second, apart, one_way, other_way in result.confusion.drop_nulls().rows():
         a, b = codes[first], codes[second]
         taken_for[a, b], taken_for[b, a] = one_way, other_way
         separation[a, b] = separation[b, a] = apart
@@ -54,7 +55,7 @@ def _data(result: "NewClasses") -> dict[str, Any]:
         "names": [printable(name) for name in names],
         "savedNames": defused(pl.Series(names)).to_list(),
         "sizes": [sizes[name] for name in names],
-        "takenFor": taken_for.round(4).tolist(),
-        "separation": separation.round(2).tolist(),
-        "wishes": [[None if np.isnan(x) else x for x in row] for row in result.stated.tolist()],
+        "takenFor": plain(taken_for.round(4)),
+        "separation": plain(separation.round(2)),
+        "wishes": plain(result.stated),
     }

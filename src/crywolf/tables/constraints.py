@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
@@ -17,6 +18,7 @@ from crywolf.tables.sheet import Sheet
 from crywolf.tables.sources import is_frame, read_table
 
 _SOURCE = "the matrix"
+_MOST_ROWS = 20_000
 _RANGE = "Use a number from -1 (keep apart) to +1 (merge), or leave it blank for no opinion."
 
 
@@ -63,7 +65,7 @@ def read_constraints(source: Any, classes: Sequence[str]) -> tuple[Floats, Accou
     elif isinstance(source, Mapping) and not any(isinstance(v, list) for v in source.values()):
         cells = list(_from_pairs(source, known))
     elif is_frame(source) or isinstance(source, Mapping):
-        sheet = read_table(source, name=_SOURCE)
+        sheet = _without_blank_rows(read_table(source, name=_SOURCE))
         cells, account = _from_sheet(sheet, known), sheet.account
     else:
         cells = _from_array(source, known)
@@ -101,6 +103,16 @@ def _from_array(source: Any, known: _Classes) -> list[_Cell]:
     return _without_padding(list(_from_pairs(pairs, known)))
 
 
+def _without_blank_rows(sheet: Sheet) -> Sheet:
+    if sheet.frame.height > _MOST_ROWS:
+        raise CrywolfError(
+            f"{sheet.account.source} has over {_MOST_ROWS:,} rows, too many for a matrix.",
+            "Check that it is the matrix of classes, and not the items.",
+        )
+    blank = [not any(map(class_key, row)) for row in sheet.frame.rows()]
+    return sheet.without(np.array(blank, dtype=bool), "empty")
+
+
 def _from_sheet(sheet: Sheet, known: _Classes) -> list[_Cell]:
     columns, source = sheet.frame.get_columns(), sheet.account.source
     headed = [column.name in known for column in columns]
@@ -109,7 +121,7 @@ def _from_sheet(sheet: Sheet, known: _Classes) -> list[_Cell]:
     if all(headed) and sheet.account.rows == len(columns):  # The rows follow the columns.
         sides = [columns[position].name for position in sheet.positions()]
     elif len(columns) > 1:
-        sides = columns.pop(0).to_list()
+        sides = columns.pop(headed.index(False) if headed.count(False) == 1 else 0).to_list()
     else:
         raise CrywolfError(
             f"{source} is not a matrix.", "Put the classes across its top and down its side."
@@ -120,16 +132,25 @@ def _from_sheet(sheet: Sheet, known: _Classes) -> list[_Cell]:
     cells = [
         _Cell(rows[at], top, float(value), f"{sheet.where(at)}, column {listing([column.name])}")
         for top, column in zip(tops, columns, strict=True)
-        for at, value in enumerate(numbers(sheet, column))
+        for at, value in enumerate(_wishes(sheet, column))
     ]
     return _without_padding(cells, rows)
 
 
 def _from_list(sheet: Sheet, known: _Classes) -> Iterator[_Cell]:
     first, second, values = sheet.frame.get_columns()
-    for at, value in enumerate(numbers(sheet, values)):
+    for at, value in enumerate(_wishes(sheet, values)):
         place = sheet.where(at)
         yield _Cell(known.code(first[at], place), known.code(second[at], place), value, place)
+
+
+def _wishes(sheet: Sheet, column: pl.Series) -> Floats:
+    """A failed formula is no blank: it stood for a wish."""
+    for at, cell in enumerate(column):
+        if isinstance(cell, str) and cell.startswith("#"):
+            place = f"{sheet.where(at)}, column {listing([column.name])}"
+            raise CrywolfError(f"{place} has {listing([cell])}.", _RANGE)
+    return numbers(sheet, column)
 
 
 def _require_no_lost_row(sheet: Sheet, rowless: list[str]) -> None:

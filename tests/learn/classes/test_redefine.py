@@ -253,3 +253,12 @@ def test_public_classes_are_recovered_better_than_by_a_plain_mixture(data, name,
     found = cw.redefine_classes(points, labels, {(pair[0], pair[0]): -1, (halved, "twin"): 0.5})
     plain = GaussianMixture(len(set(truth)), random_state=0, tol=0.1).fit_predict(points * 1.0)
     assert ari(truth, found.labels) > max(0.9, ari(truth, plain), ari(truth, labels))
+
+
+def test_a_tiny_class_gets_no_figures_and_is_not_merged():
+    points, truth = blobs([0, 9])
+    truth[0] = 2
+    found = cw.redefine_classes(points, truth)
+    assert found.confusion["separation"].to_list() == [1, None, None]
+    assert found.before.by_class["2"].value is None
+    assert found.classes == ("0", "1", "2")

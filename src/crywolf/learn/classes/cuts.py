@@ -11,7 +11,7 @@ from crywolf.results.arrays import Bools, Floats
 NO_GAP = 2.65
 """The gap between the halves of one bell curve, in their standard deviations."""
 _SEARCHED = 1_500
-_SMALLEST_SHARE = 0.05
+SMALLEST_SHARE = 0.05
 _FEWEST = 10
 
 
@@ -65,7 +65,7 @@ class Cutter:
             parts = points[drawn & ~second], points[drawn & second]
             if min(map(len, parts)) < _FEWEST / 2:
                 return 0.0
-            scatter = sum(np.atleast_2d(np.cov(part.T)) for part in parts) / 2
+            scatter = np.mean([np.atleast_2d(np.cov(part.T)) for part in parts], axis=0)
             covariance = self._prior.covariance(scatter, drawn.sum())
             low, high = (part.mean(axis=0) for part in parts)
             line = np.linalg.solve(covariance, high - low)
@@ -80,7 +80,7 @@ class Cutter:
 
 
 def _is_lopsided(second: Bools) -> bool:
-    return not _SMALLEST_SHARE <= second.mean() <= 1 - _SMALLEST_SHARE
+    return not SMALLEST_SHARE <= second.mean() <= 1 - SMALLEST_SHARE
 
 
 def _two_means(points: Floats) -> Bools:
@@ -99,4 +99,4 @@ def _two_means(points: Floats) -> Bools:
             if (explained := second.var() * np.square(high - low).sum()) > best:
                 best, chosen = explained, second
             second = centred @ (high - low) > (high + low) @ (high - low) / 2
-    return chosen
+    return np.asarray(chosen)

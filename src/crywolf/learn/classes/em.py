@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from crywolf.learn.classes.mixture import Mixture, one_hot
+from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
 from crywolf.learn.classes.plan import Plan
 from crywolf.learn.classes.telling import Sample
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -14,6 +14,7 @@ _HOME = 9.0
 """The log odds that an item's own label is worth, where the diagonal lets it leave."""
 _PULL = 4.0
 _CORE = 0.1
+_UNLABELLED_VOICE = 0.2
 _STEPS = 30
 
 
@@ -21,16 +22,19 @@ _STEPS = 30
 class Fit:
     """`pulls` are log odds for each old class, then for no label, to enter each part.
 
-    `shares` are the sample's memberships of the parts.
+    `mixture` places labelled items and `finer` the others. `shares` are the sample's memberships.
     """
 
     mixture: Mixture
+    finer: Mixture
     pulls: Floats
     shares: Floats
 
     def memberships(self, points: Floats, labels: Ints) -> Floats:
-        densities = self.mixture.log_densities(self.mixture.distances(points))
-        return np.asarray(softmax(densities + self.pulls[labels], axis=1))
+        odds = self.pulls[labels]
+        for rows, mixture in ((labels >= 0, self.mixture), (labels < 0, self.finer)):
+            odds[rows] += mixture.log_densities(mixture.distances(points[rows]))
+        return np.asarray(softmax(odds, axis=1))
 
 
 def fitted(sample: Sample, plan: Plan, wishes: Floats) -> Fit:
@@ -45,6 +49,7 @@ def fitted(sample: Sample, plan: Plan, wishes: Floats) -> Fit:
     claims = by_label @ softmax(mixture.log_densities(distances), axis=1)
     doors = _doors(wishes, home, same_class > 0, claims)
     cores = _cores(plan.parts.codes, distances)
+    voices = _voices(plan.parts.codes < 0, sample.weights)[:, None]
     for _ in range(_STEPS):
         flows = by_label @ shares @ same_class / by_label.sum(axis=1, keepdims=True)
         pulls = _pulls(wishes, flows, home, doors)
@@ -52,9 +57,19 @@ def fitted(sample: Sample, plan: Plan, wishes: Floats) -> Fit:
         shares[cores] = start[cores]
         if np.abs(shares - last).sum() < 1e-3 * np.count_nonzero(shares.max(axis=1) < 1) + 1e-9:
             break
-        mixture = Mixture.fit(points, shares, prior, sample.weights, distances)
+        mixture = Mixture.fit(points, shares * voices, prior, sample.weights, distances)
         distances = mixture.distances(points)
-    return Fit(mixture, pulls, shares)
+    fine = Prior.for_telling_apart(points, plan.parts.codes, sample.binary)
+    fit = Fit(mixture, Mixture.fit(points, shares * voices, fine, sample.weights), pulls, shares)
+    unlabelled = np.setdiff1d(np.flatnonzero(labels < 0), cores)
+    shares[unlabelled] = fit.memberships(points[unlabelled], labels[unlabelled])
+    return fit
+
+
+def _voices(unplaced: Bools, weights: Floats) -> Floats:
+    """Real classes are no bell curves, so a crowd of unlabelled items would drag them astray."""
+    allowed = _UNLABELLED_VOICE * weights[~unplaced].sum()
+    return np.where(unplaced, allowed / max(weights[unplaced].sum(), allowed), 1)
 
 
 def _pulls(wishes: Floats, flows: Floats, home: Bools, doors: Bools) -> Floats:

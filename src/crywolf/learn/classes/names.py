@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from crywolf.learn.features import Encoder
-from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.arrays import Bools, Ints
 from crywolf.tables.classes import class_key
 
 _MOST_NAMED = 3
@@ -42,7 +42,7 @@ def mark_of(
 def class_names(
     old: tuple[str, ...],
     homes: Bools,
-    sizes: Floats,
+    sizes: Ints,
     codes: tuple[Ints, Ints],
     described: tuple[Any, Encoder],
 ) -> tuple[str, ...]:
@@ -64,7 +64,7 @@ def class_names(
 
     names = []
     for new, founders in enumerate(homes.T):
-        largest = sorted(np.flatnonzero(founders), key=lambda code: -sizes[code, new])
+        largest = sorted(np.flatnonzero(founders).tolist(), key=lambda code: -sizes[code, new])
         words = [named(code, new) for code in sorted(largest[:_MOST_NAMED])]
         more = [f"{len(largest) - _MOST_NAMED} more"] if len(largest) > _MOST_NAMED else []
         names.append(" + ".join(words + more) or "new group")

@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from crywolf.learn.classes.cuts import NO_GAP, Cut, Cutter
+from crywolf.learn.classes.cuts import NO_GAP, SMALLEST_SHARE, Cut, Cutter
 from crywolf.learn.classes.mixture import Prior
 from crywolf.learn.classes.telling import Sample
 from crywolf.results.arrays import Floats, Ints
 
 _CLEAR_GAP = 3.4
+_USUAL_GAP = 4.5
 _OBVIOUS_GAP = 6
 _MOST_PARTS = 10
 _MOST_COMPARED = 8
@@ -47,7 +48,9 @@ class Parts:
     def split_best(self, classes: list[int], needed: float = 0) -> bool:
         """Cut the part of these `classes` with the widest gap, if it is at least `needed`."""
         parts = [part for part, origin in enumerate(self.origins) if origin in classes]
-        cuts = [(part, cut) for part in parts if (cut := self._cut(part)) and cut.gap >= needed]
+        cuts = [(part, cut) for part in parts if (cut := self._cut(part))]
+        if needed:
+            cuts = [(part, cut) for part, cut in cuts if self._is_worth(part, cut, needed)]
         if not cuts:
             return False
         part, cut = max(cuts, key=lambda pair: pair[1].gap)
@@ -70,6 +73,11 @@ class Parts:
             self.codes[strangers] = len(self.origins)
             self.origins.append(-1)
 
+    def _is_worth(self, part: int, cut: Cut, needed: float) -> bool:
+        """A knot of near-copies has a wide gap around it, and is still no class."""
+        size = np.count_nonzero(self._sample.labels == self.origins[part])
+        return cut.gap >= needed and np.bincount(cut.second).min() >= SMALLEST_SHARE * size
+
     def _cut(self, part: int) -> Cut | None:
         if part not in self._cuts:
             self._cuts[part] = self._cutter.cut(self._sample.points[self.codes == part])
@@ -80,4 +88,4 @@ class Parts:
         """Real classes are lumpy, so a gap must be wider than those inside the whole classes."""
         whole = np.flatnonzero(self._diagonal >= 0)[:_MOST_COMPARED].tolist()
         gaps = [cut.gap for code in whole if (cut := self._cut(code))]
-        return max(_CLEAR_GAP, 1.15 * float(np.quantile(gaps, 0.75))) if gaps else _CLEAR_GAP
+        return max(_CLEAR_GAP, 1.15 * float(np.quantile(gaps, 0.75))) if gaps else _USUAL_GAP

@@ -12,7 +12,7 @@ from crywolf.learn.classes.em import Fit, fitted
 from crywolf.learn.classes.mixture import one_hot
 from crywolf.learn.classes.names import class_names
 from crywolf.learn.classes.plan import Plan, planned, settled
-from crywolf.learn.classes.result import NewClasses, Recognition
+from crywolf.learn.classes.result import NewClasses
 from crywolf.learn.classes.space import Space, sample_of
 from crywolf.learn.classes.telling import Sample, by_class
 from crywolf.learn.features import encode
@@ -78,26 +78,12 @@ def redefine_classes(
         labels=np.array(new, dtype=object)[codes],
         items=_items(table, new, codes, memberships),
         mapping=findings.mapping_of(flows, old, new),
-        merged={
-            name: tuple(old[code] for code in np.flatnonzero(founders))
-            for name, founders in zip(new, homes.T, strict=True)
-            if founders.sum() > 1
-        },
-        split={
-            name: tuple(new[code] for code in np.flatnonzero(parts))
-            for name, parts in zip(old, homes, strict=True)
-            if parts.sum() > 1
-        },
+        merged=findings.several_in(homes.T, new, old),
+        split=findings.several_in(homes, old, new),
         constraints=findings.outcomes_of(stated, flows, old),
         confusion=findings.confusion_of(sample, before, old),
-        before=Recognition(
-            *findings.recognition_of(sample, before, sample.labels, old, confidence),
-            guessing=float(flows[:-1].sum(axis=1).max() / flows[:-1].sum()),
-        ),
-        after=Recognition(
-            *findings.recognition_of(sample, after, codes[rows], new, confidence),
-            guessing=float(flows[:-1].sum(axis=0).max() / flows[:-1].sum()),
-        ),
+        before=findings.recognition_of(sample, before, sample.labels, old, confidence),
+        after=findings.recognition_of(sample, after, codes[rows], new, confidence),
         stated=stated,
         sampled=len(rows),
         confidence=confidence,

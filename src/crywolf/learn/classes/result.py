@@ -156,7 +156,7 @@ class NewClasses(Result):
         ]
         alike = [
             (a, b, f"{apart:.2f}", percent(a_as_b), percent(b_as_a))
-            for a, b, apart, a_as_b, b_as_a in self.confusion.head(_MOST_PAIRS).rows()
+            for a, b, apart, a_as_b, b_as_a in self.confusion.drop_nulls().head(_MOST_PAIRS).rows()
         ]
         found = f"Found ({stated_percent(self.confidence)} interval)"
         tables = [

@@ -43,11 +43,12 @@ class Space:
     @classmethod
     def of(cls, matrix: Any, labels: Ints) -> "Space":
         """The space for a shuffled sample. Constant columns are left out."""
+        axes: Floats | None = None
         if sparse.issparse(matrix):
             none = np.empty(0)
             axes = _principal_axes(matrix, MOST_DIRECTIONS)
             return cls(none.astype(int), none, none, np.zeros(axes.shape[1], bool), axes)
-        columns, axes = np.flatnonzero(np.ptp(matrix, axis=0) > 0), None
+        columns = np.flatnonzero(np.ptp(matrix, axis=0) > 0)
         if len(columns) > MOST_DIRECTIONS:
             columns = columns[_telling(matrix[:, columns], labels)[: MOST_DIRECTIONS // 2]]
             axes = _principal_axes(matrix[: _MOST_CELLS // matrix.shape[1]], MOST_DIRECTIONS // 2)
@@ -61,7 +62,7 @@ class Space:
 
     def points(self, matrix: Any) -> Floats:
         """Rows of the features as points in this space."""
-        if sparse.issparse(matrix):
+        if self.axes is not None and not len(self.columns):
             return np.asarray(matrix @ self.axes)
         scaled = ((matrix[:, self.columns] - self.centre) / self.spread).clip(-_FARTHEST, _FARTHEST)
         return np.asarray(scaled if self.axes is None else np.hstack([scaled, matrix @ self.axes]))
@@ -71,7 +72,8 @@ def _robust_spread(columns: Floats) -> Floats:
     """A deviation that a few wild cells cannot inflate."""
     low = np.quantile(columns, 0.005, axis=0, method="higher")
     high = np.quantile(columns, 0.995, axis=0, method="lower")
-    return np.where(high > low, columns.clip(low, high).std(axis=0), columns.std(axis=0))
+    trimmed = columns.clip(low, high).std(axis=0)
+    return np.asarray(np.where(high > low, trimmed, columns.std(axis=0)))
 
 
 def _telling(matrix: Floats, labels: Ints) -> Ints:

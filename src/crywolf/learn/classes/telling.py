@@ -40,11 +40,15 @@ class Sample:
                 found[judged] = mixture.log_densities(mixture.distances(self.points[judged]))
         return found
 
+    def size(self, among: Bools) -> int:
+        """The number of independent units `among` some of the sample."""
+        return len(np.unique(self.units[among]))
+
     def accuracy(self, right: Bools, among: Bools, confidence: float) -> Estimate:
         """The share of items that are `right`, `among` some of the sample."""
         totals = np.bincount(self.units[among], self.weights[among])
         reason = "too few items have a label"
-        if np.count_nonzero(totals) < FOLDS:
+        if self.size(among) < FOLDS:
             return Estimate.undefined(reason)
         # Halved, because the folds' models share items, so that their errors go together.
         worth = totals.sum() ** 2 / np.square(totals).sum() / 2
@@ -53,7 +57,7 @@ class Sample:
 
     def doubt(self, first: Bools, second: Bools) -> float:
         """The standard error of the separation of two sets that do not differ."""
-        return float(np.sqrt(sum(1 / len(np.unique(self.units[s])) for s in (first, second)) / 3))
+        return float(np.sqrt(sum(1 / self.size(s) for s in (first, second)) / 3))
 
     def local_separation(self, first: Bools, second: Bools) -> float:
         """Separation by nearest neighbours, which sees shapes that a bell curve cannot."""

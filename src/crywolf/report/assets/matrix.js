@@ -44,12 +44,13 @@ function paint(a, b) {
   if (share > 0) cell.append(make("small", {}, percent(share)));
   cell.classList.toggle("diagonal", a === b);
   cell.style.setProperty("--shade", `${Math.min(Math.sqrt(share) * 90, 50)}%`);
-  const said = [title(a, b), a === b ? "on its own" : `confused ${percent(share)}`];
+  const said = [title(a, b), ...(separation[a][b] === null ? [] : [`confused ${percent(share)}`])];
   cell.ariaLabel = [...said, wish === null ? "no opinion" : signed(wish)].join(", ");
 }
 
 function evidence() {
   if (row === column) return `${sizes[row].toLocaleString("en")} items. Does it hold more than one kind?`;
+  if (separation[row][column] === null) return "There are too few items to compare these classes.";
   const taken = (a, b) =>
     `${percent(takenFor[a][b])} of the ${sizes[a].toLocaleString("en")} “${names[a]}” for “${names[b]}”`;
   return `A model takes ${taken(row, column)}, and ${taken(column, row)}. Their separation is ` +
