@@ -2,7 +2,8 @@
 
 Nothing here depends on why or when an item was drawn or answered. Each test reads the main lane's
 items in the order of their random numbers, up to the first one not drawn, and takes an item with
-no label for whatever would hurt most.
+no label for whatever would hurt most. Where groups repeat, the first items of the groups must pass
+by themselves too.
 """
 
 from bisect import bisect_left
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crywolf.audit.boundary import RateTest
+from crywolf.audit.groups import firsts
 from crywolf.audit.question import Question
 from crywolf.audit.sample import NEGATIVE, POSITIVE, Sample
 from crywolf.audit.strata import MAIN
@@ -73,9 +75,33 @@ def falls_short(sample: Sample, question: Question, plan: Plan) -> bool:
     """Whether a fixed threshold is shown to be under its floor on precision."""
     if question.precision is None or question.threshold is None:
         return False
-    _, states, complete = Runs(sample).down_to(sample.strata.bands.ending_at(question.threshold))
+    run = Runs(sample).down_to(sample.strata.bands.ending_at(question.threshold))
     test = RateTest(1 - question.precision, question.risk, plan.precision_horizon)
-    return test.passes(states == NEGATIVE, total=len(states) if complete else None)
+    return run.passes(test, run.states == NEGATIVE)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Items in random order. `complete` is whether the pool has no more of their kind."""
+
+    scores: Floats
+    states: Ints
+    groups: Ints | None
+    complete: bool
+
+    def where(self, kept: Bools) -> "Run":
+        groups = None if self.groups is None else self.groups[kept]
+        return Run(self.scores[kept], self.states[kept], groups, self.complete)
+
+    def passes(self, test: RateTest, hits: Bools, *, counted: Bools | None = None) -> bool:
+        """Whether the trials pass. Those not `counted` still add to the length of the run."""
+        total = len(hits) if self.complete else None
+        kept = slice(None) if counted is None else counted
+        if not test.passes(hits[kept], total=total):
+            return False
+        return self.groups is None or test.passes(
+            hits[kept][firsts(self.groups[kept])], total=total
+        )
 
 
 class Runs:
@@ -88,11 +114,12 @@ class Runs:
         main = main[np.argsort(sample.numbers[main])]
         self._numbers, self._bands = sample.numbers[main], sample.bands[main]
         self._scores, self._states = sample.scores[main], sample.states[main]
+        repeats = sample.groups is not None and not firsts(sample.groups[main]).all()
+        self._groups = sample.groups[main] if repeats and sample.groups is not None else None
 
-    def down_to(self, band: int) -> tuple[Floats, Ints, bool]:
-        """Scores and states in random order, and whether that is every such item in the pool."""
-        run = (self._bands <= band) & (self._numbers < self._depths[band])
-        return self._scores[run], self._states[run], bool(self._depths[band] == 1)
+    def down_to(self, band: int) -> Run:
+        every = Run(self._scores, self._states, self._groups, bool(self._depths[band] == 1))
+        return every.where((self._bands <= band) & (self._numbers < self._depths[band]))
 
 
 def _precise_thresholds(runs: Runs, question: Question, floor: float, plan: Plan) -> Floats:
@@ -112,44 +139,46 @@ def _precise_thresholds(runs: Runs, question: Question, floor: float, plan: Plan
 def _walk(runs: Runs, test: RateTest, start: int, end: int) -> tuple[list[float], bool]:
     """The scores passed from the edge of band `start` on, and whether band `end` was passed too."""
     edges, single = runs.bands.edges, runs.bands.single_valued()
-    _, states, complete = runs.down_to(start)
-    if not test.passes(states == POSITIVE, total=len(states) if complete else None):
+    run = runs.down_to(start)
+    if not run.passes(test, run.states == POSITIVE):
         return [], False
     passed = [float(edges[start])]
     for band in range(start + 1, end + 1):
-        scores, states, complete = runs.down_to(band)
+        run = runs.down_to(band)
+        scores = run.scores
         steps = np.unique(scores[(scores < edges[band - 1]) & np.isfinite(scores)])[::-1]
         # Thresholds above the band's highest drawn score have a run of their own to pass.
         gap = edges[band - 1 : band][: 0 if single[band] else 1]
-        reached = _passing(test, np.concatenate([gap, steps]), scores, states == POSITIVE, complete)
+        reached = _passing(test, np.concatenate([gap, steps]), run)
         passed += steps[: max(reached - len(gap), 0)].tolist()
         if reached < len(gap) + len(steps) or not len(scores):
             return passed, False
     return passed, True
 
 
-def _passing(
-    test: RateTest, thresholds: Floats, scores: Floats, hits: Bools, complete: bool
-) -> int:
+def _passing(test: RateTest, thresholds: Floats, run: Run) -> int:
     """How many of the descending thresholds pass before the first one that fails."""
+    scores, hits = run.scores, run.states == POSITIVE
     trials = len(scores) - np.searchsorted(np.sort(scores), thresholds)
     misses = np.count_nonzero(~hits) - np.searchsorted(np.sort(scores[~hits]), thresholds)
     # Most runs pass at their very end, and only the others need a look at every point.
-    for doubtful in np.flatnonzero(misses > test.allowances(len(scores))[trials]):
-        run = hits[scores >= thresholds[doubtful]]
-        if not test.passes(run, total=len(run) if complete else None):
-            return int(doubtful)
+    doubtful = (misses > test.allowances(len(scores))[trials]) | (run.groups is not None)
+    for place in np.flatnonzero(doubtful):
+        above = run.where(scores >= thresholds[place])
+        if not above.passes(test, above.states == POSITIVE):
+            return int(place)
     return len(thresholds)
 
 
 def _recalled_threshold(runs: Runs, question: Question, test: RateTest) -> float | None:
     """The highest threshold that enough of the positives reach. Lower ones then pass as well."""
-    scores, states, complete = runs.down_to(runs.bands.ending_at(question.lowest))
-    scores, positive = scores[states != NEGATIVE], states[states != NEGATIVE] == POSITIVE
+    run = runs.down_to(runs.bands.ending_at(question.lowest))
+    run = run.where(run.states != NEGATIVE)
+    scores, positive = run.scores, run.states == POSITIVE
 
     def passes(threshold: float) -> bool:
         caught = scores >= threshold
-        return test.passes(caught[positive | ~caught], total=len(scores) if complete else None)
+        return run.passes(test, caught, counted=positive | ~caught)
 
     if question.threshold is not None:
         return float(scores.dtype.type(question.threshold)) if passes(question.threshold) else None

@@ -194,6 +194,7 @@ class Comparison(Rounds[bool]):
             numbers=np.array([number for _, number, _ in rows]),
             labels=np.array([UNKNOWN if y is None else y for _, _, y in rows], dtype=np.intp),
             depths=depths,
+            groups=self._groups_of([draw for draw, _, _ in rows]),
         )
 
     def _chance(self, sample: PairedSample) -> float:

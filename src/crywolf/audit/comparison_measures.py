@@ -60,7 +60,7 @@ class PairedMeasures:
             strata.append(Stratum(sample.design.sizes[stratum], seen, counts[UNKNOWN], kinds))
         # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
         risk = (1 - self._design.test.confidence) * (1 if self._design.measure_all else 0.5)
-        self._resampled = Resampled(strata, 1 - risk)
+        self._resampled = Resampled(strata, 1 - risk, sample.crowding())
 
     def all(self) -> dict[str, Paired]:
         return {

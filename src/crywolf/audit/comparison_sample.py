@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.audit.comparison_verdict import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, Test
+from crywolf.audit.groups import crowding, firsts
 from crywolf.audit.question import MOST_LABELS
 from crywolf.audit.rounds import shared_out
 from crywolf.results.arrays import Floats, Ints
@@ -67,6 +68,15 @@ class PairedSample:
     numbers: Floats
     labels: Ints
     depths: Floats
+    groups: Ints | None = None
+
+    def crowding(self) -> float:
+        """How many of the labelled items are worth one independent item."""
+        seen = self.labels != UNKNOWN
+        groups = None if self.groups is None else self.groups[seen]
+        # On a disagreement, what counts is which model was right.
+        right = self.labels[seen] ^ (self.strata[seen] == ONLY_A)
+        return crowding(right[:, None] * 1.0, np.maximum(self.strata[seen], ONLY_B), groups)
 
     @cached_property
     def counts(self) -> Ints:
@@ -83,6 +93,9 @@ class PairedSample:
         steps = np.eye(6)[3 * self.strata[rows] + self.labels[rows]].reshape(-1, 2, 3)
         bounds = test.break_even(alarms * 1.0, others * 1.0)
         shown = test.lead(steps.cumsum(axis=0), *bounds).max(axis=0, initial=0) >= 1
+        if self.groups is not None:  # The first items of the groups must show it by themselves.
+            apart = steps[firsts(self.groups[rows])].cumsum(axis=0)
+            shown &= test.lead(apart, *bounds).max(axis=0, initial=0) >= 1
         # Withdrawing a verdict that later labels have undone can only remove errors.
         shown &= test.lead(steps.sum(axis=0) * [1, 1, 0], *bounds) >= _STILL_LEADS
         return int(shown[1]) if shown.sum() == 1 else None

@@ -36,7 +36,8 @@ class Counts:
     """One side of a threshold, by slice and descending band.
 
     `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
-    `falling` assumes that the rate does not rise as the score falls.
+    `falling` assumes that the rate does not rise as the score falls. `crowding` items of one
+    group are worth one independent item.
     """
 
     sizes: Floats
@@ -45,6 +46,7 @@ class Counts:
     unknown: Floats
     guesses: Floats
     falling: bool
+    crowding: float = 1
 
     @property
     def labels(self) -> float:
@@ -188,6 +190,10 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
         # The pool has no such item, yet a few new items might be.
         none, some = np.zeros(_DRAWS), rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
         return Totals(none, some, some, none)
+    worth = counts.crowding
+    sizes, positives, negatives, unknown = (
+        x / worth for x in (sizes, positives, negatives, unknown)
+    )
     drawn = positives + negatives + unknown
     # With these shapes a rate varies by p(1 - p) / (n - 1), the unbiased estimate of its variance.
     scale = np.maximum(drawn - 2, 1) / np.maximum(drawn, 1)
@@ -213,7 +219,7 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
     more = (surprise if counts.falling else against) * weights.max() + overlooked
     more = more * (1 - many / total)
-    few, many = few - fewer, np.minimum(many + more, total)
+    few, many, total = worth * (few - fewer), worth * np.minimum(many + more, total), worth * total
     return Totals(few, many, total - few, total - many)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from crywolf.audit.extraction_measures import StageMeasures
 from crywolf.audit.extraction_pool import FLAGGED, SpanPool
 from crywolf.audit.extraction_result import ExtractionAdvice, ExtractionResult
+from crywolf.audit.groups import crowding
 from crywolf.audit.question import MOST_LABELS, finite_score, whole_number
 from crywolf.audit.rounds import Rounds, Saved, cost_of, earlier_ones, shared_out
 from crywolf.audit.span_matching import Tally, tally
@@ -179,11 +180,18 @@ class Extraction(Rounds[Marks]):
         rows, counts = self._in_order(), self._spans.counts
         predicted = self._spans.predicted([draw.item for draw, _, _ in rows])
         tallies: list[list[Tally | None]] = [[] for _ in range(self._strata)]
+        seen = []
         for draw, _, answer in rows:
             own = None if answer is None else tally(predicted[draw.item], answer)
             tallies[draw.stratum].append(own)
+            seen += [] if own is None else [(draw, own)]
+        draws = [draw for draw, _ in seen]
+        strata = np.array([draw.stratum for draw in draws], dtype=np.intp)
+        worth = crowding(np.array([own for _, own in seen], float), strata, self._groups_of(draws))
         squares, spans = (np.bincount(self._codes, counts**n, self._strata) * 1.0 for n in (2, 1))
-        return StageMeasures(self._sampler.sizes, ratio(squares, spans), tallies, self._confidence)
+        return StageMeasures(
+            self._sampler.sizes, ratio(squares, spans), tallies, self._confidence, worth
+        )
 
     def _read_known(self, known: object) -> dict[str, Marks]:
         if known is None:

@@ -35,6 +35,7 @@ class StageMeasures:
         typical: Floats,
         tallies: Sequence[Sequence[Tally | None]],
         confidence: float,
+        crowding: float = 1,
     ) -> None:
         seen = [
             np.array([t for t in each if t is not None], dtype=float).reshape(-1, len(_AT))
@@ -53,7 +54,7 @@ class StageMeasures:
         # New items may be of a kind that the pool lacks: flagged, or not.
         nothing = np.zeros((0, len(_AT)))
         strata += [Stratum(0, nothing, 0, _extremes(spans, usual)) for spans in (0, 1)]
-        self._resampled = Resampled(strata, confidence)
+        self._resampled = Resampled(strata, confidence, crowding)
 
     def stage(self, hits: str, lacking: str | None = None) -> Stage:
         """`hits` is a field of `Tally`. `lacking` is why the stage cannot be measured, if so."""

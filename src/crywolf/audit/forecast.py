@@ -181,7 +181,8 @@ class Forecast:
         if question.recall is None or self._shown.refuted:
             return np.full(DRAWS, np.inf)
         last = self._bands.ending_at(question.lowest)
-        scores, states, _ = Runs(self._sample).down_to(last)
+        run = Runs(self._sample).down_to(last)
+        scores, states = run.scores, run.states
         seen = scores[(states != NEGATIVE) & (states != PENDING)]
         size = max(self._sizes[: last + 1].sum(), 1)
         new = min(labels, size - np.count_nonzero(states != PENDING))

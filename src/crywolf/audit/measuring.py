@@ -86,7 +86,9 @@ class Measuring:
             return measures.precision()
         hits, unknown = above.positives.sum(), above.unknown.sum()
         lows, highs = exact_bounds(
-            [hits, hits + unknown], above.labels + unknown, self._question.confidence
+            np.array([hits, hits + unknown]) / above.crowding,
+            (above.labels + unknown) / above.crowding,
+            self._question.confidence,
         )
         return Estimate.of(hits / above.labels, lows[0], highs[1])
 
@@ -125,7 +127,7 @@ class Measuring:
 
     def _assumptions(self) -> tuple[str, ...]:
         question = self._question
-        sentences = ["New items are taken to be independent, and from the same source as the pool."]
+        sentences = ["New items are taken to come from the same source as the pool."]
         if question.none_below is not None and not self._findings.shown.refuted:
             sentences.append(
                 f"Recall assumes that no item scoring under {score_text(question.none_below)} is "
@@ -150,13 +152,13 @@ class Measuring:
                 if self._findings.shown.refuted
                 else f"Recall rests on your assumption that {claim}. The {labels} there agree."
             )
-        if self._pool.groups is not None:
-            groups = self._pool.groups[self._positions[sample.positive]]
+        if sample.groups is not None:
+            groups = sample.groups[sample.positive]
             if len(np.unique(groups)) < 0.9 * len(groups):
                 notes.append(
                     f"The {len(groups):,} positives found come from only "
-                    f"{counted(len(np.unique(groups)), 'group')}. The figures hold for items from "
-                    "this pool's groups; for new groups they are less sure than they look."
+                    f"{counted(len(np.unique(groups)), 'group')}. The figures allow for that, so "
+                    "a pool with more groups may help more than further labels."
                 )
         return tuple(notes)
 

@@ -139,6 +139,7 @@ class Progress:
             scores=self.pool.scores[self._positions],
             numbers=self.pool.numbers[self._positions],
             states=np.array(self._states, dtype=np.intp),
+            groups=None if self.pool.groups is None else self.pool.groups[self._positions],
         )
 
     def _pilot_is_over(self) -> bool:

@@ -172,17 +172,19 @@ class Rounds(ABC, Generic[Answer]):
                 rows.append((draw, float(numbers[row]), self._label(draw.item)))
         return rows[::-1]
 
+    def _groups_of(self, draws: Sequence[Draw]) -> Ints | None:
+        if self._pool.groups is None:
+            return None
+        drawn = (draw.item for draw in self._ledger.draws)
+        group = dict(zip(drawn, self._pool.groups[self._positions].tolist(), strict=True))
+        return np.array([group[draw.item] for draw in draws], dtype=np.intp)
+
     def _cautions(self, unknown: int) -> list[str]:
         notes = []
         if unknown:
             notes.append(
                 f"Skipped, tied or late: {counted(unknown, 'item')}. The values leave them out, "
                 "and the intervals allow for their going either way."
-            )
-        if self._pool.groups is not None and self._pool.groups.max() + 1 < len(self._pool):
-            notes.append(
-                "Items are taken to be independent, yet some share a group. The answer holds for "
-                "more items from these groups; for new groups it is less sure than stated."
             )
         return notes
 

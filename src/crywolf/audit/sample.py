@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.audit.estimates import Counts
+from crywolf.audit.groups import crowding
 from crywolf.audit.strata import Strata
 from crywolf.results.arrays import Bools, Floats, Ints
 
@@ -29,6 +30,7 @@ class Sample:
     scores: Floats
     numbers: Floats
     states: Ints
+    groups: Ints | None = None
 
     def count(self, chosen: Bools | None = None) -> Ints:
         """How many of the drawn items, or of those chosen, lie in each stratum."""
@@ -58,7 +60,10 @@ class Sample:
             self.count(chosen & which).sum(axis=0) * 1.0
             for which in (self.positive, self.labelled, True)
         )
+        seen = chosen & self.labelled
+        groups = None if self.groups is None else self.groups[seen]
         return Counts(
+            crowding=crowding(self.positive[seen, None] * 1.0, self.codes[seen], groups),
             sizes=sizes.sum(axis=0) * 1.0,
             positives=positives,
             negatives=labels - positives,

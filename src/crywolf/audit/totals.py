@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crywolf.results import Estimate
-from crywolf.results.arrays import Floats
+from crywolf.results.arrays import Floats, Ints
 
 Measure = Callable[[Floats], Floats]
 """From totals, along the first axis, to a figure."""
@@ -40,9 +40,12 @@ def ratio(top: Floats, bottom: Floats) -> Floats:
 
 
 class Resampled:
-    """`totals` is the best estimate of the pool's totals. Every stratum has as many extremes."""
+    """`totals` is the best estimate of the pool's totals. Every stratum has as many extremes.
 
-    def __init__(self, strata: Sequence[Stratum], confidence: float) -> None:
+    `crowding` items of one group are worth one independent item.
+    """
+
+    def __init__(self, strata: Sequence[Stratum], confidence: float, crowding: float = 1) -> None:
         rng = np.random.default_rng(0)
         self._place = int((1 - confidence) / 2 * _DRAWS)
         self._extremes = np.array([each.extremes for each in strata], dtype=float)
@@ -53,13 +56,15 @@ class Resampled:
         self.totals: Floats = sizes @ self._means
         self._stands_for = (sizes + 1) / (labels + unknown + 1)
         unknown = np.maximum(unknown, (labels == 0) & (sizes > 0))
-        self._mass = rng.standard_gamma(sizes[:, None], (len(strata), _DRAWS))
-        self._unknown = rng.standard_gamma(unknown[:, None], (len(strata), _DRAWS))
-        weights, sums = zip(*(_reweighted(each.seen, rng) for each in strata), strict=True)
+        self._mass = _weights(sizes, crowding, rng)
+        self._unknown = _weights(unknown, crowding, rng)
+        weights, sums = zip(
+            *(_reweighted(each.seen, crowding, rng) for each in strata), strict=True
+        )
         self._weight, self._sums = np.array(weights) + self._unknown, np.array(sums)
         self._each = ratio(self._mass, self._weight)
         self._known = np.einsum("hd,hkd->kd", self._each, self._sums)
-        self._imagined = rng.exponential(size=_DRAWS)
+        self._imagined = rng.exponential(crowding, size=_DRAWS)
 
     def estimate(self, measure: Measure) -> Estimate:
         low, high = self._low(measure), -self._low(lambda totals: -measure(totals))
@@ -80,8 +85,13 @@ class Resampled:
         return float(np.partition(lows, self._place)[self._place])
 
 
-def _reweighted(seen: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _weights(items: Ints, crowding: float, rng: np.random.Generator) -> Floats:
+    """Draws of the total weight of so many items."""
+    return crowding * rng.standard_gamma(items[:, None] / crowding, (len(items), _DRAWS))
+
+
+def _reweighted(seen: Floats, crowding: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """Draws of the items' total weight, and of their weighted counts."""
     rows, repeats = np.unique(seen, axis=0, return_counts=True)
-    weights = rng.standard_gamma(repeats[:, None], (len(rows), _DRAWS))
+    weights = _weights(repeats, crowding, rng)
     return weights.sum(axis=0), rows.T @ weights
