@@ -51,11 +51,17 @@ def measure(browser, location, length, classes):
         page.wait_for_selector("#text > div")
         page.wait_for_timeout(4000)  # Or the server's own start would be measured.
         page.evaluate(STOPWATCH)
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         for _ in range(PRESSES):
             page.keyboard.press("1")
             page.wait_for_timeout(PAUSE_MS)
         times = page.evaluate("times")
-    return [len(times), *(f"{q:.0f}" for q in np.percentile(times, [50, 95, 100]))]
+        used = {
+            each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]
+        }
+    figures = (*np.percentile(times, [50, 95, 100]), 1000 * used["TaskDuration"] / PRESSES)
+    return [len(times), *(f"{q:.0f}" for q in figures)]
 
 
 if __name__ == "__main__":
@@ -63,7 +69,7 @@ if __name__ == "__main__":
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         show(
             f"Milliseconds from key press to next card, with a press every {PAUSE_MS} ms",
-            ["Cards", "Presses", "Median", "p95", "Worst"],
+            ["Cards", "Presses", "Median", "p95", "Worst", "Page's CPU per press"],
             [
                 [name, *measure(chromium, str(Path(folder, f"{place}.db")), *scene)]
                 for place, (name, *scene) in enumerate(SCENES)

@@ -72,12 +72,13 @@ def test_the_lead_stops_work_and_revokes_a_link_and_a_rater_cannot_get_in(projec
     page.wait_for_selector("#task")
     lead.get_by_label("Stop audit-1").click()
     expect(lead.locator(".tally")).to_contain_text("stopped")
-    press(page, "1")
-    expect(page.locator("#empty")).to_contain_text("All done")
+    in_hand = len(finish(page, lambda text: "1"))
+    assert in_hand <= 3
     lead.get_by_label("Resume audit-1").click()
     press(page, "2")
     saved(page)
     page.close()
     lead.get_by_label("Revoke for ann").click()
     expect(lead.get_by_label("Make link for ann")).to_be_visible()
-    assert [(each.linked, each.answers) for each in project.team().members] == [(False, 2)]
+    (ann,) = project.team().members
+    assert (ann.linked, ann.answers) == (False, in_hand + 1)

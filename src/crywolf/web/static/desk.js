@@ -2,7 +2,6 @@
 import { Outbox } from "./outbox.js";
 import { call } from "./server.js";
 
-const HAND = 3;
 const RECENT = 20;
 const NEWS_MS = 5000;
 const WAITING_MS = 500;
@@ -109,7 +108,7 @@ export class Desk {
   #schedule() {
     const expecting = !this.hand.length && !this.#away && (this.counts.more || this.counts.waiting);
     const wait = this.failure ? Math.min(125 * 2 ** this.#retries, LONGEST_RETRY_MS) : expecting ? WAITING_MS : IDLE_MS;
-    const short = !this.hand.length || (this.hand.length < HAND && this.counts.more && !this.#away);
+    const short = !this.hand.length || (this.hand.length === 1 && this.counts.more && !this.#away);
     if (this.failure || short) this.#timer = setTimeout(() => this.sync(), wait);
   }
 
