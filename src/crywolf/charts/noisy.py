@@ -18,14 +18,12 @@ def noise_chart(confusions: Sequence[Mapping[str, Any]]) -> Chart:
         for row in confusions[:_BARS]
     ]
     bars = alt.Chart(data(rows), width=WIDTH, height=_ROW * max(len(rows), 2))
-    chart = bars.mark_bar(color=PEOPLE).encode(
+    chart: Chart = bars.mark_bar(color=PEOPLE).encode(
         x=alt.X("items:Q", title="Items, roughly").axis(tickMinStep=1, tickCount=6),
         y=alt.Y("pair:N", title=None, sort=None).axis(labelLimit=280),
         tooltip=["pair:N", "items:Q"],
     )
-    chart.description = (
-        "Each bar counts the items that look like one class and carry another's label."
-    )
+    chart.description = "Each bar counts items that look like one class and have another's label."
     return themed(chart, "What items look like \u2192 how they were labelled")
 
 
@@ -39,7 +37,7 @@ def hidden_chart(ranks: Sequence[int], found: Sequence[int], total: Sequence[flo
     ]
     scale = alt.Scale(domain=list(lines), range=[PEOPLE, MODEL])
     base = alt.Chart(data(rows)).mark_line(strokeWidth=2.5, aria=False)
-    chart = base.encode(
+    chart: Chart = base.encode(
         x=alt.X("rank:Q", title="Items, from the most like the found positives").axis(tickCount=6),
         y=alt.Y("positives:Q", title="Positives so far"),
         color=alt.Color("series:N", title=None).scale(scale),

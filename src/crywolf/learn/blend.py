@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from crywolf.results.arrays import Floats, Ints
 
@@ -43,7 +43,9 @@ class Blend:
     def probabilities(self, odds: Floats) -> Floats:
         """A row for each class and a column for each item."""
         mixed = np.einsum("m,mci->ci", self.weights, odds, order="C") + self.offsets[:, None]
-        found: Floats = softmax(mixed, axis=0)
+        mixed -= mixed.max(axis=0)
+        found: Floats = np.exp(mixed, out=mixed)
+        found /= found.sum(axis=0)
         return found
 
 

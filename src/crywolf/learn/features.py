@@ -26,7 +26,7 @@ class Scaling:
     @classmethod
     def of(cls, numbers: Floats) -> "Scaling":
         gaps = np.isnan(numbers)
-        gappy = gaps.any(axis=0)
+        gappy = np.asarray(gaps.any(axis=0))
         present = ~gaps if gappy.any() else np.True_
         count = np.maximum(len(numbers) - gaps.sum(axis=0), 1)
         centre = numbers.sum(axis=0, where=present, dtype=np.float64) / count

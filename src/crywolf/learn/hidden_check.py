@@ -86,7 +86,7 @@ class Check:
             low, high = least, most
         errors = (said - chance[rows])[said >= 0]
         value = chance[pool].sum() + len(pool) * errors.mean()
-        return Estimate.of(float(np.clip(value, low, high)), low, high)
+        return Estimate.of(float(np.clip(value, low, high)), float(low), float(high))
 
     def _head(self, among: Bools | None) -> Ints:
         order = self.order if among is None else self.order[among[self.order]]

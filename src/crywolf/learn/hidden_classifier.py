@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
 
 from crywolf.learn import learners
 from crywolf.learn.features import Encoder
-from crywolf.results.arrays import Bools, Floats
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.tables.features import Features, is_table, read_features
+
+_TRIED_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,15 @@ class Classifier:
     encoder: Encoder
     kinds: dict[str, str]
     model: Any
+    threshold: float
 
     @classmethod
     def trained(cls, features: Features, chance: Floats, seed: int) -> Self:
         """Each item counts as positive by its `chance`, and as negative for the rest."""
         matrix, encoder = learners.encoded(features)
-        if sparse.issparse(matrix):
+        if not isinstance(matrix, np.ndarray):
             weights = np.r_[chance, 1 - chance]
-            rows = np.flatnonzero(weights > 0.01)
+            rows: Ints = np.flatnonzero(weights > 0.01)
             with learners.quietly():
                 model = learners.sparse_logistic(30, seed).fit(
                     matrix[rows % len(chance)], rows < len(chance), sample_weight=weights[rows]
@@ -35,9 +37,12 @@ class Classifier:
         else:
             sides = np.unique(chance > 0.5, return_inverse=True)[1]
             rows, kept = learners.even_sample(sides, 5 * learners.MOST_ROWS, seed)
-            model = ExtraTreesRegressor(**learners.forest_options(matrix.shape[1], seed))
+            tried = min(matrix.shape[1], _TRIED_COLUMNS)
+            model = ExtraTreesRegressor(
+                50, min_samples_leaf=3, max_features=tried, random_state=seed
+            )
             model.fit(matrix[rows], chance[rows], sample_weight=1 / kept[sides[rows]])
-        return cls(encoder, dict(features.kinds), model)
+        return cls(encoder, dict(features.kinds), model, _best_threshold(chance))
 
     def predict_proba(self, features: Any) -> Floats:
         """A row for each item: its probability of being negative, and of being positive."""
@@ -52,5 +57,11 @@ class Classifier:
         return np.column_stack([1 - chance, chance])
 
     def predict(self, features: Any) -> Bools:
-        """Whether each item is more likely positive than not."""
-        return self.predict_proba(features)[:, 1] >= 0.5
+        """Whether each item reaches `threshold`, which is set for the best expected F1."""
+        return self.predict_proba(features)[:, 1] >= self.threshold
+
+
+def _best_threshold(chance: Floats) -> float:
+    """Acting on an item raises F1 when its probability is above half of the best F1."""
+    hits = np.sort(chance)[::-1].cumsum()
+    return float(np.max(hits / (np.arange(1, len(hits) + 1) + hits[-1])))

@@ -43,7 +43,7 @@ class Evidence:
             basis, check = "check", Check.of(self.items, self.order, self.acted, *answers)
             total = _plus(found, check.hidden(fit.chance, confidence))
             chance = self._corrected(fit, check, total, if_random)
-            if blanks := np.count_nonzero(check.answers[check.sample()] == BLANK):
+            if blanks := int((check.answers[check.sample()] == BLANK).sum()):
                 notes.append(f"The interval allows for {counted(blanks, 'blank')} in the check.")
         ranked = np.lexsort((-self.likeness, -chance))
         ranked = ranked[~self.found[ranked]]
@@ -72,9 +72,9 @@ class Evidence:
         """Checked items are known. The rest are rescaled if the check contradicts the model."""
         chance = np.where(check.answers >= 0, check.answers, fit.chance)
         open_ = ~self.found & (check.answers < 0)
-        assert total.value is not None and total.low is not None and total.high is not None
-        if open_.any() and not total.low <= (if_random.value or -1) <= total.high:
-            chance[open_] = shifted(chance[open_], total.value - chance[~open_].sum())
+        value, low, high = _parts(total)
+        if open_.any() and not low <= (if_random.value or -1) <= high:
+            chance[open_] = shifted(chance[open_], value - chance[~open_].sum())
         return chance
 
     def _precision(

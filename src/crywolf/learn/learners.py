@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
@@ -34,7 +33,7 @@ def encoded(features: Features) -> tuple[Matrix, Any]:
 
 
 def learners_for(matrix: Matrix) -> list[Learner]:
-    if sparse.issparse(matrix):
+    if not isinstance(matrix, np.ndarray):
         counts = matrix.data.min(initial=0) >= 0
         return [_terms, _telling_terms] if counts else [_terms]
     return [_thinned(each) for each in (_linear, _kernel, _forest)]
@@ -118,13 +117,10 @@ def _kernel(rows: Matrix, labels: Ints, new: Matrix, seed: int) -> Floats:
     return _by_class(np.concatenate([fit.decision_function(near(lot)) for lot in lots]).T)
 
 
-def forest_options(width: int, seed: int) -> dict[str, Any]:
-    """Leaves of several items, so that no single wrong label decides one."""
-    tried = 0.33 if width < 60 else "sqrt"
-    return {"n_estimators": 50, "min_samples_leaf": 3, "max_features": tried, "random_state": seed}
-
-
 def _forest(rows: Matrix, labels: Ints, new: Matrix, seed: int) -> Floats:
-    fit = ExtraTreesClassifier(**forest_options(rows.shape[1], seed)).fit(rows, labels)
+    """Leaves of several items, so that no single wrong label decides one."""
+    tried = 0.33 if rows.shape[1] < 60 else "sqrt"
+    fit = ExtraTreesClassifier(50, min_samples_leaf=3, max_features=tried, random_state=seed)
+    fit.fit(rows, labels)
     odds: Floats = np.log(fit.predict_proba(new) + 0.05 * np.bincount(labels) / len(labels))
     return odds.T

@@ -12,7 +12,6 @@ from crywolf.learn import suspects_scores as scoring
 from crywolf.learn.options import whole_number
 from crywolf.learn.suspects_result import Suspects
 from crywolf.results import Account
-from crywolf.results.arrays import Floats
 from crywolf.tables import Columns, read_table
 from crywolf.tables.features import Features, is_table, read_features
 from crywolf.tables.probabilities import (
@@ -117,21 +116,23 @@ def _learnt(features: Features, seed: int) -> Suspects:
         note = f"The classes {listing(rare)} are too rare to learn, so their labels look doubtful."
         features = replace(features, notes=(*features.notes, note))
     probabilities = out_of_fold(encoded(features)[0], features.labels, features.groups, seed)
-    return _ranked(features, probabilities, (features.account,), seed)
+    return _ranked(features, lambda rows: probabilities[:, rows], (features.account,), seed)
 
 
 def _ranked(
-    labelled: Features, probabilities: Floats, inputs: tuple[Account, ...], seed: int | None
+    labelled: Features,
+    probabilities: scoring.Probabilities,
+    inputs: tuple[Account, ...],
+    seed: int | None,
 ) -> Suspects:
     labels, names = labelled.labels, pl.Series(labelled.classes, dtype=pl.String)
-    judged = scoring.judge(probabilities, labels)
-    order = scoring.worst_first(judged.odds)
-    odds = judged.odds[order].astype(float)
+    judged = scoring.judge(probabilities, labels, len(names))
+    order, odds = scoring.worst_first(judged.odds)
     items = {
         "item": labelled.items.gather(order),
-        "suspicion": odds / (1 + odds),
-        "suggested": names.gather(judged.suggested[order]),
-        "label": names.gather(labels[order]),
+        "suspicion": odds / np.add(odds, 1, dtype=float),
+        "suggested": names.gather(judged.suggested.take(order).astype(np.uint32)),
+        "label": names.gather(labels.astype(np.int16).take(order).astype(np.uint32)),
     }
     likely, given = np.nonzero(judged.joint.round() * judged.informed)
     counts = judged.joint[likely, given]

@@ -1,5 +1,6 @@
 """From probabilities and labels to suspicion. Probabilities have a row for each class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,11 @@ from scipy.optimize import linear_sum_assignment
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.results.arrays import Floats, Ints
 
-_FITTED_ROWS, _FEWEST_TO_FIT, _CELLS_AT_ONCE = 10_000, 200, 1 << 17
+Probabilities = Callable[[slice | Ints], Floats]
+"""Gives those of some items, so that a million rows need never be held twice."""
+
+_FITTED_ROWS, _SURVEYED_ROWS = 10_000, 50_000
+_FEWEST_TO_FIT, _CELLS_AT_ONCE = 200, 1 << 16
 _FLOOR = 1e-6
 _DOUBLING = 0.1
 """A one-way confusion of this share of a class doubles the odds of that mistake."""
@@ -52,56 +57,70 @@ def memorised(values: Floats, labels: Ints) -> bool:
     return bool((values.argmax(axis=1) == labels).all())
 
 
-def recalibrated(values: Floats, labels: Ints, seed: int) -> Floats:
-    """A row for each class. A model that leans to one class would cast doubt on all the others."""
+def recalibrated(values: Floats, labels: Ints, seed: int) -> Probabilities:
+    """A model that leans to one class would otherwise cast doubt on all the others."""
     size, classes = values.shape
     blend = Blend(np.ones(1, np.float32), np.zeros(classes, np.float32))
     if size >= _FEWEST_TO_FIT:
         rows = some_rows(size, _FITTED_ROWS, seed)
         blend = Blend.fitted(_log_odds(values[rows]), labels[rows])
-    probabilities = np.empty((classes, size), dtype=np.float32)
-    for lot in _lots(size, classes):
-        probabilities[:, lot] = blend.probabilities(_log_odds(values[lot]))
-    return probabilities
+    return lambda rows: blend.probabilities(_log_odds(values[rows]))
 
 
-def judge(probabilities: Floats, labels: Ints) -> Judged:
-    """The odds that each label is wrong, and how the classes are confused overall."""
-    classes, size = probabilities.shape
-    own = probabilities[labels, np.arange(size)]
-    counts = np.bincount(labels, minlength=classes)
-    usual = np.bincount(labels, own, classes) / np.maximum(counts, 1)
-    bars = np.where(counts > 0, usual - _FLOOR, 0.5).astype(np.float32)[:, None]
-    weights = _one_way_weights(probabilities, labels)
-    odds, suggested = np.empty(size, np.float32), np.empty(size, np.intp)
-    sure = np.empty(size, np.intp)
-    for lot in _lots(size, classes):
-        part, given = probabilities[:, lot], labels[lot]
-        rivals = part * weights.take(given, axis=1)
-        odds[lot] = rivals.sum(axis=0) / np.maximum(own[lot], 1e-30)
+def judge(probabilities_of: Probabilities, labels: Ints, classes: int) -> Judged:
+    """The odds that each label is wrong, and from a sample how the classes are confused."""
+    size, step = len(labels), max(1, _CELLS_AT_ONCE // classes)
+    rows = some_rows(size, _SURVEYED_ROWS, 0)
+    lots = np.array_split(rows, 1 + len(rows) // step)
+    sample = np.hstack([probabilities_of(lot) for lot in lots])
+    weights = _one_way_weights(sample, labels[rows])
+    odds, suggested = np.empty(size, np.float32), np.empty(size, np.int16)
+    for start in range(0, size, step):  # Lots this small stay in the processor's cache.
+        lot = slice(start, start + step)
+        part, given = probabilities_of(lot), labels[lot]
+        own, rivals = _own(part, given), part * weights.take(given, axis=1)
+        odds[lot] = rivals.sum(axis=0) / own
         best, rival = _largest(rivals)
-        suggested[lot] = np.where(best > own[lot], rival, given)
-        best, code = _largest(part * (part >= bars))
-        doubted = np.where(best > own[lot], code, given)
-        sure[lot] = np.where(best > 0, doubted, classes)
-    tally = _tally(sure, labels, classes + 1)[:classes, :classes].astype(float)
-    tally[np.diag_indices(classes)] += tally.sum(axis=0) == 0
-    gains = np.log(np.maximum(own, 1e-30) * (size / np.maximum(counts, 1))[labels])
+        suggested[lot] = np.where(best > own, rival, given)
+    counts = np.bincount(labels, minlength=classes)
+    gains = np.log(_own(sample, labels[rows]) * size / counts[labels[rows]])
     return Judged(
         odds=odds,
         suggested=suggested,
-        joint=tally * counts / tally.sum(axis=0),
-        agreement=float(np.mean(suggested == labels)),
+        joint=_label_shares(sample, suggested[rows], labels[rows]) * counts,
+        agreement=float(np.count_nonzero(suggested == labels) / size),
         informed=size < _FEWEST_TO_FIT or bool(gains.sum() > 2 * np.sqrt(gains @ gains)),
     )
 
 
-def worst_first(odds: Floats) -> Ints:
-    """Positions by falling odds, and ties by position: one sort of whole numbers does both."""
-    keys = (~odds.view(np.uint32)).astype(np.uint64) << np.uint64(32)
-    keys |= np.arange(len(odds), dtype=np.uint64)
-    keys.sort()
-    return keys.astype(np.uint32)
+def worst_first(odds: Floats) -> tuple[Ints, Floats]:
+    """Positions by falling odds, ties by position, and their odds: all from one sort."""
+    keys = np.empty((len(odds), 2), dtype="<u4")
+    keys[:, 0], keys[:, 1] = np.arange(len(odds), dtype=np.uint32), ~odds.view(np.uint32)
+    keys.view("<u8").ravel().sort()
+    return keys[:, 0].astype(np.uint32), (~keys[:, 1]).view(np.float32)
+
+
+def _own(probabilities: Floats, labels: Ints) -> Floats:
+    return np.maximum(probabilities.take(labels * len(labels) + np.arange(len(labels))), 1e-30)
+
+
+def _label_shares(probabilities: Floats, suggested: Ints, labels: Ints) -> Floats:
+    """The share of each label that belongs to each class, among items that clear a class's bar.
+
+    A class whose labels are clean has a higher bar, so each class is first scaled to its size.
+    """
+    classes, own = len(probabilities), _own(probabilities, labels)
+    counts = np.bincount(labels, minlength=classes)
+    usual = np.bincount(labels, own, classes) / np.maximum(counts, 1)
+    bars = np.where(counts > 0, usual - _FLOOR, 0.5).astype(np.float32)[:, None]
+    best, code = _largest(probabilities * (probabilities >= bars))
+    sure = np.where(best > own, code, labels)[best > 0]
+    tally = _tally(sure, labels[best > 0], classes).astype(float)
+    tally *= (np.bincount(suggested, minlength=classes) / np.maximum(tally.sum(axis=1), 1))[:, None]
+    tally[np.diag_indices(classes)] += tally.sum(axis=0) == 0
+    shares: Floats = tally / tally.sum(axis=0)
+    return shares
 
 
 def _one_way_weights(probabilities: Floats, labels: Ints) -> Floats:
@@ -111,10 +130,9 @@ def _one_way_weights(probabilities: Floats, labels: Ints) -> Floats:
     and not the reverse, the model has learnt that mistake and so understates it.
     """
     classes = len(probabilities)
-    rows = some_rows(len(labels), 10 * _FITTED_ROWS, 0)
-    (best, guess), labels = _largest(probabilities[:, rows]), labels[rows]
+    best, guess = _largest(probabilities)
     middles = np.zeros(classes)
-    for code in np.unique(guess):
+    for code in np.flatnonzero(np.bincount(guess)):
         middles[code] = np.median(best[guess == code])
     clear = best >= middles[guess]
     tally = _tally(guess[clear], labels[clear], classes)
@@ -137,10 +155,5 @@ def _tally(rows: Ints, columns: Ints, size: int) -> Ints:
 
 
 def _log_odds(values: Floats) -> Floats:
-    return np.log(values.T.astype(np.float32, order="C") + np.float32(_FLOOR))[None]
-
-
-def _lots(size: int, classes: int) -> list[slice]:
-    """Slices small enough to stay in the processor's cache."""
-    step = max(1, _CELLS_AT_ONCE // classes)
-    return [slice(start, start + step) for start in range(0, size, step)]
+    odds: Floats = np.log(values.T.astype(np.float32, order="C") + np.float32(_FLOOR))
+    return odds[None]

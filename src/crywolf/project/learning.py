@@ -57,8 +57,8 @@ def project_features(
     if labels is not None:
         rows = rows.join(labels.rename({"label": _LABEL}), "item", "left", maintain_order="left")
     # A field that is called `label` or `body` is only a field.
-    columns = {role: role if role in rows.columns else None for role in ("item", "text", "group")}
-    columns["label"] = None if labels is None else _LABEL
+    roles = {"item": "item", "text": "text", "group": "group", "label": _LABEL}
+    columns = {role: name if name in rows.columns else None for role, name in roles.items()}
     sheet = read_table(rows, columns=columns, name="the project")
     ids = rows["item"]
     sheet = replace(sheet, place=lambda row: f"item {ids[row]!r}")

@@ -132,12 +132,12 @@ class SecondLooking(Work):
         name = self._check_of(found.evidence)
         if name is None:
             stale = [job.name for job in self.jobs() if job.kind == HIDDEN_CHECK][-1:]
-            notes = (
+            unused = (
                 f"{each} was drawn for other labels, items or options, and is not used here. For "
-                f"its answer, run: crywolf status"
+                "its answer, run: crywolf status"
                 for each in stale
             )
-            return replace(found, notes=(*found.notes, *notes))
+            return replace(found, notes=(*found.notes, *unused))
         with self._source(name) as source:
             settled = cast(HiddenCheckSource, source).concluded(found.evidence, found.confidence)
             cautions = source.cautions()

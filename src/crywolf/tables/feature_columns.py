@@ -97,13 +97,17 @@ def _kind(column: pl.Series) -> str:
         return "numbers"
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return "nothing"
-    cells = id_texts(column.gather_every(1 + len(column) // 5_000)).str.to_lowercase()
+    cells = _words(column.gather_every(1 + len(column) // 5_000))
     cells = cells.filter(~cells.is_in([*NOT_VALUES, *PLACEHOLDERS])).drop_nulls()
     if 2 * cells.str.contains(_NUMERAL).sum() >= len(cells):
         return "numbers"
-    if column.n_unique() <= min(MOST_CATEGORIES, max(2, len(column) // 2)):
+    if _words(column).drop_nulls().n_unique() <= min(MOST_CATEGORIES, max(2, len(column) // 2)):
         return "categories"
     return "text" if 2 * cells.str.contains(r"\pL\s+\pL|\p{Han}").sum() >= len(cells) else "codes"
+
+
+def _words(column: pl.Series) -> pl.Series:
+    return id_texts(column).str.to_lowercase()
 
 
 def _finite(sheet: Sheet, column: pl.Series) -> Floats:
@@ -118,7 +122,7 @@ def _finite(sheet: Sheet, column: pl.Series) -> Floats:
 
 
 def _indicators(column: pl.Series) -> dict[str, Floats]:
-    words = id_texts(column).str.to_lowercase()
+    words = _words(column)
     return {
         f"{column.name} = {word}": words.eq_missing(word).to_numpy().astype(np.float32)
         for word in words.drop_nulls().unique().sort()

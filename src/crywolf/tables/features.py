@@ -104,7 +104,7 @@ def is_table(source: object) -> bool:
     return records or isinstance(source, Mapping) or is_frame(source)
 
 
-def beside(source: Any, size: int, extras: Mapping[str, object], name: str = SOURCE) -> Sheet:
+def beside(source: Any, size: int, extras: Mapping[str, Any], name: str = SOURCE) -> Sheet:
     """A sheet of the labels and groups that were given beside `size` rows of an array."""
     given = {role: values for role, values in extras.items() if values is not None}
     require_one_index({name: source, **given})
@@ -127,7 +127,7 @@ def beside(source: Any, size: int, extras: Mapping[str, object], name: str = SOU
 
 def identified(sheet: Sheet, named: object = None) -> Features:
     """A sheet's ids, labels and groups, with no features yet."""
-    labels: Ints = np.full(sheet.account.used, -1)
+    labels: Ints = np.full(len(sheet.rows), -1)
     classes: tuple[str, ...] = ()
     column = sheet.find("label")
     if column is None and "label" not in sheet.columns:
@@ -161,7 +161,7 @@ def _distinct_ids(sheet: Sheet, column: pl.Series) -> pl.Series:
 
 def _plain(source: Any) -> tuple[int, dict[str, Any]]:
     """The size and the content of features that have no column names."""
-    if sparse.issparse(source):
+    if hasattr(source, "tocsr"):
         matrix = sparse.csr_matrix(source, dtype=np.result_type(source.dtype, np.float32))
         if not (finite := np.isfinite(matrix.data)).all():
             at = int(finite.argmin())
@@ -195,7 +195,7 @@ def number_array(source: Any, name: str = SOURCE) -> Any:
             "Give a table, or an array with a row for each item and rows of one length.",
         )
     if isinstance(source, np.ma.MaskedArray):
-        array = source.astype(object).filled(np.nan)
+        array = np.where(np.ma.getmaskarray(source), np.nan, array)
     array = array[:, None] if array.ndim == 1 else array
     if array.dtype.kind not in "biuf":
         array = _cell_by_cell(array, name)

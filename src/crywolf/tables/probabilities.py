@@ -104,7 +104,8 @@ def _class_columns(sheet: Sheet, classes: Sequence[str]) -> dict[str, pl.Series]
                 f"{listing([column.name for column in rivals])}.",
                 "Keep one.",
             )
-        found |= {name: column for column in rivals}
+        if rivals:
+            found[name] = rivals[0]
     return found
 
 
@@ -230,7 +231,8 @@ def _paired(
     spelt = {class_key(name): name for name in labelled.classes}
     names = tuple(spelt.get(class_key(name), name) for name in names)
     places = np.array([names.index(name) for name in labelled.classes])
-    labelled = replace(labelled, labels=places[labelled.labels], classes=names)
+    if names != labelled.classes:
+        labelled = replace(labelled, labels=places[labelled.labels], classes=names)
     require_two_items(labelled)
     return Predictions(
         labelled=labelled, values=values, by_name=by_name, inputs=(labelled.account, *inputs)

@@ -1,0 +1,34 @@
+import json
+
+import polars as pl
+
+from tests.learn.test_hidden import TABLE, TRUTH
+from tests.learn.test_suspects import LABELS, NAMED, NAMES, WRONG
+
+
+def test_suspects_writes_its_files(run, tmp_path):
+    NAMED.with_columns(label=NAMES[LABELS]).write_csv(tmp_path / "t.csv")
+    done = run("suspects t.csv --out o.csv --noise n.csv --report r.html")
+    assert 'about "dog" on items that look like "cat"' in done.out
+    assert WRONG[pl.read_csv(tmp_path / "o.csv")["item"][:50]].all()
+    assert "<svg" in (tmp_path / "r.html").read_text()
+    assert "is for a project" in run("suspects t.csv --queue 5").err
+
+
+def test_hidden_hands_out_a_check_and_takes_it_back(run, tmp_path):
+    TABLE[:800].write_csv(tmp_path / "t.csv")
+    assert "lower bound" in run("hidden t.csv --positive ill --to-check c.csv --check-size 90").out
+    sample = pl.read_csv(tmp_path / "c.csv")
+    labels = ["ill" if TRUTH[item] else "well" for item in sample["item"]]
+    sample.with_columns(label=pl.Series(labels)).write_csv(tmp_path / "c.csv")
+    done = run("hidden t.csv --positive ill --checked c.csv --json --chart c.svg")
+    assert json.loads(done.out)["checked"] == 90
+
+
+def test_both_queue_work_in_a_project(run, tmp_path):
+    TABLE[:500].with_row_index("item").write_csv(tmp_path / "t.csv")
+    for line in ("init --classes ill,well --positive ill", "add items t.csv", "add ratings t.csv"):
+        assert run(line).code == 0
+    assert "second-look-1 is queued" in run("suspects --queue 10 --overlap 2").err
+    assert "hidden-check-1 is queued" in run("hidden --queue 25").err
+    assert [job["waiting"] for job in json.loads(run("status --json").out)["jobs"]] == [20, 25]
