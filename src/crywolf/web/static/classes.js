@@ -54,7 +54,7 @@ export class Classes {
 
   /** Shows which answer was taken, since the next card comes too soon to tell. */
   flash(name) {
-    this.#buttons.get(name)?.animate({ backgroundColor: ["var(--left)", "var(--card)"] }, 300);
+    this.#buttons.get(name)?.animate({ opacity: [0.35, 1] }, 200);
   }
 
   /** Enter takes the very name that was typed, or else the first that starts with it or holds it. */
