@@ -75,5 +75,5 @@ def _level(row: Mapping[str, float], y: alt.Y, words: str) -> list[Any]:
     mark = alt.Chart({"values": [row]}).encode(y=y)
     return [
         mark.mark_rule(color=SAFE, strokeDash=[5, 4], strokeWidth=1.5),
-        mark.mark_text(text=words, color=SAFE, align="left", x=4, dy=10),
+        mark.mark_text(text=words, color=SAFE, align="left", x=4, dy=-7),
     ]

@@ -69,6 +69,7 @@ class SearchSource(Source):
         while not self.search.awaits_answers and len(asked := self.search.ask(number)):
             if new := [item for item in asked.tolist() if item not in self.ballots]:
                 return [Task(item, SEARCH, overlap) for item in new]
+            self.absorb(self.ballots)  # These went out before a split made it begin again.
         if not self.search.may_stop or self.search.decision().verdict is cw.Verdict.MET:
             return []
         skipped = (item for item in self.search.skipped.tolist() if item in self.ballots)

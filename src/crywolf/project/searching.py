@@ -106,7 +106,9 @@ class Searching(Work):
         from crywolf.learn.search.embeddings import embed
 
         parts = {"item": features.items, "text": features.texts, "numbers": features.numbers}
-        parts["label"] = pl.Series([*features.classes, None], dtype=str).gather(features.labels)
+        parts["label"] = pl.Series([*features.classes, None], dtype=pl.String).gather(
+            features.labels
+        )
         if plan.embeddings and features.texts is not None:
             tell = partial(self.on_progress, "Embedding the texts")
             parts["vector"] = embed(features.texts.to_list(), plan.embeddings, on_progress=tell)

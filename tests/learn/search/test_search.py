@@ -49,6 +49,13 @@ def test_a_start_makes_the_first_batch_fruitful(start):
     assert LABELS[cw.Search(TEXTS, **start).ask(10)].sum() >= 7
 
 
+def test_known_items_with_blank_labels_are_still_to_be_read():
+    partly = TABLE.with_columns(label=pl.when(pl.col("item") < "020").then("label"))
+    search = cw.Search(partly, known=partly)
+    assert (search.decision().known, len(search.skipped)) == (20, 0)
+    assert len(search.ask(1_000)) == 380
+
+
 def test_texts_without_spaces_are_searched_by_character():
     texts = [f"今天天气很好{n}" for n in range(90)] + [f"我要求退款谢谢{n}" for n in range(10)]
     assert (cw.Search(texts, keywords="退款").ask(10) >= 90).sum() >= 9

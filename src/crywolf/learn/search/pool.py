@@ -92,7 +92,7 @@ class Pool:
         for text in self.texts:
             digest.update(text.encode() + b"\0")
         numbers = self.features.numbers
-        if sparse.issparse(numbers):
+        if isinstance(numbers, sparse.csr_matrix):
             numbers = np.concatenate([numbers.data, numbers.indices, numbers.indptr])
         if numbers is not None:
             digest.update(np.nan_to_num(numbers.astype("<f8"), nan=np.inf).tobytes())

@@ -16,7 +16,7 @@ from crywolf.learn.search.ranking import check_model
 from crywolf.learn.search.replay_result import SearchSimulation
 from crywolf.learn.search.run import Run
 from crywolf.learn.search.stopping import needed
-from crywolf.results.arrays import Bools, Floats
+from crywolf.results.arrays import Bools
 from crywolf.tables.classes import positive_classes, several
 from crywolf.tables.features import Features, read_features
 from crywolf.tables.roles import Columns, naming
@@ -150,7 +150,7 @@ def _curve(strategy: str, traces: list[_Trace], truth: Bools) -> pl.DataFrame:
     longest = max(len(trace.hits) for trace in traces)
     read = np.unique((np.linspace(0, 1, _POINTS) ** 2 * longest).round().astype(int))
 
-    def found(hits: Bools) -> Floats:
+    def found(hits: Bools) -> Any:
         return np.interp(read, np.arange(len(hits) + 1), np.append(0, np.cumsum(hits)))
 
     curve = {

@@ -59,10 +59,14 @@ class Run:
         self.states = np.concatenate([self.states, np.full(len(rows), PENDING, dtype=np.int8)])
 
     def tell(self, items: Sequence[str], answers: Sequence[bool | None], rater: str) -> None:
-        """An item that was not asked for joins as a known one."""
-        new = self.pool.rows([i for i in dict.fromkeys(items) if i not in self.ledger.rows])
-        self.add(new, [KNOWN] * len(new))
-        self.ledger.tell(items, answers, rater)
+        """An item that was not asked for joins as a known one. With a blank, it stays unread."""
+        self.pool.rows(items)
+        answered = (item for item, said in zip(items, answers, strict=True) if said is not None)
+        new = [item for item in dict.fromkeys(answered) if item not in self.ledger.rows]
+        self.add(self.pool.rows(new), [KNOWN] * len(new))
+        kept = [place for place, item in enumerate(items) if item in self.ledger.rows]
+        items = [items[place] for place in kept]
+        self.ledger.tell(items, [answers[place] for place in kept], rater)
         self._settle(items)
 
     def retract(self, items: Sequence[str], rater: str) -> None:

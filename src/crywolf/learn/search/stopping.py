@@ -58,7 +58,7 @@ class Evidence:
         usable = int(pending.argmax()) if pending.any() else len(pending)
         picks = np.flatnonzero(random[:usable])
         found, answered = int(hits.sum()), int((~pending).sum())
-        before = (np.cumsum(hits) - hits)[picks]
+        before: Ints = (np.cumsum(hits) - hits)[picks]
         most = found + size - answered
         return cls(size - picks, before, hits[picks], found, most, recall, confidence)
 

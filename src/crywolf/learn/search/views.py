@@ -41,7 +41,7 @@ class LinearView:
             return None
         parts, used = [self.matrix[lesson.rows], self.hints], np.arange(self.matrix.shape[1])
         if sparse.issparse(self.matrix):  # The solver's work grows with the columns, used or not.
-            rows = sparse.vstack(parts, format="csr")
+            rows: Any = sparse.vstack(parts, format="csr")
             used = np.flatnonzero(np.bincount(rows.indices, minlength=1))
             used = used if len(used) else np.zeros(1, dtype=np.intp)
             rows = rows[:, used]
@@ -107,6 +107,6 @@ def embedding_view(vectors: Floats, hints: Floats) -> LinearView:
 
 
 def number_view(matrix: Any) -> View:
-    if sparse.issparse(matrix):
-        return LinearView(matrix, matrix[:0])
-    return CurvedView(matrix.astype(np.float32))
+    if isinstance(matrix, np.ndarray):
+        return CurvedView(matrix.astype(np.float32))
+    return LinearView(matrix, matrix[:0])
