@@ -262,3 +262,9 @@ def test_a_tiny_class_gets_no_figures_and_is_not_merged():
     assert found.confusion["separation"].to_list() == [1, None, None]
     assert found.before.by_class["2"].value is None
     assert found.classes == ("0", "1", "2")
+
+
+def test_one_group_leaves_nothing_to_judge_by():
+    found, _ = redefined([0, 0, 9], "abc", groups=[1] * 450)
+    assert found.classes == ("a", "b", "c")
+    assert found.before.accuracy.value is None

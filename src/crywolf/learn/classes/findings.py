@@ -8,8 +8,7 @@ import polars as pl
 
 from crywolf.learn.classes.mixture import one_hot
 from crywolf.learn.classes.result import Recognition
-from crywolf.learn.classes.telling import Sample, separations
-from crywolf.learn.folds import FOLDS
+from crywolf.learn.classes.telling import FOLDS, Sample, separations
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _NEARLY_ALL = 0.95
@@ -33,7 +32,7 @@ def several_in(
 ) -> dict[str, tuple[str, ...]]:
     """The rows that are linked to more than one column, and those columns."""
     return {
-        name: tuple(columns[code] for code in np.flatnonzero(linked))
+        name: tuple(columns[code] for code in np.flatnonzero(linked).tolist())
         for name, linked in zip(rows, links, strict=True)
         if linked.sum() > 1
     }

@@ -14,9 +14,8 @@ from crywolf.learn.classes.names import class_names
 from crywolf.learn.classes.plan import Plan, planned, settled
 from crywolf.learn.classes.result import NewClasses
 from crywolf.learn.classes.space import Space, sample_of
-from crywolf.learn.classes.telling import Sample, by_class
+from crywolf.learn.classes.telling import FOLDS, Sample, by_class
 from crywolf.learn.features import encode
-from crywolf.learn.folds import FOLDS, assign_folds
 from crywolf.metrics.goal import check_confidence
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tables.constraints import read_constraints
@@ -125,8 +124,7 @@ def _sampled(table: Features, matrix: Any, seed: int) -> tuple[Ints, Space, Samp
             f"Add features that vary, or name them with {option('use')}.",
         )
     units = np.unique(rows if table.groups is None else table.groups[rows], return_inverse=True)[1]
-    folds = assign_folds(labels + 1, units, seed)
-    return rows, space, Sample(points, labels, weights, units, folds, space.binary)
+    return rows, space, Sample(points, labels, weights, units, space.binary)
 
 
 def _assigned(

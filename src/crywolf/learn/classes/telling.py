@@ -1,17 +1,18 @@
 """How well classes can be told apart, by a model that has not seen the items it is judged on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 from scipy.special import logsumexp
 
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
-from crywolf.learn.folds import FOLDS
 from crywolf.metrics.intervals import proportion
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 
+FOLDS = 5
 _NEIGHBOURS = 10
 _MOST_COMPARED = 1_000
 
@@ -24,8 +25,14 @@ class Sample:
     labels: Ints
     weights: Floats
     units: Ints
-    folds: Ints
     binary: Bools
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Whole units, dealt out class by class in their shuffled order."""
+        firsts = np.unique(self.units, return_index=True)[1]
+        turns = np.lexsort((firsts, self.labels[firsts])).argsort()
+        return np.asarray(turns[self.units] % FOLDS)
 
     def held_out(self, parts: Ints) -> Floats:
         """Each point's log density in each of the `parts`, as fitted to the other folds."""
