@@ -7,7 +7,7 @@ from tests.validity.misses import assert_rarely_misses
 RUNS = 80
 
 
-@pytest.mark.parametrize(("shape", "messy"), [(SHAPES[0], True), (SHAPES[3], False)])
+@pytest.mark.parametrize(("shape", "messy"), [(SHAPES[0], True), (SHAPES[4], False)])
 def test_a_search_rarely_stops_short_of_its_target(shape, messy):
     runs = [finished(shape, seed, messy=messy, batch=50) for seed in range(RUNS)]
     for misses in np.sum([broken_promises(*run) for run in runs], axis=0):

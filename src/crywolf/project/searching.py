@@ -51,14 +51,7 @@ class Searching(Work):
         from crywolf.learn.search.plan import Plan
 
         plan = Plan.checked(
-            recall=recall,
-            confidence=confidence,
-            strategy=strategy,
-            budget=budget,
-            seed=seed,
-            keywords=keywords,
-            examples=examples,
-            embeddings=embeddings,
+            recall, confidence, strategy, budget, seed, keywords, examples, embeddings
         )
         settings = self.settings
         positive = list(settings.require_sides())

@@ -29,7 +29,6 @@ class Plan:
     @classmethod
     def checked(
         cls,
-        *,
         recall: float,
         confidence: float,
         strategy: str,

@@ -59,16 +59,7 @@ def simulate_search(
     other options are those of `Search`.
     """
     chosen = [check_strategy(each) for each in dict.fromkeys(several(strategies))] or STRATEGIES
-    plan = Plan.checked(
-        recall=recall,
-        confidence=confidence,
-        strategy=chosen[0],
-        budget=budget,
-        seed=seed,
-        keywords=keywords,
-        examples=examples,
-        embeddings=embeddings,
-    )
+    plan = Plan.checked(recall, confidence, chosen[0], budget, seed, keywords, examples, embeddings)
     runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
     check_model(model)
     features = read_features(items, labels, use=use, columns=columns, named=positive)

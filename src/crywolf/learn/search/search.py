@@ -65,14 +65,7 @@ class Search:
         columns: Columns | None = None,
     ) -> None:
         plan = Plan.checked(
-            recall=recall,
-            confidence=confidence,
-            strategy=strategy,
-            budget=budget,
-            seed=seed,
-            keywords=keywords,
-            examples=examples,
-            embeddings=embeddings,
+            recall, confidence, strategy, budget, seed, keywords, examples, embeddings
         )
         check_model(model)
         self._sides = Sides.named(positive, negative)
