@@ -119,7 +119,7 @@ def timed(who, classes):
 
 def speed_rows():
     for classes in (2, 10):
-        each = [cost(timed, who, classes, repeats=2) for who in ("crywolf", "issues", "scores")]
+        each = [cost(timed, who, classes, repeats=5) for who in ("crywolf", "issues", "scores")]
         yield (
             classes,
             *(f"{s:.2f} s, {mb:.0f} MB" for s, mb in each),

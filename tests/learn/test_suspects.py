@@ -113,6 +113,7 @@ def test_a_model_that_was_trained_on_the_labels_is_noticed():
         (([0, 1], [[0.5, 0.5], [1.5, -0.5]]), "Row 1"),
         ((["a", "b"], np.eye(3)[:2]), "3 columns"),
         ((["a", "b", "c"], {"a": [1, 0, 0], "b": [0, 1, 1]}), "no column for the classes 'c'"),
+        (({"label": ["a", "b", "typo"], "a": [1, 0, 0], "b": [0, 1, 1]},), "classes 'typo'"),
         (([], []), "no rows"),
         ((pd.Series([0, 1], [1, 0]), pd.DataFrame(np.eye(2))), "different pandas indexes"),
     ],

@@ -27,9 +27,12 @@ def noise_chart(confusions: Sequence[Mapping[str, Any]]) -> Chart:
     return themed(chart, "What items look like \u2192 how they were labelled")
 
 
-def hidden_chart(ranks: Sequence[int], found: Sequence[int], total: Sequence[float]) -> Chart:
+def hidden_chart(
+    ranks: Sequence[int], found: Sequence[int], total: Sequence[float], *, checked: bool
+) -> Chart:
     """The positives `found` and the estimated `total` among the first of each number of `ranks`."""
-    lines = {"Found": found, "Found and hidden, estimated": total}
+    basis = "after the check" if checked else "if found at random"
+    lines = {"Found": found, f"All, {basis}": total}
     rows = [
         {"series": name, "rank": rank, "positives": round(count, 1)}
         for name, counts in lines.items()

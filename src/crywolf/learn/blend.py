@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from crywolf.results.arrays import Floats, Ints
 
@@ -26,15 +25,17 @@ class Blend:
         models, classes, _ = odds.shape
         odds = np.ascontiguousarray(odds, dtype=float)
         odds = odds - odds.mean(axis=1, keepdims=True)
-        given = np.arange(classes)[:, None] == labels
+        observed = np.r_[
+            odds[:, labels, np.arange(len(labels))].sum(axis=1), np.bincount(labels, None, classes)
+        ]
         start = np.r_[np.full(models, 1 / models), np.zeros(classes)]
 
         def loss(point: Floats) -> tuple[float, Floats]:
-            mixed = np.tensordot(point[:models], odds, 1) + point[models:, None]
-            logs = log_softmax(mixed, axis=0)
-            errors, moved = np.exp(logs) - given, point - start
-            slope = np.r_[np.tensordot(odds, errors, 2), errors.sum(axis=1)]
-            return float(moved @ moved - logs[given].sum()), slope + 2 * moved
+            fitted = np.tensordot(point[:models], odds, 1) + point[models:, None]
+            totals, moved = _softmax_in_place(fitted), point - start
+            expected = np.r_[np.tensordot(odds, fitted, 2), fitted.sum(axis=1)]
+            value = totals.sum() - point @ observed + moved @ moved
+            return float(value), expected - observed + 2 * moved
 
         limits = [(0.01, np.inf)] * models + [(-np.inf, np.inf)] * classes
         best = minimize(loss, start, jac=True, bounds=limits, tol=1e-6).x
@@ -42,11 +43,20 @@ class Blend:
 
     def probabilities(self, odds: Floats) -> Floats:
         """A row for each class and a column for each item."""
-        mixed = np.einsum("m,mci->ci", self.weights, odds, order="C") + self.offsets[:, None]
-        mixed -= mixed.max(axis=0)
-        found: Floats = np.exp(mixed, out=mixed)
-        found /= found.sum(axis=0)
-        return found
+        mixed: Floats = np.einsum("m,mci->ci", self.weights, odds, order="C")
+        mixed += self.offsets[:, None]
+        _softmax_in_place(mixed)
+        return mixed
+
+
+def _softmax_in_place(odds: Floats) -> Floats:
+    """Turn each column into probabilities, and give the log of what it was divided by."""
+    top = odds.max(axis=0)
+    odds -= top
+    totals = np.exp(odds, out=odds).sum(axis=0)
+    odds /= totals
+    logs: Floats = top + np.log(totals)
+    return logs
 
 
 def some_rows(size: int, most: int, seed: int) -> Ints:

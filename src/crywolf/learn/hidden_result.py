@@ -108,7 +108,8 @@ class HiddenPositives(Result):
             lead,
             f"If they were found at random, about {guess.as_percent()} are {kind}, and the experts "
             f"found {percent(self.detection.value)} of them.",
-            "If the easy ones were found, there may be many more, and these data cannot show it.",
+            "If the easy ones were found, there may be many more; if some negatives look just like "
+            "positives, fewer. These data cannot show either.",
             *self._on_overlap(),
             settle,
         ]
@@ -123,7 +124,8 @@ class HiddenPositives(Result):
             f"and missed about {self.hidden.as_amount()}."
         )
         if self.basis == "assumed":
-            bound = "If the easy ones were found, this is only a lower bound."
+            bound = "If the easy ones were found, there are more; if some negatives look just like "
+            bound += "positives, there are fewer."
             lead = f"If positives were found at random, as you assume, {said}."
             return [lead, rest, bound, *self._on_overlap()]
         lead = f"By a random check of {counted(self.checked, 'item')}, {said}."
@@ -182,4 +184,5 @@ class HiddenPositives(Result):
             np.r_[0, each[order].cumsum()][ranks].tolist()
             for each in (self.evidence.found, self.chance)
         )
-        return hidden_chart(ranks.tolist(), found, total if self.prevalence.value else [])
+        total = total if self.prevalence.value else []
+        return hidden_chart(ranks.tolist(), found, total, checked=self.basis == "check")

@@ -76,12 +76,14 @@ def require_labels(labelled: Features) -> None:
 
 
 def has_probabilities(sheet: Sheet) -> bool:
-    """Whether a table of labels also has a column for each class, or a score for one of two."""
+    """Whether a table of labels also has columns named after classes, or a score for one of two."""
     classes = identified(sheet).classes
     found = _class_columns(sheet, classes)
-    if len(found) < len(classes) or not found:
-        return len(classes) == 2 and sheet.find("score") is not None
-    if not all(column.name.strip().isdigit() for column in found.values()):
+    names = [column.name.strip() for column in found.values()]
+    if len(names) < 2:
+        prefixed = any(_bare(name) != name for name in names)
+        return len(classes) == 2 and (prefixed or sheet.find("score") is not None)
+    if not all(map(str.isdigit, names)):
         return True
     # A frame of features has the columns 0, 1, 2 and so on too.
     numbered = [numbers(sheet, c) for c in sheet.frame if c.name.strip().isdigit()]
@@ -134,7 +136,8 @@ def _named(
     raise CrywolfError(
         f"{sheet.account.source} has no column for the classes {listing(lacking)} among "
         f"{listing(sheet.frame.columns, most=20)}.",
-        "Head each column of probabilities with its class, as in 'spam' or 'p_spam'.",
+        "Head each column of probabilities with its class, as in 'spam' or 'p_spam', or "
+        "correct the labels.",
     )
 
 
