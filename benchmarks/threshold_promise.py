@@ -48,11 +48,20 @@ def forecast(source, goal, *, positives, runs, seed=0):
     return undecided, settled
 
 
+def second_look(name, source, draw, goal, runs):
+    """A promise that is kept exactly still shows over 5% in some cells, so those get fresh runs."""
+    missed = trial(source, draw, goal, positives=100, runs=runs, seed=1)["missed"]
+    print(f"{name}, {goal}: {missed / runs:.1%} in {runs} fresh runs", flush=True)
+
+
 def main(runs):
     pools = [(name, pool, sampling.plain) for name, pool in sampling.pools().items()]
     rows = []
     for name, source, draw in [*pools, *sampling.awkward()]:
         tallies = [trial(source, draw, goal, positives=100, runs=runs) for goal in GOALS]
+        for goal, tally in zip(GOALS, tallies, strict=True):
+            if tally["missed"] > 0.05 * runs:
+                second_look(name, source, draw, goal, 10 * runs)
         worst = (
             max(each[key] for each in tallies)
             for key in ("wrongly not met", "precision outside", "recall outside")

@@ -1,6 +1,5 @@
 """`Audit`: ask which items to label, tell it their labels, and read off the answer."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -11,18 +10,19 @@ from numpy.typing import NDArray
 
 from crywolf.audit.advice import Advice, aim_of, labels_to_decide, labels_to_narrow
 from crywolf.audit.decision import AuditDecision
-from crywolf.audit.ledger import Draw
 from crywolf.audit.measurement import Measurement
 from crywolf.audit.opening import read_known, read_pool
 from crywolf.audit.progress import Progress
-from crywolf.audit.question import MOST_LABELS, Question, finite_score, whole_number
+from crywolf.audit.question import MOST_LABELS, Question, finite_score
 from crywolf.audit.saving import Record, damaged, read_state
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.goal import whole_number
 from crywolf.results import Verdict
 from crywolf.results.words import counted
 from crywolf.tables.answers import Sides, item_ids, paired
+from crywolf.tables.ledger import Draw
 from crywolf.tables.roles import Columns
-from crywolf.tables.saving import replacing
+from crywolf.tables.saving import write_json
 
 
 class Audit:
@@ -220,8 +220,7 @@ class Audit:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_dict` to a file, whole or not at all."""
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(self.to_dict(), separators=(",", ":")), encoding="utf-8")
+        write_json(self.to_dict(), path)
 
     @classmethod
     def load(

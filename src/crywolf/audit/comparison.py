@@ -12,18 +12,18 @@ from crywolf.audit.comparison_measures import PairedMeasures
 from crywolf.audit.comparison_result import ComparisonAdvice, ComparisonResult, contradiction
 from crywolf.audit.comparison_sample import STRATA, Design, PairedSample
 from crywolf.audit.comparison_verdict import BOTH, BREAK_EVEN, NEITHER, UNKNOWN, Test
-from crywolf.audit.hashing import keyed_hash, mix
 from crywolf.audit.opening import read_known
 from crywolf.audit.pool import Pool
-from crywolf.audit.question import MOST_LABELS, whole_number
+from crywolf.audit.question import MOST_LABELS
 from crywolf.audit.rounds import Rounds, Saved, cost_of, earlier_ones
 from crywolf.audit.saving import Record
 from crywolf.errors import CrywolfError, listing
-from crywolf.metrics.goal import check_confidence, check_fraction
+from crywolf.metrics.goal import check_confidence, check_fraction, whole_number
 from crywolf.results import Verdict
 from crywolf.results.arrays import Ints
 from crywolf.tables.answers import Sides, paired
 from crywolf.tables.classes import class_key
+from crywolf.tables.hashing import keyed_hash, mix
 from crywolf.tables.roles import Columns
 
 _HOPELESS = 0.01

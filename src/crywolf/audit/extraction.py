@@ -10,12 +10,12 @@ from crywolf.audit.extraction_measures import StageMeasures
 from crywolf.audit.extraction_pool import FLAGGED, SpanPool
 from crywolf.audit.extraction_result import ExtractionAdvice, ExtractionResult
 from crywolf.audit.groups import crowding
-from crywolf.audit.question import MOST_LABELS, finite_score, whole_number
+from crywolf.audit.question import MOST_LABELS, finite_score
 from crywolf.audit.rounds import Rounds, Saved, cost_of, earlier_ones, shared_out
 from crywolf.audit.span_matching import Tally, tally
 from crywolf.audit.totals import ratio
 from crywolf.errors import CrywolfError, listing
-from crywolf.metrics.goal import check_confidence
+from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results.arrays import Ints
 from crywolf.results.words import counted
 from crywolf.tables.answers import item_ids

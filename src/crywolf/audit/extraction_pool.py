@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crywolf.audit.hashing import keyed_hash, mix
 from crywolf.audit.pool import Pool
 from crywolf.audit.rounds import rings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tables.cells import id_codes
+from crywolf.tables.hashing import keyed_hash, mix
 from crywolf.tables.heuristics import read_heuristics
 from crywolf.tables.roles import Columns
 from crywolf.tables.scores import Scores

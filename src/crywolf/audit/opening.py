@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from crywolf import tables
-from crywolf.audit.ledger import majority
 from crywolf.audit.pool import Pool
 from crywolf.audit.saving import Record
 from crywolf.errors import CrywolfError, listing
 from crywolf.tables.answers import Sides, labels_in
 from crywolf.tables.arrays import flat, score_array
 from crywolf.tables.classes import class_key
+from crywolf.tables.ledger import majority
 from crywolf.tables.roles import Columns
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crywolf.audit.hashing import as_fractions, keyed_hash, mix
 from crywolf.audit.question import Question
 from crywolf.audit.strata import PILOT_EVERY, Bands, Strata
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.tables.hashing import as_fractions, keyed_hash, mix
 from crywolf.tables.scores import Scores
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from crywolf.audit.certificate import Plan
 from crywolf.audit.findings import Findings
-from crywolf.audit.ledger import Draw
 from crywolf.audit.measuring import Measuring
 from crywolf.audit.pilot import Pilot, pilot_size, plan_without_pilot
 from crywolf.audit.pool import Pool
@@ -19,6 +18,7 @@ from crywolf.audit.saving import Record, damaged
 from crywolf.audit.steering import FOR_PILOT, Steering, is_finished, part_for_tests
 from crywolf.audit.strata import PILOT
 from crywolf.results.arrays import Ints
+from crywolf.tables.ledger import Draw
 
 _STOP_WAITING = 0.6
 """Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers."""

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.goal import Goal, check_confidence
@@ -77,18 +77,6 @@ class Question:
     def lowest(self) -> float:
         """The lowest score that a positive is taken to have."""
         return -math.inf if self.none_below is None else self.none_below
-
-
-def whole_number(name: str, value: object, *, least: int, most: int | None = None) -> int:
-    """Refuse an option that is not a whole number in this range."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        number = int(value)
-        if least <= number and (most is None or number <= most):
-            return number
-    span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
-    raise CrywolfError(f"The {name} cannot be {value!r}.", f"Give a whole number {span}.")
 
 
 def finite_score(name: str, value: object) -> float:

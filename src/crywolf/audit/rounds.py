@@ -14,15 +14,16 @@ from typing import Any, ClassVar, Generic
 import numpy as np
 from numpy.typing import NDArray
 
-from crywolf.audit.ledger import Answer, Draw, Ledger
 from crywolf.audit.pool import Pool
-from crywolf.audit.question import MOST_LABELS, whole_number
+from crywolf.audit.question import MOST_LABELS
 from crywolf.audit.sampler import Sampler, apportion
 from crywolf.errors import CrywolfError
+from crywolf.metrics.goal import whole_number
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
 from crywolf.tables.answers import item_ids
-from crywolf.tables.saving import replacing
+from crywolf.tables.ledger import Answer, Draw, Ledger
+from crywolf.tables.saving import write_json
 
 Saved = Mapping[str, Any] | str | PathLike[str]
 
@@ -97,8 +98,7 @@ class Rounds(ABC, Generic[Answer]):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_dict` to a file, whole or not at all."""
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(self.to_dict()), encoding="utf-8")
+        write_json(self.to_dict(), path)
 
     def __repr__(self) -> str:
         return (

@@ -13,12 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from crywolf.audit.certificate import Plan
-from crywolf.audit.ledger import Draw, Ledger
 from crywolf.audit.question import Question
 from crywolf.audit.strata import Bands, Strata
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Floats
 from crywolf.tables.answers import Sides
+from crywolf.tables.ledger import Draw, Ledger
 
 FORMAT, VERSION = "crywolf audit", 1
 

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.audit.hashing import as_fractions, keyed_hash
-from crywolf.audit.question import whole_number
 from crywolf.audit.split_groups import Groups, read_groups
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.goal import whole_number
 from crywolf.results import Result, Table, frozen
 from crywolf.results.words import counted, percent, stated_percent
 from crywolf.tables.cells import id_texts
+from crywolf.tables.hashing import as_fractions, keyed_hash
 from crywolf.tables.roles import Columns, column_named
 from crywolf.tables.sources import is_frame, read_table
 from crywolf.tables.span_columns import item_column, one_row_each

@@ -6,7 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from crywolf.charts.intervals import _marks, _rows
+from crywolf.charts.intervals import interval_marks, interval_rows
 from crywolf.charts.raters import stacked
 from crywolf.charts.theme import INK, MODEL, MUTED, PEOPLE, SAFE, WIDTH, Chart, themed
 from crywolf.results import Estimate
@@ -96,14 +96,16 @@ def _found_chart(before: Mapping[str, Estimate], after: Mapping[str, Estimate]) 
     rows = [
         row | {"side": side}
         for side, each in sides.items()
-        for row in sorted(_rows(each, 1), key=lambda row: row["value"])[:_MOST_DOTS]
+        for row in sorted(interval_rows(each, 1), key=lambda row: row["value"])[:_MOST_DOTS]
     ]
     ticks = alt.Axis(format="%", tickCount=5)
     x = alt.X("value:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=ticks)
     color = alt.Color(
         "side:N", title=None, scale=alt.Scale(domain=list(sides), range=[MUTED, MODEL])
     )
-    layers = _marks(rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N", sort=list(sides)))
+    layers = interval_marks(
+        rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N", sort=list(sides))
+    )
     # Names stand above their dots, which leaves the whole width to the flows in the chart above.
     above: dict[str, Any] = {"labelAlign": "left", "labelPadding": -3, "labelOffset": -14}
     names = alt.Axis(ticks=False, grid=True, labelLimit=alt.ExprRef("width"), **above)

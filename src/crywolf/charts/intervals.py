@@ -17,10 +17,10 @@ def differences_chart(
     """Differences between two models on either side of zero: shares above, alarms below."""
     panels = []
     for estimates, scale, unit in ((shares, 100, "Points"), (alarms, 1, "Per 1,000 items")):
-        rows = _rows(estimates, scale)
+        rows = interval_rows(estimates, scale)
         zero = alt.Chart({"values": [{"value": 0}]}).mark_rule(color=MUTED).encode(x="value:Q")
         x = alt.X("value:Q", title=unit, axis=alt.Axis(format="+~f", tickCount=7))
-        layers = [zero, *_marks(rows, x, ",.3~f", color=alt.value(MODEL))]
+        layers = [zero, *interval_marks(rows, x, ",.3~f", color=alt.value(MODEL))]
         panels.append(alt.LayerChart(layer=layers, width=WIDTH, height=_ROW * max(len(rows), 1)))
     title = f"{models[1]} minus {models[0]}, with intervals"
     return themed(alt.VConcatChart(vconcat=panels), title)
@@ -29,17 +29,17 @@ def differences_chart(
 def stages_chart(precision: Mapping[str, Estimate], recall: Mapping[str, Estimate]) -> Chart:
     """Precision and recall at each stage of an extraction."""
     sides = {"Precision": precision, "Recall": recall}
-    rows = [row | {"side": side} for side, each in sides.items() for row in _rows(each, 1)]
+    rows = [row | {"side": side} for side, each in sides.items() for row in interval_rows(each, 1)]
     x = alt.X("value:Q", title=None, scale=alt.Scale(domain=[0, 1]), axis=alt.Axis(format="%"))
     color = alt.Color(
         "side:N", title=None, scale=alt.Scale(domain=list(sides), range=[MODEL, PEOPLE])
     )
-    layers = _marks(rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N"))
+    layers = interval_marks(rows, x, ".1%", color=color, yOffset=alt.YOffset("side:N"))
     chart = alt.LayerChart(layer=layers, width=WIDTH, height=1.5 * _ROW * len(precision))
     return themed(chart, "Precision and recall at each stage, with intervals")
 
 
-def _rows(estimates: Mapping[str, Estimate], scale: float) -> list[dict[str, Any]]:
+def interval_rows(estimates: Mapping[str, Estimate], scale: float) -> list[dict[str, Any]]:
     return [
         {"name": name, "value": scale * e.value, "low": scale * e.low, "high": scale * e.high}
         for name, e in estimates.items()
@@ -47,7 +47,7 @@ def _rows(estimates: Mapping[str, Estimate], scale: float) -> list[dict[str, Any
     ]
 
 
-def _marks(rows: list[dict[str, Any]], x: alt.X, digits: str, **more: Any) -> list[Any]:
+def interval_marks(rows: list[dict[str, Any]], x: alt.X, digits: str, **more: Any) -> list[Any]:
     tooltip = [alt.Tooltip(f"{part}:Q", format=digits) for part in ("value", "low", "high")]
     y = alt.Y("name:N", title=None, sort=None)
     base = alt.Chart({"values": rows}).encode(y=y, tooltip=tooltip, **more)

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session, terminal
-from crywolf.cli.outputs import PRINTED, Outputs, _check_distinct, answer, drafts
+from crywolf.cli.outputs import PRINTED, Outputs, answer, check_distinct, drafts
 
 
 def classes(
@@ -48,7 +48,7 @@ def classes(
     reads = [path for path in (*place.inputs(items), matrix) if path]
     for path in pages:
         check_report_name(path)
-        _check_distinct(reads, [path] if outputs.report is None else [outputs.report, path])
+        check_distinct(reads, [path] if outputs.report is None else [outputs.report, path])
 
     def proposed() -> Any:
         if items:

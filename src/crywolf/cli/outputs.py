@@ -52,7 +52,7 @@ def answer(
     frames = {path: frame_of for path, frame_of in tables if path is not None}
     named = (outputs.report, outputs.chart, policy, *(path for path, _ in tables))
     reads, writes = [p for p in inputs if p], [p for p in named if p is not None]
-    _check_distinct(reads, writes)
+    check_distinct(reads, writes)
     _check_formats(outputs)
     with drafts(writes) as draft:
         for path in frames:
@@ -126,7 +126,7 @@ def _check_formats(outputs: Outputs) -> None:
         picture_format(outputs.chart)
 
 
-def _check_distinct(reads: Sequence[str], writes: Sequence[str]) -> None:
+def check_distinct(reads: Sequence[str], writes: Sequence[str]) -> None:
     # `book.xlsx#Sheet` reads book.xlsx.
     taken = {
         _identity(path): "an input" for each in reads for path in (each, each.rsplit("#", 1)[0])

@@ -1,7 +1,7 @@
 """Floors on precision and recall, and the confidence with which they must hold."""
 
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 
 from crywolf.errors import CrywolfError, option
 from crywolf.results.words import stated_percent
@@ -51,3 +51,15 @@ def check_fraction(name: str, value: object, *, above: float = 0) -> None:
 def check_confidence(confidence: object) -> None:
     """Refuse a confidence of a half or less, which is nearly always a significance level."""
     check_fraction("confidence", confidence, above=0.5)
+
+
+def whole_number(name: str, value: object, *, least: int, most: int | None = None) -> int:
+    """Refuse an option that is not a whole number in this range."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most):
+            return number
+    span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise CrywolfError(f"The {name} cannot be {value!r}.", f"Give a whole number {span}.")

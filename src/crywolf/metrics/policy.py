@@ -15,7 +15,8 @@ from crywolf.results.arrays import Floats, Ints
 from crywolf.results.fingerprint import fingerprint
 from crywolf.results.plain import plain
 from crywolf.results.words import score_text
-from crywolf.tables.policies import FORMAT, OPERATOR, ROUTES, VERSION, read_policy, write_policy
+from crywolf.tables.policies import FORMAT, OPERATOR, ROUTES, VERSION, read_policy
+from crywolf.tables.saving import write_json
 
 if TYPE_CHECKING:
     from crywolf.metrics.routing import Routed
@@ -60,7 +61,7 @@ class Policy:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the policy as JSON, whole or not at all."""
-        write_policy(self.to_dict(), path)
+        write_json(self.to_dict(), path, indent=2)
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": FORMAT, "version": VERSION, "operator": OPERATOR, **plain(self)}

@@ -96,7 +96,7 @@ class Auditing(Work):
             adjudicator: The rater who settles the items on which they differ.
             reuse: Whether a drawn item that the project has a blind label for goes unasked.
         """
-        from crywolf.audit.question import whole_number
+        from crywolf.metrics.goal import whole_number
 
         special: dict[str, Any] = {
             **{"precision": precision, "recall": recall, "likely": list(map(str, likely or ()))},

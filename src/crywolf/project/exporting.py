@@ -73,7 +73,8 @@ class Exporting(Work):
         week, or until `take_back`. `size` is 50 by default, or all of a study. A study's
         batch is for one `rater`.
         """
-        from crywolf.audit.question import MOST_LABELS, whole_number
+        from crywolf.audit.question import MOST_LABELS
+        from crywolf.metrics.goal import whole_number
 
         with self._thinking:
             with self._database.reading() as connection:

@@ -47,8 +47,8 @@ class Searching(Work):
         The options up to `use` are those of `Search`, and the others those of `audit`. With
         `reuse`, it starts from the labels that the project has, and takes them to be right.
         """
-        from crywolf.audit.question import whole_number
         from crywolf.learn.search.plan import Plan
+        from crywolf.metrics.goal import whole_number
 
         plan = Plan.checked(
             recall, confidence, strategy, budget, seed, keywords, examples, embeddings

@@ -84,7 +84,8 @@ class Studying(Work):
         `gold` is the most gold questions to mix in, as many of each class; by default a tenth of
         the items. The `adjudicator`, from outside the study, settles the disagreements.
         """
-        from crywolf.audit.question import MOST_LABELS, whole_number
+        from crywolf.audit.question import MOST_LABELS
+        from crywolf.metrics.goal import whole_number
         from crywolf.raters.study_design import design_study
 
         with self._database.reading() as connection:

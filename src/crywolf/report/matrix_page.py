@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from crywolf.errors import CrywolfError
-from crywolf.report.page import _allowed, _asset, check_report_name
+from crywolf.report.page import allowed, asset, check_report_name
 from crywolf.results.plain import plain
 from crywolf.results.words import printable
 from crywolf.tables import replacing
@@ -26,16 +26,16 @@ def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> Non
         raise CrywolfError(
             f"A {type(result).__name__} has no matrix.", "Pass what cw.redefine_classes returned."
         )
-    style, script = _asset("report.css") + _asset("matrix.css"), _asset("matrix.js")
+    style, script = asset("report.css") + asset("matrix.css"), asset("matrix.js")
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
-        _asset("matrix.html")
+        asset("matrix.html")
     )
     page = template.render(
         data=_data(result),
         notes=map(printable, result.notes),
         style=Markup(style),
         script=Markup(script),
-        allowed={"style": _allowed(style), "script": _allowed(script)},
+        allowed={"style": allowed(style), "script": allowed(script)},
     )
     with replacing(path) as draft:
         draft.write_bytes(page.encode())

@@ -62,8 +62,8 @@ def report_html(
     tables = iter(fitted([table for part in parts for table in part["tables"]]))
     for part in parts:
         part["tables"] = [next(tables) for _ in part["tables"]]
-    style = _asset("report.css") + (_chart_colours() if any(p["figure"] for p in parts) else "")
-    script = "\n".join(map(_asset, _SCRIPTS))
+    style = asset("report.css") + (_chart_colours() if any(p["figure"] for p in parts) else "")
+    script = "\n".join(map(asset, _SCRIPTS))
     templates = Environment(
         loader=PackageLoader("crywolf.report", "assets"),
         autoescape=True,
@@ -80,7 +80,7 @@ def report_html(
         version=version("crywolf"),
         style=Markup(style),
         script=Markup(script),
-        policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}; "
+        policy=f"default-src 'none'; style-src {allowed(style)}; script-src {allowed(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'",
     )
 
@@ -141,7 +141,7 @@ def _tidier(results: Sequence[Result]) -> Callable[[object], object]:
     return tidy
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return files("crywolf.report").joinpath("assets", name).read_text("utf-8")
 
 
@@ -157,6 +157,6 @@ def _chart_colours() -> str:
     return f"@media screen and (prefers-color-scheme: dark){{{rules}}}"
 
 
-def _allowed(source: str) -> str:
+def allowed(source: str) -> str:
     """A policy's name for this very style or script, so that no other can run."""
     return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

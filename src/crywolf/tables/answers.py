@@ -62,9 +62,9 @@ class Sides:
             return type(self)(self.positive, tuple(strays.values())).read(labels)
         expected = listing([*self.positive, *self.negative])
         raise CrywolfError(
-            f"The labels include {listing(list(strays.values()))}, where the audit knows only "
+            f"The labels include {listing(list(strays.values()))}, where the classes are only "
             f"{expected}. Nothing was recorded.",
-            f"Correct them, or leave them blank to skip those items. An audit's classes are named "
+            f"Correct them, or leave them blank to skip those items. The classes are named "
             f"with {option('positive')} and {option('negative')}.",
         )
 

@@ -69,7 +69,7 @@ def _opening(
 
 def _in_blocks(text: str, start: int, separator: str, width: int) -> pl.DataFrame | None:
     """`_by_polars` makes several copies of its text, so it gets a few whole rows at a time."""
-    parts = []
+    parts: list[pl.DataFrame] = []
     while not parts or start < len(text):
         end = text.find("\n", start + _BLOCK) + 1 or len(text)
         quotes = text.count('"', start, end)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables.saving import replacing
 
 FORMAT, VERSION, OPERATOR = "crywolf-policy", 1, ">="
 ROUTES = ("act", "review", "reject", "leave")
@@ -54,12 +53,6 @@ def read_policy(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, An
         raise CrywolfError(f"{name} would reject scores that it also acts on.", _AGAIN)
     fields = {key: data[key] for key in _FIELDS if key != "operator"}
     return fields | {"act_at": act, "reject_below": reject, "data_sha256": (*data["data_sha256"],)}
-
-
-def write_policy(data: Mapping[str, Any], path: str | PathLike[str]) -> None:
-    """Write a policy whole or not at all, laid out for people to read."""
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(data, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _read(path: str | PathLike[str]) -> object:

@@ -1,5 +1,6 @@
 """Files that are written whole or not at all."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -30,3 +31,10 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_json(data: object, path: str | os.PathLike[str], *, indent: int | None = None) -> None:
+    """Save plain data whole or not at all. With no `indent` it is as small as can be."""
+    text = json.dumps(data, indent=indent, separators=None if indent else (",", ":"))
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
-from crywolf.audit.question import whole_number
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.search.embeddings import DEFAULT_MODEL
-from crywolf.metrics.goal import check_confidence, check_fraction
+from crywolf.metrics.goal import check_confidence, check_fraction, whole_number
 from crywolf.tables.classes import several
 
 Strategy = Literal["mix", "top", "uncertainty", "random"]

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from crywolf.audit.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.features import encode
 from crywolf.learn.search.embeddings import embed
 from crywolf.learn.search.plan import Plan
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tables.features import Features, number_array
+from crywolf.tables.hashing import keyed_hash
 
 if TYPE_CHECKING:
     from crywolf.learn.search.views import View

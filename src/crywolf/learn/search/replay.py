@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.audit.question import whole_number
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.search.plan import STRATEGIES, Plan, check_strategy
 from crywolf.learn.search.pool import Pool
@@ -16,6 +15,7 @@ from crywolf.learn.search.ranking import check_model
 from crywolf.learn.search.replay_result import SearchSimulation
 from crywolf.learn.search.run import Run
 from crywolf.learn.search.stopping import needed
+from crywolf.metrics.goal import whole_number
 from crywolf.results.arrays import Bools
 from crywolf.tables.classes import positive_classes, several
 from crywolf.tables.features import Features, read_features

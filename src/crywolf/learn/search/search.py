@@ -1,6 +1,5 @@
 """`Search`: ask which items to read, tell it their labels, and stop when few can be left."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -8,7 +7,6 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
-from crywolf.audit.question import whole_number
 from crywolf.errors import CrywolfError
 from crywolf.learn.search import saving
 from crywolf.learn.search.plan import Plan, Strategy
@@ -16,11 +14,12 @@ from crywolf.learn.search.pool import Pool
 from crywolf.learn.search.ranking import check_model
 from crywolf.learn.search.result import SearchResult, search_result
 from crywolf.learn.search.run import PENDING, POSITIVE, SKIPPED, Run
+from crywolf.metrics.goal import whole_number
 from crywolf.results.words import counted
 from crywolf.tables.answers import Sides, item_ids, labels_in, paired
 from crywolf.tables.features import read_features
 from crywolf.tables.roles import Columns
-from crywolf.tables.saving import replacing
+from crywolf.tables.saving import write_json
 
 
 class Search:
@@ -145,8 +144,7 @@ class Search:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_dict` to a file, whole or not at all."""
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(self.to_dict(), separators=(",", ":")), encoding="utf-8")
+        write_json(self.to_dict(), path)
 
     @classmethod
     def load(

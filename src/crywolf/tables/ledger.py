@@ -1,4 +1,4 @@
-"""The record of an audit: which items were drawn and why, and what was said of each."""
+"""The record of an audit or a search: which items were drawn and why, and what was said of each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class Ledger(Generic[Answer]):
     def require_drawn(self, items: Sequence[str]) -> None:
         if strays := [item for item in items if item not in self.rows]:
             raise CrywolfError(
-                f"The audit did not ask for {listing(strays)}, so nothing was recorded.",
+                f"crywolf did not ask for {listing(strays)}, so nothing was recorded.",
                 "Tell it only about ids that ask() returned. Labels from elsewhere are no random "
                 "sample: pass them as known= when you create the audit.",
             )

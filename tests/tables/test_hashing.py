@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kstest
 
-from crywolf.audit.hashing import as_fractions, keyed_hash
+from crywolf.tables.hashing import as_fractions, keyed_hash
 
 
 def mix(state):
