@@ -209,3 +209,8 @@ def test_a_large_file_is_cut_only_between_rows(tmp_path, monkeypatch):
     )
     texts = read_table(tmp_path / "items.csv").frame["text"].to_list()
     assert texts == ['one\ntwo\n"x"\nthree', "plain words", "end"]
+
+
+def test_a_row_of_spaces_is_empty(tmp_path):
+    (tmp_path / "scores.csv").write_text("item,score\na,1\n   \n , \nb,2\n")
+    assert read_scores(tmp_path / "scores.csv").account.left_out == {"empty": 2}

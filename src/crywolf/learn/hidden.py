@@ -13,8 +13,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.hidden_check import BLANK
 from crywolf.learn.hidden_evidence import Evidence
 from crywolf.learn.hidden_result import HiddenPositives
-from crywolf.learn.options import whole_number
-from crywolf.metrics.goal import check_confidence
+from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Bools, Ints
 from crywolf.tables import Columns, class_key, positive_classes, read_scores, read_table

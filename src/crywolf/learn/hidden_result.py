@@ -9,7 +9,7 @@ import polars as pl
 
 from crywolf.errors import CrywolfError
 from crywolf.learn.hidden_check import drawn
-from crywolf.learn.options import whole_number
+from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, score_text, stated_percent

@@ -9,8 +9,8 @@ import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn import suspects_scores as scoring
-from crywolf.learn.options import whole_number
 from crywolf.learn.suspects_result import Suspects
+from crywolf.metrics.goal import whole_number
 from crywolf.results import Account
 from crywolf.tables import Columns, read_table
 from crywolf.tables.features import Features, is_table, read_features

@@ -9,7 +9,7 @@ import polars as pl
 
 import crywolf as cw
 from crywolf.errors import CrywolfError, option
-from crywolf.learn.options import whole_number
+from crywolf.metrics.goal import whole_number
 from crywolf.project import pools
 from crywolf.project.learning import HIDDEN_CHECK, SECOND_LOOK, project_features
 from crywolf.project.second_look_sources import HiddenCheckSource, SecondLookSource

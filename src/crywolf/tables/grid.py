@@ -73,7 +73,17 @@ def framed(
         place=place,
         typed=False,
     )
-    return _without_footer(_without_headers(sheet.without_empty_rows())) if frame.width else sheet
+    if not frame.width:
+        return sheet
+    return _without_footer(_without_headers(_without_spaces(sheet.without_empty_rows())))
+
+
+def _without_spaces(sheet: Sheet) -> Sheet:
+    """A row of nothing but spaces looks empty, and is."""
+    blank = (column.fill_null("").str.strip_chars(SPACES) == "" for column in sheet.frame)
+    if sheet.frame.width == 1 or not (first := next(blank)).any():
+        return sheet
+    return sheet.without(reduce(and_, blank, first), "empty")
 
 
 def _without_headers(sheet: Sheet) -> Sheet:
