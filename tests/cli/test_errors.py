@@ -17,7 +17,7 @@ PARITY = "parity scores.csv ratings.csv --positive accept"
     ("line", "cause"),
     [
         ("curv scores.csv", "curv"),
-        ("curve", "SCORES"),
+        ("curve", "no project"),
         (f"{CURVE} --colour red", "--colour"),
         (f"{CURVE} --missing maybe", "review"),
         (f"{CURVE} --at nan", "--at"),

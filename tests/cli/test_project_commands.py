@@ -79,7 +79,7 @@ def test_links_and_settings(run, truth, tmp_path):
     links = json.loads(succeed(run, "invite ann bob --lead --json").out)["links"]
     succeed(run, "revoke bob")
     with cw.Project.open() as project:
-        ann, bob, lead = (project.identify(each["link"].rsplit("/")[-1]) for each in links)
+        ann, bob, lead = (project.identify(each["link"].rsplit("#")[-1]) for each in links)
     assert (ann.rater, bob, lead.is_lead) == ("ann", None, True)
     assert "1 with a link" in run("team").out
 

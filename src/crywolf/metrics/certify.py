@@ -44,7 +44,13 @@ class GoalTests:
         """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
         shown = np.ones(precision.misses.shape, dtype=bool)
         if self.goal.precision is not None:
-            shown &= precision.shows(self.goal.precision, self.levels(precision))
+            # Most rows of a long curve lie past the last one that is above the floor at all.
+            above = precision.hits > self.goal.precision * (precision.hits + precision.misses)
+            last = np.flatnonzero(above.reshape(-1, above.shape[-1]).any(axis=0)).max(initial=0)
+            end = above.shape[-1] if self.grades else last + 1
+            top = precision[..., :end]
+            shown[..., :end] = top.shows(self.goal.precision, self.levels(top))
+            shown[..., end:] = False
         if self.goal.recall is not None:
             # Recall only falls as the threshold rises, so going up can first go wrong only once.
             upward = recall.shows(self.goal.recall, self.risk)[..., ::-1]

@@ -16,6 +16,7 @@ from scipy.special import btdtria, btdtrib, gammaincinv, gammaln, pdtrik, xlog1p
 from crywolf.results.arrays import Floats
 
 _EXACT_STEPS = 384  # Beyond this many of the rarer label, a bound replaces the exact sum.
+_RUNGS = 256
 _RESERVE = 0.02  # The part of the risk spent on a sample with unusually few or many positives.
 
 
@@ -54,16 +55,17 @@ def precision_level(floor: float, risk: float, *, positives: int, items: int) ->
 
 @lru_cache(maxsize=4096)
 def _level(floor: float, risk: float, positives: int, items: int) -> Level:
-    if chance_of_passing(Level(floor, risk, risk), positives, items) <= risk:
-        return Level(floor, risk, risk)
-    safe, unsafe = risk / 3000, risk
-    for _ in range(8):
-        base = math.sqrt(safe * unsafe)
-        if chance_of_passing(Level(floor, base, risk), positives, items) <= risk:
-            safe = base
-        else:
-            unsafe = base
-    return Level(floor, safe, risk)
+    """The highest safe level on a fixed ladder, so that it never rises with the sample's size."""
+    ladder = risk * np.geomspace(1 / 3000, 1, _RUNGS + 1)
+    safe, unsafe, rung, tries = 0, _RUNGS + 1, _RUNGS * 5 // 8, 0
+    while unsafe - safe > 1:
+        chance = chance_of_passing(Level(floor, ladder[rung], risk), positives, items)
+        safe, unsafe = (rung, unsafe) if chance <= risk else (safe, rung)
+        # The chance is nearly in proportion to the level, but in small samples it moves in jumps.
+        guess = int(np.searchsorted(ladder, ladder[rung] * (risk / max(chance, 1e-9)) ** 1.1))
+        tries += 1
+        rung = min(max(guess, safe + 1), unsafe - 1) if tries < 5 else (safe + unsafe) // 2
+    return Level(floor, float(ladder[safe]), risk)
 
 
 def chance_of_passing(level: Level, positives: int, items: int) -> float:

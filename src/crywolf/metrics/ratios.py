@@ -8,6 +8,7 @@ sample may not have met, so the bounds stay apart when no error was seen.
 """
 
 from dataclasses import dataclass, fields
+from types import EllipsisType
 from typing import Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.special import betainc, betaincinv
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 
-Rows = Ints | slice | int
+Rows = Ints | slice | int | tuple[EllipsisType, slice]
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Base:
     @property
     def settings(self) -> Settings:
         """The classes, the guidelines and the other settings, as they are now."""
-        with self._database.reading() as connection:
+        with self._database.glancing() as connection:
             return Settings.read(connection)
 
     def close(self) -> None:

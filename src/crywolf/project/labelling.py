@@ -55,7 +55,7 @@ class Labelling(Base):
 
     def identify(self, token: str) -> Visitor | None:
         """Whose token this is, or None if it is unknown or revoked."""
-        with self._database.reading() as connection:
+        with self._database.glancing() as connection:
             row = people.holder(connection, token)
         return None if row is None else Visitor(row.name)
 
@@ -157,7 +157,7 @@ class Labelling(Base):
 
     def progress(self, rater: str) -> Progress:
         """How far the rater has come. It counts rows, so ask now and then, not with each answer."""
-        with self._database.reading() as connection:
+        with self._database.glancing() as connection:
             return Progress(*queue.progress(connection, self._rater_id(connection, rater)))
 
     def _record(self, rater: str, task: int, key: str | None, rating: dict[str, Any]) -> bool:

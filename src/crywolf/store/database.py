@@ -86,6 +86,16 @@ class Database:
             connection.commit()  # A rollback would drop the driver's prepared statements.
 
     @contextmanager
+    def glancing(self) -> Iterator[Connection]:
+        """For a single query, which needs no transaction and so saves two trips to a server."""
+        with self._explained(), self._engine.connect() as connection:
+            yield (
+                connection
+                if self.path
+                else connection.execution_options(isolation_level="AUTOCOMMIT")
+            )
+
+    @contextmanager
     def writing(self, turn: Turn | None = None, *, durable: bool = True) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends, or else has left no trace.
 

@@ -11,7 +11,13 @@ from crywolf.errors import CrywolfError
 
 WAIT_SECONDS = 60
 """How long a write waits for another, such as a large import, to finish."""
-_POOL = {"pool_size": 8, "max_overflow": 8, "pool_timeout": WAIT_SECONDS, "hide_parameters": True}
+_POOL = {
+    "pool_size": 16,
+    "max_overflow": 0,
+    "pool_use_lifo": True,  # The connection used last has the warmest caches.
+    "pool_timeout": WAIT_SECONDS,
+    "hide_parameters": True,
+}
 _URL_HINT = (
     "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for an @ in the password, "
     "or give the path of a file."

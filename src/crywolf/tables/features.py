@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
@@ -162,6 +161,8 @@ def _distinct_ids(sheet: Sheet, column: pl.Series) -> pl.Series:
 def _plain(source: Any) -> tuple[int, dict[str, Any]]:
     """The size and the content of features that have no column names."""
     if hasattr(source, "tocsr"):
+        from scipy import sparse  # Slow to import, and opening a project must be quick.
+
         matrix = sparse.csr_matrix(source, dtype=np.result_type(source.dtype, np.float32))
         if not (finite := np.isfinite(matrix.data)).all():
             at = int(finite.argmin())

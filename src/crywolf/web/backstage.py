@@ -6,7 +6,9 @@ raters wait for their answers to be saved.
 
 import logging
 import multiprocessing
+import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -20,7 +22,7 @@ from crywolf.store.database import StoreError
 
 Question = Literal["status", "report", "stop", "resume"]
 _REFILL_SECONDS, _RETRY_SECONDS = 0.2, 2
-_REST = 4
+_REST = 9
 """The figures are kept for so many times as long as they took, which leaves time for refills."""
 _log = logging.getLogger("crywolf")
 
@@ -117,6 +119,8 @@ class Offstage:
 def _work(location: Location, pipe: Connection) -> None:
     """Answer until the pipe closes, as it does even when the server is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(10)  # A rater who is waiting comes before the lead's figures.
     try:
         project = Project.open(location)
     except CrywolfError as error:

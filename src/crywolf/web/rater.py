@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,7 +12,7 @@ from crywolf.errors import CrywolfError
 from crywolf.project.cards import Answered, Card
 from crywolf.store.database import StoreError
 from crywolf.tables.span_offsets import Span
-from crywolf.web import images
+from crywolf.web import images, visitors
 from crywolf.web.visitors import AsRater, Rater
 
 HAND, RECENT, MOST_AT_ONCE = 3, 20, 50
@@ -56,9 +56,9 @@ def session(rater: AsRater) -> Response:
 
 
 @router.post("/answers")
-def exchange(sent: Exchange, rater: AsRater) -> Response:
+def exchange(sent: Exchange, request: Request) -> Response:
     """Store the answers in order, and top up the hand. All but `refused` are then on disk."""
-    refused = {}
+    rater, refused = visitors.rater(request), {}  # As a dependency it would take a second thread.
     for place, answer in enumerate(sent.answers):
         try:
             _store(rater, answer)
