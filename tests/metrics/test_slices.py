@@ -58,6 +58,12 @@ def test_a_slice_is_measured_like_the_same_rows_alone(design):
     assert "runs from" in str(found)
 
 
+def test_spellings_of_a_slice_are_one_slice():
+    table = {"rule": ["Café", "café", "café", "cafe\u0301.", "007", "7"], "label": [1] * 6}
+    found = cw.slices(table, by="rule").slices
+    assert dict(found.select("slice", "labels").rows()) == {"café": 4, "007": 1, "7": 1}
+
+
 def test_one_item_may_be_in_two_slices():
     table = {"item": [1, 1], "rule": ["a", "b"], "label": [1, 0]}
     assert cw.slices(table, by="rule").slices["precision"].to_list() == [0, 1]

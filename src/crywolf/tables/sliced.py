@@ -65,7 +65,7 @@ def read_sliced(
     if all_alarms:
         sheet = replace(sheet, frame=sheet.frame.with_columns(score=1.0))
     scores, used = labelled_sheet(sheet, positive, missing)
-    slice_codes, slices = id_codes(used.frame[_SLICE])
+    slice_codes, slices = id_codes(_one_spelling(used.frame[_SLICE]))
     period_codes, periods = id_codes(used.frame[_PERIOD])
     _limit(slices, MOST_SLICES, "slices", "Slice by a column with fewer values.")
     _limit(periods, MOST_PERIODS, "periods", "Use a column of days or weeks, not of moments.")
@@ -75,6 +75,13 @@ def read_sliced(
     return Sliced(
         scores, slice_codes, slices.to_list(), np.argsort(order)[period_codes], in_order, all_alarms
     )
+
+
+def _one_spelling(names: pl.Series) -> pl.Series:
+    """`Style`, `style` and `style.` are one slice, under the most usual of their spellings."""
+    usual = names.value_counts(name="rows").sort("rows", names.name, descending=[True, False])
+    key = pl.first().str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    return names.replace_strict(usual[names.name], usual.select(pl.first().first().over(key))[:, 0])
 
 
 def _is_row(entry: object) -> bool:
