@@ -1,10 +1,13 @@
 """All that a rater's browser can ask. Replies are built field by field, so they stay blind."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -56,9 +59,15 @@ def session(rater: AsRater) -> Response:
 
 
 @router.post("/answers")
-def exchange(sent: Exchange, request: Request) -> Response:
+async def exchange(request: Request) -> Response:
+    """One thread checks the link and then does the work; a dependency would take a second."""
+    body = await request.body()
+    return await run_in_threadpool(lambda: _exchange(visitors.rater(request), body))
+
+
+def _exchange(rater: Rater, body: bytes) -> Response:
     """Store the answers in order, and top up the hand. All but `refused` are then on disk."""
-    rater, refused = visitors.rater(request), {}  # As a dependency it would take a second thread.
+    sent, refused = _parsed(body), {}
     for place, answer in enumerate(sent.answers):
         try:
             _store(rater, answer)
@@ -92,6 +101,15 @@ def image(handle: str, rater: AsRater) -> Response:
     content, kind = images.read(rater.site.project.settings.images, _handed(rater, handle).image)
     inert = {"Content-Security-Policy": "sandbox; default-src 'none'"}
     return Response(content, media_type=kind, headers=inert)
+
+
+def _parsed(body: bytes) -> Exchange:
+    try:  # Pydantic's own parser would refuse every answer for half an emoji in one note.
+        return Exchange.model_validate(json.loads(body))
+    except ValueError:
+        raise RequestValidationError([]) from None
+    except RecursionError:
+        raise HTTPException(400, "The request is nested too deeply.") from None
 
 
 def _handed(rater: Rater, handle: str) -> Card:
