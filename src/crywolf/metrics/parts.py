@@ -50,7 +50,7 @@ class Parts:
         def ratio(counted: Bools, unseen_hit: Floats, unseen_miss: Floats) -> Ratio:
             hits, misses = totals(unit, weight * hit), totals(unit, weight * (counted & ~hit))
             sums = (hits, misses, hits**2, misses**2, hits * misses)
-            a, b, aa, bb, ab = (_summed(keys % parts, each, parts) for each in sums)
+            a, b, aa, bb, ab = (totals(keys % parts, each, parts) for each in sums)
             group = _largest(keys % parts, hits + misses, parts) * (scores.groups is not None)
             up, down = (
                 np.maximum(group, _largest(part, x, parts)) for x in (unseen_hit, unseen_miss)
@@ -82,10 +82,6 @@ def check_rule(sliced: Sliced, threshold: object, goal: Goal | None) -> None:
             "a threshold nor recall.",
             "Ask only for precision, or name the scores with --column score=NAME.",
         )
-
-
-def _summed(codes: Ints, values: Floats, size: int) -> Floats:
-    return np.bincount(codes, values, minlength=size).astype(float)
 
 
 def _largest(codes: Ints, values: Floats, size: int) -> Floats:

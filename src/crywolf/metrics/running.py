@@ -52,6 +52,6 @@ class Grouping:
         return order, np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
-def totals(codes: Ints, amount: Floats) -> Floats:
-    """The sum of `amount` for each code."""
-    return np.bincount(codes, amount).astype(float, copy=False)
+def totals(codes: Ints, amount: Floats, size: int = 0) -> Floats:
+    """The sum of `amount` for each code, and for at least `size` of them."""
+    return np.bincount(codes, amount, minlength=size).astype(float, copy=False)

@@ -9,7 +9,8 @@ import polars as pl
 
 from crywolf.errors import listing
 from crywolf.metrics.goal import Goal
-from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import ClassNames, Result, Table, Verdict, frozen
+from crywolf.results.estimate import percent_cell
 from crywolf.results.words import counted, percent, stated_percent
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class Slices(Result):
             (
                 row[key],
                 f"{row['alarms']:,}",
-                *(_cell(row, name) for name in measures),
+                *(percent_cell(row, name, if_none="undefined") for name in measures),
                 "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
             )
             for row in frame.iter_rows(named=True)
@@ -161,9 +162,3 @@ class Watch(Slices):
 
 def _said(verdict: str, goal: Goal | None) -> str:
     return verdict.replace("_", " ") if goal else ""
-
-
-def _cell(row: Mapping[str, Any], name: str) -> str:
-    if row[name] is None:
-        return "undefined"
-    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).as_percent()

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.metrics.ratios import Ratio
-from crywolf.results import Estimate
+from crywolf.results.estimate import percent_cell
 
 TOO_FEW = 10
 """A share that rests on fewer independent units than this is marked, shrunk and never ranked."""
@@ -71,6 +71,4 @@ def named(name: str) -> list[pl.Expr]:
 
 def as_percent(row: dict[str, float | None], name: str) -> str:
     """The columns made by `named`, as a cell of a table."""
-    if row[name] is None:
-        return "not measured"
-    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).as_percent()
+    return percent_cell(row, name, if_none="not measured")

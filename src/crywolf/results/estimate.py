@@ -1,8 +1,9 @@
 """A value with an interval, or no value with a reason."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from crywolf.results.words import amount, percent
 
@@ -50,3 +51,10 @@ class Estimate:
         if self.value is None:
             return f"undefined: {self.reason}"
         return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+
+
+def percent_cell(row: Mapping[str, Any], name: str, *, if_none: str) -> str:
+    """A frame's columns `name`, `name_low` and `name_high` as one cell of a table."""
+    if row[name] is None:
+        return if_none
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).as_percent()
