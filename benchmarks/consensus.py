@@ -13,11 +13,11 @@ import polars as pl
 from crowdkit.aggregation import DawidSkene
 
 from benchmarks.measure import DATA, show
+from crywolf.data import read_ratings
 from crywolf.raters import fits
 from crywolf.raters.consensus import consensus
 from crywolf.raters.votes import Votes
 from crywolf.simulate.teams import Team
-from crywolf.tables import read_ratings
 
 FLOOR = 1e-6  # One sure mistake costs at most 13.8, which is kind to an overconfident method.
 TEAMS = {

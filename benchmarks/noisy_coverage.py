@@ -12,9 +12,9 @@ from scipy.special import expit
 
 import crywolf as cw
 from benchmarks.measure import DATA, show
+from crywolf.data.features import read_features
 from crywolf.learn.hidden_evidence import Evidence
 from crywolf.results import ClassNames
-from crywolf.tables.features import read_features
 
 # The share of positives, their distance from the negatives, and negatives that look like them.
 POPULATIONS = {

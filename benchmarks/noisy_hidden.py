@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import crywolf as cw
 from benchmarks.measure import DATA, show
+from crywolf.data.features import read_features
 from crywolf.learn.features import encode
-from crywolf.tables.features import read_features
 
 SETS = {
     "sms_spam": ("pools/sms_spam/pool.parquet", ["1"] * 6),

@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measure import show
+from crywolf.data import read_ratings
 from crywolf.raters.agreement import agreement
 from crywolf.raters.consensus import consensus
 from crywolf.simulate.teams import Team
-from crywolf.tables import read_ratings
 
 CAREFUL = Team(noise=(0.1,) * 4, leniency=(0,) * 4, clarity=2.2)
 

@@ -1,7 +1,7 @@
 """Pools larger than memory: python -m benchmarks.scale [files] [engines]
 
 `files` needs 12 GB of temporary disk. `engines` takes in Spark if CRYWOLF_TEST_SPARK is set, as
-sc://127.0.0.1:PORT; `python -m tests.engines.spark_server PORT` starts a server.
+sc://127.0.0.1:PORT; `python -m tests.data.engines.spark_server PORT` starts a server.
 """
 
 import atexit
@@ -19,7 +19,7 @@ import polars as pl
 import crywolf as cw
 from benchmarks.measure import show
 from benchmarks.speed import timing
-from crywolf.engines.engine import Engine
+from crywolf.data.engines.engine import Engine
 
 PART = 10**7
 GOAL = "--precision 0.9"

@@ -55,7 +55,7 @@ def write_export(answers, rng):
 
 
 def read():
-    from crywolf.tables import read_labelled, read_ratings, score_tables  # noqa: F401 (not timed)
+    from crywolf.data import read_labelled, read_ratings, score_tables  # noqa: F401 (not timed)
 
     path = next(Path().iterdir())
     reader = read_ratings if path.stem == "ratings" else partial(read_labelled, positive="spam")

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from crywolf.audit.mask import mask as mask
     from crywolf.audit.span_comparison import SpanComparison as SpanComparison
     from crywolf.audit.split import split as split
+    from crywolf.data.spans import Span as Span
+    from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.learn.hidden import hidden_positives as hidden_positives
@@ -44,8 +46,6 @@ if TYPE_CHECKING:
     from crywolf.results import Estimate as Estimate
     from crywolf.results import Verdict as Verdict
     from crywolf.store.database import StoreError as StoreError
-    from crywolf.tables.spans import Span as Span
-    from crywolf.tables.spans import read_spans as read_spans
 
 __version__ = "0.1.0"
 
@@ -60,7 +60,7 @@ _HOMES = {
     "Policy": "metrics.policy",
     "Project": "project.project",
     "Search": "learn.search.search",
-    "Span": "tables.spans",
+    "Span": "data.spans",
     "SpanComparison": "audit.span_comparison",
     "StoreError": "store.database",
     "Verdict": "results",
@@ -76,7 +76,7 @@ _HOMES = {
     "mask": "audit.mask",
     "parity": "raters.parity",
     "rank": "metrics.rank",
-    "read_spans": "tables.spans",
+    "read_spans": "data.spans",
     "redefine_classes": "learn.classes.redefine",
     "report_html": "report.page",
     "save_chart": "report.pictures",

@@ -10,7 +10,7 @@ import crywolf as cw
 from crywolf import CrywolfError
 from crywolf.audit.audit import Audit
 from crywolf.audit.span_comparison import SpanComparison
-from tests.tables.mutations import mutated
+from tests.data.mutations import mutated
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

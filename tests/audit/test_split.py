@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crywolf as cw
-from crywolf.tables.hashing import as_fractions, keyed_hash
+from crywolf.data.hashing import as_fractions, keyed_hash
 
 
 def column(result, name):

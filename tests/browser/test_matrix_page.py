@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import crywolf as cw
-from crywolf.tables.constraints import read_constraints
+from crywolf.data.constraints import read_constraints
 from tests.learn.classes.blobs import blobs, named
 
 NAMES = ['</script><img src=x onerror="alert(1)">', "=1+1", "ash", "élan; vital, 'x'"]

@@ -9,8 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
+from crywolf.data import read_ratings
 from crywolf.raters.agreement import agreement
-from crywolf.tables import read_ratings
 
 GRADES = ["low", "medium", "high"]
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
+from crywolf.data import read_ratings
 from crywolf.raters import cells
 from crywolf.raters.assessment import assess_raters
 from crywolf.raters.consensus import consensus
 from crywolf.simulate.teams import Team
-from crywolf.tables import read_ratings
 
 METHODS = ["auto", "majority", "dawid_skene"]
 

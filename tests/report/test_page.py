@@ -8,7 +8,7 @@ from crywolf.report import parts
 from crywolf.report.figure import Figure
 from crywolf.report.provenance import options, shareable
 from crywolf.results import Account, Table, frozen
-from crywolf.results.fingerprint import fingerprint
+from crywolf.results.result import fingerprint
 from tests.report.examples import Bare, parity, study
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import crywolf as cw
 from crywolf.results import Account, Estimate, Table
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.results.words import per_hundred, percent, score_text
 
 

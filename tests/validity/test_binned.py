@@ -25,9 +25,9 @@ def thinned_copies(rng):
 
 @pytest.fixture(autouse=True)
 def coarse(monkeypatch):
-    monkeypatch.setattr("crywolf.engines.engine.Engine.most_rows", 50)
-    monkeypatch.setattr("crywolf.engines.bins.MOST_BINS", 120)
-    monkeypatch.setattr("crywolf.engines.bins.Bins.evened", lambda bins: bins)
+    monkeypatch.setattr("crywolf.data.engines.engine.Engine.most_rows", 50)
+    monkeypatch.setattr("crywolf.data.engines.bins.MOST_BINS", 120)
+    monkeypatch.setattr("crywolf.data.engines.bins.Bins.evened", lambda bins: bins)
 
 
 def verdicts(sample, **goal):

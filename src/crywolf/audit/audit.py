@@ -15,15 +15,15 @@ from crywolf.audit.progress import Progress
 from crywolf.audit.question import MOST_LABELS, Question, finite_score
 from crywolf.audit.record import Record
 from crywolf.audit.saving import Saved, opened
+from crywolf.data.answers import Sides, item_ids, paired
+from crywolf.data.roles import Columns
+from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.ledger import Draw
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Verdict
 from crywolf.results.words import counted
-from crywolf.tables.answers import Sides, item_ids, paired
-from crywolf.tables.ledger import Draw
-from crywolf.tables.roles import Columns
-from crywolf.tables.saving import write_json
 
 
 class Audit:

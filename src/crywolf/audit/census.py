@@ -8,15 +8,15 @@ import polars as pl
 
 from crywolf.audit.pool import has_weights, mark, scale_for
 from crywolf.audit.strata import PILOT_EVERY, Strata
-from crywolf.engines.bins import Bins
-from crywolf.engines.checks import WEIGHT
-from crywolf.engines.engine import LOW, NUMBER, TOP, Frame
-from crywolf.engines.repeats import ITEM
-from crywolf.engines.scores import GROUP, SCORE, Reading, lazy_scores
-from crywolf.engines.table import LazyTable
+from crywolf.data.engines.bins import Bins
+from crywolf.data.engines.checks import WEIGHT
+from crywolf.data.engines.engine import LOW, NUMBER, TOP, Frame
+from crywolf.data.engines.repeats import ITEM
+from crywolf.data.engines.scores import GROUP, SCORE, Reading, lazy_scores
+from crywolf.data.engines.table import LazyTable
+from crywolf.data.heuristics import yes_or_no
+from crywolf.data.roles import column_named
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.heuristics import yes_or_no
-from crywolf.tables.roles import column_named
 
 PICKED, CODE = "picked", "code"
 """An item's heuristics, a bit for each; and its stratum."""

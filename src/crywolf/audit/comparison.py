@@ -24,13 +24,13 @@ from crywolf.audit.question import MOST_LABELS
 from crywolf.audit.record import Record
 from crywolf.audit.rounds import Rounds, earlier_ones
 from crywolf.audit.saving import Saved, opened
+from crywolf.data.answers import Sides, paired
+from crywolf.data.classes import class_key
+from crywolf.data.hashing import keyed_hash, mix
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence, check_fraction, whole_number
 from crywolf.results.arrays import Ints
-from crywolf.tables.answers import Sides, paired
-from crywolf.tables.classes import class_key
-from crywolf.tables.hashing import keyed_hash, mix
-from crywolf.tables.roles import Columns
 
 _HOPELESS = 0.01
 _FEWEST_TO_GIVE_UP = 100

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from crywolf import tables
+from crywolf import data
 from crywolf.audit.comparison_sample import RINGS
 from crywolf.audit.comparison_verdict import BOTH, BREAK_EVEN, NEITHER, ONLY_A, ONLY_B
 from crywolf.audit.question import finite_score
 from crywolf.audit.rounds import rings
+from crywolf.data.arrays import flat, score_array
+from crywolf.data.roles import Columns
+from crywolf.data.rows import own_groups
+from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.arrays import flat, score_array
-from crywolf.tables.roles import Columns
-from crywolf.tables.scores import Scores
-from crywolf.tables.usable import own_groups
 
 Thresholds = tuple[float | None, float | None]
 
@@ -86,14 +86,14 @@ def read_pair(
     """With no `b`, `a` is a table whose model column, or whose columns' heads, hold the `names`."""
     options: list[dict[str, Any]] = [{"columns": columns}] * 2
     if b is None:
-        a = b = sheet = tables.read_table(a, columns=columns, name="the scores")
+        a = b = sheet = data.read_table(a, columns=columns, name="the scores")
         options = [{"columns": {"score": name}} for name in names]
         if sheet.find("model") is not None:
             options = [{"model": name} for name in names]
     first, second = (
         score_array(flat(source, "scores"), missing)  # Needs no polars.
         if isinstance(source, np.ndarray) and source.dtype.kind in "biuf"
-        else tables.read_scores(source, positive=positive, missing=missing, **own)
+        else data.read_scores(source, positive=positive, missing=missing, **own)
         for source, own in zip((a, b), options, strict=True)
     )
     if first.items is None and second.items is None and len(first.values) == len(second.values):

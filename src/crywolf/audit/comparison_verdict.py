@@ -15,8 +15,8 @@ from itertools import product
 
 import numpy as np
 
-from crywolf.metrics.intervals import exact_bounds
 from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.intervals import exact_bounds
 
 ONLY_A, ONLY_B, BOTH, NEITHER = range(4)
 NEGATIVE, POSITIVE, UNKNOWN = range(3)

@@ -11,10 +11,10 @@ from crywolf.audit.saving import Saved, opened
 from crywolf.audit.span_matching import read_stage
 from crywolf.audit.span_rounds import SpanAdvice, SpanRounds
 from crywolf.audit.watching import Watched, labels_to_shrink, rounded_labels
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import Goal, check_confidence, whole_number
 from crywolf.results import Verdict
-from crywolf.tables.roles import Columns
 
 _SEARCHING = {(False, False): 0.5, (True, False): 0.5, (True, True): 0.65, (False, True): 0.75}
 """The most that goes to items with no span, by whether precision and recall have floors."""

@@ -12,17 +12,16 @@ from crywolf.audit.pool import Pool
 from crywolf.audit.rounds import rings
 from crywolf.audit.split_groups import grouping, read_groups
 from crywolf.audit.totals import ratio
+from crywolf.data.cells import id_codes
+from crywolf.data.hashing import keyed_hash, mix
+from crywolf.data.heuristics import read_heuristics
+from crywolf.data.roles import Columns
+from crywolf.data.rows import own_groups, require_rows
+from crywolf.data.scores import Scores
+from crywolf.data.sources import by_item, read_table
+from crywolf.data.spans import Span, read_spans, read_texts
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.cells import id_codes
-from crywolf.tables.hashing import keyed_hash, mix
-from crywolf.tables.heuristics import read_heuristics
-from crywolf.tables.roles import Columns
-from crywolf.tables.scores import Scores
-from crywolf.tables.sources import by_item, read_table
-from crywolf.tables.span_columns import read_texts
-from crywolf.tables.spans import Span, read_spans
-from crywolf.tables.usable import own_groups, require_rows
 
 # Saved states depend on the strata, so these must not change.
 SPAN_COUNTS = [2, 4, 10]

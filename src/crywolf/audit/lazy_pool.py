@@ -12,16 +12,16 @@ from crywolf.audit.census import CODE, PICKED, Census
 from crywolf.audit.pool import Pool
 from crywolf.audit.sampler import Shelf
 from crywolf.audit.strata import Ranked, Strata
-from crywolf.engines.repeats import ITEM
-from crywolf.engines.scores import GROUP, SCORE, Reading, open_scores
+from crywolf.data.cells import id_codes
+from crywolf.data.engines.repeats import ITEM
+from crywolf.data.engines.scores import GROUP, SCORE, Reading, open_scores
+from crywolf.data.heuristics import MOST_HEURISTICS
+from crywolf.data.rows import own_groups
+from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.ledger import Draw
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.cells import id_codes
-from crywolf.tables.heuristics import MOST_HEURISTICS
-from crywolf.tables.ledger import Draw
-from crywolf.tables.scores import Scores
-from crywolf.tables.usable import own_groups
 
 _HELD = pl.Schema(
     {ITEM: pl.String, SCORE: pl.Float64, CODE: pl.Int64, PICKED: pl.Int64, GROUP: pl.String}

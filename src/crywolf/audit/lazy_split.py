@@ -6,12 +6,12 @@ import narwhals as nw
 import polars as pl
 
 from crywolf.audit.split_groups import NO_GROUP, PURPOSE, TEST, TRAIN, grouping, side_sizes
-from crywolf.engines.engine import NUMBER, Frame
-from crywolf.engines.repeats import ITEM, has_repeats, merged, no_item
-from crywolf.engines.table import LazyTable, open_table
+from crywolf.data.engines.engine import NUMBER, Frame
+from crywolf.data.engines.repeats import ITEM, has_repeats, merged, no_item
+from crywolf.data.engines.table import LazyTable, open_table
+from crywolf.data.roles import Columns, column_named
+from crywolf.data.rows import require_rows
 from crywolf.results import Account
-from crywolf.tables.roles import Columns, column_named
-from crywolf.tables.usable import require_rows
 
 
 class LazySplit(NamedTuple):

@@ -8,15 +8,15 @@ from typing import ClassVar
 import polars as pl
 
 from crywolf.audit.mask_text import masked
+from crywolf.data.formats.writing import write_table
+from crywolf.data.heuristics import Pattern
+from crywolf.data.roles import Columns, column_named
+from crywolf.data.rows import require_rows
+from crywolf.data.sources import by_item, read_table
+from crywolf.data.spans import read_texts
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Result, Table, frozen
 from crywolf.results.words import counted
-from crywolf.tables.patterns import Pattern
-from crywolf.tables.roles import Columns, column_named
-from crywolf.tables.sources import by_item, read_table
-from crywolf.tables.span_columns import read_texts
-from crywolf.tables.usable import require_rows
-from crywolf.tables.writing import write_table
 
 
 @frozen

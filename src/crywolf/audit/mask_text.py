@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from crywolf.tables.patterns import Pattern
+from crywolf.data.heuristics import Pattern
 
 _MOST_PASSES = 20
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces: there a word ends at once.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from crywolf.metrics.decision import in_plain_words
 from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, frozen
-from crywolf.results.profile import Profile
+from crywolf.results.outcomes import Profile
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:

@@ -12,11 +12,11 @@ from crywolf.audit.pool import Pool
 from crywolf.audit.pricing import audit_savings
 from crywolf.audit.sample import PENDING, SKIPPED
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.intervals import exact_bounds, proportion
 from crywolf.results import ClassNames, Estimate
 from crywolf.results.arrays import Ints
-from crywolf.results.profile import Profile
+from crywolf.results.outcomes import Profile
 from crywolf.results.words import counted, score_text
+from crywolf.stats.intervals import exact_bounds, proportion
 
 _LABELS_PER_STRETCH = 12
 

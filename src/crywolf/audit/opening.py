@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from crywolf import tables
+from crywolf import data
 from crywolf.audit.pool import Pool
 from crywolf.audit.record import Record
-from crywolf.engines import may_stay
+from crywolf.data.answers import Sides, labels_in
+from crywolf.data.arrays import flat, score_array
+from crywolf.data.classes import class_key
+from crywolf.data.engines import may_stay
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables.answers import Sides, labels_in
-from crywolf.tables.arrays import flat, score_array
-from crywolf.tables.classes import class_key
-from crywolf.tables.ledger import majority
-from crywolf.tables.roles import Columns
+from crywolf.jobs.ledger import majority
 
 
 def read_pool(
@@ -38,12 +38,12 @@ def read_pool(
     if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
         scores = score_array(flat(source, "scores"), missing)  # Needs no polars.
     else:
-        scores = tables.read_scores(
+        scores = data.read_scores(
             source, columns=columns, model=model, positive=positive, missing=missing
         )
     if likely is None:
         return Pool(scores, {}, seed)
-    from crywolf.tables.heuristics import read_heuristics
+    from crywolf.data.heuristics import read_heuristics
 
     table = source if items is None else items
     return Pool(scores, read_heuristics(likely, scores, table, columns), seed)

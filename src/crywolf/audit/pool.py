@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from crywolf.audit.question import Question
 from crywolf.audit.sampler import Shelf
 from crywolf.audit.strata import PILOT_EVERY, Bands, Ranked, Sorted, Strata
+from crywolf.data.hashing import as_fractions, keyed_hash, mix
+from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables.hashing import as_fractions, keyed_hash, mix
-from crywolf.tables.scores import Scores
 
 _PRIME = 2**29 - 3
 

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crywolf.audit.estimates import Measures
-from crywolf.metrics.bill import bill
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.running import Grouping
-from crywolf.metrics.savings import Saving, Savings
-from crywolf.metrics.work import Work
+from crywolf.metrics.design import Grouping, Work
+from crywolf.metrics.savings import Saving, Savings, bill
 from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
 

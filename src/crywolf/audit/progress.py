@@ -17,8 +17,8 @@ from crywolf.audit.sample import NEGATIVE, PENDING, POSITIVE, SKIPPED, Sample
 from crywolf.audit.sampler import Sampler
 from crywolf.audit.steering import FOR_PILOT, Steering, is_finished, part_for_tests
 from crywolf.audit.strata import PILOT
+from crywolf.jobs.ledger import Draw
 from crywolf.results.arrays import Ints
-from crywolf.tables.ledger import Draw
 
 _STOP_WAITING = 0.6
 """Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers."""

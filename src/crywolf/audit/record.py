@@ -10,9 +10,9 @@ from crywolf.audit.certificate import Plan
 from crywolf.audit.question import Question
 from crywolf.audit.saving import sealed
 from crywolf.audit.strata import Bands, Strata
+from crywolf.data.answers import Sides
+from crywolf.jobs.ledger import Draw, Ledger
 from crywolf.results.arrays import Floats
-from crywolf.tables.answers import Sides
-from crywolf.tables.ledger import Draw, Ledger
 
 
 @dataclass(kw_only=True)

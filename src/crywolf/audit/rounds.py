@@ -13,13 +13,13 @@ from crywolf.audit.pool import Pool
 from crywolf.audit.question import MOST_LABELS
 from crywolf.audit.sampler import Sampler, Shelf, apportion
 from crywolf.audit.saving import sealed
+from crywolf.data.answers import item_ids
+from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError
+from crywolf.jobs.ledger import Answer, Draw, Ledger
 from crywolf.metrics.goal import whole_number
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
-from crywolf.tables.answers import item_ids
-from crywolf.tables.ledger import Answer, Draw, Ledger
-from crywolf.tables.saving import write_json
 
 _FIRST_LABELS = 4
 _RING_STEP = 4

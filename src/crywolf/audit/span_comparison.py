@@ -15,9 +15,9 @@ from crywolf.audit.span_comparison_measures import NEEDS, NONE, SpanPairMeasures
 from crywolf.audit.span_matching import read_stage
 from crywolf.audit.span_rounds import SpanAdvice, SpanRounds
 from crywolf.audit.watching import rounded_labels
+from crywolf.data.roles import Columns
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.roles import Columns
 
 _WHERE_THEY_AGREE = 0.6
 """The answers for items on which the models agree, for each one on which they differ."""

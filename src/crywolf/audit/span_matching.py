@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables.span_offsets import Span
 
 STAGES = {
     "span_exact": "its start and end are exact",

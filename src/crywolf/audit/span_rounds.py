@@ -13,12 +13,11 @@ from crywolf.audit.advice import Advice, cost_of
 from crywolf.audit.extraction_pool import SpanPool
 from crywolf.audit.rounds import Rounds, earlier_ones, shared_out
 from crywolf.audit.span_matching import Tally, tally
+from crywolf.data.answers import item_ids
+from crywolf.data.spans import Marks, Span, read_marks
 from crywolf.results import Estimate, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
-from crywolf.tables.answers import item_ids
-from crywolf.tables.span_answers import Marks, read_marks
-from crywolf.tables.spans import Span
 
 _FULLER = 1.5
 """An unseen text may be so much fuller than any that is known. A floor on recall does without

@@ -10,19 +10,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.audit.split_groups import PURPOSE, TEST, TRAIN, Groups, read_groups, side_sizes
-from crywolf.engines import may_stay
-from crywolf.engines.itemised import Itemised
+from crywolf.data.cells import id_texts
+from crywolf.data.engines import may_stay
+from crywolf.data.engines.itemised import Itemised
+from crywolf.data.hashing import as_fractions, keyed_hash
+from crywolf.data.limits import limit_table
+from crywolf.data.roles import Columns, column_named
+from crywolf.data.rows import require_rows
+from crywolf.data.sources import is_frame, read_table
+from crywolf.data.spans import item_column, one_row_each
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Account, Table, frozen
 from crywolf.results.words import counted, percent, stated_percent
-from crywolf.tables.cells import id_texts
-from crywolf.tables.hashing import as_fractions, keyed_hash
-from crywolf.tables.limits import limit_table
-from crywolf.tables.roles import Columns, column_named
-from crywolf.tables.sources import is_frame, read_table
-from crywolf.tables.span_columns import item_column, one_row_each
-from crywolf.tables.usable import require_rows
 
 _FAR_OFF = 1.5
 

@@ -6,14 +6,14 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.engines.engine import Frame
+from crywolf.data.cells import id_texts, refuse_rounded_ids
+from crywolf.data.engines.engine import Frame
+from crywolf.data.roles import column_named, plain_name
+from crywolf.data.sheet import Sheet
+from crywolf.data.spans import item_column, one_row_each, without_decimals
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
 from crywolf.results.words import counted
-from crywolf.tables.cells import id_texts, refuse_rounded_ids
-from crywolf.tables.roles import column_named, plain_name
-from crywolf.tables.sheet import Sheet
-from crywolf.tables.span_columns import item_column, one_row_each, without_decimals
 
 TRAIN, TEST = "train", "test"
 PURPOSE = "split"

@@ -17,12 +17,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 from crywolf.automl.fitted import scores
 from crywolf.automl.holdout import hold_out
 from crywolf.automl.objective import positive_columns
+from crywolf.data import read_labelled
+from crywolf.data.arrays import flat, floats, require_one_index
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.threshold import threshold
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables import read_labelled
-from crywolf.tables.arrays import flat, floats, require_one_index
 
 
 class UncertifiedWarning(UserWarning):

@@ -8,12 +8,11 @@ import numpy as np
 
 from crywolf.automl.objective import positive_scores
 from crywolf.automl.overlap import require_unseen
+from crywolf.data import is_positive
+from crywolf.data.arrays import require_one_index
 from crywolf.errors import CrywolfError
-from crywolf.metrics.rank import rank
-from crywolf.metrics.ranking import Ranking
+from crywolf.metrics.rank import Ranking, rank
 from crywolf.results.arrays import Floats
-from crywolf.tables import is_positive
-from crywolf.tables.arrays import require_one_index
 
 
 def rerank(

@@ -9,12 +9,11 @@ import numpy as np
 
 from crywolf.automl.libraries import require
 from crywolf.automl.objective import positive_scores
+from crywolf.data import is_positive
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target
-from crywolf.metrics.rank import rank
-from crywolf.metrics.ranking import Ranking
+from crywolf.metrics.rank import Ranking, rank
 from crywolf.results.arrays import Floats
-from crywolf.tables import is_positive
 
 require("h2o")
 

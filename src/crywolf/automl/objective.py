@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from crywolf.data import is_positive
+from crywolf.data.arrays import flat
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.bounded_f1 import bounded_f1
 from crywolf.results.arrays import Bools, Floats
-from crywolf.tables import is_positive
-from crywolf.tables.arrays import flat
 
 
 def positive_columns(labels: Any, positive: object) -> Bools:

@@ -13,8 +13,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.errors import CrywolfError
-from crywolf.metrics.ratios import Ratio
 from crywolf.results.words import counted
+from crywolf.stats.intervals import Ratio
 
 _SURPRISE = 0.001
 

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 
 from crywolf.automl import autosklearn
+from crywolf.data import replacing
 from crywolf.errors import CrywolfError
 from crywolf.metrics import bounded
-from crywolf.tables import replacing
 
 _FIRST_LINE = b"# Written by `python -m crywolf.automl`, under crywolf's MIT licence.\n"
 

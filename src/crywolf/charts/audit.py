@@ -5,7 +5,7 @@ import numpy as np
 
 from crywolf.charts.theme import HEIGHT, MODEL, SAFE, WIDTH, Chart, data, percent_axis, themed
 from crywolf.results import ClassNames
-from crywolf.results.profile import Profile
+from crywolf.results.outcomes import Profile
 from crywolf.results.words import clipped
 
 

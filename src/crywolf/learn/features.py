@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from crywolf.data.features import Features
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.limits import require_learnable, text_bytes
 from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
 from crywolf.results.arrays import Bools, Floats
-from crywolf.tables.features import Features
 
 _MOST_TERMS, _MOST_LETTERS = 200_000, 5_000_000
 FARTHEST = 10

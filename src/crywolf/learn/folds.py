@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
 from crywolf.learn import number_learners, term_learners
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.learn.features import encode
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.features import Features
 
 FOLDS = 5
 _BLENDED_ROWS = 100_000

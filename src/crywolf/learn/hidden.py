@@ -9,6 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data import Columns, class_key, positive_classes, read_scores, read_table
+from crywolf.data.features import Features, identified, is_table, read_features
+from crywolf.data.matching import positions_in
+from crywolf.data.probabilities import require_labels
+from crywolf.data.sources import by_item
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.folds import out_of_fold
 from crywolf.learn.hidden_check import BLANK
@@ -17,11 +22,6 @@ from crywolf.learn.hidden_result import HiddenPositives
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Bools, Ints
-from crywolf.tables import Columns, class_key, positive_classes, read_scores, read_table
-from crywolf.tables.features import Features, identified, is_table, read_features
-from crywolf.tables.matching import positions_in
-from crywolf.tables.probabilities import require_labels
-from crywolf.tables.sources import by_item
 
 FEWEST = 10
 

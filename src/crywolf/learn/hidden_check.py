@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from crywolf.data.matching import positions_in
 from crywolf.errors import CrywolfError, listing
-from crywolf.metrics.intervals import exact_bounds
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables.matching import positions_in
+from crywolf.stats.intervals import exact_bounds
 
 NEGATIVE, POSITIVE, BLANK, UNASKED = 0, 1, -1, -2
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
+from crywolf.data.features import Features, is_table, read_features
 from crywolf.learn import machines
 from crywolf.learn.features import Encoder, encode
 from crywolf.learn.number_learners import MOST_ROWS, even_sample
 from crywolf.results.arrays import Bools, Floats
-from crywolf.tables.features import Features, is_table, read_features
 
 _TRIED_COLUMNS, _COST = 20, 30
 

@@ -8,10 +8,10 @@ import polars as pl
 from crywolf.learn.hidden_check import BLANK, Check, random_order
 from crywolf.learn.hidden_fit import Fit, fit_detection, shifted
 from crywolf.learn.hidden_result import Basis, HiddenPositives
-from crywolf.metrics.intervals import proportion
 from crywolf.results import ClassNames, Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
+from crywolf.stats.intervals import proportion
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,9 +11,9 @@ from scipy.special import expit, logit
 
 from crywolf.learn.blend import some_rows
 from crywolf.learn.newton import lowest
-from crywolf.metrics.intervals import exact_bounds
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats
+from crywolf.stats.intervals import exact_bounds
 
 CLEAR = 0.6
 """The least mean probability of the found positives at which the top items count as positive."""

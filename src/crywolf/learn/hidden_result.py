@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 import polars as pl
 
+from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
 from crywolf.learn import texts
 from crywolf.learn.hidden_check import drawn
 from crywolf.metrics.goal import whole_number
-from crywolf.metrics.intervals import exact_bounds
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, score_text, stated_percent
-from crywolf.tables.features import Features
+from crywolf.stats.intervals import exact_bounds
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

@@ -1,7 +1,7 @@
 """How much a model is asked to learn from. Past these, it would run for hours or out of memory."""
 
-from crywolf.tables.features import Features
-from crywolf.tables.limits import limit
+from crywolf.data.features import Features
+from crywolf.data.limits import limit
 
 MOST_ITEMS, MOST_TEXT_BYTES = 5_000_000, 500_000_000
 

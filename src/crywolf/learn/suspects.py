@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.errors import CrywolfError, listing, option
-from crywolf.learn import suspects_scores as scoring
-from crywolf.learn.suspects_result import Suspects
-from crywolf.metrics.goal import whole_number
-from crywolf.results import Account
-from crywolf.tables import Columns, read_table
-from crywolf.tables.features import Features, is_table, read_features
-from crywolf.tables.limits import limit
-from crywolf.tables.probabilities import (
+from crywolf.data import Columns, read_table
+from crywolf.data.features import Features, is_table, read_features
+from crywolf.data.limits import limit
+from crywolf.data.probabilities import (
     Predictions,
     has_probabilities,
     read_predictions,
     require_labels,
     require_two_items,
 )
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.learn import suspects_scores as scoring
+from crywolf.learn.suspects_result import Suspects
+from crywolf.metrics.goal import whole_number
+from crywolf.results import Account
 
 FEWEST_TO_LEARN, MOST_CLASSES_TO_LEARN = 20, 200
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
+from crywolf.data.features import Features
 from crywolf.errors import listing
 from crywolf.learn import texts
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, percent
-from crywolf.tables.features import Features
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

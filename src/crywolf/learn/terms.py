@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from crywolf.data.hashing import Hashes, keyed_hash, mix
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.hashing import Hashes, keyed_hash, mix
 
 Counter = Callable[[pl.Series], Any]
 """From texts to a CSR matrix that counts each one's terms, with a column for each bucket."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from crywolf.tables.features import Features
+from crywolf.data.features import Features
 
 
 def beside(rows: pl.DataFrame, features: Features | None) -> pl.DataFrame:

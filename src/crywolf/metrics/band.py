@@ -1,14 +1,333 @@
 """A review band: the model acts above one threshold, rejects below another, people in between."""
 
-from collections.abc import Mapping
-from typing import Any
+from __future__ import annotations
 
-from crywolf.metrics.band_cuts import Cuts, fullest, narrowest
-from crywolf.metrics.band_goal import BandGoal
-from crywolf.metrics.band_result import Band
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from crywolf.data import LabelledScores, Missing, read_labelled
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.certify import goal_tests
+from crywolf.metrics.costs import check_amount, check_volume
+from crywolf.metrics.counts import Counts, count, curve_bounds, traced_rows
+from crywolf.metrics.decision import would_settle
+from crywolf.metrics.design import Grouping
+from crywolf.metrics.diagnosis import UNSEEN, diagnosis
+from crywolf.metrics.goal import Goal, check_confidence, check_fraction
+from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.threshold import decide
-from crywolf.results import Verdict
-from crywolf.tables import Missing, read_labelled
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.stats.intervals import Ratio
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+@dataclass(frozen=True)
+class BandGoal:
+    """A floor on each side, a capacity, or both."""
+
+    precision: float | None
+    recall: float | None
+    reject_precision: float | None
+    capacity: float | None
+    volume: float | None
+    false_alarm_cost: float
+    miss_cost: float
+    confidence: float
+
+    def __post_init__(self) -> None:
+        check_confidence(self.confidence)
+        for name, floor in self.floors().items():
+            check_fraction(name, floor)
+        check_amount("false_alarm_cost", self.false_alarm_cost)
+        check_amount("miss_cost", self.miss_cost)
+        if self.capacity is not None:
+            check_amount("capacity", self.capacity)
+            check_volume(self.volume)
+        elif self.precision is None or len(self.floors()) < 2:
+            raise CrywolfError(
+                "A band needs a floor on each side, or a capacity.",
+                f"Give {option('precision')} with {option('recall')} or "
+                f"{option('reject_precision')}; or give {option('capacity')}.",
+            )
+
+    def floors(self) -> dict[str, float]:
+        """The floors that are set, by name."""
+        names = ("precision", "recall", "reject_precision")
+        return {name: floor for name in names if (floor := getattr(self, name)) is not None}
+
+    def promise(self, name: str) -> str:
+        """One floor in words."""
+        floor = stated_percent(self.floors()[name])
+        return {
+            "precision": f"at least {floor} of what it acts on is right",
+            "recall": f"at least {floor} of the positives are not rejected",
+            "reject_precision": f"at least {floor} of what it rejects is right",
+        }[name]
+
+    def __str__(self) -> str:
+        parts = [self.promise(name) for name in self.floors()]
+        if self.capacity is not None and self.volume is not None:
+            parts.append(f"{counted(self.capacity, 'review')} for {counted(self.volume, 'item')}")
+        return "; ".join(parts)
+
+
+_MOST_TRIES = 60
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """The places where the ranking can be cut: cut k has k distinct scores above it.
+
+    `below` is the counts table upside down, where an alarm is a rejection and a hit is a negative.
+    `kept` counts items with no score as above every threshold, since they are never rejected.
+    """
+
+    scores: LabelledScores
+    above: Counts
+    below: Counts
+    kept: Counts
+    items_above: Floats
+    positives_above: Floats
+
+    @classmethod
+    def of(cls, scores: LabelledScores) -> Cuts:
+        above, unscored = count(scores), np.isinf(scores.values)
+        flipped = np.where(unscored, scores.values, -scores.values)
+        below = count(replace(scores, values=flipped, is_positive=~scores.is_positive))
+        lifted = np.where(unscored, -scores.values, scores.values)
+        kept = count(replace(scores, values=lifted)) if unscored.any() else above
+        return cls(
+            scores, above, below, kept, np.append(0, above.alarms), np.append(0, above.true_alarms)
+        )
+
+    @property
+    def last(self) -> int:
+        return len(self.above.thresholds)
+
+    def allowed(self, goal: BandGoal) -> tuple[Bools, Bools, dict[str, tuple[Goal, Counts]]]:
+        """The cuts that may be the upper and the lower one, and the floors that none is shown for.
+
+        The first cut acts on nothing and the last rejects nothing, which no floor forbids.
+        """
+        upper, lower = np.ones((2, self.last + 1), dtype=bool)
+        confidence, unshown = 1 - (1 - goal.confidence) / max(len(goal.floors()), 1), {}
+        for name, floor in goal.floors().items():
+            side = Goal(confidence=confidence, **{name.removeprefix("reject_"): floor})
+            counts = {"precision": self.above, "recall": self.kept}.get(name, self.below)
+            shown = goal_tests(side, counts).certified(counts.precision(), counts.recall())
+            if name == "precision":
+                upper[1:] &= shown
+            elif name == "recall":
+                lower[1:-1] &= shown[-self.last : -1]
+            else:
+                lower[:-1] &= shown[::-1]
+            if not shown.any():
+                unshown[name] = side, counts
+        lower[0] = False  # Rejecting every item would need a threshold above every score.
+        return upper, lower, unshown
+
+    def width(self, top: Any, bottom: Any) -> Any:
+        """The weight of the items that people review, those with no score among them."""
+        unscored = self.above.total - self.items_above[-1]
+        return self.items_above[bottom] - self.items_above[top] + unscored
+
+    def errors(self, goal: BandGoal, top: Ints, bottom: Ints) -> Floats:
+        false_alarms = self.items_above[top] - self.positives_above[top]
+        misses = self.positives_above[-1] - self.positives_above[bottom]
+        return np.asarray(goal.false_alarm_cost * false_alarms + goal.miss_cost * misses)
+
+    def reviewed(self, top: int, bottom: int) -> Ratio:
+        """The share of items that people review."""
+        scores, thresholds = self.scores, self.above.thresholds
+        if scores.weights is None and scores.groups is None:
+            return Ratio.of_trials(self.width(top, bottom), self.above.total)
+        values, upper = scores.values, thresholds[top - 1] if top else np.inf
+        inside = (values >= thresholds[bottom - 1]) & (values < upper) | np.isinf(values)
+        weight = np.ones(len(values)) if scores.weights is None else scores.weights
+        grouping = Grouping(scores.groups)
+        return Ratio.of_units(grouping.totals(weight * inside), grouping.totals(weight))
+
+    def load(self, goal: BandGoal, top: int, bottom: int) -> float:
+        """The most of the capacity that this band may take on new items: up to 1 fits."""
+        if goal.capacity is None or goal.volume is None or not self.width(top, bottom):
+            return 0
+        # The cheapest band tends to lie where the sample happens to lack heavy items.
+        risk = (1 - goal.confidence) / (1 if self.scores.weights is None else 4)
+        most = 1 - float(self.reviewed(top, bottom).flipped().low(risk))
+        return most * goal.volume / goal.capacity if goal.capacity else np.inf
+
+    def lower_threshold(self, bottom: int) -> float | None:
+        return None if bottom == self.last else float(self.above.thresholds[bottom - 1])
+
+    def ratios(self, top: int, bottom: int) -> dict[str, tuple[Ratio, str]]:
+        """Each measure of a band, with the reason to give if it is undefined."""
+        precision, _, acted = self.above.ratios_at(
+            self.above.thresholds[top - 1] if top else np.inf
+        )
+        lowest_kept = self.above.thresholds[bottom - 1]
+        highest_rejected = self.above.thresholds[bottom] if bottom < self.last else -np.inf
+        reject_precision, _, rejected = self.below.ratios_at(-highest_rejected)
+        return {
+            "precision": (precision, "the model acts on nothing"),
+            "reject_precision": (reject_precision, "the model rejects nothing"),
+            "recall": (self.kept.ratios_at(lowest_kept)[1], "there are no positives"),
+            "share": (acted, ""),
+            "review_share": (self.reviewed(top, bottom), ""),
+            "reject_share": (rejected, ""),
+        }
+
+
+def narrowest(cuts: Cuts, goal: BandGoal, upper: Bools, lower: Bools) -> tuple[int, int]:
+    """The allowed band with the fewest reviews, and of those the cheapest errors."""
+    tops, bottoms = np.flatnonzero(upper), np.flatnonzero(lower)
+    nearest = bottoms[np.searchsorted(bottoms, tops)]
+    best = np.lexsort([cuts.errors(goal, tops, nearest), cuts.width(tops, nearest)])[0]
+    return int(tops[best]), int(nearest[best])
+
+
+def fullest(cuts: Cuts, goal: BandGoal, upper: Bools, lower: Bools) -> tuple[int, int] | None:
+    """The allowed band within capacity with the cheapest errors, or None if none is found.
+
+    How much margin a band needs depends on the weights and groups that lie in it, so the room
+    shrinks until the band that it gives is shown to fit.
+    """
+    assert goal.capacity is not None
+    assert goal.volume is not None
+    tops, bottoms = np.flatnonzero(upper), np.flatnonzero(lower)
+    room = cuts.above.total * goal.capacity / goal.volume
+    for _ in range(_MOST_TRIES):
+        band = _cheapest(cuts, goal, tops, bottoms, room)
+        if band is None or (load := cuts.load(goal, *band)) <= 1:
+            return band
+        room = cuts.width(*band) / max(load, 1.001)
+    return None
+
+
+def _cheapest(
+    cuts: Cuts, goal: BandGoal, tops: Ints, bottoms: Ints, room: float
+) -> tuple[int, int] | None:
+    """Of the bands that hold no more weight than `room`, the one with the cheapest errors."""
+    reach = cuts.items_above[tops] + room - cuts.width(0, 0)
+    furthest = np.searchsorted(cuts.items_above[bottoms], reach, side="right") - 1
+    fits = (furthest >= 0) & (bottoms[furthest] >= tops)
+    if not fits.any():
+        return None
+    tops, furthest = tops[fits], bottoms[furthest[fits]]
+    errors = cuts.errors(goal, tops, furthest)
+    cheapest = np.flatnonzero(errors == errors.min())
+    best = cheapest[len(cheapest) // 2]  # Of equals, the one with room on both sides.
+    return int(tops[best]), int(furthest[best])
+
+
+_MEASURES = {
+    "share": "Acted on",
+    "review_share": "Left for people",
+    "reject_share": "Rejected",
+    "precision": "Right, of those acted on",
+    "reject_precision": "Right, of those rejected",
+    "recall": "Positives not rejected",
+}
+
+
+@frozen
+class Band(Result):
+    """The model acts when `score >= upper` and rejects when `score < lower`.
+
+    The floors hold whatever the verdict: a side whose floor is not shown, as listed in `unshown`,
+    has the threshold None and leaves its items to people. `fits` is false where no band is shown
+    to keep the floors within the capacity; this is then the narrowest that keeps them.
+    """
+
+    title: ClassVar[str] = "The review band"
+
+    verdict: Verdict
+    goal: BandGoal
+    upper: float | None
+    lower: float | None
+    share: Estimate
+    review_share: Estimate
+    reject_share: Estimate
+    precision: Estimate
+    reject_precision: Estimate
+    recall: Estimate
+    unshown: tuple[str, ...]
+    fits: bool
+    labels: int
+    labels_needed: int | None
+    names: ClassNames
+    counts: Counts = field(metadata=HIDDEN)
+
+    def policy(self) -> Policy:
+        """The band as a rule to save and apply."""
+        if self.verdict is not Verdict.MET:
+            raise no_policy(*self.sentences())
+        return Policy.of(
+            self,
+            act_at=self.upper,
+            reject_below=self.lower,
+            otherwise="review",
+            positive=self.names.positive,
+            goal=self.goal,
+            evidence={name: getattr(self, name) for name in ("labels", *_MEASURES)},
+        )
+
+    def sentences(self) -> list[str]:
+        goal, sure = self.goal, f"{stated_percent(self.goal.confidence)} confidence"
+        answer = [f"These labels do not show that {goal.promise(name)}." for name in self.unshown]
+        if not self.fits:
+            answer.append("No band is shown to keep the floors within the capacity.")
+        answer += would_settle(self.labels_needed)
+        answer.append(f"{self._rule()}, and people review {self._reviews()}.")
+        if kept := [goal.promise(name) for name in goal.floors() if name not in self.unshown]:
+            answer += [f"On new items, with {sure}: {', and '.join(kept)}.", UNSEEN]
+        elif not goal.floors():
+            answer.append(
+                "Of the bands within the capacity, this one's errors cost least on this sample. "
+                "With no floor, its error rates are estimates and no promise."
+            )
+        return [*diagnosis(self.counts, self.names), *answer]
+
+    def tables(self) -> list[Table]:
+        rows = [(words, getattr(self, name).as_percent()) for name, words in _MEASURES.items()]
+        return [Table("With this band", ("Items", "Estimate (interval)"), rows)]
+
+    def method(self) -> list[str]:
+        return [
+            "Each floor gets exact binomial tests that allow for having tried every threshold, and "
+            "an equal part of the risk, so that all hold together. People are taken to be right, "
+            "and review the items with no score.",
+            "The intervals are widened, because both thresholds were picked from many.",
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.curve import curve_chart
+
+        both = {"upper": self.upper, "lower": self.lower}
+        marks = {name: value for name, value in both.items() if value is not None}
+        rows = traced_rows(self.counts, marks.values())
+        curve = curve_bounds(self.counts, rows, self.goal.confidence)
+        return curve_chart(curve, self.names, marks=marks)
+
+    def _rule(self) -> str:
+        acts, rejects = "acts on nothing", "rejects nothing"
+        if self.upper is not None:
+            acts = f"calls scores of {score_text(self.upper)} or more {self.names.adjective}"
+        if self.lower is not None:
+            rejects = f"rejects scores under {score_text(self.lower)}"
+        return f"The model {acts} and {rejects}"
+
+    def _reviews(self) -> str:
+        share = self.review_share.value or 0
+        if self.goal.volume is None:
+            return f"{percent(share)} of items"
+        return f"about {share * self.goal.volume:,.0f} of {counted(self.goal.volume, 'item')}"
 
 
 def band(

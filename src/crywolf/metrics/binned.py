@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.engines.bins import Bins
-from crywolf.engines.checks import WEIGHT
-from crywolf.engines.scores import GROUP, LazyScores, Reading, lazy_scores, open_scores
-from crywolf.engines.sums import stretch_sums
+from crywolf.data.engines.bins import Bins, stretch_sums
+from crywolf.data.engines.checks import WEIGHT
+from crywolf.data.engines.scores import GROUP, LazyScores, Reading, lazy_scores, open_scores
+from crywolf.data.roles import Columns
 from crywolf.metrics.counts import ALL, Counts
 from crywolf.metrics.design import Design, Sums
-from crywolf.metrics.ratios import Ratio, Rows
 from crywolf.results.arrays import Bools, Floats
-from crywolf.tables.roles import Columns
+from crywolf.stats.intervals import Ratio, Rows
 
 _NEAR = 4
 _MOST_STRETCHES = 900

@@ -9,16 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtri
 
+from crywolf.data import Missing, Scores, read_labelled
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.counts import count
-from crywolf.metrics.decision import Decision, in_plain_words, would_settle
+from crywolf.metrics.decision import Decision, in_plain_words, point_at, would_settle
 from crywolf.metrics.diagnosis import wrong_way_round
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.point import point_at
-from crywolf.metrics.ratios import Ratio
 from crywolf.results import HIDDEN, Verdict, frozen
 from crywolf.results.words import counted, score_text, stated_percent
-from crywolf.tables import Missing, Scores, read_labelled
+from crywolf.stats.intervals import Ratio
 
 _PROBABLY = 0.8
 _UNSEEN = "That holds only if neither the model nor the threshold was tuned on these items."

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from crywolf.engines import may_stay
+from crywolf.data import read_labelled
+from crywolf.data.engines import may_stay
 from crywolf.metrics.counts import Counts, count
 from crywolf.results import Account, ClassNames
-from crywolf.tables import read_labelled
 
 
 def read_counts(

@@ -1,19 +1,18 @@
 """The one table under every metric: how much lies at or above each distinct score."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crywolf.data.scores import LabelledScores
 from crywolf.metrics.bounded import rising_order
-from crywolf.metrics.design import Design
-from crywolf.metrics.item_sums import ItemSums
-from crywolf.metrics.ratios import Ratio, Rows
-from crywolf.metrics.running import Grouping
-from crywolf.metrics.work import Work
+from crywolf.metrics.design import Design, Grouping, ItemSums, Work
+from crywolf.results import ClassNames, Outcomes
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables.scores import LabelledScores
+from crywolf.stats.intervals import Ratio, Rows
 
 ALL = slice(None)
 
@@ -178,3 +177,43 @@ def _count_plain(scores: Floats, is_positive: Bools) -> Counts:
 
 def _scored(ascending: NDArray[Any]) -> Floats:
     return ascending[np.searchsorted(ascending, -np.inf, side="right") :]
+
+
+_MOST_ROWS = 450
+
+
+def traced_rows(counts: Counts, thresholds: Iterable[float | None] = ()) -> Ints:
+    """Rows that trace the curve and include those of `thresholds`."""
+    marked = [counts.row_at(each) for each in thresholds if each is not None]
+    kept = np.array([row for row in marked if row is not None], dtype=np.int64)
+    return np.union1d(counts.spread_rows(_MOST_ROWS), kept)
+
+
+def curve_bounds(counts: Counts, rows: Ints, confidence: float) -> dict[str, Floats]:
+    """Precision and recall at `rows`, each with its bounds. Recall is absent with no positives."""
+    columns = {"threshold": counts.thresholds[rows].astype(float)}
+    ratios = {"precision": counts.precision(rows)}
+    if counts.positives:
+        ratios["recall"] = counts.recall(rows)
+    for name, ratio in ratios.items():
+        value = ratio.hits / (ratio.hits + ratio.misses)
+        low, high = ratio.bounds(confidence)
+        columns[name] = value
+        columns[f"{name}_low"], columns[f"{name}_high"] = np.fmin(low, value), np.fmax(high, value)
+    return columns
+
+
+def outcomes_at(
+    counts: Counts, rows: Ints, names: ClassNames, marks: Mapping[str, float]
+) -> Outcomes:
+    """What happens to 1,000 items at each of `rows`."""
+    per_thousand = 1000 / counts.total
+    real = counts.true_alarms[rows] * per_thousand
+    return Outcomes(
+        names=names,
+        thresholds=counts.thresholds[rows].astype(float),
+        real_alarms=real,
+        false_alarms=counts.alarms[rows] * per_thousand - real,
+        misses=counts.positives * per_thousand - real,
+        marks=marks,
+    )

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from crywolf.metrics import tracing
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counting import read_counts
-from crywolf.metrics.decision import in_plain_words
+from crywolf.metrics.counts import curve_bounds, traced_rows
+from crywolf.metrics.decision import Point, in_plain_words, no_positives, point_at
 from crywolf.metrics.diagnosis import diagnosis
 from crywolf.metrics.goal import check_confidence
-from crywolf.metrics.point import Point, no_positives, point_at
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.savings import savings
 from crywolf.metrics.traced import Traced
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crywolf.charts.theme import Chart
-    from crywolf.tables import Missing
+    from crywolf.data import Missing
 
 
 @frozen
@@ -58,8 +57,8 @@ class Curve(Traced):
         import polars as pl
 
         every = np.arange(len(self.thresholds))
-        rows = every if every_threshold else tracing.traced_rows(self.counts)
-        return pl.DataFrame(tracing.band(self.counts, rows, self.confidence))
+        rows = every if every_threshold else traced_rows(self.counts)
+        return pl.DataFrame(curve_bounds(self.counts, rows, self.confidence))
 
     def policy(self) -> Policy:
         """The cheapest threshold as a rule to save and apply. It promises no floor."""
@@ -78,7 +77,7 @@ class Curve(Traced):
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart
 
-        band = tracing.band(self.counts, self._rows(), self.confidence)
+        band = curve_bounds(self.counts, self._rows(), self.confidence)
         return curve_chart(band, self.names, marks=self.savings.marks() if self.savings else {})
 
     def sentences(self) -> list[str]:

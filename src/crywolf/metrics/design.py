@@ -1,14 +1,101 @@
 """How weights and groups widen the uncertainty at every threshold."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from crywolf.errors import CrywolfError
-from crywolf.metrics.ratios import Ratio
-from crywolf.metrics.work import Work
+from crywolf.metrics.bounded import rising_order
+from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.intervals import Ratio, bounded_mean
+
+
+@dataclass(frozen=True)
+class Running:
+    """For each item, what it adds to its group, and the group's sum up to and including it."""
+
+    step: Floats
+    so_far: Floats
+
+    def growth(self, other: "Running") -> Floats:
+        """What each item adds to the sum over groups of this amount times the other."""
+        return self.so_far * other.step + other.so_far * self.step - self.step * other.step
+
+    def times(self, other: "Running") -> Floats:
+        """That sum, after each item."""
+        return np.cumsum(self.growth(other))
+
+
+class Grouping:
+    """The group of each item in order, or None where every item is its own."""
+
+    def __init__(self, groups: Ints | None) -> None:
+        self._groups = groups
+
+    def totals(self, amount: Floats) -> Floats:
+        """Each group's sum."""
+        return amount if self._groups is None else totals(self._groups, amount)
+
+    def for_items(self, by_group: Floats) -> Floats:
+        """Each item's entry from an array with one for each group."""
+        return by_group if self._groups is None else by_group[self._groups]
+
+    def running(self, amount: Floats) -> Running:
+        if self._groups is None:
+            return Running(amount, amount)
+        order, starts = self._in_group_order
+        sums = np.cumsum(amount[order])
+        so_far = np.empty_like(sums)
+        so_far[order] = sums - np.append(0, sums)[starts]
+        return Running(amount, so_far)
+
+    @cached_property
+    def _in_group_order(self) -> tuple[Ints, Ints]:
+        """The items in group order, and where each one's group starts in that order."""
+        assert self._groups is not None
+        order, sizes = rising_order(self._groups), np.bincount(self._groups)
+        return order, np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def totals(codes: Ints, amount: Floats, size: int = 0) -> Floats:
+    """The sum of `amount` for each code, and for at least `size` of them."""
+    return np.bincount(codes, amount, minlength=size).astype(float, copy=False)
+
+
+@dataclass(frozen=True)
+class Work:
+    """Entries from the highest score down, of which `ends` has the last at each threshold.
+
+    An entry stands for `repeats` independent items. `people` has the right and the wrong positive
+    calls that a rater makes on each; without it, people are taken to be always right.
+    """
+
+    positive: Floats
+    weight: Floats
+    ends: Ints
+    grouping: Grouping
+    repeats: Floats | float = 1
+    people: tuple[Floats, Floats] | None = None
+
+    def at(self, row: int | None, acted: Floats, left: Floats) -> Floats:
+        """Each entry's `acted` value where the model acts at `row`, and its `left` value if not."""
+        last = -1 if row is None else self.ends[row]
+        return np.where(np.arange(len(acted)) <= last, acted, left)
+
+    def means(self, acted: Floats, left: Floats) -> Floats:
+        """The mean over items of `at`, at every row."""
+        gained = np.cumsum((acted - left) * self.repeats)[self.ends]
+        return np.asarray(
+            (np.sum(left * self.repeats) + gained) / np.sum(self.weight * self.repeats)
+        )
+
+    def mean(self, values: Floats, span: tuple[float, float], confidence: float) -> Estimate:
+        """The mean over items of a value that, for each, lies within `span`."""
+        sums, totals = map(self.grouping.totals, (values, self.weight))
+        return bounded_mean(sums, totals, span, confidence, self.repeats)
 
 
 class Sums(ABC):
@@ -137,3 +224,29 @@ class Design:
 def _from_the_end(amount: Floats) -> Floats:
     """The sum from each entry to the last, with a zero for "past the end"."""
     return np.append(np.cumsum(amount[::-1])[::-1], 0.0)
+
+
+class ItemSums(Sums):
+    """Items from the highest score down. `positive` is the part of each `weight` that is so."""
+
+    def __init__(self, positive: Floats, weight: Floats, groups: Ints | None) -> None:
+        self._weight, self._grouping = weight, (grouping := Grouping(groups))
+        self.grouped, self.hits, self.misses = groups is not None, positive, weight - positive
+        hits, misses = grouping.running(self.hits), grouping.running(self.misses)
+        self.hits_hits, self.misses_misses = hits.growth(hits), misses.growth(misses)
+        self.hits_misses, self.group_so_far = hits.growth(misses), hits.so_far + misses.so_far
+        self.group_hits, self.group_weight = (
+            grouping.for_items(grouping.totals(each)) for each in (positive, weight)
+        )
+        self.hits_by_whole = positive * self.group_hits
+        self.weight_by_whole = weight * self.group_weight
+
+    def heaviest(self, thinning: float) -> Floats:
+        return self.hits + self.misses / thinning
+
+    def sides(self) -> list[tuple[Floats, Floats]]:
+        positive = np.greater(self.hits, self.misses)
+        return [(side.astype(float), self._weight * side) for side in (positive, ~positive)]
+
+    def work(self, ends: Ints) -> Work:
+        return Work(self.hits, self._weight, ends, self._grouping)

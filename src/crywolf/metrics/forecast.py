@@ -11,8 +11,8 @@ import numpy as np
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.ratios import Ratio
 from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.intervals import Ratio
 
 _FUTURES = 200
 _PROBABLY = 0.85  # Futures drawn from one noisy sample are sharper than real ones.

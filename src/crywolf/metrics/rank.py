@@ -1,23 +1,171 @@
 """A leaderboard by the business goal."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
-from crywolf.errors import CrywolfError, option
+from crywolf.data import Missing
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.counts import Counts
-from crywolf.metrics.diagnosis import runs_backward
+from crywolf.metrics.decision import would_settle
+from crywolf.metrics.diagnosis import UNSEEN, backward_hint, runs_backward
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.ranking import Ranking, shared_goal
-from crywolf.metrics.resampling import Resampled, resampled_best
-from crywolf.metrics.rivals import read_rivals
-from crywolf.results import Verdict
+from crywolf.metrics.policy import Policy, no_policy
+from crywolf.metrics.rivals import Resampled, read_rivals, resampled_best
+from crywolf.metrics.threshold import SampleDecision, decide
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables import Missing
+from crywolf.results.words import counted, percent, score_text, stated_percent
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+@frozen
+class Ranking(Result):
+    """`models` has a row for each model, best first.
+
+    `bounded_f1` is reached at `bounded_f1_at`, which is no promise. `threshold` is the promised
+    one, and null unless the `verdict` is met. `precision` and `recall` are at `threshold`, or at
+    `bounded_f1_at` where there is none. `behind_leader` is true for a model shown to be worse.
+    `backward` names the models whose scores seem to run the wrong way.
+    """
+
+    title: ClassVar[str] = "Models ranked by the goal"
+
+    models: pl.DataFrame
+    goal: Goal
+    labels: int
+    names: ClassNames
+    backward: tuple[str, ...]
+    curves: Mapping[str, tuple[Floats, Floats]] = field(metadata=HIDDEN)
+    shares: Mapping[str, Estimate] = field(metadata=HIDDEN)
+    leader_counts: Counts = field(metadata=HIDDEN)
+    seen: bool = False
+
+    def unpromised(self) -> Self:
+        """This ranking for items that the search has `seen`, where no goal can be met."""
+        verdict = pl.col("verdict").replace("met", "undecided")
+        models = self.models.with_columns(verdict, threshold=pl.lit(None, pl.Float64))
+        return replace(self, models=models, seen=True)
+
+    def policy(self, model: str | None = None) -> Policy:
+        """The rule of a model that meets the goal: by default the best such model."""
+        if model is not None and model not in self.models["model"]:
+            known = listing(self.models["model"].to_list())
+            raise CrywolfError(f"There is no model {listing([model])}.", f"There are {known}.")
+        met = [row for row in self._met() if model in (None, row["model"])]
+        if not met:
+            raise no_policy(*self.sentences())
+        row = met[0]
+        evidence = {name: row[name] for name in ("model", "precision", "recall", "bounded_f1")}
+        evidence["share"] = self.shares[row["model"]]
+        return Policy.of(
+            self,
+            act_at=row["threshold"],
+            positive=self.names.positive,
+            goal=self.goal,
+            evidence={**evidence, "labels": self.labels, "models_compared": len(self.models)},
+        )
+
+    def sentences(self) -> list[str]:
+        leader, *others = self.models.to_dicts()
+        name = listing([leader["model"]])
+        answer = [f"{name} is the best of {counted(len(self.models), 'model')} for {self.goal}."]
+        answer += self._on_the_goal()
+        if close := [row["model"] for row in others if not row["behind_leader"]]:
+            answer.append(f"These labels cannot tell {name} from {listing(close, most=4)}.")
+        elif others:
+            answer.append(f"Every other model is shown to be worse than {name}.")
+        if leader["place_by_average_precision"] > 1:
+            other = self.models.sort("place_by_average_precision")["model"][0]
+            answer.append(f"Ranking by average precision would have picked {listing([other])}.")
+        if self.backward:
+            answer.append(
+                f"The scores of {listing(self.backward)} seem to be the wrong way round. "
+                + backward_hint(self.names)
+            )
+        return answer
+
+    def _on_the_goal(self) -> list[str]:
+        sure, leader = f"{stated_percent(self.goal.confidence)} confidence", self.models["model"][0]
+        if self.seen:
+            return ["The search saw these items, so they promise nothing. Rank on held-out ones."]
+        if met := self._met():
+            name = "It" if met[0]["model"] == leader else listing([met[0]["model"]])
+            return [
+                f"{name} meets the goal on new items at a threshold of "
+                f"{score_text(met[0]['threshold'])}, with {sure}, allowing for having picked among "
+                "them.",
+                UNSEEN,
+            ]
+        labels = counted(self.labels, "label")
+        answer = f"{labels} do not show, with {sure}, that any meets it on new items."
+        if (self.models["verdict"] == "not_met").all():
+            answer = f"With {sure}, none of them meets the goal."
+        return [
+            answer,
+            *would_settle(self._leaders_decision.labels_needed),
+            *(
+                f"{listing([leader])} can promise {each}."
+                for each in self._leaders_decision.promises
+            ),
+        ]
+
+    @cached_property
+    def _leaders_decision(self) -> SampleDecision:
+        return decide(shared_goal(self.goal, len(self.models)), self.leader_counts, self.names)
+
+    def tables(self) -> list[Table]:
+        heads = ("Model", "Bounded F1", "Verdict", "Threshold", "Precision", "Recall")
+        rows = [
+            (
+                row["model"],
+                f"{math.floor(row['bounded_f1'] * 1000) / 1000:.3f}",  # A miss never reads as 1.
+                row["verdict"].replace("_", " "),
+                "none" if row["threshold"] is None else score_text(row["threshold"]),
+                percent(row["precision"]),
+                percent(row["recall"]),
+                "worse" if row["behind_leader"] else "too close to tell" if place else "leader",
+                str(row["place_by_average_precision"]),
+            )
+            for place, row in enumerate(self.models.iter_rows(named=True))
+        ]
+        return [Table("The leaderboard", (*heads, "Against the leader", "Place by AP"), rows)]
+
+    def method(self) -> list[str]:
+        return [
+            "Bounded F1 is taken at each model's best threshold on this sample, and is at least 1 "
+            "exactly when the sample meets the goal there. AP is average precision.",
+            "Verdicts come from exact binomial tests that allow for having tried every threshold, "
+            "with the risk shared equally among the models, so they hold for whichever you pick. "
+            "Precision and recall are at the promised threshold, or else at the best one.",
+            "Models are told from the leader by a seeded paired bootstrap over groups.",
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.ranking import ranking_chart
+
+        curves = {name: self.curves[name] for name in self.models["model"]}
+        return ranking_chart(curves, self.names, self.goal.floors())
+
+    def _met(self) -> list[dict[str, Any]]:
+        return self.models.filter(pl.col("verdict") == "met").to_dicts()
+
+
+def shared_goal(goal: Goal, models: int) -> Goal:
+    """Any model might come out on top, so each gets an equal part of the risk."""
+    return replace(goal, confidence=1 - (1 - goal.confidence) / models)
+
 
 _TRIED_THRESHOLDS = 60
 

@@ -8,16 +8,40 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.engines import may_stay
-from crywolf.engines.itemised import Itemised
-from crywolf.engines.repeats import ITEM
-from crywolf.engines.scores import SCORE, LazyScores, Reading, lazy_scores, open_scores
-from crywolf.metrics.policy import Policy
+from crywolf.data import Scores, read_scores, read_table
+from crywolf.data.engines import may_stay
+from crywolf.data.engines.itemised import Itemised
+from crywolf.data.engines.repeats import ITEM
+from crywolf.data.engines.scores import SCORE, LazyScores, Reading, lazy_scores, open_scores
+from crywolf.data.engines.table import open_table
+from crywolf.data.roles import plain_name
+from crywolf.data.sources import by_item, is_frame
+from crywolf.metrics.policy import ROUTES, Policy
 from crywolf.results import HIDDEN, Table, frozen
 from crywolf.results.arrays import Ints
 from crywolf.results.words import counted, percent
-from crywolf.tables import Scores, read_scores
-from crywolf.tables.policies import ROUTES
+
+_NAME = "the scores"
+
+
+def scores_of(
+    model: str, source: Any, columns: Mapping[str, str]
+) -> tuple[Any, Mapping[str, str], str | None]:
+    """The source, `columns` and `model` with which to read that model's column or rows.
+
+    Where the table has neither, the model is None: its scores are the only ones.
+    """
+    if not is_frame(source) and not (isinstance(source, Mapping) and by_item(source, "") is source):
+        return source, columns, None
+    if may_stay(source) and (table := open_table(source, columns=columns, roles=(), name=_NAME)):
+        head = table.head
+    else:
+        source = head = read_table(source, columns=columns, name=_NAME)
+    if head.find("model") is not None:
+        return source, columns, model
+    if plain_name(model) in map(plain_name, head.frame.columns):
+        return source, {"score": model, **columns}, None
+    return source, columns, None
 
 
 @frozen

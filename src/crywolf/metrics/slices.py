@@ -1,24 +1,273 @@
 """A threshold checked on each slice of a sample, once or period after period."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
-from crywolf.errors import CrywolfError, option
+from crywolf.data import Missing
+from crywolf.data.slices import Sliced, read_sliced, with_fields
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.check import given_threshold
 from crywolf.metrics.counts import count
+from crywolf.metrics.design import totals
 from crywolf.metrics.diagnosis import wrong_way_round
-from crywolf.metrics.falls import evidence_of_a_fall
 from crywolf.metrics.goal import Goal, check_confidence
-from crywolf.metrics.holm import holm
-from crywolf.metrics.parts import Parts, rule_for
-from crywolf.metrics.slice_results import Slices, Watch
-from crywolf.results import Verdict
-from crywolf.tables import Missing
-from crywolf.tables.item_fields import with_fields
-from crywolf.tables.sliced import Sliced, read_sliced
+from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.estimate import percent_cell
+from crywolf.results.words import counted, percent, stated_percent
+from crywolf.stats.holm import holm
+from crywolf.stats.intervals import Ratio
+from crywolf.stats.sequential import evidence_of_a_fall
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each array and ratio has an entry for each part."""
+
+    labels: Ints
+    alarms: Ints
+    precision: Ratio
+    recall: Ratio
+
+    @classmethod
+    def of(cls, sliced: Sliced, threshold: float | None, part: Ints, parts: int) -> Self:
+        """Measure `threshold` on the items of each `part`, a code below `parts`."""
+        scores = sliced.scores
+        with np.errstate(over="ignore"):
+            acts = scores.values >= scores.values.dtype.type(1 if threshold is None else threshold)
+        labels, alarms = (np.bincount(each, minlength=parts) for each in (part, part[acts]))
+        hit = acts & scores.is_positive
+        if scores.weights is None and scores.groups is None:
+            hits, positives = (
+                np.bincount(part[x], minlength=parts) for x in (hit, scores.is_positive)
+            )
+            return cls(
+                labels, alarms, Ratio.of_trials(hits, alarms), Ratio.of_trials(hits, positives)
+            )
+        weight = np.ones(len(part)) if scores.weights is None else scores.weights
+        units = np.arange(len(part)) if scores.groups is None else scores.groups
+        keys, unit = np.unique(units.astype(np.int64) * parts + part, return_inverse=True)
+        design = count(scores).design
+        assert design is not None
+        as_positive = np.where(scores.is_positive, weight, weight / design.thinning)
+
+        def ratio(counted: Bools, unseen_hit: Floats, unseen_miss: Floats) -> Ratio:
+            hits, misses = totals(unit, weight * hit), totals(unit, weight * (counted & ~hit))
+            sums = (hits, misses, hits**2, misses**2, hits * misses)
+            a, b, aa, bb, ab = (totals(keys % parts, each, parts) for each in sums)
+            group = _largest(keys % parts, hits + misses, parts) * (scores.groups is not None)
+            up, down = (
+                np.maximum(group, _largest(part, x, parts)) for x in (unseen_hit, unseen_miss)
+            )
+            return Ratio(a, b, aa, bb, ab, up, down)
+
+        precision = ratio(acts, as_positive * acts, as_positive * design.thinning * acts)
+        return cls(
+            labels, alarms, precision, ratio(scores.is_positive, as_positive * acts, as_positive)
+        )
+
+    def floored(self, goal: Goal) -> list[tuple[Ratio, float]]:
+        """The ratio for each of the goal's floors, with that floor."""
+        return [(getattr(self, name), floor) for name, floor in goal.floors().items()]
+
+
+def rule_for(sliced: Sliced, threshold: float | None, goal: Goal | None) -> float | None:
+    """The threshold to measure, or None for a list of alarms, which cannot speak to recall."""
+    if not sliced.all_alarms:
+        return given_threshold(sliced.scores, threshold)
+    if threshold is not None or (goal and goal.recall is not None):
+        raise CrywolfError(
+            f"{sliced.scores.account.source} has no score column, so every row counts as an alarm: "
+            "it can show neither a threshold nor recall.",
+            "Ask only for precision, or name the scores with --column score=NAME.",
+        )
+    return None
+
+
+def _largest(codes: Ints, values: Floats, size: int) -> Floats:
+    largest = np.zeros(size)
+    np.maximum.at(largest, codes, values)
+    return largest
+
+
+_MOST_NAMED = 50  # Failed slices get a line each, so that a CI log names them.
+
+
+@frozen
+class Slices(Result):
+    """`slices` has a row for each, the worst first, with its verdict and its estimates.
+
+    `verdict` is not met if any slice's is, and met if every slice's is.
+    """
+
+    title: ClassVar[str] = "Each slice against the goal"
+
+    verdict: Verdict
+    goal: Goal | None
+    threshold: float | None
+    slices: pl.DataFrame
+    confidence: float
+    names: ClassNames
+    doubts: tuple[str, ...] = field(metadata=HIDDEN)
+
+    def sentences(self) -> list[str]:
+        return [*self.doubts, *self._answer()]
+
+    def _answer(self) -> list[str]:
+        number = counted(len(self.slices), "slice")
+        if self.goal is None:
+            known = self.slices.filter(~pl.col("too_few"))
+            if known.is_empty():
+                return [f"All {number} have too few alarms to tell their precision."]
+            low, high = known.row(0, named=True), known.row(-1, named=True)
+            return [
+                f"Over {number}, precision runs from {percent(low['precision'])}"
+                f"{self._within(low)} to {percent(high['precision'])}{self._within(high)}."
+            ]
+        failing = self._named("not_met")
+        sure = f"{stated_percent(self.confidence)} confidence"
+        if failing:
+            answer = f"Short of {self.goal} in {len(failing):,} of {number}: {listing(failing)}."
+        elif self.verdict is Verdict.MET:
+            where = "the only slice" if len(self.slices) == 1 else f"every one of {number}"
+            answer = f"Goal met: {self.goal} in {where}."
+        else:
+            answer = f"Undecided: none of {number} is shown to fall short of {self.goal}."
+        return [
+            answer,
+            *(f"Not met{self._within(row)}: {self._figures(row)}." for row in self._failed()),
+            *self._on_the_rest(),
+            f"That is with {sure}, allowing for how many slices were tested.",
+        ]
+
+    def _failed(self) -> list[dict[str, Any]]:
+        return self.slices.filter(pl.col("verdict") == "not_met").head(_MOST_NAMED).to_dicts()
+
+    def _figures(self, row: Mapping[str, Any]) -> str:
+        """The measures that lie under their floors."""
+        floors = self.goal.floors() if self.goal else {}
+        under = [name for name in floors if row[name] is not None and row[name] < floors[name]]
+        return " and ".join(f"{name} {percent_cell(row, name, if_none='')}" for name in under)
+
+    def _on_the_rest(self) -> list[str]:
+        open_ = self._named("undecided")
+        said = [f"Undecided, until there are more labels: {listing(open_)}."] if open_ else []
+        if self.verdict is not Verdict.MET and (passing := self._named("met")):
+            said.append(f"Shown to meet it: {listing(passing)}.")
+        return said
+
+    def tables(self) -> list[Table]:
+        return [self._table("The slices", "slice", self.slices)]
+
+    def method(self) -> list[str]:
+        return [
+            "Each slice gets exact binomial tests, widened for any weights and groups. Holm's "
+            "method shares the risk: one risk covers calling any good slice short of the goal, and "
+            "another covers calling any bad one met. Each interval is for its own slice alone."
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.slices import slices_chart
+
+        return slices_chart(self.slices, self._measure, self._floor)
+
+    @property
+    def _measure(self) -> str:
+        return next(iter(self.goal.floors())) if self.goal else "precision"
+
+    @property
+    def _floor(self) -> float | None:
+        return self.goal.floors()[self._measure] if self.goal else None
+
+    def _within(self, row: Mapping[str, Any]) -> str:
+        return f' in "{row["slice"]}"' if len(self.slices) > 1 else ""
+
+    def _named(self, verdict: str) -> list[str]:
+        return self.slices.filter(pl.col("verdict") == verdict)["slice"].to_list()
+
+    def _table(self, title: str, key: str, frame: pl.DataFrame) -> Table:
+        measures = [name for name in ("precision", "recall") if frame[name].count()]
+        rows = [
+            (
+                row[key],
+                f"{row['alarms']:,}",
+                *(percent_cell(row, name, if_none="undefined") for name in measures),
+                "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
+            )
+            for row in frame.iter_rows(named=True)
+        ]
+        return Table(title, [x.capitalize() for x in (key, "alarms", *measures, "verdict")], rows)
+
+
+@frozen
+class Watch(Slices):
+    """`periods` has a row for each slice and period, with the verdict as it stood then.
+
+    `slices` has the latest period's rows. `not_met` says that the measure has been under its
+    floor, most likely from the period `since`. `met` says that the latest period alone is above it.
+    """
+
+    title: ClassVar[str] = "The goal, period after period"
+
+    goal: Goal
+    periods: pl.DataFrame
+
+    def _answer(self) -> list[str]:
+        latest, number = self.slices["period"][0], len(self.periods) // len(self.slices)
+        fallen = self._failed()
+        answer = [
+            f"Goal not met{self._within(row)}: short of {self.goal}, "
+            f'most likely since "{row["since"]}".'
+            for row in fallen
+        ]
+        if (more := len(self._named("not_met")) - len(fallen)) > 0:
+            answer.append(f"So are {counted(more, 'more slice')}.")
+        if self.verdict is Verdict.MET:
+            answer.append(f'Goal met: the latest period, "{latest}", shows {self.goal}.')
+        elif not fallen:
+            answer.append(
+                f"No fall is shown in {counted(number, 'period')}, but the labels of the latest, "
+                f'"{latest}", do not show {self.goal} either.'
+            )
+        risk = stated_percent(1 - self.confidence)
+        return [
+            *answer,
+            f"However often you look, the chance of ever a false alarm is at most {risk}.",
+        ]
+
+    def tables(self) -> list[Table]:
+        if len(self.slices) > 1:
+            return [self._table("The latest period", "slice", self.slices)]
+        return [self._table("The periods, latest first", "period", self.periods.reverse())]
+
+    def method(self) -> list[str]:
+        return [
+            "A fall is shown by a test martingale that allows it to start in any period, so its "
+            "risk covers every look, past and future, at all slices together. It needs the whole "
+            "history each time, and each period's labels to be a fresh random sample.",
+            "Met is an exact binomial test of the latest period alone, with a risk of its own.",
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.slices import periods_chart
+
+        return periods_chart(
+            self.periods, self.slices["slice"].to_list(), self._measure, self._floor
+        )
+
+
+def _said(verdict: str, goal: Goal | None) -> str:
+    return verdict.replace("_", " ") if goal else ""
+
 
 _ENOUGH = 10  # Fewer alarms or positives than this are "too few to tell", unless they do tell.
 

@@ -3,8 +3,7 @@
 from abc import abstractmethod
 from dataclasses import field
 
-from crywolf.metrics import tracing
-from crywolf.metrics.counts import Counts
+from crywolf.metrics.counts import Counts, outcomes_at, traced_rows
 from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Ints
@@ -20,7 +19,7 @@ class Traced(Result):
 
     def outcomes(self) -> Outcomes:
         rows = self._rows()
-        plain = tracing.outcomes(self.counts, rows, self.names, self._marks())
+        plain = outcomes_at(self.counts, rows, self.names, self._marks())
         return self.savings.priced(plain, rows) if self.savings else plain
 
     @abstractmethod
@@ -32,7 +31,7 @@ class Traced(Result):
         return own | (self.savings.marks() if self.savings else {})
 
     def _rows(self) -> Ints:
-        return tracing.traced_rows(self.counts, self._marks().values())
+        return traced_rows(self.counts, self._marks().values())
 
     def _cost_sentences(self) -> list[str]:
         return self.savings.sentences() if self.savings else []

@@ -8,6 +8,13 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Columns, Sheet, read_table
+from crywolf.data.classes import several
+from crywolf.data.formats.folders import data_files
+from crywolf.data.ratings import gold_sheet
+from crywolf.data.rows import require_rows
+from crywolf.data.sources import by_item
+from crywolf.data.spans import span_sheet
 from crywolf.project import frame_import, rating_rows
 from crywolf.project.base import Location, location_or_default
 from crywolf.project.decisions import read_decisions, store_decisions
@@ -23,13 +30,7 @@ from crywolf.project.work import Work
 from crywolf.results import Account
 from crywolf.store import frames, jobs
 from crywolf.store.database import Database, Turn
-from crywolf.tables import Columns, Sheet, exports, read_table
-from crywolf.tables.classes import several
-from crywolf.tables.folders import data_files
-from crywolf.tables.gold import gold_sheet
-from crywolf.tables.sources import by_item
-from crywolf.tables.span_columns import span_sheet
-from crywolf.tables.usable import require_rows
+from crywolf.tables import exports
 
 
 class Adding(Work):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 import crywolf as cw
+from crywolf.data import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
 from crywolf.project.audit_sources import Asking
@@ -16,7 +17,6 @@ from crywolf.results import Verdict
 from crywolf.results.words import score_text
 from crywolf.store import bulk, frames
 from crywolf.store.schema import Reason, ratings
-from crywolf.tables import read_table
 
 _GOAL = ("precision", "recall")
 

@@ -8,6 +8,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
+from crywolf.data import Sheet, read_table
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.costs import Costs
 from crywolf.project import pools
@@ -17,7 +18,6 @@ from crywolf.project.sources import Source, Task
 from crywolf.results import Result
 from crywolf.results.words import counted
 from crywolf.store.schema import Reason
-from crywolf.tables import Sheet, read_table
 
 LIKELY = "likely "
 """What the pool's column for each heuristic starts with."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Columns, read_scores, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
 from crywolf.project.audit_sources import LIKELY, Asking
@@ -19,7 +20,6 @@ from crywolf.project.work import Work
 from crywolf.store import bulk, frames, jobs
 from crywolf.store.database import Turn
 from crywolf.store.schema import Reason, ratings
-from crywolf.tables import Columns, read_scores, read_table
 
 if TYPE_CHECKING:
     from crywolf.audit.split import Split
@@ -184,7 +184,7 @@ def _require_same_rule(
 def _with_picks(
     connection: Connection, pool: pl.DataFrame, likely: Mapping[str, str | re.Pattern[str]]
 ) -> pl.DataFrame:
-    from crywolf.tables.heuristics import read_heuristics
+    from crywolf.data.heuristics import read_heuristics
 
     ids = pool.select("item").unique(maintain_order=True)
     rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))

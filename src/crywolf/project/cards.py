@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from crywolf.data.offsets import Span
 from crywolf.project.settings import Settings
 from crywolf.store.schema import AnyRow
-from crywolf.tables.span_offsets import Span
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from crywolf.data import Sheet, class_key
+from crywolf.data.roles import plain_name
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables import Sheet, class_key
-from crywolf.tables.roles import plain_name
 
 _ROWS_SEEN, _MOST_CLASSES = 2000, 20
 _NUMBER = r"^[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)? ?%?$"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Columns, Sheet
 from crywolf.errors import listing
 from crywolf.project import frame_import
 from crywolf.project.decision_columns import with_roles
@@ -15,7 +16,6 @@ from crywolf.project.item_rows import checked_ids, item_rows, items_sheet
 from crywolf.project.rating_import import merge_history, with_extras
 from crywolf.project.rating_rows import Incoming, checked_rows, from_table, with_reasons
 from crywolf.project.settings import Settings
-from crywolf.tables import Columns, Sheet
 
 _OF_A_DECISION = ("rater", "label", "score", "round", "model")
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables.span_offsets import Span
 
 MOST_SPANS, LONGEST_NOTE, LONGEST_NAME = 10_000, 10_000, 200
 _LONGEST_ANSWER = 7 * 24 * 3600

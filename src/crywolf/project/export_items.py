@@ -5,12 +5,12 @@ from dataclasses import replace
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Sheet
+from crywolf.data.score_tables import predictions
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.item_rows import storable
 from crywolf.store import bulk
-from crywolf.tables import Sheet
-from crywolf.tables.exports.recognising import recognised
-from crywolf.tables.score_tables import predictions
+from crywolf.tools.recognising import recognised
 
 
 def project_ids(connection: Connection, items: pl.DataFrame, *, own_ids: bool) -> pl.DataFrame:
@@ -47,9 +47,9 @@ def as_scores(connection: Connection, sheet: Sheet, positive: object) -> Sheet:
 
 
 def _each_task(connection: Connection, sheet: Sheet, form: str) -> pl.DataFrame:
-    from crywolf.tables.exports.export import ITEMS
-    from crywolf.tables.exports.identity import items_of
-    from crywolf.tables.exports.reading import tasks_of
+    from crywolf.tools.export import ITEMS
+    from crywolf.tools.identity import items_of
+    from crywolf.tools.reading import tasks_of
 
     found = items_of(tasks_of(sheet, form, None), sheet)
     rows = pl.DataFrame([(item, *found.facts[item]) for item in found.ids], ITEMS, orient="row")

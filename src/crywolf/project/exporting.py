@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from sqlalchemy import Connection, select
 
+from crywolf.data import read_table, write_table
+from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.cards import Card
 from crywolf.project.item_rows import CONTENT, expanded
@@ -23,9 +25,9 @@ from crywolf.project.work import Work
 from crywolf.store import bulk, frames, jobs, queue
 from crywolf.store.database import Turn
 from crywolf.store.schema import Outcome, imports
-from crywolf.tables import exports, read_table, write_table
-from crywolf.tables.exports.export import SPANS
-from crywolf.tables.saving import write_json
+from crywolf.tables import exports
+from crywolf.tools.batch import Batch
+from crywolf.tools.export import SPANS
 
 if TYPE_CHECKING:
     from crywolf.tables.exports import Written
@@ -202,7 +204,7 @@ def _empty_folder(folder: str | os.PathLike[str]) -> Path:
     return home
 
 
-def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) -> "exports.Batch":
+def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) -> "Batch":
     """Only what the cards would show."""
     settings = Settings.read(connection)
     lots = (queue.cards(connection, ids[at : at + 10_000]) for at in range(0, len(ids), 10_000))
@@ -223,6 +225,6 @@ def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) 
             for c in cards.values()
         ]
         table = table.with_columns(spans=pl.Series(marks, dtype=SPANS))
-    return exports.Batch(
+    return Batch(
         name=job.name, items=table, classes=classes, question=settings.question or None, rater=rater
     )

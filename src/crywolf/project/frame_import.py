@@ -6,6 +6,10 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Sheet, read_scores
+from crywolf.data.cells import class_codes, id_texts, required_ids, without_blanks
+from crywolf.data.roles import column_named
+from crywolf.data.spans import checked_spans, item_column, one_row_each, span_column
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
 from crywolf.project.entries import name_of
@@ -13,11 +17,6 @@ from crywolf.project.item_import import Merged
 from crywolf.project.settings import Settings
 from crywolf.results import Account
 from crywolf.store import bulk, frames
-from crywolf.tables import Sheet, read_scores
-from crywolf.tables.cells import class_codes, id_texts, required_ids, without_blanks
-from crywolf.tables.roles import column_named
-from crywolf.tables.span_columns import item_column, one_row_each, span_column
-from crywolf.tables.spans import checked_spans
 
 DEFAULT_MODEL = "model"
 _HINTS = dict.fromkeys(

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert
 
 from crywolf.project.item_import import Merged
 from crywolf.results import Account, Result, Table, frozen
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.store.schema import imports
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import polars as pl
 from sqlalchemy import Connection, select
 
+from crywolf.data.matching import no_overlap
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project.settings import Settings
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames, jobs
 from crywolf.store.schema import items, ratings, tasks
-from crywolf.tables.matching import no_overlap
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import polars as pl
 
+from crywolf.data.cells import id_texts, refuse_rounded_ids
+from crywolf.data.formats.references import with_abstracts_joined
+from crywolf.data.limits import MOST_CHARACTERS, limit_text
+from crywolf.data.roles import INDEX_NAMES, Columns, column_named, plain_name
+from crywolf.data.rows import require_rows
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
+from crywolf.data.spans import item_column, one_row_each
 from crywolf.errors import CrywolfError, listing
-from crywolf.tables.abstracts import with_abstracts_joined
-from crywolf.tables.cells import id_texts, refuse_rounded_ids
-from crywolf.tables.limits import MOST_CHARACTERS, limit_text
-from crywolf.tables.roles import INDEX_NAMES, Columns, column_named, plain_name
-from crywolf.tables.sheet import Sheet
-from crywolf.tables.sources import read_table
-from crywolf.tables.span_columns import item_column, one_row_each
-from crywolf.tables.usable import require_rows
 
 CONTENT = ("text", "image", "group", "fields")
 LONGEST_ID = 500

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError, listing
 from crywolf.project import entries
 from crywolf.project.base import Base
@@ -15,7 +16,6 @@ from crywolf.project.settings import Settings
 from crywolf.store import answers, frames, people, queue
 from crywolf.store.database import Turn
 from crywolf.store.schema import AnyRow, Outcome
-from crywolf.tables.span_offsets import Span
 
 MOST_CARDS = 100
 

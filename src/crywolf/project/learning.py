@@ -7,6 +7,8 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
+from crywolf.data import read_table
+from crywolf.data.features import Features, read_features
 from crywolf.errors import CrywolfError
 from crywolf.project import pools
 from crywolf.project.base import Base
@@ -14,8 +16,6 @@ from crywolf.project.item_rows import expanded
 from crywolf.store import bulk, frames
 from crywolf.store.database import Database
 from crywolf.store.schema import Reason, ratings
-from crywolf.tables import read_table
-from crywolf.tables.features import Features, read_features
 
 SECOND_LOOK, HIDDEN_CHECK = "second look", "hidden check"
 """The reasons of ratings that `suspects` and `hidden_positives` ask for."""

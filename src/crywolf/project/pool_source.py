@@ -13,14 +13,14 @@ from sqlalchemy import Connection
 import crywolf as cw
 from crywolf.audit.census import Census
 from crywolf.audit.lazy_pool import LazyPool
-from crywolf.engines.scores import Reading, open_scores
+from crywolf.data.engines.scores import Reading, open_scores
+from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing
 from crywolf.project import pools
 from crywolf.project.audit_sources import AuditSource
 from crywolf.project.item_rows import item_rows, items_sheet
 from crywolf.project.sources import Task
-from crywolf.tables.roles import Columns
-from crywolf.tables.spark_urls import is_spark_url, without_secrets
 
 
 def pool_options(

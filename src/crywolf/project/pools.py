@@ -3,13 +3,13 @@
 import polars as pl
 from sqlalchemy import Connection, or_
 
+from crywolf.data import Sheet, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project.item_rows import expanded
 from crywolf.project.settings import Settings
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames
 from crywolf.store.schema import items
-from crywolf.tables import Sheet, read_table
 
 TEST = "test"
 CHANGED = "Out of date"

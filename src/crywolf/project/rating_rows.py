@@ -6,6 +6,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Sheet, class_key
+from crywolf.data.cells import class_codes, id_texts, numbers, rater_codes
+from crywolf.data.classes import limit_classes
+from crywolf.data.rows import require_rows, usable_rows
+from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import entries
 from crywolf.project.cards import spans_from, spans_text
@@ -17,13 +22,7 @@ from crywolf.project.settings import Settings
 from crywolf.results import Account
 from crywolf.store import bulk
 from crywolf.store.schema import Reason
-from crywolf.tables import Sheet, class_key
-from crywolf.tables.cells import class_codes, id_texts, rater_codes
-from crywolf.tables.classes import limit_classes
-from crywolf.tables.exports import Export
-from crywolf.tables.numbers import numbers
-from crywolf.tables.usable import require_rows, usable_rows
-from crywolf.tables.wide import stacked
+from crywolf.tools.export import Export
 
 UNNAMED, WHY = "unnamed", "asked_for"
 """The rater of a table that names none, and the column in which `export` keeps each reason."""

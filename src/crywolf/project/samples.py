@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Sheet, read_table
 from crywolf.errors import listing
 from crywolf.project import pools
 from crywolf.project.settings import Settings
 from crywolf.project.study_source import StudySource
 from crywolf.store import bulk
 from crywolf.store.schema import Reason, ratings
-from crywolf.tables import Sheet, read_table
 
 IN_SAMPLE = (bulk.LIVE, ratings.c.reason == Reason.SAMPLE.value, ratings.c.label.is_not(None))
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 import crywolf as cw
+from crywolf.data.features import Features
 from crywolf.project import pools
 from crywolf.project.ballots import Ballot
 from crywolf.project.learning import HIDDEN_CHECK, SECOND_LOOK
@@ -16,7 +17,6 @@ from crywolf.results import Account, Result
 from crywolf.results.words import counted
 from crywolf.store import frames, jobs
 from crywolf.store.database import Database
-from crywolf.tables.features import Features
 
 SEARCH = "search"
 """The kind of the job, and the reason of its ratings."""

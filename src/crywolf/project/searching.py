@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
 from crywolf.project.entries import name_of
 from crywolf.project.learning import project_features
@@ -16,7 +17,6 @@ from crywolf.project.search_source import SEARCH, SearchSource
 from crywolf.project.work import Work
 from crywolf.results.words import counted
 from crywolf.store import frames
-from crywolf.tables.features import Features
 
 if TYPE_CHECKING:
     from crywolf.learn.search.plan import Plan

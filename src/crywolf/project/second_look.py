@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 import crywolf as cw
+from crywolf.data.classes import class_key
+from crywolf.data.features import Features
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
 from crywolf.project import pools
@@ -16,8 +18,6 @@ from crywolf.project.second_look_sources import HiddenCheckSource, SecondLookSou
 from crywolf.project.work import Work
 from crywolf.store import bulk, frames, people
 from crywolf.store.schema import ratings
-from crywolf.tables.classes import class_key
-from crywolf.tables.features import Features
 
 if TYPE_CHECKING:
     from crywolf.learn.hidden_evidence import Evidence

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, delete, insert, select
 
+from crywolf.data.classes import class_key, limit_classes, positive_classes, several, spelling
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.store.schema import settings
-from crywolf.tables.classes import class_key, limit_classes, positive_classes, several, spelling
 
 
 @dataclass(frozen=True, kw_only=True)

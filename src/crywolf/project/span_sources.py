@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data import Sheet, read_table
 from crywolf.project import pools
 from crywolf.project.audit_sources import LIKELY, SAYS_SOMETHING, Asking
 from crywolf.project.cards import spans_from, spans_text
@@ -14,7 +15,6 @@ from crywolf.project.sources import Task
 from crywolf.results import Result
 from crywolf.store import bulk, frames
 from crywolf.store.schema import Reason
-from crywolf.tables import Sheet, read_table
 
 _SPAN = ("start", "end", "link", "score", "model")
 

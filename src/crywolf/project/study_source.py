@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from crywolf.data import read_table
 from crywolf.errors import CrywolfError
 from crywolf.project import pools
 from crywolf.project.settings import Settings
 from crywolf.project.sources import Source, Task
 from crywolf.results import Result
-from crywolf.tables import read_table
 
 _VOTES = dict.fromkeys(("item", "rater", "label"), pl.String)
 _RUNNING = "Provisional: the study is not finished. The threshold comes when it is."

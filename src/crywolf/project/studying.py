@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.classes import several
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
 from crywolf.project.entries import name_of
@@ -18,7 +19,6 @@ from crywolf.project.work import Work, require_outsider
 from crywolf.results.words import counted, percent
 from crywolf.store import bulk, frames, people
 from crywolf.store.schema import Reason, ratings
-from crywolf.tables.classes import several
 
 if TYPE_CHECKING:
     from crywolf.raters.study_size import StudySize

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import polars as pl
 
+from crywolf.data import Columns, Ratings, read_ratings
+from crywolf.data.classes import grades_of
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
-from crywolf.metrics.ratios import Ratio
 from crywolf.raters import agreement_words, coefficients
 from crywolf.raters.coefficients import Coefficient
 from crywolf.raters.consistency import self_consistency
@@ -17,9 +18,8 @@ from crywolf.raters.pairs import overlap, pairs
 from crywolf.raters.shares import named, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
-from crywolf.results.plain import plain
-from crywolf.tables import Columns, Ratings, read_ratings
-from crywolf.tables.classes import grades_of
+from crywolf.results.result import plain
+from crywolf.stats.intervals import Ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

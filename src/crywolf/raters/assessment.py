@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
+from crywolf.data import Columns, read_ratings
 from crywolf.raters.agreement import Agreement, Level, agreement
 from crywolf.raters.consensus import Consensus, Method, consensus
 from crywolf.results import HIDDEN, Result, Table, frozen
-from crywolf.tables import Columns, read_ratings
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import betaincinv
 
-from crywolf.metrics.running import totals
+from crywolf.metrics.design import totals
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import polars as pl
 
+from crywolf.data import Columns, Ratings, read_ratings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import consensus_words, fits
 from crywolf.raters.scorecards import Reference, Scorecards
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Result, Table, frozen
-from crywolf.tables import Columns, Ratings, read_ratings
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from crywolf.data.ratings import Ratings
 from crywolf.raters.shares import shares
 from crywolf.raters.votes import Votes
 from crywolf.results import Estimate
-from crywolf.tables.ratings import Ratings
 
 
 def self_consistency(ratings: Ratings, confidence: float = 0.95) -> Estimate:

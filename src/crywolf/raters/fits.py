@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crywolf.metrics.running import totals
+from crywolf.metrics.design import totals
 from crywolf.raters.cells import Cells, cells_for
 from crywolf.raters.votes import Votes
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data import Columns, Sheet, class_key, read_table
+from crywolf.data.cells import id_codes, id_texts, required_ids
+from crywolf.data.classes import grades_of
+from crywolf.data.roles import column_named, naming, plain_name
+from crywolf.data.rows import require_rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Ints
-from crywolf.tables import Columns, Sheet, class_key, read_table
-from crywolf.tables.cells import id_codes, id_texts, required_ids
-from crywolf.tables.classes import grades_of
-from crywolf.tables.roles import column_named, naming, plain_name
-from crywolf.tables.usable import require_rows
 
 MOST_JUDGES = 100
 _ANSWERS = ("score", "prediction", "label")

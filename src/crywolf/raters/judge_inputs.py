@@ -6,18 +6,17 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
+from crywolf.data import Ratings, Scores, class_key, match, positive_classes
+from crywolf.data.cells import id_codes, numbers
+from crywolf.data.classes import EVIDENT
+from crywolf.data.limits import MOST_CLASSES
+from crywolf.data.rows import own_groups, renumbered, require_rows, usable_rows
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.running import totals
+from crywolf.metrics.design import totals
 from crywolf.raters.judge_answers import Answers
 from crywolf.raters.votes import Votes
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables import Ratings, Scores, class_key, match, positive_classes
-from crywolf.tables.cells import id_codes
-from crywolf.tables.classes import EVIDENT
-from crywolf.tables.limits import MOST_CLASSES
-from crywolf.tables.numbers import numbers
-from crywolf.tables.usable import own_groups, renumbered, require_rows, usable_rows
 
 Unanswered = Literal["error", "drop", "wrong"]
 NO_ANSWER = -1

@@ -14,7 +14,7 @@ from crywolf.raters.judge_inputs import Panel
 from crywolf.raters.kappas import References
 from crywolf.raters.shares import as_percent, named, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
 if TYPE_CHECKING:

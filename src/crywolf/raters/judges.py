@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from crywolf.data import Columns, Ratings, read_ratings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
-from crywolf.metrics.holm import holm
 from crywolf.raters.agreement import Level, agreement
 from crywolf.raters.judge_answers import read_answers
 from crywolf.raters.judge_inputs import Panel, Unanswered, seat
@@ -17,7 +17,7 @@ from crywolf.raters.parity import check_tolerance
 from crywolf.raters.votes import Votes
 from crywolf.results import Estimate, Verdict
 from crywolf.results.arrays import Floats
-from crywolf.tables import Columns, Ratings, read_ratings
+from crywolf.stats.holm import holm
 
 _KAPPAS, _LEADS = (-1.0, 1.0), (-2.0, 2.0)
 _MOST_GROWTH = 30  # A forecast past this rests on a gap that is mostly noise.

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from crywolf.metrics.running import totals
+from crywolf.metrics.design import totals
 from crywolf.raters import coefficients
 from crywolf.raters.votes import Votes
 from crywolf.results import Estimate

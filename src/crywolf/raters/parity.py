@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from crywolf.data import Missing, positive_classes, read_ratings, read_scores
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.costs import Costs
+from crywolf.metrics.decision import point_at
 from crywolf.metrics.goal import check_confidence
-from crywolf.metrics.point import point_at
 from crywolf.metrics.savings import savings
 from crywolf.raters.consistency import self_consistency
 from crywolf.raters.parity_inputs import Compared, compare
 from crywolf.raters.parity_result import Human, Parity, Takeover
 from crywolf.raters.pipeline import Pipeline
-from crywolf.tables import Missing, positive_classes, read_ratings, read_scores
 
 _SCORE_ROLES = {"item", "score", "weight", "group", "model"}
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from crywolf.data import Ratings, Scores, match, positive_classes
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.raters.references import Judged, judged_ratings
 from crywolf.raters.votes import Votes
 from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables import Ratings, Scores, match, positive_classes
 
 
 @dataclass(frozen=True)

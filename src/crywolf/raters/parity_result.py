@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import polars as pl
 
 from crywolf.errors import option
-from crywolf.metrics import tracing
+from crywolf.metrics.counts import curve_bounds
 from crywolf.metrics.diagnosis import diagnosis, wrong_way_round
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.traced import Traced
@@ -18,7 +18,7 @@ from crywolf.raters.parity_raters import each_rater
 from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.shares import as_percent
 from crywolf.results import HIDDEN, Estimate, Outcomes, Table, frozen
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ class Parity(Traced):
     def chart(self) -> Chart:
         from crywolf.charts.curve import Person, curve_chart
 
-        band, marks = tracing.band(self.counts, self._rows(), self.confidence), self._marks()
+        band, marks = curve_bounds(self.counts, self._rows(), self.confidence), self._marks()
         shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
         people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
         precision, recall = self.human.precision.value, self.human.recall.value

@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.metrics.counts import count_weighted, ranking
-from crywolf.metrics.ratios import Ratio, bounded_mean
-from crywolf.metrics.running import Grouping, totals
-from crywolf.metrics.work import Work
+from crywolf.metrics.design import Grouping, Work, totals
 from crywolf.raters.references import Judged
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.intervals import Ratio, bounded_mean
 
 # Where the tests for a safe threshold start, as a part of the raters' own positive calls, and the
 # part of the risk that each start may spend. Later starts serve a model with errors at its top.

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from crywolf.metrics.running import totals
+from crywolf.metrics.design import totals
 from crywolf.raters.consistency import second_looks
 from crywolf.raters.shares import TOO_FEW, named, shares
 from crywolf.raters.votes import Votes

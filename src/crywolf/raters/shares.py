@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from crywolf.metrics.ratios import Ratio
 from crywolf.results.estimate import percent_cell
+from crywolf.stats.intervals import Ratio
 
 TOO_FEW = 10
 """A share that rests on fewer independent units than this is marked, shrunk and never ranked."""

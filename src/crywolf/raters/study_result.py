@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import polars as pl
 
-from crywolf.metrics.intervals import proportion
+from crywolf.data import read_ratings
 from crywolf.raters.consistency import self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.words import counted, per_hundred
-from crywolf.tables import read_ratings
+from crywolf.stats.intervals import proportion
 
 _CONFIDENCE = 0.95
 

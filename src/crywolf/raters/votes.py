@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crywolf.metrics.running import totals
+from crywolf.data.ratings import Ratings
+from crywolf.metrics.design import totals
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables.ratings import Ratings
 
 
 class Tally(NamedTuple):

@@ -8,12 +8,12 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
+from crywolf.data import replacing
+from crywolf.data.formats.formulas import defused
 from crywolf.errors import CrywolfError
 from crywolf.report.page import asset, check_report_name, policy
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.results.words import clipped, printable
-from crywolf.tables import replacing
-from crywolf.tables.formulas import defused
 
 if TYPE_CHECKING:
     from crywolf.learn.classes.result import NewClasses

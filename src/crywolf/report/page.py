@@ -13,11 +13,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from crywolf.data import replacing
 from crywolf.errors import CrywolfError
 from crywolf.report import limits, provenance
 from crywolf.report.parts import parts_of
 from crywolf.results import Result
-from crywolf.tables import replacing
 
 _SCRIPTS = ("slider.js", "tables.js", "saving.js")
 

@@ -9,7 +9,7 @@ from crywolf.report import limits, provenance
 from crywolf.report.figure import Figure, figure
 from crywolf.report.slider import slider_data
 from crywolf.results import Account, Result
-from crywolf.results.fingerprint import fingerprint
+from crywolf.results.result import fingerprint
 
 _MOST_INPUTS = 20
 _MARKUP_BYTES = 3000

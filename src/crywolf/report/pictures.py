@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from crywolf.data import replacing
 from crywolf.errors import CrywolfError
 from crywolf.report import renderer
 from crywolf.results.words import clipped
-from crywolf.tables import replacing
 
 Spec = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from crywolf.results import Outcomes
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.results.words import clipped, score_text
 
 

@@ -3,9 +3,7 @@
 from crywolf.results.account import Account
 from crywolf.results.estimate import Estimate
 from crywolf.results.outcomes import Outcomes
-from crywolf.results.result import HIDDEN, Result, frozen
-from crywolf.results.table import Table
-from crywolf.results.verdict import Verdict
+from crywolf.results.result import HIDDEN, Result, Table, Verdict, frozen
 from crywolf.results.words import ClassNames
 
 __all__ = [

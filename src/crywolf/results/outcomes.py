@@ -32,3 +32,19 @@ class Outcomes:
     money_saved: Floats | None = None
     hours_saved: Floats | None = None
     volume: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    """An entry for each stretch of the ranking, which ends at `ranks` and at `scores`.
+
+    `lows` and `highs` bound the rate of positives. `alarms` is the threshold's rank, if it has one.
+    """
+
+    ranks: Floats
+    scores: Floats
+    labels: Floats
+    positives: Floats
+    lows: Floats
+    highs: Floats
+    alarms: int | None

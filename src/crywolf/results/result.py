@@ -1,17 +1,96 @@
 """The base of every result: one text form, one notebook form, one `to_dict`."""
 
+import hashlib
+import math
 import textwrap
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import Enum, StrEnum
+from functools import cached_property
 from html import escape
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
 from crywolf.results.account import Account
-from crywolf.results.plain import plain
-from crywolf.results.table import Table
 from crywolf.results.words import printable
+
+
+class Verdict(StrEnum):
+    """Each member equals its name as text, so `verdict == "met"` works."""
+
+    MET = "met"
+    NOT_MET = "not_met"
+    UNDECIDED = "undecided"
+
+
+_SHOWN_ROWS = 12
+_LEFT = 'style="text-align:left"'  # Notebooks align cells to the right.
+
+
+@dataclass(frozen=True)
+class Table:
+    """A terminal or a notebook shows the first rows; a report shows them all."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def as_text(self) -> str:
+        grid = [[printable(c) for c in row] for row in (self.columns, *self.rows[:_SHOWN_ROWS])]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
+        return "\n".join([printable(self.title), *lines, *(f"  {m}" for m in self._more())])
+
+    def as_html(self) -> str:
+        head = "".join(f"<th {_LEFT}>{escape(column)}</th>" for column in self.columns)
+        body = "".join(
+            "<tr>" + "".join(f"<td {_LEFT}>{escape(cell)}</td>" for cell in row) + "</tr>"
+            for row in self.rows[:_SHOWN_ROWS]
+        )
+        return (
+            f'<table style="margin:1em 0"><caption {_LEFT}><b>{escape(self.title)}</b></caption>'
+            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+            + "".join(f"<p>{more}</p>" for more in self._more())
+        )
+
+    def _more(self) -> list[str]:
+        hidden = len(self.rows) - _SHOWN_ROWS
+        return [f"and {hidden:,} more"] if hidden > 0 else []
+
+
+def plain(value: Any) -> Any:
+    """Lists, dicts, text, finite numbers and None only. A frame becomes a list of its rows."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        gaps = value.dtype.kind == "f" and not np.isfinite(value).all()
+        return plain(value.tolist()) if gaps else value.tolist()
+    if is_dataclass(value):
+        shown = (field.name for field in fields(value) if not field.metadata.get("hidden"))
+        return {name: plain(getattr(value, name)) for name in shown}
+    if isinstance(value, Mapping):
+        return {str(key): plain(part) for key, part in value.items()}
+    if hasattr(value, "to_dicts"):
+        return _rows(value)
+    return [plain(part) for part in value]
+
+
+def _rows(frame: Any) -> Any:
+    """A polars frame's rows. Its own are already plain, if its columns are."""
+    simple = all(
+        column.is_finite().all()
+        if column.dtype.is_float()
+        else column.dtype.is_integer() or str(column.dtype) in ("String", "Boolean")
+        for column in frame
+    )
+    return frame.to_dicts() if simple else plain(frame.to_dicts())
+
 
 HIDDEN = {"hidden": True}
 """Metadata for a field that `to_dict` leaves out, such as the counts behind a chart."""
@@ -89,3 +168,26 @@ class Result(ABC):
 
 def _wrapped(sentence: str) -> str:
     return textwrap.fill(printable(sentence), 100, break_long_words=False, break_on_hyphens=False)
+
+
+def fingerprint(result: Result) -> str | None:
+    """A SHA-256 of the numbers that a result keeps of its data, for inputs that were no file."""
+    arrays = list(_arrays(result, set()))
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest() if arrays else None
+
+
+def _arrays(part: object, seen: set[int]) -> Iterator[np.ndarray]:
+    """The arrays in `part`, less any that are cached, which depend on what has been asked."""
+    if id(part) in seen:
+        return
+    seen.add(id(part))
+    if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+        yield part
+    elif type(part).__module__.startswith("crywolf."):
+        for name, value in sorted(getattr(part, "__dict__", {}).items()):
+            if not isinstance(getattr(type(part), name, None), cached_property):
+                yield from _arrays(value, seen)

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, case, exists, func, insert, select, update
 
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.store.queue import OPEN
 from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 
-from crywolf.results.plain import plain
+from crywolf.results.result import plain
 from crywolf.web import visitors
 from crywolf.web.address import link
 from crywolf.web.bodies import Body, parsed

@@ -9,10 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, Response
 from pydantic import Field
 
+from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError
 from crywolf.project.cards import Answered, Card
 from crywolf.store.database import StoreError
-from crywolf.tables.span_offsets import Span
 from crywolf.web import images, visitors
 from crywolf.web.bodies import Body, parsed
 from crywolf.web.visitors import AsRater, Rater

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.classes import class_key
 from crywolf.learn.features import Encoder
 from crywolf.results.arrays import Bools, Ints
-from crywolf.tables.classes import class_key
 
 Traits = dict[int, tuple[str, str | None]]
 _MOST_NAMED = 3

@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.constraints import read_constraints
+from crywolf.data.features import Features, read_features
+from crywolf.data.limits import limit
+from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.classes import findings
 from crywolf.learn.classes.em import Fit, fitted
@@ -18,10 +22,6 @@ from crywolf.learn.classes.telling import FOLDS, Sample, by_class
 from crywolf.learn.features import encode
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.constraints import read_constraints
-from crywolf.tables.features import Features, read_features
-from crywolf.tables.limits import limit
-from crywolf.tables.roles import Columns, naming
 
 MOST_CLASSES = 100
 _CHUNK = 20_000

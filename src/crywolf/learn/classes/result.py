@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import polars as pl
 from numpy.typing import NDArray
 
+from crywolf.data.frames import from_columns
 from crywolf.errors import listing
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, stated_percent
-from crywolf.tables.frames import from_columns
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

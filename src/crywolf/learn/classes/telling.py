@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
-from crywolf.metrics.intervals import proportion
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.intervals import proportion
 
 FOLDS = 5
 _NEIGHBOURS = 10

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal, Self, get_args
 
+from crywolf.data.classes import several
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.search.embeddings import DEFAULT_MODEL
 from crywolf.metrics.goal import check_confidence, check_fraction, whole_number
-from crywolf.tables.classes import several
 
 Strategy = Literal["mix", "top", "uncertainty", "random"]
 STRATEGIES: tuple[str, ...] = get_args(Strategy)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crywolf.data.features import Features, number_array
+from crywolf.data.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.limits import require_learnable
 from crywolf.learn.search.embeddings import embed
 from crywolf.learn.search.plan import Plan
 from crywolf.results.arrays import Floats, Ints
-from crywolf.tables.features import Features, number_array
-from crywolf.tables.hashing import keyed_hash
 
 if TYPE_CHECKING:
     from crywolf.learn.search.views import View

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.classes import positive_classes, several
+from crywolf.data.features import Features, read_features
+from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.search.plan import STRATEGIES, Plan, check_strategy
 from crywolf.learn.search.pool import Pool
@@ -17,9 +20,6 @@ from crywolf.learn.search.run import Run
 from crywolf.learn.search.stopping import needed
 from crywolf.metrics.goal import whole_number
 from crywolf.results.arrays import Bools
-from crywolf.tables.classes import positive_classes, several
-from crywolf.tables.features import Features, read_features
-from crywolf.tables.roles import Columns, naming
 
 _BATCH, _POINTS, _MOST_RUNS = 10, 60, 1_000
 

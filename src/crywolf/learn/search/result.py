@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import polars as pl
 
+from crywolf.data.features import Features
 from crywolf.learn import texts
 from crywolf.learn.search.run import KNOWN, PENDING, RANDOM, SKIPPED, Run
 from crywolf.learn.search.stopping import breaking_total, needed
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Ints
 from crywolf.results.words import counted, percent, stated_percent
-from crywolf.tables.features import Features
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart

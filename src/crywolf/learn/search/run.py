@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from crywolf.data.hashing import keyed_hash
+from crywolf.jobs.ledger import Draw, Ledger
 from crywolf.learn.search import ranking
 from crywolf.learn.search.plan import Plan
 from crywolf.learn.search.pool import Pool
 from crywolf.learn.search.steering import random_share
 from crywolf.learn.search.stopping import Evidence
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tables.hashing import keyed_hash
-from crywolf.tables.ledger import Draw, Ledger
 
 RANDOM, MODEL, KNOWN = "random", "model", "known"
 """Why an item was read. A known one had a label from elsewhere."""

@@ -10,11 +10,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from crywolf.data.answers import Sides
 from crywolf.errors import CrywolfError
 from crywolf.learn.search.plan import Plan
 from crywolf.learn.search.pool import Pool
 from crywolf.learn.search.run import KNOWN, MODEL, RANDOM, Run
-from crywolf.tables.answers import Sides
 
 FORMAT, VERSION = "crywolf search", 1
 

@@ -7,6 +7,10 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from crywolf.data.answers import Sides, item_ids, labels_in, paired
+from crywolf.data.features import read_features
+from crywolf.data.roles import Columns
+from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError
 from crywolf.learn.search import saving
 from crywolf.learn.search.plan import Plan, Strategy
@@ -16,10 +20,6 @@ from crywolf.learn.search.result import SearchResult, search_result
 from crywolf.learn.search.run import PENDING, POSITIVE, SKIPPED, Run
 from crywolf.metrics.goal import whole_number
 from crywolf.results.words import counted
-from crywolf.tables.answers import Sides, item_ids, labels_in, paired
-from crywolf.tables.features import read_features
-from crywolf.tables.roles import Columns
-from crywolf.tables.saving import write_json
 
 
 class Search:

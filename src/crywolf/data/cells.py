@@ -1,0 +1,228 @@
+"""A column's cells as ids or as classes: a code for each row, and the text of each code."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, limit_classes, merge_spellings, spelling
+from crywolf.data.codes import encoded, text_order
+from crywolf.data.limits import limit_raters
+from crywolf.data.rows import require_rows
+from crywolf.data.sheet import Sheet
+from crywolf.errors import CrywolfError, listing
+from crywolf.results.arrays import Floats, Ints
+
+SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
+
+
+def id_texts(column: pl.Series) -> pl.Series:
+    """Ids as text without stray spaces, and null for blanks. A float such as 7.0 is the id 7."""
+    _require_single_values(column)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int64, strict=False)
+        return whole.cast(pl.String).zip_with(whole == column, column.cast(pl.String))
+    if column.dtype.is_integer():
+        return column.cast(pl.String)
+    texts = column.cast(pl.String)
+    if texts.str.contains_any(list(SPACES)).any():  # Stripping would copy them all.
+        texts = texts.str.strip_chars(SPACES)
+    return texts.replace("", None) if (texts == "").any() else texts
+
+
+def id_codes(column: pl.Series) -> tuple[Ints, pl.Series]:
+    """A code for each row (-1 for a blank), and the ids in an order that no row order changes.
+
+    Whole numbers are in numeric order whether they came as numbers or as text, so that the same
+    data gives the same codes in every format.
+    """
+    _require_single_values(column)
+    codes, values = encoded(column)
+    if values.dtype.is_integer():
+        return codes, values.cast(pl.String)
+    texts = id_texts(values)
+    if texts.has_nulls() or not texts.equals(values):  # Some may now be blank, or the same.
+        merged, texts = encoded(texts)
+        codes = np.append(merged, -1)[codes]
+    numbers = texts.cast(pl.Int64, strict=False)
+    whole = not numbers.has_nulls() and numbers.cast(pl.String).equals(texts)
+    order = numbers.to_numpy().argsort() if whole else text_order(texts)
+    ranks = np.full(len(order) + 1, -1)
+    ranks[order] = np.arange(len(order))
+    return ranks[codes], texts.gather(order)
+
+
+def required_ids(sheet: Sheet, column: pl.Series, role: str) -> tuple[Ints, pl.Series]:
+    """As `id_codes`, where a blank is an error."""
+    codes, ids = id_codes(column)
+    if codes.min(initial=0) < 0:
+        raise CrywolfError(
+            f"{sheet.where(int(codes.argmin()))} has no {role} in column {listing([column.name])}.",
+            "Fill it in, or delete the row.",
+        )
+    refuse_rounded_ids(sheet, column, ids)
+    return codes, ids.rename(role)
+
+
+def refuse_rounded_ids(sheet: Sheet, column: pl.Series, ids: pl.Series) -> None:
+    """Long ids that were once held as floats have lost digits, so different ones look the same."""
+    if column.dtype.is_integer():
+        return
+    if column.dtype.is_float():
+        rounded = column.abs() >= 2.0 ** (24 if column.dtype == pl.Float32 else 53)
+    elif ids.str.contains("+", literal=True).any():
+        rounded = id_texts(column).str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$")
+    else:
+        return
+    if rounded.any():
+        row = rounded.arg_true()[0]
+        raise CrywolfError(
+            f"{sheet.where(row)} has the id {listing([column[row]])}, which has lost digits.",
+            f"Export the data again with {listing([column.name])} as text.",
+        )
+
+
+def rater_codes(sheet: Sheet) -> tuple[Ints, pl.Series]:
+    """As `required_ids`, where `Bob` and `bob` are one person. Single letters are codes."""
+    codes, names = required_ids(sheet, sheet.require("rater"), "rater")
+    limit_raters(len(names), sheet.account.source)
+    keys = names.str.normalize("NFC").str.to_lowercase()
+    people, distinct = id_codes(keys.zip_with(names.str.len_chars() > 1, names))
+    if len(distinct) == len(names):
+        return codes, names
+    return people[codes], names.gather(np.unique(people, return_index=True)[1])
+
+
+def class_codes(
+    sheet: Sheet, column: pl.Series, *, named: object = None, blank: str = "blank"
+) -> tuple[Ints, tuple[str, ...], dict[str, int]]:
+    """A class code for each cell (-1 for no label), the classes, and the blanks by spelling."""
+    _require_single_values(column)
+    codes, values = encoded(column)
+    limit_classes(len(values), f"Column {listing([column.name])} of {sheet.account.source}")
+    labels = list(values.to_numpy()) if values.dtype.is_float() else values.to_list()
+    counts = np.bincount(codes + 1 if column.has_nulls() else codes)
+    if column.has_nulls():
+        labels, counts = [*labels, None], np.roll(counts, -1)
+    merged, classes = merge_spellings(labels, counts, named=named, typed=sheet.typed)
+    blanks = blank_counts(labels, counts, merged, blank)
+    return codes if np.array_equal(merged, range(len(merged))) else merged[codes], classes, blanks
+
+
+def blank_counts(labels: Sequence[object], counts: Ints, codes: Ints, blank: str) -> dict[str, int]:
+    """The rows that have no label, by how they say so, from the count and class of each label."""
+    blanks: dict[str, int] = {}
+    for position in np.flatnonzero(codes < 0).tolist():
+        text = spelling(labels[position])
+        why = blank if text in ("", "nan") else f"marked {text!r}"
+        blanks[why] = blanks.get(why, 0) + int(counts[position])
+    return blanks
+
+
+def without_blanks(sheet: Sheet, codes: Ints, blanks: Mapping[str, int]) -> tuple[Sheet, Ints]:
+    """The sheet and its class codes without the rows that have no label, counted by spelling."""
+    if not blanks:
+        return sheet, codes
+    account = sheet.account
+    for why, number in blanks.items():
+        account = account.without(number, why)
+    require_rows(account)
+    return replace(sheet.without(codes < 0, ""), account=account), codes[codes >= 0]
+
+
+def _require_single_values(column: pl.Series) -> None:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+        raise CrywolfError(
+            f"Column {listing([column.name])} holds values of the kind {column.dtype}.",
+            "Give each row a single text or number there, or name another column.",
+        )
+
+
+_SAMPLE = 200
+_POINT = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]*)?(e[+-]?[0-9]+)?$"
+_COMMA = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?(e[+-]?[0-9]+)?$"
+
+
+def numbers(sheet: Sheet, column: pl.Series) -> Floats:
+    """Float32 as it is, all else as float64, with NaN for blanks."""
+    if column.dtype == pl.Float32:
+        return column.to_numpy()
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64).to_numpy()
+    if column.dtype == pl.String:
+        plain = column.cast(pl.Float64, strict=False)
+        if plain.null_count() == column.null_count() and not _has_thousands_points(sheet, column):
+            return plain.to_numpy()
+    return _typed_by_hand(sheet, column)
+
+
+def _typed_by_hand(sheet: Sheet, column: pl.Series) -> Floats:
+    texts = id_texts(column).str.to_lowercase().str.replace("\u2212", "-")
+    texts = texts.replace([*NOT_VALUES, *PLACEHOLDERS, "none"], None)
+    percent = texts.str.ends_with("%").fill_null(False)
+    texts = texts.str.replace_all(r"^'|\s*%$", "")
+    texts = texts.str.replace_all(r"([0-9])[\s'\u2019]([0-9]{3})", "${1}${2}")
+    if _has_decimal_commas(sheet, column, texts):
+        readable = texts.str.contains(_COMMA)
+        texts = texts.str.replace_all(".", "", literal=True).str.replace(",", ".")
+    else:
+        readable = texts.str.contains(_POINT) | ~texts.str.contains(",")
+        texts = texts.str.replace_all(",", "")
+    values = texts.cast(pl.Float64, strict=False)
+    unread = texts.is_not_null() & (values.is_null() | ~readable)
+    if unread.any():
+        raise _refusal(
+            sheet, column, unread, "which is not a number", "Correct it, or leave the cell blank."
+        )
+    if percent.any():
+        if (bare := ~percent & (values.abs() > 1)).any():
+            hint = "Write all of the column as percentages, or none of it."
+            raise _refusal(sheet, column, bare, "among percentages", hint)
+        # Dividing would miss the nearest float, and so split a tie between 7% and 0.07.
+        hundredths = (texts + "e-2").cast(pl.Float64, strict=False).fill_null(values / 100)
+        values = hundredths.zip_with(percent, values)
+    return values.to_numpy()
+
+
+def _has_thousands_points(sheet: Sheet, column: pl.Series) -> bool:
+    """Whether 1.234 is over a thousand, as it is beside a column of numbers such as 0,5."""
+    fits = (part.str.contains(_COMMA).all() for part in (column.head(_SAMPLE), column))
+    return all(fits) and column.str.contains(".", literal=True).any() and _marks(sheet) == {","}
+
+
+def _has_decimal_commas(sheet: Sheet, column: pl.Series, texts: pl.Series) -> bool:
+    """Decided by the cells that can be read in only one way; failing those, by other columns."""
+    point, comma = texts.str.contains(_POINT), texts.str.contains(_COMMA)
+    for_point, for_comma = (point & ~comma).sum(), (comma & ~point).sum()
+    if for_point or for_comma:
+        return for_comma > for_point
+    marks, doubtful = _marks(sheet), point & texts.str.contains(",")
+    if len(marks) != 1 and doubtful.any():
+        raise _refusal(
+            sheet,
+            column,
+            doubtful,
+            "where the comma could mark decimals or thousands",
+            "Save the numbers with a decimal point and no thousands separator.",
+        )
+    return marks == {","}
+
+
+def _marks(sheet: Sheet) -> set[str]:
+    """The decimal marks in the sheet's columns of fractions, which no list such as 1,2 is."""
+    marks = set()
+    for column in sheet.frame.head(_SAMPLE):
+        if column.dtype == pl.String:
+            cells = id_texts(column)
+            for mark, form in ((".", _POINT), (",", _COMMA)):
+                if cells.str.starts_with(f"0{mark}").any() and cells.str.contains(form).all():
+                    marks.add(mark)
+    return marks
+
+
+def _refusal(sheet: Sheet, column: pl.Series, bad: pl.Series, why: str, hint: str) -> CrywolfError:
+    first = int(np.argmax(bad.fill_null(False).to_numpy()))
+    cell = f"{listing([column[first]])} in column {listing([column.name])}"
+    return CrywolfError(f"{sheet.where(first)} has {cell}, {why}.", hint)

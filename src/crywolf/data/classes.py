@@ -1,0 +1,132 @@
+"""Which spellings are one class, which mean no label, and which classes are positive."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from crywolf.data.limits import MOST_CLASSES, limit
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.results import ClassNames
+from crywolf.results.arrays import Bools, Floats, Ints
+
+EVIDENT = {"0", "1"}
+# What programs write for a missing value; no class is called this.
+NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#div/0!", "#ref!"}
+# What people write for a missing value, and now and then for a class.
+PLACEHOLDERS = {"na", "n/a", "n.a", "null", "-", "--", "\u2013", "\u2014", "."}
+
+_SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+|[0-9]+,[05]0?)([eE][+-]?[0-9]{1,2})?")
+
+
+def spelling(label: object) -> str:
+    """A label as it is shown: without stray spaces, and a number in its shortest form."""
+    if isinstance(label, bool | np.bool_):
+        return "true" if label else "false"
+    text = "" if label is None else " ".join(unicodedata.normalize("NFKC", str(label)).split())
+    number = text.replace("\u2212", "-")
+    if len(number) > 28 or not _NUMBER.fullmatch(number):
+        return text
+    return f"{Decimal(number.replace(',', '.')).normalize() + 0:f}"
+
+
+def class_key(label: object) -> str:
+    """Equal for every spelling of one class: `Spam` and `spam `; `1`, `1.0`, `true` and `yes`."""
+    text = spelling(label).casefold()
+    if text[-2:-1].isalpha():
+        text = text.removesuffix(".")  # Judges and people end an answer as they would a sentence.
+    return _SYNONYMS.get(text, text)
+
+
+def grades_of(classes: Sequence[str]) -> Floats | None:
+    """The classes as numbers, if they all are."""
+    return np.array(classes, dtype=float) if all(map(_NUMBER.fullmatch, classes)) else None
+
+
+def several(value: object) -> list[object]:
+    """An option that takes one value or several, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def merge_spellings(
+    labels: Sequence[object], counts: Ints, *, named: object = None, typed: bool = True
+) -> tuple[Ints, tuple[str, ...]]:
+    """The class code of each distinct label (-1 for no label), and the classes in order.
+
+    A class is shown in its commonest spelling. Classes in `named` were named by the user, so they
+    are classes whatever they look like. A `typed` source has a real null to say "no label" with.
+    """
+    keys = [class_key(label) for label in labels]
+    blank = _blank_keys(set(keys), typed) - {class_key(name) for name in several(named)}
+    uses: Counter[tuple[str, str]] = Counter()
+    for label, key, count in zip(labels, keys, counts.tolist(), strict=True):
+        uses[spelling(label), key] += count
+    shown: dict[str, str] = {}
+    for text, key in sorted(uses, key=lambda pair: (-uses[pair], pair)):
+        if key not in blank:
+            shown.setdefault(key, text)
+    ordered = sorted(shown, key=lambda k: (0, float(k), k) if _NUMBER.fullmatch(k) else (1, 0, k))
+    codes = {key: code for code, key in enumerate(ordered)}
+    merged = np.array([codes.get(key, -1) for key in keys], dtype=np.intp)
+    return merged, tuple(shown[key] for key in ordered)
+
+
+def _blank_keys(keys: set[str], typed: bool) -> set[str]:
+    """`None` is no label beside numbers or yes and no, and is a class beside `low` and `high`."""
+    doubtful = NOT_VALUES | PLACEHOLDERS | {"none"}
+    others = keys - doubtful
+    if others and all(map(_NUMBER.fullmatch, others)):
+        return doubtful
+    return NOT_VALUES if typed else NOT_VALUES | PLACEHOLDERS
+
+
+def limit_classes(distinct: int, what: str) -> None:
+    """Refuse labels that cannot be classes, before any time is spent on them."""
+    hint = "Check that these are the labels, and not scores, ids or free text."
+    limit(distinct, MOST_CLASSES, "different labels", what, hint)
+
+
+def positive_classes(classes: Sequence[str], positive: object) -> tuple[Bools, ClassNames]:
+    """Which of `classes` are positive, and what to call the two sides.
+
+    `positive` is one class or several, in any spelling. It may be None only where the classes are
+    0 and 1, true and false, or yes and no.
+    """
+    keys = [class_key(name) for name in classes]
+    wanted = {class_key(name): spelling(name) for name in several(positive)}
+    if not wanted:
+        _require_evident(classes, keys)
+        wanted = {"1": "1"}
+    absent = [name for key, name in wanted.items() if key not in keys]
+    if absent and not {*keys, *wanted} <= EVIDENT:
+        raise CrywolfError(
+            f"The positive class {listing(absent)} is not among the labels: {listing(classes)}.",
+            f"Name one of them with {option('positive')}.",
+        )
+    chosen = [name for name, key in zip(classes, keys, strict=True) if key in wanted]
+    others = [name for name, key in zip(classes, keys, strict=True) if key not in wanted]
+    names = ClassNames(" or ".join(chosen or absent), others[0] if len(others) == 1 else None)
+    return np.array([key in wanted for key in keys], dtype=bool), names
+
+
+def _require_evident(classes: Sequence[str], keys: Collection[str]) -> None:
+    strays = [name for name, key in zip(classes, keys, strict=True) if key not in EVIDENT]
+    if not strays:
+        return
+    if set(keys) > EVIDENT:
+        pair = [name for name in classes if name not in strays]
+        raise CrywolfError(
+            f"Besides {listing(pair)}, the labels include {listing(strays)}.",
+            "Correct those labels, or blank them in the table if they mean unlabelled. If they are "
+            f"classes, name the positive ones with {option('positive')}: all others are negative.",
+        )
+    raise CrywolfError(
+        f"The labels are {listing(classes)}, and it is not evident which is the positive class.",
+        f"Name the class that the model looks for with {option('positive')}.",
+    )

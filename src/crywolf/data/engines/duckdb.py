@@ -1,0 +1,69 @@
+"""DuckDB. Column names in this SQL are always crywolf's own, never the user's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from crywolf.data.engines.engine import LOW, SPREAD, TOP, Engine, Frame
+from crywolf.data.hashing import MIX_STEPS, hash_key
+
+_NIBBLES = f"{0x0F0F0F0F0F0F0F0F}::UBIGINT"
+
+
+class DuckDB(Engine):
+    name = "DuckDB"
+
+    def renamed(self, native: Any, names: Sequence[str]) -> Frame:
+        return _selected(native, ", ".join(f"#{at} AS {name}" for at, name in enumerate(names, 1)))
+
+    def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:
+        key, text = f"{hash_key(seed, purpose)}::UHUGEINT", f'"{column}"::VARCHAR'
+        # Reversing a word's hex digits reverses its bytes, and swaps the halves of each.
+        word = _let(
+            f"('0x' || reverse(substr(hex({text}), 2 * byte + 1, 16)))::UBIGINT",
+            f"((named & {_NIBBLES}) * 16) | ((named >> 4) & {_NIBBLES})",
+        )
+        words = f"list_transform(range(0, strlen({text}), 8), lambda byte: {word})"
+        start = _mix(_wrapped(f"strlen({text})::UHUGEINT + {key}"))
+        state = f"list_reduce({words}, lambda state, word: {_mix('xor(state, word)')}, {start})"
+        whole = _mix(_wrapped(f"{state}::UHUGEINT + {key}"))
+        hashed = frame.to_native().select(f"*, {whole} AS whole")
+        parts = f"(whole >> 11)::BIGINT AS {TOP}, (whole & 2047)::BIGINT AS {LOW}"
+        return _selected(hashed, f"* EXCLUDE (whole), {parts}")
+
+    def with_spread(self, frame: Frame, column: str, among: int) -> Frame:
+        return _selected(frame.to_native(), f'*, (hash("{column}") % {among})::BIGINT AS {SPREAD}')
+
+    def with_positions(self, frame: Frame, name: str) -> Frame:
+        return _selected(frame.to_native(), f"*, row_number() OVER () - 1 AS {name}")
+
+    def local(self, native: Any) -> pl.LazyFrame:
+        rows: pl.LazyFrame = native.pl(lazy=True)
+        return rows
+
+
+def _selected(relation: Any, columns: str) -> Frame:
+    frame: Frame = nw.from_native(relation.select(columns))
+    return frame
+
+
+def _let(value: str, body: str) -> str:
+    """`body` with a value in it as `named`, which is worked out once however often it is used."""
+    return f"list_transform([{value}], lambda named: {body})[1]"
+
+
+def _wrapped(wide: str) -> str:
+    """DuckDB refuses to overflow, so sums and products are made in 128 bits and then cut."""
+    return f"(({wide}) & {2**64 - 1}::UHUGEINT)::UBIGINT"
+
+
+def _mix(state: str) -> str:
+    for shift, factor in MIX_STEPS:
+        state = _let(state, f"xor(named, named >> {shift})")
+        state = state if factor == 1 else _wrapped(f"{state}::UHUGEINT * {factor}::UHUGEINT")
+    return state
+
+
+ENGINE = DuckDB()

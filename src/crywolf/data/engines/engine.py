@@ -1,0 +1,136 @@
+"""The errors of a query in polars, DuckDB or Spark, as ours."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crywolf.errors import CrywolfError
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.words import printable
+
+_LIBRARIES = {"polars", "duckdb", "pyspark", "py4j", "grpc", "narwhals"}
+
+
+@contextmanager
+def query_errors() -> Iterator[None]:
+    """They are known by their modules, since any of those may not be installed."""
+    try:
+        yield
+    except BaseException as error:  # A panic in polars is no Exception.
+        library = type(error).__module__.lstrip("_").partition(".")[0]
+        if library not in _LIBRARIES and not isinstance(error, OSError):
+            raise
+        said = printable(str(error).strip().partition("\n")[0][:400])
+        raise CrywolfError(
+            f"The query failed: {said}",
+            "Check that the table can be reached, that its parts have the same columns, and that "
+            "every score is a number.",
+        ) from error
+
+
+def scratch_folder() -> Path:
+    """A new folder under the system's temporary one, which only this user may read."""
+    return Path(tempfile.mkdtemp(dir=_root().name))
+
+
+@cache
+def _root() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="crywolf-", ignore_cleanup_errors=True)
+
+
+Frame = nw.LazyFrame[Any]
+Query = Callable[[Frame], Frame]
+
+TOP, LOW = "top", "low"
+"""The columns for an id's keyed hash: its top 53 bits, and the other 11."""
+NUMBER = nw.col(TOP).cast(nw.Float64) * 2.0**-53
+"""An item's permanent random number."""
+SPREAD, POSITION = "spread", "position"
+
+
+class Engine(ABC):
+    name: ClassVar[str]
+    most_rows: ClassVar[int] = 1_000_000
+    """The most rows that a query is meant to bring back."""
+    most_parts: ClassVar[int] = 1_000_000
+    """The most that one which only splits some bins is meant to. More rounds make up for it."""
+    ordered: ClassVar[bool] = False
+    """Whether rows keep their places, so that positions can be ids."""
+
+    def names(self, native: Any) -> list[str]:
+        """The columns in order. After a join a name may recur, which narwhals would hide."""
+        return list(native.columns)
+
+    @abstractmethod
+    def renamed(self, native: Any, names: Sequence[str]) -> Frame:
+        """The frame under these column names, whatever its own hold."""
+
+    @abstractmethod
+    def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:
+        """Add `TOP` and `LOW`, exactly as `tables.hashing` gives them."""
+
+    @abstractmethod
+    def with_spread(self, frame: Frame, column: str, among: int) -> Frame:
+        """Add `SPREAD`, from 0 to `among - 1`, by the engine's own much quicker hash."""
+
+    @abstractmethod
+    def with_positions(self, frame: Frame, name: str) -> Frame:
+        """Add a column that tells the rows apart."""
+
+    def with_steps(
+        self, frame: Frame, column: str, edges: Floats | Ints, values: Mapping[str, Floats | Ints]
+    ) -> Frame:
+        """Add each of `values` for the last of the rising `edges` reached, or else the first."""
+        steps = {
+            name: _halved(nw.col(column), edges.tolist(), each.tolist(), _kind(each))
+            for name, each in values.items()
+        }
+        return frame.with_columns(**steps)
+
+    def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
+        """Run a `query` that needs all of `column`'s equal values at once, among so many `rows`.
+
+        It may run on parts of the frame, whose results are put end to end.
+        """
+        return query(frame)
+
+    @abstractmethod
+    def local(self, native: Any) -> pl.DataFrame | pl.LazyFrame:
+        """Every row, for writing to a file on this machine."""
+
+    def collect(self, frame: Frame) -> pl.DataFrame:
+        with query_errors():
+            return frame.collect(backend="polars").to_polars()
+
+    def count(self, frame: Frame) -> int:
+        return int(self.collect(frame.select(nw.len())).item())
+
+
+def engine_for(native: Any) -> Engine:
+    """The engine of a polars LazyFrame, a DuckDB relation or a Spark DataFrame."""
+    library = type(native).__module__.lstrip("_").partition(".")[0]
+    engine: Engine = import_module(f"crywolf.data.engines.{library.removeprefix('py')}").ENGINE
+    return engine
+
+
+def _kind(values: Floats | Ints) -> type[nw.Float64] | type[nw.Int64]:
+    return nw.Float64 if np.issubdtype(values.dtype, np.floating) else nw.Int64
+
+
+def _halved(column: nw.Expr, edges: list[float], values: list[float], kind: Any) -> nw.Expr:
+    """A binary search, spelt out."""
+    if len(set(values)) == 1:
+        return nw.lit(values[0], kind)
+    half = len(edges) // 2
+    upper = _halved(column, edges[half:], values[half:], kind)
+    lower = _halved(column, edges[:half], values[:half], kind)
+    return nw.when(column >= edges[half]).then(upper).otherwise(lower)

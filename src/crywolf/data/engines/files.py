@@ -1,0 +1,246 @@
+"""A CSV file of any size, as one `Sheet` after another."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import polars as pl
+
+from crywolf.data.cells import id_texts, numbers
+from crywolf.data.engines.engine import query_errors, scratch_folder
+from crywolf.data.formats.files import parsed
+from crywolf.data.formats.folders import FORMATS, data_files, partitions
+from crywolf.data.formats.parquet import pandas_index, parquet_rows
+from crywolf.data.formats.parts import require_same_roles, spelt
+from crywolf.data.frames import unique_names
+from crywolf.data.limits import limit_files
+from crywolf.data.roles import HEAD, Wanted, plain_name
+from crywolf.data.sheet import Sheet
+from crywolf.errors import CrywolfError
+from crywolf.results import Account
+
+_BLOCK = 32_000_000
+_MOST_EXTRA_LINES = 10_000
+_NOTHING = b' \t\r\n,;|"'
+
+
+def blocks(path: Path, wanted: Wanted) -> Iterator[Sheet]:
+    """Each names its rows by their numbers in the whole file."""
+    with path.open("rb") as file:
+        if not (block := _whole_rows(file)):
+            return
+        sheet = _sheet(block, str(path), wanted)
+        yield sheet
+        done, header = _last_row(sheet), None
+        while more := _whole_rows(file):
+            header = header or _header(block, sheet, path)
+            later = _sheet(header + more, f"{path}, taking row {done + 1:,} as row 2", wanted)
+            account = replace(later.account, source=str(path))
+            yield replace(later, account=account, place=partial(_place, done - 1))
+            done += _last_row(later) - 1
+
+
+def _sheet(data: bytes, name: str, wanted: Wanted) -> Sheet:
+    return replace(parsed(data, name, None, wanted), columns=wanted.columns)
+
+
+def _place(above: int, row: int) -> str:
+    return f"row {above + row}"
+
+
+def _last_row(sheet: Sheet) -> int:
+    return sheet.first - 1 + sheet.account.rows - sheet.account.left_out.get("above the header", 0)
+
+
+def _whole_rows(file: BinaryIO) -> bytes:
+    """About a block of bytes, up to a line break that is not inside quotes.
+
+    Nor does it end with an empty row, which in a lone column is a missing value unless it is last.
+    """
+    lines = [file.read(_BLOCK), file.readline(_BLOCK)]
+    quotes = sum(line.count(b'"') for line in lines)
+    for line in islice(file, _MOST_EXTRA_LINES * lines[1].endswith(b"\n")):
+        lines.append(line)
+        quotes += line.count(b'"')
+        if quotes % 2 == 0 and line.strip(_NOTHING):
+            break
+    return b"".join(lines)  # With no end in sight, a quote is a stray one.
+
+
+def _header(block: bytes, sheet: Sheet, path: Path) -> bytes:
+    """The line that names the columns, to put above each later block."""
+    names = [name.encode() for name in sheet.frame.columns if name.isascii() and '"' not in name]
+    for line in block[:1_000_000].splitlines(keepends=True)[sheet.first - 2 : sheet.first]:
+        if b"\0" not in line and line.endswith(b"\n") and all(n.strip() in line for n in names):
+            return line
+    raise CrywolfError(
+        f"{path} is too large to read whole, and cannot be read in parts.",
+        "Save it as Parquet, or as CSV in UTF-8 with its header on one line.",
+    )
+
+
+_PATH = "file of the row"
+
+
+class Part(NamedTuple):
+    """A file, the user's name for it, and what the partitions that it lies in say of its rows."""
+
+    path: Path
+    source: str
+    cells: Mapping[str, str | None]
+
+
+def end_to_end(parts: Sequence[Part], wanted: Wanted, index: str | None) -> pl.LazyFrame:
+    """The needed columns, and `index`. One that a file lacks is blank in its rows."""
+    runs = [list(run) for _, run in groupby(parts, key=lambda p: _read([p]).collect_schema())]
+    spellings: dict[str, str] = {}
+    frames = [_needed(_scan(run), wanted, index, spellings) for run in runs]
+    schemas = [frame.collect_schema() for frame in frames]
+    blank = Sheet(frame=pl.DataFrame(), account=Account("", 0, 0), rows=range(0), index=index)
+    columns = {run[0].source: schema for run, schema in zip(runs, schemas, strict=True)}
+    require_same_roles(columns, replace(blank, columns=wanted.columns))
+    for name in _mixed(schemas):
+        text = pl.col(name).map_batches(id_texts, pl.String, is_elementwise=True)
+        frames = [
+            each.with_columns(text) if name in each.collect_schema() else each for each in frames
+        ]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _read(parts: Sequence[Part]) -> pl.LazyFrame:
+    paths = [str(part.path.absolute()) for part in parts]
+    return pl.scan_parquet(paths, glob=False, hive_partitioning=False, include_file_paths=_PATH)
+
+
+def _scan(parts: Sequence[Part]) -> pl.LazyFrame:
+    """Files with one schema, and a column for each kind of partition that they lie in."""
+    frame, paths = _read(parts), [str(part.path.absolute()) for part in parts]
+    own = set(map(plain_name, frame.collect_schema().names()))
+    added = {
+        key: pl.col(_PATH).replace_strict(
+            paths, [part.cells.get(key) for part in parts], return_dtype=pl.Categorical
+        )
+        for key in dict.fromkeys(key for part in parts for key in part.cells)
+        if plain_name(key) not in own
+    }
+    return frame.with_columns(**added).drop(_PATH)
+
+
+def _needed(
+    frame: pl.LazyFrame, wanted: Wanted, index: str | None, spellings: dict[str, str]
+) -> pl.LazyFrame:
+    """Each column is spelt as in the first file that has it, which `spellings` keeps track of."""
+    names = unique_names(frame.collect_schema().names())
+    needed = {
+        *wanted.needed(names, lambda at: frame.select(pl.nth(at)).head(HEAD).collect()),
+        index,
+    }
+    usual = spelt(names, spellings)
+    return frame.select(pl.nth(at).alias(usual[at]) for at, n in enumerate(names) if n in needed)
+
+
+def _mixed(schemas: Sequence[pl.Schema]) -> set[str]:
+    """The columns whose kinds differ between files, and are not all numbers. They become text."""
+    kinds: dict[str, set[pl.DataType]] = {}
+    for name, kind in (pair for schema in schemas for pair in schema.items() if pair[1] != pl.Null):
+        kinds.setdefault(name, set()).add(kind)
+    return {n for n, ks in kinds.items() if len(ks) > 1 and not all(k.is_numeric() for k in ks)}
+
+
+LARGE_ROWS, LARGE_BYTES = 2_000_000, 100_000_000
+"""Parquet with more rows, or CSV with more bytes, is streamed."""
+
+STAGED_POSITION = "position of the row in its files"
+"""The column that a copy of CSV files has in place of ids, since it lacks their empty lines."""
+
+Numeric = Callable[[Sheet], Sequence[str] | None]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A lazy frame, with what a `Sheet` of the same files would know.
+
+    `left_out` counts the lines of CSV files that held no row, and is None for other tables.
+    """
+
+    frame: Any
+    left_out: Mapping[str, int] | None = None
+    index: str | None = None
+    typed: bool = True
+
+
+def scanned(source: str, wanted: Wanted, numeric: Numeric, *, always: bool) -> Scan | None:
+    """None for small files, other formats and files with a fault: `read_table` takes those."""
+    files = data_files(source)
+    paths = files or [Path(source).expanduser() if source.startswith("~/") else Path(source)]
+    limit_files(len(paths), source)
+    parts = [Part(path, str(path), partitions(path, source) if files else {}) for path in paths]
+    try:
+        if not all(path.is_file() for path in paths):
+            return None
+        if parquet_rows(paths[0]) is not None:
+            return _parquet(parts, wanted, least=0 if always else LARGE_ROWS)
+        large = always or sum(path.stat().st_size for path in paths) > LARGE_BYTES
+        if not large or paths[0].suffix.lower() not in FORMATS["CSV"]:
+            return None
+        return _staged(parts, wanted, numeric)
+    except OSError as error:
+        raise CrywolfError(
+            f"Cannot read {source}: {error.strerror or error}.",
+            "Check that you may read it, and that the temporary folder (TMPDIR) has room.",
+        ) from error
+
+
+def _parquet(parts: Sequence[Part], wanted: Wanted, *, least: int) -> Scan | None:
+    sizes = [parquet_rows(part.path) for part in parts]
+    if sum(filter(None, sizes)) <= least:
+        return None
+    if None in sizes:
+        raise CrywolfError(
+            f"{parts[sizes.index(None)].source} is no Parquet file, or is damaged or cut short.",
+            "Save or copy it again.",
+        )
+    filled = [part for part, size in zip(parts, sizes, strict=True) if size]
+    index = pandas_index(filled[0].path)
+    if isinstance(index, dict):  # Ids that pandas saved as a range are in no column.
+        return None
+    with query_errors():
+        return Scan(end_to_end(filled, wanted, index), index=index)
+
+
+def _staged(files: Sequence[Part], wanted: Wanted, numeric: Numeric) -> Scan | None:
+    """CSV is read once, a block at a time and just as a small file is, into temporary Parquet."""
+    folder, left_out, start = scratch_folder(), Counter[str](), 0
+    parts: list[Part] = []
+    picked: dict[tuple[str, ...], Sequence[str] | None] = {}
+    typed: set[str] = set()
+    for file in files:
+        for sheet in blocks(file.path, wanted):
+            left_out.update(sheet.account.left_out)
+            if sheet.frame.is_empty():
+                continue
+            if (names := tuple(sheet.frame.columns)) not in picked:
+                picked[names] = numeric(sheet)
+            if (converted := picked[names]) is None:
+                return None
+            parts.append(file._replace(path=folder / f"{len(parts)}.parquet"))
+            _copy(sheet, wanted, converted, start).write_parquet(parts[-1].path, compression="lz4")
+            start += sheet.rows[-1] - sheet.first + 1
+            typed |= {file.source} if sheet.typed else set()
+    if not parts:
+        return None
+    frame = end_to_end(parts, wanted, STAGED_POSITION)
+    return Scan(frame, left_out, typed=all(part.source in typed for part in parts))
+
+
+def _copy(sheet: Sheet, wanted: Wanted, numeric: Sequence[str], start: int) -> pl.DataFrame:
+    needed = wanted.needed(sheet.frame.columns, lambda at: sheet.frame[:HEAD, at])
+    columns = (sheet.frame[name] for name in needed)
+    cells = {c.name: numbers(sheet, c) if c.name in numeric else c for c in columns}
+    if sheet.find("item") is None:
+        cells[STAGED_POSITION] = sheet.positions() + start
+    return pl.DataFrame(cells)

@@ -1,0 +1,182 @@
+"""A table in its engine, with its first few rows at hand to tell which column is which."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crywolf.data.cells import SPACES, id_texts, numbers, refuse_rounded_ids
+from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS
+from crywolf.data.engines.engine import POSITION, Engine, Frame, engine_for, query_errors
+from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
+from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
+from crywolf.data.frames import unique_names
+from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
+from crywolf.errors import CrywolfError, listing
+from crywolf.results import Account
+
+_NO_NUMBER = sorted({*NOT_VALUES, *PLACEHOLDERS, "none"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class LazyTable:
+    """`frame` has a plain name for each column, in `places`, since engines quote names apart.
+
+    `left_out` is that of a `Scan`. A `sample` is a column of `head`.
+    """
+
+    frame: Frame
+    engine: Engine
+    places: Mapping[str, str]
+    head: Sheet
+    left_out: Mapping[str, int] | None = None
+
+    @property
+    def source(self) -> str:
+        return self.head.account.source
+
+    def filled(self) -> tuple[Self, Account]:
+        """The table as `Sheet.without_empty_rows` leaves it, and its account.
+
+        Where rows keep their order they get their `POSITION`, from before any was left out.
+        """
+        engine, frame, rows = self.engine, self.frame, self.engine.count(self.frame)
+        if self.left_out is not None:  # Only the reader of CSV saw every cell of a line.
+            return self, Account(
+                self.source, rows + sum(self.left_out.values()), rows, dict(self.left_out)
+            )
+        blanks = [self.column(sample).is_null() for sample in self.head.frame]
+        empty = nw.all_horizontal(blanks, ignore_nulls=True)
+        # Parquet's footers answer this, unless every column has a blank.
+        emptied = engine.count(frame.filter(*blanks)) if len(blanks) > 1 else 0
+        if engine.ordered:
+            frame = engine.with_positions(frame, POSITION)
+        table = replace(self, frame=frame.filter(~empty) if emptied else frame)
+        return table, Account(self.source, rows, rows).without(emptied, "empty")
+
+    def with_samples(self) -> Self:
+        """With some of its later cells in each column of the head that has none."""
+        cells = self.head.frame
+        for sample in (each for each in cells if each.count() == 0 < len(each)):
+            column = self.column(sample)
+            later = self.frame.select(column).filter(~column.is_null()).head(len(sample))
+            found = self.engine.collect(later).to_series().rename(sample.name)
+            cells = cells.with_columns(found.extend_constant(None, len(sample) - len(found)))
+        return replace(self, head=replace(self.head, frame=cells))
+
+    def column(self, sample: pl.Series) -> nw.Expr:
+        """The whole column of which this is the head."""
+        return nw.col(self.places[sample.name])
+
+    def has_numbers(self, sample: pl.Series) -> bool:
+        """Whether an engine reads the column as memory does, which it does not with 0,5 or 5%."""
+        if sample.dtype != pl.String:
+            return sample.dtype.is_numeric() or sample.dtype == pl.Boolean
+        plain = id_texts(sample).cast(pl.Float64, strict=False).to_numpy()
+        return np.array_equal(plain, numbers(self.head, sample), equal_nan=True)
+
+    def numbers(self, sample: pl.Series) -> nw.Expr:
+        """With null for a blank."""
+        column = self.column(sample)
+        if sample.dtype == pl.String:
+            text = column.str.strip_chars(SPACES)
+            column = nw.when(~text.str.to_lowercase().is_in(_NO_NUMBER)).then(text)
+        return column.cast(nw.Float64).fill_nan(None)
+
+    def classes(self, sample: pl.Series) -> nw.Expr:
+        id_texts(sample)  # Refuses lists and bytes.
+        if sample.dtype == pl.Float32:  # Its 0.1 would widen to 0.10000000149.
+            return self.keys(sample)
+        if sample.dtype.is_float():
+            return self.numbers(sample)
+        plain = sample.dtype.is_integer() or sample.dtype == pl.Boolean
+        return self.column(sample) if plain else self.column(sample).cast(nw.String)
+
+    def keys(self, sample: pl.Series) -> nw.Expr:
+        """Whole numbers or text, which are equal or blank where `cells.id_texts` are."""
+        id_texts(sample)  # Refuses lists and bytes.
+        column = self.column(sample)
+        if sample.dtype.is_integer() and sample.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+            return column.cast(nw.Int64)
+        if sample.dtype.is_float():
+            number = self.numbers(sample)
+            small = nw.when(number.abs() < 2.0**63).then(number)
+            whole = nw.when(small == small.floor()).then(small).cast(nw.Int64).cast(nw.String)
+            return nw.coalesce(whole, nw.when(~number.is_null()).then(column.cast(nw.String)))
+        text = column.cast(nw.String).str.strip_chars(SPACES)
+        return nw.when(text != "").then(text)
+
+    def ids(self, sample: pl.Series, *, hashed: bool = True) -> nw.Expr:
+        """As `keys`, with all their digits. `hashed` ids must also be spelt as in memory."""
+        refuse_rounded_ids(self.head, sample, id_texts(sample))
+        keys, column = self.keys(sample), self.column(sample)
+        if sample.dtype.is_float():
+            largest = self.frame.select(self.numbers(sample).abs().max())
+            found = self.engine.collect(largest).to_series().cast(sample.dtype).rename(sample.name)
+            anywhere = replace(self.head, rows=range(1), place="a row".format)
+            refuse_rounded_ids(anywhere, found, id_texts(found))
+        if hashed and not (sample.dtype.is_integer() or sample.dtype == pl.String):
+            cells, texts = self.engine.collect(self.frame.select(column, text=keys).head(HEAD))
+            if not id_texts(cells).equals(texts):
+                raise CrywolfError(
+                    f"{self.engine.name} spells the ids in column {listing([sample.name])} of "
+                    f"{self.source} in its own way, so no other engine would draw the same items.",
+                    "Give that column as text.",
+                )
+        return keys
+
+
+def open_table(
+    source: Any,
+    *,
+    columns: Columns | None,
+    roles: Sequence[str],
+    name: str,
+    numeric: Callable[[Sheet], Sequence[str] | None] = lambda sheet: (),
+    always: bool = False,
+) -> LazyTable | None:
+    """A lazy frame, a Spark URL or large files as a table; None for files best read into memory.
+
+    The options are those of `read_table`. `numeric` picks the columns of CSV files that hold
+    numbers, or gives None where the files are no table for an engine. `always` streams small
+    Parquet and CSV files too.
+    """
+    check_roles(columns := columns or {})
+    wanted = Wanted(columns, roles)
+    if is_spark_url(source):
+        scan, name = Scan(spark_table(source)), without_secrets(source)
+    elif not isinstance(source, str | PathLike):
+        scan = Scan(source)
+    elif (found := scanned(name := str(source), wanted, numeric, always=always)) is not None:
+        scan = found
+    else:
+        return None
+    return _table(scan, wanted, name)
+
+
+def _table(scan: Scan, wanted: Wanted, name: str) -> LazyTable:
+    engine = engine_for(scan.frame)
+    with query_errors():
+        names = unique_names(engine.names(scan.frame))
+        places = {each: f"c{at}" for at, each in enumerate(names)}
+        if STAGED_POSITION in places:
+            places[STAGED_POSITION] = POSITION
+            names.remove(STAGED_POSITION)
+        frame = engine.renamed(scan.frame, list(places.values()))
+
+    def peek(at: list[int]) -> pl.DataFrame:
+        return engine.collect(frame.select(places[names[each]] for each in at).head(HEAD))
+
+    kept = {*wanted.needed(names, peek), scan.index}
+    needed = [each for each in names if each in kept]
+    head = engine.collect(frame.select(places[each] for each in needed).head(HEAD))
+    head.columns = needed
+    sheet = read_table(head, columns=wanted.columns, name=name)
+    sheet = replace(sheet, index=scan.index, typed=scan.typed)
+    return LazyTable(frame=frame, engine=engine, places=places, head=sheet, left_out=scan.left_out)

@@ -1,0 +1,121 @@
+"""Any table, in a file or in memory, as a `Sheet`."""
+
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from crywolf.data import frames
+from crywolf.data.arrays import is_pandas
+from crywolf.data.engines.engine import query_errors
+from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
+from crywolf.data.formats.files import read_file
+from crywolf.data.formats.folders import data_files
+from crywolf.data.formats.parts import read_parts
+from crywolf.data.limits import limit_table
+from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
+from crywolf.data.sheet import Sheet
+from crywolf.errors import CrywolfError
+from crywolf.results import Account
+
+
+def read_table(
+    source: object,
+    *,
+    columns: Columns | None = None,
+    roles: Sequence[str] = (),
+    name: str = "the table",
+    classes: Sequence[str] = (),
+    encoding: str | None = None,
+) -> Sheet:
+    """Read a file, a folder, a glob, a frame, a dict of columns or a list of dicts into memory.
+
+    `columns` maps roles to column names, for `Sheet.find`. `roles` are those that the caller needs:
+    they pick a workbook's sheet, and let columns with no role go unread. `name` is what messages
+    call a table that is not a file. A row that starts with one of `classes` is never a total.
+    """
+    columns = columns or {}
+    check_roles(columns)
+    if isinstance(source, Sheet):
+        return replace(source, columns={**source.columns, **columns})
+    wanted = Wanted(columns, roles, classes, encoding)
+    if is_spark_url(source):
+        source, name = spark_table(source), without_secrets(source)
+    if isinstance(source, str | PathLike):
+        files = data_files(source)
+        sheet = read_parts(str(source), files, wanted) if files else read_file(source, wanted)
+    else:
+        frame, index = _in_memory(source, wanted, name)
+        sheet = Sheet(
+            frame=frame,
+            account=Account(name, frame.height, frame.height),
+            rows=range(frame.height),
+            first=0,
+            place="row at position {} (counting from 0)".format,
+            index=index,
+        )
+    return replace(sheet, columns=columns).without_empty_rows()
+
+
+def is_frame(source: object) -> bool:
+    """Whether `source` is a path or a data frame of some library."""
+    if isinstance(source, str | PathLike | Sheet | pl.DataFrame | pl.LazyFrame):
+        return True
+    return isinstance(nw.from_native(source, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, str | None]:
+    if is_pandas(source, "DataFrame"):
+        columns, index = frames.pandas_columns(source)
+        names = frames.unique_names(name for name, _ in columns)
+        data = [cells.to_series() if is_pandas(cells, "Index") else cells for _, cells in columns]
+        needed = {*wanted.needed(names, lambda at: (data[c].iloc[:HEAD] for c in at)), index}
+        pairs = zip(names, columns, strict=True)
+        return frames.from_columns([(n, pair[1]) for n, pair in pairs if n in needed]), index
+    if is_frame(source):
+        with query_errors():
+            frame = _collected(nw.from_native(source), wanted, name)
+        return frames.from_columns([(column.name, column) for column in frame]), None
+    if isinstance(source, Mapping):
+        return frames.from_mapping(source), None
+    if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
+        return frames.from_records(source), None
+    raise CrywolfError(
+        f"Expected {name} as a path, a data frame, a dict of columns or a list of dicts, and got "
+        f"a {type(source).__name__}.",
+        "Pass a table. Where labels and scores are separate arrays, pass both.",
+    )
+
+
+def _collected(
+    table: nw.DataFrame[Any] | nw.LazyFrame[Any], wanted: Wanted, name: str
+) -> pl.DataFrame:
+    """The needed columns. A query is counted by its engine before any row is fetched."""
+    names = table.collect_schema().names()
+    needed = wanted.needed(names, lambda at: _head(table, {names[each] for each in at}))
+    if isinstance(table, nw.DataFrame):
+        return table[:, needed].to_polars()
+    limit_table(table.select(nw.len()).collect().item(), len(needed), name)
+    # Spark would take a selected name with a dot in it for a field of a struct.
+    return table.drop(set(names) - set(needed)).collect().to_polars()
+
+
+def _head(table: nw.DataFrame[Any] | nw.LazyFrame[Any], names: set[str]) -> pl.DataFrame:
+    others = set(table.collect_schema().names()) - names
+    return table.drop(others).head(HEAD).lazy().collect().to_polars()
+
+
+def by_item(source: Any, role: str) -> Any:
+    """A mapping or pandas series from item to value as a table; anything else as it is."""
+    if is_pandas(source, "Series"):
+        return {"item": source.index, role: source.to_numpy()}
+    if isinstance(source, Mapping) and not _is_column(next(iter(source.values()), None)):
+        return {"item": list(source), role: list(source.values())}
+    return source
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str | bytes)

@@ -1,0 +1,1 @@
+"""Anything that asks for labels: an audit, a comparison or a search."""

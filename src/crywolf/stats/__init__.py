@@ -1,0 +1,1 @@
+"""Intervals, tests and forecasts: arrays in, numbers out."""

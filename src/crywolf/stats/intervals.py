@@ -1,0 +1,160 @@
+"""Evidence about a share of hits, when items have weights or come in groups.
+
+A unit is an independent part of the sample: a group, or an item where there are no groups. The
+lower bound on a share imagines one more unit, all misses, and fits a Beta distribution to the
+mean and variance that result; the upper bound imagines one of all hits. For plain items these are
+exactly the Clopper-Pearson bounds. For others the imagined unit stands for heavy errors that the
+sample may not have met, so the bounds stay apart when no error was seen.
+"""
+
+from dataclasses import dataclass, fields
+from types import EllipsisType
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv
+
+from crywolf.results import Estimate
+from crywolf.results.arrays import Bools, Floats, Ints
+
+Rows = Ints | slice | int | tuple[EllipsisType, slice]
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Sums over units, for one share or an array of them. A unit's total is hits plus misses."""
+
+    hits: Floats
+    misses: Floats
+    hits_squared: Floats
+    misses_squared: Floats
+    hits_by_misses: Floats
+    unseen_hit: Floats
+    unseen_miss: Floats
+    plain: bool = False
+
+    @classmethod
+    def of_trials(cls, hits: ArrayLike, trials: ArrayLike) -> Self:
+        """Independent items of equal weight."""
+        hits = np.asarray(hits, dtype=float)
+        misses = np.asarray(trials, dtype=float) - hits
+        zero, one = np.zeros(()), np.ones(())
+        return cls(hits, misses, hits, misses, zero, one, one, plain=True)
+
+    @classmethod
+    def of_units(cls, hits: ArrayLike, totals: ArrayLike, repeats: Floats | float = 1) -> Self:
+        """Each unit's hits and total, along the last axis, and how many units are just like it."""
+        hits, totals = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
+        misses, heaviest = totals - hits, totals.max(axis=-1, initial=0)
+        all_hits, all_misses = hits * repeats, misses * repeats
+        a, b = all_hits.sum(axis=-1), all_misses.sum(axis=-1)
+        pairs = (all_hits, hits), (all_misses, misses), (all_hits, misses)
+        aa, bb, ab = (np.einsum("...i,...i->...", *pair) for pair in pairs)
+        return cls(a, b, aa, bb, ab, heaviest, heaviest)
+
+    def __getitem__(self, rows: Rows) -> "Ratio":
+        """Some of an array of shares."""
+        *sums, plain = (getattr(self, each.name) for each in fields(self))
+        a, b, aa, bb, ab, up, down = (part[rows] for part in np.broadcast_arrays(*sums))
+        return Ratio(a, b, aa, bb, ab, up, down, plain)
+
+    def grown(self, times: float) -> "Ratio":
+        """The evidence that a sample so many times as large, and just like this one, would give."""
+        sums = (self.hits, self.misses, self.hits_squared, self.misses_squared, self.hits_by_misses)
+        a, b, aa, bb, ab = (times * part for part in sums)
+        return Ratio(a, b, aa, bb, ab, self.unseen_hit, self.unseen_miss, self.plain)
+
+    def flipped(self) -> "Ratio":
+        """The share of misses."""
+        return Ratio(
+            self.misses,
+            self.hits,
+            self.misses_squared,
+            self.hits_squared,
+            self.hits_by_misses,
+            self.unseen_miss,
+            self.unseen_hit,
+            self.plain,
+        )
+
+    def as_trials(self) -> tuple[Floats, Floats]:
+        """The hits and misses among plain items that would give the same lower bound."""
+        if self.plain:
+            return np.broadcast_to(self.hits, self.misses.shape), self.misses
+        total = self.hits + self.misses + self.unseen_miss
+        with np.errstate(invalid="ignore", divide="ignore"):
+            share = self.hits / total
+            spread = (
+                (1 - share) ** 2 * self.hits_squared
+                + share**2 * (self.misses_squared + self.unseen_miss**2)
+                - 2 * share * (1 - share) * self.hits_by_misses
+            )
+            size = np.where(spread > 0, share * (1 - share) * total**2 / spread, 1.0)
+        hits = np.where(self.hits > 0, size * share, 0.0)
+        return hits, size - hits - 1
+
+    def p_value(self, floor: float) -> Floats:
+        """The chance of evidence this good if the share were no higher than `floor`."""
+        hits, misses = self.as_trials()
+        return np.where(hits > 0, betainc(hits, misses + 1, floor), 1.0)
+
+    def shows(self, floor: float, risk: float | Floats) -> Bools:
+        """Whether `p_value(floor) <= risk`, for a risk under a half, and much faster."""
+        hits, misses = self.as_trials()
+        risks = np.broadcast_to(risk, hits.shape)
+        lead = hits * (1 - floor) - misses * floor
+        shown = lead > 0
+        # Bernstein's inequality settles all but the close cases without the exact tail.
+        lead, variance = lead[shown], (hits[shown] + misses[shown]) * floor * (1 - floor)
+        close = shown.copy()
+        close[shown] = lead**2 < -2 * np.log(risks.min(initial=1)) * (variance + lead / 3)
+        shown[close] = betainc(hits[close], misses[close] + 1, floor) <= risks[close]
+        return shown
+
+    def low(self, risk: float | Floats) -> Floats:
+        """A bound that lies above the true share with a chance of at most `risk`."""
+        hits, misses = self.as_trials()
+        return np.where(hits > 0, betaincinv(hits, misses + 1, risk), 0.0)
+
+    def bounds(self, confidence: float) -> tuple[Floats, Floats]:
+        """Two-sided bounds."""
+        tail = (1 - confidence) / 2
+        return self.low(tail), 1 - self.flipped().low(tail)
+
+    def estimate(self, confidence: float, *, if_none: str) -> Estimate:
+        """A single share; `if_none` is the reason given when there is nothing to count."""
+        total = (self.hits + self.misses).item()
+        if total <= 0:
+            return Estimate.undefined(if_none)
+        low, high = self.bounds(confidence)
+        return Estimate.of(self.hits.item() / total, low.item(), high.item())
+
+
+def bounded_mean(
+    sums: Floats,
+    totals: Floats,
+    span: tuple[float, float],
+    confidence: float,
+    repeats: Floats | float = 1,
+) -> Estimate:
+    """The mean of a value that lies within `span`, from its sum and the weight in each unit."""
+    least, most = span
+    if most == least:
+        return Estimate.of(least, least, least)
+    # Moved and scaled to lie between 0 and 1, the value is a share like any other.
+    share = Ratio.of_units(
+        ((sums - least * totals) / (most - least)).clip(0, totals), totals, repeats
+    )
+    low, high = (least + (most - least) * float(end) for end in share.bounds(confidence))
+    return Estimate.of(float(np.sum(sums * repeats) / np.sum(totals * repeats)), low, high)
+
+
+def exact_bounds(hits: ArrayLike, trials: ArrayLike, confidence: float) -> tuple[Floats, Floats]:
+    """Two-sided Clopper-Pearson bounds, element by element. Counts need not be whole."""
+    return Ratio.of_trials(hits, trials).bounds(confidence)
+
+
+def proportion(hits: float, trials: float, confidence: float, *, if_none: str) -> Estimate:
+    """The share of hits among independent trials; `if_none` is the reason when there are none."""
+    return Ratio.of_trials(hits, trials).estimate(confidence, if_none=if_none)

@@ -1,0 +1,38 @@
+"""Evidence that a share has been under its floor since some period, valid at every look.
+
+For each period and each of a few lower shares, a gambler starts to bet in that period that items
+follow the lower share. While the true share is at or above the floor, no bet gains on average, so
+by Ville's inequality the gamblers' pooled wealth ever reaches 1 / risk with a chance of at most
+the risk. Late starters keep a long good history from hiding a new fall.
+"""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.intervals import Ratio
+
+_ODDS_FALLS = np.array([0.8, 0.6, 0.4, 0.15])
+_PATIENCE = 12  # Half of the stake goes to the gamblers who start within so many periods.
+
+
+def evidence_of_a_fall(ratio: Ratio, floor: float, periods: int) -> tuple[Floats, Ints]:
+    """The log of the pooled wealth, and the likeliest first bad period, by slice and period.
+
+    `ratio` has an entry for each period of the first slice, then of the second, and so on.
+    """
+    misses, hits = (np.maximum(x, 0).reshape(-1, periods, 1) for x in ratio.flipped().as_trials())
+    odds = _ODDS_FALLS * floor / (1 - floor)
+    lower = odds / (1 + odds)
+    gains = hits * np.log(lower / floor) + misses * np.log((1 - lower) / (1 - floor))
+    so_far = np.cumsum(gains, axis=1)
+    start = np.arange(periods)[:, None] + _PATIENCE
+    entries = np.log(_PATIENCE / (start * (start + 1))) - (so_far - gains)
+    wealth = so_far + np.logaddexp.accumulate(entries, axis=1)
+    # For each lower share, the best start so far; then the start of the share that fits best.
+    best = np.maximum.accumulate(entries, axis=1)
+    starts = np.maximum.accumulate(
+        np.where(entries == best, np.arange(periods)[:, None], 0), axis=1
+    )
+    since = np.take_along_axis(starts, wealth.argmax(axis=2)[..., None], axis=2)[..., 0]
+    return logsumexp(wealth, axis=2, b=1 / len(_ODDS_FALLS)), since

@@ -1,0 +1,1 @@
+"""Other labelling tools: how each one's export is known and read, and its batch written."""

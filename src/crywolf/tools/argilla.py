@@ -1,0 +1,74 @@
+"""Argilla 2's records, nested or flat. Only the flat form has the status of each response."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from crywolf.data.roles import is_note
+from crywolf.tools import values as v
+from crywolf.tools.tasks import Answer, Prediction, Record, Task, Value
+
+_OWN = {"id", "status", "_server_id", "inserted_at", "updated_at"}
+_ASKED = re.compile(r"^(responses|suggestions|vectors)\.|\.(responses|suggestion)(\.\w+)?$")
+# What Argilla makes for a record that was given no id.
+_INVENTED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+_NO_STATUS = "that may be drafts or discarded, which only a flat export tells"
+
+
+def tasks(rows: Iterable[Record]) -> Iterator[Task]:
+    for row in rows:
+        inputs = {
+            key.removeprefix("fields.").removeprefix("metadata."): value
+            for key, value in row.items()
+            if key not in _OWN and not _ASKED.search(key)
+        }
+        own = v.name(row.get("id"))
+        if own and not _INVENTED.fullmatch(own):
+            inputs["item"] = own
+        yield Task(inputs, _answers(row), id=own, predictions=list(_suggestions(row)))
+
+
+def _answers(row: Record) -> list[Answer]:
+    answers: dict[object, Answer] = {}
+    for place, (question, value, user, status) in enumerate(_responses(row)):
+        answer = answers.setdefault(user or place, Answer({}, rater=user))
+        if is_note(question):
+            answer.note = v.written(value) or None
+        else:
+            answer.values[question] = _value(value)
+        answer.skipped = "discarded" if status == "discarded" else None
+        answer.left_out = "in draft" if status == "draft" else None
+        answer.remark = None if status else _NO_STATUS
+    return list(answers.values())
+
+
+def _responses(row: Record) -> Iterator[tuple[str, object, str | None, str | None]]:
+    """Each response's question, value, user and status."""
+    for question, nested in v.under(row, "responses.").items():
+        for each in v.records(nested):
+            yield (
+                question,
+                each.get("value"),
+                v.name(each.get("user_id")),
+                v.name(each.get("status")),
+            )
+    for key in (key for key in row if key.endswith(".responses")):
+        given, users = v.listed(row[key]), v.listed(row.get(f"{key}.users"))
+        statuses = v.listed(row.get(f"{key}.status")) or [None] * len(given)
+        if not len(given) == len(users) == len(statuses):
+            raise v.Misshapen("a user and a status for each response", users)
+        for value, user, status in zip(given, users, statuses, strict=True):
+            yield key.removesuffix(".responses"), value, v.name(user), v.name(status)
+
+
+def _suggestions(row: Record) -> Iterator[Prediction]:
+    for key, value in row.items():
+        if found := re.fullmatch(r"(suggestions\.(.+))\.value|((.+)\.suggestion)", key):
+            stem, question = found[1] or found[3], found[2] or found[4]
+            model, score = v.name(row.get(f"{stem}.agent")), v.number(row.get(f"{stem}.score"))
+            yield Prediction(model, {question: _value(value)}, score)
+
+
+def _value(value: object) -> Value:
+    if isinstance(value, list) and all(isinstance(each, dict) for each in value):
+        return v.marks(value) if all("start" in each for each in value) else ()
+    return v.labels(value)
