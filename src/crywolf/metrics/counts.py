@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crywolf.data.scores import LabelledScores
-from crywolf.metrics.bounded import rising_order
-from crywolf.metrics.design import Design, Grouping, ItemSums, Work
+from crywolf.metrics.design import Design, Grouping, ItemSums, Work, ranking
 from crywolf.results import ClassNames, Outcomes
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, Rows
@@ -141,13 +140,6 @@ def count_weighted(scores: Floats, positive: Floats, weight: Floats, groups: Int
         positive_items=int(np.count_nonzero(positive)),
         design=design,
     )
-
-
-def ranking(scores: Floats) -> tuple[Ints, Ints]:
-    """The items from the highest score down, and the place of the last at each threshold."""
-    order = rising_order(scores)[::-1]
-    ranked = scores[order]
-    return order, np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True) & (ranked > -np.inf))
 
 
 def _count_plain(scores: Floats, is_positive: Bools) -> Counts:

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from crywolf.data.scores import LabelledScores
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import rising_order
+from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, bounded_mean
 
 
@@ -58,6 +61,13 @@ class Grouping:
         assert self._groups is not None
         order, sizes = rising_order(self._groups), np.bincount(self._groups)
         return order, np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+
+def ranking(scores: Floats) -> tuple[Ints, Ints]:
+    """The items from the highest score down, and the place of the last at each threshold."""
+    order = rising_order(scores)[::-1]
+    ranked = scores[order]
+    return order, np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True) & (ranked > -np.inf))
 
 
 def totals(codes: Ints, amount: Floats, size: int = 0) -> Floats:
@@ -250,3 +260,59 @@ class ItemSums(Sums):
 
     def work(self, ends: Ints) -> Work:
         return Work(self.hits, self._weight, ends, self._grouping)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Each array and ratio has an entry for each part."""
+
+    labels: Ints
+    alarms: Ints
+    precision: Ratio
+    recall: Ratio
+
+    @classmethod
+    def of(cls, scores: LabelledScores, threshold: float | None, part: Ints, parts: int) -> Self:
+        """Measure `threshold` on the items of each `part`, a code below `parts`."""
+        with np.errstate(over="ignore"):
+            acts = scores.values >= scores.values.dtype.type(1 if threshold is None else threshold)
+        labels, alarms = (np.bincount(each, minlength=parts) for each in (part, part[acts]))
+        hit = acts & scores.is_positive
+        if scores.weights is None and scores.groups is None:
+            hits, positives = (
+                np.bincount(part[x], minlength=parts) for x in (hit, scores.is_positive)
+            )
+            return cls(
+                labels, alarms, Ratio.of_trials(hits, alarms), Ratio.of_trials(hits, positives)
+            )
+        weight = np.ones(len(part)) if scores.weights is None else scores.weights
+        units = np.arange(len(part)) if scores.groups is None else scores.groups
+        keys, unit = np.unique(units.astype(np.int64) * parts + part, return_inverse=True)
+        order, ends = ranking(scores.values)
+        design = Design(ItemSums((weight * scores.is_positive)[order], weight[order], None), ends)
+        as_positive = np.where(scores.is_positive, weight, weight / design.thinning)
+
+        def ratio(counted: Bools, unseen_hit: Floats, unseen_miss: Floats) -> Ratio:
+            hits, misses = totals(unit, weight * hit), totals(unit, weight * (counted & ~hit))
+            sums = (hits, misses, hits**2, misses**2, hits * misses)
+            a, b, aa, bb, ab = (totals(keys % parts, each, parts) for each in sums)
+            group = _largest(keys % parts, hits + misses, parts) * (scores.groups is not None)
+            up, down = (
+                np.maximum(group, _largest(part, x, parts)) for x in (unseen_hit, unseen_miss)
+            )
+            return Ratio(a, b, aa, bb, ab, up, down)
+
+        precision = ratio(acts, as_positive * acts, as_positive * design.thinning * acts)
+        return cls(
+            labels, alarms, precision, ratio(scores.is_positive, as_positive * acts, as_positive)
+        )
+
+    def floored(self, goal: Goal) -> list[tuple[Ratio, float]]:
+        """The ratio for each of the goal's floors, with that floor."""
+        return [(getattr(self, name), floor) for name, floor in goal.floors().items()]
+
+
+def _largest(codes: Ints, values: Floats, size: int) -> Floats:
+    largest = np.zeros(size)
+    np.maximum.at(largest, codes, values)
+    return largest

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -14,70 +14,17 @@ from crywolf.data.slices import Sliced, read_sliced, with_fields
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.check import given_threshold
 from crywolf.metrics.counts import count
-from crywolf.metrics.design import totals
+from crywolf.metrics.design import Parts
 from crywolf.metrics.diagnosis import wrong_way_round
 from crywolf.metrics.goal import Goal, check_confidence
 from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
-from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.results.words import counted, percent, stated_percent
 from crywolf.stats.holm import holm
-from crywolf.stats.intervals import Ratio
 from crywolf.stats.sequential import evidence_of_a_fall
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
-
-
-@dataclass(frozen=True)
-class Parts:
-    """Each array and ratio has an entry for each part."""
-
-    labels: Ints
-    alarms: Ints
-    precision: Ratio
-    recall: Ratio
-
-    @classmethod
-    def of(cls, sliced: Sliced, threshold: float | None, part: Ints, parts: int) -> Self:
-        """Measure `threshold` on the items of each `part`, a code below `parts`."""
-        scores = sliced.scores
-        with np.errstate(over="ignore"):
-            acts = scores.values >= scores.values.dtype.type(1 if threshold is None else threshold)
-        labels, alarms = (np.bincount(each, minlength=parts) for each in (part, part[acts]))
-        hit = acts & scores.is_positive
-        if scores.weights is None and scores.groups is None:
-            hits, positives = (
-                np.bincount(part[x], minlength=parts) for x in (hit, scores.is_positive)
-            )
-            return cls(
-                labels, alarms, Ratio.of_trials(hits, alarms), Ratio.of_trials(hits, positives)
-            )
-        weight = np.ones(len(part)) if scores.weights is None else scores.weights
-        units = np.arange(len(part)) if scores.groups is None else scores.groups
-        keys, unit = np.unique(units.astype(np.int64) * parts + part, return_inverse=True)
-        design = count(scores).design
-        assert design is not None
-        as_positive = np.where(scores.is_positive, weight, weight / design.thinning)
-
-        def ratio(counted: Bools, unseen_hit: Floats, unseen_miss: Floats) -> Ratio:
-            hits, misses = totals(unit, weight * hit), totals(unit, weight * (counted & ~hit))
-            sums = (hits, misses, hits**2, misses**2, hits * misses)
-            a, b, aa, bb, ab = (totals(keys % parts, each, parts) for each in sums)
-            group = _largest(keys % parts, hits + misses, parts) * (scores.groups is not None)
-            up, down = (
-                np.maximum(group, _largest(part, x, parts)) for x in (unseen_hit, unseen_miss)
-            )
-            return Ratio(a, b, aa, bb, ab, up, down)
-
-        precision = ratio(acts, as_positive * acts, as_positive * design.thinning * acts)
-        return cls(
-            labels, alarms, precision, ratio(scores.is_positive, as_positive * acts, as_positive)
-        )
-
-    def floored(self, goal: Goal) -> list[tuple[Ratio, float]]:
-        """The ratio for each of the goal's floors, with that floor."""
-        return [(getattr(self, name), floor) for name, floor in goal.floors().items()]
 
 
 def rule_for(sliced: Sliced, threshold: float | None, goal: Goal | None) -> float | None:
@@ -91,12 +38,6 @@ def rule_for(sliced: Sliced, threshold: float | None, goal: Goal | None) -> floa
             "Ask only for precision, or name the scores with --column score=NAME.",
         )
     return None
-
-
-def _largest(codes: Ints, values: Floats, size: int) -> Floats:
-    largest = np.zeros(size)
-    np.maximum.at(largest, codes, values)
-    return largest
 
 
 _MOST_NAMED = 50  # Failed slices get a line each, so that a CI log names them.
@@ -300,7 +241,7 @@ def slices(
         table, by=by, positive=positive, columns=columns, model=model, missing=missing
     )
     threshold = rule_for(sliced, threshold, goal)
-    parts = Parts.of(sliced, threshold, sliced.slice, len(sliced.slices))
+    parts = Parts.of(sliced.scores, threshold, sliced.slice, len(sliced.slices))
     verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
     if goal:
         tests, risk = parts.floored(goal), 1 - confidence
@@ -358,7 +299,9 @@ def watch(
     )
     threshold = rule_for(sliced, threshold, goal)
     number, periods = len(sliced.slices), len(sliced.periods)
-    parts = Parts.of(sliced, threshold, sliced.slice * periods + sliced.period, number * periods)
+    parts = Parts.of(
+        sliced.scores, threshold, sliced.slice * periods + sliced.period, number * periods
+    )
     tests, risk = parts.floored(goal), 1 - confidence
     wealth, since = np.array([evidence_of_a_fall(*test, periods) for test in tests]).swapaxes(0, 1)
     since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)

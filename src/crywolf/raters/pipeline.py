@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from crywolf.metrics.counts import count_weighted, ranking
-from crywolf.metrics.design import Grouping, Work, totals
+from crywolf.metrics.counts import count_weighted
+from crywolf.metrics.design import Grouping, Work, ranking, totals
 from crywolf.raters.references import Judged
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
