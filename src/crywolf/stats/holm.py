@@ -6,7 +6,11 @@ from crywolf.results.arrays import Bools, Floats
 
 
 def holm(p_values: Floats, risk: float) -> Bools:
-    """The tests that pass when all share the risk, and each that passes hands its part on."""
+    """Holm's step-down method (1979): all share the risk, and each that passes hands its part on.
+
+    >>> holm(np.array([0.01, 0.02, 0.2]), 0.05).tolist()
+    [True, True, False]
+    """
     order = np.argsort(p_values)
     passed = np.empty(len(order), dtype=bool)
     passed[order] = np.logical_and.accumulate(

@@ -131,6 +131,20 @@ class Ratio:
         return Estimate.of(self.hits.item() / total, low.item(), high.item())
 
 
+def beta_quantile(mean: float, variance: float, level: float) -> float:
+    """A quantile of a share's estimate, from the Beta distribution at its effective sample size.
+
+    With no variance to go by, it is the end of the range on that side.
+
+    >>> round(beta_quantile(0.5, 0.25 / 100, 0.025), 2)
+    0.4
+    """
+    if not 1e-12 < mean < 1 - 1e-12 or variance < 1e-24:
+        return float(level > 0.5)
+    size = mean * (1 - mean) / variance
+    return float(betaincinv(size * mean, size * (1 - mean), level))
+
+
 def bounded_mean(
     sums: Floats,
     totals: Floats,

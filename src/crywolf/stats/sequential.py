@@ -1,10 +1,6 @@
-"""Evidence that a share has been under its floor since some period, valid at every look.
+"""Mixtures of likelihood ratios, which by Ville's inequality stay valid at every look."""
 
-For each period and each of a few lower shares, a gambler starts to bet in that period that items
-follow the lower share. While the true share is at or above the floor, no bet gains on average, so
-by Ville's inequality the gamblers' pooled wealth ever reaches 1 / risk with a chance of at most
-the risk. Late starters keep a long good history from hiding a new fall.
-"""
+import math
 
 import numpy as np
 from scipy.special import logsumexp
@@ -12,14 +8,24 @@ from scipy.special import logsumexp
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.intervals import Ratio
 
-_ODDS_FALLS = np.array([0.8, 0.6, 0.4, 0.15])
+_ODDS_FALLS = np.array([0.8, 0.6, 0.4, 0.15])  # The falls bet on, as multiples of the floor's odds.
 _PATIENCE = 12  # Half of the stake goes to the gamblers who start within so many periods.
 
 
 def evidence_of_a_fall(ratio: Ratio, floor: float, periods: int) -> tuple[Floats, Ints]:
-    """The log of the pooled wealth, and the likeliest first bad period, by slice and period.
+    """The log of a change-point test martingale, and the likeliest first bad period.
 
-    `ratio` has an entry for each period of the first slice, then of the second, and so on.
+    For each period and each of a few lower shares, a gambler starts to bet in that period that
+    items follow the lower share. While the true share is at or above the floor, no bet gains on
+    average, so the pooled wealth ever reaches 1 / risk with a chance of at most the risk. Late
+    starters keep a long good history from hiding a new fall.
+
+    `ratio` has an entry for each period of the first slice, then of the second, and so on. The
+    answers have a row for each slice.
+
+    >>> wealth, since = evidence_of_a_fall(Ratio.of_trials([92, 91, 70], [100] * 3), 0.9, 3)
+    >>> (wealth > np.log(20)).tolist(), int(since[0, -1])
+    ([[False, False, True]], 2)
     """
     misses, hits = (np.maximum(x, 0).reshape(-1, periods, 1) for x in ratio.flipped().as_trials())
     odds = _ODDS_FALLS * floor / (1 - floor)
@@ -36,3 +42,16 @@ def evidence_of_a_fall(ratio: Ratio, floor: float, periods: int) -> tuple[Floats
     )
     since = np.take_along_axis(starts, wealth.argmax(axis=2)[..., None], axis=2)[..., 0]
     return logsumexp(wealth, axis=2, b=1 / len(_ODDS_FALLS)), since
+
+
+def normal_mixture_boundary(time: float, risk: float) -> float:
+    """The standard errors that a running mean ever strays to one side, with a chance of `risk`.
+
+    This is the boundary of Robbins (1970), exact only in large samples. `time` is the number of
+    observations over the mixture's scale, which must be fixed beforehand. It is tightest near 8.
+
+    >>> round(normal_mixture_boundary(8, 0.05), 2)
+    2.78
+    """
+    grown = 1 + time
+    return math.sqrt(2 * grown / (grown - 1) * math.log(1 + math.sqrt(grown) / (2 * risk)))
