@@ -89,7 +89,7 @@ def search_batch():
 
 def on_table(name, **options):
     import crywolf
-    from crywolf.learn import folds  # noqa: F401
+    from crywolf.learn import models  # noqa: F401
 
     return partial(getattr(crywolf, name), pl.read_parquet(ITEMS), **options)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
-    from crywolf.learn.hidden import hidden_positives as hidden_positives
+    from crywolf.learn.hidden.positives import hidden_positives as hidden_positives
     from crywolf.learn.search.replay import simulate_search as simulate_search
     from crywolf.learn.search.search import Search as Search
     from crywolf.learn.suspects import suspects as suspects
@@ -72,7 +72,7 @@ _HOMES = {
     "consensus": "raters.consensus",
     "bounded_f1": "metrics.bounded_f1",
     "curve": "metrics.curve",
-    "hidden_positives": "learn.hidden",
+    "hidden_positives": "learn.hidden.positives",
     "mask": "audit.mask",
     "parity": "raters.parity",
     "rank": "metrics.rank",

@@ -6,8 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import crywolf as cw
-from crywolf.automl.fitted import rerank, scores
-from crywolf.automl.overlap import require_unseen
+from crywolf.automl.fitted import require_unseen, rerank, scores
 from tests.automl.problem import problem
 
 (X, Y), (X_HELD, Y_HELD) = problem(1000, 0), problem(1000, 1)

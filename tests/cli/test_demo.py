@@ -3,8 +3,7 @@ from random import Random
 
 import pytest
 
-from crywolf.simulate.cv_phrases import TRADES
-from crywolf.simulate.cvs import cv_queue, cv_text
+from crywolf.simulate.cvs import TRADES, cv_queue, cv_text
 
 
 def test_the_demo_is_labelled_and_its_command_gives_the_same_answer(run, tmp_path):

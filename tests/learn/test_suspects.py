@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 import crywolf as cw
 from benchmarks.noisy_suspects import one_rater, precision_of
-from crywolf.learn.folds import assign_folds
+from crywolf.learn.models import assign_folds
 
 NAMES = np.array(["cat", "dog", "fox"])
 

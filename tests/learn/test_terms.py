@@ -7,7 +7,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import crywolf as cw
-from crywolf.learn import limits, terms
+from crywolf.learn import features, terms
 from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
 from tests.learn.search.pools import messages
 
@@ -45,7 +45,7 @@ def test_a_script_without_spaces_is_read_by_the_character():
 
 @pytest.mark.parametrize("learn", [cw.suspects, cw.hidden_positives, cw.Search])
 def test_too_much_text_is_refused(learn, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_TEXT_BYTES", 1000)
+    monkeypatch.setattr(features, "MOST_TEXT_BYTES", 1000)
     with pytest.raises(cw.CrywolfError, match="the limit is 1,000"):
         learn(dict(zip(("text", "label"), messages(), strict=True)))
 

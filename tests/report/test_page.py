@@ -5,8 +5,8 @@ from markupsafe import Markup
 
 import crywolf as cw
 from crywolf.report import parts
-from crywolf.report.figure import Figure
-from crywolf.report.provenance import options, shareable
+from crywolf.report.parts import options, shareable
+from crywolf.report.pictures import Figure
 from crywolf.results import Account, Table, frozen
 from crywolf.results.result import fingerprint
 from tests.report.examples import Bare, parity, study

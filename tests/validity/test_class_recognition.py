@@ -5,7 +5,7 @@ import pytest
 
 import crywolf as cw
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
-from crywolf.learn.classes.space import Space
+from crywolf.learn.classes.sample import Space
 from tests.validity.misses import assert_rarely_misses
 
 RUNS = 80

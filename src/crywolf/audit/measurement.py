@@ -143,6 +143,6 @@ class Measurement(Result):
 
     def chart(self) -> Chart:
         """The rate of positives down the ranking, with the labels behind it."""
-        from crywolf.charts.audit import profile_chart
+        from crywolf.charts.jobs import profile_chart
 
         return profile_chart(self.profile, self.names)

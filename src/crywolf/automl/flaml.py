@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crywolf.automl.libraries import require
-from crywolf.automl.objective import Objective, positive_columns
+from crywolf.automl.objective import Objective, positive_columns, require
 from crywolf.errors import CrywolfError
 
 require("flaml", '"flaml[automl]"')

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from crywolf.automl.libraries import require
-from crywolf.automl.objective import positive_scores
+from crywolf.automl.objective import positive_scores, require
 from crywolf.data import is_positive
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target

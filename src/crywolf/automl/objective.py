@@ -1,4 +1,4 @@
-"""What the adapters share: a goal that is checked early, and finding the positive class.
+"""What the adapters share: checks of the library and the goal, and finding the positive class.
 
 Most libraries number the classes in sorted order before a metric sees them. Their adapters ask for
 the training labels, so that the positive class is never guessed from that order.
@@ -6,6 +6,7 @@ the training labels, so that the positive class is never guessed from that order
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -66,4 +67,17 @@ class Objective:
             weights=self.weights,
             sample_weight=sample_weight,
             kind="scores",
+        )
+
+
+class MissingLibraryError(CrywolfError, ImportError):
+    """An adapter was imported without its library."""
+
+
+def require(module: str, package: str | None = None) -> None:
+    """Refuse to go on without `module`, which pip knows as `package`."""
+    if find_spec(module) is None:
+        raise MissingLibraryError(
+            f"This adapter needs {module}, which is not installed.",
+            f"Install it with: pip install {package or module}",
         )

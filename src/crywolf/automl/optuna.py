@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from crywolf.automl.libraries import require
+from crywolf.automl.objective import require
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded_f1 import bounded_f1
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from crywolf.automl.libraries import require
-from crywolf.automl.objective import Objective, positive_columns
+from crywolf.automl.objective import Objective, positive_columns, require
 
 require("xgboost")
 

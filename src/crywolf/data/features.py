@@ -353,3 +353,11 @@ def _bad_cell(row: int, column: int, cell: object, name: str = SOURCE) -> Crywol
         "not a finite number.",
         "Correct it. Columns of words need a data frame.",
     )
+
+
+def with_texts(rows: pl.DataFrame, features: Features | None) -> pl.DataFrame:
+    """`rows` with the `text` of each `item`, if the items have texts."""
+    if features is None or features.texts is None:
+        return rows
+    texts = pl.DataFrame({"item": features.items, "text": features.texts})
+    return rows.join(texts, "item", "left", maintain_order="left")

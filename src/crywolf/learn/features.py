@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from crywolf.data.features import Features
+from crywolf.data.limits import limit
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.learn.limits import require_learnable, text_bytes
 from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
 from crywolf.results.arrays import Bools, Floats
 
@@ -116,3 +116,16 @@ def encode(features: Features, *, letters: bool = False) -> tuple[Any, Encoder]:
     scaling = Scaling.of(features.numbers) if dense else None
     encoder = Encoder(tuple(terms for _, terms in found), scaling, features.names)
     return encoder.joined([block for block, _ in found], features.numbers), encoder
+
+
+MOST_ITEMS, MOST_TEXT_BYTES = 5_000_000, 500_000_000
+
+
+def require_learnable(features: Features) -> None:
+    source, fix = features.account.source, "Work on one part of the items at a time."
+    limit(len(features), MOST_ITEMS, "items to learn from", source, fix)
+    limit(text_bytes(features), MOST_TEXT_BYTES, "bytes of text to learn from", source, fix)
+
+
+def text_bytes(features: Features) -> int:
+    return 0 if features.texts is None else int(features.texts.str.len_bytes().to_numpy().sum())

@@ -153,7 +153,7 @@ class Ranking(Result):
         ]
 
     def chart(self) -> Chart:
-        from crywolf.charts.ranking import ranking_chart
+        from crywolf.charts.curve import ranking_chart
 
         curves = {name: self.curves[name] for name in self.models["model"]}
         return ranking_chart(curves, self.names, self.goal.floors())

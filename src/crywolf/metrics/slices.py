@@ -117,7 +117,7 @@ class Slices(Result):
         ]
 
     def chart(self) -> Chart:
-        from crywolf.charts.slices import slices_chart
+        from crywolf.charts.intervals import slices_chart
 
         return slices_chart(self.slices, self._measure, self._floor)
 
@@ -199,7 +199,7 @@ class Watch(Slices):
         ]
 
     def chart(self) -> Chart:
-        from crywolf.charts.slices import periods_chart
+        from crywolf.charts.intervals import periods_chart
 
         return periods_chart(
             self.periods, self.slices["slice"].to_list(), self._measure, self._floor

@@ -96,7 +96,7 @@ class Searching(Work):
         return features.take(np.flatnonzero(placed), "on neither side"), notes
 
     def _pool(self, features: Features, plan: "Plan") -> pl.DataFrame:
-        from crywolf.learn.limits import require_learnable
+        from crywolf.learn.features import require_learnable
         from crywolf.learn.search.embeddings import embed
 
         require_learnable(features)

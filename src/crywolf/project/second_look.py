@@ -20,9 +20,8 @@ from crywolf.store import bulk, frames, people
 from crywolf.store.schema import ratings
 
 if TYPE_CHECKING:
-    from crywolf.learn.hidden_evidence import Evidence
-    from crywolf.learn.hidden_result import HiddenPositives
-    from crywolf.learn.suspects_result import Suspects
+    from crywolf.learn.hidden.positives import Evidence, HiddenPositives
+    from crywolf.learn.suspects import Suspects
 
 
 class SecondLooking(Work):

@@ -15,8 +15,7 @@ from markupsafe import Markup
 
 from crywolf.data import replacing
 from crywolf.errors import CrywolfError
-from crywolf.report import limits, provenance
-from crywolf.report.parts import parts_of
+from crywolf.report.parts import parts_of, shareable, tidied
 from crywolf.results import Result
 
 _SCRIPTS = ("slider.js", "tables.js", "saving.js")
@@ -101,7 +100,7 @@ def _listed(results: object) -> list[Result]:
 def _tidier(results: Sequence[Result]) -> Callable[[object], object]:
     """What every text goes through on its way to the page, before it is escaped."""
     sources = {account.source for result in results for account in result.inputs}
-    names = {path: provenance.shareable(path) for path in sorted(sources, key=len, reverse=True)}
+    names = {path: shareable(path) for path in sorted(sources, key=len, reverse=True)}
     short = {path: name for path, name in names.items() if name != path}
 
     def tidy(text: object) -> object:
@@ -110,7 +109,7 @@ def _tidier(results: Sequence[Result]) -> Callable[[object], object]:
         if "/" in text or "\\" in text:
             for path, name in short.items():
                 text = text.replace(path, name)
-        return limits.tidied(text)
+        return tidied(text)
 
     return tidy
 

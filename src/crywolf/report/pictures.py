@@ -3,13 +3,17 @@
 import os
 import re
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+from markupsafe import Markup
+
 from crywolf.data import replacing
 from crywolf.errors import CrywolfError
 from crywolf.report import renderer
+from crywolf.results import Result
 from crywolf.results.words import clipped
 
 Spec = dict[str, Any]
@@ -126,3 +130,33 @@ def _fitted(part: Any, plot: int, key: str = "") -> Any:
         return textwrap.wrap(part, 34, max_lines=3, placeholder="…") or part
     most = {"width": plot, "columns": 2}
     return min(part, most[key]) if key in most and isinstance(part, int | float) else part
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`precision_from` is where a precision-recall curve's axis starts. Other charts have None."""
+
+    wide: Markup
+    narrow: Markup
+    precision_from: float | None
+    caption: str
+
+
+def figure(result: Result, name: str) -> Figure:
+    """Draw the result's chart. `name` keeps its ids apart from those of the page's other charts."""
+    spec = spec_of(result)
+    return Figure(
+        wide=_inline(drawn(spec, f"{name}-wide")),
+        narrow=_inline(drawn_for_phone(spec, f"{name}-narrow")),
+        precision_from=spec.get("usermeta", {}).get("precision_from"),
+        caption=spec.get("description", ""),
+    )
+
+
+def _inline(svg: ElementTree.Element) -> Markup:
+    """The picture as part of a page, where hovering over a mark shows what it is."""
+    for element in list(svg.iter()):
+        element.attrib.pop("style", None)  # The page's policy allows no inline styles.
+        if element.tag == "path" and "aria-label" in element.attrib:
+            ElementTree.SubElement(element, "title").text = element.attrib.pop("aria-label")
+    return Markup(as_text(svg))  # ElementTree has escaped every text and attribute.

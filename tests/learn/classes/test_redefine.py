@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.mixture import GaussianMixture
 
 import crywolf as cw
-from crywolf.learn.classes import space
+from crywolf.learn.classes import sample as space
 from tests.learn.classes.blobs import blobs, named
 
 CORNERS = [(0, 0), (8, 0), (0, 8), (8, 8)]

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
 from crywolf.learn.classes.plan import Plan
-from crywolf.learn.classes.telling import Sample
+from crywolf.learn.classes.sample import Sample
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _HOME = 9.0

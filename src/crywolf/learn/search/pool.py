@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from crywolf.data.features import Features, number_array
 from crywolf.data.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.learn.limits import require_learnable
+from crywolf.learn.features import require_learnable
 from crywolf.learn.search.embeddings import embed
 from crywolf.learn.search.plan import Plan
 from crywolf.results.arrays import Floats, Ints

@@ -77,6 +77,6 @@ class SearchSimulation(Result):
 
     def chart(self) -> "Chart":
         """Recall and accuracy against the items read, for each strategy."""
-        from crywolf.charts.search import strategies_chart
+        from crywolf.charts.jobs import strategies_chart
 
         return strategies_chart(self.curves.to_dicts(), self.target)

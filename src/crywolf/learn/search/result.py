@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 import polars as pl
 
-from crywolf.data.features import Features
-from crywolf.learn import texts
+from crywolf.data.features import Features, with_texts
 from crywolf.learn.search.run import KNOWN, PENDING, RANDOM, SKIPPED, Run
 from crywolf.learn.search.stopping import breaking_total, needed
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
@@ -60,7 +59,7 @@ class SearchResult(Result):
 
     def with_texts(self) -> pl.DataFrame:
         """`items` with their texts, if they have any."""
-        return texts.beside(self.items, self.features)
+        return with_texts(self.items, self.features)
 
     def sentences(self) -> list[str]:
         if not self.read:
@@ -144,7 +143,7 @@ class SearchResult(Result):
 
     def chart(self) -> "Chart":
         """The positives found against the items read, and how many there may be in all."""
-        from crywolf.charts.search import progress_chart
+        from crywolf.charts.jobs import progress_chart
 
         most = None if self.left.high is None else self.found + self.left.high
         places = self.items["place"].to_numpy()

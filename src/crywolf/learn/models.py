@@ -1,10 +1,78 @@
-"""A linear model, a kernel model and a forest for numbers. Their blend beats each of them."""
+"""Each item's class probabilities from models that never saw it or its group."""
+
+from typing import Any
 
 import numpy as np
 
+from crywolf.data.features import Features
+from crywolf.errors import CrywolfError
 from crywolf.learn import machines
+from crywolf.learn.blend import Blend, some_rows
+from crywolf.learn.features import encode
 from crywolf.learn.forest import Forest
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
+
+FOLDS = 5
+_BLENDED_ROWS = 100_000
+
+
+def out_of_fold(features: Features, labels: Ints, seed: int) -> Floats:
+    """A row for each class and a column for each item, from a blend of several learners."""
+    folds = assign_folds(labels, features.groups, seed)
+    matrix = encode(features, letters=True)[0]
+    if isinstance(matrix, np.ndarray):
+        odds = _held_out_numbers(matrix, labels, folds, seed)
+    else:
+        odds = _held_out_terms(matrix, labels, folds)
+    rows = some_rows(len(labels), _BLENDED_ROWS, seed)
+    return Blend.fitted(odds[:, :, rows], labels[rows]).probabilities(odds)
+
+
+def assign_folds(labels: Ints, groups: Ints | None, seed: int) -> Ints:
+    """A fold for each item. Groups stay whole, and each class is spread over the folds."""
+    groups = np.arange(len(labels)) if groups is None else groups
+    sizes = np.bincount(groups)
+    if len(sizes) < 2:
+        raise CrywolfError(
+            "All of the items are in one group, so none can be judged by a model of the others.",
+            "Check the group column, or leave it out.",
+        )
+    rarity = np.bincount(labels).argsort().argsort()[labels]
+    rarest = np.full(len(sizes), rarity.max())
+    np.minimum.at(rarest, groups, rarity)
+    order = np.lexsort((np.random.default_rng([seed, FOLDS]).random(len(sizes)), -sizes, rarest))
+    return (order.argsort() % FOLDS)[groups]
+
+
+_PLAIN_COST, _TELLING_COST = 3, 2
+
+
+def _held_out_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
+    """Log-odds by learner, class and item, each from the other folds."""
+    taught, count = folds != np.arange(folds.max() + 1)[:, None], int(labels.max()) + 1
+    present = matrix.sign().T if matrix.data.min(initial=0) >= 0 else None
+    holders = None if present is None else present @ taught.T.astype(np.float32)
+    odds = np.zeros((1 if present is None else 2, count, len(labels)), dtype=np.float32)
+    for code in range(count) if count > 2 else [1]:  # Of two classes, the second says it all.
+        side = labels == code
+        learners = [(machines.linear(matrix), _PLAIN_COST)]
+        if present is not None:
+            ratios = _telling(present, holders, taught & side)
+            learners.append((machines.linear(matrix, ratios), _TELLING_COST))
+        for own, (likeness, cost) in zip(odds, learners, strict=True):
+            scores = machines.fit(likeness, side, cost * taught, machines.logistic)[1]
+            own[code] = scores[folds, np.arange(len(labels))]
+    return odds
+
+
+def _telling(present: Any, holders: Any, members: Bools) -> Floats:
+    """Each term's naive Bayes log-ratio in each fold, so that rare and telling ones count."""
+    inside = present @ members.T.astype(np.float32)
+    share = (inside.sum(axis=0) + 1) / (holders.sum(axis=0) + 2)
+    rest = np.maximum(1 - share, 1e-6)
+    ratios: Floats = np.log((inside / share + 4) / ((holders - inside) / rest + 4))
+    return ratios
+
 
 MOST_ROWS = 20_000
 """The most rows that a learner is trained on."""
@@ -12,7 +80,7 @@ _LANDMARKS, _ROWS_AT_ONCE = 300, 50_000
 _LINEAR_COST, _KERNEL_COST = 1, 3
 
 
-def held_out(matrix: Floats, labels: Ints, folds: Ints, seed: int) -> Floats:
+def _held_out_numbers(matrix: Floats, labels: Ints, folds: Ints, seed: int) -> Floats:
     """Log-odds by learner, class and item, each from the other folds.
 
     A class that a learner never saw is as unlikely as any that it did.

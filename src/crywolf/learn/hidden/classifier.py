@@ -9,7 +9,7 @@ from scipy.special import expit
 from crywolf.data.features import Features, is_table, read_features
 from crywolf.learn import machines
 from crywolf.learn.features import Encoder, encode
-from crywolf.learn.number_learners import MOST_ROWS, even_sample
+from crywolf.learn.models import MOST_ROWS, even_sample
 from crywolf.results.arrays import Bools, Floats
 
 _TRIED_COLUMNS, _COST = 20, 30

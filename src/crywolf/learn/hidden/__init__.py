@@ -1,0 +1,1 @@
+"""Hidden positives: learning from positive and unlabelled items (PU learning)."""

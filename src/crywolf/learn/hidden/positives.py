@@ -1,0 +1,432 @@
+"""Positives that the experts missed: how many, and which."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+import polars as pl
+
+from crywolf.data import Columns, class_key, positive_classes, read_scores, read_table
+from crywolf.data.features import Features, identified, is_table, read_features, with_texts
+from crywolf.data.matching import positions_in
+from crywolf.data.probabilities import require_labels
+from crywolf.data.sources import by_item
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.learn.hidden.check import BLANK, Check, drawn, random_order
+from crywolf.learn.hidden.detection import Fit, fit_detection, shifted
+from crywolf.learn.models import out_of_fold
+from crywolf.metrics.goal import check_confidence, whole_number
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, frozen
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.stats.intervals import exact_bounds, proportion
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+    from crywolf.learn.hidden.classifier import Classifier
+
+
+Basis = Literal["bound", "assumed", "check"]
+CHECK_SIZE = 300
+_LISTED, _WORTH_LISTING, _POINTS = 200, 0.005, 150
+
+
+@frozen
+class HiddenPositives(Result):
+    """Of `size` items, `found` were labelled positive. `items` ranks the rest by `probability`.
+
+    `prevalence`, the number `hidden`, the experts' `detection` rate and a model's `precision` are
+    about these items, and their intervals depend on `basis`:
+
+    - "bound": they span all that the labels allow. The values hold if finding was random.
+    - "assumed": they hold if finding was random, as the user vouched.
+    - "check": they come from `checked` random items, and hold however positives were found.
+
+    `if_random` is the prevalence had finding been random, whatever the basis. `clear` says that the
+    features separate positives well. `measured_precision` is against the labels as given.
+    """
+
+    title: ClassVar[str] = "Hidden positives"
+
+    basis: Basis
+    size: int
+    found: int
+    prevalence: Estimate
+    hidden: Estimate
+    detection: Estimate
+    if_random: Estimate
+    clear: bool
+    checked: int
+    threshold: float | None = None
+    measured_precision: float | None
+    precision: Estimate | None
+    confidence: float
+    seed: int
+    items: pl.DataFrame
+    evidence: "Evidence" = field(metadata=HIDDEN)
+    chance: Floats = field(metadata=HIDDEN)
+    features: Features | None = field(default=None, metadata=HIDDEN)
+
+    @cached_property
+    def classifier(self) -> "Classifier":
+        """A model for new items, with `predict` and `predict_proba`. It is trained on first use."""
+        from crywolf.learn.hidden.classifier import Classifier
+
+        if self.features is None:
+            raise CrywolfError(
+                "This result has no items that a classifier may learn from.",
+                "In a project, call hidden_positives() without a threshold.",
+            )
+        if self.prevalence.reason:
+            raise CrywolfError(
+                f"There is no classifier, because {self.prevalence.reason}.",
+                "Give better features, or more found positives.",
+            )
+        return Classifier.trained(self.features, self.chance, self.seed)
+
+    def with_texts(self) -> pl.DataFrame:
+        """`items` with their texts, if they have any."""
+        return with_texts(self.items, self.features)
+
+    def to_check(self, size: int = CHECK_SIZE) -> pl.DataFrame:
+        """A random sample of the unlabelled items, with an empty `label` to fill in from the top.
+
+        With a threshold, more follow until half as many are items that the model acts on. A larger
+        sample holds every item of a smaller one.
+        """
+        size = whole_number("size of the check", size, least=1)
+        rows = drawn(self.evidence.order, self.evidence.acted, size)
+        sample = with_texts(self.evidence.items.gather(rows).to_frame("item"), self.features)
+        return sample.with_columns(label=pl.lit(None, pl.String))
+
+    def sentences(self) -> list[str]:
+        said = self._settled() if self.basis != "bound" and self.prevalence.value else self._bound()
+        return [*said, *self._on_precision()]
+
+    def _bound(self) -> list[str]:
+        kind, guess = self.evidence.names.adjective, self.if_random
+        said = [
+            f"At least {percent(self.found / self.size)} of the {counted(self.size, 'item')} are "
+            f"{kind}: the {self.found:,} found. That is only a lower bound.",
+            "To learn how many were missed, have a random sample of the others labelled with care: "
+            "--to-check FILE saves one (in Python, to_check), and in a project --queue N sends it.",
+            self._on_check_size(),
+        ]
+        if guess.value is None:
+            return [*said, f"There is no estimate without it, because {guess.reason}."]
+        if not self.clear:  # The guess is then often twice the truth.
+            return [*said, "The features separate positives too poorly for a guess without it."]
+        return [
+            *said,
+            f"Until then, a guess: if they were found at random, about {guess.as_percent()} are "
+            f"{kind}. If the easy ones were found, there may be many more; if some negatives look "
+            "just like positives, fewer.",
+        ]
+
+    def _on_check_size(self) -> str:
+        """So that nobody labels a sample which is too small to tell them anything."""
+        others = self.size - self.found
+        if others <= CHECK_SIZE:
+            return f"A check of all {others:,} would count them exactly."
+        most = others * float(exact_bounds(0, CHECK_SIZE, self.confidence)[1])
+        return (
+            f"A check of {CHECK_SIZE} that finds none would still allow about {most:,.0f} missed, "
+            "and one twice as large about half as many."
+        )
+
+    def _settled(self) -> list[str]:
+        said = (
+            f"{self.prevalence.as_percent()} of the {counted(self.size, 'item')} are "
+            f"{self.evidence.names.adjective}"
+        )
+        missed, least, most = (
+            round(n or 0) for n in (self.hidden.value, self.hidden.low, self.hidden.high)
+        )
+        rest = (
+            f"The experts found {self.found:,}, which is {self.detection.as_percent()} of them, "
+            f"and missed about {missed:,} ({least:,} to {most:,})."
+        )
+        if self.basis == "assumed":
+            bound = "If the easy ones were found, there are more; if some negatives look just like "
+            bound += "positives, there are fewer."
+            lead = f"If positives were found at random, as you assume, {said}."
+            return [lead, rest, bound, *self._on_overlap()]
+        lead = f"By a random check of {counted(self.checked, 'item')}, {said}."
+        if (self.if_random.high or 1) >= (self.prevalence.low or 0):
+            return [lead, rest]
+        easy = "That is more than look like the found ones: the experts found the easy ones."
+        return [lead, rest, f"{easy} The list and the classifier will miss many of the others."]
+
+    def _on_overlap(self) -> list[str]:
+        rough = "The features separate positives poorly, so the figure may also be far too high."
+        return [] if self.clear else [rough]
+
+    def _on_precision(self) -> list[str]:
+        if self.precision is None or self.threshold is None:
+            return []
+        lead = f"At {score_text(self.threshold)}, the model's precision"
+        if self.measured_precision is None:
+            return [f"{lead} is {self.precision}."]
+        lead += f" measures {percent(self.measured_precision)} against these labels"
+        if self.precision.value is None or (self.basis == "bound" and not self.clear):
+            return [f"{lead}, which is only a lower bound."]
+        if self.basis == "bound":
+            guess = f"if finding was random, it is about {percent(self.precision.value)}"
+            return [f"{lead}. That is a lower bound too: {guess}."]
+        return [f"{lead}. Counting the hidden positives, it is {self.precision.as_percent()}."]
+
+    def tables(self) -> list[Table]:
+        likely = self.items.head(_LISTED).filter(pl.col("probability") >= _WORTH_LISTING)
+        if self.if_random.reason or likely.is_empty():
+            return []
+        rows = [(str(item), percent(chance)) for item, chance in likely.iter_rows()]
+        return [Table("The likeliest hidden positives", ("Item", "Probability"), rows)]
+
+    def method(self) -> list[str]:
+        level = stated_percent(self.confidence)
+        said = [
+            "Models that saw neither an item nor its group scored how much it looks like the found "
+            "positives. The share found rises with that score, and the level where it stops rising "
+            "is taken as the detection rate. Every found item is taken to be truly positive.",
+            f"That estimate, its approximate {level} interval and the items' probabilities assume "
+            "that positives were found at random and that nearly all the top items are positive.",
+        ]
+        if self.basis == "check":
+            said.append(
+                f"The check needs neither assumption. Its {level} interval is exact if its labels "
+                "are right and its size was fixed beforehand. A blank counts both ways."
+            )
+        return said
+
+    def chart(self) -> "Chart":
+        """The found and the estimated positives, going down the ranking."""
+        from crywolf.charts.learn import hidden_chart
+
+        order = np.argsort(-self.evidence.likeness, kind="stable")
+        ranks = np.unique(np.linspace(0, 1, _POINTS) ** 2 * self.size // 1).astype(int)
+        found, total = (
+            np.r_[0, each[order].cumsum()][ranks].tolist()
+            for each in (self.evidence.found, self.chance)
+        )
+        total = total if self.prevalence.value else []
+        return hidden_chart(ranks.tolist(), found, total, checked=self.basis == "check")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """Which `items` were `found`, their out-of-fold `likeness` to those, and the `acted` on."""
+
+    items: pl.Series
+    found: Bools
+    likeness: Floats
+    acted: Bools | None
+    names: ClassNames
+    seed: int
+
+    @property
+    def order(self) -> Ints:
+        return random_order(self.items, self.found, self.seed)
+
+    def concluded(
+        self, answers: tuple[pl.Series, Ints] | None, *, assume_random: bool, confidence: float
+    ) -> HiddenPositives:
+        """`answers` are the ids of the checked items, and for each 1, 0 or `BLANK`."""
+        fit = fit_detection(self.likeness, self.found, confidence)
+        size, found = len(self.found), int(self.found.sum())
+        if_random = _reciprocal(found, fit.detection)
+        basis: Basis = "assumed" if assume_random else "bound"
+        total = if_random if assume_random else _unsettled(if_random, found, size)
+        chance, check, notes = fit.chance, None, []
+        if answers is not None:
+            basis, check = "check", Check.of(self.items, self.order, self.acted, *answers)
+            total = _plus(found, check.hidden(fit.chance, confidence))
+            chance = self._corrected(fit, check, total, if_random)
+            if blanks := int((check.answers[check.sample()] == BLANK).sum()):
+                notes.append(f"The interval allows for {counted(blanks, 'blank')} in the check.")
+        ranked = np.lexsort((-self.likeness, -chance))
+        ranked = ranked[~self.found[ranked]]
+        measured, precision = self._precision(fit, check, assume_random, confidence)
+        return HiddenPositives(
+            basis=basis,
+            size=size,
+            found=found,
+            prevalence=total.times(1 / size),
+            hidden=_plus(-found, total),
+            detection=_reciprocal(found, total),
+            if_random=if_random.times(1 / size),
+            clear=fit.clear,
+            checked=0 if check is None else int((check.answers[check.sample()] >= 0).sum()),
+            measured_precision=measured,
+            precision=precision,
+            confidence=confidence,
+            seed=self.seed,
+            items=pl.DataFrame({"item": self.items.gather(ranked), "probability": chance[ranked]}),
+            evidence=self,
+            chance=chance,
+            notes=tuple(notes),
+        )
+
+    def _corrected(self, fit: Fit, check: Check, total: Estimate, if_random: Estimate) -> Floats:
+        """Checked items are known. The rest are rescaled if the check contradicts the model."""
+        chance = np.where(check.answers >= 0, check.answers, fit.chance)
+        open_ = ~self.found & (check.answers < 0)
+        value, low, high = _parts(total)
+        if open_.any() and not low <= (if_random.value or -1) <= high:
+            chance[open_] = shifted(chance[open_], value - chance[~open_].sum())
+        return chance
+
+    def _precision(
+        self, fit: Fit, check: Check | None, assume_random: bool, confidence: float
+    ) -> tuple[float | None, Estimate | None]:
+        """The model's precision against the labels as given, and against all the positives."""
+        if self.acted is None:
+            return None, None
+        size, hits = int(self.acted.sum()), int((self.acted & self.found).sum())
+        if not size:
+            return None, Estimate.undefined("the model acts on no item")
+        if check is not None:
+            total = _plus(hits, check.hidden(fit.chance, confidence, self.acted))
+        else:
+            total = _scaled_up(hits, size, fit.detection, int(self.found.sum()), confidence)
+            total = total if assume_random else _unsettled(total, hits, size)
+        return hits / size, total.times(1 / size)
+
+
+def _parts(estimate: Estimate) -> Floats:
+    return np.array([estimate.value, estimate.low, estimate.high], dtype=float)
+
+
+def _plus(number: int, estimate: Estimate) -> Estimate:
+    return estimate if estimate.reason else Estimate.of(*(number + _parts(estimate)))
+
+
+def _reciprocal(number: int, estimate: Estimate) -> Estimate:
+    return estimate if estimate.reason else Estimate.of(*(number / _parts(estimate))[[0, 2, 1]])
+
+
+def _unsettled(count: Estimate, least: int, most: int) -> Estimate:
+    """Without an assumption, any item that was not found may be positive, or none."""
+    return count if count.value is None else Estimate.of(count.value, least, most)
+
+
+def _scaled_up(hits: int, size: int, rate: Estimate, found: int, confidence: float) -> Estimate:
+    """The positives among `size` items that hold `hits` of the `found`, a random share of all."""
+    if rate.reason:
+        return rate
+    share = proportion(hits, found, confidence, if_none="nothing was found")
+    return Estimate.of(*np.clip(_parts(share) * _parts(_reciprocal(found, rate)), hits, size))
+
+
+FEWEST = 10
+
+
+def hidden_positives(
+    features: Any,
+    labels: object = None,
+    *,
+    positive: object = None,
+    checked: object = None,
+    assume_random: bool = False,
+    scores: object = None,
+    threshold: float | None = None,
+    confidence: float = 0.95,
+    use: Sequence[str] | None = None,
+    groups: object = None,
+    columns: Columns | None = None,
+    seed: int = 0,
+) -> HiddenPositives:
+    """Estimate how many positives sit among the "negatives", and rank them.
+
+    Items labelled `positive` were found; all others, blank or not, may hide more. Whether experts
+    found the easy ones cannot be seen in the data, so by default the prevalence is only bounded.
+    Settle it with `checked`, a table or mapping of careful labels for the items of `to_check`, or
+    vouch with `assume_random` that positives were found at random.
+
+    With a `threshold`, the precision of a model is corrected too. Its `scores` are by default the
+    table's score column. `use` names feature columns, and `groups` share a fold.
+    """
+    check_confidence(confidence)
+    seed = whole_number("seed", seed, least=0)
+    if is_table(features):
+        features = read_table(features, columns=columns)
+    table = read_features(features, labels, use=use, groups=groups, named=positive)
+    found, names = _found(table, positive)
+    if scores is None and threshold is not None and is_table(features):
+        scores = features
+    acted = _acted_on(table, scores, threshold)
+    answers = None if checked is None else _answers(checked, table.classes, positive)
+    likeness = out_of_fold(table, found.astype(np.intp), seed)[1]
+    evidence = Evidence(
+        items=table.items, found=found, likeness=likeness, acted=acted, names=names, seed=seed
+    )
+    result = evidence.concluded(answers, assume_random=assume_random, confidence=confidence)
+    return replace(
+        result,
+        threshold=None if threshold is None else float(threshold),
+        features=table,
+        notes=(*result.notes, *table.notes),
+        inputs=(table.account,),
+    )
+
+
+def _found(table: Features, positive: object) -> tuple[Bools, ClassNames]:
+    require_labels(table)
+    chosen, names = positive_classes(table.classes, positive)
+    found = np.append(chosen, False)[table.labels]
+    if min(found.sum(), (~found).sum()) < FEWEST:
+        raise CrywolfError(
+            f"{table.account.source} has {found.sum():,} items labelled {names.adjective} and "
+            f"{(~found).sum():,} others, which is too few to learn from.",
+            f"Give at least {FEWEST} of each, with every item that the experts did not mark.",
+        )
+    return found, names
+
+
+def _acted_on(table: Features, scores: object, threshold: float | None) -> Bools | None:
+    if scores is None and threshold is None:
+        return None
+    if scores is None or not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise CrywolfError(
+            "Correcting a model's precision takes its scores and a finite threshold.",
+            f"Give a score for each item, and {option('threshold', 0.5)}.",
+        )
+    read = read_scores(scores, unseen=False)
+    values = read.values
+    if read.items is not None:
+        rows = positions_in(read.items, table.items.cast(pl.String))
+        if (rows < 0).any():
+            raise CrywolfError(
+                f"{read.account.source} has no score for the items "
+                f"{listing(table.items.filter(rows < 0).to_list(), most=3)}.",
+                "Give every item a score.",
+            )
+        values = values[rows]
+    if len(values) != len(table):
+        raise CrywolfError(
+            f"There are {len(table):,} items and {len(values):,} scores.", "Give one for each."
+        )
+    return values >= float(threshold)
+
+
+def _answers(checked: object, classes: Sequence[str], positive: object) -> tuple[pl.Series, Ints]:
+    """The ids of the checked items, and for each 1, 0 or `BLANK`."""
+    sheet = read_table(by_item(checked, "label"), name="the checked items")
+    sheet.require("item")
+    said = identified(sheet, positive)
+    require_labels(said)
+    chosen = positive_classes(classes, positive)[0]
+    sides = {class_key(name): int(side) for name, side in zip(classes, chosen, strict=True)}
+    strays = [name for name in said.classes if class_key(name) not in sides]
+    # Where only positives were ever marked, the check brings the first word for a negative.
+    if len(strays) > int(chosen.all()):
+        raise CrywolfError(
+            f"{sheet.account.source} has the labels {listing(strays)}, and the classes are "
+            f"{listing(classes)}.",
+            "Use the same classes, and leave an item blank if it cannot be decided.",
+        )
+    codes = [sides.get(class_key(name), 0) for name in said.classes]
+    return said.items, np.array([*codes, BLANK])[said.labels]
