@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import DATA
-from crywolf.audit.audit import Audit
+from crywolf.jobs.audit.audit import Audit
 from crywolf.simulate.populations import Population, population
 
 POOLS = sorted(folder.name for folder in (DATA / "pools").iterdir())

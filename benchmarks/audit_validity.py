@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.audit_runs import POOLS, SIMULATED, finish, source, usual_threshold
 from benchmarks.measure import show
-from crywolf.audit.audit import Audit
+from crywolf.jobs.audit.audit import Audit
 
 FLOOR, RUNS = 0.8, 500
 MEASURES = ("precision", "recall", "f1", "prevalence")

@@ -17,8 +17,8 @@ import polars as pl
 
 import crywolf as cw
 from benchmarks.measure import DATA, show
-from crywolf.learn.search.embeddings import embed
-from crywolf.learn.search.stopping import needed
+from crywolf.jobs.search.embeddings import embed
+from crywolf.jobs.search.stopping import needed
 
 REVIEWS = ("review_ace", "review_software", "review_opioids")
 RUNS, BATCH = 5, 10

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import crywolf as cw
 from benchmarks.measure import show
-from tests.learn.search.pools import read, two_clusters
-from tests.learn.search.stopping_runs import SHAPES, broken_promises, finished
+from tests.jobs.search.pools import read, two_clusters
+from tests.jobs.search.stopping_runs import SHAPES, broken_promises, finished
 
 
 def clusters(runs=5):

@@ -13,7 +13,7 @@ import polars as pl
 
 import crywolf as cw
 from benchmarks.measure import show
-from crywolf.audit.span_comparison import SpanComparison
+from crywolf.jobs.spans.comparison import SpanComparison
 
 _BLANK = " " * 20_000
 _POWER = (5,) * 16 + (10,) * 8 + (20,) * 4 + (40,) * 2 + (80,)

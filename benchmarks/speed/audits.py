@@ -90,7 +90,7 @@ def extraction():
 
 
 def span_comparison():
-    from crywolf.audit.span_comparison import SpanComparison
+    from crywolf.jobs.spans.comparison import SpanComparison
 
     return _corrected(SpanComparison, "a", "b")
 

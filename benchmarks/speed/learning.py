@@ -68,7 +68,7 @@ def in_project(write, size, rng):
 
 def search_start():
     from crywolf import Search
-    from crywolf.learn.search import views  # noqa: F401
+    from crywolf.jobs.search import views  # noqa: F401
 
     table = pl.read_parquet(ITEMS)
     return lambda: Search(table, known={0: 1}).ask(10)

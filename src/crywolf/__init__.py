@@ -7,19 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from crywolf.audit.audit import Audit as Audit
-    from crywolf.audit.comparison import Comparison as Comparison
-    from crywolf.audit.extraction import Extraction as Extraction
-    from crywolf.audit.mask import mask as mask
-    from crywolf.audit.span_comparison import SpanComparison as SpanComparison
-    from crywolf.audit.split import split as split
     from crywolf.data.spans import Span as Span
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
+    from crywolf.jobs.audit.audit import Audit as Audit
+    from crywolf.jobs.comparison.comparison import Comparison as Comparison
+    from crywolf.jobs.mask import mask as mask
+    from crywolf.jobs.search.replay import simulate_search as simulate_search
+    from crywolf.jobs.search.search import Search as Search
+    from crywolf.jobs.spans.comparison import SpanComparison as SpanComparison
+    from crywolf.jobs.spans.extraction import Extraction as Extraction
+    from crywolf.jobs.split import split as split
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.learn.hidden.positives import hidden_positives as hidden_positives
-    from crywolf.learn.search.replay import simulate_search as simulate_search
-    from crywolf.learn.search.search import Search as Search
     from crywolf.learn.suspects import suspects as suspects
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
@@ -50,18 +50,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Audit": "audit.audit",
-    "Comparison": "audit.comparison",
+    "Audit": "jobs.audit.audit",
+    "Comparison": "jobs.comparison.comparison",
     "Costs": "metrics.costs",
     "CrywolfError": "errors",
     "Decision": "metrics.decision",
     "Estimate": "results",
-    "Extraction": "audit.extraction",
+    "Extraction": "jobs.spans.extraction",
     "Policy": "metrics.policy",
     "Project": "project.project",
-    "Search": "learn.search.search",
+    "Search": "jobs.search.search",
     "Span": "data.spans",
-    "SpanComparison": "audit.span_comparison",
+    "SpanComparison": "jobs.spans.comparison",
     "StoreError": "store.database",
     "Verdict": "results",
     "agreement": "raters.agreement",
@@ -73,16 +73,16 @@ _HOMES = {
     "bounded_f1": "metrics.bounded_f1",
     "curve": "metrics.curve",
     "hidden_positives": "learn.hidden.positives",
-    "mask": "audit.mask",
+    "mask": "jobs.mask",
     "parity": "raters.parity",
     "rank": "metrics.rank",
     "read_spans": "data.spans",
     "redefine_classes": "learn.classes.redefine",
     "report_html": "report.page",
     "save_chart": "report.pictures",
-    "simulate_search": "learn.search.replay",
+    "simulate_search": "jobs.search.replay",
     "slices": "metrics.slices",
-    "split": "audit.split",
+    "split": "jobs.split",
     "study_size": "raters.study_size",
     "suspects": "learn.suspects",
     "threshold": "metrics.threshold",

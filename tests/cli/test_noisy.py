@@ -2,7 +2,7 @@ import json
 
 import polars as pl
 
-from tests.learn.search.pools import messages
+from tests.jobs.search.pools import messages
 from tests.learn.test_hidden import TABLE, TRUTH
 from tests.learn.test_suspects import LABELS, NAMED, NAMES, WRONG
 

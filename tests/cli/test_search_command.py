@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from tests.learn.search.pools import messages
+from tests.jobs.search.pools import messages
 
 
 @pytest.fixture

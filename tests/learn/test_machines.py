@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 from crywolf.learn import machines
 from crywolf.learn.newton import lowest
 from crywolf.learn.terms import Terms, words_and_pairs
-from tests.learn.search.pools import messages
+from tests.jobs.search.pools import messages
 
 RNG = np.random.default_rng(0)
 ROWS = sparse.random(400, 300, 0.03, "csr", np.float32, RNG)

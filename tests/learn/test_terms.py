@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import crywolf as cw
 from crywolf.learn import features, terms
 from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
-from tests.learn.search.pools import messages
+from tests.jobs.search.pools import messages
 
 TEXTS = pl.Series(["", "The cat sat. The CAT!", "the café sat", "...", "cats\nsat down", " "])
 

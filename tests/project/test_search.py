@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.learn.search import views
-from tests.learn.search.pools import messages
+from crywolf.jobs.search import views
+from tests.jobs.search.pools import messages
 from tests.project.scenes import item_of, work
 
 TEXTS, LABELS = messages(200, 60)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from crywolf.audit.audit import Audit
+from crywolf.jobs.audit.audit import Audit
 from crywolf.simulate.populations import Population, population
 from tests.validity.misses import assert_rarely_misses
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.learn.search.stopping_runs import SHAPES, broken_promises, finished
+from tests.jobs.search.stopping_runs import SHAPES, broken_promises, finished
 from tests.validity.misses import assert_rarely_misses
 
 RUNS = 80

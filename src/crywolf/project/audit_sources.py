@@ -180,7 +180,7 @@ class ComparisonSource(Asking):
         return pools.with_groups(connection, both)
 
     def begin(self, known: pl.DataFrame) -> None:
-        from crywolf.audit.comparison import Comparison
+        from crywolf.jobs.comparison.comparison import Comparison
 
         self.audit = Comparison(
             *self._pair(),
@@ -191,7 +191,7 @@ class ComparisonSource(Asking):
         )
 
     def _loaded(self, state: Any) -> Any:
-        from crywolf.audit.comparison import Comparison
+        from crywolf.jobs.comparison.comparison import Comparison
 
         return Comparison.load(state, *self._pair(), missing="review")
 

@@ -22,7 +22,7 @@ from crywolf.store.database import Turn
 from crywolf.store.schema import Reason, ratings
 
 if TYPE_CHECKING:
-    from crywolf.audit.split import Split
+    from crywolf.jobs.split import Split
 
 _RULE = "rule"
 _MOST_OVERLAP, _FIRST_TASKS = 25, 20
@@ -43,7 +43,7 @@ class Auditing(Work):
 
         Splitting again places new items by the same rule, and moves none. `replace` starts afresh.
         """
-        from crywolf.audit.split import split
+        from crywolf.jobs.split import split
 
         given = {"test": test, "group": group, "parent": parent, "seed": seed}
         given = {name: value for name, value in given.items() if value is not None}

@@ -72,7 +72,7 @@ class Exporting(Work):
         rater gets a file of their own, with their name after the file's, unless one `rater` is
         named. No file is overwritten, since it may hold answers.
         """
-        from crywolf.audit.question import MOST_LABELS
+        from crywolf.jobs.audit.question import MOST_LABELS
         from crywolf.metrics.goal import whole_number
 
         with self._thinking:
@@ -104,7 +104,7 @@ class Exporting(Work):
 
     def masked(self, likely: Mapping[str, re.Pattern[str]]) -> Any:
         """The items' texts without these patterns, for a model to score. See `cw.mask`."""
-        from crywolf.audit.mask import mask
+        from crywolf.jobs.mask import mask
 
         with self._database.reading() as connection:
             texts = bulk.read_items(connection, ["text", "position"]).sort("position")

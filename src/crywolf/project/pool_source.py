@@ -11,12 +11,12 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.audit.census import Census
-from crywolf.audit.lazy_pool import LazyPool
 from crywolf.data.engines.scores import Reading, open_scores
 from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.audit.census import Census
+from crywolf.jobs.audit.lazy_pool import LazyPool
 from crywolf.project import pools
 from crywolf.project.audit_sources import AuditSource
 from crywolf.project.item_rows import item_rows, items_sheet

@@ -19,7 +19,7 @@ from crywolf.results.words import counted
 from crywolf.store import frames
 
 if TYPE_CHECKING:
-    from crywolf.learn.search.plan import Plan
+    from crywolf.jobs.search.plan import Plan
 
 _FIRST_TASKS, _MOST_OVERLAP = 20, 25
 
@@ -47,7 +47,7 @@ class Searching(Work):
         The options up to `use` are those of `Search`, and the others those of `audit`. With
         `reuse`, it starts from the labels that the project has, and takes them to be right.
         """
-        from crywolf.learn.search.plan import Plan
+        from crywolf.jobs.search.plan import Plan
         from crywolf.metrics.goal import whole_number
 
         plan = Plan.checked(
@@ -96,8 +96,8 @@ class Searching(Work):
         return features.take(np.flatnonzero(placed), "on neither side"), notes
 
     def _pool(self, features: Features, plan: "Plan") -> pl.DataFrame:
+        from crywolf.jobs.search.embeddings import embed
         from crywolf.learn.features import require_learnable
-        from crywolf.learn.search.embeddings import embed
 
         require_learnable(features)
         parts = {"item": features.items, "text": features.texts, "numbers": features.numbers}

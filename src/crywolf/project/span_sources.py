@@ -69,7 +69,7 @@ class SpanSource(_Correcting):
     takes = ("precision", "recall", "stage", "only_precision", "likely")
 
     def begin(self, known: pl.DataFrame) -> None:
-        from crywolf.audit.extraction import Extraction
+        from crywolf.jobs.spans.extraction import Extraction
 
         texts, likely = self._items()
         question = self._chosen("precision", "recall", "stage", "threshold", "only_precision")
@@ -82,7 +82,7 @@ class SpanSource(_Correcting):
         return [found if model == DEFAULT_MODEL else replace(found, model=model)]
 
     def _loaded(self, state: Any) -> Any:
-        from crywolf.audit.extraction import Extraction
+        from crywolf.jobs.spans.extraction import Extraction
 
         texts, likely = self._items()
         return Extraction.load(state, self._spans("model"), texts, likely=likely)
@@ -94,7 +94,7 @@ class SpanComparisonSource(_Correcting):
     takes = ("against", "against_threshold", "by", "stage", "measure_all")
 
     def begin(self, known: pl.DataFrame) -> None:
-        from crywolf.audit.span_comparison import SpanComparison
+        from crywolf.jobs.spans.comparison import SpanComparison
 
         self.audit = SpanComparison(
             *self._inputs(),
@@ -105,7 +105,7 @@ class SpanComparisonSource(_Correcting):
         )
 
     def _loaded(self, state: Any) -> Any:
-        from crywolf.audit.span_comparison import SpanComparison
+        from crywolf.jobs.spans.comparison import SpanComparison
 
         return SpanComparison.load(state, *self._inputs())
 

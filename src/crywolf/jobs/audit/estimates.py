@@ -1,0 +1,275 @@
+"""Precision, recall, F1 and prevalence from a stratified sample, with intervals.
+
+The intervals use no smooth model. Each stratum's rate is drawn from its own labels, and each end
+of an interval allows for one more label that goes against it where one label weighs most. So a
+large stratum in which no positive was seen stays as uncertain as its few labels leave it.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats
+
+_DRAWS = 2000
+_FEWEST_LABELS = 5
+_UNSEEN = 3
+_FEWEST_ALARMS = 30
+"""A threshold that acts on fewer of the pool's items than this is not counted as useful."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Draws of the positives and negatives on one side, leaning toward few or many positives."""
+
+    few: Floats
+    many: Floats
+    negatives_if_few: Floats
+    negatives_if_many: Floats
+
+    def leanings(self) -> list[tuple[Floats, Floats]]:
+        return [(self.few, self.negatives_if_few), (self.many, self.negatives_if_many)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counts:
+    """One side of a threshold, by slice and descending band.
+
+    `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
+    `falling` assumes that the rate does not rise as the score falls. `design_effect` items of one
+    group are worth one independent item.
+    """
+
+    sizes: Floats
+    positives: Floats
+    negatives: Floats
+    unknown: Floats
+    guesses: Floats
+    falling: bool
+    design_effect: float = 1
+
+    @property
+    def labels(self) -> float:
+        return float(self.positives.sum() + self.negatives.sum())
+
+    def likeliest(self) -> float:
+        """The number of positives: those seen and a guess at the undrawn, with skips left out."""
+        undrawn = self.sizes - self.positives - self.negatives - self.unknown
+        if self.falling:
+            guessed = _doubted(undrawn * self.guesses, self.positives, self.sizes, undrawn)
+        else:  # Labels are plentiful here, and a smooth model would blur a cliff at the threshold.
+            guessed = (
+                undrawn
+                * (self.positives + self.guesses / 2)
+                / (self.positives + self.negatives + 0.5)
+            )
+        rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
+        return float(rate * self.sizes.sum())
+
+    def extremes(self) -> tuple[float, float]:
+        """The rate of positives if every unknown item is negative, and if every one is positive."""
+        sizes, positives, negatives, unknown, _ = _merged(self)
+        weights = sizes / np.maximum(positives + negatives + unknown, 1) / sizes.sum()
+        return float(weights @ positives), float(1 - weights @ negatives)
+
+    def within(self, bands: slice) -> Self:
+        """These bands alone."""
+        if len(range(self.sizes.shape[1])[bands]) == self.sizes.shape[1]:
+            return self
+        names = ("sizes", "positives", "negatives", "unknown", "guesses")
+        return replace(self, **{name: getattr(self, name)[:, bands] for name in names})
+
+    @cached_property
+    def totals(self) -> Totals:
+        # The seed is fixed so that an interval is always the same, and differs between the sides.
+        return _totals(self, np.random.default_rng(int(self.falling)))
+
+    def scaled(self, factor: float) -> Self:
+        """As if each stratum had so many times the labels, as far as it has the items."""
+        drawn = self.positives + self.negatives + self.unknown
+        factors = np.minimum(factor, self.sizes / np.maximum(drawn, 1))
+        grown = {n: getattr(self, n) * factors for n in ("positives", "negatives", "unknown")}
+        # The further labels fall in the same groups.
+        return replace(self, **grown, design_effect=1 + (self.design_effect - 1) * factor)
+
+
+class Measures:
+    """The measures of a rule, from the items that it acts on and those that it passes over."""
+
+    def __init__(self, above: Counts, below: Counts, confidence: float) -> None:
+        self._above, self._below, self._tail = above, below, (1 - confidence) / 2
+        self._alarms, self._others = above.sizes.sum(), below.sizes.sum()
+        self._real, self._lost = above.likeliest(), below.likeliest()
+
+    def precision(self) -> Estimate:
+        if not self._alarms:
+            return Estimate.undefined("no item scores at or above the threshold")
+        if not self._above.labels:
+            return Estimate.undefined("no item at or above the threshold has a label yet")
+        caught = self._above.totals
+        low = _part(caught.few, caught.negatives_if_few)
+        high = _part(caught.many, caught.negatives_if_many)
+        return self._estimate(self._real / self._alarms, low, high)
+
+    def recall(self) -> Estimate:
+        if reason := self._unsampled() or self._no_positives():
+            return Estimate.undefined(reason)
+        low = _part(self._above.totals.few, self._below.totals.many)
+        high = _part(self._above.totals.many, self._below.totals.few)
+        return self._estimate(self._real / (self._real + self._lost), low, high)
+
+    def f1(self) -> Estimate:
+        if reason := self._unsampled() or self._no_positives():
+            return Estimate.undefined(reason)
+        caught, missed = self._above.totals, self._below.totals
+        low = _part(2 * caught.few, caught.negatives_if_few + missed.many)
+        high = _part(2 * caught.many, caught.negatives_if_many + missed.few)
+        return self._estimate(2 * self._real / (self._alarms + self._real + self._lost), low, high)
+
+    def prevalence(self) -> Estimate:
+        if reason := self._unsampled():
+            return Estimate.undefined(reason)
+        caught, missed = self._above.totals, self._below.totals
+        low = _part(caught.few + missed.few, caught.negatives_if_few + missed.negatives_if_few)
+        high = _part(caught.many + missed.many, caught.negatives_if_many + missed.negatives_if_many)
+        return self._estimate((self._real + self._lost) / (self._alarms + self._others), low, high)
+
+    def mean(self, values: Floats) -> Estimate:
+        """The mean over items, from the values of a real and a false alarm, a miss and the rest."""
+        real, false, missed, rest = values.tolist()
+        for counts, matters in ((self._above, real != false), (self._below, missed != rest)):
+            if matters and counts.sizes.any() and not counts.labels:
+                return Estimate.undefined("it needs labels on both sides of the threshold")
+        total = real * self._real + false * (self._alarms - self._real)
+        total += missed * self._lost + rest * (self._others - self._lost)
+        means = [
+            (real * hits + false * wrong + missed * lost + rest * fine)
+            / np.maximum(hits + wrong + lost + fine, 1e-12)
+            for hits, wrong in self._above.totals.leanings()
+            for lost, fine in self._below.totals.leanings()
+        ]
+        value = total / (self._alarms + self._others)
+        return self._estimate(value, np.min(means, axis=0), np.max(means, axis=0))
+
+    def _unsampled(self) -> str | None:
+        if self._others and not self._below.labels:
+            return "no item below the threshold has a label"
+        if not self._above.labels and (self._alarms or not self._others):
+            return "no item at or above the threshold has a label yet"
+        return None
+
+    def _no_positives(self) -> str | None:
+        found = self._above.positives.any() or self._below.positives.any()
+        return None if found else "no positive has been found"
+
+    def _estimate(self, value: float, lows: Floats, highs: Floats) -> Estimate:
+        place = int(self._tail * _DRAWS)
+        return Estimate.of(value, np.sort(lows)[place], np.sort(highs)[-1 - place])
+
+
+def rules_out(counts: Counts, precision: float, recall: float | None, confidence: float) -> bool:
+    """Whether, wherever the whole pool's `counts` are cut, a floor is above its upper bound."""
+    drawn = counts.positives + counts.negatives + counts.unknown
+    useful = np.cumsum(counts.sizes.sum(axis=0)) >= _FEWEST_ALARMS
+    cuts = np.flatnonzero(useful & drawn.any(axis=0))
+    imprecise_above = True
+    for band in np.union1d(cuts, [drawn.shape[1] - 1]):
+        below = replace(counts.within(slice(band + 1, None)), falling=True)
+        measures = Measures(counts.within(slice(band + 1)), below, confidence)
+        imprecise = (measures.precision().high or 1) < precision
+        # Thresholds between two cuts may have the upper one's precision and the lower one's recall.
+        might_be_precise = not (imprecise and imprecise_above)
+        if might_be_precise and (recall is None or (measures.recall().high or 1) >= recall):
+            return False
+        imprecise_above = imprecise
+    return True
+
+
+def _doubted(guessed: Floats, positives: Floats, sizes: Floats, undrawn: Floats) -> Floats:
+    """The guessed positives, cut down below the last one found, where the model only extrapolates.
+
+    No more are believed there than a few labels stood for where that one was found.
+    """
+    bands = np.arange(guessed.shape[1])
+    last = np.where(positives > 0, bands, -1).max(axis=1, initial=-1, keepdims=True)
+    per_label = sizes / np.maximum(sizes - undrawn, 1)
+    most = _UNSEEN * (per_label * (bands == last)).sum(axis=1, keepdims=True)
+    beyond = (guessed * (bands > last)).sum(axis=1, keepdims=True)
+    return np.where(bands > last, guessed * most / (most + beyond + 1e-300), guessed)
+
+
+def _part(some: Floats, others: Floats) -> Floats:
+    return some / np.maximum(some + others, 1e-300)
+
+
+def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
+    sizes, positives, negatives, unknown, slices = _merged(counts)
+    if not len(sizes):
+        # The pool has no such item, yet a few new items might be.
+        none, some = np.zeros(_DRAWS), rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
+        return Totals(none, some, some, none)
+    worth = counts.design_effect
+    sizes, positives, negatives, unknown = (
+        x / worth for x in (sizes, positives, negatives, unknown)
+    )
+    drawn = positives + negatives + unknown
+    # With these shapes a rate varies by p(1 - p) / (n - 1), the unbiased estimate of its variance.
+    scale = np.maximum(drawn - 2, 1) / np.maximum(drawn, 1)
+    shapes = np.array([positives * scale, negatives * scale, unknown * scale, sizes])
+    gammas = np.zeros((*shapes.shape, _DRAWS))
+    for place in zip(*np.nonzero(shapes), strict=True):
+        rng.standard_gamma(shapes[place], out=gammas[place])
+    yes, no, maybe, mass = gammas
+    maybe[drawn == 0] = 1
+    # The label that goes against us counts half the time, as in a mid-p interval. For positives
+    # that may be hiding it counts in full, since so often none has been seen.
+    surprise = rng.exponential(size=_DRAWS)
+    against = surprise * (rng.random(_DRAWS) < 0.5)
+    each = mass / (yes + no + maybe)
+    few, many = (each * yes).sum(axis=0), (each * (yes + maybe)).sum(axis=0)
+    weights = sizes / (drawn + 1)
+    heaviest = weights[positives > 0].max(initial=0)
+    if counts.falling:
+        weights = _pooled_tails(sizes, drawn, positives, slices)
+    # Steering leaves a stratum alone once it looks empty, which loses about one positive in all.
+    overlooked = heaviest * min(positives.sum() / 4, 1) if counts.falling else 0
+    total = mass.sum(axis=0)
+    fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
+    more = (surprise if counts.falling else against) * weights.max() + overlooked
+    more = more * (1 - many / total)
+    few, many, total = worth * (few - fewer), worth * np.minimum(many + more, total), worth * total
+    return Totals(few, many, total - few, total - many)
+
+
+def _merged(counts: Counts) -> Floats:
+    """Rows of sizes, positives, negatives, unknowns and slices, with thin strata joined up."""
+    parts = np.stack([counts.sizes, counts.positives, counts.negatives, counts.unknown], axis=2)
+    merged = []
+    for number, bands in enumerate(parts):
+        groups: list[Floats] = []
+        for band in bands[bands[:, 0] > 0]:
+            if groups and groups[-1][1:].sum() < _FEWEST_LABELS:
+                groups[-1] = groups[-1] + band
+            else:
+                groups.append(band)
+        if len(groups) > 1 and groups[-1][1:].sum() < _FEWEST_LABELS:
+            groups[-2:] = [groups[-2] + groups[-1]]
+        merged += [[*group, number] for group in groups]
+    return np.array(merged).reshape(-1, 5).T
+
+
+def _pooled_tails(sizes: Floats, drawn: Floats, positives: Floats, slices: Floats) -> Floats:
+    """The items that one label stands for, where the strata below the last positive share theirs.
+
+    If the rate does not rise as the score falls, negatives higher up also speak for those below.
+    """
+    weights = sizes / (drawn + 1)
+    for number in np.unique(slices):
+        own = np.flatnonzero(slices == number)
+        tail = own[own > own[positives[own] > 0].max(initial=-1)]
+        shared = sizes[tail].sum() / (drawn[tail].sum() + 1)
+        weights[tail] = np.minimum(weights[tail], shared)
+    return weights

@@ -1,0 +1,244 @@
+"""From an audit's findings to its measurement of a threshold."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crywolf.jobs.audit.estimates import Counts, Measures
+from crywolf.jobs.audit.findings import Findings
+from crywolf.jobs.audit.results import Measurement, Reach, Slice
+from crywolf.jobs.audit.sample import PENDING, SKIPPED
+from crywolf.jobs.pool import Pool
+from crywolf.metrics.costs import Costs
+from crywolf.metrics.design import Grouping, Work
+from crywolf.metrics.savings import Saving, Savings, bill
+from crywolf.results import ClassNames, Estimate, Table, frozen
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.outcomes import Profile
+from crywolf.results.words import counted, score_text
+from crywolf.stats.intervals import exact_bounds, proportion
+
+_LABELS_PER_STRETCH = 12
+
+
+class Measuring:
+    """`positions` are those of the drawn items in the pool."""
+
+    def __init__(self, findings: Findings, pool: Pool, positions: Ints) -> None:
+        self._findings, self._pool, self._positions = findings, pool, positions
+        self._sample, self._question = findings.sample, findings.question
+
+    def sides(self, threshold: float, heuristic: str | None = None) -> tuple[Counts, Counts]:
+        """The counts on each side of a threshold, over the whole pool or a heuristic's picks."""
+        shape = self._sample.strata.shape
+        above = self._pool.sizes(threshold, heuristic).reshape(shape)
+        if heuristic is None:
+            return self._findings.sides(threshold, above, self._sample.sizes - above)
+        below = self._pool.sizes(-np.inf, heuristic).reshape(shape) - above
+        drawn = self._pool.picks[heuristic][self._positions]
+        return self._findings.sides(threshold, above, below, drawn)
+
+    def measurement(
+        self,
+        threshold: float | None,
+        names: ClassNames,
+        reused: int,
+        known: Collection[str] | None,
+        costs: Costs | None,
+    ) -> Measurement:
+        """`known` has the ids of the positives from every source, where labels were reused."""
+        sample, confidence = self._sample, self._question.confidence
+        nothing = Estimate.undefined("no threshold has been shown to meet the goal")
+        above, below = self.sides(np.inf if threshold is None else threshold)
+        blank = Measurement(
+            threshold=threshold,
+            precision=nothing,
+            recall=nothing,
+            f1=nothing,
+            prevalence=Measures(above, below, confidence).prevalence(),
+            share=nothing,
+            labels=int(np.count_nonzero(sample.labelled)),
+            reused=reused,
+            skipped=int(np.count_nonzero(sample.states == SKIPPED)),
+            pending=int(np.count_nonzero(sample.states == PENDING)),
+            confidence=confidence,
+            assumptions=self._assumptions(),
+            names=names,
+            profile=self._profile(None if threshold is None else int(above.sizes.sum())),
+            notes=self._notes(),
+            inputs=(self._pool.account,),
+        )
+        if threshold is None:
+            return blank
+        measures = Measures(above, self._findings.assumed(below), confidence)
+        recall = measures.recall()
+        name = "promised" if threshold == self._findings.shown.threshold else "measured"
+        return replace(
+            blank,
+            precision=self._precision(above, measures),
+            recall=recall,
+            f1=measures.f1(),
+            share=proportion(above.sizes.sum(), len(self._pool), confidence, if_none=""),
+            precision_range=above.extremes() if above.unknown.any() else None,
+            relative_recall=None if known is None else self._relative_recall(threshold, known),
+            reach=self._reach(above, below, recall),
+            slices=tuple(self._slice(name, threshold) for name in self._pool.picks),
+            savings=audit_savings(measures, costs, name, threshold, confidence) if costs else None,
+        )
+
+    def _precision(self, above: Counts, measures: Measures) -> Estimate:
+        """A plain random sample has an exact interval."""
+        if not self._question.only_precision or not above.labels:
+            return measures.precision()
+        hits, unknown = above.positives.sum(), above.unknown.sum()
+        lows, highs = exact_bounds(
+            np.array([hits, hits + unknown]) / above.design_effect,
+            (above.labels + unknown) / above.design_effect,
+            self._question.confidence,
+        )
+        return Estimate.of(hits / above.labels, lows[0], highs[1])
+
+    def _slice(self, name: str, threshold: float) -> Slice:
+        above, below = self.sides(threshold, name)
+        picked = int(above.sizes.sum() + below.sizes.sum())
+        measures = Measures(above, below, self._question.confidence)
+        labels = int(above.labels + below.labels)
+        if not picked:
+            nothing = Estimate.undefined("it picks no item")
+            return Slice(name, 0, 0, nothing, nothing)
+        return Slice(name, picked, labels, measures.prevalence(), measures.recall())
+
+    def _relative_recall(self, threshold: float, known: Collection[str]) -> Estimate:
+        scores = self._pool.scores_of(list(known))
+        return proportion(
+            int(np.count_nonzero(scores >= threshold)),
+            len(scores),
+            self._question.confidence,
+            if_none="no positive in this pool is known",
+        )
+
+    def _reach(self, above: Counts, below: Counts, recall: Estimate) -> Reach | None:
+        """Recall without the thinly labelled scores, where those are what makes it unsure."""
+        sizes, labels = below.sizes.sum(axis=0), (below.positives + below.negatives).sum(axis=0)
+        thick = np.cumsum(sizes) <= (1 + 0.02 * above.likeliest()) * np.cumsum(labels) * 1.5
+        bands = np.flatnonzero(thick[:-1] & (np.cumsum(labels)[:-1] > 0))
+        if recall.low is None or not len(bands):
+            return None
+        last = int(bands[-1])
+        near = Measures(above, below.within(slice(last + 1)), self._question.confidence).recall()
+        if near.low is None or near.low < recall.low + 0.15:
+            return None
+        score = float(self._sample.strata.bands.edges[last])
+        return Reach(score, near, int(sizes[last + 1 :].sum()), int(labels[last + 1 :].sum()))
+
+    def _assumptions(self) -> tuple[str, ...]:
+        question = self._question
+        sentences = ["New items are taken to come from the same source as the pool."]
+        if question.none_below is not None and not self._findings.shown.refuted:
+            sentences.append(
+                f"Recall assumes that no item scoring under {score_text(question.none_below)} is "
+                "positive."
+            )
+        if not question.only_precision:
+            sentences.append(
+                "The intervals assume that below the lowest positive found, the rate of positives "
+                "does not rise as the score falls."
+            )
+        return tuple(sentences)
+
+    def _notes(self) -> tuple[str, ...]:
+        question, sample, notes = self._question, self._sample, []
+        if question.none_below is not None:
+            low = sample.scores < question.none_below
+            labels = counted(int((low & sample.labelled).sum()), "label")
+            claim = f"no item scoring under {score_text(question.none_below)} is positive"
+            notes.append(
+                f"It is not true that {claim}: the audit found one. The estimates do without it. "
+                "For a promise on recall, start again with a lower score and reuse these labels."
+                if self._findings.shown.refuted
+                else f"Recall rests on your assumption that {claim}. The {labels} there agree."
+            )
+        if sample.groups is not None:
+            groups = sample.groups[sample.positive]
+            if len(np.unique(groups)) < 0.9 * len(groups):
+                notes.append(
+                    f"The {len(groups):,} positives found come from only "
+                    f"{counted(len(np.unique(groups)), 'group')}. The figures allow for that, so "
+                    "a pool with more groups may help more than further labels."
+                )
+        return tuple(notes)
+
+    def _profile(self, alarms: int | None) -> Profile:
+        sample = self._sample
+        ranks, labels, positives = (
+            np.cumsum(counts.sum(axis=(0, 1)), dtype=float)
+            for counts in (
+                sample.sizes,
+                sample.count(sample.labelled),
+                sample.count(sample.positive),
+            )
+        )
+        size = max(_LABELS_PER_STRETCH, labels[-1] // 25)
+        full = np.flatnonzero(np.diff(labels // size, prepend=0))[:-1]
+        ends = np.append(full, np.searchsorted(labels, labels[-1]))
+        labels, positives = np.diff(labels[ends], prepend=0), np.diff(positives[ends], prepend=0)
+        lows, highs = exact_bounds(positives, labels, self._question.confidence)
+        return Profile(
+            ranks=ranks[ends],
+            scores=sample.strata.bands.edges[ends],
+            labels=labels,
+            positives=positives,
+            lows=lows,
+            highs=highs,
+            alarms=alarms,
+        )
+
+
+@frozen
+class AuditSavings(Savings):
+    """An audit's labels lie around one threshold, so they cannot tell which is the cheapest."""
+
+    def tables(self) -> list[Table]:
+        return []
+
+    def _on_cheapest(self) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Audited(Work):
+    """One entry for each of a real alarm, a false alarm, a miss and a true negative."""
+
+    measures: Measures
+
+    def mean(self, values: Floats, span: tuple[float, float], confidence: float) -> Estimate:
+        return self.measures.mean(values)
+
+
+def audit_savings(
+    measures: Measures, costs: Costs, name: str, threshold: float, confidence: float
+) -> AuditSavings | None:
+    """None where the saving turns on labels that the audit does not have."""
+    work = _Audited(
+        positive=np.array([1.0, 0, 1, 0]),
+        weight=np.ones(4),
+        ends=np.array([1]),
+        grouping=Grouping(None),
+        measures=measures,
+    )
+    priced, unknown = bill(work, costs), Estimate.undefined("an audit measures one threshold")
+    saving = Saving(
+        threshold,
+        *(f(0, confidence) for f in (priced.cost, priced.money_saved, priced.hours_saved)),
+    )
+    if (saving.money if costs.prices_money else saving.hours).value is None:
+        return None
+    return AuditSavings(
+        costs=priced.costs,
+        today=priced.cost_today(confidence),
+        at={name: saving},
+        cheapest=Saving(None, unknown, unknown, unknown),
+        perfection_adds=unknown,
+        bill=priced,
+    )

@@ -1,0 +1,285 @@
+"""The pilot: a first look that plans the test. Nothing here sees the main lane."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from crywolf.jobs.audit.certificate import Plan
+from crywolf.jobs.audit.findings import SLIM, Findings
+from crywolf.jobs.audit.forecast import DRAWS, Course, Outlook, RateModel, band_rates, slack
+from crywolf.jobs.audit.question import Question
+from crywolf.jobs.audit.sample import Sample
+from crywolf.jobs.audit.strata import MAIN, PILOT, PILOT_EVERY
+from crywolf.jobs.sampler import Sampler, apportion
+from crywolf.results import Verdict
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.spending import RateTest, shortest_run
+
+_FALLBACK = 0.1
+"""The portion of the risk for a second start, in case the main one is badly placed."""
+_AS_GOOD = 0.95
+_USEFUL = 0.8
+"""The part of the test's labels that is expected to lie above the threshold found."""
+
+
+def pilot_size(budget: int, available: int) -> int:
+    """How many labels go to the pilot."""
+    return min(max(16, min(budget // 4, round(5 * budget**0.5))), available)
+
+
+def plan_without_pilot(question: Question, threshold: float, labels: float) -> Plan:
+    """The plan for a fixed threshold with a floor on precision alone."""
+    horizon = _horizon(question.precision, question.risk, labels)
+    return Plan(starts=(threshold,), portions=(1.0,), precision_horizon=horizon)
+
+
+class Pilot:
+    """What the pilot lane's labels say."""
+
+    def __init__(self, sample: Sample, question: Question, model: RateModel) -> None:
+        self._question, self._bands = question, sample.strata.bands
+        self._sizes = sample.sizes[PILOT]
+        positives, labels = (sample.count(x)[PILOT] for x in (sample.positive, sample.labelled))
+        self._rates = model.fit(positives, labels)
+        self._positives, self._labels = positives.sum(axis=0), labels.sum(axis=0)
+        self._main_sizes = self._sizes.sum(axis=0) * (PILOT_EVERY - 1.0)
+        none = np.zeros(len(self._bands))
+        self._outlook = Outlook(self._main_sizes, band_rates(self._rates, self._sizes), none, none)
+
+    def weights(self) -> Floats:
+        """Where the pilot should look next, by slice and band."""
+        ranks = np.cumsum(self._main_sizes)
+        at_every_scale = self._sizes / (ranks + 100)
+        at_every_scale /= at_every_scale.sum()
+        if self._question.precision is None or not self._question.searching:
+            spread = self._sizes * np.sqrt(self._rates.draws.mean(axis=0))
+            return np.asarray(0.3 * at_every_scale + 0.7 * spread / spread.sum())
+        keeps_floor = self._outlook.precision >= self._question.precision
+        ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 200)
+        near = self._sizes * ((ranks - self._main_sizes < ends) / np.maximum(ends, ranks)).mean(0)
+        return np.asarray(0.3 * at_every_scale + 0.7 * near / near.sum())
+
+    def plan(self, labels: float) -> Plan:
+        """The plan for tests that will get so many labels."""
+        question = self._question
+        if question.precision is not None and question.recall is not None:
+            labels /= 2
+        last = self._bands.ending_at(question.lowest)
+        rate = np.median(self._outlook.found[:, last]) / max(self._main_sizes[: last + 1].sum(), 1)
+        horizon = _horizon(question.precision, question.risk, labels * _USEFUL)
+        starts = self._starts(horizon, labels)
+        return Plan(
+            starts=tuple(starts),
+            portions=tuple(starts.values()),
+            precision_horizon=horizon,
+            recall_horizon=_horizon(question.recall, question.risk, labels * rate * _USEFUL),
+        )
+
+    def _starts(self, horizon: int, labels: float) -> dict[float, float]:
+        """The descending edges to walk down from, each with its portion of the risk."""
+        floor, edges = self._question.precision, self._bands.edges
+        if floor is None:
+            return {}
+        if self._question.threshold is not None:
+            return {float(edges[self._bands.ending_at(self._question.threshold)]): 1.0}
+        ranks = np.cumsum(self._main_sizes)
+        enough = ranks >= min(shortest_run(floor, self._question.risk), ranks[-1] / 2)
+        # The edge just above a block of ties is no item's score, and would be an odd threshold.
+        real = np.isfinite(edges) & ~np.append(self._bands.single_valued()[1:], False)
+        options = np.flatnonzero(enough & real & (self._main_sizes > 0))
+        if not len(options):
+            return {}
+        targets = self._outlook.targets(floor, int(options[0]))
+        options = options[options <= targets[-1]]
+        worth = self._worth(RateTest(floor, self._question.risk, horizon), options, targets, labels)
+        # Where many starts do about equally well, the lowest is the least at the mercy of errors
+        # at the very top, which the pilot may have missed.
+        means = worth.mean(axis=1) * (ranks[options] >= min(self._roomy(floor), ranks[options[-1]]))
+        main = np.flatnonzero(means >= _AS_GOOD * means.max())[-1]
+        # The fallback is the start that does best when the main one fails.
+        apart = np.abs(np.log(ranks[options] / ranks[options[main]]))
+        rescue = np.maximum(worth - worth[main], 0).mean(axis=1) - 0.002 * np.abs(apart - 1)
+        fallback = np.argmax(rescue - (apart < 0.4))
+        if fallback == main:
+            return {float(edges[options[main]]): 1.0}
+        portions = sorted({main: 1 - _FALLBACK, fallback: _FALLBACK}.items())
+        return {float(edges[options[option]]): portion for option, portion in portions}
+
+    def _roomy(self, floor: float) -> float:
+        """A rank with room for a miss or two, as far as the pilot's own labels keep the floor.
+
+        A few pilot items say little about how many of the main lane's lie above them.
+        """
+        ranks = np.cumsum(self._main_sizes)
+        kept = ranks[np.cumsum(self._positives) >= floor * np.maximum(np.cumsum(self._labels), 1)]
+        return float(min(0.8 * kept.max(initial=0), 3 * shortest_run(floor, self._question.risk)))
+
+    def _worth(self, test: RateTest, starts: Ints, targets: Ints, labels: float) -> Floats:
+        """By start and draw, the part of the positives that a walk from there would reach."""
+        spare = slack(test, *self._outlook.project(targets, labels))
+        splittable = ~self._bands.single_valued()
+        reach = np.array([self._outlook.reach(spare, s, splittable).max(axis=0) for s in starts])
+        return np.asarray(reach / np.maximum(reach.max(axis=0), 1e-9))
+
+
+def _horizon(floor: float | None, risk: float, trials: float) -> int:
+    """The expected trials, in steps of about 9% so that audits can share their allowances."""
+    if floor is None:
+        return 1
+    return round(2 ** (round(8 * float(np.log2(max(trials, 1.3 * shortest_run(floor, risk))))) / 8))
+
+
+FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "recall", "estimates"
+
+_PATIENCE = 0.4
+"""The part of the budget to spend before believing that the rest cannot decide anything."""
+_FOR_INTERVALS = 0.3
+"""The part of a measurement's labels that guards against the model's being wrong."""
+_FOR_ALARMS = 0.5
+"""The part of those that evens out the sample at and above the threshold."""
+_DOUBT = 4.0
+"""The variance of a stratum's log odds before it has labels."""
+_LEAN = 0.6
+"""The quantile of a stratum's plausible variances that its weight uses."""
+
+
+def part_for_tests(question: Question) -> float:
+    """The part of the labels after the pilot that goes to the tests; the rest is for estimates."""
+    if question.only_precision:
+        return 1.0
+    return 0.94 if question.searching else 0.8
+
+
+def is_finished(findings: Findings, left: int, budget: int, course: Course | None = None) -> bool:
+    """Whether the labels `left` in the budget are better not asked for."""
+    if findings.question.goal is None or findings.plan is None:
+        return False
+    if findings.chance(left * part_for_tests(findings.question), course) >= SLIM:
+        return False
+    return budget - left >= _PATIENCE * budget or findings.verdict is not Verdict.UNDECIDED
+
+
+class Steering:
+    """Draws one batch. `reasons` counts the draws so far by why they were made."""
+
+    def __init__(self, findings: Findings, sampler: Sampler, reasons: Counter[str]) -> None:
+        self._findings, self._sampler, self._reasons = findings, sampler, reasons
+        self._question, self._strata = findings.question, findings.sample.strata
+        self._lanes, _, self._bands = np.indices(self._strata.shape).reshape(3, -1)
+
+    def for_pilot(self, weights: Floats, number: int) -> Ints:
+        """Draw from the pilot lane, by `weights` for its slices and bands."""
+        every = np.zeros(self._strata.shape)
+        every[PILOT] = weights + 1e-12
+        return self._by_weight(every, number)
+
+    def draw(self, number: int, left: int, budget: int) -> Iterator[tuple[str, Ints]]:
+        """Up to `number` positions, with the reason for each lot; none if it is time to stop."""
+        question, course = self._question, None
+        if question.goal is not None:
+            course = self._findings.course(left * part_for_tests(question))
+            if is_finished(self._findings, left, budget, course):
+                return
+        if question.only_precision:
+            yield FOR_PRECISION, self._down_to(0, number)
+            return
+        for reason, band, count in self._for_tests(course, number) if course else ():
+            positions = self._down_to(band, count)
+            number -= len(positions)
+            yield reason, positions
+        yield FOR_ESTIMATES, self._for_estimates(course, number)
+
+    def _for_tests(self, course: Course, number: int) -> list[tuple[str, int, int]]:
+        """The reason, lowest band and count of each plain random sample to go on with."""
+        question, reasons = self._question, self._reasons
+        for_recall = course.for_recall
+        if course.chance < SLIM:
+            # Only `not_met` is left to show, and where that turns on recall it needs estimates.
+            with_recall = question.searching and question.recall is not None
+            if with_recall or question.precision is None or len(self._findings.shown.precise):
+                return []
+            for_recall = 0
+        owed = (1 - part_for_tests(question)) * (reasons.total() - reasons[FOR_PILOT] + number)
+        number -= min(max(int(owed) - reasons[FOR_ESTIMATES], 0), number)
+        recalls = _part_of(for_recall, reasons.total(), number)
+        targets = [course.target]
+        if question.searching and not self._findings.sample.labelled.any():
+            # With nothing but the scores to go by, the threshold may lie far above the target.
+            ranks = np.cumsum(self._findings.sample.sizes.sum(axis=(0, 1)))
+            targets = np.searchsorted(ranks, ranks[course.target] / np.array([9, 3, 1])).tolist()
+        counts = [(number - recalls + turn) // len(targets) for turn in range(len(targets))]
+        return [
+            *((FOR_PRECISION, *lot) for lot in zip(targets, counts, strict=True)),
+            (FOR_RECALL, self._strata.bands.ending_at(question.lowest), recalls),
+        ]
+
+    def _for_estimates(self, course: Course | None, number: int) -> Ints:
+        """Most labels go where they sharpen F1, and the rest where they narrow the intervals."""
+        weights, spread = self._neyman(course)
+        guarded = self._guarded(weights, course)
+        if self._question.goal is not None:  # The tests' own sample serves for the rest.
+            return self._by_weight(guarded, number)
+        so_far = self._reasons[FOR_ESTIMATES]
+        guards = _part_of(_FOR_INTERVALS, so_far, number)
+        for_alarms = _part_of(_FOR_ALARMS, int(_FOR_INTERVALS * so_far), guards)
+        # A stratum whose rate is all but certain has, in effect, many labels already.
+        as_if = np.broadcast_to(1 / (_DOUBT * spread + 1e-12), weights.shape).ravel()
+        lots = [
+            self._by_weight(weights, number - guards, as_if),
+            self._by_weight(self._findings.sample.sizes * self._above(course) * 1.0, for_alarms),
+        ]
+        return np.concatenate([*lots, self._by_weight(guarded, number - sum(map(len, lots)))])
+
+    def _neyman(self, course: Course | None) -> tuple[Floats, Floats]:
+        """Each stratum's size times its spread and its effect on F1; and its labels' variance."""
+        sizes, rates = self._findings.sample.sizes, self._findings.rates
+        # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
+        spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)]
+        above = self._above(course)
+        found = (rates.likeliest * sizes).sum(axis=(0, 1))
+        half_f1 = found[above].sum() / max(found.sum() + sizes[..., above].sum(), 1e-9)
+        effects = np.where(above, 1 - half_f1, max(half_f1, 0.15))
+        return sizes * np.sqrt(spread + 1e-12) * effects, spread
+
+    def _guarded(self, weights: Floats, course: Course | None) -> Floats:
+        """Weights that leave no large part of the pool unseen, whatever the model believes."""
+        sizes, above = self._findings.sample.sizes, self._above(course)
+        weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
+        if not self._findings.shown.refuted:
+            last = self._strata.bands.ending_at(self._question.lowest)
+            weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)  # Assumed empty.
+        weights = _held(weights, above, 0.05, 0.75)
+        for number in range(1, self._strata.slices):
+            own = np.arange(self._strata.slices)[:, None] == number
+            weights = _held(weights, own, 0.4 / (self._strata.slices - 1), 1)
+        return weights
+
+    def _above(self, course: Course | None) -> Bools:
+        """The bands at or above the threshold, or above where it is likely to be."""
+        bands, threshold = self._strata.bands, self._question.threshold
+        if threshold is not None:
+            return np.arange(len(bands)) <= bands.ending_at(threshold)
+        return np.arange(len(bands)) <= (course.target if course else 0)
+
+    def _down_to(self, band: int, number: int) -> Ints:
+        among = (self._lanes == MAIN) & (self._bands <= band)
+        return self._sampler.take(self._sampler.lowest(among, number))
+
+    def _by_weight(self, weights: Floats, number: int, as_if: Floats | int = 0) -> Ints:
+        sampler = self._sampler
+        return sampler.take(apportion(weights.ravel(), sampler.drawn + as_if, sampler.left, number))
+
+
+def _held(weights: Floats, part: Bools, least: float, most: float) -> Floats:
+    """The weights, with those in `part` scaled to hold from `least` to `most` of the total."""
+    inside, outside = (weights * part).sum(), (weights * ~part).sum()
+    if not inside or not outside:
+        return weights
+    share = min(max(inside / (inside + outside), least), most)
+    return np.asarray(weights * np.where(part, share / inside, max(1 - share, 1e-9) / outside))
+
+
+def _part_of(part: float, so_far: int, number: int) -> int:
+    """A part of the next `number` draws, rounded up and down by turns so that it adds up."""
+    return int(part * (so_far + number)) - int(part * so_far)

@@ -1,0 +1,1 @@
+"""Which of two models is better, from labels where they disagree."""

@@ -1,0 +1,237 @@
+"""What a comparison of two models has found."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from crywolf.jobs.audit.advice import Advice
+from crywolf.jobs.comparison.sample import Paired
+from crywolf.jobs.spans.matching import STAGES
+from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.words import counted, percent, stated_percent
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+_SHARES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+_PER = " per 1,000"
+_INTERVALS = (
+    "The intervals are for new items from the same source. They allow for stopping at the verdict, "
+    "but not for watching them until one leaves out zero: go by the verdict."
+)
+
+
+@frozen
+class Compared(Result):
+    """`better` names the model shown to be better `by` a measure, or is None.
+
+    `verdict` is on the claim that B beats A: `met` if B is better, `not_met` if A is. Each measure
+    has estimates `a`, `b` and `difference` (B's minus A's). Alarms are per 1,000 items.
+    """
+
+    title: ClassVar[str] = "One model against another"
+    _titles: ClassVar[dict[str, str]]
+    _edges: ClassVar[dict[str, str]] = {"f1": "better F1"}
+
+    verdict: Verdict
+    better: str | None
+    by: str
+    models: tuple[str, str]
+    thresholds: tuple[float | None, float | None]
+    confidence: float
+    real_alarms: Paired
+    false_alarms: Paired
+    precision: Paired
+    recall: Paired
+    f1: Paired
+    items: int
+    disagreements: int
+    labels: int
+    reused: int
+    labels_needed: int | None
+
+    def sentences(self) -> list[str]:
+        a, b = self.models
+        if not self.disagreements:
+            return [f"{a} and {b} make the same call on all {counted(self.items, 'item')}."]
+        sentences = [self._answer()]
+        real, false = self.real_alarms.difference.value, self.false_alarms.difference.value
+        if real is not None and false is not None:
+            sentences.append(self._gain(_more(real), _more(false)))
+        reused = f", {self.reused:,} of them reused" if self.reused else ""
+        sentences.append(
+            f"They disagree on {self.disagreements:,} of {counted(self.items, 'item')}. "
+            f"This rests on {counted(self.labels, 'label')}{reused}."
+        )
+        if self.labels_needed:
+            more = counted(self.labels_needed, "more label")
+            sentences.append(f"About {more} would probably show which is better.")
+        return sentences
+
+    def tables(self) -> list[Table]:
+        a, b = self.models
+        differences, own = [], []
+        for name, title in self._titles.items():
+            pair: Paired = getattr(self, name)
+            share = not title.endswith(_PER)
+            if pair.difference.value is not None:
+                gap = _figures(pair.difference, 100 if share else 1, "+")
+                differences.append([title + ", in points" * share, gap])
+            if pair.a.value is not None or pair.b.value is not None:
+                cells = (e.as_percent() if share else _figures(e, 1, "") for e in (pair.a, pair.b))
+                own.append([title, *cells])
+        heading = f"{b} minus {a}, with {stated_percent(self.confidence)} intervals"
+        tables = [
+            Table(heading, ["Measure", "Difference"], differences),
+            Table("Each model", ["Measure", a, b], own),
+        ]
+        return [table for table in tables if table.rows]
+
+    def chart(self) -> Chart:
+        """Each difference with its interval."""
+        from crywolf.charts.intervals import differences_chart
+
+        shares, alarms = {}, {}
+        for name, title in self._titles.items():
+            if title.endswith(_PER):
+                alarms[title.removesuffix(_PER)] = getattr(self, name).difference
+            else:
+                shares[title] = getattr(self, name).difference
+        return differences_chart(shares, alarms, self.models)
+
+    @abstractmethod
+    def _gain(self, real: str, false: str) -> str:
+        """What B does beside A, given so many more or fewer real and false alarms."""
+
+    def _answer(self) -> str:
+        edge = self._edges.get(self.by, f"better {self.by}")
+        if self.better is None:
+            either = " or ".join(self.models)
+            return f"The labels do not show whether {either} has {edge}."
+        other = self.models[1 if self.verdict is Verdict.NOT_MET else 0]
+        return (
+            f"{self.better} has {edge} than {other}, with "
+            f"{stated_percent(self.confidence)} confidence."
+        )
+
+
+@frozen
+class ComparisonResult(Compared):
+    """Two models that score whole items. Each measure has `a`, `b` and `difference`."""
+
+    _titles: ClassVar[dict[str, str]] = {
+        "accuracy": "Accuracy",
+        "real_alarms": "Real alarms" + _PER,
+        "false_alarms": "False alarms" + _PER,
+        **_SHARES,
+    }
+
+    names: ClassNames
+    most_missed: float | None
+    accuracy: Paired
+
+    def method(self) -> list[str]:
+        method = [
+            "The items on which the models disagree were labelled in random order. The verdict is "
+            "a test by betting: however often you look, the chance that it ever names a model "
+            f"that is not the better is at most {stated_percent(1 - self.confidence)}. An item "
+            "with no label counts against either claim.",
+            _INTERVALS,
+        ]
+        if self.most_missed is not None:
+            method.append(
+                f"You assumed that at most {stated_percent(self.most_missed)} of the items that "
+                "neither model acts on are positive. Recall and F1 rest on that."
+            )
+        return method
+
+    def _gain(self, real: str, false: str) -> str:
+        return (
+            f"In every 1,000 items, {self.models[1]} finds about {real} {self.names.adjective} "
+            f"items than {self.models[0]}, and raises about {false} false alarms."
+        )
+
+
+@frozen
+class SpanComparisonResult(Compared):
+    """Two models that mark spans. Their alarms are spans, and are right or not by the `stage`.
+
+    `errors` are the wrong and the missed spans together, per 1,000 items.
+    """
+
+    _titles: ClassVar[dict[str, str]] = {
+        "errors": "Errors" + _PER,
+        "real_alarms": "Right spans" + _PER,
+        "false_alarms": "Wrong spans" + _PER,
+        **_SHARES,
+    }
+    _edges: ClassVar[dict[str, str]] = {**Compared._edges, "accuracy": "fewer errors"}
+
+    stage: str
+    errors: Paired
+
+    def method(self) -> list[str]:
+        return [
+            f"A span is right when {STAGES[self.stage]}. Errors are the wrong "
+            "and the missed spans together. Counts are per 1,000 items.",
+            "Items were drawn at random within strata, most of them where the models differ. The "
+            "verdict resamples whole items, with bounds wide enough for looking at any time.",
+            _INTERVALS,
+        ]
+
+    def _gain(self, real: str, false: str) -> str:
+        return (
+            f"In every 1,000 items, {self.models[1]} marks about {real} right spans than "
+            f"{self.models[0]}, and about {false} wrong ones."
+        )
+
+
+@frozen
+class ComparisonAdvice(Advice):
+    """Whether more labels can show which model is better."""
+
+    def method(self) -> list[str]:
+        return [
+            "The next labels are played out many times, at rates of positives that fit those so "
+            "far. The chances are a forecast and no promise."
+        ]
+
+
+def verdict_on(better: int | None) -> Verdict:
+    """The verdict on the claim that the second model is better, given which one is."""
+    return Verdict.UNDECIDED if better is None else (Verdict.NOT_MET, Verdict.MET)[better]
+
+
+def contradiction(most_missed: float | None, found: float) -> list[str]:
+    """A note if the labels go against what the user assumed."""
+    if most_missed is None or found <= most_missed:
+        return []
+    return [
+        f"About {percent(found)} of the items that neither model acts on seem positive, more than "
+        f"the {stated_percent(most_missed)} that you assumed, so the assumption is set aside."
+    ]
+
+
+def _number(value: float, sign: str = "") -> str:
+    digits = (
+        0
+        if abs(value) >= 100
+        else 1
+        if abs(value) >= 1 or not value
+        else 2
+        if abs(value) >= 0.1
+        else 3
+    )
+    return f"{value:{sign},.{digits}f}"
+
+
+def _more(difference: float) -> str:
+    return f"{_number(abs(difference))} {'fewer' if difference < 0 else 'more'}"
+
+
+def _figures(estimate: Estimate, scale: float, sign: str) -> str:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return str(estimate)
+    parts = (estimate.value, estimate.low, estimate.high)
+    return "{} ({} to {})".format(*(_number(scale * part, sign) for part in parts))

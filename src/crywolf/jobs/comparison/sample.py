@@ -1,0 +1,253 @@
+"""A comparison's labels so far: the verdict that they give, and a forecast of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crywolf.jobs.audit.question import MOST_LABELS
+from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, POSITIVE, UNKNOWN, Test
+from crywolf.jobs.groups import design_effect, firsts, share_of_firsts
+from crywolf.jobs.rounds import shared_out
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.stratified import BayesianBootstrap, Stratum, ratio
+
+RINGS = 5
+STRATA = NEITHER + RINGS
+"""The three cells in which a model acts, then the rest in rings around the thresholds."""
+
+_FUTURES = 200
+_PROBABLE = 0.7
+_STILL_LEADS = 0.02
+_FOR_MEASURING = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How labels are shared out. A lot is all the disagreements, or one of the other strata."""
+
+    test: Test
+    sizes: Ints
+    measure_all: bool
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Agreed items move the verdict only as far as one model raises more alarms."""
+        sizes, test = self.sizes, self.test
+        disagreed = max(sizes[:BOTH].sum(), 1)
+        uneven = (abs(sizes[ONLY_A] - sizes[ONLY_B]) / disagreed) ** (2 / 3)
+        both = max(min(uneven, sizes[BOTH] / disagreed), 0.1) if test.needs_agreed else 0
+        neither = 0.0
+        if test.by == "f1":
+            neither = max(0.6 * uneven if test.most_missed is None else 0, 0.1)
+        if self.measure_all:
+            both, neither = max(both, _FOR_MEASURING), max(neither, 2 * _FOR_MEASURING)
+        spread = np.sqrt(sizes[NEITHER:])
+        return np.array([1, both, *(neither * spread / max(spread.sum(), 1))])
+
+    def lots(self, counts: Ints) -> Ints:
+        """Counts by stratum as counts by lot."""
+        return np.append(counts[:BOTH].sum(), counts[BOTH:])
+
+    def available(self, drawn: Ints) -> int:
+        return int(self.lots(self.sizes - drawn)[self.weights > 0].sum())
+
+    def shares(self, drawn: Ints, number: int) -> Ints:
+        """How many of the next `number` draws each lot gets."""
+        return shared_out(self.weights, self.lots(drawn), self.lots(self.sizes - drawn), number)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedSample:
+    """An entry for each drawn item, by rising random number.
+
+    Every item of a stratum with a number under its depth is here.
+    """
+
+    design: Design
+    strata: Ints
+    numbers: Floats
+    labels: Ints
+    depths: Floats
+    groups: Ints | None = None
+
+    def design_effect(self) -> float:
+        """How many of the labelled items are worth one independent item."""
+        seen = self.labels != UNKNOWN
+        groups = None if self.groups is None else self.groups[seen]
+        # On a disagreement, what counts is which model was right.
+        right = self.labels[seen] ^ (self.strata[seen] == ONLY_A)
+        return design_effect(right[:, None] * 1.0, np.maximum(self.strata[seen], ONLY_B), groups)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """By stratum and label."""
+        return self._counts_below(np.inf)
+
+    @cached_property
+    def better(self) -> int | None:
+        """0 for A and 1 for B, if the test has shown it at any point along the disagreements."""
+        test = self.design.test
+        alarms = self._counts_below(self.depths[:NEITHER].min())[:NEITHER]
+        others = self._counts_below(self.depths[NEITHER:].min())[NEITHER:].sum(0, keepdims=True)
+        rows = (self.strata < BOTH) & (self.numbers < self.depths[:BOTH].min())
+        steps = np.eye(6)[3 * self.strata[rows] + self.labels[rows]].reshape(-1, 2, 3)
+        bounds = test.break_even(alarms * 1.0, others * 1.0)
+        shown = test.lead(steps.cumsum(axis=0), *bounds).max(axis=0, initial=0) >= 1
+        if self.groups is not None:  # The first items of the groups must show it by themselves.
+            apart = steps[firsts(self.groups[rows])].cumsum(axis=0)
+            shown &= test.lead(apart, *bounds).max(axis=0, initial=0) >= 1
+        # Withdrawing a verdict that later labels have undone can only remove errors.
+        shown &= test.lead(steps.sum(axis=0) * [1, 1, 0], *bounds) >= _STILL_LEADS
+        return int(shown[1]) if shown.sum() == 1 else None
+
+    def chance(self, more: int) -> float:
+        """The chance of a verdict after so many more labels, if rates are as they seem so far."""
+        design, rng = self.design, np.random.default_rng(0)
+        sizes, drawn = design.sizes, self.counts.sum(axis=1)
+        lots, left = design.shares(drawn, more), sizes - drawn
+        of_b = round(lots[0] * left[ONLY_B] / max(left[:BOTH].sum(), 1))
+        added = np.array([lots[0] - of_b, of_b, *lots[1:]])
+        negatives, positives, unknown = self.counts.T
+        # Where neither model acts, positives are presumably rare.
+        prior = np.where(np.arange(STRATA) < NEITHER, 0.5, 0.05)
+        rates = rng.beta(positives + prior, negatives + 1 - prior, (_FUTURES, STRATA))
+        skips = np.round(added * unknown.sum() / (drawn.sum() + 10)).astype(int)
+        found = rng.binomial(added - skips, rates)
+        future = self.counts + np.stack([added - skips - found, found, skips + 0 * found], axis=-1)
+        depths = np.where(sizes > 0, (drawn + added) / np.maximum(sizes, 1), 1.0)
+        alarms = _thinned(future[:, :NEITHER], depths[:NEITHER])
+        others = _thinned(future[:, NEITHER:], depths[NEITHER:]).sum(axis=1, keepdims=True)
+        groups = None if self.groups is None else self.groups[self.strata < BOTH]
+        apart = share_of_firsts(groups, (drawn + added)[:BOTH].sum())
+        leads = design.test.lead(future[:, :BOTH] * apart, *design.test.break_even(alarms, others))
+        return float(np.mean(leads.max(axis=-1) >= 1))
+
+    def labels_needed(self) -> int | None:
+        """About how many more labels would probably bring a verdict; None if no number would."""
+        most = min(self.design.available(self.counts.sum(axis=1)), MOST_LABELS)
+        more = 10.0
+        while self.chance(min(round(more), most)) < _PROBABLE:
+            if more >= most:
+                return None
+            more *= 1.4
+        return min(int(float(f"{more:.2g}")), most) or None
+
+    @property
+    def unknown(self) -> int:
+        return int(self.counts[:, UNKNOWN].sum())
+
+    def _counts_below(self, depth: float) -> Ints:
+        kinds = (3 * self.strata + self.labels)[self.numbers < depth]
+        return np.bincount(kinds, minlength=3 * STRATA).reshape(STRATA, 3)
+
+
+def _thinned(counts: Ints, depths: Floats) -> Floats:
+    """What is left of the strata's counts when all are cut back to one plain sample."""
+    thinned: Floats = counts * (depths.min() / np.maximum(depths, 1e-12))[:, None]
+    return thinned
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One measure of model A, of model B, and B's minus A's on the same items."""
+
+    a: Estimate
+    b: Estimate
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Confusion:
+    real: Floats
+    false: Floats
+    missed: Floats
+    items: Floats
+
+
+FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
+    "accuracy": lambda c: 1 - ratio(c.false + c.missed, c.items),
+    "real_alarms": lambda c: 1000 * ratio(c.real, c.items),
+    "false_alarms": lambda c: 1000 * ratio(c.false, c.items),
+    "precision": lambda c: ratio(c.real, c.real + c.false),
+    "recall": lambda c: ratio(c.real, c.real + c.missed),
+    "f1": lambda c: ratio(2 * c.real, 2 * c.real + c.false + c.missed),
+}
+# The last cell whose labels a measure needs: for the difference, and for a model on its own.
+_NEEDS = {
+    "accuracy": (ONLY_B, NEITHER),
+    "real_alarms": (ONLY_B, BOTH),
+    "false_alarms": (ONLY_B, BOTH),
+    "precision": (BOTH, BOTH),
+    "recall": (NEITHER, NEITHER),
+    "f1": (NEITHER, NEITHER),
+}
+
+
+class PairedMeasures:
+    """Totals are the negatives and then the positives of each of the four cells."""
+
+    def __init__(self, sample: PairedSample) -> None:
+        self._counts, self._design = sample.counts, sample.design
+        strata = []
+        for stratum, counts in enumerate(sample.counts):
+            kinds = np.eye(8).reshape(4, 2, 8)[min(stratum, NEITHER)]
+            seen = np.repeat(kinds, counts[:UNKNOWN], axis=0)
+            strata.append(Stratum(sample.design.sizes[stratum], seen, counts[UNKNOWN], kinds))
+        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
+        risk = (1 - self._design.test.confidence) * (1 if self._design.measure_all else 0.5)
+        self._resampled = BayesianBootstrap(strata, 1 - risk, sample.design_effect())
+
+    def all(self) -> dict[str, Paired]:
+        return {
+            name: Paired(*(self._estimate(name, signs) for signs in ((1, 0), (0, 1), (-1, 1))))
+            for name in FORMULAS
+        }
+
+    @property
+    def missed_share(self) -> float:
+        """The share of positives where neither model acts; 0 until that has been sampled."""
+        negatives, positives = self._resampled.totals[-2:]
+        return 0.0 if self._unsampled(NEITHER) else float(ratio(positives, negatives + positives))
+
+    def _estimate(self, name: str, signs: tuple[int, int]) -> Estimate:
+        models = [model for model in (ONLY_A, ONLY_B) if signs[model]]
+        if reason := self._unsampled(_NEEDS[name][len(models) == 1]) or self._empty(name, models):
+            return Estimate.undefined(reason)
+        formula = FORMULAS[name]
+        return self._resampled.estimate(
+            lambda t: np.sum([signs[m] * formula(self._confusion(t, m)) for m in models], axis=0)
+        )
+
+    def _confusion(self, totals: Floats, model: int) -> Confusion:
+        negatives, positives = totals[0::2], totals[1::2]
+        by_both, most = positives[NEITHER], self._design.test.most_missed
+        if most is not None and self.missed_share <= most:
+            by_both = np.minimum(by_both, most * (negatives[NEITHER] + by_both))
+        return Confusion(
+            real=positives[model] + positives[BOTH],
+            false=negatives[model] + negatives[BOTH],
+            missed=positives[1 - model] + by_both,
+            items=totals.sum(axis=0),
+        )
+
+    def _unsampled(self, last: int) -> str | None:
+        design = self._design
+        lacking = (design.lots(self._counts[:, :UNKNOWN].sum(axis=1)) == 0) & (
+            design.lots(design.sizes) > 0
+        )
+        if lacking[0]:
+            return "no disagreement has a label yet"
+        if lacking[1 : None if last == NEITHER else last].any():
+            return "it needs labels where the models agree"
+        return None
+
+    def _empty(self, name: str, models: list[int]) -> str | None:
+        sizes = self._design.sizes
+        if name == "precision" and not (sizes[models] + sizes[BOTH]).all():
+            return "a model acts on no item"
+        if name in ("recall", "f1") and not self._counts[:, POSITIVE].any():
+            return "no positive has been found"
+        return None

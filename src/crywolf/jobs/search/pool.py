@@ -1,0 +1,132 @@
+"""The items of a search, in an order that does not depend on how they arrived."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crywolf.data.features import Features, number_array
+from crywolf.data.hashing import keyed_hash
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.search.embeddings import embed
+from crywolf.jobs.search.plan import Plan
+from crywolf.learn.features import require_learnable
+from crywolf.results.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from crywolf.jobs.search.views import View
+
+
+class Pool:
+    """Rows are shuffled by id, so a file that is sorted by label cannot break ties in its favour.
+
+    `vectors` are the texts' embeddings, where the caller already has them.
+    """
+
+    def __init__(self, features: Features, plan: Plan, vectors: object = None) -> None:
+        require_learnable(features)
+        ids = features.items.cast(str)
+        order = np.argsort(keyed_hash(ids, seed=0, purpose="search order"))
+        self.features, self._plan = features.take(order, ""), plan
+        self.ids: list[str] = ids.gather(order).to_list()
+        self._row_of = {item: row for row, item in enumerate(self.ids)}
+        self.given_vectors = None if vectors is None else _one_each(vectors, len(order))[order]
+        _require_texts(self.features, plan)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def under(self, plan: Plan) -> "Pool":
+        """This pool with the features that it has built, if they suit `plan`."""
+        same = (plan.hints, plan.embeddings) == (self._plan.hints, self._plan.embeddings)
+        return self if same else Pool(self.features, plan, self.given_vectors)
+
+    def rows(self, items: Sequence[str]) -> Ints:
+        if strays := [item for item in items if item not in self._row_of]:
+            raise CrywolfError(
+                f"The pool has no item {listing(strays)}, so nothing was recorded.",
+                "Use the ids that ask() returns: those of the item column, or else positions.",
+            )
+        return np.array([self._row_of[item] for item in items], dtype=np.intp)
+
+    def as_given(self, rows: Ints) -> NDArray[Any]:
+        """Ids as text, or as whole numbers where they are positions."""
+        return self.features.items.gather(rows).to_numpy().copy()
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [] if self.features.texts is None else self.features.texts.to_list()
+
+    @cached_property
+    def vectors(self) -> Floats | None:
+        if self.given_vectors is not None or self._plan.embeddings is None:
+            return self.given_vectors
+        return embed(self.texts, self._plan.embeddings)
+
+    @cached_property
+    def matrix(self) -> Any:
+        """What the user's own model learns from."""
+        from crywolf.learn.features import encode
+
+        return encode(self.features)[0] if self.vectors is None else self.vectors
+
+    @cached_property
+    def views(self) -> "list[View]":
+        # Reading off a result should not cost the loading of SciPy.
+        from crywolf.jobs.search.views import embedding_view, number_view, word_view
+        from crywolf.learn.features import encode
+
+        hints, model, texts = self._plan.hints, self._plan.embeddings, self.features.texts
+        views: list[View] = [] if texts is None else [word_view(texts, hints)]
+        if self.vectors is not None:
+            hinted = embed(hints, model) if hints and model else self.vectors[:0]
+            views.append(embedding_view(self.vectors, hinted))
+        if self.features.numbers is not None:
+            views.append(number_view(encode(replace(self.features, texts=None))[0]))
+        return views
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(keyed_hash(self.ids, seed=0).tobytes())
+        for text in self.texts:
+            digest.update(text.encode() + b"\0")
+        numbers = self.features.numbers
+        if hasattr(numbers, "tocsr"):
+            numbers = np.concatenate([numbers.data, numbers.indices, numbers.indptr])
+        if numbers is not None:
+            digest.update(np.nan_to_num(numbers.astype("<f8"), nan=np.inf).tobytes())
+        return digest.hexdigest()
+
+
+def _one_each(vectors: object, size: int) -> Floats:
+    array: Floats = number_array(vectors, "the vectors").astype(np.float32)
+    if len(array) != size or np.isnan(array).any():
+        raise CrywolfError(
+            f"The pool has {size:,} items, and there are "
+            f"{int((~np.isnan(array).any(axis=1)).sum()):,} vectors without gaps.",
+            "Give a whole vector for each item, in the same order.",
+        )
+    return array
+
+
+def _require_texts(features: Features, plan: Plan) -> None:
+    if features.texts is None:
+        if plan.hints or plan.embeddings:
+            raise CrywolfError(
+                "Keywords, examples and embeddings are for texts, and these items have none.",
+                f"Name a column of texts with {option('use')}.",
+            )
+        return
+    if not (features.texts.str.strip_chars() != "").any() and features.numbers is None:
+        raise CrywolfError("Every text is empty.", f"Name the right column with {option('use')}.")
+    words = [word for keyword in plan.keywords for word in keyword.lower().split()]
+    lowered = features.texts.str.to_lowercase() if words and not plan.embeddings else None
+    if lowered is not None and not lowered.str.contains_any(words).any():
+        raise CrywolfError(
+            f"No text holds any of the keywords {listing(plan.keywords)}.",
+            "Check their spelling, or start without them.",
+        )

@@ -1,0 +1,1 @@
+"""Audits and comparisons of models that mark spans in texts."""

@@ -1,0 +1,437 @@
+"""Precision, recall and F1 at each stage of an extraction, with items as the unit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+
+from crywolf.data.roles import Columns
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.audit.question import MOST_LABELS, finite_score
+from crywolf.jobs.audit.results import verdict_in_words
+from crywolf.jobs.groups import design_effect
+from crywolf.jobs.saving import Saved, opened
+from crywolf.jobs.spans.matching import STAGES, Tally, read_stage
+from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
+from crywolf.jobs.spans.rounds import (
+    Seen,
+    SpanAdvice,
+    SpanRounds,
+    Watched,
+    labels_to_shrink,
+    rounded_labels,
+    watched,
+)
+from crywolf.metrics.goal import Goal, check_confidence, whole_number
+from crywolf.results import Estimate, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.words import counted, per_hundred, stated_percent
+from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, ratio
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+_AT = {name: at for at, name in enumerate(Tally._fields)}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The share of the model's finds that pass a stage, and of the correct ones that it finds."""
+
+    precision: Estimate
+    recall: Estimate
+    f1: Estimate
+
+
+class StageMeasures:
+    """`typical` is the number of spans in the item of a predicted span, by stratum."""
+
+    def __init__(self, sizes: Ints, typical: Floats, seen: Seen, confidence: float) -> None:
+        self.seen, rows = seen, seen.tallies[:, 0]
+        self._unsampled = (sizes > 0) & (np.bincount(seen.strata, minlength=len(sizes)) == 0)
+        self._flagged = sizes[:FLAGGED].any()
+        correct, hits = rows[:, _AT["correct"]], rows[:, _AT["span_overlap"] :]
+        self._positives = correct.any()
+        usual = max(float(ratio(correct @ correct, correct.sum())), 1)
+        strata = [
+            Stratum(
+                size,
+                rows[seen.strata == at],
+                seen.unknown[at],
+                _extremes(k, max(usual, k)),
+                _all_missed(k, seen.hidden[at]),
+            )
+            for at, (size, k) in enumerate(zip(sizes, typical, strict=True))
+            if size
+        ]
+        # New items may be of a kind that the pool lacks: flagged, or not.
+        strata += [Stratum(0, rows[:0], 0, _extremes(spans, usual)) for spans in (0, 1)]
+        errors = [rows[:, [_AT[name]]] - hits for name in ("predicted", "correct")]
+        self.design_effect = design_effect(np.hstack([rows, *errors]), seen.strata, seen.groups)
+        self._resampled = BayesianBootstrap(strata, confidence, self.design_effect)
+
+    def stage(self, hits: str, lacking: str | None = None) -> Stage:
+        """`hits` is a field of `Tally`. `lacking` is why the stage cannot be measured, if so."""
+        each = self._measures(hits).values()
+        return Stage(*(self._estimate(measure, lacking or reason) for measure, reason in each))
+
+    def watched(
+        self, hits: str, name: str, risks: tuple[float, float], budget: int
+    ) -> Watched | None:
+        """A stage's precision or recall for a verdict; None while it is unknown."""
+        measure, reason = self._measures(hits)[name]
+        labels = len(self.seen.strata)
+        return None if reason else watched(self._resampled, measure, risks, labels, budget)
+
+    def link_accuracy(self, lacking: str | None) -> Estimate:
+        """Of the predicted spans that overlap a correct one, the share with its link too."""
+        unmatched = None if self._resampled.totals[_AT["span_overlap"]] else "no span is right"
+        reason = lacking or self._unseen(FLAGGED) or unmatched
+        return self._estimate(_share(["link_overlap"], ["span_overlap"]), reason)
+
+    def _measures(self, hits: str) -> dict[str, tuple[Measure, str | None]]:
+        """Each measure of a stage, and why it cannot be estimated, if so."""
+        guesses, truths = ("flagged", "positive") if hits == "found" else ("predicted", "correct")
+        unflagged = None if self._flagged else "the model predicts no span"
+        unseen = self._unseen(None) or (None if self._positives else "no span has been marked")
+        return {
+            "precision": (_share([hits], [guesses]), unflagged or self._unseen(FLAGGED)),
+            "recall": (_share([hits], [truths]), unseen),
+            "f1": (_share([hits, hits], [guesses, truths]), unseen),
+        }
+
+    def _unseen(self, strata: int | None) -> str | None:
+        if self._unsampled[:FLAGGED].any():
+            return "too few items with predicted spans have an answer"
+        if self._unsampled[:strata].any():
+            return "too few items without predicted spans have an answer"
+        return None
+
+    def _estimate(self, measure: Measure, reason: str | None) -> Estimate:
+        return Estimate.undefined(reason) if reason else self._resampled.estimate(measure)
+
+
+def _share(tops: list[str], bottoms: list[str]) -> Measure:
+    top, bottom = [_AT[name] for name in tops], [_AT[name] for name in bottoms]
+    return lambda totals: np.clip(ratio(totals[top].sum(0), totals[bottom].sum(0)), 0, 1)
+
+
+def _all_missed(predicted: float, correct: float) -> Floats:
+    flagged = predicted > 0
+    return np.array(Tally(flagged, 1, flagged, predicted, correct, 0, 0, 0, 0), dtype=float)
+
+
+def _extremes(predicted: float, correct: float) -> Floats:
+    """Items with no correct span, with all missed, with only the links wrong, and all right."""
+    flagged, k = predicted > 0, predicted
+    return np.array(
+        [
+            Tally(flagged, 0, 0, k, 0, 0, 0, 0, 0),
+            _all_missed(k, correct),
+            Tally(flagged, flagged, flagged, k, k, k, k, 0, 0),
+            Tally(flagged, flagged, flagged, k, k, k, k, k, k),
+        ],
+        dtype=float,
+    )
+
+
+@frozen
+class ExtractionResult(Result):
+    """Each stage has estimates `precision`, `recall` and `f1`.
+
+    `item` counts items that have any span, and the other stages count spans. A link is right only
+    if its span is. `link_accuracy` is the share of right links among the overlapping spans.
+    `verdict` is on the `goal` at the `stage`, and is `undecided` where there is no goal.
+    """
+
+    title: ClassVar[str] = "Spans and links"
+
+    model: str = "the model"
+    goal: Goal | None
+    stage: str
+    verdict: Verdict
+    labels_needed: int | None
+    item: Stage
+    span_overlap: Stage
+    span_exact: Stage
+    link_overlap: Stage
+    link_exact: Stage
+    link_accuracy: Estimate
+    linked: bool
+    threshold: float | None
+    confidence: float
+    items: int
+    spans: int
+    labels: int
+    reused: int
+    repairs: dict[str, int]
+
+    def sentences(self) -> list[str]:
+        exact, overlap = self.span_exact, self.span_overlap
+        sentences = [] if self.goal is None else self._answer(self.goal)
+        if exact.precision.value is None or overlap.precision.value is None:
+            sentences.append(
+                f"The precision of {self.model} is unknown, because {exact.precision.reason}."
+            )
+        else:
+            sentences.append(
+                f"Of every 100 spans that {self.model} predicts, about "
+                f"{per_hundred(exact.precision.value)} are exactly right, and "
+                f"{per_hundred(overlap.precision.value)} at least overlap a correct one."
+            )
+        recall = exact.recall
+        if recall.value is not None and recall.low is not None and recall.high is not None:
+            sentences.append(
+                f"Of every 100 correct spans, it finds between {per_hundred(recall.low)} and "
+                f"{per_hundred(recall.high)} exactly; the best estimate is "
+                f"{per_hundred(recall.value)}."
+            )
+        if self.link_accuracy.value is not None:
+            sentences.append(
+                f"Where a span overlaps a correct one, about "
+                f"{per_hundred(self.link_accuracy.value)} links in 100 are right."
+            )
+        reused = f", {self.reused:,} of them reused" if self.reused else ""
+        sentences.append(
+            f"This rests on answers for {self.labels:,} of {counted(self.items, 'item')}{reused}."
+        )
+        return sentences
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [title, *(_cell(each) for each in (stage.precision, stage.recall, stage.f1))]
+            for title, stage in self._stages().items()
+        ]
+        heading = f"Each stage, with {stated_percent(self.confidence)} intervals"
+        return [Table(heading, ["Stage", "Precision", "Recall", "F1"], rows)]
+
+    def method(self) -> list[str]:
+        verdict = (
+            "The verdict uses bounds that are wider than the intervals, to allow for looking at "
+            "any time and stopping at will."
+        )
+        return [
+            *([verdict] if self.goal else []),
+            "Items were drawn at random within strata, and each stands for its share of its "
+            "stratum. A predicted span is paired with at most one correct span, and the reverse.",
+            "The intervals are for new items from the same source. They resample whole items, "
+            "since the spans of one text tend to be right or wrong together, and each end allows "
+            "for one more item that goes against it. That item may be as full of spans as the "
+            "notes say, going by the fullest in the predictions and the answers.",
+        ]
+
+    def chart(self) -> Chart:
+        """Precision and recall at each stage, with their intervals."""
+        from crywolf.charts.intervals import stages_chart
+
+        stages = self._stages().items()
+        return stages_chart({t: s.precision for t, s in stages}, {t: s.recall for t, s in stages})
+
+    def _answer(self, goal: Goal) -> list[str]:
+        return [
+            *verdict_in_words(self.verdict, goal, self.model, self.labels, self.labels_needed),
+            f"For the goal, a span is right when {STAGES[self.stage]}.",
+        ]
+
+    def _stages(self) -> dict[str, Stage]:
+        spans = {"Span overlaps": self.span_overlap, "Span exact": self.span_exact}
+        links = {"Overlaps, link right": self.link_overlap, "Exact, link right": self.link_exact}
+        return {"Item found": self.item, **spans, **(links if self.linked else {})}
+
+
+def _cell(estimate: Estimate) -> str:
+    return "unknown" if estimate.value is None else estimate.as_percent()
+
+
+_SEARCHING = {(False, False): 0.5, (True, False): 0.5, (True, True): 0.65, (False, True): 0.75}
+"""The most that goes to items with no span, by whether precision and recall have floors."""
+
+
+class Extraction(SpanRounds):
+    """A planned sample of texts, to measure a model's spans and links or hold them to a goal.
+
+    Args:
+        predictions: A table with a row for each span: item, start, end, and perhaps link, score
+            and text. A row with no start and end gives a score to an item with no span.
+        items: Every item of the pool, with its text: a table, or a mapping from id to text.
+        precision, recall: Floors for a verdict. `ask` goes empty once there is one.
+        stage: When a span counts as right for the verdict: "span_exact", "span_overlap",
+            "link_exact" or "link_overlap".
+        threshold: The model acts on the spans that score at least this. By default, on all.
+        only_precision: Ask only about items in which the model predicts a span.
+        known: Answers already paid for: earlier extractions or span comparisons, or whatever
+            `tell` takes alone.
+        columns, item_columns: Names for the columns of `predictions`, and of `items`.
+        budget, confidence, seed, likely: As in `Audit`. The budget counts items.
+    """
+
+    _kind = "extraction"
+
+    def __init__(
+        self,
+        predictions: object,
+        items: object,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        stage: str = "span_exact",
+        threshold: float | None = None,
+        confidence: float = 0.95,
+        budget: int = 400,
+        seed: int = 0,
+        only_precision: bool = False,
+        known: object = None,
+        likely: Mapping[str, object] | None = None,
+        columns: Columns | None = None,
+        item_columns: Columns | None = None,
+    ) -> None:
+        check_confidence(confidence)
+        has_goal = precision is not None or recall is not None
+        self._goal = Goal(precision, recall, float(confidence)) if has_goal else None
+        self._floors = {n: float(f) for n, f in self._goal.floors().items()} if self._goal else {}
+        if only_precision and recall is not None:
+            raise CrywolfError(
+                "An audit of precision alone never looks for missed spans.",
+                f"Leave out {option('only_precision')}, or the floor on recall.",
+            )
+        self._stage, self._confidence = read_stage(stage), float(confidence)
+        self._threshold = None if threshold is None else finite_score("threshold", threshold)
+        budget = whole_number("budget", budget, least=1, most=MOST_LABELS)
+        seed = whole_number("seed", seed, least=0)
+        spans = SpanPool(
+            [(predictions, self._threshold)],
+            items,
+            seed=seed,
+            likely=likely,
+            columns=columns,
+            item_columns=item_columns,
+        )
+        spans.require_links(self._stage)
+        codes = spans.codes(budget)
+        self._typical = typical(codes, spans.counts, spans.strata)
+        settings = self._floors | {
+            **{"stage": self._stage, "threshold": self._threshold, "confidence": self._confidence},
+            **{"budget": budget, "seed": seed, "only_precision": bool(only_precision)},
+        }
+        searching = 0 if only_precision else _SEARCHING[precision is not None, recall is not None]
+        weights = spans.weights(codes, searching)
+        super().__init__(spans, codes, weights, settings, known)
+
+    def decision(self) -> ExtractionResult:
+        """The verdict so far, and each stage's measures. Look as often as you like."""
+        measures, spans = self._measures(), self._spans
+        item = measures.stage("found")
+        notes, unlinked = self._notes(measures.seen, item.recall), None
+        if not spans.models[0].has_links:
+            unlinked = "the model gives no links"
+        elif not measures.seen.linked:
+            unlinked = "no marked span has a link"
+            notes.append(f"The links are not measured, because {unlinked}.")
+        if item.recall.reason:
+            notes.append(f"Recall is unknown, because {item.recall.reason}.")
+        verdict, needed = self._verdict(measures)
+        return ExtractionResult(
+            goal=self._goal,
+            stage=self._stage,
+            verdict=verdict,
+            labels_needed=needed,
+            item=item,
+            span_overlap=measures.stage("span_overlap"),
+            span_exact=measures.stage("span_exact"),
+            link_overlap=measures.stage("link_overlap", unlinked),
+            link_exact=measures.stage("link_exact", unlinked),
+            link_accuracy=measures.link_accuracy(unlinked),
+            linked=unlinked is None,
+            threshold=self._threshold,
+            confidence=self._confidence,
+            items=len(self._pool),
+            spans=int(spans.counts.sum()),
+            labels=len(measures.seen.strata),
+            reused=sum(draw.reused for draw in self._ledger.draws),
+            repairs=dict(self._repairs),
+            notes=tuple(notes),
+            inputs=spans.inputs,
+        )
+
+    def estimate(self) -> ExtractionResult:
+        """The same result as `decision`."""
+        return self.decision()
+
+    def advice(self, *, price: float | None = None) -> SpanAdvice:
+        """How many more answers would bring a verdict, and their cost at this `price`.
+
+        With no goal, how many would halve the intervals.
+        """
+        measures = self._measures()
+        if self._goal is None:
+            more = labels_to_shrink(1 / 4, len(measures.seen.strata), measures.design_effect)
+            needed = rounded_labels(more, self._unanswered) if more else None
+            return self._advice("halve the interval of precision", needed, price)
+        verdict, needed = self._verdict(measures)
+        aim = "settle the verdict" if verdict is Verdict.UNDECIDED else "change the verdict"
+        return self._advice(aim, needed, price)
+
+    @classmethod
+    def load(
+        cls,
+        saved: Saved,
+        predictions: object,
+        items: object,
+        *,
+        likely: Mapping[str, object] | None = None,
+        columns: Columns | None = None,
+        item_columns: Columns | None = None,
+    ) -> Self:
+        """Resume a saved extraction exactly, given the same inputs in any row order."""
+        state = opened(cls._kind, saved)
+        if set(state["heuristics"]) != set(map(str, likely or ())):
+            raise CrywolfError(
+                f"It was made with the heuristics [{listing(state['heuristics'])}].",
+                "Pass the same ones as likely=.",
+            )
+        given = {"likely": likely, "columns": columns, "item_columns": item_columns}
+        loaded = cls(predictions, items, **(state["settings"] | given))
+        loaded._resume(state)
+        return loaded
+
+    def _measures(self) -> StageMeasures:
+        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
+        risk = (1 - self._confidence) * (0.5 if self._goal else 1)
+        return StageMeasures(self._sampler.sizes, self._typical, self._seen(), 1 - risk)
+
+    def _verdict(self, measures: StageMeasures) -> tuple[Verdict, int | None]:
+        """With the answers that would probably settle an undecided one.
+
+        A wrong `met` needs the bound of a floor that is really missed to fail, so each lower bound
+        has the whole risk. Any upper bound can bring a wrong `not_met`, so those share it.
+        """
+        if self._stage.startswith("link") and not measures.seen.linked:
+            return Verdict.UNDECIDED, None
+        risk, budget = 1 - self._confidence, self._given["budget"]
+        found: list[tuple[Watched, float]] = []
+        for name, floor in self._floors.items():
+            if each := measures.watched(
+                self._stage, name, (risk, risk / len(self._floors)), budget
+            ):
+                found.append((each, floor))
+        if any(each.side(floor) < 0 for each, floor in found):
+            return Verdict.NOT_MET, None
+        if not found or len(found) < len(self._floors):
+            return Verdict.UNDECIDED, None
+        if not (open_ := [(each, floor) for each, floor in found if not each.side(floor)]):
+            return Verdict.MET, None
+        under = [each.labels_needed(floor) for each, floor in open_ if each.value <= floor]
+        needed = min(under) if under else max(each.labels_needed(floor) for each, floor in open_)
+        return Verdict.UNDECIDED, rounded_labels(needed, self._unanswered)
+
+    def _goes_on(self) -> bool:
+        if not self._left or self._goal is None:
+            return self._left > 0
+        return self._verdict(self._measures())[0] is Verdict.UNDECIDED
+
+    def _reason(self, stratum: int) -> str:
+        return "predicted spans" if stratum < FLAGGED else "no predicted span"
