@@ -19,7 +19,7 @@ def test_a_tie_rarely_gets_a_winner_however_often_one_looks(name):
         # Labelling the pool in random order, with 25 looks on the way.
         steps = np.diff(np.geomspace(0.005, 1, 25), prepend=0)
         counts = rng.multinomial(pool, steps).T.cumsum(axis=0).reshape(-1, 4, 3) * 1.0
-        test = betting.Test(by, pool.reshape(4, 3).sum(axis=1), 0.95, None)
+        test = betting.BettingTest(by, pool.reshape(4, 3).sum(axis=1), 0.95, None)
         bounds = test.break_even(counts[:, :3], counts[:, 3:])
         wrong += (test.lead(counts[:, :2], *bounds) >= 1).any()
     assert_rarely_misses(wrong, runs)

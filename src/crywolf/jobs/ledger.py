@@ -1,12 +1,18 @@
-"""The record of an audit or a search: which items were drawn and why, and what was said of each."""
+"""The record of a job: which items were drawn and why, and what was said of each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from crywolf.errors import CrywolfError, listing
+from crywolf.results.arrays import Ints
 
 Answer = TypeVar("Answer")
+
+NEGATIVE, POSITIVE, SKIPPED, PENDING = range(4)
+"""The states of a drawn item. A tie is a skip, and a text with any span is positive."""
 
 
 @dataclass(frozen=True)
@@ -21,34 +27,80 @@ class Draw:
 
 
 class Ledger(Generic[Answer]):
-    """Draws in their order, and each rater's live answers. An answer of None is a skip."""
+    """Draws in their order, and each rater's live answers, of which None is a skip.
 
-    def __init__(self) -> None:
+    `known` has labels from elsewhere. The job's own raters overrule them.
+
+    >>> ledger = Ledger(budget=10, known={"a": True})
+    >>> ledger.enter(["a", "b"], strata=[0, 0], reasons=["random", "random"])
+    >>> ledger.items(PENDING)
+    ['b']
+    >>> ledger.tell(["a", "b"], [False, None], rater="ann")
+    >>> ledger.labels(), ledger.items(SKIPPED)
+    ({'a': False}, ['b'])
+    """
+
+    def __init__(self, budget: int, known: dict[str, Answer]) -> None:
+        self.budget, self.known = budget, known
         self.draws: list[Draw] = []
         self.answers: dict[str, dict[str, list[Answer | None]]] = {}
         self.rows: dict[str, int] = {}
+        self._states, self._batch = bytearray(), 0
+
+    @property
+    def states(self) -> Ints:
+        """The state of each draw."""
+        return np.array(self._states, dtype=np.intp)
+
+    @property
+    def reused(self) -> int:
+        return sum(draw.reused for draw in self.draws)
+
+    def items(self, state: int) -> list[str]:
+        return [self.draws[row].item for row in np.flatnonzero(self.states == state).tolist()]
+
+    def label(self, item: str) -> Answer | None:
+        """The majority of the raters, each with one vote; None if skipped, tied or unanswered."""
+        if item not in self.answers:
+            return self.known.get(item)
+        return majority([majority(ratings) for ratings in self.answers[item].values()])
+
+    def labels(self) -> dict[str, Answer]:
+        """Every settled label, of drawn items or not."""
+        labels = {item: self.label(item) for item in (*self.known, *self.answers)}
+        return {item: label for item, label in labels.items() if label is not None}
+
+    def begin_batch(self) -> None:
+        self._batch = self.draws[-1].batch + 1 if self.draws else 0
+
+    def enter(self, items: Sequence[str], strata: Sequence[int], reasons: Sequence[str]) -> None:
+        """Add these draws to the present batch."""
+        self.add(
+            Draw(item, stratum, self._batch, reason, item in self.known)
+            for item, stratum, reason in zip(items, strata, reasons, strict=True)
+        )
 
     def add(self, draws: Iterable[Draw]) -> None:
         for draw in draws:
             self.rows[draw.item] = len(self.draws)
             self.draws.append(draw)
+            self._states.append(self._state(draw.item))
 
-    def tell(self, items: Sequence[str], answers: Sequence[Answer | None], rater: str = "") -> None:
+    def tell(self, items: Sequence[str], answers: Sequence[Answer | None], rater: str) -> None:
         """Replace the rater's answers on these items. An item given twice has two ratings."""
         self.require_drawn(items)
-        told: dict[str, list[Answer | None]] = {}
-        for item, answer in zip(items, answers, strict=True):
-            told.setdefault(item, []).append(answer)
-        for item, ratings in told.items():
+        for item, ratings in by_item(items, answers).items():
             self.answers.setdefault(item, {})[rater] = ratings
+            self._states[self.rows[item]] = self._state(item)
 
-    def retract(self, items: Sequence[str], rater: str = "") -> None:
+    def retract(self, items: Sequence[str], rater: str) -> None:
         """Take back the rater's answers on these items, where there are any."""
         self.require_drawn(items)
         for item in items:
             self.answers.get(item, {}).pop(rater, None)
             if not self.answers.get(item):
                 self.answers.pop(item, None)
+            self._states[self.rows[item]] = self._state(item)
 
     def require_drawn(self, items: Sequence[str]) -> None:
         if strays := [item for item in items if item not in self.rows]:
@@ -58,17 +110,28 @@ class Ledger(Generic[Answer]):
                 "sample: pass them as known= when you create the audit.",
             )
 
-    def pending(self) -> list[str]:
-        """The items that were asked for and have neither an answer nor a skip."""
-        return [d.item for d in self.draws if not d.reused and d.item not in self.answers]
+    def _state(self, item: str) -> int:
+        if (label := self.label(item)) is not None:
+            return POSITIVE if label else NEGATIVE
+        return SKIPPED if item in self.answers else PENDING
 
-    def label(self, item: str) -> Answer | None:
-        """The majority of the raters, each with one vote; None if skipped, tied or unanswered."""
-        return majority([majority(ratings) for ratings in self.answers.get(item, {}).values()])
+
+def by_item(
+    items: Sequence[str], answers: Sequence[Answer | None]
+) -> dict[str, list[Answer | None]]:
+    """Each item's ratings."""
+    ratings: dict[str, list[Answer | None]] = {}
+    for item, answer in zip(items, answers, strict=True):
+        ratings.setdefault(item, []).append(answer)
+    return ratings
 
 
 def majority(ratings: Sequence[Answer | None]) -> Answer | None:
-    """The answer that more than half of those who answered gave."""
+    """The answer that more than half of those who answered gave.
+
+    >>> majority(["spam", None, "spam", "ok"]), majority(["spam", "ok"])
+    ('spam', None)
+    """
     if len(ratings) == 1:
         return ratings[0]
     votes = [rating for rating in ratings if rating is not None]

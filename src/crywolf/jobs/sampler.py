@@ -1,8 +1,15 @@
-"""Drawing from strata: always the undrawn items with the lowest random numbers."""
+"""Stratified sampling by permanent random numbers: always the undrawn items with the lowest.
+
+So a draw can be carried on, or repeated in another engine, and jobs with one seed share items.
+"""
 
 import numpy as np
 
 from crywolf.results.arrays import Bools, Floats, Ints
+
+_FIRST_LABELS = 4
+"""A stratum gets so many labels before any gets more, so that none is left unmeasured."""
+_RING_STEP = 4
 
 
 class Shelf:
@@ -99,10 +106,34 @@ class Sampler:
 def apportion(weights: Floats, drawn: Ints | Floats, left: Ints, number: int) -> Ints:
     """Share out `number` more draws, so that each stratum's total nears its share of `weights`.
 
-    Strata of weight zero get none. One draw at a time gives the same totals as many at once.
+    This is Webster's method, so one draw at a time gives the same totals as many at once. Strata
+    of weight zero get none.
+
+    >>> apportion(np.array([3.0, 1, 0]), drawn=np.array([0, 2, 0]), left=np.full(3, 50), number=10)
+    array([9, 1, 0])
     """
     room = np.where(weights > 0, np.minimum(left, number), 0)
     strata = np.repeat(np.arange(len(room)), room)
     within = np.arange(len(strata)) - (np.cumsum(room) - room)[strata]
     claims = weights[strata] / (drawn[strata] + within + 0.5)
     return np.bincount(strata[np.argsort(-claims, kind="stable")[:number]], minlength=len(room))
+
+
+def shared_out(weights: Floats, drawn: Ints, left: Ints, number: int) -> Ints:
+    """As `apportion`, after a few labels for every stratum that has any weight."""
+    lacking = np.clip(_FIRST_LABELS - drawn, 0, left)
+    first = apportion(np.sign(weights), drawn, lacking, number)
+    return first + apportion(weights, drawn + first, left - first, number - int(first.sum()))
+
+
+def rings(scores: Floats, alarms: int, most: int) -> Ints:
+    """Each item's ring, below `most`: stretches of the ranking that widen away from the alarms.
+
+    Tied scores stay together. Saved states depend on these rings, so they must not change.
+    """
+    ranks = alarms + max(alarms // 2, 25) * _RING_STEP ** np.arange(most - 1)
+    places = len(scores) - 1 - ranks[ranks < len(scores) / 2]
+    ring = np.full(len(scores), most - 1, dtype=np.uint8)
+    for number, edge in reversed(list(enumerate(np.sort(scores)[places]))):
+        ring[scores > edge] = number
+    return ring

@@ -1,59 +1,80 @@
-"""The saved form of every kind of audit: versioned JSON with a checksum.
+"""The saved form of every job: versioned JSON with a checksum, and never the pool itself.
 
-Every later version must open what this one saves, so add to a form only with a new `VERSION`.
+Every later release must open what this one saves. A change raises `VERSION`, and adds a step to
+`_MIGRATIONS` and a file of each kind to `tests/jobs/fixtures`.
 """
 
 import hashlib
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from crywolf.errors import CrywolfError
+from crywolf.jobs.design import Design
 
-Saved = Mapping[str, Any] | str | PathLike[str]
+D = TypeVar("D", bound=Design)
+SavedJob = Mapping[str, Any] | str | PathLike[str]
+"""What `to_dict` returned, or the file that `save` wrote."""
 
-VERSION = 1
-
-
-def sealed(kind: str, parts: Mapping[str, Any]) -> dict[str, Any]:
-    """Plain JSON data for `opened`. A changed label would look like any other, hence the check."""
-    state = json.loads(json.dumps({"format": f"crywolf {kind}", "version": VERSION, **parts}))
-    return {**state, "check": _checksum(state)}
+VERSION = 2
 
 
-def opened(kind: str, saved: Saved) -> Mapping[str, Any]:
-    """What `sealed` gave, or a file that holds it, once it is known to be unchanged."""
+@dataclass(frozen=True, kw_only=True)
+class Saved(Generic[D]):
+    """`pool` is a fingerprint. `form` and `state` are what the `Form` and the `Run` save."""
+
+    design: D
+    pool: str
+    form: Mapping[str, Any]
+    state: Mapping[str, Any]
+    budget: int | None
+    draws: list[Any]
+    answers: Mapping[str, Mapping[str, list[Any]]]
+    known: Mapping[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. A changed label would look like any other, hence the check."""
+        head = {"format": f"crywolf {self.design.kind}", "version": VERSION}
+        parts = json.loads(json.dumps({**head, **vars(self), "design": vars(self.design)}))
+        return {**parts, "check": _checksum(parts)}
+
+
+def opened(design: type[D], saved: SavedJob) -> Saved[D]:
+    """A saved job of this design and of any version, once it is known to be unchanged."""
+    kind = design.kind
     try:
-        state = dict(saved) if isinstance(saved, Mapping) else json.loads(_file(saved))
-        if state["format"] != f"crywolf {kind}":
-            raise damaged(kind)
-        if state["version"] > VERSION:
+        parts = dict(saved) if isinstance(saved, Mapping) else json.loads(_file(saved))
+        version = parts["version"]
+        if parts["format"] != f"crywolf {kind}":
+            raise ValueError(parts["format"])
+        if version > VERSION:
             raise CrywolfError(
-                f"The {kind} was saved in version {state['version']} of the format, and this "
-                f"crywolf reads version {VERSION}.",
+                f"The {kind} was saved in version {version} of the format, and this crywolf reads "
+                f"version {VERSION}.",
                 "Upgrade crywolf.",
             )
-        if state.pop("check") != _checksum(state):
-            raise damaged(kind)
+        # A search had no checksum in version 1.
+        if (kind, version) != ("search", 1) and parts.pop("check") != _checksum(parts):
+            raise ValueError(version)
+        del parts["format"], parts["version"]
+        for migration in _MIGRATIONS[int(version) - 1 :]:
+            parts = migration(kind, parts)
+        return Saved(**parts | {"design": design(**parts["design"])})
     except CrywolfError:
         raise
-    except (LookupError, TypeError, ValueError, RecursionError):
-        raise damaged(kind) from None
-    return dict(state)
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        raise CrywolfError(
+            f"This is not a saved {kind}, or it has been damaged or edited.",
+            "Pass a file that save wrote, or what to_dict returned. To correct a label, use tell.",
+        ) from None
 
 
-def damaged(kind: str) -> CrywolfError:
-    return CrywolfError(
-        f"This is not a saved {kind}, or it has been damaged or edited.",
-        "Pass a file that save wrote, or what to_dict returned. To correct a label, use tell.",
-    )
-
-
-def _checksum(state: Mapping[str, Any]) -> str:
+def _checksum(parts: Mapping[str, Any]) -> str:
     # Other programs may reorder the keys, and write 1.0 as 1.
-    plain = json.loads(json.dumps(state), parse_int=float)
+    plain = json.loads(json.dumps(parts), parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -62,3 +83,43 @@ def _file(path: str | PathLike[str]) -> bytes:
         return Path(path).expanduser().read_bytes()
     except OSError as error:
         raise CrywolfError(f"Cannot read {path}: {error.strerror}.", "Check its name.") from None
+
+
+def _from_version_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
+    """Each kind had keys of its own."""
+    if kind == "search":
+        old = _checked_search(old)
+    new = {key: old.pop(key) for key in ("pool", "budget", "draws", "answers", "known")}
+    options = (
+        old.pop("question") | {"seed": old.pop("seed")} if kind == "audit" else old.pop("settings")
+    )
+    form = old.pop("classes") if "classes" in old else {"repairs": old.pop("repairs")}
+    return new | {"design": {"budget": new["budget"], **options}, "form": form, "state": old}
+
+
+def _checked_search(old: dict[str, Any]) -> dict[str, Any]:
+    """With no checksum, all that can be checked is that the parts fit together."""
+    picks, plan, classes = dict(old["picks"]), old["plan"], old["classes"]
+    ratings = [
+        each for raters in old["answers"].values() for own in raters.values() for each in own
+    ]
+    if (
+        len(picks) != len(old["picks"])
+        or set(picks.values()) - {"known", "model", "random"}
+        or old["answers"].keys() - picks.keys()
+        or set(ratings) - {True, False, None}
+        or not all(isinstance(name, str) for name in (*picks, classes["positive"][0]))
+    ):
+        raise ValueError(picks)
+    return {
+        **{key: old[key] for key in ("pool", "answers")},
+        "settings": plan,
+        "classes": {side: list(map(str, classes[side])) for side in ("positive", "negative")},
+        "extras": list(old["extras"]),
+        "budget": plan["budget"],
+        "draws": [(item, 0, 0, reason) for item, reason in picks.items()],
+        "known": {},
+    }
+
+
+_MIGRATIONS = (_from_version_1,)

@@ -72,7 +72,7 @@ class Exporting(Work):
         rater gets a file of their own, with their name after the file's, unless one `rater` is
         named. No file is overwritten, since it may hold answers.
         """
-        from crywolf.jobs.audit.question import MOST_LABELS
+        from crywolf.jobs.design import MOST_LABELS
         from crywolf.metrics.goal import whole_number
 
         with self._thinking:

@@ -19,7 +19,7 @@ from crywolf.results.words import counted
 from crywolf.store import frames
 
 if TYPE_CHECKING:
-    from crywolf.jobs.search.plan import Plan
+    from crywolf.jobs.search.design import SearchDesign
 
 _FIRST_TASKS, _MOST_OVERLAP = 20, 25
 
@@ -47,11 +47,18 @@ class Searching(Work):
         The options up to `use` are those of `Search`, and the others those of `audit`. With
         `reuse`, it starts from the labels that the project has, and takes them to be right.
         """
-        from crywolf.jobs.search.plan import Plan
+        from crywolf.jobs.search.design import SearchDesign, check_strategy
         from crywolf.metrics.goal import whole_number
 
-        plan = Plan.checked(
-            recall, confidence, strategy, budget, seed, keywords, examples, embeddings
+        plan = SearchDesign(
+            recall=recall,
+            confidence=confidence,
+            strategy=check_strategy(strategy),
+            budget=budget,
+            seed=seed,
+            keywords=keywords,
+            examples=examples,
+            embeddings=embeddings,
         )
         settings = self.settings
         positive = list(settings.require_sides())
@@ -95,7 +102,7 @@ class Searching(Work):
             )
         return features.take(np.flatnonzero(placed), "on neither side"), notes
 
-    def _pool(self, features: Features, plan: "Plan") -> pl.DataFrame:
+    def _pool(self, features: Features, plan: "SearchDesign") -> pl.DataFrame:
         from crywolf.jobs.search.embeddings import embed
         from crywolf.learn.features import require_learnable
 
@@ -104,7 +111,7 @@ class Searching(Work):
         parts["label"] = pl.Series([*features.classes, None], dtype=pl.String).gather(
             features.labels
         )
-        if plan.embeddings and features.texts is not None:
+        if plan.embedder and features.texts is not None:
             tell = partial(self.on_progress, "Embedding the texts")
-            parts["vector"] = embed(features.texts.to_list(), plan.embeddings, on_progress=tell)
+            parts["vector"] = embed(features.texts.to_list(), plan.embedder, on_progress=tell)
         return pl.DataFrame(pl.Series(k, part) for k, part in parts.items() if part is not None)

@@ -85,7 +85,7 @@ class Studying(Work):
         the items. The `adjudicator`, from outside the study, settles the disagreements. Each
         study has a `seed` of its own by default, or a second would repeat the first one's luck.
         """
-        from crywolf.jobs.audit.question import MOST_LABELS
+        from crywolf.jobs.design import MOST_LABELS
         from crywolf.metrics.goal import whole_number
         from crywolf.raters.study_design import design_study
 

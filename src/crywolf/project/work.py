@@ -87,7 +87,7 @@ class Work(Base):
 
     def resume(self, job: str | None = None, *, add_budget: int = 0) -> None:
         """Put a stopped job back in the queue, and perhaps allow an audit more labels."""
-        from crywolf.jobs.audit.question import MOST_LABELS
+        from crywolf.jobs.design import MOST_LABELS
         from crywolf.metrics.goal import whole_number
 
         with self._database.writing(Turn.LEAD) as connection:

@@ -42,7 +42,7 @@ def test_an_audit_draws_and_decides_as_in_memory(lazy, binning, question):
     options = {"budget": 120, "seed": 4, "missing": "review", **QUESTIONS[question]}
     pool = frame.drop("label")
     found, wanted = (labelled(cw.Audit(t, **options), frame) for t in (lazy(pool), pool))
-    assert isinstance(found._progress.pool, LazyPool)
+    assert isinstance(found._run.pool, LazyPool)
     assert len(found.draws) > 40
     assert found.to_dict() == wanted.to_dict()
     same(found.decision(), wanted.decision())
@@ -85,7 +85,7 @@ def test_the_rows_brought_back_do_not_grow_with_the_pool(lazy, binning):
 def test_a_pools_facts_answer_for_it_until_more_is_drawn():
     frame = table()
     audit = labelled(cw.Audit(frame.lazy(), threshold=0.6), frame, batches=2)
-    pool, estimate = audit._progress.pool, audit.estimate(0.77)
+    pool, estimate = audit._run.pool, audit.estimate(0.77)
     facts = json.loads(json.dumps(pool.facts(audit.draws), allow_nan=False))
     assert len(facts["held"]["item"]) < 80 + 30
     opened = []

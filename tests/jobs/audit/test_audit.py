@@ -91,9 +91,9 @@ def test_a_fixed_threshold_is_checked_and_stops_early(pool, finish, threshold, g
     assert not audit.advice().go_on
 
 
-def test_twenty_right_of_twenty_do_not_show_95_percent(finish):
+def test_twenty_right_of_twenty_do_not_show_90_percent(finish):
     scores = np.repeat([0.9, 0.1], 500)
-    audit = Audit(scores, threshold=0.5, precision=0.95, only_precision=True, budget=20)
+    audit = Audit(scores, threshold=0.5, precision=0.9, only_precision=True, budget=20)
     decision = finish(audit, scores > 0.5).decision()
     assert decision.verdict == "undecided"
     audit.add_budget(decision.labels_needed + 20)

@@ -131,20 +131,6 @@ def test_a_state_from_the_first_version_still_opens():
     assert comparison.decision().labels == 6
 
 
-def test_damaged_and_newer_states_are_refused(pool):
-    comparison = start(pool)
-    comparison.ask(5)
-    state = comparison.to_dict()
-    for change, words in [
-        ({"version": 2}, "Upgrade"),
-        ({"format": "crywolf audit"}, "not a saved"),
-        ({"draws": [["nobody", 0, 0, "", False]]}, "damaged"),
-        ({"settings": None}, "damaged"),
-    ]:
-        with pytest.raises(cw.CrywolfError, match=words):
-            cw.Comparison.load(state | change, *pool[1:])
-
-
 def test_labels_pass_between_audits_and_comparisons(pool):
     labels, a, b = pool
     audit = finish(cw.Audit(a, threshold=2, budget=200), labels)

@@ -56,7 +56,7 @@ def finished(shape, seed, *, messy, batch):
     skips = messy & (rng.random(SIZE) < np.where(labels, 0.005, 0.001))
     search = cw.Search(np.zeros(SIZE), seed=seed)
     pool = search._run.pool
-    pool.views = [FixedView(-pool.as_given(np.arange(SIZE)).astype(float))]
+    pool.views = [FixedView(-pool.as_given(pool.ids).astype(float))]
     late = [np.zeros(0, dtype=int)] * (3 * messy)
     while len(ids := search.ask(batch)) or (len(search.pending) and not search.may_stop):
         late.append(ids[labels[ids]])

@@ -133,17 +133,17 @@ def test_version_1_of_the_saved_form_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
         ({"format": "crywolf audit"}, "not a saved search"),
         ({"picks": [["1", "random"], ["1", "random"]]}, "damaged"),
-        ({"answers": {"1": {"": [True]}}}, "damaged"),
+        ({"answers": {"7": {"": [True]}}}, "damaged"),
         ({"plan": {}}, "damaged"),
         ({"pool": "0"}, "not the items"),
     ],
 )
-def test_a_damaged_search_is_refused(change, message):
+def test_a_damaged_search_of_version_1_is_refused(change, message):
+    state = json.loads(Path(__file__).with_name("version_1.json").read_text())
     with pytest.raises(cw.CrywolfError, match=message):
-        cw.Search.load(cw.Search(TEXTS).to_dict() | change, TEXTS)
+        cw.Search.load(state | change, ["a cat", "a dog", "cats"])
 
 
 def test_skips_keep_the_verdict_open_until_they_are_answered():

@@ -1,31 +1,249 @@
-"""`Audit`: ask which items to label, tell it their labels, and read off the answer."""
+"""`Audit`: find, check or measure a threshold from a planned sample of a scored pool."""
 
-from collections.abc import Mapping, Sequence
-from os import PathLike
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Self
 
-from numpy.typing import NDArray
+import numpy as np
 
-from crywolf.data.answers import Sides, item_ids, paired
+from crywolf.data.answers import Sides
 from crywolf.data.roles import Columns
-from crywolf.data.saving import write_json
-from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.audit.advice import Advice, aim_of, cost_of, labels_to_decide, labels_to_narrow
-from crywolf.jobs.audit.opening import read_known, read_pool
-from crywolf.jobs.audit.progress import Progress
-from crywolf.jobs.audit.question import MOST_LABELS, Question, finite_score
-from crywolf.jobs.audit.record import Record
+from crywolf.errors import CrywolfError, option
+from crywolf.jobs.advice import Forecast, labels_to_reach
+from crywolf.jobs.audit.certificate import Plan
+from crywolf.jobs.audit.design import AuditDesign
+from crywolf.jobs.audit.findings import Findings
+from crywolf.jobs.audit.forecast import RateModel
+from crywolf.jobs.audit.measuring import Measuring
+from crywolf.jobs.audit.opening import read_pool
+from crywolf.jobs.audit.pool import AuditPool
 from crywolf.jobs.audit.results import AuditDecision, Measurement
-from crywolf.jobs.ledger import Draw
-from crywolf.jobs.pool import Pool
-from crywolf.jobs.saving import Saved, opened
+from crywolf.jobs.audit.steering import (
+    FOR_PILOT,
+    Pilot,
+    Steering,
+    is_finished,
+    part_for_tests,
+    pilot_size,
+    plan_without_pilot,
+)
+from crywolf.jobs.audit.strata import PILOT, Bands, Sample, Strata
+from crywolf.jobs.design import optional_score
+from crywolf.jobs.forms import Classes
+from crywolf.jobs.job import Job
+from crywolf.jobs.ledger import PENDING
+from crywolf.jobs.pool import same_heuristics
+from crywolf.jobs.run import State, StratifiedRun
+from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.goal import whole_number
-from crywolf.results import Verdict
-from crywolf.results.words import counted
+from crywolf.results import Result, Verdict
+from crywolf.results.arrays import Ints
+
+_STOP_WAITING = 0.6
+"""Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers."""
+_MOST_GROWTH = 1_000
+"""A sample says nothing of one that is more than so many times as large."""
 
 
-class Audit:
+class AuditRun(StratifiedRun[bool, AuditDecision]):
+    """The first `_pilot_size` draws are a pilot. It fixes the `Plan` of the tests, once."""
+
+    design: AuditDesign
+    pool: AuditPool
+    form: Classes
+
+    def start(self, state: State | None) -> None:
+        design = self.design
+        self._strata = self.pool.strata_for(design) if state is None else _saved_strata(state)
+        self._shelve(self.pool.shelved(self._strata))
+        self._sizes = self._sampler.sizes.reshape(self._strata.shape)
+        self._pilot_size, self._plan = (0, None) if state is None else _saved_plan(state)
+        self._findings: Findings | None = None
+        if design.needs_pilot and not self._pilot_size:
+            self._pilot_size = pilot_size(self.ledger.budget, int(self._sizes[PILOT].sum()))
+        if self._plan is None and design.threshold is not None and not design.needs_pilot:
+            bands = self._strata.bands
+            edge = float(bands.edges[bands.ending_at(design.threshold)])
+            self._plan = plan_without_pilot(design, edge, self._labels_for_tests)
+
+    def state(self) -> State:
+        bands = self._strata.bands
+        return {
+            "heuristics": list(self.pool.picks),
+            "lanes": self._strata.lanes,
+            "float32": bands.edges.dtype == np.float32,
+            # As text, which holds the infinities that JSON's numbers cannot.
+            "edges": list(map(repr, bands.edges.tolist())),
+            "middles": list(map(repr, bands.middles.tolist())),
+            "pilot": self._pilot_size,
+            "plan": self._plan and asdict(self._plan),
+        }
+
+    def fingerprint(self) -> str:
+        return self.pool.fingerprint
+
+    @property
+    def available(self) -> int:
+        left = self._sampler.left.reshape(self._sizes.shape)
+        return int((left[..., 0] if self.design.only_precision else left).sum())
+
+    def goes_on(self) -> bool:
+        return not is_finished(self.findings, self.left, self.ledger.budget)
+
+    def draw(self, number: int) -> list[str]:
+        reasons, items = Counter(draw.reason for draw in self.ledger.draws), []
+        if for_pilot := min(number, self._pilot_size - reasons[FOR_PILOT]):
+            weights = self._pilot(self.findings.sample).weights()
+            steering = Steering(self.findings, self._sampler, reasons)
+            items += self._enter_lots([(FOR_PILOT, steering.for_pilot(weights, for_pilot))])
+            reasons[FOR_PILOT] += for_pilot
+        if rest := number - for_pilot:
+            steering = Steering(self.findings, self._sampler, reasons)
+            items += self._enter_lots(steering.draw(rest, self.left, self.ledger.budget))
+        return items
+
+    def refresh(self) -> None:
+        self._findings = None
+        if self._plan is None and self._pilot_is_over():
+            self._plan = self._pilots_plan(self._sample())
+
+    @property
+    def findings(self) -> Findings:
+        if self._findings is None:
+            sample, plan = self._sample(), self._plan
+            self._findings = Findings(
+                sample, self.design, self._model, plan, lambda: plan or self._pilots_plan(sample)
+            )
+        return self._findings
+
+    def decision(self, costs: Costs | None = None) -> AuditDecision:
+        verdict, design = self.findings.verdict, self.design
+        needed, notes = None, []
+        if design.goal and verdict is Verdict.UNDECIDED:
+            needed = labels_to_reach(self.findings.chance, self._most_to_forecast)
+            beyond = needed is None or needed > self.left
+            if beyond and design.recall and design.none_below is None:
+                notes.append(
+                    "A promise on recall needs many labels where positives are rare, since low "
+                    "scores can hide them. If you know a score under which none is positive, "
+                    f"give it as {option('none_below')}."
+                )
+        return AuditDecision.of(
+            self.measurement(None, costs if verdict is Verdict.MET else None),
+            verdict,
+            design.goal,
+            fixed=not design.searching,
+            labels_needed=needed,
+            notes=tuple(notes),
+        )
+
+    def measurement(self, threshold: float | None, costs: Costs | None) -> Measurement:
+        """With no `threshold`, at the audit's own."""
+        fixed, ledger = self.design.threshold, self.ledger
+        if threshold is None:
+            threshold = self.findings.shown.threshold if fixed is None else fixed
+        if self.design.only_precision and threshold != fixed:
+            raise CrywolfError(
+                "An audit of precision alone can measure only its own threshold.",
+                "Start another, and reuse this one's labels with known=.",
+            )
+        positives = [item for item, yes in ledger.labels().items() if yes] if ledger.known else None
+        names = self.form.sides.names
+        return self._measuring.measurement(threshold, names, ledger.reused, positives, costs)
+
+    def forecast(self) -> Forecast:
+        findings, design, chance = self.findings, self.design, None
+        if design.goal is None and design.threshold is not None:
+            aim = f"halve the interval of {'precision' if design.only_precision else 'F1'}"
+            needed = self._measuring.labels_to_halve(design.threshold, self._most_to_forecast)
+        else:
+            aim, chance = _aim(design, findings.verdict), findings.chance(self.left)
+            needed = labels_to_reach(findings.chance, self._most_to_forecast)
+        method = (
+            "A smooth model of the rate of positives, fitted to the labels so far, plays out the "
+            "next labels many times. Its chances are a forecast and no promise."
+        )
+        return Forecast(aim=aim, labels_needed=needed, chance=chance, method=method)
+
+    @property
+    def _measuring(self) -> Measuring:
+        return Measuring(self.findings, self.pool, self.positions)
+
+    @cached_property
+    def _model(self) -> RateModel:
+        return RateModel(self._strata.bands, self._sizes.sum(axis=0))
+
+    @cached_property
+    def _pilot_model(self) -> RateModel:
+        return RateModel(self._strata.bands, self._sizes[PILOT])
+
+    @property
+    def _labels_for_tests(self) -> float:
+        return max(self.ledger.budget - self._pilot_size, 1) * part_for_tests(self.design)
+
+    @property
+    def _most_to_forecast(self) -> int:
+        return min(self.available, _MOST_GROWTH * (self.spent + 100))
+
+    def _enter_lots(self, lots: Iterable[tuple[str, Ints]]) -> list[str]:
+        reasons = {position: why for why, positions in lots for position in positions.tolist()}
+        if items := self._enter(reasons):
+            self.refresh()
+        return items
+
+    def _sample(self) -> Sample:
+        pool, positions = self.pool, self.positions
+        return Sample(
+            strata=self._strata,
+            sizes=self._sizes,
+            depths=self._sampler.depths().reshape(self._sizes.shape),
+            codes=self._shelf.codes[positions].astype(np.intp),
+            scores=pool.scores[positions],
+            numbers=pool.numbers[positions],
+            states=self.ledger.states,
+            groups=None if pool.groups is None else pool.groups[positions],
+        )
+
+    def _pilot_is_over(self) -> bool:
+        size, answered = self._pilot_size, self.ledger.states != PENDING
+        if len(answered) < size:
+            return False
+        enough = max(_STOP_WAITING * min(self.ledger.budget, len(self.pool)), size)
+        return bool(answered[:size].all() or answered.sum() >= enough)
+
+    def _pilot(self, sample: Sample) -> Pilot:
+        """The pilot sees its own draws only: later ones in its lane were steered by the main's."""
+        states = np.where(np.arange(len(sample.states)) < self._pilot_size, sample.states, PENDING)
+        return Pilot(replace(sample, states=states), self.design, self._pilot_model)
+
+    def _pilots_plan(self, sample: Sample) -> Plan:
+        return self._pilot(sample).plan(self._labels_for_tests)
+
+
+def _saved_strata(state: State) -> Strata:
+    kind = np.float32 if state["float32"] else np.float64
+    bands = Bands(np.array(state["edges"], kind), np.array(state["middles"], kind))
+    return Strata(bands, 1 + len(state["heuristics"]), state["lanes"])
+
+
+def _saved_plan(state: State) -> tuple[int, Plan | None]:
+    if (plan := state["plan"]) is not None:
+        plan = Plan(**plan | {name: tuple(plan[name]) for name in ("starts", "portions")})
+    return int(state["pilot"]), plan
+
+
+def _aim(design: AuditDesign, verdict: Verdict) -> str:
+    """What more labels could do for a goal, as words that follow "to"."""
+    if verdict is not Verdict.MET:
+        return "settle the verdict" if verdict is Verdict.UNDECIDED else "meet the goal"
+    if not design.searching:
+        return "change the verdict"
+    return "raise the threshold" if design.precision is None else "lower the threshold"
+
+
+class Audit(Job[bool, AuditDecision]):
     """A planned sample of a scored pool, to find, check or measure a threshold with few labels.
 
     Give floors on `precision` or `recall` to find a threshold, a `threshold` to measure it, or
@@ -36,14 +254,24 @@ class Audit:
         seed: Audits with the same seed draw the same items as far as they can.
         only_precision: Draw a plain random sample of the items at or above `threshold`.
         none_below: A score under which you assume that no item is positive.
-        known: Labels already paid for: earlier audits, a table, or a mapping from id to label.
+        known: Labels already paid for: earlier jobs, a table, or a mapping from id to label.
             One is used only if this audit draws its item, which is then not asked for.
         likely: Heuristics for likely positives, by name: a column, a compiled pattern for the
             text column, or a yes or no for each item. Each gets strata and a recall of its own.
         items: The table with those columns, where it is not `scores`.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
         columns, model, missing: How to read `scores`, as in `threshold`.
+
+    >>> scores = np.linspace(0, 1, 5_000)
+    >>> audit = cw.Audit(scores, precision=0.9)
+    >>> while len(ids := audit.ask(50)):
+    ...     audit.tell(ids, scores[ids] > 0.8)
+    >>> print(audit.decision().verdict, round(audit.threshold, 1))
+    met 0.8
     """
+
+    design_type, _run_type = AuditDesign, AuditRun
+    _run: AuditRun
 
     def __init__(
         self,
@@ -66,167 +294,46 @@ class Audit:
         model: str | None = None,
         missing: str = "error",
     ) -> None:
-        question = Question(
+        design = AuditDesign(
             precision=precision,
             recall=recall,
             threshold=threshold,
             confidence=confidence,
+            budget=budget,
+            seed=seed,
             only_precision=only_precision,
             none_below=none_below,
         )
-        budget = whole_number("budget", budget, least=1, most=MOST_LABELS)
-        seed = whole_number("seed", seed, least=0)
-        earlier = [known] if isinstance(known, Audit) else known
-        if isinstance(earlier, Sequence) and all(isinstance(each, Audit) for each in earlier):
-            known = [each._record for each in earlier]
-        labels, sides = read_known(known, Sides.named(positive, negative))
-        pool = read_pool(scores, seed, likely, items, positive, columns, model, missing)
-        record = Record(
-            question=question,
-            seed=seed,
-            budget=budget,
-            sides=sides,
-            heuristics=list(pool.picks),
-            strata=pool.strata_for(question),
-            known=labels,
-        )
-        self._record, self._progress = record, Progress(pool, record)
-
-    def ask(self, number: int = 50) -> NDArray[Any]:
-        """Up to `number` ids to label next. Each id is given once; `pending` lists the unanswered.
-
-        Empty once the budget is spent or more labels cannot change the answer.
-        """
-        number = whole_number("number of items", number, least=1)
-        asked: list[str] = []
-        while len(asked) < number and (draws := self._progress.draw(number - len(asked))):
-            asked += [draw.item for draw in draws if not draw.reused]
-        return self._progress.pool.as_given(asked)
-
-    def tell(self, ids: object, labels: object = None, *, rater: str = "") -> None:
-        """Record labels, in any order and at any time. None or a blank skips an item.
-
-        `ids` may instead be a table or a mapping that holds the labels too. Telling an item again
-        corrects that rater's answer. Several ratings are settled by majority; a tie is a skip.
-        """
-        items, given = paired(ids, labels)
-        answers, sides = self._record.sides.read(given)
-        self._record.ledger.tell(items, answers, str(rater))
-        self._record.sides = sides
-        self._progress.refresh(items)
-
-    def retract(self, ids: object, *, rater: str = "") -> None:
-        """Take back a rater's answers. An item that has no others is pending again."""
-        items = item_ids(ids)
-        self._record.ledger.retract(items, str(rater))
-        self._progress.refresh(items)
-
-    def add_budget(self, labels: int) -> None:
-        """Allow so many more labels. Every promise still holds."""
-        most = MOST_LABELS - self.budget
-        self._record.budget += whole_number("number of labels", labels, least=0, most=most)
-        self._progress.refresh()
-
-    @property
-    def budget(self) -> int:
-        return self._record.budget
+        form = Classes(Sides.named(positive, negative))
+        pool = read_pool(scores, design.seed, likely, items, positive, columns, model, missing)
+        super().__init__(design, pool, form, known)
 
     @property
     def threshold(self) -> float | None:
         """The threshold shown to meet the goal so far, without the work of a whole `decision`."""
-        return self._progress.findings.shown.threshold
-
-    @property
-    def pending(self) -> NDArray[Any]:
-        """The ids that were asked for and have neither an answer nor a skip."""
-        return self._progress.pool.as_given(self._record.ledger.pending())
-
-    @property
-    def draws(self) -> tuple[Draw, ...]:
-        """Every item drawn, in order, with its stratum, its batch and why it was drawn."""
-        return tuple(self._record.ledger.draws)
+        return self._run.findings.shown.threshold
 
     def decision(self, *, costs: Costs | None = None) -> AuditDecision:
         """The verdict so far. Look as often as you like, and stop when you like.
 
         With `costs`, a threshold that meets the goal comes with the hours and money that it saves.
         """
-        findings, question = self._progress.findings, self._record.question
-        needed, notes = None, []
-        if question.goal and findings.verdict is Verdict.UNDECIDED:
-            needed = labels_to_decide(findings, self._progress.available)
-            beyond = needed is None or needed > self._progress.left
-            if beyond and question.recall and question.none_below is None:
-                notes.append(
-                    "A promise on recall needs many labels where positives are rare, since low "
-                    "scores can hide them. If you know a score under which none is positive, "
-                    f"give it as {option('none_below')}."
-                )
-        return AuditDecision.of(
-            self.estimate(costs=costs if findings.verdict is Verdict.MET else None),
-            findings.verdict,
-            question.goal,
-            fixed=not question.searching,
-            labels_needed=needed,
-            notes=tuple(notes),
-        )
+        return self._run.decision(costs)
 
     def estimate(
         self, threshold: float | None = None, *, costs: Costs | None = None
     ) -> Measurement:
         """Estimates at the audit's threshold or another, and with `costs`, what it saves."""
-        record, findings = self._record, self._progress.findings
-        if threshold is None:
-            fixed = record.question.threshold
-            threshold = findings.shown.threshold if fixed is None else fixed
-        else:
-            threshold = finite_score("threshold", threshold)
-        if record.question.only_precision and threshold != record.question.threshold:
-            raise CrywolfError(
-                "An audit of precision alone can measure only its own threshold.",
-                "Start another, and reuse this one's labels with known=.",
-            )
-        positives = None
-        if record.known:
-            positives = [item for item, label in record.labels().items() if label]
-        reused = sum(draw.reused for draw in record.ledger.draws)
-        return self._progress.measuring.measurement(
-            threshold, record.sides.names, reused, positives, costs
-        )
+        return self._run.measurement(optional_score("threshold", threshold), costs)
 
-    def advice(self, *, price: float | None = None) -> Advice:
-        """Whether more labels can change the decision, how many, and their cost at this `price`."""
-        progress, question = self._progress, self._record.question
-        findings, chance = progress.findings, None
-        if question.goal is None and question.threshold is not None:
-            above, below = progress.measuring.sides(question.threshold)
-            needed = labels_to_narrow(findings, above, findings.assumed(below), progress.available)
-        else:
-            needed = labels_to_decide(findings, progress.available)
-            chance = findings.chance(progress.left)
-        return Advice(
-            go_on=not progress.is_finished(),
-            labels_left=progress.left,
-            pending=len(self.pending),
-            chance=chance,
-            aim=aim_of(findings),
-            labels_needed=needed,
-            cost=cost_of(needed, price),
-            cost_of_rest=cost_of(progress.left, price),
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """The audit as plain JSON data for `load`. It holds only a fingerprint of the pool."""
-        return self._record.to_dict(self._progress.pool.fingerprint)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write `to_dict` to a file, whole or not at all."""
-        write_json(self.to_dict(), path)
+    def result(self, *, costs: Costs | None = None) -> Result:
+        """The `decision`, or with no goal the `estimate`."""
+        return self.decision(costs=costs) if self._run.design.goal else self.estimate(costs=costs)
 
     @classmethod
     def load(
         cls,
-        saved: Saved,
+        saved: SavedJob,
         scores: object,
         *,
         likely: Mapping[str, object] | None = None,
@@ -236,36 +343,9 @@ class Audit:
         missing: str = "error",
     ) -> Self:
         """Resume a saved audit exactly, given the same pool and heuristics in any row order."""
-        state = opened("audit", saved)
-        record = Record.from_dict(state)
-        if not isinstance(scores, Pool):
-            likely = _in_order(likely, record.heuristics)
-        positive = None if record.sides.positive == ("1",) else record.sides.positive
-        pool = read_pool(scores, record.seed, likely, items, positive, columns, model, missing)
-        pool.expect(record.strata)
-        if pool.fingerprint != state["pool"]:
-            raise CrywolfError(
-                "These are not the items, scores and heuristics that the audit was made with.",
-                "Pass the same pool. For new scores, start a new audit and reuse this one's labels "
-                "with known=.",
-            )
-        audit = cls.__new__(cls)
-        audit._record, audit._progress = record, Progress(pool, record)
-        return audit
-
-    def __repr__(self) -> str:
-        pool, drawn = counted(len(self._progress.pool), "item"), len(self._record.ledger.draws)
-        return (
-            f"<Audit of {pool}: {drawn:,} of {self.budget:,} drawn, {len(self.pending):,} pending>"
-        )
-
-
-def _in_order(likely: Mapping[str, object] | None, names: list[str]) -> dict[str, object] | None:
-    """The heuristics in the order that a saved audit has them."""
-    given = {str(name): rule for name, rule in (likely or {}).items()}
-    if given.keys() != set(names):
-        raise CrywolfError(
-            f"The audit was made with the heuristics [{listing(names)}].",
-            "Pass the same ones as likely=.",
-        )
-    return {name: given[name] for name in names} or None
+        found = opened(AuditDesign, saved)
+        form, seed = Classes.from_dict(found.form), found.design.seed
+        if not isinstance(scores, AuditPool):
+            likely = same_heuristics(likely, found.state["heuristics"])
+        pool = read_pool(scores, seed, likely, items, form.positive, columns, model, missing)
+        return cls._resumed(found, pool, form)

@@ -14,8 +14,9 @@ from crywolf.data.engines.scores import GROUP, SCORE, Reading, lazy_scores
 from crywolf.data.engines.table import LazyTable
 from crywolf.data.heuristics import yes_or_no
 from crywolf.data.roles import column_named
+from crywolf.jobs.audit.pool import mark, scale_for
 from crywolf.jobs.audit.strata import PILOT_EVERY, Strata
-from crywolf.jobs.pool import has_weights, mark, scale_for
+from crywolf.jobs.pool import has_weights
 from crywolf.results.arrays import Floats, Ints
 
 PICKED, CODE = "picked", "code"

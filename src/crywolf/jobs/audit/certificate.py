@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crywolf.jobs.audit.question import Question
-from crywolf.jobs.audit.sample import NEGATIVE, POSITIVE, Sample
-from crywolf.jobs.audit.strata import MAIN
+from crywolf.jobs.audit.design import AuditDesign
+from crywolf.jobs.audit.strata import MAIN, Sample
 from crywolf.jobs.groups import firsts
+from crywolf.jobs.ledger import NEGATIVE, POSITIVE
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
 
@@ -48,35 +48,35 @@ class Certificate:
     refuted: bool = False
 
 
-def certify(sample: Sample, question: Question, plan: Plan | None) -> Certificate:
+def certify(sample: Sample, design: AuditDesign, plan: Plan | None) -> Certificate:
     """What the labels so far prove."""
-    refuted = bool((sample.scores[sample.positive] < question.lowest).any())
+    refuted = bool((sample.scores[sample.positive] < design.lowest).any())
     precise: Floats = np.zeros(0)
     recalled = None
     if plan is None:
         return Certificate(precise=precise, refuted=refuted)
     runs = Runs(sample)
-    if question.precision is not None:
-        precise = _precise_thresholds(runs, question, question.precision, plan)
-    if question.recall is not None and not refuted:
-        test = RateTest(question.recall, question.risk, plan.recall_horizon)
-        recalled = _recalled_threshold(runs, question, test)
+    if design.precision is not None:
+        precise = _precise_thresholds(runs, design, design.precision, plan)
+    if design.recall is not None and not refuted:
+        test = RateTest(design.recall, design.risk, plan.recall_horizon)
+        recalled = _recalled_threshold(runs, design, test)
     threshold = float(precise[-1]) if len(precise) else None
-    if question.precision is None:
+    if design.precision is None:
         threshold = recalled
-    elif question.recall is not None and (recalled is None or (threshold or 0) > recalled):
+    elif design.recall is not None and (recalled is None or (threshold or 0) > recalled):
         threshold = None
-    if threshold is not None and question.threshold is not None:
-        threshold = question.threshold
+    if threshold is not None and design.threshold is not None:
+        threshold = design.threshold
     return Certificate(precise=precise, recalled=recalled, threshold=threshold, refuted=refuted)
 
 
-def falls_short(sample: Sample, question: Question, plan: Plan) -> bool:
+def falls_short(sample: Sample, design: AuditDesign, plan: Plan) -> bool:
     """Whether a fixed threshold is shown to be under its floor on precision."""
-    if question.precision is None or question.threshold is None:
+    if design.precision is None or design.threshold is None:
         return False
-    run = Runs(sample).down_to(sample.strata.bands.ending_at(question.threshold))
-    test = RateTest(1 - question.precision, question.risk, plan.precision_horizon)
+    run = Runs(sample).down_to(sample.strata.bands.ending_at(design.threshold))
+    test = RateTest(1 - design.precision, design.risk, plan.precision_horizon)
     return run.passes(test, run.states == NEGATIVE)
 
 
@@ -122,14 +122,14 @@ class Runs:
         return every.where((self._bands <= band) & (self._numbers < self._depths[band]))
 
 
-def _precise_thresholds(runs: Runs, question: Question, floor: float, plan: Plan) -> Floats:
+def _precise_thresholds(runs: Runs, design: AuditDesign, floor: float, plan: Plan) -> Floats:
     """Walk down from each start until a test fails. A walk that reaches the next start joins it."""
     starts = [runs.bands.ending_at(start) for start in plan.starts]
-    ends = [*starts[1:], len(runs.bands) - 1] if question.searching else starts
+    ends = [*starts[1:], len(runs.bands) - 1] if design.searching else starts
     shown: list[float] = []
     carried = 0.0
     for start, end, portion in zip(starts, ends, plan.portions, strict=False):
-        test = RateTest(floor, question.risk, plan.precision_horizon, round(carried + portion, 9))
+        test = RateTest(floor, design.risk, plan.precision_horizon, round(carried + portion, 9))
         passed, unbroken = _walk(runs, test, start, end)
         shown += passed
         carried = test.portion if unbroken else 0.0
@@ -170,9 +170,9 @@ def _passing(test: RateTest, thresholds: Floats, run: Run) -> int:
     return len(thresholds)
 
 
-def _recalled_threshold(runs: Runs, question: Question, test: RateTest) -> float | None:
+def _recalled_threshold(runs: Runs, design: AuditDesign, test: RateTest) -> float | None:
     """The highest threshold that enough of the positives reach. Lower ones then pass as well."""
-    run = runs.down_to(runs.bands.ending_at(question.lowest))
+    run = runs.down_to(runs.bands.ending_at(design.lowest))
     run = run.where(run.states != NEGATIVE)
     scores, positive = run.scores, run.states == POSITIVE
 
@@ -180,8 +180,8 @@ def _recalled_threshold(runs: Runs, question: Question, test: RateTest) -> float
         caught = scores >= threshold
         return run.passes(test, caught, counted=positive | ~caught)
 
-    if question.threshold is not None:
-        return float(scores.dtype.type(question.threshold)) if passes(question.threshold) else None
+    if design.threshold is not None:
+        return float(scores.dtype.type(design.threshold)) if passes(design.threshold) else None
     steps = np.unique(scores[positive & np.isfinite(scores)])[::-1].tolist()
     first = bisect_left(steps, True, key=passes)
     return steps[first] if first < len(steps) else None

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.jobs.audit.certificate import Certificate, Plan, certify, falls_short
+from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.estimates import Counts, Measures, rules_out
-from crywolf.jobs.audit.forecast import Course, Forecast, RateModel, Rates, band_rates
-from crywolf.jobs.audit.question import Question
-from crywolf.jobs.audit.sample import Sample
+from crywolf.jobs.audit.forecast import Course, Prospects, RateModel, Rates, band_rates
+from crywolf.jobs.audit.strata import Sample
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Ints
 
@@ -23,12 +23,12 @@ class Findings:
     def __init__(
         self,
         sample: Sample,
-        question: Question,
+        design: AuditDesign,
         model: RateModel,
         plan: Plan | None,
         likely_plan: Callable[[], Plan],
     ) -> None:
-        self.sample, self.question, self.plan = sample, question, plan
+        self.sample, self.design, self.plan = sample, design, plan
         self._model, self._likely_plan = model, likely_plan
 
     @cached_property
@@ -39,27 +39,27 @@ class Findings:
 
     @cached_property
     def shown(self) -> Certificate:
-        return certify(self.sample, self.question, self.plan)
+        return certify(self.sample, self.design, self.plan)
 
     @cached_property
     def verdict(self) -> Verdict:
         if self.shown.threshold is not None:
             return Verdict.MET
-        if self.plan is None or self.question.goal is None:
+        if self.plan is None or self.design.goal is None:
             return Verdict.UNDECIDED
-        missed = self._no_threshold_works() if self.question.searching else self._misses(self.plan)
+        missed = self._no_threshold_works() if self.design.searching else self._misses(self.plan)
         return Verdict.NOT_MET if missed else Verdict.UNDECIDED
 
     def course(self, labels: float) -> Course:
         """The best way to spend so many more labels on the tests."""
-        return self._forecast.best(labels)
+        return self._prospects.best(labels)
 
     def chance(self, labels: float, course: Course | None = None) -> float:
         """The chance that so many more labels change the verdict or improve the threshold."""
-        if not self.question.searching and self.verdict is not Verdict.UNDECIDED:
+        if not self.design.searching and self.verdict is not Verdict.UNDECIDED:
             return 0.0
         of_meeting = (course or self.course(labels)).chance
-        return min(of_meeting + self._forecast.chance_of_failing(labels), 1.0)
+        return min(of_meeting + self._prospects.chance_of_failing(labels), 1.0)
 
     def sides(
         self, threshold: float, above: Ints, below: Ints, among: Bools | bool = True
@@ -76,40 +76,40 @@ class Findings:
         """Without the scores that the user takes to hold no positive, unless one was found."""
         if self.shown.refuted:
             return counts
-        return counts.within(slice(self.sample.strata.bands.ending_at(self.question.lowest) + 1))
+        return counts.within(slice(self.sample.strata.bands.ending_at(self.design.lowest) + 1))
 
     @cached_property
-    def _forecast(self) -> Forecast:
-        return Forecast(self.sample, self.question, self._likely_plan(), self.shown, self.rates)
+    def _prospects(self) -> Prospects:
+        return Prospects(self.sample, self.design, self._likely_plan(), self.shown, self.rates)
 
     @property
     def _strict(self) -> float:
         """A confidence with room for the many looks that an interval does not allow for."""
-        return 1 - (1 - self.question.confidence) / 4
+        return 1 - (1 - self.design.confidence) / 4
 
     def _misses(self, plan: Plan) -> bool:
-        question, sample = self.question, self.sample
-        if falls_short(sample, question, plan):
+        design, sample = self.design, self.sample
+        if falls_short(sample, design, plan):
             return True
-        if question.recall is None or question.threshold is None:
+        if design.recall is None or design.threshold is None:
             return False
         bands = sample.strata.bands
-        above = sample.sizes * (np.arange(len(bands)) <= bands.ending_at(question.threshold))
-        caught, missed = self.sides(question.threshold, above, sample.sizes - above)
+        above = sample.sizes * (np.arange(len(bands)) <= bands.ending_at(design.threshold))
+        caught, missed = self.sides(design.threshold, above, sample.sizes - above)
         high = Measures(caught, missed, self._strict).recall().high
-        return high is not None and high < question.recall
+        return high is not None and high < design.recall
 
     def _no_threshold_works(self) -> bool:
-        question, sample = self.question, self.sample
-        if question.precision is None:
+        design, sample = self.design, self.sample
+        if design.precision is None:
             return False  # A low enough threshold has any recall.
         sizes = sample.sizes.sum(axis=0)
         found = np.cumsum(band_rates(self.rates, sizes) * sizes.sum(axis=0), axis=1)
-        works = found >= question.precision * np.maximum(np.cumsum(sizes.sum(axis=0)), 1)
-        works &= found >= (question.recall or 0) * found[:, -1:]
+        works = found >= design.precision * np.maximum(np.cumsum(sizes.sum(axis=0)), 1)
+        works &= found >= (design.recall or 0) * found[:, -1:]
         if works.any(axis=1).mean() > 0.05:  # Then the slower bounds below need not be drawn.
             return False
         everything = sample.counts(
             sample.sizes, sample.codes >= 0, self.rates.likeliest, falling=False
         )
-        return rules_out(everything, question.precision, question.recall, self._strict)
+        return rules_out(everything, design.precision, design.recall, self._strict)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from crywolf.jobs.audit.certificate import Certificate, Plan, Runs
-from crywolf.jobs.audit.question import Question
-from crywolf.jobs.audit.sample import NEGATIVE, PENDING, SKIPPED, Sample
-from crywolf.jobs.audit.strata import MAIN, Bands
+from crywolf.jobs.audit.design import AuditDesign
+from crywolf.jobs.audit.strata import MAIN, Bands, Sample
 from crywolf.jobs.groups import share_of_firsts
+from crywolf.jobs.ledger import NEGATIVE, PENDING, SKIPPED
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
 
@@ -191,13 +191,13 @@ def slack(test: RateTest, trials: Floats, misses: Floats, complete: Bools | bool
     return test.rough_allowance(trials, complete) + 0.5 - misses
 
 
-class Forecast:
+class Prospects:
     """The prospects of an audit with a goal."""
 
     def __init__(
-        self, sample: Sample, question: Question, plan: Plan, shown: Certificate, rates: Rates
+        self, sample: Sample, design: AuditDesign, plan: Plan, shown: Certificate, rates: Rates
     ) -> None:
-        self._sample, self._question, self._plan, self._shown = sample, question, plan, shown
+        self._sample, self._design, self._plan, self._shown = sample, design, plan, shown
         self._bands = sample.strata.bands
         self._sizes = sample.sizes[MAIN].sum(axis=0).astype(float)
         self._rates = band_rates(rates, sample.sizes[MAIN])
@@ -213,32 +213,32 @@ class Forecast:
     def best(self, labels: float) -> Course:
         """The most promising way to spend so many more labels."""
         labels += self._waiting
-        if self._question.precision is None:
+        if self._design.precision is None:
             return self._for_recall_alone(labels)
-        parts = [0.0] if self._question.recall is None else [0.0, 0.3, 0.6, 0.9]
-        options = [self._for_precision(self._question.precision, labels, part) for part in parts]
+        parts = [0.0] if self._design.recall is None else [0.0, 0.3, 0.6, 0.9]
+        options = [self._for_precision(self._design.precision, labels, part) for part in parts]
         return max(options, key=lambda option: option[0])[1]
 
     def chance_of_failing(self, labels: float) -> float:
         """The chance that so many more labels show a fixed threshold to miss a floor."""
-        question, sample = self._question, self._sample
-        if question.threshold is None:
+        design, sample = self._design, self._sample
+        if design.threshold is None:
             return 0.0
-        band = self._bands.ending_at(question.threshold)
+        band = self._bands.ending_at(design.threshold)
         labels += self._waiting
         found = np.cumsum(self._rates * self._sizes, axis=1)
         alarms, failing = self._sizes[: band + 1].sum(), np.zeros(DRAWS, dtype=bool)
         seen = np.count_nonzero(sample.labelled & (sample.bands <= band))
-        if question.precision is not None and seen < alarms:
+        if design.precision is not None and seen < alarms:
             trials = min(seen + labels, alarms)
             failing |= _clearly_under(
-                found[:, band] / alarms, question.precision, self._apart(trials)
+                found[:, band] / alarms, design.precision, self._apart(trials)
             )
-        if question.recall is not None:
+        if design.recall is not None:
             growth = 1 + labels / max(int(sample.labelled.sum()), 1)
             trials = np.minimum(np.count_nonzero(sample.positive) * growth / 2, found[:, -1])
             recalls = found[:, band] / np.maximum(found[:, -1], 1e-9)
-            failing |= _clearly_under(recalls, question.recall, self._apart(trials))
+            failing |= _clearly_under(recalls, design.recall, self._apart(trials))
         return float(failing.mean())
 
     def _for_precision(self, floor: float, labels: float, part: float) -> tuple[float, Course]:
@@ -246,14 +246,14 @@ class Forecast:
         starts = [self._bands.ending_at(start) for start in plan.starts]
         if not starts:
             return 0.0, Course(0, part, 0.0)
-        searching = self._question.searching
+        searching = self._design.searching
         targets = outlook.targets(floor, starts[0]) if searching else np.array(starts)
         trials, misses, complete = outlook.project(targets, labels * (1 - part))
         apart = share_of_firsts(self._groups, trials)
         passed = self._passed_bands()[: targets[-1] + 1]
 
         def walk(start: int, portion: float) -> Floats:
-            test = RateTest(floor, self._question.risk, plan.precision_horizon, portion)
+            test = RateTest(floor, self._design.risk, plan.precision_horizon, portion)
             spare = slack(test, trials * apart, misses * apart, complete)
             spare = np.where(passed, np.maximum(spare, 0), spare)
             return outlook.reach(spare, start, ~self._bands.single_valued())
@@ -265,7 +265,7 @@ class Forecast:
             reach = np.where(joined, walk(starts[1], 1.0), alone)
         now = self._found_above(self._shown.precise[-1] if len(self._shown.precise) else None)
         reach = np.maximum(reach, now)
-        if self._question.recall is not None:
+        if self._design.recall is not None:
             reach = reach * (reach >= self._found_for_recall(labels * part) - 1e-9)
         before = self._found_above(self._shown.threshold)
         # Relative to each draw's best, or the few draws with most positives would decide alone.
@@ -282,10 +282,10 @@ class Forecast:
 
     def _found_for_recall(self, labels: float) -> Floats:
         """In each draw, the positives above the highest threshold that passes; infinity if none."""
-        question, edges = self._question, self._bands.edges
-        if question.recall is None or self._shown.refuted:
+        design, edges = self._design, self._bands.edges
+        if design.recall is None or self._shown.refuted:
             return np.full(DRAWS, np.inf)
-        last = self._bands.ending_at(question.lowest)
+        last = self._bands.ending_at(design.lowest)
         run = Runs(self._sample).down_to(last)
         scores, states = run.scores, run.states
         seen = scores[(states != NEGATIVE) & (states != PENDING)]
@@ -297,11 +297,11 @@ class Forecast:
         old_misses = np.searchsorted(np.sort(seen), edges[: last + 1])
         trials = len(seen) + np.maximum(caught + _LUCK[0] * np.sqrt(caught), 0) + missed
         misses = old_misses + np.maximum(missed + _LUCK[1] * np.sqrt(missed), 0)
-        test = RateTest(question.recall, question.risk, self._plan.recall_horizon)
+        test = RateTest(design.recall, design.risk, self._plan.recall_horizon)
         apart = share_of_firsts(self._groups, trials)
         passing = slack(test, trials * apart, misses * apart, len(states) + labels >= size) >= 0
-        if question.threshold is not None:
-            passing &= np.arange(last + 1) == self._bands.ending_at(question.threshold)
+        if design.threshold is not None:
+            passing &= np.arange(last + 1) == self._bands.ending_at(design.threshold)
         found = np.where(passing, self._outlook.found[:, : last + 1], np.inf).min(axis=1)
         if self._shown.recalled is None:
             return np.asarray(found)

@@ -16,9 +16,9 @@ from crywolf.data.rows import own_groups
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.audit.census import CODE, PICKED, Census
+from crywolf.jobs.audit.pool import AuditPool
 from crywolf.jobs.audit.strata import Ranked, Strata
 from crywolf.jobs.ledger import Draw
-from crywolf.jobs.pool import Pool
 from crywolf.jobs.sampler import Shelf
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
@@ -42,7 +42,7 @@ def pool_in_engine(source: Any, seed: int, likely: Any, **options: Any) -> "Lazy
     return LazyPool.of(Census(table, reading, columns, seed), list(columns), seed)
 
 
-class LazyPool(Pool):
+class LazyPool(AuditPool):
     """The arrays of a `Pool` hold only the items at hand, and grow as more are fetched.
 
     `facts` is what is known of the whole pool, as plain data. The engine is reached, through
@@ -83,11 +83,8 @@ class LazyPool(Pool):
     def __len__(self) -> int:
         return self.account.used
 
-    def expect(self, strata: Strata) -> None:
-        self._strata = strata
-
     def shelved(self, strata: Strata) -> Shelf:
-        self.expect(strata)
+        self._strata = strata
         self._shelf = _Fetching(self.numbers, self._codes(strata), len(strata), self._fetch)
         self._shelf.sizes, self._shelf.most = self._sizes(self._counts, None), self._facts["most"]
         if self._facts["cutoffs"] is not None:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crywolf.jobs.advice import labels_to_reach
 from crywolf.jobs.audit.estimates import Counts, Measures
 from crywolf.jobs.audit.findings import Findings
+from crywolf.jobs.audit.pool import AuditPool
 from crywolf.jobs.audit.results import Measurement, Reach, Slice
-from crywolf.jobs.audit.sample import PENDING, SKIPPED
-from crywolf.jobs.pool import Pool
+from crywolf.jobs.ledger import PENDING, SKIPPED
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.design import Grouping, Work
 from crywolf.metrics.savings import Saving, Savings, bill
@@ -25,9 +26,9 @@ _LABELS_PER_STRETCH = 12
 class Measuring:
     """`positions` are those of the drawn items in the pool."""
 
-    def __init__(self, findings: Findings, pool: Pool, positions: Ints) -> None:
+    def __init__(self, findings: Findings, pool: AuditPool, positions: Ints) -> None:
         self._findings, self._pool, self._positions = findings, pool, positions
-        self._sample, self._question = findings.sample, findings.question
+        self._sample, self._design = findings.sample, findings.design
 
     def sides(self, threshold: float, heuristic: str | None = None) -> tuple[Counts, Counts]:
         """The counts on each side of a threshold, over the whole pool or a heuristic's picks."""
@@ -48,7 +49,7 @@ class Measuring:
         costs: Costs | None,
     ) -> Measurement:
         """`known` has the ids of the positives from every source, where labels were reused."""
-        sample, confidence = self._sample, self._question.confidence
+        sample, confidence = self._sample, self._design.confidence
         nothing = Estimate.undefined("no threshold has been shown to meet the goal")
         above, below = self.sides(np.inf if threshold is None else threshold)
         blank = Measurement(
@@ -87,22 +88,36 @@ class Measuring:
             savings=audit_savings(measures, costs, name, threshold, confidence) if costs else None,
         )
 
+    def labels_to_halve(self, threshold: float, most: int) -> int | None:
+        """About how many more labels would halve the interval of F1, or of precision alone."""
+        above, below = self.sides(threshold)
+        below = self._findings.assumed(below)
+
+        def width(more: float) -> float:
+            factor = 1 + more / max(above.labels + below.labels, 1)
+            measures = Measures(above.scaled(factor), below.scaled(factor), 0.95)
+            estimate = measures.precision() if self._design.only_precision else measures.f1()
+            return (estimate.high or 0) - (estimate.low or 0)
+
+        now = width(0)
+        return labels_to_reach(lambda more: width(more) <= now / 2, most) if now else None
+
     def _precision(self, above: Counts, measures: Measures) -> Estimate:
         """A plain random sample has an exact interval."""
-        if not self._question.only_precision or not above.labels:
+        if not self._design.only_precision or not above.labels:
             return measures.precision()
         hits, unknown = above.positives.sum(), above.unknown.sum()
         lows, highs = exact_bounds(
             np.array([hits, hits + unknown]) / above.design_effect,
             (above.labels + unknown) / above.design_effect,
-            self._question.confidence,
+            self._design.confidence,
         )
         return Estimate.of(hits / above.labels, lows[0], highs[1])
 
     def _slice(self, name: str, threshold: float) -> Slice:
         above, below = self.sides(threshold, name)
         picked = int(above.sizes.sum() + below.sizes.sum())
-        measures = Measures(above, below, self._question.confidence)
+        measures = Measures(above, below, self._design.confidence)
         labels = int(above.labels + below.labels)
         if not picked:
             nothing = Estimate.undefined("it picks no item")
@@ -114,7 +129,7 @@ class Measuring:
         return proportion(
             int(np.count_nonzero(scores >= threshold)),
             len(scores),
-            self._question.confidence,
+            self._design.confidence,
             if_none="no positive in this pool is known",
         )
 
@@ -126,21 +141,21 @@ class Measuring:
         if recall.low is None or not len(bands):
             return None
         last = int(bands[-1])
-        near = Measures(above, below.within(slice(last + 1)), self._question.confidence).recall()
+        near = Measures(above, below.within(slice(last + 1)), self._design.confidence).recall()
         if near.low is None or near.low < recall.low + 0.15:
             return None
         score = float(self._sample.strata.bands.edges[last])
         return Reach(score, near, int(sizes[last + 1 :].sum()), int(labels[last + 1 :].sum()))
 
     def _assumptions(self) -> tuple[str, ...]:
-        question = self._question
+        design = self._design
         sentences = ["New items are taken to come from the same source as the pool."]
-        if question.none_below is not None and not self._findings.shown.refuted:
+        if design.none_below is not None and not self._findings.shown.refuted:
             sentences.append(
-                f"Recall assumes that no item scoring under {score_text(question.none_below)} is "
+                f"Recall assumes that no item scoring under {score_text(design.none_below)} is "
                 "positive."
             )
-        if not question.only_precision:
+        if not design.only_precision:
             sentences.append(
                 "The intervals assume that below the lowest positive found, the rate of positives "
                 "does not rise as the score falls."
@@ -148,11 +163,11 @@ class Measuring:
         return tuple(sentences)
 
     def _notes(self) -> tuple[str, ...]:
-        question, sample, notes = self._question, self._sample, []
-        if question.none_below is not None:
-            low = sample.scores < question.none_below
+        design, sample, notes = self._design, self._sample, []
+        if design.none_below is not None:
+            low = sample.scores < design.none_below
             labels = counted(int((low & sample.labelled).sum()), "label")
-            claim = f"no item scoring under {score_text(question.none_below)} is positive"
+            claim = f"no item scoring under {score_text(design.none_below)} is positive"
             notes.append(
                 f"It is not true that {claim}: the audit found one. The estimates do without it. "
                 "For a promise on recall, start again with a lower score and reuse these labels."
@@ -183,7 +198,7 @@ class Measuring:
         full = np.flatnonzero(np.diff(labels // size, prepend=0))[:-1]
         ends = np.append(full, np.searchsorted(labels, labels[-1]))
         labels, positives = np.diff(labels[ends], prepend=0), np.diff(positives[ends], prepend=0)
-        lows, highs = exact_bounds(positives, labels, self._question.confidence)
+        lows, highs = exact_bounds(positives, labels, self._design.confidence)
         return Profile(
             ranks=ranks[ends],
             scores=sample.strata.bands.edges[ends],

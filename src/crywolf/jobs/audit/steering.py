@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from crywolf.jobs.audit.certificate import Plan
+from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.findings import SLIM, Findings
 from crywolf.jobs.audit.forecast import DRAWS, Course, Outlook, RateModel, band_rates, slack
-from crywolf.jobs.audit.question import Question
-from crywolf.jobs.audit.sample import Sample
-from crywolf.jobs.audit.strata import MAIN, PILOT, PILOT_EVERY
+from crywolf.jobs.audit.strata import MAIN, PILOT, PILOT_EVERY, Sample
 from crywolf.jobs.sampler import Sampler, apportion
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -28,17 +27,17 @@ def pilot_size(budget: int, available: int) -> int:
     return min(max(16, min(budget // 4, round(5 * budget**0.5))), available)
 
 
-def plan_without_pilot(question: Question, threshold: float, labels: float) -> Plan:
+def plan_without_pilot(design: AuditDesign, threshold: float, labels: float) -> Plan:
     """The plan for a fixed threshold with a floor on precision alone."""
-    horizon = _horizon(question.precision, question.risk, labels)
+    horizon = _horizon(design.precision, design.risk, labels)
     return Plan(starts=(threshold,), portions=(1.0,), precision_horizon=horizon)
 
 
 class Pilot:
     """What the pilot lane's labels say."""
 
-    def __init__(self, sample: Sample, question: Question, model: RateModel) -> None:
-        self._question, self._bands = question, sample.strata.bands
+    def __init__(self, sample: Sample, design: AuditDesign, model: RateModel) -> None:
+        self._design, self._bands = design, sample.strata.bands
         self._sizes = sample.sizes[PILOT]
         positives, labels = (sample.count(x)[PILOT] for x in (sample.positive, sample.labelled))
         self._rates = model.fit(positives, labels)
@@ -52,39 +51,39 @@ class Pilot:
         ranks = np.cumsum(self._main_sizes)
         at_every_scale = self._sizes / (ranks + 100)
         at_every_scale /= at_every_scale.sum()
-        if self._question.precision is None or not self._question.searching:
+        if self._design.precision is None or not self._design.searching:
             spread = self._sizes * np.sqrt(self._rates.draws.mean(axis=0))
             return np.asarray(0.3 * at_every_scale + 0.7 * spread / spread.sum())
-        keeps_floor = self._outlook.precision >= self._question.precision
+        keeps_floor = self._outlook.precision >= self._design.precision
         ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 200)
         near = self._sizes * ((ranks - self._main_sizes < ends) / np.maximum(ends, ranks)).mean(0)
         return np.asarray(0.3 * at_every_scale + 0.7 * near / near.sum())
 
     def plan(self, labels: float) -> Plan:
         """The plan for tests that will get so many labels."""
-        question = self._question
-        if question.precision is not None and question.recall is not None:
+        design = self._design
+        if design.precision is not None and design.recall is not None:
             labels /= 2
-        last = self._bands.ending_at(question.lowest)
+        last = self._bands.ending_at(design.lowest)
         rate = np.median(self._outlook.found[:, last]) / max(self._main_sizes[: last + 1].sum(), 1)
-        horizon = _horizon(question.precision, question.risk, labels * _USEFUL)
+        horizon = _horizon(design.precision, design.risk, labels * _USEFUL)
         starts = self._starts(horizon, labels)
         return Plan(
             starts=tuple(starts),
             portions=tuple(starts.values()),
             precision_horizon=horizon,
-            recall_horizon=_horizon(question.recall, question.risk, labels * rate * _USEFUL),
+            recall_horizon=_horizon(design.recall, design.risk, labels * rate * _USEFUL),
         )
 
     def _starts(self, horizon: int, labels: float) -> dict[float, float]:
         """The descending edges to walk down from, each with its portion of the risk."""
-        floor, edges = self._question.precision, self._bands.edges
+        floor, edges = self._design.precision, self._bands.edges
         if floor is None:
             return {}
-        if self._question.threshold is not None:
-            return {float(edges[self._bands.ending_at(self._question.threshold)]): 1.0}
+        if self._design.threshold is not None:
+            return {float(edges[self._bands.ending_at(self._design.threshold)]): 1.0}
         ranks = np.cumsum(self._main_sizes)
-        enough = ranks >= min(shortest_run(floor, self._question.risk), ranks[-1] / 2)
+        enough = ranks >= min(shortest_run(floor, self._design.risk), ranks[-1] / 2)
         # The edge just above a block of ties is no item's score, and would be an odd threshold.
         real = np.isfinite(edges) & ~np.append(self._bands.single_valued()[1:], False)
         options = np.flatnonzero(enough & real & (self._main_sizes > 0))
@@ -92,7 +91,7 @@ class Pilot:
             return {}
         targets = self._outlook.targets(floor, int(options[0]))
         options = options[options <= targets[-1]]
-        worth = self._worth(RateTest(floor, self._question.risk, horizon), options, targets, labels)
+        worth = self._worth(RateTest(floor, self._design.risk, horizon), options, targets, labels)
         # Where many starts do about equally well, the lowest is the least at the mercy of errors
         # at the very top, which the pilot may have missed.
         means = worth.mean(axis=1) * (ranks[options] >= min(self._roomy(floor), ranks[options[-1]]))
@@ -113,7 +112,7 @@ class Pilot:
         """
         ranks = np.cumsum(self._main_sizes)
         kept = ranks[np.cumsum(self._positives) >= floor * np.maximum(np.cumsum(self._labels), 1)]
-        return float(min(0.8 * kept.max(initial=0), 3 * shortest_run(floor, self._question.risk)))
+        return float(min(0.8 * kept.max(initial=0), 3 * shortest_run(floor, self._design.risk)))
 
     def _worth(self, test: RateTest, starts: Ints, targets: Ints, labels: float) -> Floats:
         """By start and draw, the part of the positives that a walk from there would reach."""
@@ -144,18 +143,18 @@ _LEAN = 0.6
 """The quantile of a stratum's plausible variances that its weight uses."""
 
 
-def part_for_tests(question: Question) -> float:
+def part_for_tests(design: AuditDesign) -> float:
     """The part of the labels after the pilot that goes to the tests; the rest is for estimates."""
-    if question.only_precision:
+    if design.only_precision:
         return 1.0
-    return 0.94 if question.searching else 0.8
+    return 0.94 if design.searching else 0.8
 
 
 def is_finished(findings: Findings, left: int, budget: int, course: Course | None = None) -> bool:
     """Whether the labels `left` in the budget are better not asked for."""
-    if findings.question.goal is None or findings.plan is None:
+    if findings.design.goal is None or findings.plan is None:
         return False
-    if findings.chance(left * part_for_tests(findings.question), course) >= SLIM:
+    if findings.chance(left * part_for_tests(findings.design), course) >= SLIM:
         return False
     return budget - left >= _PATIENCE * budget or findings.verdict is not Verdict.UNDECIDED
 
@@ -165,7 +164,7 @@ class Steering:
 
     def __init__(self, findings: Findings, sampler: Sampler, reasons: Counter[str]) -> None:
         self._findings, self._sampler, self._reasons = findings, sampler, reasons
-        self._question, self._strata = findings.question, findings.sample.strata
+        self._design, self._strata = findings.design, findings.sample.strata
         self._lanes, _, self._bands = np.indices(self._strata.shape).reshape(3, -1)
 
     def for_pilot(self, weights: Floats, number: int) -> Ints:
@@ -176,12 +175,12 @@ class Steering:
 
     def draw(self, number: int, left: int, budget: int) -> Iterator[tuple[str, Ints]]:
         """Up to `number` positions, with the reason for each lot; none if it is time to stop."""
-        question, course = self._question, None
-        if question.goal is not None:
-            course = self._findings.course(left * part_for_tests(question))
+        design, course = self._design, None
+        if design.goal is not None:
+            course = self._findings.course(left * part_for_tests(design))
             if is_finished(self._findings, left, budget, course):
                 return
-        if question.only_precision:
+        if design.only_precision:
             yield FOR_PRECISION, self._down_to(0, number)
             return
         for reason, band, count in self._for_tests(course, number) if course else ():
@@ -192,33 +191,33 @@ class Steering:
 
     def _for_tests(self, course: Course, number: int) -> list[tuple[str, int, int]]:
         """The reason, lowest band and count of each plain random sample to go on with."""
-        question, reasons = self._question, self._reasons
+        design, reasons = self._design, self._reasons
         for_recall = course.for_recall
         if course.chance < SLIM:
             # Only `not_met` is left to show, and where that turns on recall it needs estimates.
-            with_recall = question.searching and question.recall is not None
-            if with_recall or question.precision is None or len(self._findings.shown.precise):
+            with_recall = design.searching and design.recall is not None
+            if with_recall or design.precision is None or len(self._findings.shown.precise):
                 return []
             for_recall = 0
-        owed = (1 - part_for_tests(question)) * (reasons.total() - reasons[FOR_PILOT] + number)
+        owed = (1 - part_for_tests(design)) * (reasons.total() - reasons[FOR_PILOT] + number)
         number -= min(max(int(owed) - reasons[FOR_ESTIMATES], 0), number)
         recalls = _part_of(for_recall, reasons.total(), number)
         targets = [course.target]
-        if question.searching and not self._findings.sample.labelled.any():
+        if design.searching and not self._findings.sample.labelled.any():
             # With nothing but the scores to go by, the threshold may lie far above the target.
             ranks = np.cumsum(self._findings.sample.sizes.sum(axis=(0, 1)))
             targets = np.searchsorted(ranks, ranks[course.target] / np.array([9, 3, 1])).tolist()
         counts = [(number - recalls + turn) // len(targets) for turn in range(len(targets))]
         return [
             *((FOR_PRECISION, *lot) for lot in zip(targets, counts, strict=True)),
-            (FOR_RECALL, self._strata.bands.ending_at(question.lowest), recalls),
+            (FOR_RECALL, self._strata.bands.ending_at(design.lowest), recalls),
         ]
 
     def _for_estimates(self, course: Course | None, number: int) -> Ints:
         """Most labels go where they sharpen F1, and the rest where they narrow the intervals."""
         weights, spread = self._neyman(course)
         guarded = self._guarded(weights, course)
-        if self._question.goal is not None:  # The tests' own sample serves for the rest.
+        if self._design.goal is not None:  # The tests' own sample serves for the rest.
             return self._by_weight(guarded, number)
         so_far = self._reasons[FOR_ESTIMATES]
         guards = _part_of(_FOR_INTERVALS, so_far, number)
@@ -247,7 +246,7 @@ class Steering:
         sizes, above = self._findings.sample.sizes, self._above(course)
         weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
         if not self._findings.shown.refuted:
-            last = self._strata.bands.ending_at(self._question.lowest)
+            last = self._strata.bands.ending_at(self._design.lowest)
             weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)  # Assumed empty.
         weights = _held(weights, above, 0.05, 0.75)
         for number in range(1, self._strata.slices):
@@ -257,7 +256,7 @@ class Steering:
 
     def _above(self, course: Course | None) -> Bools:
         """The bands at or above the threshold, or above where it is likely to be."""
-        bands, threshold = self._strata.bands, self._question.threshold
+        bands, threshold = self._strata.bands, self._design.threshold
         if threshold is not None:
             return np.arange(len(bands)) <= bands.ending_at(threshold)
         return np.arange(len(bands)) <= (course.target if course else 0)

@@ -1,11 +1,15 @@
-"""Cutting a pool into strata: bands of scores, split by heuristic and by lane."""
+"""An audit's strata (bands of scores, split by heuristic and by lane), and its sample of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 
+from crywolf.jobs.audit.estimates import Counts
+from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.stratified import design_effect
 
 MAIN, PILOT = 0, 1
 """The lanes. Pilot items plan the test, so only the main lane's may take part in it."""
@@ -14,6 +18,8 @@ PILOT_EVERY = 8
 
 _FINE_STEP = 1.13
 _COARSE_STEP = 1.8
+"""Each band ends so many times further down the ranking, or further from the threshold."""
+_LEAST_LEAD = 5
 
 
 class Ranked(Protocol):
@@ -142,3 +148,71 @@ class Strata:
         if lanes is not None:
             codes += lanes.astype(np.uint16) * np.uint16(self.slices * len(self.bands))
         return codes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """`sizes` and `depths` have the shape of the strata; the rest follow the order of the draws.
+
+    Every item whose random number is below its stratum's depth has been drawn.
+    """
+
+    strata: Strata
+    sizes: Ints
+    depths: Floats
+    codes: Ints
+    scores: Floats
+    numbers: Floats
+    states: Ints
+    groups: Ints | None = None
+
+    def count(self, chosen: Bools | None = None) -> Ints:
+        """How many of the drawn items, or of those chosen, lie in each stratum."""
+        codes = self.codes if chosen is None else self.codes[chosen]
+        return np.bincount(codes, minlength=len(self.strata)).reshape(self.strata.shape)
+
+    @property
+    def lanes(self) -> Ints:
+        return self.codes // (self.strata.slices * len(self.strata.bands))
+
+    @property
+    def bands(self) -> Ints:
+        return self.codes % len(self.strata.bands)
+
+    @property
+    def positive(self) -> Bools:
+        return np.equal(self.states, POSITIVE)
+
+    @property
+    def labelled(self) -> Bools:
+        return self.states <= POSITIVE
+
+    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats, *, falling: bool) -> Counts:
+        """The counts for a part of the pool, given its `sizes` and its drawn items."""
+        chosen = chosen & self._settled
+        positives, labels, drawn = (
+            self.count(chosen & which).sum(axis=0) * 1.0
+            for which in (self.positive, self.labelled, True)
+        )
+        seen = chosen & self.labelled
+        groups = None if self.groups is None else self.groups[seen]
+        return Counts(
+            design_effect=design_effect(self.positive[seen, None] * 1.0, self.codes[seen], groups),
+            sizes=sizes.sum(axis=0) * 1.0,
+            positives=positives,
+            negatives=labels - positives,
+            unknown=drawn - labels,
+            guesses=guesses,
+            falling=falling,
+        )
+
+    @cached_property
+    def _settled(self) -> Bools:
+        """The drawn items that estimates use: the first so many, most of which are answered.
+
+        Quick answers may be the easy ones, so the slow items among them count as unknown. Only
+        the items at the end, which nobody has got to yet, are left out.
+        """
+        lead = np.cumsum(np.where(self.states == PENDING, -1, 1))
+        kept = int(lead.argmax()) + 1 if lead.max(initial=0) > _LEAST_LEAD else len(lead)
+        return np.arange(len(lead)) < kept

@@ -6,7 +6,8 @@ recall, the two models' pooled precision for precision, and half their pooled F1
 
 Disagreements are labelled in random order. Each of a fixed set of gamblers stakes a fixed part of
 their wealth on that mean. If it is not positive, their average wealth is a supermartingale, and by
-Ville's inequality it ever grows 1/risk times with a chance of at most risk.
+Ville's inequality it ever grows 1/risk times with a chance of at most risk. See Waudby-Smith and
+Ramdas, "Estimating means of bounded random variables by betting" (2024).
 """
 
 from collections.abc import Callable
@@ -15,11 +16,13 @@ from itertools import product
 
 import numpy as np
 
+from crywolf.jobs.ledger import SKIPPED
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.intervals import exact_bounds
 
 ONLY_A, ONLY_B, BOTH, NEITHER = range(4)
-NEGATIVE, POSITIVE, UNKNOWN = range(3)
+UNKNOWN = SKIPPED
+"""The label of an item that was skipped, tied or overtaken by later answers."""
 BREAK_EVEN = {"accuracy": (0.5, 0.5), "precision": (0, 1), "recall": (0, 0), "f1": (0, 0.5)}
 """What is known of c before any label."""
 
@@ -34,7 +37,7 @@ _HALVINGS = 12
 
 
 @dataclass(frozen=True)
-class Test:
+class BettingTest:
     """`sizes` counts the pool's items in the four cells.
 
     Counts of labels end in the axes (cell, label), where the third label is `UNKNOWN`, which

@@ -1,40 +1,43 @@
 """Reading two models' scores for the same items."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from crywolf import data
 from crywolf.data.arrays import flat, score_array
+from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.roles import Columns
 from crywolf.data.rows import own_groups
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.audit.question import finite_score
-from crywolf.jobs.comparison.betting import BOTH, BREAK_EVEN, NEITHER, ONLY_A, ONLY_B
+from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B
+from crywolf.jobs.comparison.design import ComparisonDesign
 from crywolf.jobs.comparison.sample import RINGS
-from crywolf.jobs.rounds import rings
+from crywolf.jobs.pool import Pool
+from crywolf.jobs.sampler import rings
 from crywolf.results.arrays import Floats, Ints
 
-Thresholds = tuple[float | None, float | None]
 
+class PairPool(Pool):
+    """Both models' scores, in one order of items. The groups are those of the first."""
 
-@dataclass(frozen=True)
-class Pair:
-    """Both models' scores, in one order of items."""
+    def __init__(self, a: Scores, b: Scores, seed: int) -> None:
+        super().__init__(a, {}, seed)
+        self._others, self.inputs = b.values, (a.account, b.account)
 
-    a: Scores
-    b: Scores
+    def fingerprint(self, codes: Ints) -> str:
+        hashes = keyed_hash(len(self) if self._items is None else self._items, seed=0)
+        return f"{int(mix(hashes + codes.astype(np.uint64)).sum()):016x}"
 
-    def strata(self, thresholds: Thresholds, names: Sequence[str], *, ringed: bool) -> Ints:
+    def strata(self, design: ComparisonDesign) -> Ints:
         """Each item's cell. Where neither model acts, its ring is the nearer of the two models'."""
-        both = (self.a.values, self.b.values)
+        both, thresholds, names = (self.scores, self._others), design.thresholds, design.names
         acts = [s >= _cut(s, t, name) for s, t, name in zip(both, thresholds, names, strict=True)]
         cells = np.array([NEITHER, ONLY_A, ONLY_B, BOTH], dtype=np.uint8)
         codes: Ints = cells[acts[0].view(np.uint8) + 2 * acts[1].view(np.uint8)]
-        if ringed:
+        if design.measure_all or design.by == "f1":
             near = [rings(s, int(act.sum()), RINGS) for s, act in zip(both, acts, strict=True)]
             codes += np.minimum(*near) * (codes == NEITHER)
         return codes
@@ -49,41 +52,16 @@ def _cut(scores: Floats, threshold: float | None, name: str) -> float:
     return 1.0 if threshold is None else threshold
 
 
-def read_thresholds(threshold: Any) -> Thresholds:
-    """One for each model, from one for both or a pair."""
-    pair = list(threshold) if isinstance(threshold, list | tuple | np.ndarray) else [threshold] * 2
-    if len(pair) != 2:
-        raise CrywolfError(f"There are {len(pair)} thresholds.", "Give one, or one for each model.")
-    a, b = (None if each is None else finite_score("threshold", each) for each in pair)
-    return a, b
-
-
-def read_measure(by: object) -> str:
-    """What "better" means."""
-    if (measure := str(by).lower()) not in BREAK_EVEN:
-        raise CrywolfError(
-            f"Models cannot be compared by {listing([by])}.",
-            f"Choose one of {listing(list(BREAK_EVEN))}.",
-        )
-    return measure
-
-
-def read_names(names: Any) -> tuple[str, str]:
-    """What to call the two models."""
-    if not isinstance(names, list | tuple) or len(names) != 2 or str(names[0]) == str(names[1]):
-        raise CrywolfError(f"The names cannot be {names!r}.", 'Give two, as in ("old", "new").')
-    return str(names[0]), str(names[1])
-
-
 def read_pair(
     a: object,
     b: object,
-    names: tuple[str, str],
+    design: ComparisonDesign,
     positive: object,
     columns: Columns | None,
     missing: str,
-) -> Pair:
+) -> PairPool:
     """With no `b`, `a` is a table whose model column, or whose columns' heads, hold the `names`."""
+    names = design.names
     options: list[dict[str, Any]] = [{"columns": columns}] * 2
     if b is None:
         a = b = sheet = data.read_table(a, columns=columns, name="the scores")
@@ -97,11 +75,11 @@ def read_pair(
         for source, own in zip((a, b), options, strict=True)
     )
     if first.items is None and second.items is None and len(first.values) == len(second.values):
-        return Pair(first, second)
-    return _aligned(first, second, names, missing)
+        return PairPool(first, second, design.seed)
+    return PairPool(*_aligned(first, second, names, missing), design.seed)
 
 
-def _aligned(a: Scores, b: Scores, names: tuple[str, str], missing: str) -> Pair:
+def _aligned(a: Scores, b: Scores, names: tuple[str, str], missing: str) -> tuple[Scores, Scores]:
     import polars as pl
 
     if a.items is None and b.items is None:
@@ -124,7 +102,7 @@ def _aligned(a: Scores, b: Scores, names: tuple[str, str], missing: str) -> Pair
             f"Score the same items with both, or leave those out with {option('missing', 'drop')}.",
         )
     items = shared["item"]
-    return Pair(_taken(a, shared["a"].to_numpy(), items), _taken(b, shared["b"].to_numpy(), items))
+    return (_taken(a, shared["a"].to_numpy(), items), _taken(b, shared["b"].to_numpy(), items))
 
 
 def _taken(scores: Scores, rows: Ints, items: Any) -> Scores:

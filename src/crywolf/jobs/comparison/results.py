@@ -5,9 +5,8 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-from crywolf.jobs.audit.advice import Advice
 from crywolf.jobs.comparison.sample import Paired
-from crywolf.jobs.spans.matching import STAGES
+from crywolf.jobs.spans.design import STAGES
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.words import counted, percent, stated_percent
 
@@ -187,20 +186,14 @@ class SpanComparisonResult(Compared):
         )
 
 
-@frozen
-class ComparisonAdvice(Advice):
-    """Whether more labels can show which model is better."""
-
-    def method(self) -> list[str]:
-        return [
-            "The next labels are played out many times, at rates of positives that fit those so "
-            "far. The chances are a forecast and no promise."
-        ]
-
-
 def verdict_on(better: int | None) -> Verdict:
     """The verdict on the claim that the second model is better, given which one is."""
     return Verdict.UNDECIDED if better is None else (Verdict.NOT_MET, Verdict.MET)[better]
+
+
+def aim_after(better: int | None) -> str:
+    """What more labels could do."""
+    return "show which model is better" if better is None else "change the verdict"
 
 
 def contradiction(most_missed: float | None, found: float) -> list[str]:

@@ -6,29 +6,31 @@ from functools import cached_property
 
 import numpy as np
 
-from crywolf.jobs.audit.question import MOST_LABELS
-from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, POSITIVE, UNKNOWN, Test
-from crywolf.jobs.groups import design_effect, firsts, share_of_firsts
-from crywolf.jobs.rounds import shared_out
+from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
+from crywolf.jobs.groups import firsts, share_of_firsts
+from crywolf.jobs.ledger import POSITIVE
+from crywolf.jobs.sampler import shared_out
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
-from crywolf.stats.stratified import BayesianBootstrap, Stratum, ratio
+from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
 
 RINGS = 5
 STRATA = NEITHER + RINGS
 """The three cells in which a model acts, then the rest in rings around the thresholds."""
 
 _FUTURES = 200
-_PROBABLE = 0.7
+"""How many times a forecast plays out the next labels."""
 _STILL_LEADS = 0.02
+"""A verdict is withdrawn once the evidence has sunk to this part of what it needed."""
 _FOR_MEASURING = 0.3
+"""With `measure_all`, the labels where both act for each disagreement; twice that for the rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class Allocation:
     """How labels are shared out. A lot is all the disagreements, or one of the other strata."""
 
-    test: Test
+    test: BettingTest
     sizes: Ints
     measure_all: bool
 
@@ -66,7 +68,7 @@ class PairedSample:
     Every item of a stratum with a number under its depth is here.
     """
 
-    design: Design
+    allocation: Allocation
     strata: Ints
     numbers: Floats
     labels: Ints
@@ -89,7 +91,7 @@ class PairedSample:
     @cached_property
     def better(self) -> int | None:
         """0 for A and 1 for B, if the test has shown it at any point along the disagreements."""
-        test = self.design.test
+        test = self.allocation.test
         alarms = self._counts_below(self.depths[:NEITHER].min())[:NEITHER]
         others = self._counts_below(self.depths[NEITHER:].min())[NEITHER:].sum(0, keepdims=True)
         rows = (self.strata < BOTH) & (self.numbers < self.depths[:BOTH].min())
@@ -103,11 +105,11 @@ class PairedSample:
         shown &= test.lead(steps.sum(axis=0) * [1, 1, 0], *bounds) >= _STILL_LEADS
         return int(shown[1]) if shown.sum() == 1 else None
 
-    def chance(self, more: int) -> float:
+    def chance(self, more: float) -> float:
         """The chance of a verdict after so many more labels, if rates are as they seem so far."""
-        design, rng = self.design, np.random.default_rng(0)
-        sizes, drawn = design.sizes, self.counts.sum(axis=1)
-        lots, left = design.shares(drawn, more), sizes - drawn
+        allocation, rng = self.allocation, np.random.default_rng(0)
+        sizes, drawn = allocation.sizes, self.counts.sum(axis=1)
+        lots, left = allocation.shares(drawn, round(more)), sizes - drawn
         of_b = round(lots[0] * left[ONLY_B] / max(left[:BOTH].sum(), 1))
         added = np.array([lots[0] - of_b, of_b, *lots[1:]])
         negatives, positives, unknown = self.counts.T
@@ -122,18 +124,10 @@ class PairedSample:
         others = _thinned(future[:, NEITHER:], depths[NEITHER:]).sum(axis=1, keepdims=True)
         groups = None if self.groups is None else self.groups[self.strata < BOTH]
         apart = share_of_firsts(groups, (drawn + added)[:BOTH].sum())
-        leads = design.test.lead(future[:, :BOTH] * apart, *design.test.break_even(alarms, others))
+        leads = allocation.test.lead(
+            future[:, :BOTH] * apart, *allocation.test.break_even(alarms, others)
+        )
         return float(np.mean(leads.max(axis=-1) >= 1))
-
-    def labels_needed(self) -> int | None:
-        """About how many more labels would probably bring a verdict; None if no number would."""
-        most = min(self.design.available(self.counts.sum(axis=1)), MOST_LABELS)
-        more = 10.0
-        while self.chance(min(round(more), most)) < _PROBABLE:
-            if more >= most:
-                return None
-            more *= 1.4
-        return min(int(float(f"{more:.2g}")), most) or None
 
     @property
     def unknown(self) -> int:
@@ -189,16 +183,14 @@ _NEEDS = {
 class PairedMeasures:
     """Totals are the negatives and then the positives of each of the four cells."""
 
-    def __init__(self, sample: PairedSample) -> None:
-        self._counts, self._design = sample.counts, sample.design
+    def __init__(self, sample: PairedSample, confidence: float) -> None:
+        self._counts, self._allocation = sample.counts, sample.allocation
         strata = []
         for stratum, counts in enumerate(sample.counts):
             kinds = np.eye(8).reshape(4, 2, 8)[min(stratum, NEITHER)]
             seen = np.repeat(kinds, counts[:UNKNOWN], axis=0)
-            strata.append(Stratum(sample.design.sizes[stratum], seen, counts[UNKNOWN], kinds))
-        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
-        risk = (1 - self._design.test.confidence) * (1 if self._design.measure_all else 0.5)
-        self._resampled = BayesianBootstrap(strata, 1 - risk, sample.design_effect())
+            strata.append(Stratum(sample.allocation.sizes[stratum], seen, counts[UNKNOWN], kinds))
+        self._resampled = BayesianBootstrap(strata, confidence, sample.design_effect())
 
     def all(self) -> dict[str, Paired]:
         return {
@@ -223,7 +215,7 @@ class PairedMeasures:
 
     def _confusion(self, totals: Floats, model: int) -> Confusion:
         negatives, positives = totals[0::2], totals[1::2]
-        by_both, most = positives[NEITHER], self._design.test.most_missed
+        by_both, most = positives[NEITHER], self._allocation.test.most_missed
         if most is not None and self.missed_share <= most:
             by_both = np.minimum(by_both, most * (negatives[NEITHER] + by_both))
         return Confusion(
@@ -234,9 +226,9 @@ class PairedMeasures:
         )
 
     def _unsampled(self, last: int) -> str | None:
-        design = self._design
-        lacking = (design.lots(self._counts[:, :UNKNOWN].sum(axis=1)) == 0) & (
-            design.lots(design.sizes) > 0
+        allocation = self._allocation
+        lacking = (allocation.lots(self._counts[:, :UNKNOWN].sum(axis=1)) == 0) & (
+            allocation.lots(allocation.sizes) > 0
         )
         if lacking[0]:
             return "no disagreement has a label yet"
@@ -245,7 +237,7 @@ class PairedMeasures:
         return None
 
     def _empty(self, name: str, models: list[int]) -> str | None:
-        sizes = self._design.sizes
+        sizes = self._allocation.sizes
         if name == "precision" and not (sizes[models] + sizes[BOTH]).all():
             return "a model acts on no item"
         if name in ("recall", "f1") and not self._counts[:, POSITIVE].any():

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from crywolf.data.classes import several
 from crywolf.data.features import Features, number_array
 from crywolf.data.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.search.design import SearchDesign
 from crywolf.jobs.search.embeddings import embed
-from crywolf.jobs.search.plan import Plan
 from crywolf.learn.features import require_learnable
 from crywolf.results.arrays import Floats, Ints
 
@@ -21,29 +22,32 @@ if TYPE_CHECKING:
     from crywolf.jobs.search.views import View
 
 
-class Pool:
+class SearchPool:
     """Rows are shuffled by id, so a file that is sorted by label cannot break ties in its favour.
 
     `vectors` are the texts' embeddings, where the caller already has them.
     """
 
-    def __init__(self, features: Features, plan: Plan, vectors: object = None) -> None:
+    def __init__(self, features: Features, design: SearchDesign, vectors: object = None) -> None:
         require_learnable(features)
         ids = features.items.cast(str)
         order = np.argsort(keyed_hash(ids, seed=0, purpose="search order"))
-        self.features, self._plan = features.take(order, ""), plan
+        self.features, self._design = features.take(order, ""), design
         self.ids: list[str] = ids.gather(order).to_list()
         self._row_of = {item: row for row, item in enumerate(self.ids)}
         self.given_vectors = None if vectors is None else _one_each(vectors, len(order))[order]
-        _require_texts(self.features, plan)
+        _require_texts(self.features, design)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def under(self, plan: Plan) -> "Pool":
-        """This pool with the features that it has built, if they suit `plan`."""
-        same = (plan.hints, plan.embeddings) == (self._plan.hints, self._plan.embeddings)
-        return self if same else Pool(self.features, plan, self.given_vectors)
+    def under(self, design: SearchDesign) -> "SearchPool":
+        """This pool with the features that it has built, if they suit `design`."""
+        same = (design.hints, design.embedder) == (self._design.hints, self._design.embedder)
+        return self if same else SearchPool(self.features, design, self.given_vectors)
+
+    def __contains__(self, item: str) -> bool:
+        return item in self._row_of
 
     def rows(self, items: Sequence[str]) -> Ints:
         if strays := [item for item in items if item not in self._row_of]:
@@ -53,9 +57,9 @@ class Pool:
             )
         return np.array([self._row_of[item] for item in items], dtype=np.intp)
 
-    def as_given(self, rows: Ints) -> NDArray[Any]:
+    def as_given(self, items: Sequence[str]) -> NDArray[Any]:
         """Ids as text, or as whole numbers where they are positions."""
-        return self.features.items.gather(rows).to_numpy().copy()
+        return self.features.items.gather(self.rows(items)).to_numpy().copy()
 
     @cached_property
     def texts(self) -> list[str]:
@@ -63,9 +67,9 @@ class Pool:
 
     @cached_property
     def vectors(self) -> Floats | None:
-        if self.given_vectors is not None or self._plan.embeddings is None:
+        if self.given_vectors is not None or self._design.embedder is None:
             return self.given_vectors
-        return embed(self.texts, self._plan.embeddings)
+        return embed(self.texts, self._design.embedder)
 
     @cached_property
     def matrix(self) -> Any:
@@ -80,7 +84,7 @@ class Pool:
         from crywolf.jobs.search.views import embedding_view, number_view, word_view
         from crywolf.learn.features import encode
 
-        hints, model, texts = self._plan.hints, self._plan.embeddings, self.features.texts
+        hints, model, texts = self._design.hints, self._design.embedder, self.features.texts
         views: list[View] = [] if texts is None else [word_view(texts, hints)]
         if self.vectors is not None:
             hinted = embed(hints, model) if hints and model else self.vectors[:0]
@@ -113,9 +117,9 @@ def _one_each(vectors: object, size: int) -> Floats:
     return array
 
 
-def _require_texts(features: Features, plan: Plan) -> None:
+def _require_texts(features: Features, design: SearchDesign) -> None:
     if features.texts is None:
-        if plan.hints or plan.embeddings:
+        if design.hints or design.embedder:
             raise CrywolfError(
                 "Keywords, examples and embeddings are for texts, and these items have none.",
                 f"Name a column of texts with {option('use')}.",
@@ -123,10 +127,10 @@ def _require_texts(features: Features, plan: Plan) -> None:
         return
     if not (features.texts.str.strip_chars() != "").any() and features.numbers is None:
         raise CrywolfError("Every text is empty.", f"Name the right column with {option('use')}.")
-    words = [word for keyword in plan.keywords for word in keyword.lower().split()]
-    lowered = features.texts.str.to_lowercase() if words and not plan.embeddings else None
+    words = [word for keyword in design.keywords or () for word in keyword.lower().split()]
+    lowered = features.texts.str.to_lowercase() if words and not design.embedder else None
     if lowered is not None and not lowered.str.contains_any(words).any():
         raise CrywolfError(
-            f"No text holds any of the keywords {listing(plan.keywords)}.",
+            f"No text holds any of the keywords {listing(several(design.keywords))}.",
             "Check their spelling, or start without them.",
         )

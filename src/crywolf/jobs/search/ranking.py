@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from crywolf.errors import CrywolfError
-from crywolf.jobs.search.pool import Pool
+from crywolf.jobs.search.pool import SearchPool
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _BACKGROUND, _ENOUGH = 200, 10
@@ -22,7 +22,7 @@ def check_model(model: Any) -> None:
 
 
 def scores(
-    pool: Pool, model: Any, rows: Ints, labels: Bools, *, seed: int, balanced: bool = False
+    pool: SearchPool, model: Any, rows: Ints, labels: Bools, *, seed: int, balanced: bool = False
 ) -> Floats | None:
     """A score for each item, or None while there is nothing to learn from.
 
@@ -57,7 +57,9 @@ def scores(
     return best
 
 
-def _own_scores(pool: Pool, model: Any, rows: Ints, labels: Bools, seed: int) -> Floats | None:
+def _own_scores(
+    pool: SearchPool, model: Any, rows: Ints, labels: Bools, seed: int
+) -> Floats | None:
     from sklearn.base import clone
 
     if not (fewest := min(labels.sum(), (~labels).sum())):

@@ -1,4 +1,4 @@
-"""How each strategy did on a labelled pool."""
+"""Replaying a labelled pool, to see which strategy suits it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +12,11 @@ from crywolf.data.classes import positive_classes, several
 from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.search.plan import STRATEGIES, Plan, check_strategy
-from crywolf.jobs.search.pool import Pool
+from crywolf.jobs.search.design import STRATEGIES, SearchDesign, check_strategy
+from crywolf.jobs.search.pool import SearchPool
 from crywolf.jobs.search.ranking import check_model
 from crywolf.jobs.search.result import STOPPING_RULE
-from crywolf.jobs.search.run import Run
+from crywolf.jobs.search.search import Search
 from crywolf.jobs.search.stopping import needed
 from crywolf.metrics.goal import whole_number
 from crywolf.results import ClassNames, Result, Table, frozen
@@ -133,15 +133,28 @@ def simulate_search(
 
     `labels` are a value for each item or a column's name; by default a table's label column. The
     other options are those of `Search`.
+
+    >>> texts = [f"a refund for order {n}" if n < 20 else f"thanks for {n}" for n in range(200)]
+    >>> replay = cw.simulate_search(texts, np.arange(200) < 20, strategies="top", runs=1)
+    >>> replay.strategies["recall_at_stop"].to_list()
+    [1.0]
     """
     chosen = [check_strategy(each) for each in dict.fromkeys(several(strategies))] or STRATEGIES
-    plan = Plan.checked(recall, confidence, chosen[0], budget, seed, keywords, examples, embeddings)
+    design = SearchDesign(
+        recall=recall,
+        confidence=confidence,
+        keywords=keywords,
+        examples=examples,
+        embeddings=embeddings,
+        budget=budget,
+        seed=seed,
+    )
     runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
     check_model(model)
     features = read_features(items, labels, use=use, columns=columns, named=positive)
     _require_labels(features)
     sides, names = positive_classes(features.classes, positive)
-    pool = Pool(features, plan, vectors)
+    pool = SearchPool(features, design, vectors)
     truth = sides[pool.features.labels]
     if truth.all() or not truth.any():
         raise CrywolfError(
@@ -151,18 +164,18 @@ def simulate_search(
     traces: dict[str, list[_Trace]] = {strategy: [] for strategy in chosen}
     for done, (strategy, run) in enumerate((s, run) for s in chosen for run in range(runs)):
         on_progress(done, runs * len(chosen))
-        varied = replace(plan, strategy=strategy, seed=plan.seed + run)
-        traces[strategy].append(_replay(Run(pool, varied, model), truth))
+        varied = replace(design, strategy=strategy, seed=design.seed + run)
+        traces[strategy].append(_replay(Search.from_design(varied, pool, model=model), truth))
     return SearchSimulation(
-        target=plan.recall,
-        confidence=plan.confidence,
-        seed=plan.seed,
+        target=design.recall,
+        confidence=design.confidence,
+        seed=design.seed,
         runs=runs,
         size=len(pool),
         positives=int(truth.sum()),
         names=names,
         strategies=pl.DataFrame(
-            [_summary(name, each, truth, plan.recall) for name, each in traces.items()],
+            [_summary(name, each, truth, design.recall) for name, each in traces.items()],
             schema_overrides={"read_to_target": pl.Float64},
         ),
         curves=pl.concat(_curve(name, each, truth) for name, each in traces.items()),
@@ -185,13 +198,12 @@ def _require_labels(features: Features) -> None:
         )
 
 
-def _replay(run: Run, truth: Bools) -> _Trace:
-    checked, accuracy = [0], [float((~truth).mean())]
-    while run.room and not run.evidence().suffices:
-        # Batches grow with the work done, so a pool of any size takes few retrainings.
-        rows = run.draw(max(_BATCH, len(run.rows) // 12))
-        run.tell([run.pool.ids[row] for row in rows], truth[rows].tolist(), "")
-        if len(run.rows) >= 1.4 * checked[-1] or not run.room or run.evidence().suffices:
+def _replay(search: Search, truth: Bools) -> _Trace:
+    run, checked, accuracy = search._run, [0], [float((~truth).mean())]
+    # Batches grow with the work done, so a pool of any size takes few retrainings.
+    while len(ids := search.ask(max(_BATCH, len(run.rows) // 12))):
+        search.tell(ids, truth[run.pool.rows(ids.astype(str).tolist())])
+        if len(run.rows) >= 1.4 * checked[-1] or not run.left or search.may_stop:
             scores = run.scores(balanced=True)
             right = ~truth if scores is None else (scores > 0) == truth
             right[run.rows] = True

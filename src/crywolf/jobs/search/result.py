@@ -3,12 +3,10 @@
 from dataclasses import field
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
 import polars as pl
 
 from crywolf.data.features import Features, with_texts
-from crywolf.jobs.search.run import KNOWN, PENDING, RANDOM, SKIPPED, Run
-from crywolf.jobs.search.stopping import breaking_total, needed
+from crywolf.jobs.search.stopping import breaking_total
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Ints
 from crywolf.results.words import counted, percent, stated_percent
@@ -148,49 +146,3 @@ class SearchResult(Result):
         most = None if self.left.high is None else self.found + self.left.high
         places = self.items["place"].to_numpy()
         return progress_chart(places, self.random_places, self.read, most, self.names)
-
-
-def search_result(run: Run, names: ClassNames) -> SearchResult:
-    evidence, answered = run.evidence(), run.states != PENDING
-    hits, reasons = run.hits[answered], run.reasons[answered]
-    found, skipped, may_stop = evidence.found, int((run.states == SKIPPED).sum()), evidence.suffices
-    most = evidence.upper_bound() - found
-    left = recall = Estimate.undefined("no positive has been found")
-    if found or may_stop:
-        # Finds thin out with a long tail: as many are left as the last third of the work gave.
-        left = Estimate.of(evidence.likely_left(hits[len(hits) * 2 // 3 :].sum(), most), 0, most)
-    if found and left.value is not None:
-        at_skips = skipped * found / (len(hits) - skipped)
-        likely = found / (found + left.value + at_skips)
-        recall = Estimate.of(likely, found / (found + most + skipped), 1)
-    met = found > 0 and found >= needed(found + most + skipped, run.plan.recall)
-    finds = {
-        "item": run.pool.features.items.gather(run.rows[run.hits]),
-        "place": np.flatnonzero(hits) + 1,
-        "picked": pl.Series(reasons[hits].tolist(), dtype=pl.String),
-    }
-    return SearchResult(
-        verdict=Verdict.MET if met else Verdict.UNDECIDED,
-        may_stop=may_stop,
-        target=run.plan.recall,
-        confidence=run.plan.confidence,
-        strategy=run.plan.strategy,
-        seed=run.plan.seed,
-        size=len(run.pool),
-        read=len(hits),
-        known=int((reasons == KNOWN).sum()),
-        random=int((reasons == RANDOM).sum()),
-        found=found,
-        skipped=skipped,
-        pending=int((~answered).sum()),
-        budget_spent=run.plan.budget is not None and run.asked >= run.plan.budget,
-        to_read=evidence.still_to_pick(),
-        left=left,
-        recall=recall,
-        items=pl.DataFrame(finds),
-        names=names,
-        random_places=np.flatnonzero(reasons == RANDOM) + 1,
-        features=run.pool.features,
-        notes=run.pool.features.notes,
-        inputs=(run.pool.features.account,),
-    )

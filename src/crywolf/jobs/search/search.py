@@ -1,32 +1,233 @@
 """`Search`: ask which items to read, tell it their labels, and stop when few can be left."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
+import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data.answers import Sides, item_ids, labels_in, paired
+from crywolf.data.answers import Sides
 from crywolf.data.features import read_features
+from crywolf.data.hashing import keyed_hash
 from crywolf.data.roles import Columns
-from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError
-from crywolf.jobs.search import saving
-from crywolf.jobs.search.plan import Plan, Strategy
-from crywolf.jobs.search.pool import Pool
-from crywolf.jobs.search.ranking import check_model
-from crywolf.jobs.search.result import SearchResult, search_result
-from crywolf.jobs.search.run import PENDING, POSITIVE, SKIPPED, Run
-from crywolf.metrics.goal import whole_number
-from crywolf.results.words import counted
+from crywolf.jobs.advice import Forecast, within_pool
+from crywolf.jobs.forms import Classes
+from crywolf.jobs.job import Job, jobs_in
+from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED
+from crywolf.jobs.run import Run, State
+from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.search import ranking
+from crywolf.jobs.search.design import SearchDesign, Strategy
+from crywolf.jobs.search.pool import SearchPool
+from crywolf.jobs.search.result import SearchResult
+from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
+from crywolf.results import Estimate, Verdict
+from crywolf.results.arrays import Bools, Floats, Ints
+
+RANDOM, MODEL, KNOWN = "random", "model", "known"
+"""Why an item was read. A known one had a label from elsewhere."""
+
+_LEAST, _MOST_EXPLORING, _MOST = 0.03, 0.5, 0.9
+"""Shares of random picks: always, at most while exploring, and at most for the final check."""
+_PATIENCE = 0.3
+"""The share of the final check's cost that is worth wasting on the model's picks first."""
 
 
-class Search:
+def random_share(
+    design: SearchDesign, unread: int, random: Bools, hits: Bools, answered: Bools
+) -> float:
+    """Random picks find what the model cannot see, and only they can end a search.
+
+    The longer the model's picks run dry, the more of them there are. `random`, `hits` and
+    `answered` describe every pick so far, in order.
+    """
+    if design.strategy == "random":
+        return 1.0
+    finds = np.flatnonzero(hits)
+    misses = breaking_total(len(finds), design.recall) - len(finds)
+    # Where the target allows many misses, a trickle of finds is as good as none.
+    trickle = 1 + misses // 4
+    since = int(finds[-trickle]) + 1 if len(finds) >= trickle else 0
+    dry = int((answered & ~random)[since:].sum())
+    # The final check reads all but this share of the unread items, so that is how much of a
+    # fruitless pick by the model is wasted.
+    spared = (1 - design.confidence) ** (1 / misses)
+    waste = dry * spared / (_PATIENCE * (1 - spared) * unread + 20)
+    if design.strategy != "mix":
+        return _MOST if waste >= 1 else 0.0
+    exploring = min(_LEAST * (1 + (dry / (since + 100)) ** 2), _MOST_EXPLORING)
+    return float(min(max(exploring, waste**2), _MOST))
+
+
+class SearchRun(Run[bool, SearchResult]):
+    """Continuous active learning (Cormack and Grossman, 2014), with random picks to end it.
+
+    `rows` and `reasons` have an entry for each draw. `model` is the user's own, if any.
+    """
+
+    design: SearchDesign
+    pool: SearchPool
+    form: Classes
+    model: Any = None
+
+    def start(self, state: State | None) -> None:
+        # The model never sees this order, so its first unread item is a uniform pick.
+        numbers = keyed_hash(self.pool.ids, seed=self.design.seed, purpose="search")
+        self._random_order = np.argsort(numbers)
+        self.rows: Ints = np.empty(0, dtype=np.intp)
+        self.reasons = np.empty(0, dtype=str)
+        if state is None:
+            self._enter_known([item for item in self.ledger.known if item in self.pool])
+
+    def state(self) -> State:
+        """The options that JSON cannot hold, and so must be given again."""
+        given = {"model": self.model, "vectors": self.pool.given_vectors}
+        return {"extras": [name for name, value in given.items() if value is not None]}
+
+    def fingerprint(self) -> str:
+        return self.pool.fingerprint
+
+    def redraw(self) -> None:
+        self.rows = self.pool.rows([draw.item for draw in self.ledger.draws])
+        self.reasons = np.array([draw.reason for draw in self.ledger.draws], dtype=str)
+
+    @property
+    def available(self) -> int:
+        return len(self.pool) - len(self.rows)
+
+    @property
+    def spent(self) -> int:
+        return int((self.reasons != KNOWN).sum())
+
+    @property
+    def hits(self) -> Bools:
+        return np.equal(self.ledger.states, POSITIVE)
+
+    def admit(self, items: Sequence[str], answered: Sequence[bool]) -> None:
+        """An item that was not asked for joins as a known one. With a blank, it stays unread."""
+        self.pool.rows(items)
+        labelled = dict.fromkeys(compress(items, answered))
+        self._enter_known([item for item in labelled if item not in self.ledger.rows])
+
+    def goes_on(self) -> bool:
+        return not self.evidence().suffices
+
+    def draw(self, number: int) -> list[str]:
+        if not self.goes_on():
+            return []
+        unread = np.ones(len(self.pool), dtype=bool)
+        unread[self.rows] = False
+        random, answered = self.reasons == RANDOM, self.ledger.states != PENDING
+        share = random_share(self.design, self.available, random, self.hits, answered)
+        rng = np.random.default_rng([self.design.seed, len(self.rows), 1])
+        at_random = int(share * number + rng.random())
+        chosen = self._best(unread, number - at_random)
+        unread[chosen] = False
+        drawn = self._random_order[unread[self._random_order]][: number - len(chosen)]
+        self._enter(np.concatenate([chosen, drawn]), [MODEL] * len(chosen) + [RANDOM] * len(drawn))
+        # Shuffled, so that an item's place tells a rater nothing.
+        return [self.pool.ids[row] for row in rng.permutation(self.rows[-number:])]
+
+    def evidence(self, *, hopeful: bool = False) -> Evidence:
+        """`hopeful` takes every pending answer to be a no."""
+        pending = (self.ledger.states == PENDING) & (not hopeful)
+        goal = self.design.recall, self.design.confidence
+        return Evidence.of(len(self.pool), self.reasons == RANDOM, self.hits, pending, *goal)
+
+    def scores(self, *, balanced: bool) -> Floats | None:
+        settled = self.ledger.states <= POSITIVE
+        rows, labels = self.rows[settled], self.hits[settled]
+        return ranking.scores(
+            self.pool, self.model, rows, labels, seed=self.design.seed, balanced=balanced
+        )
+
+    def decision(self) -> SearchResult:
+        states = self.ledger.states
+        evidence, answered = self.evidence(), states != PENDING
+        hits, reasons = self.hits[answered], self.reasons[answered]
+        found, skipped, may_stop = evidence.found, int((states == SKIPPED).sum()), evidence.suffices
+        most = evidence.upper_bound() - found
+        left = recall = Estimate.undefined("no positive has been found")
+        if found or may_stop:
+            # Finds thin out with a long tail: as many are left as the last third of the work gave.
+            left = Estimate.of(
+                evidence.likely_left(hits[len(hits) * 2 // 3 :].sum(), most), 0, most
+            )
+        if found and left.value is not None:
+            at_skips = skipped * found / (len(hits) - skipped)
+            likely = found / (found + left.value + at_skips)
+            recall = Estimate.of(likely, found / (found + most + skipped), 1)
+        met = found > 0 and found >= needed(found + most + skipped, self.design.recall)
+        finds = {
+            "item": self.pool.features.items.gather(self.rows[self.hits]),
+            "place": np.flatnonzero(hits) + 1,
+            "picked": pl.Series(reasons[hits].tolist(), dtype=pl.String),
+        }
+        return SearchResult(
+            verdict=Verdict.MET if met else Verdict.UNDECIDED,
+            may_stop=may_stop,
+            target=self.design.recall,
+            confidence=self.design.confidence,
+            strategy=self.design.strategy,
+            seed=self.design.seed,
+            size=len(self.pool),
+            read=len(hits),
+            known=int((reasons == KNOWN).sum()),
+            random=int((reasons == RANDOM).sum()),
+            found=found,
+            skipped=skipped,
+            pending=int((~answered).sum()),
+            budget_spent=self.design.budget is not None and self.spent >= self.ledger.budget,
+            to_read=evidence.still_to_pick(),
+            left=left,
+            recall=recall,
+            items=pl.DataFrame(finds),
+            names=self.form.sides.names,
+            random_places=np.flatnonzero(reasons == RANDOM) + 1,
+            features=self.pool.features,
+            notes=self.pool.features.notes,
+            inputs=(self.pool.features.account,),
+        )
+
+    def forecast(self) -> Forecast:
+        picks = self.evidence().still_to_pick()
+        unanswered = self.available + len(self.ledger.items(PENDING))
+        return Forecast(
+            aim="end the search" if picks else "change the verdict",
+            labels_needed=within_pool(picks, unanswered) if picks else None,
+            would="would, if none were positive,",
+            method="The number is of the random picks that the stopping rule still needs. Each "
+            "further find raises it, so it is a forecast and no promise.",
+        )
+
+    def _best(self, unread: Bools, number: int) -> Ints:
+        uncertain = self.design.strategy == "uncertainty"
+        if not number or (scores := self.scores(balanced=uncertain)) is None:
+            return self.rows[:0]
+        rows = np.flatnonzero(unread)
+        worst = np.abs(scores[rows]) if uncertain else -scores[rows]
+        return rows[np.argsort(worst, kind="stable")[:number]]
+
+    def _enter(self, rows: Ints, reasons: Sequence[str]) -> None:
+        self.ledger.enter([self.pool.ids[row] for row in rows], [0] * len(rows), reasons)
+        self.rows = np.concatenate([self.rows, rows])
+        self.reasons = np.concatenate([self.reasons, np.array(reasons, dtype=str)])
+
+    def _enter_known(self, items: Sequence[str]) -> None:
+        self.ledger.begin_batch()
+        self._enter(self.pool.rows(items), [KNOWN] * len(items))
+
+
+class Search(Job[bool, SearchResult]):
     """Active learning that finds nearly all of a rare class, and says when it has.
 
     `items` are texts or rows of numbers, whose ids are positions, or a table. A table's label
-    column is never looked at: to start from labels, pass them as `known`.
+    column is never looked at: to start from labels, pass them as `known`. `tell` also
+    takes items that were not asked for.
 
     Args:
         recall: The share of the pool's positives to find.
@@ -34,14 +235,24 @@ class Search:
             "uncertainty" and "random".
         keywords: Words or phrases that positives are likely to hold.
         examples: Texts of positives from outside the pool.
-        known: Labels of items in the pool: a mapping from id to label, or a table.
+        known: Labels of items in the pool: earlier jobs, a mapping from id to label, or a table.
         embeddings: True to learn from sentence embeddings too, or an ONNX model's name or folder.
         vectors: Embeddings that you already have, with a row for each item.
         model: Your own scikit-learn classifier. It is cloned for each retraining.
         budget: The most items to ask for.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
         use, columns: The table's columns to learn from, and those that play each role.
+
+    >>> texts = [f"a refund for order {n}" if n < 20 else f"thanks for {n}" for n in range(300)]
+    >>> search = cw.Search(texts, keywords="refund")
+    >>> while len(ids := search.ask(20)):
+    ...     search.tell(ids, ids < 20)
+    >>> len(search.found), search.may_stop
+    (20, True)
     """
+
+    design_type, _run_type = SearchDesign, SearchRun
+    _run: SearchRun
 
     def __init__(
         self,
@@ -63,15 +274,23 @@ class Search:
         use: str | Sequence[str] | None = None,
         columns: Columns | None = None,
     ) -> None:
-        plan = Plan.checked(
-            recall, confidence, strategy, budget, seed, keywords, examples, embeddings
+        design = SearchDesign(
+            recall=recall,
+            confidence=confidence,
+            strategy=strategy,
+            keywords=keywords,
+            examples=examples,
+            embeddings=embeddings,
+            budget=budget,
+            seed=seed,
         )
-        check_model(model)
-        self._sides = Sides.named(positive, negative)
-        features = read_features(items, use=use, columns=columns)
-        self._run = Run(Pool(features, plan, vectors), plan, model)
-        if known is not None:
-            self.tell(*labels_in(known))
+        ranking.check_model(model)
+        form = Classes(Sides.named(positive, negative))
+        pool = _read_pool(items, design, vectors, use, columns)
+        super().__init__(design, pool, form, known)
+        self._run.model = model
+        if jobs_in(known) is None:  # An earlier job may well have had a larger pool.
+            pool.rows(list(self._ledger.known))
 
     def ask(self, number: int = 10) -> NDArray[Any]:
         """Retrain, and give up to `number` ids to read next. Each id is given once.
@@ -79,35 +298,7 @@ class Search:
         Empty once the search may stop, or the budget or the pool is spent. Small batches find
         positives sooner.
         """
-        number = whole_number("number of items", number, least=1)
-        return self._run.pool.as_given(self._run.draw(0 if self.may_stop else number))
-
-    def tell(self, ids: object, labels: object = None, *, rater: str = "") -> None:
-        """Record labels, in any order and at any time. None or a blank skips an item.
-
-        `ids` may instead be a table or a mapping that holds the labels too. Telling an item again
-        corrects that rater's answer. Several ratings are settled by majority; a tie is a skip.
-        Items that were not asked for are welcome.
-        """
-        items, given = paired(ids, labels)
-        answers, sides = self._sides.read(given)
-        self._run.tell(items, answers, str(rater))
-        self._sides = sides
-
-    def retract(self, ids: object, *, rater: str = "") -> None:
-        """Take back a rater's answers. An item that has no others is pending again."""
-        self._run.retract(item_ids(ids), str(rater))
-
-    def add_budget(self, labels: int) -> None:
-        """Allow so many more items, in a search that has a budget. The promise still holds."""
-        more = whole_number("number of labels", labels, least=0)
-        if self.budget is None:
-            raise CrywolfError("The search has no budget.", "It runs until it may stop.")
-        self._run.plan = replace(self._run.plan, budget=self.budget + more)
-
-    @property
-    def budget(self) -> int | None:
-        return self._run.plan.budget
+        return super().ask(number)
 
     @property
     def may_stop(self) -> bool:
@@ -125,31 +316,15 @@ class Search:
         return self._ids(POSITIVE)
 
     @property
-    def pending(self) -> NDArray[Any]:
-        """The ids that were asked for and have neither an answer nor a skip."""
-        return self._ids(PENDING)
-
-    @property
-    def skipped(self) -> NDArray[Any]:
-        """The ids that were skipped or tied. Each counts as a missed positive until it is told."""
-        return self._ids(SKIPPED)
-
-    def decision(self) -> SearchResult:
-        """The verdict, the recall and how many are left. Look as often as you like."""
-        return search_result(self._run, self._sides.names)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The search as plain JSON data for `load`. It holds only a fingerprint of the pool."""
-        return saving.to_dict(self._run, self._sides)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write `to_dict` to a file, whole or not at all."""
-        write_json(self.to_dict(), path)
+    def to_ask_again(self) -> NDArray[Any]:
+        """Once the reading is over, the skipped ids, if they are all that keeps it from `met`."""
+        blocked = self.may_stop and self.decision().verdict is not Verdict.MET
+        return self.skipped if blocked else super().to_ask_again
 
     @classmethod
     def load(
         cls,
-        saved: Mapping[str, Any] | str | PathLike[str],
+        saved: SavedJob,
         items: object,
         *,
         vectors: object = None,
@@ -161,22 +336,26 @@ class Search:
 
         `items` may instead be a `Search` of them, whose features are then not built again.
         """
-
-        def pool_for(plan: Plan) -> Pool:
-            if isinstance(items, Search):
-                return items._run.pool.under(plan)
-            return Pool(read_features(items, use=use, columns=columns), plan, vectors)
-
-        check_model(model)
-        search = cls.__new__(cls)
-        search._run, search._sides = saving.resume(saved, pool_for, model)
+        ranking.check_model(model)
+        found = opened(SearchDesign, saved)
+        pool = _read_pool(items, found.design, vectors, use, columns)
+        search = cls._resumed(found, pool, Classes.from_dict(found.form))
+        search._run.model = model
+        for name in set(found.state["extras"]) - set(search._run.state()["extras"]):
+            raise CrywolfError(
+                f"The search was made with your own {name}, which a saved search does not hold.",
+                f"Pass the same again as {name}=.",
+            )
         return search
 
-    def _ids(self, state: int) -> NDArray[Any]:
-        return self._run.pool.as_given(self._run.rows[self._run.states == state])
 
-    def __repr__(self) -> str:
-        return (
-            f"<Search of {counted(len(self._run.pool), 'item')}: {len(self._run.rows):,} picked, "
-            f"{len(self.found):,} found, {len(self.pending):,} pending>"
-        )
+def _read_pool(
+    items: object,
+    design: SearchDesign,
+    vectors: object,
+    use: str | Sequence[str] | None,
+    columns: Columns | None,
+) -> SearchPool:
+    if isinstance(items, SearchPool | Search):
+        return (items._run.pool if isinstance(items, Search) else items).under(design)
+    return SearchPool(read_features(items, use=use, columns=columns), design, vectors)

@@ -1,4 +1,4 @@
-"""Two span models' measures and their paired differences, with items as the unit."""
+"""`SpanComparison`: which of two models marks spans better, from the texts where they differ."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,19 +8,25 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.roles import Columns
-from crywolf.jobs.audit.question import MOST_LABELS
-from crywolf.jobs.comparison.inputs import read_measure, read_names, read_thresholds
-from crywolf.jobs.comparison.results import SpanComparisonResult, verdict_on
+from crywolf.jobs.advice import Forecast
+from crywolf.jobs.comparison.results import SpanComparisonResult, aim_after, verdict_on
 from crywolf.jobs.comparison.sample import FORMULAS, Confusion, Paired
-from crywolf.jobs.groups import design_effect
-from crywolf.jobs.saving import Saved, opened
-from crywolf.jobs.spans.matching import Tally, read_stage
+from crywolf.jobs.run import State
+from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.spans.design import SpanComparisonDesign
+from crywolf.jobs.spans.job import (
+    FULLER,
+    Corrections,
+    Seen,
+    SpanJob,
+    SpanRun,
+    Watched,
+)
+from crywolf.jobs.spans.matching import Tally
 from crywolf.jobs.spans.pool import FLAGGED, SPAN_COUNTS, SpanPool, per_item, typical
-from crywolf.jobs.spans.rounds import Seen, SpanAdvice, SpanRounds, Watched, rounded_labels, watched
-from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
-from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, ratio
+from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
 
 SAME, NONE, DIFFERING = range(3)
 """The lots: items with the same spans from both models, with none from either, and the rest."""
@@ -103,7 +109,7 @@ class SpanPairMeasures:
         if self._unknown(name, signs):
             return None
         measure = _measure(name, signs)
-        return watched(self._resampled, measure, (risk, risk), len(self.seen.strata), budget)
+        return Watched.of(self._resampled, measure, (risk, risk), len(self.seen.strata), budget)
 
     def _estimate(self, name: str, signs: tuple[int, int]) -> Estimate:
         if reason := self._unknown(name, signs):
@@ -155,7 +161,100 @@ _WHERE_THEY_AGREE = 0.6
 """The answers for items on which the models agree, for each one on which they differ."""
 
 
-class SpanComparison(SpanRounds):
+class SpanComparisonRun(SpanRun[SpanComparisonResult]):
+    """The strata of an extraction, and further ones for the texts on which the models differ."""
+
+    design: SpanComparisonDesign
+
+    def start(self, state: State | None) -> None:
+        design, spans = self.design, self.pool
+        shared, differing = _overlap(spans, links=design.judges_links)
+        kinds = np.searchsorted(SPAN_COUNTS, differing, side="right")
+        codes = np.where(differing > 0, spans.strata + kinds, spans.codes(design.budget))
+        strata = spans.strata + len(SPAN_COUNTS) + 1
+        self._layout = SpanStrata(
+            sizes=np.bincount(codes, minlength=strata),
+            lots=np.digitize(np.arange(strata), [FLAGGED, spans.strata]),
+            shared=typical(codes, shared, strata),
+            differing=typical(codes, differing, strata),
+        )
+        self._allocate(codes, self._shares(codes, differing))
+
+    def goes_on(self) -> bool:
+        if self.design.measure_all:
+            return True
+        return self._layout.disagreements > 0 and self._verdict(self._measures())[0] is None
+
+    def decision(self) -> SpanComparisonResult:
+        design, measures = self.design, self._measures()
+        (better, needed), paired = self._verdict(measures), measures.all()
+        notes = self._notes(measures.seen, paired["recall"].a)
+        if self._unlinked(measures):
+            notes.append("There can be no verdict on links, because no marked span has one.")
+        return SpanComparisonResult(
+            verdict=verdict_on(better),
+            better=None if better is None else design.names[better],
+            by=design.by,
+            stage=design.stage,
+            models=design.names,
+            thresholds=design.thresholds,
+            confidence=design.confidence,
+            **paired,
+            items=len(self.pool),
+            disagreements=self._layout.disagreements,
+            labels=len(measures.seen.strata),
+            reused=self.ledger.reused,
+            labels_needed=needed,
+            notes=tuple(notes),
+            inputs=self.pool.inputs,
+        )
+
+    def forecast(self) -> Forecast:
+        better, needed = self._verdict(self._measures())
+        return self._forecast(aim_after(better), needed)
+
+    def _shares(self, codes: Ints, differing: Ints) -> Floats:
+        """Each stratum's share of the answers, by its size and how far its items can differ."""
+        reach = np.sqrt(self._layout.sizes * np.bincount(codes, differing, len(self._layout.sizes)))
+        needs = NEEDS["f1" if self.design.measure_all else self.design.by]
+        agreed = self.pool.weights(codes, 0.5 if NONE in needs else 0)
+        return np.append(
+            agreed * _WHERE_THEY_AGREE * (len(needs) > 1),
+            reach[self.pool.strata :] / max(reach.sum(), 1),
+        )
+
+    def _measures(self) -> SpanPairMeasures:
+        design, seen = self.design, self._seen(FULLER)
+        return SpanPairMeasures(self._layout, seen, design.stage, design.interval_confidence)
+
+    def _unlinked(self, measures: SpanPairMeasures) -> bool:
+        return self.design.judges_links and not measures.seen.linked
+
+    def _verdict(self, measures: SpanPairMeasures) -> tuple[int | None, int | None]:
+        """0 if A is shown to be better and 1 if B is; or else the answers that would show it."""
+        design = self.design
+        lead = measures.lead(design.by, (1 - design.confidence) / 2, design.budget)
+        if lead is None or self._unlinked(measures):
+            return None, None
+        if side := lead.side(0):
+            return int(side > 0), None
+        return None, self._within_pool(lead.labels_needed(0))
+
+    def _reason(self, stratum: int) -> str:
+        return ("same spans", "no predicted span", "disagreement")[self._layout.lots[stratum]]
+
+
+def _overlap(spans: SpanPool, *, links: bool) -> tuple[Ints, Ints]:
+    """Each item's number of spans that both models predict, and that only one does."""
+    keys = ["item", "start", "end", *(["link"] if links else [])]
+    a, b = (model.frame.group_by(keys).len() for model in spans.models)
+    both = a.join(b, keys, nulls_equal=True)
+    fewest = pl.min_horizontal("len", "len_right").sum()
+    shared = per_item(spans.texts, both, fewest, 0).astype(np.intp)
+    return shared, spans.models[0].counts + spans.models[1].counts - 2 * shared
+
+
+class SpanComparison(SpanJob[SpanComparisonResult]):
     """Model A's spans against model B's, on the same texts.
 
     `a`, `b` and `items` are what `Extraction` takes as predictions and items.
@@ -168,9 +267,17 @@ class SpanComparison(SpanRounds):
         measure_all: Spend the whole budget, partly where the models agree, to estimate every
             measure. Otherwise only what the verdict needs is asked for.
         stage, known, budget, confidence, seed, columns, item_columns: As in `Extraction`.
+
+    >>> texts = {n: "a wolf" for n in range(200)}
+    >>> old, new = ([{"item": n, "start": at, "end": 6} for n in texts] for at in (0, 2))
+    >>> comparison = cw.SpanComparison(old, new, texts)
+    >>> while len(ids := comparison.ask(50)):
+    ...     comparison.tell(ids, [[(2, 6)]] * len(ids))
+    >>> comparison.decision().better
+    'B'
     """
 
-    _kind = "span comparison"
+    design_type, _run_type = SpanComparisonDesign, SpanComparisonRun
 
     def __init__(
         self,
@@ -190,77 +297,24 @@ class SpanComparison(SpanRounds):
         columns: Columns | None = None,
         item_columns: Columns | None = None,
     ) -> None:
-        check_confidence(confidence)
-        self._by, self._stage, self._names = read_measure(by), read_stage(stage), read_names(names)
-        self._thresholds, self._confidence = read_thresholds(threshold), float(confidence)
-        self._measure_all = bool(measure_all)
-        budget = whole_number("budget", budget, least=1, most=MOST_LABELS)
-        seed = whole_number("seed", seed, least=0)
-        spans = SpanPool(
-            list(zip((a, b), self._thresholds, strict=True)),
-            items,
+        design = SpanComparisonDesign(
+            by=by,
+            stage=stage,
+            threshold=threshold,
+            names=names,
+            confidence=confidence,
+            budget=budget,
             seed=seed,
-            likely=None,
-            columns=columns,
-            item_columns=item_columns,
+            measure_all=measure_all,
         )
-        spans.require_links(self._stage)
-        shared, differing = _overlap(spans, self._stage)
-        kinds = np.searchsorted(SPAN_COUNTS, differing, side="right")
-        codes = np.where(differing > 0, spans.strata + kinds, spans.codes(budget))
-        strata = spans.strata + len(SPAN_COUNTS) + 1
-        self._layout = SpanStrata(
-            sizes=np.bincount(codes, minlength=strata),
-            lots=np.digitize(np.arange(strata), [FLAGGED, spans.strata]),
-            shared=typical(codes, shared, strata),
-            differing=typical(codes, differing, strata),
-        )
-        settings = {
-            **{"by": self._by, "stage": self._stage, "threshold": self._thresholds},
-            **{"names": self._names, "confidence": self._confidence, "budget": budget},
-            **{"seed": seed, "measure_all": self._measure_all},
-        }
-        super().__init__(spans, codes, self._shares(spans, codes, differing), settings, known)
-
-    def decision(self) -> SpanComparisonResult:
-        """The verdict so far, with the estimates. Look as often as you like."""
-        measures = self._measures()
-        (better, needed), paired = self._verdict(measures), measures.all()
-        notes = self._notes(measures.seen, paired["recall"].a)
-        if self._unlinked(measures):
-            notes.append("There can be no verdict on links, because no marked span has one.")
-        return SpanComparisonResult(
-            verdict=verdict_on(better),
-            better=None if better is None else self._names[better],
-            by=self._by,
-            stage=self._stage,
-            models=self._names,
-            thresholds=self._thresholds,
-            confidence=self._confidence,
-            **paired,
-            items=len(self._pool),
-            disagreements=self._layout.disagreements,
-            labels=len(measures.seen.strata),
-            reused=sum(draw.reused for draw in self._ledger.draws),
-            labels_needed=needed,
-            notes=tuple(notes),
-            inputs=self._spans.inputs,
-        )
-
-    def estimate(self) -> SpanComparisonResult:
-        """The same result as `decision`."""
-        return self.decision()
-
-    def advice(self, *, price: float | None = None) -> SpanAdvice:
-        """Whether more answers can bring a verdict, how many, and their cost at this `price`."""
-        better, needed = self._verdict(self._measures())
-        aim = "show which model is better" if better is None else "change the verdict"
-        return self._advice(aim, needed, price)
+        models = list(zip((a, b), design.thresholds, strict=True))
+        pool = SpanPool(models, items, design, None, columns, item_columns)
+        super().__init__(design, pool, Corrections(pool.texts, {}), known)
 
     @classmethod
     def load(
         cls,
-        saved: Saved,
+        saved: SavedJob,
         a: object,
         b: object,
         items: object,
@@ -269,52 +323,7 @@ class SpanComparison(SpanRounds):
         item_columns: Columns | None = None,
     ) -> Self:
         """Resume a saved comparison exactly, given the same inputs in any row order."""
-        state = opened(cls._kind, saved)
-        loaded = cls(a, b, items, **state["settings"], columns=columns, item_columns=item_columns)
-        loaded._resume(state)
-        return loaded
-
-    def _shares(self, spans: SpanPool, codes: Ints, differing: Ints) -> Floats:
-        """Each stratum's share of the answers, by its size and how far its items can differ."""
-        reach = np.sqrt(self._layout.sizes * np.bincount(codes, differing, len(self._layout.sizes)))
-        needs = NEEDS["f1" if self._measure_all else self._by]
-        agreed = spans.weights(codes, 0.5 if NONE in needs else 0)
-        return np.append(
-            agreed * _WHERE_THEY_AGREE * (len(needs) > 1),
-            reach[spans.strata :] / max(reach.sum(), 1),
-        )
-
-    def _measures(self) -> SpanPairMeasures:
-        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
-        risk = (1 - self._confidence) * (1 if self._measure_all else 0.5)
-        return SpanPairMeasures(self._layout, self._seen(), self._stage, 1 - risk)
-
-    def _unlinked(self, measures: SpanPairMeasures) -> bool:
-        return self._stage.startswith("link") and not measures.seen.linked
-
-    def _verdict(self, measures: SpanPairMeasures) -> tuple[int | None, int | None]:
-        """0 if A is shown to be better and 1 if B is; or else the answers that would show it."""
-        lead = measures.lead(self._by, (1 - self._confidence) / 2, self._given["budget"])
-        if lead is None or self._unlinked(measures):
-            return None, None
-        if side := lead.side(0):
-            return int(side > 0), None
-        return None, rounded_labels(lead.labels_needed(0), self._unanswered)
-
-    def _goes_on(self) -> bool:
-        if not self._left or self._measure_all:
-            return self._left > 0
-        return self._layout.disagreements > 0 and self._verdict(self._measures())[0] is None
-
-    def _reason(self, stratum: int) -> str:
-        return ("same spans", "no predicted span", "disagreement")[self._layout.lots[stratum]]
-
-
-def _overlap(spans: SpanPool, stage: str) -> tuple[Ints, Ints]:
-    """Each item's number of spans that both models predict, and that only one does."""
-    keys = ["item", "start", "end", *(["link"] if stage.startswith("link") else [])]
-    a, b = (model.frame.group_by(keys).len() for model in spans.models)
-    both = a.join(b, keys, nulls_equal=True)
-    fewest = pl.min_horizontal("len", "len_right").sum()
-    shared = per_item(spans.texts, both, fewest, 0).astype(np.intp)
-    return shared, spans.models[0].counts + spans.models[1].counts - 2 * shared
+        found = opened(SpanComparisonDesign, saved)
+        models = list(zip((a, b), found.design.thresholds, strict=True))
+        pool = SpanPool(models, items, found.design, None, columns, item_columns)
+        return cls._resumed(found, pool, Corrections(pool.texts, found.form["repairs"]))

@@ -1,4 +1,4 @@
-"""Precision, recall and F1 at each stage of an extraction, with items as the unit."""
+"""`Extraction`: an audit of a model that marks spans in texts and links them to records."""
 
 from __future__ import annotations
 
@@ -9,27 +9,28 @@ from typing import TYPE_CHECKING, ClassVar, Self
 import numpy as np
 
 from crywolf.data.roles import Columns
-from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.audit.question import MOST_LABELS, finite_score
+from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
-from crywolf.jobs.groups import design_effect
-from crywolf.jobs.saving import Saved, opened
-from crywolf.jobs.spans.matching import STAGES, Tally, read_stage
-from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
-from crywolf.jobs.spans.rounds import (
+from crywolf.jobs.pool import same_heuristics
+from crywolf.jobs.run import State
+from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.spans.design import STAGES, ExtractionDesign
+from crywolf.jobs.spans.job import (
+    FULLER,
+    Corrections,
     Seen,
-    SpanAdvice,
-    SpanRounds,
+    SpanJob,
+    SpanRun,
     Watched,
     labels_to_shrink,
-    rounded_labels,
-    watched,
 )
-from crywolf.metrics.goal import Goal, check_confidence, whole_number
+from crywolf.jobs.spans.matching import Tally
+from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
+from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, per_hundred, stated_percent
-from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, ratio
+from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -85,7 +86,7 @@ class StageMeasures:
         """A stage's precision or recall for a verdict; None while it is unknown."""
         measure, reason = self._measures(hits)[name]
         labels = len(self.seen.strata)
-        return None if reason else watched(self._resampled, measure, risks, labels, budget)
+        return None if reason else Watched.of(self._resampled, measure, risks, labels, budget)
 
     def link_accuracy(self, lacking: str | None) -> Estimate:
         """Of the predicted spans that overlap a correct one, the share with its link too."""
@@ -251,7 +252,104 @@ _SEARCHING = {(False, False): 0.5, (True, False): 0.5, (True, True): 0.65, (Fals
 """The most that goes to items with no span, by whether precision and recall have floors."""
 
 
-class Extraction(SpanRounds):
+class ExtractionRun(SpanRun[ExtractionResult]):
+    """Most answers go to the items with predicted spans, and the rest look for misses."""
+
+    design: ExtractionDesign
+
+    def start(self, state: State | None) -> None:
+        design, pool = self.design, self.pool
+        codes = pool.codes(design.budget)
+        self._typical = typical(codes, pool.counts, pool.strata)
+        searching = _SEARCHING[design.precision is not None, design.recall is not None]
+        self._allocate(codes, pool.weights(codes, 0 if design.only_precision else searching))
+
+    def goes_on(self) -> bool:
+        return self.design.goal is None or self._verdict(self._measures())[0] is Verdict.UNDECIDED
+
+    def decision(self) -> ExtractionResult:
+        design, measures, spans = self.design, self._measures(), self.pool
+        item = measures.stage("found")
+        notes, unlinked = self._notes(measures.seen, item.recall), None
+        if not spans.models[0].has_links:
+            unlinked = "the model gives no links"
+        elif not measures.seen.linked:
+            unlinked = "no marked span has a link"
+            notes.append(f"The links are not measured, because {unlinked}.")
+        if item.recall.reason:
+            notes.append(f"Recall is unknown, because {item.recall.reason}.")
+        verdict, needed = self._verdict(measures)
+        return ExtractionResult(
+            goal=design.goal,
+            stage=design.stage,
+            verdict=verdict,
+            labels_needed=needed,
+            item=item,
+            span_overlap=measures.stage("span_overlap"),
+            span_exact=measures.stage("span_exact"),
+            link_overlap=measures.stage("link_overlap", unlinked),
+            link_exact=measures.stage("link_exact", unlinked),
+            link_accuracy=measures.link_accuracy(unlinked),
+            linked=unlinked is None,
+            threshold=design.threshold,
+            confidence=design.confidence,
+            items=len(spans),
+            spans=int(spans.counts.sum()),
+            labels=len(measures.seen.strata),
+            reused=self.ledger.reused,
+            repairs=dict(self.form.repairs),
+            notes=tuple(notes),
+            inputs=spans.inputs,
+        )
+
+    def forecast(self) -> Forecast:
+        measures = self._measures()
+        if self.design.goal is None:
+            more = labels_to_shrink(1 / 4, len(measures.seen.strata), measures.design_effect)
+            needed = self._within_pool(more) if more else None
+            return self._forecast("halve the interval of precision", needed)
+        verdict, needed = self._verdict(measures)
+        aim = "settle the verdict" if verdict is Verdict.UNDECIDED else "change the verdict"
+        return self._forecast(aim, needed)
+
+    def _measures(self) -> StageMeasures:
+        design = self.design
+        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
+        risk = (1 - design.confidence) * (0.5 if design.goal else 1)
+        seen = self._seen(FULLER if design.recall is None else 1)
+        return StageMeasures(self._sampler.sizes, self._typical, seen, 1 - risk)
+
+    def _verdict(self, measures: StageMeasures) -> tuple[Verdict, int | None]:
+        """With the answers that would probably settle an undecided one.
+
+        A wrong `met` needs the bound of a floor that is really missed to fail, so each lower bound
+        has the whole risk. Any upper bound can bring a wrong `not_met`, so those share it.
+        """
+        design = self.design
+        if design.goal is None or (design.judges_links and not measures.seen.linked):
+            return Verdict.UNDECIDED, None
+        risk, floors = 1 - design.confidence, design.goal.floors()
+        risks = risk, risk / len(floors)
+        found = [
+            (each, floor)
+            for name, floor in floors.items()
+            if (each := measures.watched(design.stage, name, risks, design.budget))
+        ]
+        if any(each.side(floor) < 0 for each, floor in found):
+            return Verdict.NOT_MET, None
+        if len(found) < len(floors):
+            return Verdict.UNDECIDED, None
+        if not (open_ := [(each, floor) for each, floor in found if not each.side(floor)]):
+            return Verdict.MET, None
+        under = [each.labels_needed(floor) for each, floor in open_ if each.value <= floor]
+        needed = min(under) if under else max(each.labels_needed(floor) for each, floor in open_)
+        return Verdict.UNDECIDED, self._within_pool(needed)
+
+    def _reason(self, stratum: int) -> str:
+        return "predicted spans" if stratum < FLAGGED else "no predicted span"
+
+
+class Extraction(SpanJob[ExtractionResult]):
     """A planned sample of texts, to measure a model's spans and links or hold them to a goal.
 
     Args:
@@ -267,9 +365,17 @@ class Extraction(SpanRounds):
             `tell` takes alone.
         columns, item_columns: Names for the columns of `predictions`, and of `items`.
         budget, confidence, seed, likely: As in `Audit`. The budget counts items.
+
+    >>> texts = {n: "a wolf" for n in range(200)}
+    >>> predictions = [{"item": n, "start": 2, "end": 6} for n in texts]
+    >>> extraction = cw.Extraction(predictions, texts, precision=0.8)
+    >>> while len(ids := extraction.ask(50)):
+    ...     extraction.tell(ids, [[(2, 6)]] * len(ids))
+    >>> print(extraction.decision().verdict)
+    met
     """
 
-    _kind = "extraction"
+    design_type, _run_type = ExtractionDesign, ExtractionRun
 
     def __init__(
         self,
@@ -289,96 +395,24 @@ class Extraction(SpanRounds):
         columns: Columns | None = None,
         item_columns: Columns | None = None,
     ) -> None:
-        check_confidence(confidence)
-        has_goal = precision is not None or recall is not None
-        self._goal = Goal(precision, recall, float(confidence)) if has_goal else None
-        self._floors = {n: float(f) for n, f in self._goal.floors().items()} if self._goal else {}
-        if only_precision and recall is not None:
-            raise CrywolfError(
-                "An audit of precision alone never looks for missed spans.",
-                f"Leave out {option('only_precision')}, or the floor on recall.",
-            )
-        self._stage, self._confidence = read_stage(stage), float(confidence)
-        self._threshold = None if threshold is None else finite_score("threshold", threshold)
-        budget = whole_number("budget", budget, least=1, most=MOST_LABELS)
-        seed = whole_number("seed", seed, least=0)
-        spans = SpanPool(
-            [(predictions, self._threshold)],
-            items,
+        design = ExtractionDesign(
+            precision=precision,
+            recall=recall,
+            stage=stage,
+            threshold=threshold,
+            confidence=confidence,
+            budget=budget,
             seed=seed,
-            likely=likely,
-            columns=columns,
-            item_columns=item_columns,
+            only_precision=only_precision,
         )
-        spans.require_links(self._stage)
-        codes = spans.codes(budget)
-        self._typical = typical(codes, spans.counts, spans.strata)
-        settings = self._floors | {
-            **{"stage": self._stage, "threshold": self._threshold, "confidence": self._confidence},
-            **{"budget": budget, "seed": seed, "only_precision": bool(only_precision)},
-        }
-        searching = 0 if only_precision else _SEARCHING[precision is not None, recall is not None]
-        weights = spans.weights(codes, searching)
-        super().__init__(spans, codes, weights, settings, known)
-
-    def decision(self) -> ExtractionResult:
-        """The verdict so far, and each stage's measures. Look as often as you like."""
-        measures, spans = self._measures(), self._spans
-        item = measures.stage("found")
-        notes, unlinked = self._notes(measures.seen, item.recall), None
-        if not spans.models[0].has_links:
-            unlinked = "the model gives no links"
-        elif not measures.seen.linked:
-            unlinked = "no marked span has a link"
-            notes.append(f"The links are not measured, because {unlinked}.")
-        if item.recall.reason:
-            notes.append(f"Recall is unknown, because {item.recall.reason}.")
-        verdict, needed = self._verdict(measures)
-        return ExtractionResult(
-            goal=self._goal,
-            stage=self._stage,
-            verdict=verdict,
-            labels_needed=needed,
-            item=item,
-            span_overlap=measures.stage("span_overlap"),
-            span_exact=measures.stage("span_exact"),
-            link_overlap=measures.stage("link_overlap", unlinked),
-            link_exact=measures.stage("link_exact", unlinked),
-            link_accuracy=measures.link_accuracy(unlinked),
-            linked=unlinked is None,
-            threshold=self._threshold,
-            confidence=self._confidence,
-            items=len(self._pool),
-            spans=int(spans.counts.sum()),
-            labels=len(measures.seen.strata),
-            reused=sum(draw.reused for draw in self._ledger.draws),
-            repairs=dict(self._repairs),
-            notes=tuple(notes),
-            inputs=spans.inputs,
-        )
-
-    def estimate(self) -> ExtractionResult:
-        """The same result as `decision`."""
-        return self.decision()
-
-    def advice(self, *, price: float | None = None) -> SpanAdvice:
-        """How many more answers would bring a verdict, and their cost at this `price`.
-
-        With no goal, how many would halve the intervals.
-        """
-        measures = self._measures()
-        if self._goal is None:
-            more = labels_to_shrink(1 / 4, len(measures.seen.strata), measures.design_effect)
-            needed = rounded_labels(more, self._unanswered) if more else None
-            return self._advice("halve the interval of precision", needed, price)
-        verdict, needed = self._verdict(measures)
-        aim = "settle the verdict" if verdict is Verdict.UNDECIDED else "change the verdict"
-        return self._advice(aim, needed, price)
+        models = [(predictions, design.threshold)]
+        pool = SpanPool(models, items, design, likely, columns, item_columns)
+        super().__init__(design, pool, Corrections(pool.texts, {}), known)
 
     @classmethod
     def load(
         cls,
-        saved: Saved,
+        saved: SavedJob,
         predictions: object,
         items: object,
         *,
@@ -387,51 +421,8 @@ class Extraction(SpanRounds):
         item_columns: Columns | None = None,
     ) -> Self:
         """Resume a saved extraction exactly, given the same inputs in any row order."""
-        state = opened(cls._kind, saved)
-        if set(state["heuristics"]) != set(map(str, likely or ())):
-            raise CrywolfError(
-                f"It was made with the heuristics [{listing(state['heuristics'])}].",
-                "Pass the same ones as likely=.",
-            )
-        given = {"likely": likely, "columns": columns, "item_columns": item_columns}
-        loaded = cls(predictions, items, **(state["settings"] | given))
-        loaded._resume(state)
-        return loaded
-
-    def _measures(self) -> StageMeasures:
-        # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
-        risk = (1 - self._confidence) * (0.5 if self._goal else 1)
-        return StageMeasures(self._sampler.sizes, self._typical, self._seen(), 1 - risk)
-
-    def _verdict(self, measures: StageMeasures) -> tuple[Verdict, int | None]:
-        """With the answers that would probably settle an undecided one.
-
-        A wrong `met` needs the bound of a floor that is really missed to fail, so each lower bound
-        has the whole risk. Any upper bound can bring a wrong `not_met`, so those share it.
-        """
-        if self._stage.startswith("link") and not measures.seen.linked:
-            return Verdict.UNDECIDED, None
-        risk, budget = 1 - self._confidence, self._given["budget"]
-        found: list[tuple[Watched, float]] = []
-        for name, floor in self._floors.items():
-            if each := measures.watched(
-                self._stage, name, (risk, risk / len(self._floors)), budget
-            ):
-                found.append((each, floor))
-        if any(each.side(floor) < 0 for each, floor in found):
-            return Verdict.NOT_MET, None
-        if not found or len(found) < len(self._floors):
-            return Verdict.UNDECIDED, None
-        if not (open_ := [(each, floor) for each, floor in found if not each.side(floor)]):
-            return Verdict.MET, None
-        under = [each.labels_needed(floor) for each, floor in open_ if each.value <= floor]
-        needed = min(under) if under else max(each.labels_needed(floor) for each, floor in open_)
-        return Verdict.UNDECIDED, rounded_labels(needed, self._unanswered)
-
-    def _goes_on(self) -> bool:
-        if not self._left or self._goal is None:
-            return self._left > 0
-        return self._verdict(self._measures())[0] is Verdict.UNDECIDED
-
-    def _reason(self, stratum: int) -> str:
-        return "predicted spans" if stratum < FLAGGED else "no predicted span"
+        found = opened(ExtractionDesign, saved)
+        likely = same_heuristics(likely, found.state["heuristics"])
+        models = [(predictions, found.design.threshold)]
+        pool = SpanPool(models, items, found.design, likely, columns, item_columns)
+        return cls._resumed(found, pool, Corrections(pool.texts, found.form["repairs"]))

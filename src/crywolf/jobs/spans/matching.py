@@ -6,15 +6,6 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from crywolf.data.offsets import Span
-from crywolf.errors import CrywolfError, listing
-
-STAGES = {
-    "span_exact": "its start and end are exact",
-    "span_overlap": "it overlaps a correct one",
-    "link_exact": "its start, end and link are exact",
-    "link_overlap": "it overlaps a correct one with the same link",
-}
-"""When a span counts as right, by the field of `Tally` that counts those."""
 
 
 class Tally(NamedTuple):
@@ -31,17 +22,13 @@ class Tally(NamedTuple):
     link_exact: float
 
 
-def read_stage(stage: object) -> str:
-    """One of `STAGES`."""
-    if (name := str(stage).lower().replace("-", "_")) not in STAGES:
-        raise CrywolfError(
-            f"There is no stage {listing([stage])}.", f"Choose one of {listing(list(STAGES))}."
-        )
-    return name
-
-
 def tally(predicted: Sequence[Span], correct: Sequence[Span]) -> Tally:
-    """Matches are one to one. Two spans with no link have the same link."""
+    """Matches are one to one. Two spans with no link have the same link.
+
+    >>> found = tally([Span(0, 4), Span(9, 12)], [Span(0, 4), Span(8, 12), Span(20, 25)])
+    >>> found.span_exact, found.span_overlap, found.correct
+    (1, 2, 3)
+    """
     by_link = defaultdict[str | None, tuple[list[Span], list[Span]]](lambda: ([], []))
     for side, spans in enumerate((predicted, correct)):
         for span in spans:

@@ -18,7 +18,8 @@ from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import Span, read_spans, read_texts
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.pool import Pool
-from crywolf.jobs.rounds import rings
+from crywolf.jobs.sampler import rings
+from crywolf.jobs.spans.design import SpanDesign
 from crywolf.jobs.split_groups import grouping, read_groups
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import ratio
@@ -59,7 +60,7 @@ class Predicted:
         return keyed_hash(self.frame.select(parts).to_series(), seed=seed)
 
 
-class SpanPool:
+class SpanPool(Pool):
     """`models` has each one's predictions and threshold. `counts` has the most spans that any of
     them predicts in each item."""
 
@@ -67,15 +68,14 @@ class SpanPool:
         self,
         models: Sequence[tuple[object, float | None]],
         items: object,
-        *,
-        seed: int,
+        design: SpanDesign,
         likely: Mapping[str, object] | None,
         columns: Columns | None,
         item_columns: Columns | None,
     ) -> None:
         sheet = read_table(by_item(items, "text"), columns=item_columns, name="the items")
         require_rows(sheet.account)
-        self.texts = read_texts(sheet)
+        self.texts: pl.DataFrame = read_texts(sheet)
         self.models = [Predicted(*model, self.texts, columns) for model in models]
         self.counts: Ints = np.max([model.counts for model in self.models], axis=0)
         self._lengths = self.texts["text"].str.len_chars().to_numpy()
@@ -92,29 +92,27 @@ class SpanPool:
             groups=groups,
         )
         picks = read_heuristics(likely, scores, sheet, None) if likely else {}
-        self.pool = Pool(scores, dict(sorted(picks.items())), seed)
+        super().__init__(scores, dict(sorted(picks.items())), design.seed)
         self.inputs = (scores.account, *(model.account for model in self.models))
-
-    @property
-    def strata(self) -> int:
-        return FLAGGED + _RINGS + len(self.pool.picks) + 1
-
-    def require_links(self, stage: str) -> None:
-        if stage.startswith("link") and not all(model.has_links for model in self.models):
+        if design.judges_links and not all(model.has_links for model in self.models):
             raise CrywolfError(
-                f"The stage {stage} judges links, and a model gives none.",
+                f"The stage {design.stage} judges links, and a model gives none.",
                 f"Add a link column to its spans, or leave out {option('stage')}.",
             )
 
+    @property
+    def strata(self) -> int:
+        return FLAGGED + _RINGS + len(self.picks) + 1
+
     def codes(self, budget: int) -> Ints:
         """Flagged items go by their spans' number and best score; others as FLAGGED says."""
-        scores, flagged = self.pool.scores, self.counts > 0
+        scores, flagged = self.scores, self.counts > 0
         most = min(1 + budget // _LABELS_PER_BAND, _RINGS)
         codes = FLAGGED + rings(np.where(flagged, np.inf, scores), int(flagged.sum()), most)
         # A few long texts and lists can hold much of what a model misses.
         for size in (self._lengths, self.texts["text"].str.count_matches(_BREAKS).to_numpy()):
             codes[size > np.quantile(size, _LONG, method="higher")] = self.strata - 1
-        for number, picked in reversed(list(enumerate(self.pool.picks.values()))):
+        for number, picked in reversed(list(enumerate(self.picks.values()))):
             codes[picked] = FLAGGED + _RINGS + number
         kinds = np.searchsorted(SPAN_COUNTS, self.counts, side="right")
         for kind in np.unique(kinds[flagged]):

@@ -2,56 +2,43 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
+from typing import ClassVar
 
 from crywolf.errors import CrywolfError, option
-from crywolf.metrics.goal import Goal, check_confidence
-
-MOST_LABELS = 100_000
+from crywolf.jobs.design import ModelDesign, optional_score
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
-    """A threshold to measure, a goal to find a threshold for, or a threshold to hold to a goal."""
+class AuditDesign(ModelDesign):
+    """A threshold to measure, a goal to find a threshold for, or a threshold to hold to a goal.
 
-    precision: float | None = None
-    recall: float | None = None
-    threshold: float | None = None
-    confidence: float = 0.95
-    only_precision: bool = False
+    >>> AuditDesign(precision=0.9, recall=0.5).risk
+    0.025
+    """
+
+    kind: ClassVar[str] = "audit"
+
     none_below: float | None = None
 
     def __post_init__(self) -> None:
-        check_confidence(self.confidence)
-        for name in ("threshold", "none_below"):
-            if getattr(self, name) is not None:
-                finite_score(name, getattr(self, name))
+        super().__post_init__()
+        self._set(none_below=optional_score("none_below", self.none_below))
         if self.goal is None and self.threshold is None:
             raise CrywolfError(
                 "The audit has nothing to find out.",
                 f"Give {option('precision')} or {option('recall')} to find a threshold, or "
                 f"{option('threshold')} to measure one.",
             )
-        if self.only_precision and (self.threshold is None or self.recall is not None):
+        if self.only_precision and self.threshold is None:
             raise CrywolfError(
                 "An audit of precision alone samples only the items at or above a threshold.",
-                f"Give {option('threshold')}, and no floor on recall.",
+                f"Give {option('threshold')}.",
             )
-        for name in ("precision", "recall", "threshold", "confidence", "none_below"):
-            if getattr(self, name) is not None:  # NumPy's numbers would not go into JSON.
-                object.__setattr__(self, name, float(getattr(self, name)))
-        object.__setattr__(self, "only_precision", bool(self.only_precision))
-        if None not in (self.threshold, self.none_below) and self.lowest >= (self.threshold or 0):
+        if self.threshold is not None and self.lowest >= self.threshold:
             raise CrywolfError(
                 "If no item below the threshold is positive, recall is 100% by assumption.",
                 f"Set {option('none_below')} well below the threshold, or leave it out.",
             )
-
-    @property
-    def goal(self) -> Goal | None:
-        if self.precision is None and self.recall is None:
-            return None
-        return Goal(self.precision, self.recall, self.confidence)
 
     @property
     def searching(self) -> bool:
@@ -77,13 +64,3 @@ class Question:
     def lowest(self) -> float:
         """The lowest score that a positive is taken to have."""
         return -math.inf if self.none_below is None else self.none_below
-
-
-def finite_score(name: str, value: object) -> float:
-    """Refuse an option that is not a score."""
-    if isinstance(value, Real) and math.isfinite(value):
-        return float(value)
-    raise CrywolfError(
-        f"{name} must be a finite number, not {value!r}.",
-        f"Give a score, such as {option(name, 0.5)}.",
-    )

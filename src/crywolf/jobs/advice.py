@@ -1,0 +1,102 @@
+"""Whether more labels are worth buying."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import ClassVar
+
+from crywolf.errors import CrywolfError
+from crywolf.results import HIDDEN, Result, Table, frozen
+from crywolf.results.words import counted, per_hundred
+from crywolf.stats.forecast import labels_needed, rounded_up
+
+_FEWEST = 10
+"""No forecast is of fewer labels, while the pool has so many."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    """What a kind of job knows of its `Advice`. `labels_needed` more `would` achieve the `aim`."""
+
+    aim: str
+    labels_needed: int | None
+    method: str
+    chance: float | None = None
+    would: str = "would probably"
+
+
+def labels_to_reach(chance: Callable[[float], float], most: int) -> int | None:
+    """The labels at which a rising `chance` is probable; None if the pool's `most` are too few."""
+    needed = labels_needed(chance, most=most, least=_FEWEST) if most else None
+    return needed and min(needed, most)
+
+
+def within_pool(needed: float, most: int) -> int | None:
+    """A number of labels, rounded; None if the pool's `most` are too few."""
+    return min(max(rounded_up(needed), _FEWEST), most) or None if needed <= most else None
+
+
+@frozen
+class Advice(Result):
+    """`go_on` is whether `ask` would return anything, and `labels_left` the most that it would.
+
+    `chance` is that of those labels changing the decision. `labels_needed` more would probably
+    achieve the `aim`, for `cost` in the unit of the price given; None if no number would.
+    """
+
+    title: ClassVar[str] = "When to stop labelling"
+
+    go_on: bool
+    labels_left: int
+    pending: int
+    chance: float | None
+    aim: str
+    labels_needed: int | None
+    cost: float | None
+    cost_of_rest: float | None
+    forecast: Forecast = field(metadata=HIDDEN)
+
+    def sentences(self) -> list[str]:
+        left = counted(self.labels_left, "label")
+        if self.go_on and self.chance is not None:
+            first = (
+                f"Go on: the {left} left{_costing(self.cost_of_rest)} have about "
+                f"{per_hundred(min(max(self.chance, 0.01), 0.99))} chances in 100 to {self.aim}."
+            )
+        elif self.go_on:
+            first = (
+                f"Go on: the {left} left{_costing(self.cost_of_rest)} will narrow the intervals."
+            )
+        elif self.labels_left:
+            first = f"Stop: the {left} left in the budget would not change the decision."
+        else:
+            first = "Stop: the budget is spent, or the pool has nothing more to label."
+        sentences = [first]
+        if self.labels_needed:
+            more = counted(self.labels_needed, "more label")
+            sentences.append(f"About {more}{_costing(self.cost)} {self.forecast.would} {self.aim}.")
+        elif not self.go_on and not self.labels_left:
+            sentences.append(f"No number of labels from this pool is likely to {self.aim}.")
+        if self.pending:
+            sentences.append(f"Still unanswered: {counted(self.pending, 'item')}.")
+        return sentences
+
+    def tables(self) -> list[Table]:
+        return []
+
+    def method(self) -> list[str]:
+        return [self.forecast.method]
+
+
+def cost_of(labels: int | None, price: float | None) -> float | None:
+    """What so many labels cost, where both are known."""
+    if price is not None and not (isinstance(price, Real) and 0 <= price < math.inf):
+        raise CrywolfError(
+            f"The price cannot be {price!r}.", "Give the cost of one label, such as 0.25."
+        )
+    return None if price is None or labels is None else float(price * labels)
+
+
+def _costing(cost: float | None) -> str:
+    return "" if cost is None else f", at a cost of {cost:,.2f},"

@@ -1,0 +1,243 @@
+"""`Job`: the one loop of asking and telling, with its budget, reuse of labels and saved form.
+
+A kind of job is a `Design` (its options), a `Run` (its statistics), and a thin subclass of `Job`
+that reads its inputs into a pool.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any, ClassVar, Generic, Self
+
+from numpy.typing import NDArray
+
+from crywolf.data.answers import item_ids
+from crywolf.data.saving import write_json
+from crywolf.errors import CrywolfError
+from crywolf.jobs.advice import Advice, cost_of
+from crywolf.jobs.design import Design
+from crywolf.jobs.forms import Form
+from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Ledger, by_item, majority
+from crywolf.jobs.run import Items, R, Run
+from crywolf.jobs.saving import Saved, SavedJob
+from crywolf.metrics.costs import Costs
+from crywolf.metrics.goal import whole_number
+from crywolf.results import Result
+from crywolf.results.words import counted
+
+
+class Job(ABC, Generic[Answer, R]):
+    """Anything that asks for labels.
+
+    >>> job = cw.Audit(np.linspace(0, 1, 1_000), threshold=0.5, budget=100)
+    >>> while len(ids := job.ask(50)):
+    ...     job.tell(ids, ids >= 500)
+    >>> job
+    <Audit of 1,000 items: 100 of 100 drawn, 0 pending>
+    """
+
+    design_type: ClassVar[type[Design]]
+    _run_type: ClassVar[type[Run[Any, Any]]]
+    _run: Run[Answer, R]
+
+    def __init__(self, design: Design, pool: Items, form: Form[Answer], known: object) -> None:
+        labels, form = _read_known(known, form)
+        self._ledger = Ledger(design.budget or len(pool), labels)
+        self._run = self._run_type(design, pool, form, self._ledger)
+        self._run.start(None)
+
+    @classmethod
+    def from_design(cls, design: Design, *inputs: object, **options: object) -> Self:
+        """A job with a design's options. `options` are the others, such as `known`."""
+        build: Callable[..., Self] = cls
+        return build(*inputs, **vars(design), **options)
+
+    @classmethod
+    @abstractmethod
+    def load(cls, saved: SavedJob, *inputs: Any, **options: Any) -> Self:
+        """Resume a saved job exactly, given the same inputs in any row order."""
+
+    def ask(self, number: int = 50) -> NDArray[Any]:
+        """Up to `number` ids to label next. Each id is given once; `pending` lists the unanswered.
+
+        Empty once the budget is spent or more labels cannot change the answer.
+        """
+        number = whole_number("number of items", number, least=1)
+        asked: list[str] = []
+        while (wanted := min(number - len(asked), self._run.left)) > 0:
+            self._ledger.begin_batch()
+            if not (items := self._run.draw(wanted)):
+                break
+            asked += [item for item in items if item not in self._ledger.known]
+        return self._run.pool.as_given(asked)
+
+    def tell(self, ids: object, labels: object = None, *, rater: str = "") -> None:
+        """Record labels, in any order and at any time. None or a blank skips an item.
+
+        `ids` may instead be a table or a mapping that holds the labels too. Telling an item again
+        corrects that rater's answer. Several ratings are settled by majority; a tie is a skip.
+        """
+        items, answers, form = self._run.form.read(ids, labels)
+        self._run.admit(items, [answer is not None for answer in answers])
+        drawn = [at for at, item in enumerate(items) if item in self._ledger.rows]
+        self._ledger.tell([items[at] for at in drawn], [answers[at] for at in drawn], str(rater))
+        self._run.form = form
+        self._run.refresh()
+
+    def retract(self, ids: object, *, rater: str = "") -> None:
+        """Take back a rater's answers. An item that has no others is pending again."""
+        items = item_ids(ids)
+        self._run.admit(items, [False] * len(items))
+        self._ledger.retract([item for item in items if item in self._ledger.rows], str(rater))
+        self._run.refresh()
+
+    def add_budget(self, labels: int) -> None:
+        """Allow so many more labels. Every promise still holds."""
+        raised = self.design.raised(self._ledger.budget, by=labels)
+        if self.budget is None:
+            raise CrywolfError(
+                f"The {self.design.kind} has no budget.", "It runs until it may stop."
+            )
+        self._ledger.budget = raised
+        self._run.refresh()
+
+    @property
+    def design(self) -> Design:
+        """The options that it began with."""
+        return self._run.design
+
+    @property
+    def budget(self) -> int | None:
+        """The budget with all that was added to it; None for a search that has none."""
+        return self.design.budget and self._ledger.budget
+
+    @property
+    def pending(self) -> NDArray[Any]:
+        """The ids that were asked for and have neither an answer nor a skip."""
+        return self._ids(PENDING)
+
+    @property
+    def skipped(self) -> NDArray[Any]:
+        """The ids that were skipped or tied. Each counts against the goal until it is told."""
+        return self._ids(SKIPPED)
+
+    @property
+    def awaits_answers(self) -> bool:
+        """Whether the pending answers may end the job, so that a queue had better not ask yet."""
+        return False
+
+    @property
+    def to_ask_again(self) -> NDArray[Any]:
+        """The skipped ids that are known to stand in the way of a verdict."""
+        return self._run.pool.as_given([])
+
+    @property
+    def draws(self) -> tuple[Draw, ...]:
+        """Every item drawn, in order, with its stratum, its batch and why it was drawn."""
+        return tuple(self._ledger.draws)
+
+    def drafts(self, ids: object) -> Sequence[Answer | None]:
+        """For each of these drawn items, the answer that a rater starts from, or None."""
+        self._ledger.require_drawn(items := item_ids(ids))
+        return [None] * len(items)
+
+    def labels(self) -> dict[str, Any]:
+        """Every settled label by id."""
+        return {item: self._run.form.shown(each) for item, each in self._ledger.labels().items()}
+
+    def decision(self) -> R:
+        """The verdict so far, with the estimates. Look as often as you like."""
+        return self._run.decision()
+
+    def result(self, *, costs: Costs | None = None) -> Result:
+        """The result to lead with, whatever the kind of job. An audit prices it by `costs`."""
+        return self.decision()
+
+    def advice(self, *, price: float | None = None) -> Advice:
+        """Whether more labels can change the decision, how many, and their cost at this `price`."""
+        forecast, left = self._run.forecast(), self._run.left
+        return Advice(
+            go_on=left > 0 and self._run.goes_on(),
+            labels_left=left,
+            pending=len(self.pending),
+            chance=forecast.chance,
+            aim=forecast.aim,
+            labels_needed=forecast.labels_needed,
+            cost=cost_of(forecast.labels_needed, price),
+            cost_of_rest=cost_of(left, price),
+            forecast=forecast,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The job as plain JSON data for `load`. It holds only a fingerprint of the pool."""
+        run, ledger = self._run, self._ledger
+        return Saved(
+            design=self.design,
+            pool=run.fingerprint(),
+            form=run.form.to_dict(),
+            state=run.state(),
+            budget=self.budget,
+            draws=[list(vars(draw).values()) for draw in ledger.draws],
+            answers=ledger.answers,
+            known=ledger.known,
+        ).to_dict()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `to_dict` to a file, whole or not at all."""
+        write_json(self.to_dict(), path)
+
+    def __repr__(self) -> str:
+        budget = "" if self.budget is None else f" of {self.budget:,}"
+        return (
+            f"<{type(self).__name__} of {counted(len(self._run.pool), 'item')}: "
+            f"{self._run.spent:,}{budget} drawn, {len(self.pending):,} pending>"
+        )
+
+    @classmethod
+    def _resumed(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
+        """The end of every `load`, once the inputs are read."""
+        known = {item: form.revived(label) for item, label in saved.known.items()}
+        ledger = Ledger(saved.budget or len(pool), known)
+        ledger.add(Draw(*draw) for draw in saved.draws)
+        for item, raters in saved.answers.items():
+            for rater, ratings in raters.items():
+                answers = [None if each is None else form.revived(each) for each in ratings]
+                ledger.tell([item] * len(answers), answers, rater)
+        job = cls.__new__(cls)
+        job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
+        job._run.start(saved.state)
+        if job._run.fingerprint() != saved.pool:
+            raise CrywolfError(
+                f"These are not the items and predictions that the {saved.design.kind} was made "
+                "with.",
+                "Pass the same ones. For others, start afresh and reuse these labels with known=.",
+            )
+        job._run.redraw()
+        return job
+
+    def _ids(self, state: int) -> NDArray[Any]:
+        return self._run.pool.as_given(self._ledger.items(state))
+
+
+def jobs_in(known: object) -> list[Job[Any, Any]] | None:
+    """`known` as a list of jobs; None if it is something else."""
+    several: list[Any] = list(known) if isinstance(known, list | tuple) else [known]
+    return several if all(isinstance(each, Job) for each in several) else None
+
+
+def _read_known(known: object, form: Form[Answer]) -> tuple[dict[str, Answer], Form[Answer]]:
+    """Labels from earlier jobs, where the last one counts; or from a table, by majority."""
+    if (earlier := [] if known is None else jobs_in(known)) is None:
+        items, answers, form = form.read_known(known)
+        settled = {item: majority(each) for item, each in by_item(items, answers).items()}
+        return {item: label for item, label in settled.items() if label is not None}, form
+    labels: dict[str, Answer] = {}
+    for job in earlier:
+        if (theirs := job._run.form).asks_for != form.asks_for:
+            raise CrywolfError(
+                f"The earlier {job.design.kind} has {theirs.asks_for} as its answers, and this "
+                f"job asks for {form.asks_for}.",
+                f"Work out the {form.asks_for} from its labels(), and pass those as known=.",
+            )
+        labels |= form.carried(theirs, job._ledger.labels())
+    return labels, form

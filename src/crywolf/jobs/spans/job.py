@@ -1,0 +1,250 @@
+"""What `Extraction` and `SpanComparison` share: asking for the correct spans of texts.
+
+An ordinary interval that is watched will leave out the truth sooner or later. A verdict's bounds
+lie as far out as the normal mixture boundary of Robbins, which a drifting mean ever crosses with a
+chance of at most the risk. That is exact only in large samples, so simulation checks it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from crywolf.data.answers import item_ids
+from crywolf.data.spans import Marks, Span, read_marks
+from crywolf.jobs.advice import Forecast, within_pool
+from crywolf.jobs.job import Job
+from crywolf.jobs.ledger import PENDING, POSITIVE
+from crywolf.jobs.run import AllocatedRun, R, State, on_unknown
+from crywolf.jobs.sampler import Shelf, shared_out
+from crywolf.jobs.spans.design import SpanDesign
+from crywolf.jobs.spans.matching import Tally, tally
+from crywolf.jobs.spans.pool import SpanPool
+from crywolf.results import Estimate
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.words import counted
+from crywolf.stats.forecast import sample_size
+from crywolf.stats.sequential import normal_mixture_boundary
+from crywolf.stats.stratified import BayesianBootstrap, Measure
+
+FULLER = 1.5
+"""An unseen text may be so much fuller than any that is known. A floor on recall does without
+this margin, since its bounds lie about as much further out."""
+_EARLY = 8
+"""The boundary is tightest from about this many times its scale on, so near the first budget."""
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """The `Form` for all the spans in one of these `texts`. `repairs` counts mended offsets."""
+
+    asks_for: ClassVar[str] = "spans"
+
+    texts: pl.DataFrame
+    repairs: dict[str, int]
+
+    def read(self, ids: object, given: object) -> tuple[list[str], list[Marks | None], Self]:
+        items, answers, repairs = read_marks(ids, given, self.texts)
+        return items, answers, replace(self, repairs={**Counter(self.repairs) + Counter(repairs)})
+
+    def read_known(self, source: object) -> tuple[list[str], list[Marks | None], Self]:
+        return self.read(source, None)
+
+    def carried(self, earlier: Self, labels: dict[str, Marks]) -> dict[str, Marks]:
+        """Offsets mean nothing in a text that has changed."""
+        same = set(self.texts.join(earlier.texts, on=["item", "text"])["item"])
+        return {item: marks for item, marks in labels.items() if item in same}
+
+    def shown(self, answer: Marks) -> Marks:
+        return answer
+
+    def revived(self, saved: Any) -> Marks:
+        return tuple(Span(int(start), int(end), link) for start, end, link in saved)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"repairs": self.repairs}
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The answered items: their `Tally` by item and model, their strata and their groups.
+
+    `unknown` counts, by stratum, the items that were skipped, tied or late. `fullest` is the
+    most spans that an unseen text of the usual length may hide, and `hidden` is as many for the
+    texts of each stratum.
+    """
+
+    tallies: Floats
+    strata: Ints
+    groups: Ints | None
+    unknown: Ints
+    linked: bool
+    fullest: int
+    hidden: Floats
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A measure after so many `labels`, with bounds that lie so many `deviations` from it."""
+
+    value: float
+    low: float
+    high: float
+    deviations: list[float]
+    labels: int
+    design_effect: float
+
+    @classmethod
+    def of(
+        cls,
+        resampled: BayesianBootstrap,
+        measure: Measure,
+        risks: tuple[float, float],
+        labels: int,
+        budget: int,
+    ) -> Self:
+        """Each bound ever lies on the wrong side of the truth with a chance of at most its risk.
+
+        `budget` must be fixed before the first answer.
+        """
+        out = [normal_mixture_boundary(_EARLY * max(labels, 1) / budget, risk) for risk in risks]
+        value, bounds = float(measure(resampled.totals)), resampled.bounds(measure, out)
+        return cls(value, *bounds, out, labels, resampled.design_effect)
+
+    def side(self, floor: float) -> int:
+        """1 if the measure is shown to be above the floor, -1 if under it, and otherwise 0."""
+        return (self.low > floor) - (self.high < floor)
+
+    def labels_needed(self, floor: float) -> float:
+        """About how many more would show on which side of the floor it lies; perhaps infinity."""
+        if not (gap := self.value - floor):
+            return math.inf
+        bound, out = (self.low, self.deviations[0]) if gap > 0 else (self.high, self.deviations[1])
+        error = max(abs(self.value - bound), 1e-12) / out
+        times = sample_size(gap, error, risk=float(ndtr(-out)))
+        return labels_to_shrink(1 / times, self.labels, self.design_effect)
+
+
+def labels_to_shrink(variance: float, labels: int, design_effect: float) -> float:
+    """How many more labels leave this part of the variance. That between groups stays."""
+    within = 1 - (1 - variance) * design_effect
+    return labels * (1 / within - 1) if within > 1e-9 else math.inf
+
+
+class SpanRun(AllocatedRun[Marks, R]):
+    """A subclass cuts the strata in `start`, and gives them to `_allocate`."""
+
+    design: SpanDesign
+    pool: SpanPool
+    form: Corrections
+
+    def state(self) -> State:
+        return {"heuristics": list(self.pool.picks)}
+
+    def fingerprint(self) -> str:
+        return self.pool.fingerprint(self._shelf.codes)
+
+    @property
+    def available(self) -> int:
+        return int(self._sampler.left[self._weights > 0].sum())
+
+    def drafts(self, items: list[str]) -> list[Marks]:
+        self.ledger.require_drawn(items)
+        models, positions = self.pool.models, self.positions[[self.ledger.rows[i] for i in items]]
+        turns = (self.pool.numbers[positions] * 2**48).astype(np.int64) % len(models)
+        drafts = [model.of(items) for model in models]
+        return [drafts[turn][at] for at, turn in enumerate(turns.tolist())]
+
+    def _allocate(self, codes: Ints, weights: Floats) -> None:
+        """`weights` has each stratum's share of the answers."""
+        self._shelve(Shelf(self.pool.numbers, codes, len(weights)))
+        self._weights, self._tally = weights, lru_cache(None)(tally)
+        room = np.bincount(codes, self.pool.room, len(weights))
+        self._room = room / np.maximum(self._sampler.sizes, 1)
+
+    def _next_counts(self, number: int) -> Ints:
+        return shared_out(self._weights, self._sampler.drawn, self._sampler.left, number)
+
+    def _seen(self, margin: float) -> Seen:
+        """An unseen text may be `margin` times as full as the fullest known."""
+        settled, ledger = self._settled(), self.ledger
+        answered = settled.states <= POSITIVE
+        items = [ledger.draws[row].item for row in settled.rows[answered].tolist()]
+        answers = [ledger.label(item) or () for item in items]
+        shape = len(items), len(Tally._fields)
+        tallies = [
+            np.array(list(map(self._tally, model.of(items), answers)), float).reshape(shape)
+            for model in self.pool.models
+        ]
+        # An answer overrules the predictions, which may have run wild in one text.
+        counts = self.pool.counts.copy()
+        counts[self.positions[settled.rows[answered]]] = [len(answer) for answer in answers]
+        fullest = math.ceil(max(float((counts / self.pool.room).max()), 1) * margin)
+        return Seen(
+            tallies=np.stack(tallies, axis=1),
+            strata=settled.strata[answered],
+            groups=None if settled.groups is None else settled.groups[answered],
+            unknown=np.bincount(settled.strata[~answered], minlength=len(self._weights)),
+            linked=any(span.link for answer in answers for span in answer),
+            fullest=fullest,
+            hidden=fullest * self._room,
+        )
+
+    def _notes(self, seen: Seen, recall: Estimate) -> list[str]:
+        repairs = self.form.repairs.items()
+        assumption = (
+            f"The bounds on recall and F1 assume that at most {counted(seen.fullest, 'span')} can "
+            f"be missed in a text of up to {counted(self.pool.usual_length, 'character')}, and "
+            "more only in proportion to its length."
+        )
+        return [
+            *([] if recall.reason else [assumption]),
+            *on_unknown(int(seen.unknown.sum())),
+            *(f"Repaired {counted(n, 'marked span')} with {fault}." for fault, n in repairs),
+        ]
+
+    def _within_pool(self, needed: float) -> int | None:
+        return within_pool(needed, self.available + len(self.ledger.items(PENDING)))
+
+    def _forecast(self, aim: str, needed: int | None) -> Forecast:
+        method = (
+            "An interval narrows about as the square root of the number of answers, and more "
+            "slowly where they share groups. The number needed is a forecast and no promise."
+        )
+        return Forecast(aim=aim, labels_needed=needed, method=method)
+
+
+class SpanJob(Job[Marks, R]):
+    """A job whose raters correct the spans that a model predicts."""
+
+    _run: SpanRun[R]
+
+    def tell(self, ids: object, spans: object = None, *, rater: str = "") -> None:
+        """Record all the correct spans of these items, in any order and at any time.
+
+        Give each id a list of `(start, end)`, `(start, end, link)` or dicts: `[]` if it has no
+        span, None to skip it. Or give a table of spans, in which an id with no row has none.
+        Telling an item again corrects that rater's answer. Raters who differ are settled by
+        majority on the whole answer; a tie is a skip.
+        """
+        super().tell(ids, spans, rater=rater)
+
+    def predicted(self, ids: object) -> list[Marks]:
+        """A model's spans in each of these drawn items, for a rater to correct.
+
+        Raters tend to keep what they are shown, so each of two models starts half of the items.
+        """
+        return self._run.drafts(item_ids(ids))
+
+    def drafts(self, ids: object) -> list[Marks]:
+        """The `predicted` spans."""
+        return self.predicted(ids)
+
+    def estimate(self) -> R:
+        """The same result as `decision`."""
+        return self.decision()
