@@ -50,12 +50,10 @@ def test_too_much_text_is_refused(learn, monkeypatch):
         learn(dict(zip(("text", "label"), messages(), strict=True)))
 
 
-def test_texts_need_no_slow_import():
+def test_scikit_learn_is_imported_only_to_learn():
     code = """
 import sys, crywolf as cw
-texts, labels = [f"a{n % 2} b{n % 7}" for n in range(300)], [n % 6 == 0 for n in range(300)]
-cw.Search(texts, keywords="a0").ask(), cw.redefine_classes(texts, labels)
-cw.suspects(labels, features=texts), cw.hidden_positives(texts, labels).classifier
-assert not {"sklearn", "scipy.optimize"} & set(sys.modules)
+cw.hidden_positives, cw.Search, cw.Project, cw.suspects([0, 1, 1], [0.2, 0.9, 0.1])
+assert "sklearn" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True)

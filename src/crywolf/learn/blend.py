@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 
-from crywolf.learn.newton import lowest
 from crywolf.results.arrays import Floats, Ints
 
 
@@ -30,20 +30,15 @@ class Blend:
         ]
         start = np.r_[np.full(models, 1 / models), np.zeros(classes)]
 
-        def loss(point: Floats) -> tuple[float, Floats, Floats]:
+        def loss(point: Floats) -> tuple[float, Floats]:
             fitted = np.tensordot(point[:models], odds, 1) + point[models:, None]
             totals, moved = _softmax_in_place(fitted), point - start
-            weighted = odds * fitted
-            means, mixed, sizes = weighted.sum(axis=1), weighted.sum(axis=2), fitted.sum(axis=1)
-            # The curvature is the covariance, within each item, of what `observed` adds up.
-            own = weighted.reshape(models, -1) @ odds.reshape(models, -1).T
-            each = np.vstack([means, fitted])
-            curvature = np.block([[own, mixed], [mixed.T, np.diag(sizes)]]) - each @ each.T
+            expected = np.r_[odds.reshape(models, -1) @ fitted.ravel(), fitted.sum(axis=1)]
             value = totals.sum() - point @ observed + moved @ moved
-            slopes = each.sum(axis=1) - observed + 2 * moved
-            return float(value), slopes, curvature + 2 * np.eye(len(point))
+            return float(value), expected - observed + 2 * moved
 
-        best = lowest(loss, start, [0.01] * models + [-np.inf] * classes)
+        bounds = [(0.01, None)] * models + [(None, None)] * classes
+        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
         return cls(best[:models].astype(np.float32), best[models:].astype(np.float32))
 
     def probabilities(self, odds: Floats) -> Floats:

@@ -85,7 +85,7 @@ class Encoder:
             numbers = self.scaling.transform(numbers)
         if not blocks:
             return numbers
-        blocks = [block / len(blocks) ** 0.5 for block in blocks]
+        blocks = [block * np.float32(len(blocks) ** -0.5) for block in blocks]
         if numbers is not None:  # A text's row has length 1, and its numbers count for as much.
             blocks.append(sparse.csr_matrix(numbers / numbers.shape[1] ** 0.5))
         return sparse.hstack(blocks, format="csr", dtype=np.float32)

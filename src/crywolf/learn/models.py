@@ -1,106 +1,90 @@
-"""Each item's class probabilities from models that never saw it or its group."""
+"""Each item's class probabilities from models that never saw it or its group.
 
+Numbers get a linear model, a kernel model and a forest. Texts get two logistic regressions. Their
+out-of-fold log-odds are then blended, which is stacking. benchmarks/noisy_suspects.py and
+benchmarks/noisy_hidden.py judge the constants, and benchmarks/speed/learning.py the tolerances.
+
+Importing this module imports scikit-learn.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from sklearn.tree import ExtraTreeRegressor
 
 from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
-from crywolf.learn import machines
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.learn.features import encode
-from crywolf.learn.forest import Forest
 from crywolf.results.arrays import Bools, Floats, Ints
 
 FOLDS = 5
-_BLENDED_ROWS = 100_000
+MOST_ROWS = 20_000
+"""The most rows of numbers that a model is trained on."""
+LEAF = 3
+"""A leaf has several items, so that no single wrong label decides one."""
+_TREES = 50
+_LANDMARKS = 300
+"""The rows that stand for all others in the kernel."""
+_LINEAR_C, _KERNEL_C, _TERMS_C, _NAIVE_BAYES_C = 1, 3, 3, 2
+"""Each logistic regression's inverse penalty."""
+_FAINT = 0.2
+"""Terms with a smaller log-count ratio fill most of a matrix, and hardly move the model."""
+_BLENDED_ROWS, _ROWS_AT_ONCE = 100_000, 50_000
 
 
 def out_of_fold(features: Features, labels: Ints, seed: int) -> Floats:
-    """A row for each class and a column for each item, from a blend of several learners."""
-    folds = assign_folds(labels, features.groups, seed)
-    matrix = encode(features, letters=True)[0]
-    if isinstance(matrix, np.ndarray):
-        odds = _held_out_numbers(matrix, labels, folds, seed)
-    else:
-        odds = _held_out_terms(matrix, labels, folds)
-    rows = some_rows(len(labels), _BLENDED_ROWS, seed)
-    return Blend.fitted(odds[:, :, rows], labels[rows]).probabilities(odds)
-
-
-def assign_folds(labels: Ints, groups: Ints | None, seed: int) -> Ints:
-    """A fold for each item. Groups stay whole, and each class is spread over the folds."""
-    groups = np.arange(len(labels)) if groups is None else groups
-    sizes = np.bincount(groups)
-    if len(sizes) < 2:
+    """A row for each class and a column for each item."""
+    if features.groups is not None and not features.groups.any():
         raise CrywolfError(
             "All of the items are in one group, so none can be judged by a model of the others.",
             "Check the group column, or leave it out.",
         )
-    rarity = np.bincount(labels).argsort().argsort()[labels]
-    rarest = np.full(len(sizes), rarity.max())
-    np.minimum.at(rarest, groups, rarity)
-    order = np.lexsort((np.random.default_rng([seed, FOLDS]).random(len(sizes)), -sizes, rarest))
-    return (order.argsort() % FOLDS)[groups]
+    folds = assign_folds(labels, features.groups, seed)
+    matrix = encode(features, letters=True)[0]
+    with unchecked():
+        if isinstance(matrix, np.ndarray):
+            odds = _from_numbers(matrix, labels, folds, seed % 2**32)
+        else:
+            odds = _from_terms(matrix, labels, folds)
+    rows = some_rows(len(labels), _BLENDED_ROWS, seed)
+    return Blend.fitted(odds[:, :, rows], labels[rows]).probabilities(odds)
 
 
-_PLAIN_COST, _TELLING_COST = 3, 2
+@contextmanager
+def unchecked() -> Iterator[None]:
+    """For input that crywolf has checked. It has its own words for rare classes."""
+    with config_context(assume_finite=True, skip_parameter_validation=True):  # noqa: SIM117
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The (number of unique|least populated) class")
+            yield
 
 
-def _held_out_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
-    """Log-odds by learner, class and item, each from the other folds."""
-    taught, count = folds != np.arange(folds.max() + 1)[:, None], int(labels.max()) + 1
-    present = matrix.sign().T if matrix.data.min(initial=0) >= 0 else None
-    holders = None if present is None else present @ taught.T.astype(np.float32)
-    odds = np.zeros((1 if present is None else 2, count, len(labels)), dtype=np.float32)
-    for code in range(count) if count > 2 else [1]:  # Of two classes, the second says it all.
-        side = labels == code
-        learners = [(machines.linear(matrix), _PLAIN_COST)]
-        if present is not None:
-            ratios = _telling(present, holders, taught & side)
-            learners.append((machines.linear(matrix, ratios), _TELLING_COST))
-        for own, (likeness, cost) in zip(odds, learners, strict=True):
-            scores = machines.fit(likeness, side, cost * taught, machines.logistic)[1]
-            own[code] = scores[folds, np.arange(len(labels))]
-    return odds
+def assign_folds(labels: Ints, groups: Ints | None, seed: int) -> Ints:
+    """A fold for each item. Groups stay whole, and are stratified by their rarest class.
 
-
-def _telling(present: Any, holders: Any, members: Bools) -> Floats:
-    """Each term's naive Bayes log-ratio in each fold, so that rare and telling ones count."""
-    inside = present @ members.T.astype(np.float32)
-    share = (inside.sum(axis=0) + 1) / (holders.sum(axis=0) + 2)
-    rest = np.maximum(1 - share, 1e-6)
-    ratios: Floats = np.log((inside / share + 4) / ((holders - inside) / rest + 4))
-    return ratios
-
-
-MOST_ROWS = 20_000
-"""The most rows that a learner is trained on."""
-_LANDMARKS, _ROWS_AT_ONCE = 300, 50_000
-_LINEAR_COST, _KERNEL_COST = 1, 3
-
-
-def _held_out_numbers(matrix: Floats, labels: Ints, folds: Ints, seed: int) -> Floats:
-    """Log-odds by learner, class and item, each from the other folds.
-
-    A class that a learner never saw is as unlikely as any that it did.
+    `StratifiedGroupKFold` would take longer than the models, since it tries each group in turn.
     """
-    learners = _linear, _kernel, _forest
-    odds = np.zeros((len(learners), labels.max() + 1, len(labels)), dtype=np.float32)
-    for fold in np.unique(folds):
-        held = folds == fold
-        seen, codes = np.unique(labels[~held], return_inverse=True)
-        if len(seen) == 1:
-            continue
-        some, kept = even_sample(codes, MOST_ROWS, seed)
-        rows, new = (
-            matrix[at].astype(np.float32, "C") for at in (np.flatnonzero(~held)[some], held)
-        )
-        for own, learner in zip(odds, learners, strict=True):
-            part = learner(rows, codes[some], new, seed) - np.log(kept)[:, None]
-            own[:, held] = part.min(axis=0)
-            own[np.ix_(seen, held)] = part
-    return odds
+    groups = np.arange(len(labels)) if groups is None else groups
+    rarity = np.bincount(labels).argsort().argsort()[labels]
+    strata = np.full(groups.max() + 1, rarity.max())
+    np.minimum.at(strata, groups, rarity)
+    if np.bincount(strata).max() < FOLDS:
+        strata[:] = 0
+    folds = np.zeros(len(strata), dtype=np.intp)
+    if len(strata) > 1:
+        splitter = StratifiedKFold(min(FOLDS, len(strata)), shuffle=True, random_state=seed % 2**32)
+        with unchecked():
+            for fold, (_, held) in enumerate(splitter.split(strata, strata)):
+                folds[held] = fold
+    return folds[groups]
 
 
 def even_sample(labels: Ints, most: int, seed: int) -> tuple[Ints, Floats]:
@@ -113,34 +97,101 @@ def even_sample(labels: Ints, most: int, seed: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(draws < kept[labels]), kept
 
 
-def _regression(rows: Floats, labels: Ints, cost: float) -> tuple[Floats, Floats]:
-    """The slopes and offsets of each class against the rest. Of two, the second says it all."""
-    sides = labels == np.arange(labels.max() + 1)[:, None]
-    fitted = sides if len(sides) > 2 else sides[1:]
-    costs = np.full(fitted.shape, cost)
-    weights = machines.fit(machines.linear(rows), fitted, costs, machines.logistic)[0]
-    weights = weights if len(sides) > 2 else np.vstack([np.zeros_like(weights), weights])
-    return weights @ rows, weights.sum(axis=1, keepdims=True)
+def sparse_regression(rows: Any, labels: Bools, c: float, weights: Floats | None = None) -> Any:
+    """A fitted logistic regression. The dual solver is the fastest, but stalls on long rows."""
+    short = rows.data @ rows.data < 10 * rows.shape[0]
+    solver = {"dual": True, "tol": 3} if short else {"tol": 1e-3}
+    model = LogisticRegression(C=c, solver="liblinear", max_iter=1000, random_state=0, **solver)
+    return model.fit(rows, labels, sample_weight=weights)
+
+
+def _from_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
+    """Log-odds by model, class and item, for each class against the rest.
+
+    The second model scales each term by its naive Bayes log-count ratio, so that rare and telling
+    ones count (Wang and Manning, 2012). It needs counts, or other values that are never negative.
+    """
+    classes, counts = int(labels.max()) + 1, matrix.data.min(initial=0) >= 0
+    odds = np.zeros((1 + counts, classes, len(labels)), dtype=np.float32)
+    for fold in np.unique(folds):
+        held = folds == fold
+        rows, new, taught = matrix[~held], matrix[held], labels[~held]
+        holders = np.bincount(rows.indices, minlength=rows.shape[1])
+        for code in range(classes) if classes > 2 else [1]:  # Of two, the second says it all.
+            side = taught == code
+            if side.all() or not side.any():
+                odds[:, code, held] = np.log((side.sum() + 1) / ((~side).sum() + 1))
+                continue
+            odds[0, code, held] = sparse_regression(rows, side, _TERMS_C).decision_function(new)
+            if counts:
+                ratios = _log_count_ratios(rows[side], holders)
+                telling = np.flatnonzero(np.abs(ratios) >= min(_FAINT, np.abs(ratios).max()))
+                scaled, ratios = rows[:, telling], ratios[telling]
+                scaled.data *= ratios.take(scaled.indices)
+                model = sparse_regression(scaled, side, _NAIVE_BAYES_C)
+                slopes = np.bincount(telling, ratios * model.coef_[0], len(holders))
+                odds[1, code, held] = new @ slopes + model.intercept_
+    return odds
+
+
+def _log_count_ratios(members: Any, holders: Ints) -> Floats:
+    """For each term, from a class's rows and the number of rows of any class that hold it."""
+    inside = np.bincount(members.indices, minlength=len(holders))
+    share = (inside.sum() + 1) / (holders.sum() + 2)
+    ratios: Floats = np.log((inside / share + 4) / ((holders - inside) / (1 - share) + 4))
+    return ratios.astype(np.float32)
+
+
+def _from_numbers(matrix: Floats, labels: Ints, folds: Ints, seed: int) -> Floats:
+    """Log-odds by model, class and item. A class that a model never saw is as unlikely as any."""
+    models = _linear, _kernel, _forest
+    odds = np.zeros((len(models), labels.max() + 1, len(labels)), dtype=np.float32)
+    for fold in np.unique(folds):
+        held = folds == fold
+        seen, codes = np.unique(labels[~held], return_inverse=True)
+        if len(seen) == 1:
+            continue
+        some, kept = even_sample(codes, MOST_ROWS, seed)
+        rows, new = (
+            matrix[at].astype(np.float32, "C") for at in (np.flatnonzero(~held)[some], held)
+        )
+        for own, model in zip(odds, models, strict=True):
+            part = (model(rows, codes[some], new, seed) - np.log(kept)).T
+            own[:, held] = part.min(axis=0)
+            own[np.ix_(seen, held)] = part
+    return odds
+
+
+def _regression(rows: Floats, labels: Ints, c: float) -> Any:
+    return LogisticRegression(C=c, tol=1 / len(rows), max_iter=1000).fit(rows, labels)
+
+
+def _by_class(odds: Floats) -> Floats:
+    return odds if odds.ndim == 2 else np.column_stack([np.zeros_like(odds), odds])
 
 
 def _linear(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
-    slopes, offsets = _regression(rows, labels, _LINEAR_COST)
-    return slopes @ new.T + offsets
+    return _by_class(_regression(rows, labels, _LINEAR_C).decision_function(new))
 
 
 def _kernel(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
-    """Logistic regression on the nearness to landmarks, which are drawn from every class."""
-    marks, gamma = rows[even_sample(labels, _LANDMARKS, seed)[0]], 0.5 / rows.shape[1]
-    sizes, axes = np.linalg.eigh(machines.nearness(marks, marks, gamma))
-    real = sizes > 1e-6 * sizes[-1]
-    whitening = axes[:, real] / np.sqrt(sizes[real])
-    near = machines.nearness(rows, marks, gamma) @ whitening
-    slopes, offsets = _regression(near, labels, _KERNEL_COST)
-    lots, weights = np.array_split(new, 1 + len(new) // _ROWS_AT_ONCE), slopes @ whitening.T
-    return np.hstack([weights @ machines.nearness(marks, lot, gamma) + offsets for lot in lots])
+    """Logistic regression with a Gaussian kernel, on landmarks drawn from every class."""
+    marks = rows[even_sample(labels, _LANDMARKS, seed)[0]]
+    kernel = Nystroem(gamma=0.5 / rows.shape[1], n_components=len(marks), random_state=0).fit(marks)
+    model = _regression(kernel.transform(rows), labels, _KERNEL_C)
+    lots = np.array_split(new, 1 + len(new) // _ROWS_AT_ONCE)
+    return np.vstack([_by_class(model.decision_function(kernel.transform(lot))) for lot in lots])
 
 
 def _forest(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
-    shares = Forest.grown(rows, labels, np.random.default_rng(seed)).probabilities(new)
-    odds: Floats = np.log(shares + 0.05 * np.bincount(labels) / len(labels))
-    return odds.T
+    """Extremely randomised trees. `ExtraTreesClassifier` takes twice as long on small tables."""
+    width, targets = rows.shape[1], np.eye(labels.max() + 1)[labels]
+    tried = max(1, width // 3) if width < 60 else "sqrt"
+    random = np.random.RandomState(seed)
+    tree = ExtraTreeRegressor(min_samples_leaf=LEAF, max_features=tried, random_state=random)
+    shares = sum(
+        tree.fit(rows, targets, check_input=False).predict(new, check_input=False)
+        for _ in range(_TREES)
+    )
+    odds: Floats = np.log(shares / _TREES + 0.05 * targets.mean(axis=0))
+    return odds

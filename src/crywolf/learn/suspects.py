@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
+from scipy.optimize import linear_sum_assignment
 
 from crywolf.data import Columns, read_table
 from crywolf.data.features import Features, is_table, read_features, with_texts
@@ -264,7 +265,7 @@ def _given(given: Predictions, seed: int) -> Suspects:
 
 
 def _learnt(features: Features, seed: int) -> Suspects:
-    from crywolf.learn.models import FOLDS, out_of_fold  # Given probabilities need no SciPy.
+    from crywolf.learn.models import FOLDS, out_of_fold  # Imports scikit-learn.
 
     require_labels(features)
     features = features.take(np.flatnonzero(features.labels >= 0), "with no label")
@@ -348,8 +349,6 @@ def better_order(values: Floats, labels: Ints, seed: int) -> Ints | None:
     counts = np.bincount(labels, minlength=size)
     if (sums.diagonal() >= sums.max(axis=1)).all():
         return None
-    from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
-
     columns = linear_sum_assignment(sums + 1e-9 * np.eye(size), maximize=True)[1]
     every = np.arange(len(labels))
     gains = centred[every, columns[labels]] - centred[every, labels]

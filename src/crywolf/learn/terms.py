@@ -1,6 +1,7 @@
 """Texts as TF-IDF of words and pairs of words, or of runs of letters.
 
-Terms are hashed, so there is no vocabulary to build, and every step is one pass over an array.
+The weighting is scikit-learn's. The terms are counted here, hashed and in whole arrays, which is
+several times faster than its vectorisers: see "counting terms" in benchmarks/speed/learning.py.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import polars as pl
 from scipy import sparse
 
 from crywolf.data.hashing import Hashes, keyed_hash, mix
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Ints
 
 Counter = Callable[[pl.Series], Any]
 """From texts to a CSR matrix that counts each one's terms, with a column for each bucket."""
@@ -30,51 +31,51 @@ _WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
 
 @dataclass(frozen=True)
 class Terms:
-    """The `buckets` that are kept as columns, and the `weights` that their rarity gives them."""
+    """The `buckets` that are kept as columns, and the fitted `TfidfTransformer` of those."""
 
     counter: Counter
     buckets: Ints
-    weights: Floats
+    tfidf: Any
 
     @classmethod
     def of(
         cls, texts: pl.Series, counter: Counter, *, fewest: int = 1, most: int = 1 << _BITS
     ) -> tuple[Any, Self]:
         """The matrix of `texts`, and its terms: the `most` commonest in at least `fewest` texts."""
+        from sklearn.feature_extraction.text import TfidfTransformer
+
         counts = _in_lots(counter, texts)
         holders = np.bincount(counts.indices)
         buckets = np.flatnonzero(holders >= fewest)
         if len(buckets) > most:
             buckets = np.sort(buckets[np.argsort(-holders[buckets], kind="stable")[:most]])
-        weights = 1 + np.log((1 + len(texts)) / (1 + holders[buckets]), dtype=np.float32)
-        terms = cls(counter, buckets, weights)
-        return terms._weighted(counts), terms
+        counts = _only(counts, buckets)
+        tfidf = TfidfTransformer(sublinear_tf=True).fit(counts)
+        return tfidf.transform(counts, copy=False), cls(counter, buckets, tfidf)
 
     def transform(self, texts: pl.Series) -> Any:
         """A row of length 1 for each text, or of zeros where it has none of the terms."""
-        return self._weighted(_in_lots(self.counter, texts))
+        return self.tfidf.transform(_only(_in_lots(self.counter, texts), self.buckets), copy=False)
 
     def words(self, texts: pl.Series) -> dict[int, str]:
         """For each column that stands for one word of `texts`, that word."""
         words = _tokens(texts, _WORD)[1].value_counts(name="n").sort("n", "token")["token"]
-        columns = self._columns()[_buckets(keyed_hash(words, seed=0))]
+        columns = _columns(self.buckets)[_buckets(keyed_hash(words, seed=0))]
         return {c: word for c, word in zip(columns.tolist(), words, strict=True) if c >= 0}
 
-    def _columns(self) -> Ints:
-        columns = np.full(1 << _BITS, -1, dtype=np.int32)
-        columns[self.buckets] = np.arange(len(self.buckets))
-        return columns
 
-    def _weighted(self, counts: Any) -> Any:
-        columns = self._columns().take(counts.indices)
-        values = (1 + np.log(counts.data)) * np.append(self.weights, np.float32(0)).take(columns)
-        shape = counts.shape[0], max(len(self.buckets), 1)
-        matrix = sparse.csr_matrix((values, np.maximum(columns, 0), counts.indptr), shape)
-        matrix.eliminate_zeros()
-        sizes = np.diff(matrix.indptr)
-        squares = np.add.reduceat(np.square(matrix.data), matrix.indptr[:-1][sizes > 0])
-        matrix.data /= np.repeat(np.sqrt(squares), sizes[sizes > 0])
-        return matrix
+def _columns(buckets: Ints) -> Ints:
+    columns = np.full(1 << _BITS, -1, dtype=np.int32)
+    columns[buckets] = np.arange(len(buckets))
+    return columns
+
+
+def _only(counts: Any, buckets: Ints) -> Any:
+    """The counts of these buckets, with one empty column if there are none."""
+    columns, shape = _columns(buckets).take(counts.indices), (counts.shape[0], len(buckets) or 1)
+    kept = sparse.csr_matrix((counts.data * (columns >= 0), columns.clip(0), counts.indptr), shape)
+    kept.eliminate_zeros()
+    return kept if kept.has_sorted_indices else kept.tocsc().tocsr()  # The fastest way to sort.
 
 
 def words_and_pairs(texts: pl.Series) -> Any:
@@ -99,7 +100,7 @@ def runs_of_letters(texts: pl.Series) -> Any:
         found.append(keys[inside])
         holders.append(owners[length - 1 :][inside])
     runs = _counted(np.concatenate(holders), _buckets(np.concatenate(found)), len(distinct))
-    codes = words.rank("dense").to_numpy() - 1
+    codes = words.cast(pl.Enum(distinct)).to_physical().to_numpy()
     return _counted(rows, codes, len(texts))[:, : len(distinct)] @ runs
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
+from sklearn.svm import SVC, LinearSVC
 
-from crywolf.learn import machines
+from crywolf.learn.models import unchecked
 from crywolf.learn.terms import Terms, words_and_pairs
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _FAVOUR, _LOOSE, _TIGHT = 30, 0.1, 1.0
+"""The positives' weight against the negatives', and two costs: see benchmarks/search.py."""
 _CELLS = 200_000
 
 
@@ -46,10 +48,12 @@ class LinearView:
         rows, used = _narrowed(parts) if sparse.issparse(self.matrix) else (np.vstack(parts), ...)
         # Few positives must outweigh many negatives, or the last ones sink among them.
         favour = 1 if lesson.balanced else _FAVOUR
-        weights = _machine(machines.linear(rows), labels, lesson.cost, favour)
+        costs = _costs(labels, lesson.cost, favour)
+        with unchecked():
+            svm = LinearSVC(dual=True, tol=0.1, random_state=0).fit(rows, labels, costs)
         slopes = np.zeros(self.matrix.shape[1], dtype=self.matrix.dtype)
-        slopes[used] = rows.T @ weights
-        scores: Floats = self.matrix @ slopes + weights.sum()
+        slopes[used] = svm.coef_[0]
+        scores: Floats = self.matrix @ slopes + svm.intercept_
         return scores
 
 
@@ -67,13 +71,15 @@ class CurvedView:
         if not lesson.labels.any():
             return None
         rows, gamma = self.matrix[lesson.rows], 1 / self.matrix.shape[1]
-        near = machines.nearness(rows, rows, gamma)
-        weights = _machine(lambda each: each @ near, lesson.labels, lesson.cost, 1)
-        # The rows that lie beyond the margin are left with next to no weight.
-        support = np.abs(weights) > 1e-3 * np.abs(weights).max()
-        lots = np.array_split(self.matrix, 1 + len(self.matrix) * support.sum() // _CELLS)
-        parts = [machines.nearness(lot, rows[support], gamma) @ weights[support] for lot in lots]
-        scores: Floats = np.concatenate(parts) + weights.sum()
+        # The squared hinge loss is a hard margin, with each row's cost on the kernel's diagonal.
+        kernel = _gaussian(rows, rows, gamma).astype(float)
+        kernel.flat[:: len(rows) + 1] += 0.5 / _costs(lesson.labels, lesson.cost, 1)
+        with unchecked():
+            svm = SVC(C=1e6, kernel="precomputed", tol=0.1).fit(kernel, lesson.labels)
+        support, weights = rows[svm.support_], svm.dual_coef_[0].astype(np.float32)
+        lots = np.array_split(self.matrix, 1 + len(self.matrix) * len(support) // _CELLS)
+        parts = [_gaussian(lot, support, gamma) @ weights for lot in lots]
+        scores: Floats = np.concatenate(parts) + svm.intercept_
         return scores
 
 
@@ -99,11 +105,18 @@ def number_view(matrix: Any) -> View:
     return LinearView(matrix, matrix[:0])
 
 
-def _machine(likeness: machines.Likeness, labels: Bools, cost: float, favour: float) -> Floats:
-    """The weight of each row, where the positives together count `favour` times the negatives."""
+def _gaussian(rows: Floats, others: Floats, gamma: float) -> Floats:
+    """As `rbf_kernel`, which works in double precision and would make a batch twice as slow."""
+    near: Floats = rows @ (2 * gamma * others.T) - gamma * np.square(others).sum(axis=1)
+    near -= gamma * np.square(rows).sum(axis=1, keepdims=True)
+    return np.exp(near, out=near)
+
+
+def _costs(labels: Bools, cost: float, favour: float) -> Floats:
+    """Of an error on each row, where the positives together count `favour` times the negatives."""
     shares = np.where(labels, favour / labels.sum(), 1 / (~labels).sum())
-    costs = cost * shares / shares.mean()
-    return np.ravel(machines.fit(likeness, labels, costs[None], machines.squared_hinge)[0])
+    costs: Floats = cost * shares / shares.mean()
+    return costs
 
 
 def _narrowed(parts: list[Any]) -> tuple[Any, Any]:

@@ -23,8 +23,9 @@ from crywolf.learn.classes.result import (
     recognition_of,
     several_in,
 )
-from crywolf.learn.classes.sample import FOLDS, Sample, Space, by_class, sample_of
+from crywolf.learn.classes.sample import Sample, Space, by_class, sample_of
 from crywolf.learn.features import Encoder, encode
+from crywolf.learn.models import FOLDS
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results.arrays import Bools, Floats, Ints
 

@@ -1,5 +1,6 @@
 """The sample that classes are modelled on, and how well they can be told apart in it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -7,9 +8,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import fdtrc, logsumexp
+from scipy.special import logsumexp
+from sklearn.feature_selection import f_classif
+from sklearn.utils.extmath import randomized_svd
 
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
+from crywolf.learn.models import FOLDS, assign_folds
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import proportion
@@ -82,41 +86,28 @@ def _robust_spread(columns: Floats) -> Floats:
 
 
 def _telling(matrix: Floats, labels: Ints) -> Ints:
-    """The columns that differ between classes beyond doubt, strongest first.
+    """The columns that differ between classes by an F test, strongest first.
 
-    The bar allows for the number of columns, or noise picked here would pass for signal later.
+    Without Bonferroni's correction, noise picked here would pass for signal later.
     """
     known = labels >= 0
-    members = labels[known] == np.unique(labels[known])[:, None]
-    classes, size = members.shape
-    if not 1 < classes < size:
+    if not 1 < len(np.unique(labels[known])) < known.sum():
         return np.empty(0, int)
-    centred = matrix[known] - matrix[known].mean(axis=0)
-    between = (np.square(members @ centred) / members.sum(axis=1)[:, None]).sum(axis=0)
-    within = np.maximum(np.square(centred).sum(axis=0) - between, 1e-12)
-    ratio = between / (classes - 1) / (within / (size - classes))
-    sure = fdtrc(classes - 1, size - classes, ratio) < 0.01 / len(ratio)
-    return np.argsort(-ratio)[: sure.sum()]
+    with warnings.catch_warnings(action="ignore"):  # Of columns that vary within no class.
+        ratios, p_values = f_classif(matrix[known], labels[known])
+    return np.argsort(-ratios)[: np.count_nonzero(p_values < 0.01 / len(ratios))]
 
 
 def _principal_axes(matrix: Any, most: int) -> Floats:
     """The main axes of variation, scaled so that the average one has variance 1."""
     centred: Any = matrix if sparse.issparse(matrix) else matrix - matrix.mean(axis=0)
-    # Random directions turn toward the main axes each time that they pass through the rows.
-    shape = matrix.shape[0], min(most + 10, *matrix.shape)
-    basis = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
-    for _ in range(4):
-        basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
-    spans = centred.T @ basis
-    strengths, turns = np.linalg.eigh(spans.T @ spans)
-    main = np.flatnonzero(strengths > 1e-6 * strengths.max())[::-1][:most]
-    axes = spans @ (turns[:, main] / np.sqrt(strengths[main])).astype(spans.dtype)
+    _, strengths, rows = randomized_svd(centred, most, n_iter=3, random_state=0)
+    axes = rows[strengths > 1e-3 * strengths.max()].T
     variances = (centred @ axes).var(axis=0)
     varying = variances > 1e-10
     return np.asarray(axes[:, varying] / np.sqrt(variances.mean() or 1), dtype=float)
 
 
-FOLDS = 5
 _NEIGHBOURS = 10
 _MOST_COMPARED = 1_000
 
@@ -133,10 +124,7 @@ class Sample:
 
     @cached_property
     def folds(self) -> Ints:
-        """Whole units, dealt out class by class in their shuffled order."""
-        firsts = np.unique(self.units, return_index=True)[1]
-        turns = np.lexsort((firsts, self.labels[firsts])).argsort()
-        return np.asarray(turns[self.units] % FOLDS)
+        return assign_folds(self.labels + 1, self.units, seed=0)
 
     def held_out(self, parts: Ints) -> Floats:
         """Each point's log density in each of the `parts`, as fitted to the other folds."""

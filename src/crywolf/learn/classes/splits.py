@@ -1,9 +1,11 @@
 """The old classes, cut into parts where the expert invites it and the features bear it out."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.cluster.vq import ClusterError, kmeans2
 from scipy.special import logsumexp, softmax
 
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
@@ -176,14 +178,13 @@ def _two_means(points: Floats) -> Bools:
     lengths = np.linalg.norm(centred, axis=1, keepdims=True)
     centred /= np.maximum(lengths / (2 * lengths.mean()), 1)
     centred -= centred.mean(axis=0)
+    lines = np.linalg.eigh(centred.T @ centred)[1].T[-3:]
     best, chosen = -1.0, np.arange(len(points)) % 2 == 1
-    for line in np.linalg.eigh(centred.T @ centred)[1].T[-3:]:
-        second = centred @ line > 0
-        for _ in range(15):
-            if second.all() or not second.any():
-                break
-            low, high = ~second @ centred / (~second).sum(), second @ centred / second.sum()
-            if (explained := second.var() * np.square(high - low).sum()) > best:
-                best, chosen = explained, second
-            second = centred @ (high - low) > (high + low) @ (high - low) / 2
+    for line in lines:
+        with suppress(ClusterError):  # The points do not vary along this axis.
+            ends, sides = kmeans2(
+                centred, np.array([-line, line]), 15, minit="matrix", missing="raise"
+            )
+            if (explained := sides.var() * np.square(ends[1] - ends[0]).sum()) > best:
+                best, chosen = explained, sides == 1
     return np.asarray(chosen)

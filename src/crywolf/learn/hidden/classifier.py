@@ -4,44 +4,29 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from sklearn.ensemble import ExtraTreesRegressor
 
 from crywolf.data.features import Features, is_table, read_features
-from crywolf.learn import machines
 from crywolf.learn.features import Encoder, encode
-from crywolf.learn.models import MOST_ROWS, even_sample
+from crywolf.learn.models import LEAF, MOST_ROWS, even_sample, sparse_regression
 from crywolf.results.arrays import Bools, Floats
 
-_TRIED_COLUMNS, _COST = 20, 30
+_TRIED_COLUMNS, _C = 20, 30
+"""The forest's columns per cut, and the inverse penalty: see benchmarks/noisy_hidden.py."""
 
 
-@dataclass(frozen=True)
-class _Regression:
-    """A logistic regression on sparse rows."""
-
-    slopes: Floats
-    offset: float
-
-    @classmethod
-    def trained(cls, matrix: Any, chance: Floats) -> Self:
-        costs = _COST * np.r_[chance, 1 - chance]
-        some = np.flatnonzero(costs > 0.01 * _COST)
-        rows, labels = matrix[some % len(chance)], some < len(chance)
-        likeness = machines.linear(rows)
-        [weights], _ = machines.fit(likeness, labels, costs[None, some], machines.logistic)
-        return cls(rows.T @ weights, float(weights.sum()))
-
-    def predict(self, matrix: Any) -> Floats:
-        return np.asarray(expit(matrix @ self.slopes + self.offset), dtype=float)
+def _regression(matrix: Any, chance: Floats) -> Any:
+    """Each row is taught as a positive and as a negative, weighted by the chance of each."""
+    weights = np.r_[chance, 1 - chance]
+    some = np.flatnonzero(weights > 0.01)
+    return sparse_regression(matrix[some % len(chance)], some < len(chance), _C, weights[some])
 
 
 def _forest(matrix: Floats, chance: Floats, seed: int) -> Any:
-    from sklearn.ensemble import ExtraTreesRegressor
-
     sides = np.unique(chance > 0.5, return_inverse=True)[1]
     rows, kept = even_sample(sides, 5 * MOST_ROWS, seed)
     tried = min(matrix.shape[1], _TRIED_COLUMNS)
-    model = ExtraTreesRegressor(50, min_samples_leaf=3, max_features=tried, random_state=seed)
+    model = ExtraTreesRegressor(50, min_samples_leaf=LEAF, max_features=tried, random_state=seed)
     return model.fit(matrix[rows], chance[rows], sample_weight=1 / kept[sides[rows]])
 
 
@@ -59,7 +44,7 @@ class Classifier:
         """Each item counts as positive by its `chance`, and as negative for the rest."""
         matrix, encoder = encode(features, letters=True)
         dense = isinstance(matrix, np.ndarray)
-        model = _forest(matrix, chance, seed) if dense else _Regression.trained(matrix, chance)
+        model = _forest(matrix, chance, seed % 2**32) if dense else _regression(matrix, chance)
         return cls(encoder, dict(features.kinds), model, _best_threshold(chance))
 
     def predict_proba(self, features: Any) -> Floats:
@@ -67,7 +52,9 @@ class Classifier:
         new = read_features(features, use=self.kinds if is_table(features) else None)
         if not (new.kinds and self.kinds) and len(new.names) == len(self.encoder.names):
             new = replace(new, names=self.encoder.names)  # Without names, columns go by order.
-        chance = self.model.predict(self.encoder.transform(new))
+        rows = self.encoder.transform(new)
+        forest = isinstance(self.model, ExtraTreesRegressor)
+        chance = self.model.predict(rows) if forest else self.model.predict_proba(rows)[:, 1]
         return np.column_stack([1 - chance, chance])
 
     def predict(self, features: Any) -> Bools:

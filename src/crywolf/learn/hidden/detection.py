@@ -7,10 +7,10 @@ marked as found is that detection rate.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq, minimize
 from scipy.special import expit, logit
 
 from crywolf.learn.blend import some_rows
-from crywolf.learn.newton import lowest
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats
 from crywolf.stats.intervals import exact_bounds
@@ -54,21 +54,18 @@ def fit_detection(scores: Floats, found: Bools, confidence: float) -> Fit:
     lows, highs = exact_bounds(hits, sizes, confidence)
     high = min(1.0, highs[1] / free_chance[most].mean()) if clear else 1.0
     missed = chance * (1 - rate)
-    return Fit(
-        detection=Estimate.of(rate, max(lows.max(), found.mean()), high),
-        chance=np.where(found, 1.0, missed / np.maximum(missed + 1 - chance, 1e-300)),
-        clear=clear,
-    )
+    chance = np.where(found, 1.0, missed / np.maximum(missed + 1 - chance, 1e-300))
+    # This is `rate` unless it was capped, and keeps the estimate the sum of the items' chances.
+    value = found.sum() / chance.sum()
+    detection = Estimate.of(value, max(lows.max(), found.mean()), high)
+    return Fit(detection=detection, chance=chance, clear=clear)
 
 
 def shifted(chances: Floats, total: float) -> Floats:
     """The chances in the same order, moved on the log-odds scale until they add up to `total`."""
     odds = logit(chances.clip(1e-9, 1 - 1e-9))
     total = float(np.clip(total, 1e-6, len(chances) - 1e-6))
-    low, high = -70.0, 70.0
-    while high - low > 1e-7:
-        moved: Floats = expit(odds + (middle := (low + high) / 2))
-        low, high = (middle, high) if moved.sum() < total else (low, middle)
+    moved: Floats = expit(odds + brentq(lambda by: expit(odds + by).sum() - total, -70, 70))
     return moved
 
 
@@ -87,19 +84,18 @@ def _levelling_curve(odds: Floats, found: Bools, cap: float) -> tuple[float, Flo
     hit = np.arange(found.sum() + len(some)) < found.sum()
     seen, weights = np.r_[odds[found], odds[some]], np.where(hit, 1, len(others) / len(some))
 
-    def loss(point: Floats) -> tuple[float, Floats, Floats]:
+    def loss(point: Floats) -> tuple[float, Floats]:
         slope, offset, rate = point[0], point[1], expit(point[2])
         risen = expit(slope * seen + offset).clip(1e-100)
         chance = rate * risen
         value = 0.01 * slope**2 - weights @ np.log(np.where(hit, chance, 1 - chance))
-        # How the log of each chance moves with the point. The curvature is Fisher's information.
+        # How the log of each chance moves with the point.
         moves = np.array([(1 - risen) * seen, 1 - risen, np.full(len(seen), 1 - rate)])
         slopes = moves @ (weights * (chance - hit) / (1 - chance)) + [0.02 * slope, 0, 0]
-        curvature = moves * (weights * chance / (1 - chance)) @ moves.T
-        return float(value), slopes, curvature + np.diag([0.02, 1e-6, 1e-6])
+        return float(value), slopes
 
     highest = float(logit(min(cap, 0.999)))
     start = np.array([2, -2 * np.quantile(odds[found], 0.2), -1])
-    limits = [0.01, -np.inf, logit(found.mean())], [np.inf, np.inf, highest]
-    slope, offset, rate = lowest(loss, start, *limits)
+    bounds = [(0.01, None), (None, None), (min(logit(found.mean()), highest), highest)]
+    slope, offset, rate = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return float(expit(rate)), expit(slope * odds + offset)

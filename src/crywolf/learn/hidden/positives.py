@@ -18,7 +18,6 @@ from crywolf.data.sources import by_item
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.hidden.check import BLANK, Check, drawn, random_order
 from crywolf.learn.hidden.detection import Fit, fit_detection, shifted
-from crywolf.learn.models import out_of_fold
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -349,6 +348,8 @@ def hidden_positives(
     With a `threshold`, the precision of a model is corrected too. Its `scores` are by default the
     table's score column. `use` names feature columns, and `groups` share a fold.
     """
+    from crywolf.learn.models import out_of_fold  # Imports scikit-learn.
+
     check_confidence(confidence)
     seed = whole_number("seed", seed, least=0)
     if is_table(features):
