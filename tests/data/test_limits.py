@@ -75,7 +75,7 @@ def test_a_large_file_is_refused_by_its_size(tmp_path):
 
 def test_json_has_a_lower_limit(saved, monkeypatch):
     monkeypatch.setattr(limits, "MOST_JSON_BYTES", 50)
-    with pytest.raises(CrywolfError, match="characters of JSON"):
+    with pytest.raises(CrywolfError, match="bytes of JSON"):
         read_table(saved(FRAME.write_json()))
 
 

@@ -57,3 +57,17 @@ def test_unquoted_spans_after_an_emoji(read, text, given, stored):
 def test_lists_saved_as_text_are_refused(read):
     with pytest.raises(CrywolfError, match=r"row 2 has .* in place of a list"):
         read("id,q.responses,q.responses.users\nc1,['ok'],['u']\n", "a.csv")
+
+
+def test_a_suggestion_with_a_list_of_scores(read):
+    def scores(suggested, positive, **options):
+        rows = [
+            {"id": str(n), "_server_id": n, "text": f"t{n}", "q.suggestion": labels}
+            | {"q.suggestion.score": numbers, "q.responses": [["spam"]], "q.responses.users": ["u"]}
+            for n, (labels, numbers) in enumerate(suggested)
+        ]
+        return read(rows, **options).scores(positive)["score"].to_list()
+
+    several = [(["ad", "spam"], [0.6, 0.9]), (["spam", "ad"], [0.3, 0.8]), (["ad"], [0.7])]
+    assert scores(several, "yes", columns={"label": "q=spam"}) == [0.9, 0.3, 0.0]
+    assert scores([(["spam"], [0.9]), (["ok"], [0.75])], "spam") == [0.9, 0.25]

@@ -70,3 +70,13 @@ def test_a_crowd_needs_its_workers(read):
     assert read(text.format("Worker Id"), "a.tsv").ratings["rater"].to_list() == ["w1"]
     with pytest.raises(CrywolfError, match="row 2 has nothing in place of the worker's id"):
         read(text.format("link"), "a.tsv")
+
+
+def test_toloka_arrays_are_sets_of_labels(read):
+    cells = ["spam,ad", "ad,spam", '["spam"]', "Yes, spam", "a\\,spam"]
+    rows = "".join(f"t{n}\t{cell}\tW\tA{n}\n" for n, cell in enumerate(cells))
+    text = f"INPUT:text\tOUTPUT:kind\tASSIGNMENT:worker_id\tASSIGNMENT:assignment_id\n{rows}"
+    export = read(text, "a.tsv", columns={"label": "kind=spam"})
+    assert export.ratings["label"].to_list() == ["yes", "yes", "yes", "no", "no"]
+    with pytest.raises(CrywolfError, match="2 answers to 'kind' have several"):
+        read(text, "a.tsv")

@@ -60,3 +60,14 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(limits, "MOST_UNPACKED_BYTES", 1000)
     with pytest.raises(CrywolfError, match="limit"):
         read(zipped({"a.jsonl": " " * 1001}), "all.zip")
+
+
+def test_a_zip_of_csv_files_joins_labels_with_a_hash(read, said):
+    ann = "id,text,label,Comments\n1,t1,spam#ad,\n2,t2,ad#spam,odd\n3,t3,C#,\n"
+    archive = zipped({"ann.csv": ann, "bob.csv": "id,text,label,Comments\n1,t1,ad,\n2,t2,,\n"})
+    export = read(archive, "all.zip", columns={"label": "label=spam"})
+    yes = [("t1", "ann", "yes"), ("t2", "ann", "yes")]
+    assert said(export) == [*yes, ("t3", "ann", "no"), ("t1", "bob", "no")]
+    assert export.ratings["note"].drop_nulls().to_list() == ["odd"]
+    export = read(archive, "all.zip", columns={"label": "label=C#"})
+    assert export.ratings["label"].to_list() == ["no", "no", "yes", "no"]

@@ -1,8 +1,10 @@
 import copy
+import json
 
 import pytest
 
 from crywolf import CrywolfError
+from crywolf.tables.exports import read_export
 
 SEVERAL = "labelstudio_export_multirater.synthetic.json"
 
@@ -227,3 +229,29 @@ def test_flat_spans_and_lists_of_choices(read):
     topics = [row(1, text="a", topic={"choices": ["x", "y"]}), row(2, text="b", topic="x")]
     labels = read(topics, columns={"label": "topic=y"}).ratings["label"]
     assert labels.to_list() == ["yes", "no"]
+
+
+@pytest.mark.parametrize("who", [lambda name: name, lambda name: {"id": 9, "email": name}])
+def test_a_storage_has_a_file_for_each_annotation(tmp_path, said, who):
+    answers = [(1, "ann", "spam"), (1, "bob", "ok"), (2, "ann", None)]
+    for number, (item, rater, label) in enumerate(answers):
+        result = {"from_name": "q", "type": "choices", "value": {"choices": [label]}}
+        annotation = {"id": number, "result": [result] if label else [], "was_cancelled": not label}
+        annotation |= {
+            "completed_by": who(rater),
+            "task": {"id": item, "data": {"text": f"t{item}"}},
+        }
+        (tmp_path / str(number)).write_text(json.dumps(annotation, indent=2))
+    export = read_export(tmp_path)
+    assert said(export) == [("t1", "ann", "spam"), ("t1", "bob", "ok"), ("t2", "ann", None)]
+    assert export.account.left_out == {"cancelled": 1}
+    assert said(read_export(tmp_path / "1")) == [("t1", "bob", "ok")]
+
+
+def test_pairwise(read):
+    result = {"from_name": "better", "type": "pairwise", "value": {"selected": "left"}}
+    full = {"id": 1, "data": {"text": "a"}, "annotations": [{"id": 1, "result": [result]}]}
+    flat = {"id": 1, "text": "a", "annotator": 1, "annotation_id": 1, "lead_time": 2}
+    for row in (full, flat | {"better": [result["value"]]}, flat | {"better": result["value"]}):
+        export = read([row])
+        assert (export.question, export.ratings["label"].to_list()) == ("better", ["left"])

@@ -45,7 +45,7 @@ def limit_file(size: int, source: str) -> None:
 def limit_json(size: int, source: str) -> None:
     """JSON takes some ten times its size in memory."""
     hint = "Save it as Parquet, or export it in parts."
-    limit(size, MOST_JSON_BYTES, "characters of JSON", source, hint)
+    limit(size, MOST_JSON_BYTES, "bytes of JSON", source, hint)
 
 
 def limit_unpacked(size: int, source: str) -> None:

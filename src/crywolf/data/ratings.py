@@ -38,7 +38,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
-from crywolf.tools.recognising import recognised
+from crywolf.tools.registry import recognised
 
 
 @dataclass(frozen=True, kw_only=True)

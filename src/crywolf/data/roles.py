@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from crywolf.errors import CrywolfError, listing
-from crywolf.tools.marks import format_of
 
 Columns = Mapping[str, str | None]
 """A column name for each role that needs one. None says that no column plays the role."""
@@ -133,9 +132,11 @@ class Wanted:
 
     def needed(self, names: Sequence[str], peek: Peek) -> list[str]:
         """The columns worth loading: those with a role, or all if a needed one is not there."""
+        from crywolf.tools.registry import tool_for  # The tools' readers are built on roles.
+
         named = {plain_name(str(name)) for name in self.columns.values() if name}
         all_there = self.present(names) == len(self.roles) and named <= {*map(plain_name, names)}
-        if not self.roles or not all_there or format_of(names):
+        if not self.roles or not all_there or tool_for(names):
             return list(names)
         idle = {"text", *(("rater", "round", "time") if "score" in self.roles else ())}
         sides = SIDE_NAMES if "score" in self.roles else frozenset()

@@ -30,8 +30,7 @@ from crywolf.data.training import unseen_rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.tools.marks import WITH_PREDICTIONS
-from crywolf.tools.recognising import recognised
+from crywolf.tools.registry import recognised
 
 _OTHER_MODELS = "from other models"
 
@@ -93,12 +92,12 @@ def labelled_table(
 
 def predictions(sheet: Sheet, positive: object, *, labelled: bool = False) -> Sheet:
     """The predictions in a tool's export as a table of scores; other sheets as they are."""
-    form = recognised(sheet)
-    if form is None or form not in WITH_PREDICTIONS:
+    tool = recognised(sheet)
+    if tool is None or not tool.predicts:
         return sheet
     from crywolf.tools.sheets import scores_sheet
 
-    return scores_sheet(sheet, form, positive, labelled=labelled)
+    return scores_sheet(sheet, tool, positive, labelled=labelled)
 
 
 def with_extras(

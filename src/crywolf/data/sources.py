@@ -12,9 +12,8 @@ from crywolf.data import frames
 from crywolf.data.arrays import is_pandas
 from crywolf.data.engines.engine import query_errors
 from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
-from crywolf.data.formats.files import read_file
+from crywolf.data.formats.files import read_file, read_parts
 from crywolf.data.formats.folders import data_files
-from crywolf.data.formats.parts import read_parts
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
 from crywolf.data.sheet import Sheet

@@ -10,7 +10,8 @@ from crywolf.data.score_tables import predictions
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.item_rows import storable
 from crywolf.store import bulk
-from crywolf.tools.recognising import recognised
+from crywolf.tools.registry import recognised
+from crywolf.tools.tool import Tool
 
 
 def project_ids(connection: Connection, items: pl.DataFrame, *, own_ids: bool) -> pl.DataFrame:
@@ -46,7 +47,7 @@ def as_scores(connection: Connection, sheet: Sheet, positive: object) -> Sheet:
     return replace(scores, frame=scores.frame.with_columns(item=rows["ours"], text=rows["text"]))
 
 
-def _each_task(connection: Connection, sheet: Sheet, form: str) -> pl.DataFrame:
+def _each_task(connection: Connection, sheet: Sheet, form: Tool) -> pl.DataFrame:
     from crywolf.tools.export import ITEMS
     from crywolf.tools.identity import items_of
     from crywolf.tools.reading import tasks_of

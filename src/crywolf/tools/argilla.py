@@ -1,11 +1,13 @@
 """Argilla 2's records, nested or flat. Only the flat form has the status of each response."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from crywolf.data.roles import is_note
+from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
 from crywolf.tools.tasks import Answer, Prediction, Record, Task, Value
+from crywolf.tools.tool import Keys, Tool
 
 _OWN = {"id", "status", "_server_id", "inserted_at", "updated_at"}
 _ASKED = re.compile(r"^(responses|suggestions|vectors)\.|\.(responses|suggestion)(\.\w+)?$")
@@ -14,7 +16,11 @@ _INVENTED = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-
 _NO_STATUS = "that may be drafts or discarded, which only a flat export tells"
 
 
-def tasks(rows: Iterable[Record]) -> Iterator[Task]:
+def _recognises(keys: Keys) -> bool:
+    return "_server_id" in keys.names or any(k.endswith(".responses.users") for k in keys.names)
+
+
+def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[Task]:
     for row in rows:
         inputs = {
             key.removeprefix("fields.").removeprefix("metadata."): value
@@ -64,11 +70,19 @@ def _suggestions(row: Record) -> Iterator[Prediction]:
     for key, value in row.items():
         if found := re.fullmatch(r"(suggestions\.(.+))\.value|((.+)\.suggestion)", key):
             stem, question = found[1] or found[3], found[2] or found[4]
-            model, score = v.name(row.get(f"{stem}.agent")), v.number(row.get(f"{stem}.score"))
-            yield Prediction(model, {question: _value(value)}, score)
+            said, model = _value(value), v.name(row.get(f"{stem}.agent"))
+            score, chances = row.get(f"{stem}.score"), None
+            if isinstance(score, list) and isinstance(said, tuple) and len(score) == len(said):
+                given = zip(said, map(v.number, score), strict=True)
+                chances = {name: chance for name, chance in given if chance is not None}
+                score = score[0] if len(score) == 1 else None
+            yield Prediction(model, {question: said}, v.number(score), chances, is_confidence=True)
 
 
 def _value(value: object) -> Value:
     if isinstance(value, list) and all(isinstance(each, dict) for each in value):
         return v.marks(value) if all("start" in each for each in value) else ()
     return v.labels(value)
+
+
+TOOL = Tool("Argilla", _recognises, _tasks, predicts=True)

@@ -1,18 +1,31 @@
-"""doccano's JSON Lines: a file for each member, who is named by the file."""
+"""doccano's JSON Lines or CSV: a file for each member, who is named by the file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
+from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.marks import DOCCANO_QUESTIONS, MEMBER
 from crywolf.tools.tasks import Answer, Mark, Record, Task, Value
+from crywolf.tools.tool import ITEM, MEMBER, Keys, Tool
 
-_OWN = {*DOCCANO_QUESTIONS, "id", "relations", "Comments", MEMBER}
+_QUESTIONS = ("label", "cats", "entities")
+_OWN = {*_QUESTIONS, "id", "relations", "Comments", MEMBER}
 
 
-def tasks(rows: Iterable[Record], member: str | None) -> Iterator[Task]:
-    """`member` is the rater of records that did not come from an archive."""
+def _recognises(keys: Keys) -> bool:
+    """CSV has no lists to tell it from an ordinary table, so it is known only in its archive."""
+    if "text" not in keys.lists and any(name in keys.lists for name in _QUESTIONS):
+        return bool(keys.names & {"text", "filename"} or MEMBER in keys.names)
+    has_content = keys.names & {"text", "filename", "data"}
+    return {MEMBER, "id", "label"} <= keys.names and ITEM not in keys.names and bool(has_content)
+
+
+def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[Task]:
+    member = rater or PurePath(sheet.account.source).stem
     for row in rows:
-        values = {key: value for key in DOCCANO_QUESTIONS if (value := _value(row.get(key)))}
+        if not sheet.typed:
+            row = row | {key: _split(row.get(key)) for key in ("label", "Comments")}
+        values = {key: value for key in _QUESTIONS if (value := _value(row.get(key)))}
         comments = [
             v.name(each.get("comment") if isinstance(each, dict) else each)
             for each in v.listed(row.get("Comments"))
@@ -28,6 +41,13 @@ def tasks(rows: Iterable[Record], member: str | None) -> Iterator[Task]:
         yield Task(inputs, [answer], id=v.name(row.get("id")))
 
 
+def _split(cell: object) -> object:
+    """CSV joins a list with #, which a class such as C# ends in."""
+    if not isinstance(cell, str):
+        return cell
+    return cell.split("#") if all(cell.split("#")) else [cell]
+
+
 def _value(found: object) -> Value:
     if isinstance(found, list) and any(isinstance(each, list | dict) for each in found):
         return [_mark(each) for each in found]
@@ -40,3 +60,12 @@ def _mark(span: object) -> Mark:
     if not isinstance(span, list) or len(span) != 3:
         raise v.Misshapen("a span's start, end and label", span)
     return v.mark(*span)
+
+
+TOOL = Tool(
+    "doccano",
+    _recognises,
+    _tasks,
+    file_per_rater=True,
+    is_ordinary=lambda sheet: sheet.find("rater") is not None,
+)

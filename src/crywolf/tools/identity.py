@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import polars as pl
+
+from crywolf.data.cells import refuse_rounded_ids
 from crywolf.data.limits import MOST_CHARACTERS, limit_text
 from crywolf.data.roles import column_for, column_named, naming, plain_name
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.tools import values as v
-from crywolf.tools.marks import ITEM
 from crywolf.tools.tasks import Task
+from crywolf.tools.tool import ITEM
 
 # What the tools call their own ids, which stand for items only at the user's word.
 _TOOLS_IDS = {"id", "hitid", "taskid", "inputhash"}
@@ -71,6 +74,8 @@ def items_of(tasks: Sequence[Task], sheet: Sheet) -> Items:
                 f"Choose the id from {listing(names, most=20)} with {naming('item')}.",
             )
         ids.append(item)
+    column = pl.Series(id_name or "item", ids, pl.String)
+    refuse_rounded_ids(sheet, column, column)
     return Items(ids, facts, own=id_name is not None)
 
 

@@ -1,20 +1,26 @@
 """Mechanical Turk's batch results: a row for each assignment."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from crywolf.data.roles import is_note
+from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
 from crywolf.tools.tasks import Answer, Record, Task, Value
+from crywolf.tools.tool import Keys, Tool
 
 _TIME = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) (PST|PDT|GMT|UTC) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 _ZONES = {"PST": "-08:00", "PDT": "-07:00", "GMT": "Z", "UTC": "Z"}
 
 
-def tasks(rows: Iterable[Record]) -> Iterator[Task]:
+def _recognises(keys: Keys) -> bool:
+    return {"hitid", "workerid"} <= keys.names and any(k.startswith("answer.") for k in keys.names)
+
+
+def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[Task]:
     for row in rows:
         own = v.lowered(row)
         status = (v.name(own.get("assignmentstatus")) or "").lower()
@@ -60,3 +66,7 @@ def _moment(cell: str) -> datetime | None:
         with suppress(ValueError):
             cell = f"{year}-{_MONTHS.index(month) // 3 + 1:02}-{day}T{clock}{_ZONES[zone]}"
     return v.moment(cell)
+
+
+# Read as an ordinary table, its rejected work would count.
+TOOL = Tool("Mechanical Turk", _recognises, _tasks, is_ordinary=lambda sheet: False)

@@ -1,13 +1,22 @@
-"""Prodigy's JSON Lines: a record for each answer, or for each review of several answers."""
+"""Prodigy's JSON Lines, in and out: a record for each answer, or for each review of several."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+import shlex
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from crywolf.data.saving import replacing
+from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.marks import DATASET
+from crywolf.tools.batch import Batch
 from crywolf.tools.tasks import FROM_PREDICTION, Answer, Mark, Prediction, Record, Task, Value
+from crywolf.tools.tool import BATCH, ITEM, Keys, Tool
 
+# The data set that a batch's command names.
+_DATASET = "crywolf"
 _OWN = {"answer", "accept", "options", "label", "spans", "tokens", "relations", "versions", "meta"}
 _OWN |= {"sessions", "view_id", "config", "flagged", "user_input", "score", "priority", "default"}
 _GUESSES = ("score", "pattern")
@@ -17,7 +26,13 @@ _UNREAD = ("image_manual", "audio_manual", "relations", "text_input")
 _UNNAMED = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 
 
-def tasks(rows: Iterable[Record]) -> Iterator[Task]:
+def _recognises(keys: Keys) -> bool:
+    return "answer" in keys.names and bool(
+        keys.names & {"_input_hash", "_view_id", "_annotator_id"}
+    )
+
+
+def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[Task]:
     for row in rows:
         answers = [_answer(row)]
         if versions := v.records(row.get("versions")):
@@ -34,7 +49,7 @@ def _predictions(row: Record) -> Iterator[Prediction]:
     """A yes-or-no question has the chance of a yes, and each option of a choice has its own."""
     if chances := _chances(row):
         best = max(chances, key=chances.__getitem__)
-        yield Prediction(None, {"choice": (best,)}, chances[best], chances)
+        yield Prediction(None, {"choice": (best,)}, chances[best], chances, is_confidence=True)
     elif "options" not in row and "meta.pattern" not in row and not _marks_spans(row):
         chance = v.number(row.get("score", row.get("meta.score")))
         if chance is not None:
@@ -123,4 +138,46 @@ def _spans(row: Record) -> list[Mark]:
 def _rater(session: str | None) -> str | None:
     """Prodigy puts the data set's name before the rater's."""
     unnamed = session is None or _UNNAMED.search(session)
-    return None if unnamed else str(session).removeprefix(f"{DATASET}-")
+    return None if unnamed else str(session).removeprefix(f"{_DATASET}-")
+
+
+def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
+    used: set[int] = set()
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        for row in batch.shown().iter_rows(named=True):
+            task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in batch.fields}}
+            task["_input_hash"] = task["_task_hash"] = _hash(batch.name, row["item"], used)
+            file.write(json.dumps(task) + "\n")
+    source = str(path.absolute())
+    if batch.marks_spans:
+        recipe = ["spans.manual", _DATASET, "blank:xx", source, "--label", ",".join(batch.classes)]
+    else:
+        recipe = ["mark", _DATASET, source, "--view-id", "choice"]
+    return [path], (
+        f"Run `prodigy {shlex.join(recipe)}`, and have each rater add ?session=NAME to its "
+        f"address. Save the answers with `prodigy db-out {_DATASET}`."
+    )
+
+
+def _task(batch: Batch, row: Record) -> Record:
+    task = {ITEM: row["item"], BATCH: batch.name, "text": v.shown(row.get("text"))}
+    if row.get("image"):
+        task["image"] = row["image"]
+    if batch.marks_spans:
+        return task | {"spans": [mark._asdict() for mark in batch.marks(row)]}
+    if batch.question:
+        task["label"] = batch.question
+    options = [{"id": name, "text": name} for name in batch.classes]
+    return task | {"options": options, "config": {"choice_style": "single"}}
+
+
+def _hash(name: str, item: str, used: set[int]) -> int:
+    """Prodigy drops a task whose hash it has seen, and by default hashes only the text."""
+    found = zlib.crc32(json.dumps([name, item]).encode()) >> 1
+    while found in used:
+        found = (found + 1) % 2**31
+    used.add(found)
+    return found
+
+
+TOOL = Tool("Prodigy", _recognises, _tasks, (".jsonl",), _write, predicts=True)

@@ -7,8 +7,8 @@ from crywolf.data.classes import class_key
 from crywolf.data.roles import naming, plain_name
 from crywolf.errors import CrywolfError, listing
 from crywolf.tools.identity import bare
-from crywolf.tools.marks import QUESTION
 from crywolf.tools.tasks import Task, Value
+from crywolf.tools.tool import QUESTION
 
 # Above this share of answers, several labels are the question's design and no slip of the hand.
 _SLIPS = 0.05

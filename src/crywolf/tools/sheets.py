@@ -11,11 +11,12 @@ from crywolf.results import Account
 from crywolf.tools.export import Export
 from crywolf.tools.identity import items_of
 from crywolf.tools.reading import export_of, tasks_of
+from crywolf.tools.tool import Tool
 
 
-def ratings_sheet(sheet: Sheet, form: str) -> Sheet:
+def ratings_sheet(sheet: Sheet, tool: Tool) -> Sheet:
     """An export's classes, with a row for each rating."""
-    export = export_of(sheet, form, None, spans=False)
+    export = export_of(sheet, tool, None, spans=False)
     rated = export.ratings.filter(~pl.col("skipped")).select("item", "rater", "label")
     gold = export.gold.select("item", gold="label")
     frame = _with_items(rated.join(gold, on="item", how="left", maintain_order="left"), export)
@@ -24,15 +25,15 @@ def ratings_sheet(sheet: Sheet, form: str) -> Sheet:
         account=export.account,
         rows=range(1, frame.height + 1),
         place="answer {}".format,
-        typed=form != "spreadsheet" or sheet.typed,
+        typed=sheet.typed or not tool.typed_by_hand,
     )
 
 
-def scores_sheet(sheet: Sheet, form: str, positive: object, *, labelled: bool) -> Sheet:
+def scores_sheet(sheet: Sheet, tool: Tool, positive: object, *, labelled: bool) -> Sheet:
     """A row for each item and model, with no score where the model made no prediction."""
-    export = export_of(sheet, form, None, spans=False)
+    export = export_of(sheet, tool, None, spans=False)
     source = export.account.source
-    scores = _named_scores(sheet, form) if sheet.columns.get("score") else _scores(export, positive)
+    scores = _named_scores(sheet, tool) if sheet.columns.get("score") else _scores(export, positive)
     models = scores.select(pl.col("model").unique(maintain_order=True))
     frame = export.items.select("item").join(models, how="cross", maintain_order="left_right")
     frame = frame.join(scores, on=["item", "model"], how="left", maintain_order="left")
@@ -58,9 +59,9 @@ def _scores(export: Export, positive: object) -> pl.DataFrame:
     return export.scores(positive)
 
 
-def _named_scores(sheet: Sheet, form: str) -> pl.DataFrame:
+def _named_scores(sheet: Sheet, tool: Tool) -> pl.DataFrame:
     """The scores that the user named among the export's own keys."""
-    items = items_of(tasks_of(sheet, form, None), sheet).ids
+    items = items_of(tasks_of(sheet, tool, None), sheet).ids
     scores = pl.Series(numbers(sheet, sheet.require("score")), nan_to_null=True)
     return pl.DataFrame({"item": items, "model": "model", "score": scores}).unique(
         maintain_order=True

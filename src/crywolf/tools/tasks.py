@@ -44,12 +44,16 @@ class Answer:
 
 
 class Prediction(NamedTuple):
-    """`chances` has a number for each class, where the tool gives more than one `score`."""
+    """`chances` has a number for each class, where the tool gives more than one `score`.
+
+    `is_confidence` says that the tool defines `score` as the confidence in the predicted class.
+    """
 
     model: str | None
     values: dict[str, Value]
     score: float | None
     chances: dict[str, float] | None = None
+    is_confidence: bool = False
 
 
 @dataclass(slots=True)

@@ -1,15 +1,24 @@
 """Toloka's assignments: a row for each item on each page that a worker was given."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from crywolf.data.roles import is_note, plain_name
+from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
 from crywolf.tools.tasks import Answer, Record, Task, Value
+from crywolf.tools.tool import Keys, Tool
 
 _LEFT_OUT = {"rejected": "rejected", "expired": "expired", "active": "in draft"}
+# Bare commas join an array's values. In a class such as "Yes, spam", a space follows.
+_BETWEEN = re.compile(r"(?<!\\),(?! )")
 
 
-def tasks(rows: Iterable[Record]) -> Iterator[Task]:
+def _recognises(keys: Keys) -> bool:
+    return {"output", "assignment"} <= {key.partition(":")[0] for key in keys.names if ":" in key}
+
+
+def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[Task]:
     for row in rows:
         own = {plain_name(key): cell for key, cell in v.under(row, "assignment:").items()}
         status = (v.name(own.get("status")) or "").lower()
@@ -30,4 +39,15 @@ def tasks(rows: Iterable[Record]) -> Iterator[Task]:
 
 
 def _values(cells: Record) -> dict[str, Value]:
-    return {key: v.labels(v.written(cell)) for key, cell in cells.items() if not is_note(key)}
+    return {key: _classes(cell) for key, cell in cells.items() if not is_note(key)}
+
+
+def _classes(cell: object) -> tuple[str, ...]:
+    found = v.embedded(cell)
+    if isinstance(found, str):
+        return v.labels([part.replace("\\,", ",") for part in _BETWEEN.split(found)])
+    return v.labels([v.written(part) for part in (found if isinstance(found, list) else [found])])
+
+
+# Read as an ordinary table, its rejected work would count.
+TOOL = Tool("Toloka", _recognises, _tasks, is_ordinary=lambda sheet: False)

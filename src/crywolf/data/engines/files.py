@@ -1,21 +1,27 @@
-"""A CSV file of any size, as one `Sheet` after another."""
+"""Parquet and CSV files of any size as one lazy frame. CSV is read a block at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_texts, numbers
 from crywolf.data.engines.engine import query_errors, scratch_folder
-from crywolf.data.formats.files import parsed
-from crywolf.data.formats.folders import FORMATS, data_files, partitions
+from crywolf.data.formats import csv
+from crywolf.data.formats.encodings import UTF8, as_utf8, encoding_of
+from crywolf.data.formats.files import parsed_text
+from crywolf.data.formats.folders import data_files, partitions
+from crywolf.data.formats.format import File
 from crywolf.data.formats.parquet import pandas_index, parquet_rows
-from crywolf.data.formats.parts import require_same_roles, spelt
+from crywolf.data.formats.parts import joined, require_same_roles, respelt, spelt
+from crywolf.data.formats.registry import named_format
 from crywolf.data.frames import unique_names
 from crywolf.data.limits import limit_files
 from crywolf.data.roles import HEAD, Wanted, plain_name
@@ -25,12 +31,13 @@ from crywolf.results import Account
 
 _BLOCK = 32_000_000
 _MOST_EXTRA_LINES = 10_000
+_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _NOTHING = b' \t\r\n,;|"'
 
 
-def blocks(path: Path, wanted: Wanted) -> Iterator[Sheet]:
+def _blocks(path: Path, wanted: Wanted) -> Iterator[Sheet]:
     """Each names its rows by their numbers in the whole file."""
-    with path.open("rb") as file:
+    with _in_utf8(path, wanted.encoding) as file:
         if not (block := _whole_rows(file)):
             return
         sheet = _sheet(block, str(path), wanted)
@@ -40,16 +47,35 @@ def blocks(path: Path, wanted: Wanted) -> Iterator[Sheet]:
             header = header or _header(block, sheet, path)
             later = _sheet(header + more, f"{path}, taking row {done + 1:,} as row 2", wanted)
             account = replace(later.account, source=str(path))
-            yield replace(later, account=account, place=partial(_place, done - 1))
+            rows, above = later.rows, done - 1
+            moved = (
+                range(rows.start + above, rows.stop + above)
+                if isinstance(rows, range)
+                else rows + above
+            )
+            yield replace(
+                later, account=account, rows=moved, first=later.first + above, place="row {}".format
+            )
             done += _last_row(later) - 1
 
 
+@contextmanager
+def _in_utf8(path: Path, given: str | None) -> Iterator[BinaryIO]:
+    """The file, or a temporary copy. The whole file decides its encoding, as a small one does."""
+    with path.open("rb") as file:
+        encoding = encoding_of(file, str(path), given)
+        if encoding == UTF8 and not given:
+            file.seek(0)
+            yield file
+            return
+        with TemporaryFile() as copy:
+            copy.writelines(as_utf8(file, str(path), encoding))
+            copy.seek(0)
+            yield copy
+
+
 def _sheet(data: bytes, name: str, wanted: Wanted) -> Sheet:
-    return replace(parsed(data, name, None, wanted), columns=wanted.columns)
-
-
-def _place(above: int, row: int) -> str:
-    return f"row {above + row}"
+    return replace(parsed_text(File(data, name), wanted), columns=wanted.columns)
 
 
 def _last_row(sheet: Sheet) -> int:
@@ -75,11 +101,11 @@ def _header(block: bytes, sheet: Sheet, path: Path) -> bytes:
     """The line that names the columns, to put above each later block."""
     names = [name.encode() for name in sheet.frame.columns if name.isascii() and '"' not in name]
     for line in block[:1_000_000].splitlines(keepends=True)[sheet.first - 2 : sheet.first]:
-        if b"\0" not in line and line.endswith(b"\n") and all(n.strip() in line for n in names):
+        if line.endswith(b"\n") and all(n.strip() in line for n in names):
             return line
     raise CrywolfError(
         f"{path} is too large to read whole, and cannot be read in parts.",
-        "Save it as Parquet, or as CSV in UTF-8 with its header on one line.",
+        "Save it as Parquet, or as CSV with its header on one line.",
     )
 
 
@@ -185,9 +211,9 @@ def scanned(source: str, wanted: Wanted, numeric: Numeric, *, always: bool) -> S
         if parquet_rows(paths[0]) is not None:
             return _parquet(parts, wanted, least=0 if always else LARGE_ROWS)
         large = always or sum(path.stat().st_size for path in paths) > LARGE_BYTES
-        if not large or paths[0].suffix.lower() not in FORMATS["CSV"]:
+        if not large or named_format(paths[0]) is not csv.FORMAT:
             return None
-        return _staged(parts, wanted, numeric)
+        return _staged(source, parts, wanted, numeric)
     except OSError as error:
         raise CrywolfError(
             f"Cannot read {source}: {error.strerror or error}.",
@@ -212,35 +238,102 @@ def _parquet(parts: Sequence[Part], wanted: Wanted, *, least: int) -> Scan | Non
         return Scan(end_to_end(filled, wanted, index), index=index)
 
 
-def _staged(files: Sequence[Part], wanted: Wanted, numeric: Numeric) -> Scan | None:
+def _staged(source: str, files: Sequence[Part], wanted: Wanted, numeric: Numeric) -> Scan | None:
     """CSV is read once, a block at a time and just as a small file is, into temporary Parquet."""
     folder, left_out, start = scratch_folder(), Counter[str](), 0
     parts: list[Part] = []
     picked: dict[tuple[str, ...], Sequence[str] | None] = {}
     typed: set[str] = set()
+    spellings: dict[str, str] = {}
+    reader = _Numbers(source)
     for file in files:
-        for sheet in blocks(file.path, wanted):
-            left_out.update(sheet.account.left_out)
-            if sheet.frame.is_empty():
+        for block in _blocks(file.path, wanted):
+            left_out.update(block.account.left_out)
+            if (sheet := respelt(block, spellings)).frame.is_empty():
                 continue
             if (names := tuple(sheet.frame.columns)) not in picked:
                 picked[names] = numeric(sheet)
             if (converted := picked[names]) is None:
                 return None
             parts.append(file._replace(path=folder / f"{len(parts)}.parquet"))
-            _copy(sheet, wanted, converted, start).write_parquet(parts[-1].path, compression="lz4")
+            copy = _copy(sheet, wanted, start)
+            reader.save(copy, sheet, [name for name in converted if name in copy], parts[-1].path)
             start += sheet.rows[-1] - sheet.first + 1
             typed |= {file.source} if sheet.typed else set()
     if not parts:
         return None
+    reader.finish()
     frame = end_to_end(parts, wanted, STAGED_POSITION)
     return Scan(frame, left_out, typed=all(part.source in typed for part in parts))
 
 
-def _copy(sheet: Sheet, wanted: Wanted, numeric: Sequence[str], start: int) -> pl.DataFrame:
+def _copy(sheet: Sheet, wanted: Wanted, start: int) -> pl.DataFrame:
     needed = wanted.needed(sheet.frame.columns, lambda at: sheet.frame[:HEAD, at])
-    columns = (sheet.frame[name] for name in needed)
-    cells = {c.name: numbers(sheet, c) if c.name in numeric else c for c in columns}
+    cells = {name: sheet.frame[name] for name in needed}
     if sheet.find("item") is None:
         cells[STAGED_POSITION] = sheet.positions() + start
     return pl.DataFrame(cells)
+
+
+@dataclass
+class _Numbers:
+    """Turns the blocks' columns into numbers, as if each column were read whole.
+
+    What `1.234` or `60` means depends on whether another row has `0,5` or `50%`. So a block with
+    any doubt waits, as text, and is then read below `examples`: the first rows of the table, and
+    a row for each shape of number in it.
+    """
+
+    source: str
+    examples: list[Sheet] = field(default_factory=list)
+    shapes: set[tuple[str, str]] = field(default_factory=set)
+    waiting: list[tuple[Path, Sheet, list[str]]] = field(default_factory=list)
+
+    def save(self, copy: pl.DataFrame, sheet: Sheet, names: Sequence[str], path: Path) -> None:
+        sheet = replace(sheet, place="row {}".format)  # The reader's own holds on to the block.
+        telling = np.arange(copy.height) < HEAD - sum(len(each.rows) for each in self.examples)
+        doubtful = []
+        for column in (copy[name] for name in names):
+            values = column.cast(pl.Float64, strict=False)
+            if values.null_count() == column.null_count() and (sure := _plain(column, values)):
+                copy = copy.with_columns(values.fill_null(np.nan))
+                rows = pl.Series(sure)
+            else:
+                doubtful.append(column.name)
+                rows = _shapes(column).arg_unique()
+            for row, shape in zip(rows, _shapes(column.gather(rows)), strict=True):
+                telling[row] |= (column.name, shape) not in self.shapes
+                self.shapes.add((column.name, shape))
+        if telling.any():
+            examples = sheet.without(~telling, "")
+            # Cells that are picked out of a block would keep all of its text in memory.
+            own = pl.DataFrame(examples.frame.to_dict(as_series=False), examples.frame.schema)
+            self.examples.append(replace(examples, frame=own))
+        if doubtful:
+            self.waiting.append((path, replace(sheet, frame=pl.DataFrame()), doubtful))
+        copy.write_parquet(path, compression="lz4")
+
+    def finish(self) -> None:
+        examples = joined(self.examples, self.source)
+        for path, sheet, names in self.waiting:
+            copy = pl.read_parquet(path.read_bytes())
+            both = joined([examples, replace(sheet, frame=copy[names])], self.source)
+            read = {name: numbers(both, both.frame[name])[-copy.height :] for name in names}
+            columns = (pl.Series(name, values) for name, values in read.items())
+            copy.with_columns(columns).write_parquet(path, compression="lz4")
+
+
+def _plain(column: pl.Series, values: pl.Series) -> list[int]:
+    """The rows that speak for a column of plain numbers; none if its points may mark thousands."""
+    head = column.head(HEAD)
+    decimal = head.str.contains(".", literal=True) & ~head.str.contains(_THOUSANDS)
+    if not decimal.any() and column.str.contains(".", literal=True).any():
+        return []
+    return [decimal.arg_max() or 0, values.abs().arg_max() or 0]
+
+
+def _shapes(column: pl.Series) -> pl.Series:
+    """`0,25` and `0,75` have one shape, and `1,25` another. So have 1.0 and, being larger, 1.5."""
+    digits = column.str.replace_all("[0-9]", "1").str.replace_all("1{4,}", "1111").str.head(30)
+    size = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).abs()
+    return digits + (size - 1).sign().cast(pl.String).fill_null("")

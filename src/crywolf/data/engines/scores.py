@@ -24,7 +24,7 @@ from crywolf.data.sheet import Sheet
 from crywolf.data.training import TRAINED, is_training, require_unseen, side_columns
 from crywolf.errors import CrywolfError
 from crywolf.results import Account, ClassNames
-from crywolf.tools.recognising import recognised
+from crywolf.tools.registry import recognised
 
 SCORE, GROUP = "score", "group"
 _MODEL = "model"

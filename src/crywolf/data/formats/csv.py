@@ -1,66 +1,93 @@
-"""CSV and TSV text as a `Sheet`."""
+"""CSV and TSV. Polars reads regular files, and Python's reader the others."""
 
-import csv
 import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from crywolf.data.formats.formulas import quotes_placeholders, restored
+from crywolf.data.classes import PLACEHOLDERS
+from crywolf.data.formats.format import File, Format, Frame, flat
+from crywolf.data.formats.formulas import PLACEHOLDER, defused, restored
 from crywolf.data.formats.grid import HEADER_WITHIN, filled, framed, header_position
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import Wanted
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
+from crywolf.results.arrays import Ints
 
 _SEPARATORS = ",\t;|"
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', re.I)
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_SAMPLE, _BLOCK = 1_000_000, 16_000_000
+_DECLARED = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t]*(\r\n?|\n)', re.I)
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_SAMPLE, _BLOCK, _BATCH = 1_000_000, 1 << 18, 1_100_000
+_BEST_FIT = (2.5, 1.0)
 
-csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
+
+def _own_reader() -> Any:
+    """An instance of the module behind `csv`, so that long cells change no one else's limit."""
+    spec = find_spec("_csv")
+    assert spec is not None
+    assert spec.loader is not None
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(2**31 - 1)
+    return module
 
 
-def read_delimited(text: str, source: str, wanted: Wanted) -> Sheet:
+_csv = _own_reader()
+
+
+def _read(file: File, wanted: Wanted) -> Sheet:
     """Find the separator and the header, and read every cell as text."""
-    separators, hidden = _SEPARATORS, 0
-    if declared := _DECLARED.match(text):  # Spreadsheets obey this line and do not show it.
-        text, separators, hidden = text[declared.end() :], declared[1], 1
-    sample = text[:_SAMPLE]
-    # All that are absent give the same single column, so the first of them is enough.
-    absent = [separator for separator in separators if separator not in sample]
-    separator, top, lines = max(
-        (_opening(sample, each, wanted) for each in separators if each not in absent[1:]),
-        key=lambda found: found[0],
-    )[1:]
-    limit_table(text.count("\n") - lines, len(top[-1]), source)
-    start = sum(len(line) for line in islice(_lines(text), lines))
-    place = partial(_place, text, separator, hidden)
-    body = _in_blocks(text, start, separator, len(top[-1]))
+    data, source, separators, hidden = file.data, file.name, _SEPARATORS, 0
+    if declared := _DECLARED.match(data):  # Spreadsheets obey this line and do not show it.
+        data, separators, hidden = data[declared.end() :], declared[1].decode(), 1
+    separator, top, lines = _layout(data[:_SAMPLE], separators, wanted)
+    width, quotes = len(top[-1]), _places(data, b'"')
+    limit_table(sum(map(np.count_nonzero, _matches(data, b"\n"))) - lines, width, source)
+    place = partial(_place, data, separator, hidden)
+    body = _by_polars(data, quotes, lines, separator, width)
     if body is None:
-        body = _row_by_row(text, separator, len(top), source, place)
+        body = _row_by_row(data, separator, len(top), source, place)
     top[-1] = restored(pl.Series(top[-1], dtype=pl.String)).to_list()
     sheet = framed(top, body, source, place, wanted)
-    frame = pl.DataFrame({column.name: restored(column) for column in sheet.frame})
-    return replace(sheet, frame=frame, typed=quotes_placeholders(text, separator))
+    if b"'" in data or b"=" in data:
+        sheet = replace(sheet, frame=pl.DataFrame({c.name: restored(c) for c in sheet.frame}))
+    return replace(sheet, typed=_quotes_placeholders(data, quotes, separator))
 
 
-def _lines(text: str) -> Iterator[str]:
-    return (line[0] for line in _LINE.finditer(text))
+def _lines(data: bytes) -> Iterator[str]:
+    """Only a sample, which may end within a character, has bytes to ignore."""
+    return (line[0].decode(errors="ignore") for line in _LINE.finditer(data))
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
+def _records(data: bytes, separator: str) -> Iterator[tuple[list[str], int]]:
     """Each row's cells, and the number of the line that it ends on."""
-    reader = csv.reader(_lines(text), delimiter=separator, skipinitialspace=True)
+    reader = _csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
     return ((cells, reader.line_num) for cells in reader)
 
 
+def _layout(sample: bytes, separators: str, wanted: Wanted) -> tuple[str, list[list[str]], int]:
+    """The `_opening` of the separator that fits best."""
+    found, tried_absent = [], False
+    for separator in separators:
+        absent = separator.encode() not in sample
+        if not (absent and tried_absent):  # All that are absent give the same single column.
+            found.append(_opening(sample, separator, wanted))
+        if found[-1][0] == _BEST_FIT:
+            break
+        tried_absent |= absent
+    return max(found, key=lambda opening: opening[0])[1:]
+
+
 def _opening(
-    sample: str, separator: str, wanted: Wanted
+    sample: bytes, separator: str, wanted: Wanted
 ) -> tuple[tuple[float, float], str, list[list[str]], int]:
     """How well a separator fits; then the rows down to the header, and the lines they take."""
     records = list(islice(_records(sample, separator), HEADER_WITHIN)) or [([""], 0)]
@@ -73,51 +100,87 @@ def _opening(
     return fit, separator, rows[: at + 1], records[at][1]
 
 
-def _in_blocks(text: str, start: int, separator: str, width: int) -> pl.DataFrame | None:
-    """`_by_polars` makes several copies of its text, so it gets a few whole rows at a time."""
-    parts: list[pl.DataFrame] = []
-    while not parts or start < len(text):
-        end = text.find("\n", start + _BLOCK) + 1 or len(text)
-        quotes = text.count('"', start, end)
-        while quotes % 2 and end < len(text):  # This line break is inside a cell.
-            before, end = end, text.find("\n", end) + 1 or len(text)
-            quotes += text.count('"', before, end)
-        if (part := _by_polars(text[start:end], separator, width)) is None:
-            return None
-        parts.append(part)
-        start = end
-    return pl.concat(parts)
+def _matches(data: bytes, byte: bytes) -> Iterator[np.ndarray]:
+    """Which bytes are this one, a block at a time. NumPy is ten times faster than `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    return (codes[at : at + _BLOCK] == ord(byte) for at in range(0, len(data), _BLOCK))
 
 
-def _by_polars(body: str, separator: str, width: int) -> pl.DataFrame | None:
-    """The cells of regular CSV; None for stray quotes, bare carriage returns or long rows.
+def _places(data: bytes, byte: bytes) -> Ints:
+    if byte not in data:
+        return np.zeros(0, np.intp)
+    blocks = enumerate(_matches(data, byte))
+    return np.concatenate([np.flatnonzero(block) + at * _BLOCK for at, block in blocks])
+
+
+def _among(data: bytes, places: Ints, allowed: bytes) -> np.ndarray:
+    """Whether the byte at each place is allowed. Past either end, the nearest byte stands in."""
+    table = np.zeros(256, dtype=bool)
+    table[list(allowed)] = True
+    return table.take(np.frombuffer(data, np.uint8).take(places, mode="clip"))
+
+
+def _is_regular(data: bytes, quotes: Ints, start: int, separator: str) -> bool:
+    """Whether from `start` on, quotes go around whole cells and no line ends in a bare return.
 
     Polars counts quotes to find the ends of rows, so a stray one would join rows without a word.
+    A doubled quote is one that closes and one that opens.
     """
-    if not separator.isascii() or not width:
+    quotes, edges = quotes[np.searchsorted(quotes, start) :], f'{separator}"\n'.encode()
+    returns = _places(data, b"\r")
+    bare = returns[~_among(data, returns + 1, b"\n")]
+    return bool(
+        len(quotes) % 2 == 0
+        and _among(data, quotes[::2] - 1, edges).all()
+        and _among(data, quotes[1::2] + 1, edges + b"\r").all()
+        and (np.searchsorted(quotes, bare[bare >= start]) % 2).all()
+    )
+
+
+def _by_polars(
+    data: bytes, quotes: Ints, lines: int, separator: str, width: int
+) -> pl.DataFrame | None:
+    """The cells below the first `lines`; None for stray quotes, bare returns or long rows."""
+    start = sum(len(line[0]) for line in islice(_LINE.finditer(data), lines))
+    if not (separator.isascii() and width and _is_regular(data, quotes, start, separator)):
         return None
-    if '"' in body or "\r" in body:
-        mark = f"\\x{ord(separator):02x}"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}\\r\\n]*)'
-        if not pl.Series([body]).str.contains(f"^{cell}(?:(?:{mark}|\\r?\\n){cell})*$").item():
-            return None
-    names = [f"c{place}" for place in range(width)]
-    try:  # A header of our own stops polars from skipping empty rows at the top.
-        data = f"{separator.join(names)}\n{body}".encode()
-        frame = pl.read_csv(data, separator=separator, infer_schema=False)
+    names, header = [f"c{place}" for place in range(width)], data[:start]
+    # Polars needs one header that it cannot misread, or it skips empty rows at the top.
+    is_plain = lines == 1 and _is_regular(header, quotes[quotes < start], 0, separator)
+    if not is_plain:
+        data = b"".join([separator.join(names).encode(), b"\n", memoryview(data)[start:]])
+    try:
+        frame = pl.read_csv(data, separator=separator, infer_schema=False, new_columns=names)
     except pl.exceptions.PolarsError:
         return None
-    return frame.select(pl.all().replace("", None)) if '""' in body else frame
+    if not len(quotes):
+        return frame
+    return pl.DataFrame([c.replace("", None) if (c == "").any() else c for c in frame])
+
+
+def _quotes_placeholders(data: bytes, quotes: Ints, separator: str) -> bool:
+    """Whether CSV puts quotes around a text such as NA to keep it, and not around every text."""
+    initials = "'" + "".join(word[:1] + word[:1].upper() for word in PLACEHOLDERS)
+    openings = quotes[:-1][np.diff(quotes) <= max(map(len, PLACEHOLDERS)) + 2]
+    openings = openings[_among(data, openings + 1, initials.encode())]
+    if not len(openings):
+        return False
+    edge, quoted = rf"(?:{re.escape(separator)}|[\r\n]|\Z)", f'"{PLACEHOLDER}"'
+    others = re.sub(quoted, "", "\n" + data[:100_000].decode(errors="ignore"))
+    if re.search(f'{edge}"[\\w .]*"{edge}', others):
+        return False
+    marked = re.compile(rf"(?:(?<={re.escape(separator)})|(?<=[\r\n])){quoted}{edge}".encode())
+    return any(marked.match(data, at) for at in openings)
 
 
 def _row_by_row(
-    text: str, separator: str, skip: int, source: str, place: partial[str]
+    data: bytes, separator: str, skip: int, source: str, place: partial[str]
 ) -> pl.DataFrame:
     """The cells of irregular CSV, or an error that names the row at fault."""
-    lines = list(_lines(text))
+    lines = list(_lines(data))
     rows: list[list[str | None]] = []
     width = start = 0
-    for number, (cells, end) in enumerate(_records(text, separator), start=1):
+    for number, (cells, end) in enumerate(_records(data, separator), start=1):
         if (end > start + 1 or end == len(lines)) and not _closed(lines[start:end], separator):
             raise CrywolfError(
                 f"{source}, {place(number)} opens a quotation mark that it does not close.",
@@ -141,18 +204,52 @@ def _row_by_row(
 def _closed(lines: list[str], separator: str) -> bool:
     """Whether a row's quotes end where a cell does, so that it has swallowed no other row."""
     text = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)', '"', "".join(lines))
-    reader = csv.reader(
+    reader = _csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
     try:
         list(reader)
-    except csv.Error as error:
+    except _csv.Error as error:
         return len(lines) == 1 and "end of data" not in str(error)
     return True
 
 
-def _place(text: str, separator: str, hidden: int, row: int) -> str:
+def _place(data: bytes, separator: str, hidden: int, row: int) -> str:
     """A spreadsheet's row number, with a text editor's line number where that differs."""
-    above = islice(_records(text, separator), row - 1)
+    above = islice(_records(data, separator), row - 1)
     line = max((end for _, end in above), default=0) + 1 + hidden
     return f"row {row}" if line == row else f"row {row} (line {line})"
+
+
+def write_delimited(table: Frame, path: Path) -> None:
+    batches = (
+        [table] if isinstance(table, pl.DataFrame) else table.collect_batches(chunk_size=_BATCH)
+    )
+    with path.open("wb") as file:
+        for frame in map(flat, batches):
+            names = _cells(pl.Series(frame.columns, dtype=pl.String))
+            cells = [_cells(column) if column.dtype == pl.String else column for column in frame]
+            texts = [names, *(column for column in cells if column.dtype == pl.String)]
+            first = not file.tell()
+            pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(
+                file,
+                separator="," if path.suffix.lower() == ".csv" else "\t",
+                quote_style="never",
+                include_header=first,
+                # Without the mark Excel garbles accents; plain ASCII is left as all expect it.
+                include_bom=first and any(t.str.contains(r"[^\x00-\x7f]").any() for t in texts),
+            )
+
+
+def _cells(texts: pl.Series) -> pl.Series:
+    """Quotes go around any separator, which could bare a formula, and around a text such as NA."""
+    texts = defused(texts)
+    needs_quotes = texts.str.contains(f'[;,\t"\r\n]|^(?:{PLACEHOLDER}|)$').fill_null(False)
+    if not needs_quotes.any():
+        return texts
+    quoted = '"' + texts.str.replace_all('"', '""', literal=True) + '"'
+    return quoted.zip_with(needs_quotes, texts).rename(texts.name)
+
+
+_SUFFIXES = (".csv", ".tsv")
+FORMAT = Format("CSV", _SUFFIXES, lambda data: True, _read, _SUFFIXES, write_delimited)

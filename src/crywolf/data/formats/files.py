@@ -1,31 +1,36 @@
-"""A file as a `Sheet`. Its content decides the format, whatever its name says."""
+"""A file, a folder or an archive as a `Sheet`. Content decides the format, whatever names say."""
 
+import codecs
 import gzip
 import hashlib
 import io
-import math
 import re
+import zipfile
 import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
-
-from charset_normalizer import from_bytes
+from pathlib import Path, PurePosixPath
 
 from crywolf.data import limits
-from crywolf.data.formats import parquet
-from crywolf.data.formats.csv import read_delimited
-from crywolf.data.formats.folders import FORMATS
-from crywolf.data.formats.json import looks_like_json, read_json
-from crywolf.data.formats.references import looks_like_ris, read_ris
+from crywolf.data.formats import excel, parquet
+from crywolf.data.formats.encodings import UTF8, as_utf8, encoding_of, not_a_table
+from crywolf.data.formats.folders import partition_cells, partitions, require_one_format
+from crywolf.data.formats.format import File
+from crywolf.data.formats.parts import joined, require_same_roles, respelt, with_cells
+from crywolf.data.formats.registry import FORMATS, named_format
 from crywolf.data.roles import Wanted
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
+from crywolf.tools.registry import recognised
+from crywolf.tools.tool import MEMBER
 
-_FENCE = re.compile(r"```\w*[ \t]*(?=[\r\n])")
+_FENCE = re.compile(rb"```\w*[ \t]*(?=[\r\n])")
 _GZIP_MARK = b"\x1f\x8b"
-_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_READABLE = "Save it as CSV or TSV (in UTF-8), Excel, Parquet, JSON or JSON Lines."
+_DOCUMENTS = (b"%PDF", b"<!DOCTYPE", b"<html", b"<?xml")
+_HASH_ASIDE = 1_000_000
+"""A file of more bytes is hashed in a thread while it is read. For fewer, the thread costs more."""
 
 
 def read_file(source: str | PathLike[str], wanted: Wanted) -> Sheet:
@@ -33,85 +38,163 @@ def read_file(source: str | PathLike[str], wanted: Wanted) -> Sheet:
     name = str(source)
     try:
         path, tab = _located(name)
-        with path.open("rb") as file:
-            if file.seekable() and file.peek(4).startswith(parquet.MARK):
+        with path.open("rb") as opened:
+            if opened.seekable() and parquet.FORMAT.recognises(opened.peek(4)):
                 sheet = parquet.read_parquet(path, name, wanted)
-                return signed(sheet, hashlib.file_digest(file, "sha256").hexdigest())
-            limits.limit_file(path.stat().st_size, name)
-            data = file.read()
+                return _signed(sheet, hashlib.file_digest(opened, "sha256").hexdigest())
+            limits.limit_file(size := path.stat().st_size, name)
+            # Given the size, Python does not copy what it read to join it to what it peeked at.
+            file = File(opened.read(size) + opened.read(), name, tab)
     except OSError as error:
         raise CrywolfError(
             f"Cannot read {name}: {error.strerror}.", "Check that you may read the file."
         ) from error
-    digest = hashlib.sha256(data).hexdigest()
-    data = _unpacked(data, name) if data.startswith(_GZIP_MARK) else data
-    content = _content(data, name, tab, wanted)
-    del data  # A large file would otherwise be held three times: as bytes, text and cells.
-    return signed(_as_sheet(content, name, wanted), digest)
+    if len(file.data) < _HASH_ASIDE:
+        return _signed(_unpacked(file, wanted), hashlib.sha256(file.data).hexdigest())
+    with ThreadPoolExecutor(1) as aside:
+        digest = aside.submit(hashlib.sha256, file.data)
+        return _signed(_unpacked(file, wanted), digest.result().hexdigest())
 
 
-def signed(sheet: Sheet, digest: str) -> Sheet:
+def _signed(sheet: Sheet, digest: str) -> Sheet:
     return replace(sheet, account=replace(sheet.account, sha256=digest))
 
 
 def _located(name: str) -> tuple[Path, str | None]:
     path, tab = Path(name).expanduser() if name.startswith("~/") else Path(name), None
     book, _, after = str(path).rpartition("#")
-    if book.lower().endswith(FORMATS["Excel"]) and not path.exists():
+    if book.lower().endswith(excel.FORMAT.suffixes) and not path.exists():
         path, tab = Path(book), after
     if not (path.is_file() or path.is_fifo()):
         raise CrywolfError(f"There is no file {name}.", "Check its name and its folder.")
     return path, tab
 
 
-def _unpacked(data: bytes, name: str) -> bytes:
+def _unpacked(file: File, wanted: Wanted) -> Sheet:
+    if file.data.startswith(_GZIP_MARK):
+        try:
+            with gzip.open(io.BytesIO(file.data)) as packed:
+                file = file._replace(data=packed.read(limits.MOST_UNPACKED_BYTES + 1))
+        except (OSError, EOFError, zlib.error) as error:
+            raise CrywolfError(
+                f"{file.name} is a gzip file that is damaged or cut short.",
+                "Save or copy it again.",
+            ) from error
+        limits.limit_unpacked(len(file.data), file.name)
+    is_known = any(not each.is_text and each.recognises(file.data) for each in FORMATS)
+    if file.data.startswith(excel.ZIP_MARK) and not is_known:
+        return _read_archive(file, wanted)
+    return parsed(file, wanted)
+
+
+def parsed(file: File, wanted: Wanted) -> Sheet:
+    """The table in a file that is not packed."""
+    for binary in FORMATS:
+        if not binary.is_text and binary.recognises(file.data):
+            return binary.read(file, wanted)
+    data, opened = file.data, io.BytesIO(file.data)
+    if data.startswith(_DOCUMENTS):
+        raise not_a_table(file.name)
+    encoding = encoding_of(opened, file.name, wanted.encoding)
+    if encoding != UTF8 or wanted.encoding:
+        data = b"".join(as_utf8(opened, file.name, encoding))
+    return parsed_text(file._replace(data=data), wanted)
+
+
+def parsed_text(file: File, wanted: Wanted) -> Sheet:
+    """The table in valid UTF-8."""
+    data = file.data
+    while data.startswith(codecs.BOM_UTF8):
+        data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in data or data.startswith(_DOCUMENTS):
+        raise not_a_table(file.name)
+    if fence := _FENCE.match(data):  # Its line stays as a blank one, to keep the row numbers.
+        data = data[fence.end() :].rstrip().removesuffix(b"```")
+    if not data or data.isspace():
+        raise CrywolfError(f"{file.name} is empty.", "Check that it was saved in full.")
+    found = next(each for each in FORMATS if each.is_text and each.recognises(data))
+    return found.read(file._replace(data=data), wanted)
+
+
+def read_parts(source: str, files: Sequence[Path], wanted: Wanted) -> Sheet:
+    """Read each file as it would be read alone. A folder named `day=1` gives a column `day`."""
+    digest = hashlib.sha256()
+
+    def part(file: Path) -> Sheet:
+        sheet = replace(read_file(file, wanted), columns=wanted.columns)
+        cells = partitions(file, source)
+        digest.update(f"{cells}{sheet.account.sha256}".encode(errors="replace"))
+        if (tool := recognised(sheet)) and tool.file_per_rater:
+            cells[MEMBER] = file.stem
+        return with_cells(sheet, cells)
+
+    whole = _as_one(map(part, _within_limits(source, files)), source)
+    return _signed(whole, digest.hexdigest())
+
+
+def _within_limits(source: str, files: Sequence[Path]) -> Sequence[Path]:
+    """The files to read. Spark saves a part with no rows as a CSV file with no bytes."""
+    limits.limit_files(len(files), source)
+    if (rows := parquet.parquet_rows(*files)) is not None:
+        limits.limit_table(rows, 1, source)
+    if rows is not None or named_format(files[0]) is parquet.FORMAT:
+        return files
+    sizes = {file: file.stat().st_size for file in files if file.is_file()}
+    limits.limit_file(sum(sizes.values()), source)
+    return [file for file in files if sizes.get(file) != 0] or files
+
+
+def _as_one(parts: Iterable[Sheet], source: str) -> Sheet:
+    sheets, rows = [], 0
+    for sheet in parts:
+        sheets.append(sheet)
+        limits.limit_table(rows := rows + sheet.frame.height, sheet.frame.width, source)
+    if not sheets:
+        raise CrywolfError(f"There are no data files in {source}.", "Check what was packed in it.")
+    spellings: dict[str, str] = {}
+    filled = [respelt(sheet, spellings) for sheet in sheets if sheet.frame.height] or sheets[:1]
+    if recognised(filled[0]) is None:
+        require_same_roles({each.account.source: each.frame.columns for each in filled}, filled[0])
+    return joined(filled, source)
+
+
+def _read_archive(archive: File, wanted: Wanted) -> Sheet:
+    """The data files of a zip, as those of a folder."""
+
+    def part(path: PurePosixPath, data: bytes) -> Sheet:
+        sheet = parsed(File(data, f"{archive.name}, {path}"), wanted)
+        account = replace(sheet.account, source=str(path))
+        sheet = replace(sheet, account=account, columns=wanted.columns)
+        sheet = with_cells(sheet, partition_cells(path))
+        tool = recognised(named := with_cells(sheet, {MEMBER: path.stem}))
+        return named if tool and tool.file_per_rater else sheet
+
+    return _as_one((part(*member) for member in _members(archive) if member[1]), archive.name)
+
+
+def _members(archive: File) -> Iterator[tuple[PurePosixPath, bytes]]:
+    """Each data file's name and bytes; none for a blank one."""
     try:
-        with gzip.open(io.BytesIO(data)) as file:
-            unpacked = file.read(limits.MOST_UNPACKED_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
+        with zipfile.ZipFile(io.BytesIO(archive.data)) as opened:
+            listed = [(PurePosixPath(part.filename), part) for part in opened.infolist()]
+            # macOS adds a hidden twin of each file that it packs.
+            parts = [(p, i) for p, i in listed if named_format(p) and not p.name.startswith("._")]
+            limits.limit_files(len(parts), archive.name)
+            limits.limit_unpacked(sum(part.file_size for _, part in parts), archive.name)
+            require_one_format([path for path, _ in parts], archive.name)
+            for path, part in parts:
+                # Only these two are unpacked a bounded piece at a time, whatever size is claimed.
+                if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise CrywolfError(
+                        f"{archive.name}, {path} is compressed in an unusual way.", "Unpack it."
+                    )
+                with opened.open(part) as file:
+                    data = file.read(part.file_size + 1)
+                yield path, b"" if data.removeprefix(codecs.BOM_UTF8).isspace() else data
+    except CrywolfError:
+        raise
+    except excel.ZIP_DAMAGE as error:
         raise CrywolfError(
-            f"{name} is a gzip file that is damaged or cut short.", "Save or copy it again."
+            f"{archive.name} is a zip file that is damaged, cut short or locked with a password.",
+            "Save or copy it again, or unpack it.",
         ) from error
-    limits.limit_unpacked(len(unpacked), name)
-    return unpacked
-
-
-def parsed(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet:
-    return _as_sheet(_content(data, name, tab, wanted), name, wanted)
-
-
-def _content(data: bytes, name: str, tab: str | None, wanted: Wanted) -> Sheet | str:
-    """The table of a binary format, or else the text."""
-    if data.startswith(parquet.MARK):
-        return parquet.read_parquet(io.BytesIO(data), name, wanted)
-    if data.startswith(_WORKBOOK_MARKS):
-        from crywolf.data.formats.excel import read_workbook
-        from crywolf.tools.archive import read_archive  # Most files need neither.
-
-        return read_archive(data, name) or read_workbook(data, name, tab, wanted)
-    # What decodes is to decide, not what reads like prose: so no threshold, and the least sample.
-    match = from_bytes(
-        data,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    text = "\0" if match is None else str(match).lstrip("\ufeff")
-    if "\0" in text or text.startswith(("%PDF", "<!DOCTYPE", "<html", "<?xml")):
-        raise CrywolfError(f"{name} holds binary data or a document, not a table.", _READABLE)
-    if fence := _FENCE.match(text):  # Its line stays as a blank one, to keep the row numbers.
-        text = text[fence.end() :].rstrip().removesuffix("```")
-    if not text or text.isspace():
-        raise CrywolfError(f"{name} is empty.", "Check that it was saved in full.")
-    return text
-
-
-def _as_sheet(content: Sheet | str, name: str, wanted: Wanted) -> Sheet:
-    if isinstance(content, Sheet):
-        return content
-    if looks_like_ris(content):
-        return read_ris(content, name)
-    read = read_json if looks_like_json(content) else read_delimited
-    return read(content, name, wanted)

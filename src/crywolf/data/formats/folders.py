@@ -2,25 +2,20 @@
 
 import glob
 import os
+from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
+from crywolf.data.formats.registry import named_format
 from crywolf.errors import CrywolfError, listing
-
-FORMATS = {
-    "Parquet": (".parquet", ".parq", ".pq"),
-    "CSV": (".csv", ".tsv"),
-    "JSON": (".json", ".jsonl", ".ndjson"),
-    "Excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-}
-_FORMAT_OF = {suffix: name for name, suffixes in FORMATS.items() for suffix in suffixes}
 
 
 def data_files(path: str | PathLike[str]) -> list[Path] | None:
     """The sorted data files of a folder or a glob, or None where `path` is neither.
 
-    Folders are searched to any depth. A path that exists is never taken for a glob.
+    Folders are searched to any depth. A path that exists is never taken for a glob. The order is
+    that of plain text, so `week10` precedes `week2`: rows with no ids are named by their positions.
     """
     whole = _expanded(path)
     is_folder = os.path.isdir(whole)  # noqa: PTH112 (Path.is_dir raises for a very long name)
@@ -40,7 +35,7 @@ def data_files(path: str | PathLike[str]) -> list[Path] | None:
             f"There are no data files in {path}.",
             "Check the name. Files and folders whose names start with '.' or '_' are skipped.",
         )
-    _require_one_format(files, path)
+    require_one_format(files, path)
     # A link such as `latest` must not bring the same rows in twice.
     direct_last = sorted(files, key=lambda f: f.resolve() == root.resolve() / f.relative_to(root))
     return sorted({file.resolve(): file for file in direct_last}.values())
@@ -48,7 +43,11 @@ def data_files(path: str | PathLike[str]) -> list[Path] | None:
 
 def partitions(file: Path, path: str | PathLike[str]) -> dict[str, str | None]:
     """What folders such as `day=2026-01-01` say of one of the `data_files` of `path`."""
-    pairs = (name.partition("=") for name in file.relative_to(_root(_expanded(path))).parts[:-1])
+    return partition_cells(file.relative_to(_root(_expanded(path))))
+
+
+def partition_cells(relative: PurePath) -> dict[str, str | None]:
+    pairs = (name.partition("=") for name in relative.parts[:-1])
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         for key, equals, value in pairs
@@ -110,8 +109,8 @@ def _refuse_managed(folder: Path) -> None:
     )
 
 
-def _require_one_format(files: list[Path], path: object) -> None:
-    examples = {_FORMAT_OF.get(f.suffix.lower(), f.suffix.lower()): f.name for f in files}
+def require_one_format(files: Sequence[PurePath], path: object) -> None:
+    examples = {named_format(f) or f.suffix.lower(): f.name for f in files}
     if len(examples) > 1:
         raise CrywolfError(
             f"{path} holds files of several formats, such as {listing(sorted(examples.values()))}.",

@@ -1,11 +1,15 @@
-"""JSON and JSON Lines text as a `Sheet`."""
+"""JSON and JSON Lines. Polars reads flat lines, and Python's reader all else."""
 
 import json
 import re
+from collections import Counter
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from crywolf.data.formats.format import File, Format, Frame, collected
 from crywolf.data.frames import from_columns, from_mapping, from_records
 from crywolf.data.limits import MOST_NESTING, limit_json, limit_table, too_deep
 from crywolf.data.roles import Wanted
@@ -13,62 +17,107 @@ from crywolf.data.saving import without_twins
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
-from crywolf.tools.marks import is_one_record
+from crywolf.results.arrays import Ints
+from crywolf.tools.registry import tool_for
 
-# Polars turns half an emoji into a NUL.
-_HALF, _PAIR = r"\\u[dD][89a-fA-F]", r"\\u[dD][89abAB]..\\u[dD][c-fC-F]"
-_LONG = 100_000
-_OPENING = re.compile(r'\s*(?://.*\n\s*)?(\{\s*["\'}]|\[\s*([\[\]{"0-9-]|null|true|false|$))')
-_ONE_TO_A_LINE = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]+\s*\{")
+_LONG, _BLOCK = 10_000, 1 << 18
+_OPENING = re.compile(rb'\s*(?://.*\n\s*)?(\{\s*["\'}]|\[\s*([\[\]{"0-9-]|null|true|false|$))')
+_ONE_TO_A_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]+\s*\{")
+_FLAT = {pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.Null}
 
 
-def looks_like_json(text: str) -> bool:
+def _recognises(data: bytes) -> bool:
     """Whether text opens as JSON does, and not as a header such as `[id],[score]`."""
-    return _OPENING.match(text) is not None
+    return _OPENING.match(data) is not None
 
 
-def read_json(text: str, source: str, wanted: Wanted) -> Sheet:
+def _read(file: File, wanted: Wanted) -> Sheet:
     """Read a record to a line, a list of records, or one of the shapes that pandas writes."""
-    limit_json(len(text), source)
-    by_line = _ONE_TO_A_LINE.match(text)
-    if by_line and (frame := _by_polars(text)) is not None:
-        rows, place = pl.int_range(1, frame.height + 1, eager=True), "line {}"
+    data, source = file.data, file.name
+    limit_json(len(data), source)
+    by_line = _ONE_TO_A_LINE.match(data)
+    rows: range | pl.Series
+    if by_line and (frame := _by_polars(data)) is not None:
+        rows, place = range(1, frame.height + 1), "line {}"
     elif by_line:
-        lines = enumerate(re.split(r"\r\n?|\n", text), start=1)
+        lines = enumerate(re.split(r"\r\n?|\n", data.decode()), start=1)
         numbered = {n: _decoded(line, source, n) for n, line in lines if line.strip()}
         frame = _from_rows(list(numbered.values()), source)
         rows, place = pl.Series(list(numbered)), "line {}"
     else:
-        frame = _table(_decoded(text, source, 1), source, wanted)
-        rows, place = pl.int_range(1, frame.height + 1, eager=True), "record {}"
+        frame = _table(_decoded(data.decode(), source, 1), source, wanted)
+        rows, place = range(1, frame.height + 1), "record {}"
     limit_table(*frame.shape, source)
     account = Account(source, frame.height, frame.height)
     return Sheet(frame=frame, account=account, rows=rows, place=place.format)
 
 
-def _by_polars(text: str) -> pl.DataFrame | None:
+def _by_polars(data: bytes) -> pl.DataFrame | None:
     """Long, flat and regular JSON Lines, several times faster; None for any others.
 
     Polars passes over a repeated or a late key, and makes text of a number among texts. Counting
-    the keys, and the texts that follow them, shows that it did none of this.
+    the keys, and the texts and nulls that follow them, shows that it did none of this.
     """
-    if len(text) < _LONG:
+    if len(data) < _LONG or (counts := _counted(data)) is None:
         return None
-    try:
-        frame = pl.read_ndjson(text.encode())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return None
-    if not {*frame.dtypes} <= {pl.String, pl.Int64, pl.Float64, pl.Boolean}:
-        return None
-    whole, rows = pl.Series([text]).str, frame.height
-    is_regular = (
-        not any(column.has_nulls() for column in frame)
-        and text.count("\n", 0, len(text.rstrip())) + 1 == rows
-        and whole.count_matches(r'"\s*:').item() == rows * frame.width
-        and whole.count_matches(r'"\s*:\s*"').item() == rows * frame.dtypes.count(pl.String())
-        and whole.count_matches(_HALF).item() == 2 * whole.count_matches(_PAIR).item()
-    )
-    return from_columns([(column.name, column) for column in frame]) if is_regular else None
+    for rows_for_kinds in (100, None):  # A column may be null, or whole, in all of its first rows.
+        try:
+            frame = pl.read_ndjson(data, infer_schema_length=rows_for_kinds)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            continue
+        if not {*frame.dtypes} <= _FLAT:
+            return None
+        if (
+            counts["lines"] == frame.height
+            and counts["keys"] - counts["nulls"] == sum(column.count() for column in frame)
+            and counts["texts"] == sum(c.count() for c in frame if c.dtype == pl.String)
+            and (not counts["nulls"] or counts["keys"] == frame.height * frame.width)
+        ):
+            return from_columns([(column.name, column) for column in frame])
+    return None
+
+
+def _counted(data: bytes) -> Counter[str] | None:
+    """The lines, keys, texts and nulls; None for half an emoji, or a text that follows no key."""
+    counts, start = Counter[str](), 0
+    size = len(data) - len(data[-_BLOCK:]) + len(data[-_BLOCK:].rstrip())
+    while start < size:
+        end = data.find(b"\n", start + _BLOCK, size) + 1 or size
+        codes = np.frombuffer(data, np.uint8, end - start, start)
+        is_quote = codes == ord('"')
+        if data.find(b"\\", start, end) >= 0:
+            escaped = _escaped(codes)
+            is_quote[escaped] = False
+            if _has_half_emoji(codes, escaped):
+                return None
+        ends = np.flatnonzero(is_quote)[1::2] + 1
+        values = ends[codes.take(ends, mode="clip") == ord(":")] + 1
+        firsts = codes.take(values, mode="clip")
+        if (spaced := firsts == ord(" ")).any():
+            firsts = codes.take(values + spaced, mode="clip")
+        texts = int(np.count_nonzero(firsts == ord('"')))
+        if len(ends) != len(values) + texts:
+            return None
+        nulls, lines = (int(np.count_nonzero(x)) for x in (firsts == ord("n"), codes == ord("\n")))
+        counts.update(keys=len(values), texts=texts, nulls=nulls, lines=lines + (end == size))
+        start = end
+    return counts
+
+
+def _escaped(codes: np.ndarray) -> Ints:
+    """The places that follow a backslash, unless that is itself escaped."""
+    slashes = np.flatnonzero(codes[:-1] == ord("\\"))
+    run_starts = np.maximum.accumulate(slashes * (np.diff(slashes, prepend=-2) > 1))
+    return np.compress((slashes - run_starts) % 2 == 0, slashes + 1)
+
+
+def _has_half_emoji(codes: np.ndarray, escaped: Ints) -> bool:
+    """Whether an escape from D800 to DBFF lacks its partner up to DFFF. Polars makes it a NUL."""
+    units = escaped[codes[escaped] == ord("u")]
+    first, second = (codes.take(units + step, mode="clip") | 0x20 for step in (1, 2))
+    is_half = (first == ord("d")) & (second >= ord("8"))
+    is_low = second >= ord("c")
+    return not np.array_equal(units[is_half & ~is_low] + 6, units[is_half & is_low])
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=without_twins, strict=False)
@@ -103,7 +152,7 @@ def _table(data: Any, source: str, wanted: Wanted) -> pl.DataFrame:
         if data and not any(isinstance(value, list | dict) for value in data):
             return from_columns([(value_role, data)])
         return _from_rows(data, source)
-    if is_one_record(data):
+    if _is_one_record(data):
         return _from_rows([data], source)
     values = list(data.values())
     if isinstance(data.get("columns"), list) and isinstance(data.get("data"), list):
@@ -123,6 +172,12 @@ def _table(data: Any, source: str, wanted: Wanted) -> pl.DataFrame:
     if any(isinstance(value, list | dict) for value in values):
         raise _no_table(source)
     return from_columns([("item", list(data)), (value_role, values)])
+
+
+def _is_one_record(data: dict[str, object]) -> bool:
+    """Whether an object is a tool's export of one record, and no wrapper around a table."""
+    lists = [key for key, value in data.items() if isinstance(value, list)]
+    return len(lists) < len(data) and tool_for(data, lists) is not None
 
 
 def _from_nested(data: dict[str, dict[str, Any]], source: str, wanted: Wanted) -> pl.DataFrame:
@@ -166,3 +221,16 @@ def _no_table(source: str) -> CrywolfError:
         f"It is not evident which part of {source} is the table.",
         'Save a list of records, such as [{"item": "a", "score": 0.9}], or one record to a line.',
     )
+
+
+def _write(frame: Frame, path: Path) -> None:
+    if path.suffix.lower() == ".json":
+        collected(frame, path).write_json(path)
+    elif isinstance(frame, pl.DataFrame):
+        frame.write_ndjson(path)
+    else:
+        frame.sink_ndjson(path)
+
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson")
+FORMAT = Format("JSON", _SUFFIXES, _recognises, _read, _SUFFIXES, _write)

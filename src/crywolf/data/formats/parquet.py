@@ -1,4 +1,4 @@
-"""A Parquet file as a `Sheet`. Only the columns that are needed are read."""
+"""Parquet. Only the columns that are needed are read."""
 
 import io
 import json
@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from crywolf.data.formats.format import Format, Frame
 from crywolf.data.frames import unique_names
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Wanted
@@ -14,8 +15,7 @@ from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 
-MARK = b"PAR1"
-
+_MARK = b"PAR1"
 _DAMAGE = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
@@ -42,7 +42,7 @@ def parquet_rows(*files: Path) -> int | None:
     """The number of rows, from the footers alone; None unless the files are sound Parquet."""
     try:
         with files[0].open("rb") as opened:
-            return _rows(_scan(list(files))) if opened.read(4) == MARK else None
+            return _rows(_scan(list(files))) if opened.read(4) == _MARK else None
     except _DAMAGE:
         return None
 
@@ -89,3 +89,21 @@ def pandas_index(file: Path | io.BytesIO) -> Any:
         case {"index_columns": [{"name": _, "start": int(), "stop": int(), "step": int()} as ids]}:
             return ids
     return None
+
+
+def _write(frame: Frame, path: Path) -> None:
+    if isinstance(frame, pl.DataFrame):
+        frame.write_parquet(path)
+    else:
+        frame.sink_parquet(path)
+
+
+FORMAT = Format(
+    "Parquet",
+    (".parquet", ".parq", ".pq"),
+    lambda data: data.startswith(_MARK),
+    lambda file, wanted: read_parquet(io.BytesIO(file.data), file.name, wanted),
+    (".parquet",),
+    _write,
+    is_text=False,
+)

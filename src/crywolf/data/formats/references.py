@@ -6,12 +6,13 @@ from pathlib import PurePath
 
 import polars as pl
 
-from crywolf.data.roles import plain_name
+from crywolf.data.formats.format import File, Format
+from crywolf.data.roles import Wanted, plain_name
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 
-_OPENING = re.compile(r'([^"\r\n]*[\r\n]){0,20}TY  - ')
+_OPENING = re.compile(rb'((?:[^"\r\n]|(?<==)"[\w-]*")*[\r\n]){0,20}TY  - ')
 _TAGS = {
     "title": ("TI", "T1"),
     "abstract": ("AB", "N2"),
@@ -24,18 +25,19 @@ _TAGS = {
 """Each column's tags. The first that a record has is used."""
 
 
-def looks_like_ris(text: str) -> bool:
+def _recognises(data: bytes) -> bool:
     """Whether a record opens the text, after any heading that a database puts above it."""
-    return _OPENING.match(text, endpos=5_000) is not None
+    return _OPENING.match(data, endpos=5_000) is not None
 
 
-def read_ris(text: str, source: str) -> Sheet:
+def _read(file: File, wanted: Wanted) -> Sheet:
     """A row for each reference, whose `text` is its title and its abstract.
 
     Its id is the file's name and its number there, such as `scopus-12`: a DOI may be missing or
     shared by a whole supplement, and the ids of two databases collide.
     """
-    records = _records(re.split(r"\r\n?|\n", text), source)
+    source = file.name
+    records = _records(re.split(r"\r\n?|\n", file.data.decode()), source)
     cells = {name: [_cell(record, name) for record in records] for name in _TAGS}
     numbers, stem = range(1, len(records) + 1), PurePath(source).stem
     frame = pl.DataFrame(cells, dict.fromkeys(_TAGS, pl.String)).select(
@@ -88,3 +90,6 @@ def with_abstracts_joined(sheet: Sheet) -> Sheet:
     both = pl.col(title, abstract).cast(pl.String)
     text = pl.concat_str(both, separator="\n\n", ignore_nulls=True).alias("text")
     return replace(sheet, frame=sheet.frame.with_columns(text).drop(title, abstract))
+
+
+FORMAT = Format("RIS", (".ris",), _recognises, _read)

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import json
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from crywolf import CrywolfError
 from crywolf.data import read_labelled, read_ratings, read_scores, read_table
+from crywolf.tables.exports import read_export
 
 CLEAN = "item,score,label\n007,0.07,1\n7,0.125,0\nZoë,0.5,1\n"
 FRAME = pd.DataFrame({"item": ["007", "7", "Zoë"], "score": [0.07, 0.125, 0.5], "label": [1, 0, 1]})
@@ -257,3 +259,31 @@ def test_a_large_file_is_cut_only_between_rows(tmp_path, monkeypatch):
 def test_a_row_of_spaces_is_empty(tmp_path):
     (tmp_path / "scores.csv").write_text("item,score\na,1\n   \n , \nb,2\n")
     assert read_scores(tmp_path / "scores.csv").account.left_out == {"empty": 2}
+
+
+@pytest.mark.parametrize("number", [1234567890123456789, 1234567890123450, 2**53 + 1])
+@pytest.mark.parametrize("read", [read_scores, read_labelled, read_ratings, read_export])
+def test_a_long_number_in_a_workbook_is_no_id(tmp_path, read, number):
+    header = ["item", "score", "label", "rater"]
+    if read is read_export:
+        header = ["Input.id", "HITId", "Answer.label", "WorkerId"]
+    path = workbook(tmp_path / "a.xlsx", a=[header, ["b", 0.1, 0, "x"], [number, 0.9, 1, "x"]])
+    with pytest.raises(CrywolfError, match=r"row 3 has the id .* lost digits"):
+        read(path)
+
+
+def test_long_ids_that_a_workbook_holds_exactly_are_kept(tmp_path):
+    ids = ["1234567890123456789", "1234567890123457024", 1234567890123456, 1234567890123450]
+    path = workbook(tmp_path / "a.xlsx", a=[["item", "score"], *([each, 2.5e18] for each in ids)])
+    assert read_scores(path).items.to_list() == list(map(str, ids))
+    assert read_scores(path).values.tolist() == [2.5e18] * 4
+
+
+def test_a_zip_is_read_as_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("day=1/a.csv", ROWS)
+        archive.writestr("day=2/a.csv", "Item,Score,Label\nd,high,1\n")
+        archive.writestr("README.txt", "Scores")
+    assert read_table(tmp_path / "a.zip").frame.row(-1) == ("d", "high", "1", "2")
+    with pytest.raises(CrywolfError, match=r"a\.zip, day=2/a\.csv, row 2 has 'high'"):
+        read_labelled(tmp_path / "a.zip")

@@ -7,9 +7,10 @@ import pytest
 
 from crywolf import CrywolfError
 from crywolf.data import read_labelled, read_ratings, read_scores, read_table
+from crywolf.data.formats.json import _by_polars
 from crywolf.metrics.policy import read_policy
 
-from .mutations import dressed, mutated
+from ..mutations import dressed, mutated
 
 IDS = [f"{n:03}" for n in range(6)]
 LABELS = ["spam", "ok", "ok", "spam", "ok", "ok"]
@@ -82,3 +83,27 @@ def test_json_lines_read_the_same_by_either_way(saved, monkeypatch):
 
 def test_half_an_emoji_in_a_name(saved):
     assert read_table(saved('[{"\\ud83d": 1}]')).frame.columns == ["\\ud83d"]
+
+
+VALUES = ['"a"', "null", '"\\\\"', '"\\":"', '":"', '"\\ud83d\\udc3a"', '"\\\\ud83d"', '"null"']
+ODD = ["7", "1.5", "true", '["a", 1]', "[]", '{"b": "c"}', '"\\udc3a"', '"a", "text": "b"', "{}"]
+
+
+@pytest.mark.parametrize("colon", [":", ": ", " : "])
+def test_nulls_and_escapes_in_json_lines_read_the_same_by_either_way(saved, monkeypatch, colon):
+    def read(path, long):
+        monkeypatch.setattr("crywolf.data.formats.json._LONG", long)
+        try:
+            sheet = read_table(path)
+        except CrywolfError as error:
+            return str(error)
+        return sheet.frame.to_dict(as_series=False), list(sheet.rows)
+
+    monkeypatch.setattr("crywolf.data.formats.json._BLOCK", 500)
+    for seed, last in enumerate([*VALUES, *ODD] * 2):
+        values = Random(seed).choices(VALUES if seed % 2 else ["null"], k=150)
+        lines = [f'{{"n"{colon}1,"text"{colon}{value}}}\r\n' for value in [*values, last]]
+        path = saved("".join(lines))
+        assert read(path, 10**9) == read(path, 0), last
+        if last in VALUES and colon != " : ":
+            assert _by_polars(path.read_bytes()) is not None

@@ -1,7 +1,9 @@
 import pytest
 
 import crywolf as cw
-from crywolf.data.formats.references import looks_like_ris, read_ris
+from crywolf.data.formats.format import File
+from crywolf.data.formats.references import FORMAT
+from crywolf.data.roles import Wanted
 
 EXPORT = """Provider: A publisher
 Content: text/plain
@@ -38,8 +40,8 @@ ER  -
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", " \r\n"])
 def test_every_record_keeps_its_title_and_all_of_its_abstract(newline):
     text = EXPORT.replace("\n", newline)
-    assert looks_like_ris(text)
-    sheet = read_ris(text, "exports/scopus.ris")
+    assert FORMAT.recognises(text.encode())
+    sheet = FORMAT.read(File(text.encode(), "exports/scopus.ris"), Wanted({}, ()))
     assert sheet.ids().to_list() == ["scopus-1", "scopus-2", "scopus-3"]
     assert sheet.find("text").to_list() == [
         "Café hours and sleep\n\nFirst paragraph. Second paragraph.",
@@ -60,8 +62,9 @@ def test_every_record_keeps_its_title_and_all_of_its_abstract(newline):
 )
 def test_a_broken_record_is_refused_and_not_dropped(text, message):
     with pytest.raises(cw.CrywolfError, match=message):
-        read_ris(text, "a.ris")
+        FORMAT.read(File(text.encode(), "a.ris"), Wanted({}, ()))
 
 
 def test_a_table_that_quotes_a_record_is_a_table():
-    assert not looks_like_ris(f'item,text\n1,"{EXPORT}"\n')
+    assert not FORMAT.recognises(f'item,text\n1,"{EXPORT}"\n'.encode())
+    assert FORMAT.recognises(f'Content: text/plain; charset="UTF-8"\n{EXPORT}'.encode())

@@ -1,0 +1,113 @@
+"""Text in any encoding as UTF-8, which is what the readers and polars work on."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from crywolf.errors import CrywolfError, listing, option
+
+UTF8 = "utf-8"
+_CHUNK = 1 << 18
+_SAMPLE = 100_000
+_LONG_ASCII = re.compile(rb"([\x01-\x7f]{32})[\x01-\x7f]+([\x01-\x7f]{16})")
+
+
+def encoding_of(file: BinaryIO, name: str, given: str | None) -> str:
+    """The encoding that the user gave; else UTF-8 for valid UTF-8; else chardet's answer.
+
+    >>> from io import BytesIO
+    >>> encoding_of(BytesIO("id,text\\n1,Привет, как дела".encode("cp1251")), "a.csv", None)
+    'cp1251'
+    """
+    if given is not None:
+        return _checked(file, name, given)
+    if _is_utf8(file):
+        return UTF8
+    import chardet  # With its models, it takes longer to load than most files take to read.
+
+    found = chardet.detect(
+        _sample(file),
+        max_bytes=_SAMPLE,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        prefer_superset=True,
+        compat_names=False,
+    )["encoding"]
+    if found is None:
+        raise not_a_table(name)
+    return found
+
+
+def as_utf8(file: BinaryIO, name: str, encoding: str) -> Iterator[bytes]:
+    """The text of `file`, a piece at a time."""
+    decoder, lines = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        for chunk in _chunks(file):
+            text = decoder.decode(chunk)
+            lines += text.count("\n")
+            yield text.encode()
+        yield decoder.decode(b"", final=True).encode()
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            lines += error.object[: error.start].decode(encoding, "replace").count("\n")
+        raise CrywolfError(
+            f"{name}, line {lines:,} is not text in the encoding {encoding}.",
+            f"Name the file's encoding with {option('encoding')}, or save it as UTF-8. If it was "
+            "cut short, save it again.",
+        ) from None
+
+
+def not_a_table(name: str) -> CrywolfError:
+    return CrywolfError(
+        f"{name} holds binary data or a document, not a table.",
+        "Save it as CSV or TSV, Excel, Parquet, JSON or JSON Lines. If it is one of those, name "
+        f"its encoding with {option('encoding')}.",
+    )
+
+
+def _checked(file: BinaryIO, name: str, given: str) -> str:
+    """Most old encodings decode any bytes, and would garble UTF-8 without a word."""
+    try:
+        "a".encode(given)  # Unlike a look-up, this refuses codecs such as base64.
+    except (LookupError, ValueError, TypeError):
+        raise CrywolfError(
+            f"There is no encoding {listing([given])}.",
+            "Give a name such as utf-8, utf-16, cp1252, cp1251, shift_jis or gbk.",
+        ) from None
+    encoding = codecs.lookup(given).name
+    if not encoding.startswith(UTF8) and _is_utf8(file) and not all(map(_is_plain, _chunks(file))):
+        raise CrywolfError(
+            f"{name} is in UTF-8, and not in {given}.",
+            f"Leave out {option('encoding')}, and save any file that needs it as UTF-8.",
+        )
+    return encoding
+
+
+def _sample(file: BinaryIO) -> bytes:
+    """chardet judges by the start of what it gets, so long runs of ASCII are cut short."""
+    sample = b""
+    for chunk in _chunks(file):
+        sample += _LONG_ASCII.sub(rb"\1\2", chunk) if not _is_plain(sample[-1:] + chunk) else b""
+        if len(sample) > _SAMPLE:
+            break
+    return sample
+
+
+def _chunks(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(lambda: file.read(_CHUNK), b"")
+
+
+def _is_plain(data: bytes) -> bool:
+    """UTF-16 spells ASCII with zero bytes."""
+    return data.isascii() and b"\0" not in data
+
+
+def _is_utf8(file: BinaryIO) -> bool:
+    decoder = codecs.getincrementaldecoder(UTF8)()
+    try:
+        return not any("\0" in decoder.decode(chunk) for chunk in _chunks(file)) and (
+            not decoder.decode(b"", final=True)
+        )
+    except UnicodeDecodeError:
+        return False

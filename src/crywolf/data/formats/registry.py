@@ -1,0 +1,25 @@
+"""The formats that crywolf knows."""
+
+from pathlib import PurePath
+
+from crywolf.data.formats import csv, excel, json, parquet, references
+from crywolf.data.formats.format import Format
+
+FORMATS = (
+    parquet.FORMAT,
+    excel.FORMAT,
+    references.FORMAT,
+    json.FORMAT,
+    csv.FORMAT,
+)
+"""The first that recognises a file reads it. CSV takes any text."""
+
+
+def named_format(path: PurePath) -> Format | None:
+    """The format that a file's name suggests.
+
+    >>> named_format(PurePath("scores.TSV")).name
+    'CSV'
+    """
+    suffix = path.suffix.lower()
+    return next((each for each in FORMATS if suffix in each.suffixes), None)
