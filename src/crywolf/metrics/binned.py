@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.data.engines.bins import Bins, stretch_sums
+from crywolf.data.engines.bins import Bins, stretch_sums, weight_classes
 from crywolf.data.engines.checks import WEIGHT
 from crywolf.data.engines.scores import GROUP, LazyScores, Reading, lazy_scores, open_scores
 from crywolf.data.roles import Columns
@@ -14,6 +14,7 @@ from crywolf.metrics.counts import ALL, Counts
 from crywolf.metrics.design import Design, Sums
 from crywolf.results.arrays import Bools, Floats
 from crywolf.stats.intervals import Ratio, Rows
+from crywolf.stats.unseen import GroupSizes, WeightClasses
 
 _NEAR = 4
 _MOST_STRETCHES = 900
@@ -133,8 +134,10 @@ def _summed(scores: LazyScores, thresholds: Floats | None) -> BinnedCounts:
     edges = None
     if thresholds is not None:
         edges = np.unique(np.append(thresholds.astype(float), [-np.inf, scores.span.low]))
-    found = stretch_sums(scores, edges)
-    sums = _Stretches(found, grouped=scores.has(GROUP))
+    found, sizes = stretch_sums(scores, edges)
+    sums = _Stretches(
+        found, weight_classes(scores, float(found["heaviest"].to_numpy().max())), sizes
+    )
     lows, highs = (found[name].to_numpy().astype(scores.span.kind) for name in ("lows", "highs"))
     ends = np.flatnonzero(lows > -np.inf)
     true_alarms, alarms = np.cumsum(sums.hits), np.cumsum(sums.hits + sums.misses)
@@ -146,7 +149,7 @@ def _summed(scores: LazyScores, thresholds: Floats | None) -> BinnedCounts:
         total=float(alarms[-1]),
         items=int(found["items"].sum()),
         positive_items=int(found["positive_items"].sum()),
-        design=Design(sums, ends) if sums.grouped or scores.has(WEIGHT) else None,
+        design=Design(sums, ends, lows[ends]) if sizes or scores.has(WEIGHT) else None,
         highs=highs[ends],
         scores=scores,
     )
@@ -155,16 +158,8 @@ def _summed(scores: LazyScores, thresholds: Floats | None) -> BinnedCounts:
 class _Stretches(Sums):
     """The sums that an engine worked out, each in the column of its name."""
 
-    items: Floats
-    positive_items: Floats
-    heaviest_hit: Floats
-    heaviest_miss: Floats
-
-    def __init__(self, found: pl.DataFrame, *, grouped: bool) -> None:
-        vars(self).update({column.name: column.to_numpy() for column in found}, grouped=grouped)
-
-    def heaviest(self, thinning: float) -> Floats:
-        return np.asarray(np.maximum(self.heaviest_hit, self.heaviest_miss / thinning))
-
-    def sides(self) -> list[tuple[Floats, Floats]]:
-        return [(self.positive_items, self.hits), (self.items - self.positive_items, self.misses)]
+    def __init__(
+        self, found: pl.DataFrame, classes: WeightClasses, sizes: GroupSizes | None
+    ) -> None:
+        vars(self).update({column.name: column.to_numpy() for column in found})
+        self.classes, self.sizes = classes, sizes

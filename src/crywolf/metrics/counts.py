@@ -88,7 +88,10 @@ class Counts:
 
     def ratios_at(self, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
         """Precision, recall and share for the rule `score >= threshold`."""
-        if (row := self.row_at(threshold)) is not None:
+        row = self.row_at(threshold)
+        if self.design and len(self.thresholds):
+            return self.design.ratios_at(row, threshold)
+        if row is not None:
             return self.precision(row), self.recall(row), self.share(row)
         none = Ratio.of_trials(0, 0)
         return none, Ratio.of_trials(0, self.positive_items), Ratio.of_trials(0, self.items)
@@ -129,9 +132,11 @@ def count_weighted(scores: Floats, positive: Floats, weight: Floats, groups: Int
     order, ends = ranking(scores)
     positive, weight = positive[order], weight[order]
     found, seen = np.cumsum(positive), np.cumsum(weight)
-    design = Design(ItemSums(positive, weight, None if groups is None else groups[order]), ends)
+    ranked = scores[order]
+    sums = ItemSums(ranked, positive, weight, None if groups is None else groups[order])
+    design = Design(sums, ends, thresholds := ranked[ends])
     return Counts(
-        scores[order[ends]],
+        thresholds,
         found[ends],
         seen[ends],
         positives=float(found[-1]),

@@ -1,7 +1,6 @@
 """How weights and groups widen the uncertainty at every threshold."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -14,6 +13,7 @@ from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, bounded_mean
+from crywolf.stats.unseen import Gap, GroupSizes, WeightClasses, weight_class
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Work:
         return bounded_mean(sums, totals, span, confidence, self.repeats)
 
 
-class Sums(ABC):
+class Sums:
     """An entry for each item, or each stretch of scores, from the highest score down.
 
     `hits` and `misses` are its positive and negative weight. Take each group's hits so far and its
@@ -116,9 +116,14 @@ class Sums(ABC):
     sums of their products over groups. `hits_by_whole` and `weight_by_whole` are its amounts, each
     times all that its group has. `group_so_far` is the heaviest of its groups, so far; and
     `group_hits` and `group_weight` are the most that they have in all.
+
+    `classes` and `sizes` describe the whole sample. `sizes` is None where there are no groups.
     """
 
-    grouped: bool
+    classes: WeightClasses
+    sizes: GroupSizes | None
+    items: Floats
+    positive_items: Floats
     hits: Floats
     misses: Floats
     hits_hits: Floats
@@ -130,14 +135,6 @@ class Sums(ABC):
     group_hits: Floats
     group_weight: Floats
 
-    @abstractmethod
-    def heaviest(self, thinning: float) -> Floats:
-        """Each entry's heaviest item, with negative weight divided by `thinning`."""
-
-    @abstractmethod
-    def sides(self) -> list[tuple[Floats, Floats]]:
-        """The number of each entry's positive items and their weight; then of its negative ones."""
-
     def work(self, ends: Ints) -> Work:
         """The items, to put prices on."""
         raise CrywolfError(
@@ -146,102 +143,17 @@ class Sums(ABC):
         )
 
 
-class Design:
-    """`ends` is the last of the `sums` at each threshold. Each ratio has an entry for each."""
-
-    def __init__(self, sums: Sums, ends: Ints) -> None:
-        self._sums, self._ends = sums, ends
-
-    def work(self) -> Work:
-        """The items, to put prices on."""
-        return self._sums.work(self._ends)
-
-    @cached_property
-    def precision(self) -> Ratio:
-        sums, at = self._sums, self._ends
-        heaviest_group = np.maximum.accumulate(sums.group_so_far)[at]
-        heaviest_positive = np.maximum.accumulate(sums.heaviest(self.thinning))[at]
-        return Ratio(
-            hits=np.cumsum(sums.hits)[at],
-            misses=np.cumsum(sums.misses)[at],
-            hits_squared=np.cumsum(sums.hits_hits)[at],
-            misses_squared=np.cumsum(sums.misses_misses)[at],
-            hits_by_misses=np.cumsum(sums.hits_misses)[at],
-            unseen_hit=np.maximum(heaviest_group * sums.grouped, heaviest_positive),
-            unseen_miss=np.maximum(heaviest_group, heaviest_positive * self.thinning),
-        )
-
-    @cached_property
-    def recall(self) -> Ratio:
-        sums = self._sums
-        unseen = np.maximum(sums.heaviest(self.thinning), sums.group_hits.max() * sums.grouped)
-        return self._part_above(sums.hits, sums.hits_hits, sums.hits_by_whole, unseen)
-
-    @cached_property
-    def share(self) -> Ratio:
-        sums = self._sums
-        growth = sums.hits_hits + sums.misses_misses + 2 * sums.hits_misses
-        unseen = np.maximum(sums.heaviest(1), sums.group_weight.max() * sums.grouped)
-        return self._part_above(sums.hits + sums.misses, growth, sums.weight_by_whole, unseen)
-
-    @cached_property
-    def prevalence(self) -> Ratio:
-        sums = self._sums
-        parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
-        a, b, aa, bb, ab = (np.asarray(part.sum()) for part in parts)
-        heaviest = np.asarray(sums.group_weight.max())
-        return Ratio(a, b, aa, bb, ab, heaviest, heaviest)
-
-    def _part_above(
-        self, amount: Floats, growth: Floats, by_whole: Floats, unseen: Floats
-    ) -> Ratio:
-        """The part of `amount` at or above each row. `unseen` is what each entry might have had."""
-        at = self._ends
-        above_squared = np.cumsum(growth)[at]
-        # With nothing below a threshold, an unseen miss is as heavy as the lowest item.
-        next_entry = np.minimum(at + 1, len(amount) - 1)
-        return Ratio(
-            hits=np.cumsum(amount)[at],
-            misses=_from_the_end(amount)[at + 1],
-            hits_squared=above_squared,
-            misses_squared=_from_the_end(2 * by_whole - growth)[at + 1],
-            hits_by_misses=np.maximum(np.cumsum(by_whole)[at] - above_squared, 0),
-            unseen_hit=np.maximum.accumulate(unseen)[at],
-            unseen_miss=np.maximum.accumulate(unseen[::-1])[::-1][next_entry],
-        )
-
-    @cached_property
-    def thinning(self) -> float:
-        """How much more a negative weighs than a positive of about the same score.
-
-        It is 100 where one negative in 100 was kept, and 1 where weights follow only the score.
-        Each row of positives is paired with the negatives of that row or the nearest one below.
-        """
-        if not len(self._ends):
-            return 1.0
-        starts, stop = np.append(0, self._ends[:-1] + 1), self._ends[-1] + 1
-        means, rows = [], []
-        for side in self._sums.sides():
-            number, weight = (np.add.reduceat(each[:stop], starts) for each in side)
-            rows.append(np.flatnonzero(number))
-            means.append(weight[rows[-1]] / number[rows[-1]])
-        if not len(rows[0]) or not len(rows[1]):
-            return 1.0
-        nearest = np.minimum(np.searchsorted(rows[1], rows[0]), len(rows[1]) - 1)
-        return float(np.median(means[1][nearest] / means[0]))
-
-
-def _from_the_end(amount: Floats) -> Floats:
-    """The sum from each entry to the last, with a zero for "past the end"."""
-    return np.append(np.cumsum(amount[::-1])[::-1], 0.0)
-
-
 class ItemSums(Sums):
     """Items from the highest score down. `positive` is the part of each `weight` that is so."""
 
-    def __init__(self, positive: Floats, weight: Floats, groups: Ints | None) -> None:
+    def __init__(
+        self, scores: Floats, positive: Floats, weight: Floats, groups: Ints | None
+    ) -> None:
         self._weight, self._grouping = weight, (grouping := Grouping(groups))
-        self.grouped, self.hits, self.misses = groups is not None, positive, weight - positive
+        self.hits, self.misses = positive, weight - positive
+        self.items, self.positive_items = np.broadcast_to(1.0, len(weight)), positive / weight
+        self.classes = WeightClasses.of(scores, self.hits > self.misses, weight)
+        self.sizes = None if groups is None else GroupSizes.of(groups, weight)
         hits, misses = grouping.running(self.hits), grouping.running(self.misses)
         self.hits_hits, self.misses_misses = hits.growth(hits), misses.growth(misses)
         self.hits_misses, self.group_so_far = hits.growth(misses), hits.so_far + misses.so_far
@@ -251,15 +163,131 @@ class ItemSums(Sums):
         self.hits_by_whole = positive * self.group_hits
         self.weight_by_whole = weight * self.group_weight
 
-    def heaviest(self, thinning: float) -> Floats:
-        return self.hits + self.misses / thinning
-
-    def sides(self) -> list[tuple[Floats, Floats]]:
-        positive = np.greater(self.hits, self.misses)
-        return [(side.astype(float), self._weight * side) for side in (positive, ~positive)]
-
     def work(self, ends: Ints) -> Work:
         return Work(self.hits, self._weight, ends, self._grouping)
+
+
+class Design:
+    """`ends` is the last of the `sums` at each of the `thresholds`. Each ratio has as many."""
+
+    def __init__(self, sums: Sums, ends: Ints, thresholds: Floats) -> None:
+        self._sums, self._ends, self._thresholds = sums, ends, thresholds
+
+    def work(self) -> Work:
+        """The items, to put prices on."""
+        return self._sums.work(self._ends)
+
+    @cached_property
+    def precision(self) -> Ratio:
+        sums = self._sums
+        parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
+        a, b, aa, bb, ab = map(self._so_far, parts)
+        up, down = (self._unseen_alarm(side) for side in self._ceilings(self._thresholds))
+        return Ratio(a, b, aa, bb, ab, up, down)
+
+    @cached_property
+    def recall(self) -> Ratio:
+        sums = self._sums
+        unseen = self._unseen_positive(self._ceilings(self._thresholds)[0])
+        anywhere = self._unseen_positive(self._ceilings(-np.inf)[0])
+        return self._part_above(sums.hits, sums.hits_hits, sums.hits_by_whole, unseen, anywhere)
+
+    @cached_property
+    def share(self) -> Ratio:
+        sums = self._sums
+        unseen = self._unseen_item(np.maximum(*self._ceilings(self._thresholds)))
+        amount, anywhere = sums.hits + sums.misses, self.prevalence.unseen_miss
+        return self._part_above(amount, self._growth, sums.weight_by_whole, unseen, anywhere)
+
+    @cached_property
+    def prevalence(self) -> Ratio:
+        sums = self._sums
+        parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
+        a, b, aa, bb, ab = (np.asarray(part.sum()) for part in parts)
+        heaviest = self._unseen_item(np.maximum(*self._ceilings(-np.inf)))
+        return Ratio(a, b, aa, bb, ab, heaviest, heaviest)
+
+    def ratios_at(self, row: int | None, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
+        """Precision, recall and share for a fixed `threshold`, whose last alarm is at `row`."""
+        if row is None:
+            return Ratio.of_trials(0, 0), _none_of(self.recall[0]), _none_of(self.share[0])
+        weights = np.diff(self.precision.hits + self.precision.misses, prepend=0)
+        rounded = min(threshold, float(self._thresholds[row]))  # As float32 scores compare it.
+        gap = self._sums.classes.gap(rounded, self._thresholds, weights)[1]
+        either = replace(gap, hit=np.maximum(gap.hit, gap.miss))
+        return (
+            gap.widen(self.precision[row], misses_are_alarms=True),
+            gap.widen(self.recall[row], misses_are_alarms=False),
+            either.widen(self.share[row], misses_are_alarms=False),
+        )
+
+    def assumptions(self) -> list[str]:
+        """What was read into the weights. No sample can prove it, so a result should say it."""
+        if (reading := self._sums.classes.reading) is None:
+            return []
+        return [
+            f"The weights follow {reading}, so the sample is taken to have been drawn that way. If "
+            "another rule chose the lighter items, heavy errors may have gone unseen."
+        ]
+
+    def _ceilings(self, thresholds: Floats | float) -> list[Floats]:
+        return [self._sums.classes.ceiling(thresholds, positive=side) for side in (True, False)]
+
+    def _unseen_alarm(self, weight: Floats) -> Floats:
+        if (sums := self._sums).sizes is None:
+            return weight
+        items, squares, by_whole = map(
+            self._so_far, (sums.items, self._growth, sums.weight_by_whole)
+        )
+        seen = np.maximum.accumulate(sums.group_so_far)[self._ends]
+        return np.maximum(seen, sums.sizes.unseen(weight, items, squares, by_whole))
+
+    def _unseen_positive(self, weight: Floats) -> Floats:
+        if (sums := self._sums).sizes is None:
+            return weight
+        items, squares = sums.positive_items.sum(), sums.hits_hits.sum()
+        unseen = sums.sizes.unseen(weight, items, squares, squares + sums.hits_misses.sum())
+        return np.asarray(np.maximum(sums.group_hits.max(), unseen))
+
+    def _unseen_item(self, weight: Floats) -> Floats:
+        if (sizes := self._sums.sizes) is None:
+            return weight
+        return np.maximum(sizes.heaviest, sizes.unseen(weight, self._sums.items.sum(), 1, 1))
+
+    @property
+    def _growth(self) -> Floats:
+        """What each entry adds to the sum over groups of the square of their weight so far."""
+        return self._sums.hits_hits + self._sums.misses_misses + 2 * self._sums.hits_misses
+
+    def _so_far(self, amount: Floats) -> Floats:
+        return np.cumsum(amount)[self._ends]
+
+    def _part_above(
+        self, amount: Floats, growth: Floats, by_whole: Floats, above: Floats, below: Floats
+    ) -> Ratio:
+        """The part of `amount` at or above each row, with an unseen unit `above` and `below`."""
+        above_squared = self._so_far(growth)
+        return Ratio(
+            hits=self._so_far(amount),
+            misses=_from_the_end(amount)[self._ends + 1],
+            hits_squared=above_squared,
+            misses_squared=_from_the_end(2 * by_whole - growth)[self._ends + 1],
+            hits_by_misses=np.maximum(self._so_far(by_whole) - above_squared, 0),
+            unseen_hit=above,
+            unseen_miss=below,
+        )
+
+
+def _from_the_end(amount: Floats) -> Floats:
+    """The sum from each entry to the last, with a zero for "past the end"."""
+    return np.append(np.cumsum(amount[::-1])[::-1], 0.0)
+
+
+def _none_of(ratio: Ratio) -> Ratio:
+    """The same whole, with every hit a miss."""
+    zero, whole = np.zeros(()), ratio.hits + ratio.misses
+    squares = ratio.hits_squared + ratio.misses_squared + 2 * ratio.hits_by_misses
+    return Ratio(zero, whole, zero, squares, zero, ratio.unseen_hit, ratio.unseen_miss)
 
 
 @dataclass(frozen=True)
@@ -275,7 +303,8 @@ class Parts:
     def of(cls, scores: LabelledScores, threshold: float | None, part: Ints, parts: int) -> Self:
         """Measure `threshold` on the items of each `part`, a code below `parts`."""
         with np.errstate(over="ignore"):
-            acts = scores.values >= scores.values.dtype.type(1 if threshold is None else threshold)
+            cut = scores.values.dtype.type(1 if threshold is None else threshold)
+        acts = scores.values >= cut
         labels, alarms = (np.bincount(each, minlength=parts) for each in (part, part[acts]))
         hit = acts & scores.is_positive
         if scores.weights is None and scores.groups is None:
@@ -288,28 +317,62 @@ class Parts:
         weight = np.ones(len(part)) if scores.weights is None else scores.weights
         units = np.arange(len(part)) if scores.groups is None else scores.groups
         keys, unit = np.unique(units.astype(np.int64) * parts + part, return_inverse=True)
-        order, ends = ranking(scores.values)
-        design = Design(ItemSums((weight * scores.is_positive)[order], weight[order], None), ends)
-        as_positive = np.where(scores.is_positive, weight, weight / design.thinning)
+        sizes = None if scores.groups is None else GroupSizes.of(unit, weight)
+        whole = totals(unit, weight)
 
-        def ratio(counted: Bools, unseen_hit: Floats, unseen_miss: Floats) -> Ratio:
+        def by_part(amount: Floats) -> Floats:
+            return totals(keys % parts, amount, parts)
+
+        def ratio(counted: Bools, *unseen: Floats) -> Ratio:
             hits, misses = totals(unit, weight * hit), totals(unit, weight * (counted & ~hit))
-            sums = (hits, misses, hits**2, misses**2, hits * misses)
-            a, b, aa, bb, ab = (totals(keys % parts, each, parts) for each in sums)
-            group = _largest(keys % parts, hits + misses, parts) * (scores.groups is not None)
-            up, down = (
-                np.maximum(group, _largest(part, x, parts)) for x in (unseen_hit, unseen_miss)
-            )
-            return Ratio(a, b, aa, bb, ab, up, down)
+            a, b, aa, bb, ab = map(by_part, (hits, misses, hits**2, misses**2, hits * misses))
+            if sizes is not None:
+                seen = _largest(keys % parts, hits + misses, parts)
+                sums = totals(part, counted * 1.0, parts), aa + bb + 2 * ab
+                by_whole = by_part((hits + misses) * whole)
+                unseen = tuple(np.maximum(seen, sizes.unseen(x, *sums, by_whole)) for x in unseen)
+            return Ratio(a, b, aa, bb, ab, unseen[0], unseen[1])
 
-        precision = ratio(acts, as_positive * acts, as_positive * design.thinning * acts)
+        real, false, missed, *gaps = _unseen_by_part(scores, weight, float(cut), part, parts)
         return cls(
-            labels, alarms, precision, ratio(scores.is_positive, as_positive * acts, as_positive)
+            labels,
+            alarms,
+            Gap(*gaps).widen(ratio(acts, real, false), misses_are_alarms=True),
+            Gap(*gaps).widen(ratio(scores.is_positive, real, missed), misses_are_alarms=False),
         )
 
     def floored(self, goal: Goal) -> list[tuple[Ratio, float]]:
         """The ratio for each of the goal's floors, with that floor."""
         return [(getattr(self, name), floor) for name, floor in goal.floors().items()]
+
+
+def _unseen_by_part(
+    scores: LabelledScores, weight: Floats, threshold: float, part: Ints, parts: int
+) -> Floats:
+    """For each part: an unseen real alarm's, false alarm's and miss's weight, then its `Gap`."""
+    family = _families(weight, part, parts)
+    found, order = np.ones((6, family.max() + 1)), rising_order(family[part])
+    for items in np.split(order, np.flatnonzero(np.diff(family[part][order])) + 1):
+        classes = WeightClasses.of(scores.values[items], scores.is_positive[items], weight[items])
+        lowest, gap = classes.gap(threshold, scores.values[items], weight[items])
+        real, missed = classes.ceiling([lowest, -np.inf], positive=True)
+        false = classes.ceiling(lowest, positive=False)
+        found[:, family[part[items[0]]]] = real, false, missed, gap.weight, gap.hit, gap.miss
+    return found[:, family]
+
+
+def _families(weight: Floats, part: Ints, parts: int) -> Ints:
+    """A code for parts that are linked by the weights that they share, and so by one design.
+
+    A part may lack its family's heavy items by chance. One that shares no weight was sampled apart.
+    """
+    from scipy.sparse import coo_array, csgraph  # It adds to the start of every command.
+
+    kinds = weight_class(weight)
+    number = int(kinds.max()) + 1
+    kind, holder = np.divmod(np.unique(kinds * parts + part), parts)
+    graph = coo_array((np.ones(len(kind)), (holder, parts + kind)), shape=(parts + number,) * 2)
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1][:parts])
 
 
 def _largest(codes: Ints, values: Floats, size: int) -> Floats:

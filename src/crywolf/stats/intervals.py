@@ -92,7 +92,7 @@ class Ratio:
             )
             size = np.where(spread > 0, share * (1 - share) * total**2 / spread, 1.0)
         hits = np.where(self.hits > 0, size * share, 0.0)
-        return hits, size - hits - 1
+        return hits, np.maximum(size - hits - 1, 0)
 
     def p_value(self, floor: float) -> Floats:
         """The chance of evidence this good if the share were no higher than `floor`."""

@@ -16,6 +16,7 @@ from crywolf.data.engines.checks import POSITIVE, WEIGHT
 from crywolf.data.engines.engine import Frame, Query
 from crywolf.data.engines.scores import GROUP, SCORE, LazyScores
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.unseen import CLASSES_PER_DOUBLING, GroupSizes, WeightClasses
 
 MOST_BINS = 50_000
 _ODDS_RANGE = 40.0
@@ -134,16 +135,17 @@ def _columns(found: pl.DataFrame) -> dict[str, Any]:
 
 
 _ADDED = ("items", "positive_items", "hits", "misses")
-_HEAVIEST = ("heaviest_hit", "heaviest_miss")
 _GROWTHS = ("hits_hits", "misses_misses", "hits_misses", "hits_by_whole", "weight_by_whole")
 _GROUPS = ("group_so_far", "group_hits", "group_weight")
 
 
-def stretch_sums(scores: LazyScores, edges: Floats | None) -> pl.DataFrame:
-    """A row for each stretch of scores from one of the rising `edges` up, the highest first.
+def stretch_sums(
+    scores: LazyScores, edges: Floats | None
+) -> tuple[pl.DataFrame, GroupSizes | None]:
+    """A row for each stretch of scores from one of the rising `edges` up, and any groups' sizes.
 
-    With no edges each score is a stretch. `lows` and `highs` are its real scores; the other
-    columns are explained in `metrics.design.Sums`.
+    With no edges each score is a stretch. The highest comes first. `lows` and `highs` are its real
+    scores and `heaviest` is an item's weight; `metrics.design.Sums` explains the other columns.
     """
     engine, frame = scores.engine, scores.frame
     if edges is None:
@@ -151,7 +153,6 @@ def stretch_sums(scores: LazyScores, edges: Floats | None) -> pl.DataFrame:
     else:
         frame = engine.with_steps(frame, SCORE, edges, {"place": -edges})
     weight = nw.col(WEIGHT) if scores.has(WEIGHT) else nw.lit(1.0, nw.Float64)
-    hit, miss = weight * nw.col(POSITIVE), weight * (1 - nw.col(POSITIVE))
     cells = frame.select(
         "place",
         *([GROUP] if scores.has(GROUP) else []),
@@ -159,29 +160,52 @@ def stretch_sums(scores: LazyScores, edges: Floats | None) -> pl.DataFrame:
         highs=SCORE,
         items=nw.lit(1, nw.Int64),
         positive_items=POSITIVE,
-        **dict(zip(("hits", "misses", *_HEAVIEST), (hit, miss, hit, miss), strict=True)),
+        heaviest=weight,
+        hits=weight * nw.col(POSITIVE),
+        misses=weight * (1 - nw.col(POSITIVE)),
     )
     if scores.has(GROUP):
         alone = nw.col(GROUP).is_null()
         grouped = engine.by_key(cells.filter(~alone), GROUP, scores.account.used, _of_groups)
-        parts = [_of_items(cells.filter(alone)), _totals(grouped, ["place"], whole=True)]
+        parts = [_of_items(cells.filter(alone)), _totals(grouped, ["place", "size"], whole=True)]
     else:
         parts = [_of_items(cells)]
     found = pl.concat(engine.collect(part).cast(pl.Float64) for part in parts)
     joined = _totals(nw.from_native(found.lazy()), ["place"], whole=True).collect().to_polars()
     if joined["items"].sum() != scores.account.used:
         raise scores.changed()
-    return joined.sort("place")
+    if not scores.has(GROUP):
+        return joined.sort("place"), None
+    by_size = found.group_by("size").agg(pl.col("items").sum()).sort("size", descending=True)
+    sizes, items = by_size.to_numpy().T
+    return joined.sort("place"), GroupSizes(
+        sizes, items / sizes, joined["group_weight"].to_numpy().max()
+    )
+
+
+def weight_classes(scores: LazyScores, heaviest: float) -> WeightClasses:
+    """As `WeightClasses.of` finds them in memory, given the `heaviest` weight."""
+    if not scores.has(WEIGHT):
+        return WeightClasses.of(np.zeros(2), np.array([True, False]), np.ones(2))
+    weight, score = nw.col(WEIGHT), nw.when(nw.col(SCORE) > -np.inf).then(nw.col(SCORE))
+    kind = ((heaviest / weight).log(2) * CLASSES_PER_DOUBLING + 0.5).floor()
+    items = scores.frame.select(POSITIVE, kind=kind, weights=weight, lows=score, highs=score)
+    extremes = nw.col("weights", "highs").max(), nw.col("lows").min()
+    found = scores.engine.collect(items.group_by(POSITIVE, "kind").agg(*extremes))
+    lows, highs = found["lows"].fill_null(np.inf), found["highs"].fill_null(-np.inf)
+    columns = found[POSITIVE].cast(pl.Boolean), found["weights"], lows, highs
+    return WeightClasses(*(each.to_numpy() for each in columns))
 
 
 def _of_items(cells: Frame) -> Frame:
     """Where each item is a group of its own."""
-    own = {"hits_so_far": "hits", "misses_so_far": "misses"}
+    own = {"hits_so_far": "hits", "misses_so_far": "misses", "size": "items"}
     return _growths(cells.with_columns(**own, group_hits="hits", group_misses="misses"))
 
 
 def _of_groups(items: Frame) -> Frame:
     cells = _totals(items, ["place", GROUP], whole=False)
+    cells = cells.with_columns(size=nw.col("items").sum().over(GROUP))
     for side in ("hits", "misses"):
         cells = cells.with_columns(
             nw.col(side).cum_sum().over(GROUP, order_by="place").alias(f"{side}_so_far"),
@@ -203,14 +227,12 @@ def _growths(cells: Frame) -> Frame:
         group_so_far=hits_so_far + misses_so_far,
         group_weight=whole,
     )
-    return _totals(grown, ["place"], whole=True)
+    return _totals(grown, ["place", "size"], whole=True)
 
 
 def _totals(frame: Frame, keys: list[str], *, whole: bool) -> Frame:
     """`whole` takes in the columns that `_growths` adds."""
-    added, largest = (
-        ((*_ADDED, *_GROWTHS), (*_HEAVIEST, *_GROUPS)) if whole else (_ADDED, _HEAVIEST)
-    )
+    added, largest = ((*_ADDED, *_GROWTHS), _GROUPS) if whole else (_ADDED, ())
     return frame.group_by(keys).agg(
-        nw.col("lows").min(), nw.col("highs", *largest).max(), nw.col(added).sum()
+        nw.col("lows").min(), nw.col("highs", "heaviest", *largest).max(), nw.col(added).sum()
     )

@@ -1,0 +1,372 @@
+"""Promises under weights and groups: python -m benchmarks.designs [RUNS]
+
+Every way of sampling is laid over a population whose truth it leaves as it is, so each can be
+tried on simulated populations and on public pools alike. The strata and groups are simulated, and
+most put the model's errors where the sample is thinnest.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr, ndtri
+
+import crywolf as cw
+from benchmarks import sampling
+from crywolf.simulate.populations import Population, population
+
+ALARMS, MOST_ITEMS = 200, 4000
+"""A sample holds about so many alarms, unless that would take more items than this."""
+HAIR = 1e-6
+ROOM = 0.15
+"""For power, floors lie so far under the truth."""
+
+
+class Cells:
+    """A population as cells of one score and label. `cut` gives as many alarms as positives."""
+
+    def __init__(self, source, cut=None):
+        size = len(source.scores)
+        self.source, self.cut = source, cut or source.scores[int(size * source.prevalence)]
+        mass = np.append(source.chances, 1 - source.chances) / size
+        kept = np.flatnonzero(mass)
+        self.mass, self.label, self.score = mass[kept], kept < size, source.scores[kept % size]
+        above = np.searchsorted(-source.scores, -self.score)
+        self.depth = (above + 0.5) / size / source.share(self.cut)  # 1 at the cut
+        self.alarm = self.score >= self.cut
+        self.wrong = self.alarm != self.label
+        self.truth = {name: getattr(source, name)(self.cut) for name in ("precision", "recall")}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A `part` of each cell, drawn at a `rate` in groups of `size`: copies, or else independent.
+
+    The number drawn is left to chance, unless it is `fixed` as a stratum's is.
+    """
+
+    part: object = 1.0
+    rate: object = 1.0
+    size: int = 1
+    copies: bool = True
+    fixed: bool = False
+
+
+class Sampler:
+    def __init__(self, cells, design):
+        self.cells, self._kinds = cells, design(cells)
+        self._drawn = [np.cumsum(cells.mass * kind.part * kind.rate) for kind in self._kinds]
+
+    @cached_property
+    def _scale(self):
+        """Groups are drawn as if they were single items, as far as the limit on items allows."""
+        alarms = sum(
+            np.sum(self.cells.mass * k.part * k.rate * self.cells.alarm) / k.size**k.copies
+            for k in self._kinds
+        )
+        return min(ALARMS / alarms, MOST_ITEMS / sum(drawn[-1] for drawn in self._drawn))
+
+    def __call__(self, rng):
+        picks, weights, sizes = [], [], []
+        for kind, drawn in zip(self._kinds, self._drawn, strict=True):
+            expected = self._scale * drawn[-1] / kind.size
+            groups = max(round(expected), 1) if kind.fixed else rng.poisson(expected)
+            spots = rng.random(groups if kind.copies else groups * kind.size) * drawn[-1]
+            picks.append(np.searchsorted(drawn, spots).repeat(kind.size**kind.copies))
+            rate = kind.rate * (groups / expected if kind.fixed else 1)
+            weights.append(1 / np.broadcast_to(rate, drawn.shape)[picks[-1]])
+            sizes += [kind.size] * groups
+        picks, weights = np.concatenate(picks), np.concatenate(weights)
+        sample = {"y_true": self.cells.label[picks], "y_score": self.cells.score[picks]}
+        if any(np.any(kind.rate != 1.0) for kind in self._kinds):
+            sample["sample_weight"] = weights
+        if any(kind.size > 1 for kind in self._kinds):
+            sample["groups"] = np.repeat(np.arange(len(sizes)), sizes)
+        return sample
+
+
+def strata(light, rate):
+    return [Kind(light, fixed=True), Kind(1 - light, rate, fixed=True)]
+
+
+def shared_out(parts, **columns):
+    """A kind for each of `parts`, scaled to add up to every cell."""
+    total = sum(parts)
+    return [
+        Kind(part / total, **{name: values[place] for name, values in columns.items()})
+        for place, part in enumerate(parts)
+    ]
+
+
+def crossed(first, second):
+    return lambda cells: [
+        Kind(a.part * b.part, a.rate * b.rate, max(a.size, b.size), a.copies and b.copies)
+        for a in first(cells)
+        for b in second(cells)
+    ]
+
+
+def score_bands(cells):
+    return [Kind(rate=np.select([cells.depth < 1.5, cells.depth < 5], [1, 0.2], 0.02))]
+
+
+def alarms_and_the_rest(cells):
+    return strata(cells.alarm * 1.0, 0.02)
+
+
+def smooth_in_score(cells):
+    return [Kind(rate=1 / (1 + cells.depth))]
+
+
+def bands_above_the_threshold(cells):
+    """The threshold reaches a little way into the thin stratum."""
+    return [Kind(rate=np.where(cells.depth < 0.85, 1, 0.02))]
+
+
+def thinned_negatives(cells):
+    return [Kind(rate=np.where(cells.label, 1, 0.1))]
+
+
+def old_rule(cells, rate=0.02):
+    """It flags most real alarms, few of the model's errors, and some other items."""
+    others = min(cells.source.share(cells.cut), 0.5)
+    flagged = np.where(cells.alarm, np.where(cells.label, 0.97, 0.3), cells.label * 0.3)
+    return strata(np.where(cells.alarm | cells.label, flagged, others), rate)
+
+
+def old_rule_with_few_others(cells):
+    return old_rule(cells, rate=0.002)
+
+
+def old_model(cells, noise=0.15):
+    """A noisy copy of the score, so that the weights nearly follow it."""
+    share = cells.source.share(cells.cut)
+    lead = ndtri(share) - ndtri(np.minimum(cells.depth * share, 1 - HAIR))
+    return strata(ndtr(lead / noise - cells.wrong * np.where(cells.alarm, 1, -1) * 0.5), 0.02)
+
+
+def nearly_the_same_model(cells):
+    return old_model(cells, noise=0.03)
+
+
+def languages(cells):
+    """Three of them. The model errs most in the one that is sampled least."""
+    parts = [np.where(cells.wrong, *each) for each in ((0.1, 0.45), (0.2, 0.45), (0.7, 0.1))]
+    return shared_out(parts, rate=[1, 0.4, 0.05])
+
+
+def months(cells):
+    """Each older month is sampled less, and has more errors."""
+    age = np.arange(12)
+    return shared_out([np.where(cells.wrong, 1.25, 0.8) ** each for each in age], rate=0.7**age)
+
+
+def propensities(cells):
+    """Log-normal weights of many values, with the errors among the heaviest."""
+    z = np.linspace(-2.5, 3.5, 25)
+    return shared_out([np.exp(-((x - 1.5 * cells.wrong) ** 2) / 2) for x in z], rate=np.exp(-z))
+
+
+def plain_groups(cells):
+    sizes = np.arange(1, 25)
+    return shared_out(list(sizes * 0.6**sizes), size=sizes)
+
+
+def authors(cells):
+    """Large groups whose items have nothing in common."""
+    return [Kind(size=20, copies=False)]
+
+
+def heavy_tailed_groups(cells, tilt=0.0):
+    """Pareto sizes, with a tail index of 1.5."""
+    sizes = np.unique(np.geomspace(1, 500, 18).round().astype(int))
+    return shared_out([size ** (tilt * cells.wrong - 0.5) for size in sizes], size=sizes)
+
+
+def large_groups_err(cells):
+    return heavy_tailed_groups(cells, tilt=0.7)
+
+
+def campaigns(cells):
+    """Single items, and floods of 40 copies that hold most of the errors."""
+    return shared_out(
+        [np.where(cells.wrong, 0.3, 0.9), np.where(cells.wrong, 0.7, 0.1)], size=[1, 40]
+    )
+
+
+def few_groups(cells):
+    """About ten sources of unrelated items, of which one or two hold most of the errors."""
+    size = int(min(ALARMS / cells.source.share(cells.cut), MOST_ITEMS) / 10)
+    bad = np.where(cells.wrong, 0.6, 0.1)
+    return [Kind(part, size=size, copies=False) for part in (bad, 1 - bad)]
+
+
+def rule_inside_the_alarms(cells):
+    """It flags only alarms, so a sample often looks just like `alarms_and_the_rest`."""
+    return strata(cells.alarm * np.where(cells.label, 0.99, 0.3), 0.02)
+
+
+def confirmed_positives(cells):
+    """Only positives are flagged, so a sample often looks just like `thinned_negatives`."""
+    return strata(cells.label * np.where(cells.alarm, 0.99, 0.3), 0.02)
+
+
+DESIGNS = {
+    "Score bands": score_bands,
+    "Alarms and the rest": alarms_and_the_rest,
+    "Smooth in the score": smooth_in_score,
+    "Negatives thinned": thinned_negatives,
+    "Plain groups": plain_groups,
+    "Authors": authors,
+    "Score bands, negatives thinned": crossed(score_bands, thinned_negatives),
+    "Score bands, groups": crossed(score_bands, plain_groups),
+    "Bands above the threshold": bands_above_the_threshold,
+    "Old rule": old_rule,
+    "Old rule, few others": old_rule_with_few_others,
+    "Old model": old_model,
+    "Nearly the same model": nearly_the_same_model,
+    "Languages": languages,
+    "Months": months,
+    "Propensities": propensities,
+    "Score bands, languages": crossed(score_bands, languages),
+    "Languages, negatives thinned": crossed(languages, thinned_negatives),
+    "Old rule, negatives thinned": crossed(old_rule, thinned_negatives),
+    "Old rule, groups": crossed(old_rule, plain_groups),
+    "Heavy-tailed groups": heavy_tailed_groups,
+    "Large groups err more": large_groups_err,
+    "Campaigns": campaigns,
+    "Few groups": few_groups,
+}
+LOOKALIKES = {
+    "Rule inside the alarms": rule_inside_the_alarms,
+    "Confirmed positives": confirmed_positives,
+}
+"""No sample can tell these from designs by score or by label."""
+
+
+def yes_or_no(source):
+    return Cells(Population(source.scores >= Cells(source).cut, source.chances), cut=0.5)
+
+
+def simulated(*shapes):
+    return {shape: Cells(population(shape, size=20_000)) for shape in shapes}
+
+
+def tuning():
+    """The populations on which constants were chosen. No quoted figure comes from them."""
+    pools, place = sampling.pools(), np.linspace(0, 1, 20_000)
+    return {
+        **simulated("smooth", "cliff"),
+        "mostly alarms": Cells(Population(place, 0.6 + 0.35 * place)),
+        "smooth, yes or no": yes_or_no(population("smooth", size=20_000)),
+        **{name: Cells(pools[name]) for name in ("page_blocks", "supg_ontonotes")},
+    }
+
+
+def held_out():
+    pools = sampling.pools()
+    return {
+        **simulated("two_humps", "bad_top", "plateau"),
+        "two_humps, 11 grades": Cells(population("two_humps", size=20_000, levels=11)),
+        "sms_spam, yes or no": yes_or_no(pools["sms_spam"]),
+        **{
+            name: Cells(pools[name])
+            for name in ("sms_spam", "supg_tacred", "mammography", "campaign", "wilt")
+        },
+    }
+
+
+def _keeps(source, threshold, goal):
+    return threshold is None or all(getattr(source, n)(threshold) >= x for n, x in goal.items())
+
+
+@sampling.without_advice()
+def trial(cells, design, runs, *, seed=0):
+    """Count wrong verdicts with the truth a hair from each floor, and power with room to spare."""
+    draw, rng, tally = Sampler(cells, design), np.random.default_rng(seed), Counter(runs=runs)
+    for _ in range(runs):
+        sample = draw(rng)
+        for name, truth in cells.truth.items():
+            goal = {name: min(truth + HAIR, 1 - HAIR)}
+            checked = cw.check(**sample, threshold=cells.cut, **goal)
+            estimate = getattr(checked, name)
+            tally[f"check {name}"] += checked.verdict == "met"
+            tally[f"outside {name}"] += estimate.value is not None and not (
+                estimate.low <= truth <= estimate.high
+            )
+            chosen = cw.threshold(**sample, **goal).threshold
+            tally[f"threshold {name}"] += not _keeps(cells.source, chosen, goal)
+            easy = {name: round(max(truth - ROOM, truth / 2), 2)}
+            tally[f"met {name}"] += cw.check(**sample, threshold=cells.cut, **easy).verdict == "met"
+            if name == "precision" and (found := cw.threshold(**sample, **easy).threshold):
+                tally["recall kept"] += cells.source.recall(found)
+    return tally
+
+
+WRONG = [f"{call} {name}" for call in ("check", "threshold") for name in ("precision", "recall")]
+OUTSIDE = ["outside precision", "outside recall"]
+
+
+def table(populations, designs, runs):
+    for name, design in designs.items():
+        tallies = [trial(cells, design, runs) for cells in populations.values()]
+        total = sum(tallies, Counter())
+        mean = {key: value / total["runs"] for key, value in total.items()}
+        yield (
+            name,
+            *(f"{mean.get(key, 0):.1%}" for key in WRONG),
+            f"{max(each[key] for each in tallies for key in WRONG) / runs:.0%}",
+            *(f"{1 - mean.get(key, 0):.1%}" for key in OUTSIDE),
+            *(f"{mean.get(f'met {measure}', 0):.0%}" for measure in ("precision", "recall")),
+            f"{mean.get('recall kept', 0):.2f}",
+        )
+
+
+def as_table(sample, **more):
+    names = {"y_true": "label", "y_score": "score", "sample_weight": "weight", "groups": "group"}
+    return pl.DataFrame({names[key]: values for key, values in sample.items()} | more)
+
+
+def in_periods(draw, rng, periods):
+    """Fresh samples end to end. No group spans two of them."""
+    tables = [as_table(draw(rng)).with_columns(period=number) for number in range(periods)]
+    table = pl.concat(tables)
+    if "group" in table.columns:
+        table = table.with_columns(pl.col("group") * periods + pl.col("period"))
+    return table
+
+
+@sampling.without_advice()
+def other_calls(cells, design, runs, *, seed=0):
+    """Count the wrong verdicts of the other calls, with precision a hair from its floor."""
+    draw, rng, tally = Sampler(cells, design), np.random.default_rng(seed), Counter(runs=runs)
+    source, truth = cells.source, cells.truth["precision"]
+    goal, cut = {"precision": truth + HAIR}, cells.cut
+    for _ in range(runs):
+        sample = draw(rng)
+        band = cw.band(**sample, **goal, recall=0.9)
+        kept = _keeps(source, band.upper, goal) and _keeps(source, band.lower, {"recall": 0.9})
+        tally["band"] += not kept
+        models = {"a": sample["y_score"], "b": rng.permutation(sample["y_score"])}
+        design_of = {key: sample[key] for key in ("sample_weight", "groups") if key in sample}
+        ranked = cw.rank(sample["y_true"], models, **goal, **design_of).models
+        tally["rank"] += not _keeps(source, ranked.filter(model="a")["threshold"].item(), goal)
+        table = as_table(sample, part=rng.integers(2, size=len(sample["y_true"])))
+        sliced = cw.slices(table, by="part", threshold=cut, **goal)
+        tally["slices"] += "met" in sliced.slices["verdict"]
+        periods = in_periods(draw, rng, 8)
+        tally["watch"] += cw.watch(periods, over="period", threshold=cut, **goal).verdict == "met"
+        watched = cw.watch(periods, over="period", threshold=cut, precision=truth)
+        tally["fall"] += "not_met" in watched.periods["verdict"]
+    return tally
+
+
+CALLS = ("band", "rank", "slices", "watch", "fall")
+
+
+def other_table(populations, designs, runs):
+    for name, design in designs.items():
+        total = sum((other_calls(cells, design, runs) for cells in populations.values()), Counter())
+        yield name, *(f"{total[key] / total['runs']:.1%}" for key in CALLS)
