@@ -21,6 +21,10 @@ def test_row_order_and_long_texts():
     assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
 
 
+def test_a_text_has_the_same_vector_alone_and_among_others():
+    assert np.array_equal(embed(TEXTS[30:31])[0], embed(TEXTS)[30])
+
+
 def test_a_folder_without_a_whole_model_is_named(tmp_path):
     with pytest.raises(cw.CrywolfError, match=r"tokenizer\.json"):
         embed(TEXTS, str(tmp_path))

@@ -1,6 +1,8 @@
 """Sentence embeddings from an ONNX model, on this machine. No text leaves it."""
 
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from crywolf.results.arrays import Floats
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The 8-bit weights come first: they are a quarter of the size and run about twice as fast.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-_MOST_TOKENS, _BATCH_CHARACTERS, _MOST_CHARACTERS = 256, 2_000, 4_000
+_MOST_TOKENS, _MOST_CHARACTERS = 256, 4_000
 
 
 def embed(
@@ -27,24 +29,26 @@ def embed(
     """
     tokenizer, session = _load(model)
     texts = [text[:_MOST_CHARACTERS] for text in texts]
-    # Texts of like length share a batch, so little is padding and row order changes nothing.
-    waiting = sorted(set(texts), key=lambda text: (-len(text), text))
-    vectors: dict[str, Floats] = {}
-    while (done := len(vectors)) < len(waiting):
-        on_progress(done, len(waiting))
-        batch = waiting[done : done + 1 + _BATCH_CHARACTERS // (len(waiting[done]) + 20)]
-        vectors.update(zip(batch, _vectors(tokenizer, session, batch), strict=True))
+    vectors = dict.fromkeys(texts, np.zeros(0, dtype=np.float32))
+    # One text at a time: 8-bit models scale by the largest value in a batch, which would make a
+    # vector depend on its neighbours.
+    workers = ThreadPoolExecutor(os.cpu_count())
+    try:
+        made = workers.map(lambda text: _vector(tokenizer, session, text), list(vectors))
+        for done, text in enumerate(vectors):
+            on_progress(done, len(vectors))
+            vectors[text] = next(made)
+    finally:
+        workers.shutdown(cancel_futures=True)
     return np.array([vectors[text] for text in texts], dtype=np.float32)
 
 
-def _vectors(tokenizer: Any, session: Any, texts: Sequence[str]) -> Floats:
-    encoded = tokenizer.encode_batch(texts)
-    ids = np.array([each.ids for each in encoded], dtype=np.int64)
-    mask = np.array([each.attention_mask for each in encoded], dtype=np.int64)
-    known = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+def _vector(tokenizer: Any, session: Any, text: str) -> Floats:
+    ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+    known = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
     found = session.run(None, {each.name: known[each.name] for each in session.get_inputs()})[0]
-    sums = found if found.ndim == 2 else (found * mask[:, :, None]).sum(axis=1)
-    unit: Floats = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+    total = found[0] if found.ndim == 2 else found[0].sum(axis=0)
+    unit: Floats = total / max(float(np.linalg.norm(total)), 1e-12)
     return unit
 
 
@@ -52,22 +56,24 @@ def _load(model: str) -> tuple[Any, Any]:
     try:
         import huggingface_hub  # noqa: F401
         import onnxruntime
-        from tokenizers import Padding, Tokenizer, Truncation
+        from tokenizers import Tokenizer, Truncation
     except ImportError as error:
         raise CrywolfError(
             f"Embeddings need {error.name}, which is not installed.",
             "Run: pip install 'crywolf[embeddings]'",
         ) from None
     words, weights = _file(model, ["tokenizer.json"]), _file(model, _WEIGHTS)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # The texts run side by side instead.
     try:
         tokenizer = Tokenizer.from_file(words)
-        session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Neither library has a base class for its errors.
         raise CrywolfError(
             f"The model {listing([model])} cannot be loaded: {error}",
             "Check that its files are whole.",
         ) from None
-    tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), Padding()
+    tokenizer.truncation, tokenizer.padding = Truncation(max_length=_MOST_TOKENS), None
     return tokenizer.compile(), session
 
 
