@@ -13,6 +13,7 @@ Ramdas, "Estimating means of bounded random variables by betting" (2024).
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,25 @@ UNKNOWN = SKIPPED
 BREAK_EVEN = {"accuracy": (0.5, 0.5), "precision": (0, 1), "recall": (0, 0), "f1": (0, 0.5)}
 """What is known of c before any label."""
 
+
+class Parts(NamedTuple):
+    """Parts of the risk: for the lead, and for the bounds on each rate that it rests on."""
+
+    lead: float
+    break_even: float = 0
+    missed: float = 0
+    neither_acts: float = 0
+    only_b_acts: float = 0.05
+
+
+RISK_PARTS = {
+    "accuracy": Parts(0.95),
+    "recall": Parts(0.95),
+    "precision": Parts(0.8, break_even=0.15),
+    "f1": Parts(0.8, break_even=0.1, missed=0.04, neither_acts=0.01),
+}
+
+# Each stake, and the share of the gamblers who bet it. Large ones find a large gap soonest.
 _STAKES = np.array([0.9, 0.65, 0.45, 0.3, 0.2, 0.13, 0.08, 0.04, 0.015])
 _SHARES = np.array([3, 3, 3, 3, 3, 2, 1.5, 1, 0.5]) / 20
 # Some gamblers bet on s (y - m) + (m - c) E[s], which has the same mean. It varies less where the
@@ -57,7 +77,7 @@ class BettingTest:
 
     def lead(self, disagreed: Floats, low: Floats, high: Floats) -> Floats:
         """The evidence for A and for B, on a last axis, for c within its bounds; 1 is enough."""
-        risk = (1 - self.confidence) * (0.8 if self.needs_agreed else 0.95) / 2
+        risk = (1 - self.confidence) * RISK_PARTS[self.by].lead / 2
         wealth = [
             sum(
                 share * self._wealth(disagreed, side, guess, low, high)
@@ -71,7 +91,7 @@ class BettingTest:
         """Bounds on c, from plain samples of the items that some model acts on, and of the rest."""
         if not self.needs_agreed:
             return np.array(BREAK_EVEN[self.by][0]), np.array(BREAK_EVEN[self.by][1])
-        risk = (1 - self.confidence) * (0.1 if self.by == "f1" else 0.15) / 2
+        risk = (1 - self.confidence) * RISK_PARTS[self.by].break_even / 2
         # At the true c, the mean of (hits - c * totals) over the alarms is zero.
         hits, few, many = _ACTING * _LABELS, _ACTING * 1.0, _ACTING * 1.0
         if self.by == "f1":
@@ -83,12 +103,14 @@ class BettingTest:
 
     def _missed(self, others: Floats) -> tuple[Floats, Floats]:
         """Bounds on the positives that both models miss, for each item that either acts on."""
-        risk = (1 - self.confidence) * 0.04 / 2
+        risk = (1 - self.confidence) * RISK_PARTS[self.by].missed / 2
         low = _bound(others, lambda rate: (_LABELS - rate) / rate, 0, 1, risk)
         high = _bound(others, lambda rate: (rate - _LABELS) / (1 - rate), 1, 0, risk)
         if self.most_missed is not None:
             high = np.where(low > self.most_missed, high, np.minimum(high, self.most_missed))
-        least, most = self._share(self.sizes[NEITHER], self.sizes.sum(), 0.01)
+        least, most = self._share(
+            self.sizes[NEITHER], self.sizes.sum(), RISK_PARTS[self.by].neither_acts
+        )
         return low * least / (1 - least), high * most / max(1 - most, 1e-12)
 
     def _wealth(
@@ -102,7 +124,9 @@ class BettingTest:
             gains = [_SIGNS * (_LABELS - rate) for rate in rates]
         else:
             worst_loss = max(guess, 1 - guess) + np.abs(guess - ends).max()
-            of_b = self._share(self.sizes[ONLY_B], self.sizes[:BOTH].sum(), 0.05)
+            of_b = self._share(
+                self.sizes[ONLY_B], self.sizes[:BOTH].sum(), RISK_PARTS[self.by].only_b_acts
+            )
             gains = [
                 _SIGNS * (_LABELS - guess) + (guess - rate) * (2 * share - 1)
                 for rate, share in product(rates, of_b)
