@@ -34,21 +34,35 @@ def test_lightgbm_train(weight):
     assert reached > value(usual.predict(X_HELD), weight)
 
 
-def test_lightgbm_classifier_whose_positive_class_sorts_first():
+@pytest.mark.parametrize(
+    ("positive", "negative", "numbered"),
+    [("abuse", "ok", True), (2, 1, False), (1, 2, False), (1, 2, True), (1, -1, False)],
+)
+def test_lightgbm_classifier_with_any_labels(positive, negative, numbered):
     lgb, adapter = library("lightgbm"), library("crywolf.automl.lightgbm")
-    labels = np.where(Y, "fraud", "ok")
+    labels, held = (np.where(y, positive, negative) for y in (Y, Y_HELD))
+    metric = adapter.eval_metric(labels, positive=positive, **GOAL)
     model = lgb.LGBMClassifier(n_estimators=10, metric="None", verbose=-1, n_jobs=1).fit(
         X,
         labels,
-        eval_X=(X_HELD,),
-        eval_y=(1 - Y_HELD,),  # LightGBM numbers the classes of y, but not of eval_y.
+        eval_X=X_HELD,
+        eval_y=metric.codes(held) if numbered else held,
         eval_sample_weight=[WEIGHT],
-        eval_metric=adapter.eval_metric(labels, positive="fraud", **GOAL),
+        eval_metric=metric,
     )
     reported = model.evals_result_["valid_0"]["bounded_f1"][-1]
-    assert reported == value(model.predict_proba(X_HELD)[:, 0], WEIGHT)
+    assert reported == value(model.predict_proba(X_HELD)[:, int(positive > negative)], WEIGHT)
+
+
+def test_lightgbm_classifier_guesses_no_class():
+    adapter = library("crywolf.automl.lightgbm")
     with pytest.raises(cw.CrywolfError, match="positive="):
-        adapter.eval_metric(labels, **GOAL)
+        adapter.eval_metric(["ok", "fraud"], **GOAL)
+    metric = adapter.eval_metric([1, 2, 3], positive=2, **GOAL)
+    with pytest.raises(cw.CrywolfError, match="could be classes"):
+        metric(np.array([1.0, 2.0]), np.eye(3)[:2], None)
+    with pytest.raises(cw.CrywolfError, match="not among the classes"):
+        metric.codes([1, 4])
 
 
 def test_lightgbm_labels_other_than_0_and_1_are_refused():

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import ndtr
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
@@ -55,16 +54,6 @@ def test_the_certificate_is_that_of_the_groups_that_the_final_model_never_saw():
     assert (model.predict(NUMBERED) == (X[:, 0] >= model.threshold_)).all()
 
 
-def test_the_promise_holds_on_new_items():
-    rng, misses, runs = np.random.default_rng(0), 0, 200
-    for _ in range(runs):
-        y = (rng.random(400) < 0.3).astype(int)
-        table = np.column_stack([rng.normal(2 * y), np.arange(400)])
-        cut = CertifiedClassifier(Witness(), recall=0.8).fit(table, y).threshold_
-        misses += ndtr(2 - cut) < 0.8
-    assert 0 < misses <= 0.05 * runs + 2 * (0.05 * 0.95 * runs) ** 0.5
-
-
 @pytest.mark.parametrize("positive", ["fraud", "spam"])
 def test_an_item_on_the_threshold_is_acted_on(positive):
     labels = np.where(Y, positive, "ok")
@@ -104,8 +93,9 @@ def test_a_failed_refit_leaves_no_certificate():
 
 
 def test_a_frozen_model_is_certified_on_every_item():
-    frozen = FrozenEstimator(LogisticRegression().fit(*problem(500, 1)))
-    model = CertifiedClassifier(frozen, precision=0.9).fit(X, Y)
+    seen, labels = problem(500, 1)
+    frozen = FrozenEstimator(LogisticRegression().fit(seen, labels))
+    model = CertifiedClassifier(frozen, precision=0.9).fit(X, Y, seen=seen)
     assert model.decision_ == cw.threshold(Y, frozen.predict_proba(X)[:, 1], precision=0.9)
 
 

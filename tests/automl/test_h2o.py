@@ -95,11 +95,14 @@ def test_the_goal_orders_a_run_and_reorders_a_finished_one(cluster):
     on_seen = adapter.rerank(run, train, **goal)
     with pytest.raises(cw.CrywolfError, match="The search saw these items"):
         on_seen.policy()
+    assert adapter.rerank(run, train[:300, :], **goal).seen
     validated = dict(on_seen.models["model", "bounded_f1"].rows())
     assert any(name.startswith("StackedEnsemble") for name in validated)
     assert [validated[name] for name in names] == pytest.approx(-custom, abs=1e-12)
 
-    for name, value in adapter.rerank(run, test, **goal).models["model", "bounded_f1"].rows():
+    on_new = adapter.rerank(run, test, **goal)
+    assert not on_new.seen
+    for name, value in on_new.models["model", "bounded_f1"].rows():
         scores = column(h2o.get_model(name).predict(test), "fraud")
         expected = cw.bounded_f1(y_test, scores, sample_weight=WEIGHT, kind="scores", **GOAL)
         assert value == pytest.approx(expected, abs=1e-12)

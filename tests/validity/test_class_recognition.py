@@ -6,7 +6,7 @@ import pytest
 import crywolf as cw
 from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
 from crywolf.learn.classes.sample import Space
-from tests.validity.misses import assert_rarely_misses
+from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS = 80
 
@@ -25,16 +25,29 @@ def rate_on_new_items(points, labels, new_points, new_labels):
     return np.mean(found == new_labels)
 
 
+def misses(size, shares, distance, risk, runs):
+    random = np.random.default_rng(0)
+    new = population(random, 10_000, shares, distance)
+    missed = 0
+    for _ in range(runs):
+        seen = population(random, size, shares, distance)
+        estimate = cw.redefine_classes(*seen, confidence=1 - risk).before.accuracy
+        missed += not estimate.low <= rate_on_new_items(*seen, *new) <= estimate.high
+    return missed
+
+
 @pytest.mark.parametrize(
     ("size", "shares", "distance"),
     [(60, [0.5, 0.5], 0), (200, [0.7, 0.2, 0.1], 1), (200, [0.5, 0.5], 4)],
 )
 def test_the_interval_rarely_misses(size, shares, distance):
-    random = np.random.default_rng(0)
-    new = population(random, 10_000, shares, distance)
-    misses = 0
-    for _ in range(RUNS):
-        seen = population(random, size, shares, distance)
-        estimate = cw.redefine_classes(*seen).before.accuracy
-        misses += not estimate.low <= rate_on_new_items(*seen, *new) <= estimate.high
-    assert_rarely_misses(misses, RUNS)
+    assert_rarely_misses(misses(size, shares, distance, 0.05, RUNS), RUNS)
+
+
+def test_the_interval_keeps_half_of_its_risk_in_reserve():
+    """The reserve is for folds that share items. Without it, a doubled risk would go unseen."""
+
+    def misses_at(half):
+        return misses(400, [0.5, 0.5], 1, 2 * half, 150)
+
+    assert_keeps_its_risk(misses_at, 150, risk=0.12)

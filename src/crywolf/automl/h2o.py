@@ -1,24 +1,27 @@
 """Bounded F1 for H2O: a custom metric for a run, and a new leaderboard for a finished one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
+from crywolf.automl.fitted import held_out_ranking
+from crywolf.automl.held_out import Overlap
 from crywolf.automl.objective import positive_scores, require
 from crywolf.data import is_positive
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target
-from crywolf.metrics.rank import Ranking, rank
+from crywolf.metrics.rank import Ranking
 from crywolf.results.arrays import Floats
 
 require("h2o")
 
 import h2o  # noqa: E402
 
-_FRAMES = ("validation", "blending", "leaderboard")
+_FRAMES = ("training", "validation", "blending", "leaderboard")
 
 
 def custom_metric(
@@ -57,7 +60,7 @@ def rerank(automl: Any, frame: Any, *, positive: Any = None, **options: Any) -> 
 
     `options` are those of `rank`. The run's column of weights is used where `frame` has it. On the
     run's own training frame, each model is judged by its cross-validated predictions.
-    A frame that the run was given orders the models, but gives no verdict of met and no policy.
+    Rows that the run was given order the models, but give no verdict of met and no policy.
     """
     models = [h2o.get_model(name) for (name,) in _rows(automl.leaderboard["model_id"])]
     if not models:
@@ -71,12 +74,19 @@ def rerank(automl: Any, frame: Any, *, positive: Any = None, **options: Any) -> 
             options["sample_weight"] = [value for (value,) in _rows(frame[column["column_name"]])]
     labels = [label for (label,) in _rows(frame[response])]
     scores = {model.model_id: _scores(model, frame, positive) for model in models}
-    ranking = rank(labels, scores, positive=positive, **options)
+    ignored = {response, *(models[0].actual_params.get("ignored_columns") or ())}
+    overlap = _overlap(automl, frame, ignored)
+    if _trained_on(models[0], frame):  # A run that was fetched by its name has no frames.
+        overlap = replace(overlap, leaked=True)
+    return held_out_ranking(labels, scores, overlap, positive=positive, **options)
+
+
+def _overlap(automl: Any, frame: Any, ignored: set[str]) -> Overlap:
+    """With the frames that the run was given, by their rows: a copy or a slice has another id."""
     given = [getattr(automl, f"{role}_frame", None) for role in _FRAMES]
-    seen = {each.frame_id for each in given if each is not None}
-    if frame.frame_id in seen or _trained_on(models[0], frame):
-        return ranking.unpromised()
-    return ranking
+    frames = [each for each in given if each is not None]
+    names = [n for n in frame.columns if n not in ignored and all(n in f.columns for f in frames)]
+    return Overlap.of(_rows(frame[names]), [_rows(each[names]) for each in frames])
 
 
 def _trained_on(model: Any, frame: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -24,6 +25,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
 from crywolf.automl.fitted import scores
+from crywolf.automl.held_out import Overlap, require_natural_classes, sampling_weights, unseen
 from crywolf.automl.objective import positive_columns, positive_scores
 from crywolf.data import read_labelled
 from crywolf.data.arrays import flat, floats, require_one_index
@@ -81,11 +83,20 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         cv: The share of items, or of groups, to hold out; or a splitter, whose last split is used.
         uncertified: What predicting does unless the goal is met: "raise" an error, or "warn" and
             use the threshold that came closest.
+        random_sample: Vouch that the items were neither resampled nor reweighted, where repeated
+            rows, classes of equal size or heavier positives make it look so.
 
     Attributes:
         estimator_: The fitted model, whose `predict_proba` gives probabilities.
         decision_: The `Decision` on the held-out items.
         threshold_: The certified threshold on `score_samples`, or None.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> rng = np.random.default_rng(0)
+    >>> y = rng.random(2000) < 0.3
+    >>> model = CertifiedClassifier(LogisticRegression(), precision=0.8)
+    >>> model.fit(rng.normal(3 * y)[:, None], y).predict([[0], [3]]).tolist()
+    [False, True]
     """
 
     def __init__(
@@ -98,6 +109,7 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         positive: Any = None,
         cv: Any = 0.25,
         uncertified: Literal["raise", "warn"] = "raise",
+        random_sample: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
@@ -107,10 +119,17 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         self.positive = positive
         self.cv = cv
         self.uncertified = uncertified
+        self.random_sample = random_sample
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Train, then certify. `groups` stay on one side, and count as one in the certificate."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, seen: Any = None
+    ) -> Self:
+        """Train, then certify. `groups` stay on one side, and count as one in the certificate.
+
+        With a `FrozenEstimator`, `seen` holds the features of the items that it learnt from, as for
+        `rerank`. An empty list vouches that these are other items.
+        """
         self.__dict__.pop("decision_", None)  # A fit that fails must not leave an old certificate.
         require_one_index({"y": y, "sample_weight": sample_weight, "groups": groups})
         goal = Goal(self.precision, self.recall, self.confidence)
@@ -123,22 +142,28 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
         positive = self.positive(self.classes_) if callable(self.positive) else self.positive
         self._positive, self._columns = positive, positive_columns(y, positive)
         weight, groups = _checked(y, positive, sample_weight, groups)
+        truth = self._columns[np.searchsorted(self.classes_, y)]
+        self._require_seen(seen)
+        copies = np.zeros(len(y), bool) if seen is None else unseen(X, seen).copies
         held: Ints
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_, held = self.estimator, np.arange(len(y))
         else:
             train, held = hold_out(self.cv, X, y, groups, self.random_state)
             self.estimator_ = _fitted(self.estimator, *_rows(train, X, y, weight))
+            copies = copies[held] | Overlap.of(_safe_indexing(X, held), _rows(train, X)).copies
         if not np.array_equal(self.estimator_.classes_, self.classes_):
             raise CrywolfError(
                 f"The model learnt the classes {listing(self.estimator_.classes_)}, but the labels "
                 f"are {listing(self.classes_.tolist())}.",
                 "Train it on items of both classes, named as they are here.",
             )
-        X, y, weight, groups = _rows(held, X, y, weight, groups)
-        self.decision_ = threshold(
+        certifying, notes = (weight, ()) if self.random_sample else sampling_weights(truth, weight)
+        X, y, weight, groups = _rows(held, X, y, certifying, groups)
+        found = scores(self.estimator_, X, positive=positive)
+        decision = threshold(
             y,
-            scores(self.estimator_, X, positive=positive),
+            found,
             precision=goal.precision,
             recall=goal.recall,
             confidence=goal.confidence,
@@ -146,7 +171,21 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
             sample_weight=weight,
             groups=groups,
         )
+        if decision.threshold is not None and not self.random_sample:
+            Overlap(copies).require_harmless(truth[held], found >= decision.threshold, goal, weight)
+            require_natural_classes(truth, goal, weight)
+        self.decision_ = replace(decision, notes=(*decision.notes, *notes))
         return self
+
+    def _require_seen(self, seen: Any) -> None:
+        """Any frozen part of the estimator may have learnt from these very items."""
+        parts = self.estimator, *self.estimator.get_params().values()
+        if seen is None and any(isinstance(part, FrozenEstimator) for part in parts):
+            raise CrywolfError(
+                "The model is frozen, and items that it learnt from would certify it falsely.",
+                "Pass their features as fit(X, y, seen=X_train), or seen=[] if you are sure that "
+                "these are other items.",
+            )
 
     def score_samples(self, X: Any) -> Floats:
         """The scores that `threshold_` applies to: higher means more likely positive."""
