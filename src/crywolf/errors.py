@@ -20,6 +20,8 @@ def option(name: str, value: object = None) -> str:
     flag = "--" + name.replace("_", "-")
     if value is None:
         return f"{flag} (in Python, {name}=)"
+    if value is True:
+        return f"{flag} (in Python, {name}=True)"
     return f"{flag} {value} (in Python, {name}={value!r})"
 
 

@@ -89,7 +89,8 @@ def test_a_closed_pipe_is_no_error(files):
     os.close(reader)
     done = python("-m", "crywolf", *CURVE.split(), stdout=writer, cwd=files)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (0, "scores.csv: used 2,000 of 2,000 rows.\n")
+    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
+    assert done.stderr.startswith("scores.csv: used 2,000 of 2,000 rows.")
 
 
 def test_an_ascii_terminal_gets_names_spelt_out(tmp_path):

@@ -112,14 +112,14 @@ def test_tables_of_any_kind(table):
 
 def test_every_row_is_accounted_for(saved):
     path = saved(
-        "Results\nitem,score,label,weight,group\na,.9,1,2,g\n\na,.9,1,2,g\nb,.8,,1,g\nc,.7,NA,1,g\n"
+        "Results\nitem,score,label,sample_weight,group\na,.9,1,2,g\n\na,.9,1,2,g\nb,.8,,1,g\nc,.7,NA,1,g\n"
         "d,,0,1,h\ne,.2,0,0,i\nf,.1,0,3,j\nTotal,3.6,2,10,\n"
     )
-    read = read_labelled(path, missing="drop")
+    read = read_labelled(path, missing="drop", random_sample=True)
     assert read.items.to_list() == ["a", "f"]
     assert (read.weights.tolist(), read.groups.tolist()) == ([2, 3], [0, 1])
     assert (read.account.rows, read.account.used) == (10, 2)
-    assert list(read.account.left_out.values()) == [1] * 8
+    assert sorted(read.account.left_out.values()) == [1] * 6 + [2]
 
 
 def test_weights_and_groups_beside_a_table():

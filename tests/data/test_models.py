@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data.models import read_models
+from tests.data.models import read_models
 
 
 @pytest.mark.parametrize("blank", ["", "NA", "nan"])

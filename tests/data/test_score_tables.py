@@ -5,6 +5,7 @@ import pytest
 
 from crywolf import CrywolfError
 from crywolf.data import read_scores
+from crywolf.data.options import Need
 
 GRADES = ["1", "2", "3", "4", "5"]
 
@@ -69,7 +70,7 @@ def test_one_of_several_models():
     ],
 )
 def test_a_judges_answers_point_the_right_way(answers, positive, classes, expected):
-    read = read_scores({"label": answers}, positive=positive, classes=classes)
+    read = read_scores({"label": answers}, Need(named=True, classes=classes), positive=positive)
     assert read.values.tolist() == expected
 
 
@@ -87,7 +88,7 @@ def test_a_judges_answers_point_the_right_way(answers, positive, classes, expect
 )
 def test_doubtful_answers_are_refused(table, options, message):
     with pytest.raises(CrywolfError, match=message):
-        read_scores(table, **options)
+        read_scores(table, Need(named=True, classes=options.pop("classes", None)), **options)
 
 
 def test_a_last_item_with_no_score_is_not_taken_for_an_empty_row():

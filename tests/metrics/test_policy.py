@@ -68,7 +68,7 @@ def test_an_unmet_goal_has_no_policy():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"operator": ">"}, "'operator'"),
         ({"act_at": "0.8"}, "a number"),
         ({"act_at": float("nan")}, "a number"),

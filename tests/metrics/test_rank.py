@@ -81,7 +81,7 @@ def test_a_missing_score_is_named_and_is_dropped_for_all():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        (([1, 0], {"a": [1]}), "2 labels, and 1 scores for 'a'"),
+        (([1, 0], {"a": [1]}), "y_true has 2, y_scores..a.. has 1"),
         (([0, 0], {"a": [1, 2]}), "No item is positive"),
         (([1, 0], [1, 2]), "does not name its models"),
         (([1, 0], {}), "0 models"),

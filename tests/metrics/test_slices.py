@@ -41,11 +41,11 @@ def test_one_bad_looking_slice_among_many_may_be_luck():
     assert cw.slices(crowd, by="rule", precision=0.65).verdict == "undecided"
 
 
-@pytest.mark.parametrize("design", [[], ["weight"], ["group"]])
+@pytest.mark.parametrize("design", [[], ["sample_weight"], ["group"]])
 def test_a_slice_is_measured_like_the_same_rows_alone(design):
     rng = np.random.default_rng(0)
     y = rng.random(600) < 0.4
-    extra = {"weight": np.where(y, 1, 5), "group": rng.integers(150, size=600)}
+    extra = {"sample_weight": np.where(y, 1, 5), "group": rng.integers(150, size=600)}
     table = pl.DataFrame({"label": y, "score": rng.normal(2 * y), "lang": ["en", "de", None] * 200})
     table = table.with_columns(**{name: extra[name] for name in design})
     found = cw.slices(table, by="lang", threshold=1)
@@ -147,7 +147,7 @@ def test_a_log_names_every_failed_rule_with_its_figure():
 
 def test_scores_that_run_backward_are_named_before_the_verdict():
     table = {"rule": ["a", "b"] * 50, "label": [0] * 50 + [1] * 50, "score": range(100)}
-    gate = {"by": "rule", "threshold": 50, "precision": 0.5}
+    gate = {"by": "rule", "threshold": 50, "precision": 0.5, "human_labels": True}
     assert "wrong way round" in cw.slices(table, positive=0, **gate).sentences()[0]
     assert "wrong way round" not in str(cw.slices(table, **gate))
 

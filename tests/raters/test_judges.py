@@ -154,7 +154,7 @@ def test_gold_is_the_reference_and_one_rater_is_then_enough():
 
 def test_weights_count_and_groups_widen():
     plain, first = assess_judges(ANSWERS, RATINGS), pl.col("item") < 300
-    weighted = assess_judges(ANSWERS.with_columns(weight=first * 5), RATINGS)
+    weighted = assess_judges(ANSWERS.with_columns(sample_weight=first * 5), RATINGS)
     assert weighted.human.value == pytest.approx(
         assess_judges(ANSWERS.filter(first), RATINGS).human.value
     )

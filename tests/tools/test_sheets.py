@@ -4,7 +4,7 @@ import pytest
 
 from crywolf import CrywolfError
 from crywolf.data import match, read_labelled, read_ratings, read_scores
-from crywolf.data.models import read_models
+from tests.data.models import read_models
 
 from .test_label_studio import choice, task
 from .test_prodigy import line

@@ -8,7 +8,7 @@ import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.itemised import itemised
 from crywolf.cli.outputs import PRINTED, Outputs, answer
-from crywolf.cli.scores import AS_FOUND, LabelledOrProject, ScoreOptions, analysed
+from crywolf.cli.scores import AS_LABELLED, LabelledOrProject, LabelOptions, ScoreOptions, analysed
 
 
 def rank(
@@ -25,9 +25,7 @@ def rank(
     ] = (1, 1),
     confidence: options.Confidence = 0.95,
     models: Annotated[list[str] | None, options.reading("The models to rank.", "A,B,C")] = None,
-    positive: options.Positive = None,
-    column: options.Column = None,
-    missing: options.Missing = "error",
+    reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save the leaderboard.")] = None,
     policy: options.Policy = None,
@@ -44,7 +42,7 @@ def rank(
         lambda: analysed(
             "rank",
             [scores],
-            ScoreOptions(positive=positive, column=column, missing=missing),
+            reading,
             place,
             precision=precision,
             recall=recall,
@@ -75,7 +73,7 @@ def band(
     false_alarm_cost: Annotated[float, options.FALSE_ALARM_COST] = 1,
     miss_cost: Annotated[float, options.MISS_COST] = 1,
     confidence: options.Confidence = 0.95,
-    reading: ScoreOptions = AS_FOUND,
+    reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
@@ -119,11 +117,14 @@ def apply(
     column: options.Column = None,
     model: options.Model = None,
     missing: options.Missing = "review",
+    encoding: options.Encoding = None,
     out: options.Items = None,
     json: options.Json = False,
 ) -> None:
     """Route new scores by a policy."""
-    reading = ScoreOptions(positive=positive, column=column, model=model, missing=missing)
+    reading = ScoreOptions(
+        positive=positive, column=column, model=model, missing=missing, encoding=encoding
+    )
     itemised(
         lambda: cw.Policy.load(policy).apply(scores, **reading.keywords()),
         out,

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.outputs import Outputs, answer
-from crywolf.cli.scores import AS_FOUND, ScoreOptions, analysed
+from crywolf.cli.scores import AS_LABELLED, LabelOptions, analysed
 from crywolf.cli.work import valued
 
 _EXIT_CODES = {"met": 0, "not_met": 1, "undecided": 3}
@@ -31,7 +31,7 @@ def check(
     items: Annotated[
         str | None, valued("A table of the items that has the --by or --over column.", "FILE")
     ] = None,
-    reading: ScoreOptions = AS_FOUND,
+    reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("With --by or --over, save each slice.")] = None,
     json: options.Json = False,

@@ -34,6 +34,11 @@ def reading(about: str, metavar: str) -> Parameter:
     return Parameter(help=about, metavar=metavar, group=READING)
 
 
+def switch(about: str) -> Parameter:
+    """An option on how the input is read, which takes no value."""
+    return Parameter(help=about, group=READING, show_default=False)
+
+
 def cost(about: str, metavar: str) -> Parameter:
     """An option on prices and volumes."""
     return Parameter(help=about, metavar=metavar, group=COSTS)
@@ -52,12 +57,23 @@ Positive = Annotated[
     list[str] | None, reading("The class that the model looks for. Repeat for several.", "CLASS")
 ]
 Column = Annotated[
-    list[str] | None, reading("The column for a role, such as score=p_spam. Repeat.", "ROLE=NAME")
+    list[str] | None,
+    reading("The column for a role, such as score=p_spam; weight= for none. Repeat.", "ROLE=NAME"),
 ]
 Model = Annotated[str | None, reading("The model to use, in a file of several.", "NAME")]
 Missing = Annotated[
     Literal["error", "drop", "review"], reading("What becomes of items with no score.", "RULE")
 ]
+LowerIsPositive = Annotated[bool, switch("Low scores mean positive, so negate them.")]
+Encoding = Annotated[
+    str | None, reading("A text file's encoding, such as cp1251. By default detected.", "NAME")
+]
+RandomSample = Annotated[bool, switch("The labelled rows are a random part of all the rows.")]
+Blank = Annotated[
+    Literal["unknown", "negative"] | None,
+    reading("What a blank label means. Unknown ones count against the goal.", "MEANING"),
+]
+HumanLabels = Annotated[bool, switch("People gave the labels, though they look like the model's.")]
 Gold = Annotated[str | None, reading("A table of items and their true labels.", "FILE")]
 Raters = Annotated[
     list[str] | None, reading("The raters' columns, where each has their own.", "A,B,C")

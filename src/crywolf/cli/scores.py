@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -28,18 +28,27 @@ class ScoreOptions:
     column: options.Column = None
     model: options.Model = None
     missing: options.Missing = "error"
+    lower_is_positive: options.LowerIsPositive = False
+    encoding: options.Encoding = None
 
     def keywords(self) -> dict[str, Any]:
-        """The same options as the library takes them."""
-        return {
-            "positive": self.positive,
-            "columns": options.columns(self.column),
-            **({} if self.model is None else {"model": self.model}),
-            "missing": self.missing,
-        }
+        """The options that were given, as the library takes them."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        given["columns"] = options.columns(given.pop("column"))
+        return {name: value for name, value in given.items() if value}
 
 
-AS_FOUND = ScoreOptions()
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(ScoreOptions):
+    """How to read a file of scores and labels."""
+
+    random_sample: options.RandomSample = False
+    blank: options.Blank = None
+    human_labels: options.HumanLabels = False
+
+
+AS_FOUND, AS_LABELLED = ScoreOptions(), LabelOptions()
 
 
 def analysed(
@@ -53,9 +62,8 @@ def analysed(
     if any(files):
         place.require_unused()
         return getattr(cw, name)(*files, **given, **reading.keywords())
-    session.require_no_reading(
-        positive=reading.positive, column=reading.column, missing=reading.missing != "error"
-    )
+    for_files = {"model": None, "missing": reading.missing != "error"}
+    session.require_no_reading(**(vars(reading) | for_files))
     with session.opened(place.project) as project:
         named = {} if reading.model is None else {"model": reading.model}
         return getattr(project, name)(using=place.using, **named, **given)
@@ -70,7 +78,7 @@ def curve(
     ] = None,
     by: options.By = None,
     confidence: options.Confidence = 0.95,
-    reading: ScoreOptions = AS_FOUND,
+    reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save every threshold, or each slice.")] = None,
     outputs: Outputs = PRINTED,
@@ -120,7 +128,7 @@ def threshold(
     precision: options.Precision = None,
     recall: options.Recall = None,
     confidence: options.Confidence = 0.95,
-    reading: ScoreOptions = AS_FOUND,
+    reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     by: options.By = None,
     prices: CostOptions = UNPRICED,

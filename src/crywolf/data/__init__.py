@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from crywolf.data.classes import class_key as class_key
     from crywolf.data.classes import positive_classes as positive_classes
     from crywolf.data.formats.writing import write_table as write_table
-    from crywolf.data.labelled import read_labelled as read_labelled
+    from crywolf.data.options import Missing as Missing
     from crywolf.data.ratings import Ratings as Ratings
     from crywolf.data.ratings import match as match
     from crywolf.data.ratings import read_ratings as read_ratings
+    from crywolf.data.reading import read_labelled as read_labelled
+    from crywolf.data.reading import read_scores as read_scores
     from crywolf.data.roles import Columns as Columns
-    from crywolf.data.rows import Missing as Missing
     from crywolf.data.saving import replacing as replacing
-    from crywolf.data.score_tables import read_scores as read_scores
     from crywolf.data.scores import LabelledScores as LabelledScores
     from crywolf.data.scores import Scores as Scores
     from crywolf.data.sheet import Sheet as Sheet
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Columns": "roles",
     "LabelledScores": "scores",
-    "Missing": "rows",
+    "Missing": "options",
     "Ratings": "ratings",
     "Scores": "scores",
     "Sheet": "sheet",
@@ -35,9 +35,9 @@ _HOMES = {
     "is_positive": "arrays",
     "match": "ratings",
     "positive_classes": "classes",
-    "read_labelled": "labelled",
+    "read_labelled": "reading",
     "read_ratings": "ratings",
-    "read_scores": "score_tables",
+    "read_scores": "reading",
     "read_table": "sources",
     "replacing": "saving",
     "write_table": "formats.writing",

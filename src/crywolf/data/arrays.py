@@ -15,10 +15,9 @@ from crywolf.data.classes import (
     merge_spellings,
     positive_classes,
 )
-from crywolf.data.rows import own_groups, require_rows, usable_rows
-from crywolf.data.scores import LabelledScores, Scores
+from crywolf.data.rows import own_groups
 from crywolf.errors import CrywolfError, listing
-from crywolf.results import Account, ClassNames
+from crywolf.results import ClassNames
 from crywolf.results.arrays import Bools, Floats, Ints
 
 
@@ -105,11 +104,13 @@ def is_positive(
     labels: object, positive: object = None, *, name: str = "labels"
 ) -> tuple[Bools, ClassNames]:
     """Whether each label is positive, and what to call the two sides. A blank is an error."""
-    return _sides(flat(labels, name), positive, name)[:2]
+    return sides(flat(labels, name), positive, name)[:2]
 
 
-def _sides(array: NDArray[Any], positive: object, name: str) -> tuple[Bools, ClassNames, list[str]]:
-    """As `is_positive`, with the negative classes too."""
+def sides(
+    array: NDArray[Any], positive: object, name: str, *, judged: bool = False
+) -> tuple[Bools, ClassNames, list[str]]:
+    """As `is_positive`, with the negative classes too. For `judged`, see `merge_spellings`."""
     if array.dtype.kind in "biuf":
         ones = array if array.dtype == bool else array == 1
         number = np.count_nonzero(ones)
@@ -120,74 +121,19 @@ def _sides(array: NDArray[Any], positive: object, name: str) -> tuple[Bools, Cla
                 return ones if chosen[1] else ~ones, names, []
     codes, labels = distinct(array)
     limit_classes(len(labels), name)
-    merged, classes = merge_spellings(labels, np.bincount(codes), named=positive)
+    merged, classes = merge_spellings(labels, np.bincount(codes), named=positive, judged=judged)
     if (merged < 0).any():
         raise CrywolfError(
             f"{name}[{(merged < 0)[codes].argmax()}] has no label.",
-            "Leave unlabelled items out, or pass one table, where they are skipped and counted.",
+            "If the labelled items are a random part of all, pass random_sample=True. If not, "
+            "say what a blank means with blank='negative' or blank='unknown'.",
         )
     chosen, names = positive_classes(classes, positive)
     return chosen[merged][codes], names, [c for c, p in zip(classes, chosen, strict=True) if not p]
 
 
-def remark_negatives(account: Account, positives: Bools, negatives: list[str]) -> Account:
-    """Where several classes are negative, say so: one of them may have meant "unsure"."""
-    if len(negatives) < 2:
-        return account
-    number = len(positives) - np.count_nonzero(positives)
-    return account.remarking(int(number), f"negative, being any of {listing(negatives)}")
-
-
-def labelled_arrays(
-    y_true: object,
-    y_score: object,
-    *,
-    positive: object,
-    sample_weight: object,
-    groups: object,
-    missing: str,
-) -> LabelledScores:
-    """Check labels, scores, weights and groups that are matched by position."""
-    given = {"y_true": y_true, "y_score": y_score, "sample_weight": sample_weight, "groups": groups}
-    arrays = _in_step({name: value for name, value in given.items() if value is not None})
-    size = len(arrays["y_true"])
-    account = Account("the arrays", size, size)
-    require_rows(account)
-    values = floats(arrays["y_score"], "y_score")
-    weights = None
-    if sample_weight is not None:
-        weights = floats(arrays["sample_weight"], "sample_weight").astype(np.float64, copy=False)
-    values, keep, account = usable_rows(values, weights, missing, account, _position)
-    positives, names, negatives = _sides(arrays["y_true"], positive, "y_true")
-    positives = positives[keep]
-    return LabelledScores(
-        values=values[keep],
-        is_positive=positives,
-        names=names,
-        account=remark_negatives(account, positives, negatives),
-        weights=None if weights is None else weights[keep],
-        groups=None if groups is None else _group_codes(arrays["groups"][keep]),
-    )
-
-
-def score_array(array: NDArray[Any], missing: str) -> Scores:
-    """Check scores whose ids are their positions."""
-    account = Account("the scores", len(array), len(array))
-    values, keep, account = usable_rows(floats(array, "scores"), None, missing, account, _position)
-    if isinstance(keep, slice):
-        return Scores(values=values, account=account)
-    import polars as pl
-
-    # The rows that are left must keep the positions that they had.
-    items = pl.Series("item", np.flatnonzero(keep)).cast(pl.String)
-    return Scores(values=values[keep], account=account, items=items)
-
-
-def _position(position: int) -> str:
-    return f"The row at position {position} (counting from 0)"
-
-
-def _in_step(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
+def in_step(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    """Flat arrays whose positions stand for the same items."""
     arrays = {name: flat(value, name) for name, value in given.items()}
     if len({len(array) for array in arrays.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(array):,}" for name, array in arrays.items())
@@ -209,7 +155,8 @@ def require_one_index(given: dict[str, Any]) -> None:
             )
 
 
-def _group_codes(array: NDArray[Any]) -> Ints:
+def group_codes(array: NDArray[Any]) -> Ints:
+    """Codes from zero. An item with a blank is a group of its own."""
     if array.dtype.kind in "iu" and array.min() >= 0 and array.max() < 4 * len(array):
         return own_groups(array.astype(np.intp, copy=False))
     codes, values = distinct(array)

@@ -73,7 +73,7 @@ def refuse_rounded_ids(sheet: Sheet, column: pl.Series, ids: pl.Series) -> None:
     if column.dtype.is_float():
         rounded = column.abs() >= 2.0 ** (24 if column.dtype == pl.Float32 else 53)
     elif ids.str.contains("+", literal=True).any():
-        rounded = id_texts(column).str.contains(r"^[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$")
+        rounded = id_texts(column).str.contains(r"^-?[0-9]([.,][0-9]+)?[eE]\+[0-9]{2}$")
     else:
         return
     if rounded.any():
@@ -109,6 +109,24 @@ def class_codes(
     merged, classes = merge_spellings(labels, counts, named=named, typed=sheet.typed)
     blanks = blank_counts(labels, counts, merged, blank)
     return codes if np.array_equal(merged, range(len(merged))) else merged[codes], classes, blanks
+
+
+def label_cells(column: pl.Series) -> pl.Series:
+    """Labels as numbers, true and false, or text. A list of classes becomes `[a, b]`."""
+    if column.dtype == pl.Object and all(
+        isinstance(c, list | tuple | set | np.ndarray | None) for c in column
+    ):
+        listed = [None if cell is None else sorted(map(str, cell)) for cell in column]
+        column = pl.Series(column.name, listed, dtype=pl.List(pl.String))
+    if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
+        return "[" + column.cast(pl.List(pl.String)).list.sort().list.join(", ") + "]"
+    _require_single_values(column)
+    if column.dtype == pl.Float64:
+        return column.fill_nan(None)
+    if column.dtype == pl.Float32:  # Its 0.1 would widen to 0.10000000149.
+        return id_texts(column)
+    plain = column.dtype.is_integer() or column.dtype == pl.Boolean
+    return column if plain else column.cast(pl.String)
 
 
 def blank_counts(labels: Sequence[object], counts: Ints, codes: Ints, blank: str) -> dict[str, int]:

@@ -18,6 +18,13 @@ EVIDENT = {"0", "1"}
 NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#div/0!", "#ref!"}
 # What people write for a missing value, and now and then for a class.
 PLACEHOLDERS = {"na", "n/a", "n.a", "null", "-", "--", "\u2013", "\u2014", "."}
+NO_LABEL = NOT_VALUES | PLACEHOLDERS
+# What people write where they have not judged an item. Beside scores, it is no negative.
+_NOT_JUDGED = re.compile(
+    r"\?+|pending|to.?do|tbd|skip(ped)?|unsure|not.?sure|unclear|unknown|undecided"
+    r"|(un|not.?|needs?.?)(label+ed|review(ed)?|rated|checked|annotated)"
+)
+_OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+|[0-9]+,[05]0?)([eE][+-]?[0-9]{1,2})?")
@@ -55,15 +62,22 @@ def several(value: object) -> list[object]:
 
 
 def merge_spellings(
-    labels: Sequence[object], counts: Ints, *, named: object = None, typed: bool = True
+    labels: Sequence[object],
+    counts: Ints,
+    *,
+    named: object = None,
+    typed: bool = True,
+    judged: bool = False,
 ) -> tuple[Ints, tuple[str, ...]]:
     """The class code of each distinct label (-1 for no label), and the classes in order.
 
     A class is shown in its commonest spelling. Classes in `named` were named by the user, so they
     are classes whatever they look like. A `typed` source has a real null to say "no label" with.
+    Where only `judged` items have a label, a word such as "pending" is none.
     """
     keys = [class_key(label) for label in labels]
-    blank = _blank_keys(set(keys), typed) - {class_key(name) for name in several(named)}
+    blank = _blank_keys(set(keys), typed) | {k for k in keys if judged and _NOT_JUDGED.fullmatch(k)}
+    blank -= {class_key(name) for name in several(named)}
     uses: Counter[tuple[str, str]] = Counter()
     for label, key, count in zip(labels, keys, counts.tolist(), strict=True):
         uses[spelling(label), key] += count
@@ -79,6 +93,8 @@ def merge_spellings(
 
 def _blank_keys(keys: set[str], typed: bool) -> set[str]:
     """`None` is no label beside numbers or yes and no, and is a class beside `low` and `high`."""
+    if "+" in keys:
+        return NOT_VALUES if typed else NO_LABEL - {"-", "--", "\u2013", "\u2014"}
     doubtful = NOT_VALUES | PLACEHOLDERS | {"none"}
     others = keys - doubtful
     if others and all(map(_NUMBER.fullmatch, others)):
@@ -92,27 +108,56 @@ def limit_classes(distinct: int, what: str) -> None:
     limit(distinct, MOST_CLASSES, "different labels", what, hint)
 
 
+def is_pipeline_class(name: str) -> bool:
+    """Whether a class is named as a transformers pipeline names it by default."""
+    return re.fullmatch(r"LABEL_\d+", name) is not None
+
+
+def positive_keys(positive: object) -> set[str]:
+    """The `class_key` of each positive class."""
+    return {class_key(name) for name in several(positive)} or {"1"}
+
+
+def _members(name: str, wanted: Collection[str]) -> set[str]:
+    """The classes that a label lists, as `hate,violence` and `["hate"]` do; or else itself."""
+    key = class_key(name)
+    if key in wanted or _NUMBER.fullmatch(key):
+        return {key}
+    listed = re.split(r"[,;|#]|['\"] ['\"]", name.strip("[]{}()") if name[:1] in "[{(" else name)
+    members = {class_key(each.strip(" '\"")) for each in listed}
+    for one in members & {*wanted}:
+        denials = {f"{no}{gap}{one}" for no in ("no", "not", "non") for gap in ("", " ", "_", "-")}
+        if members & denials or any(one in pair and pair <= members for pair in _OPPOSITES):
+            raise CrywolfError(
+                f"The label {listing([name])} lists both {listing([one])} and its opposite.",
+                "Give each item one label. Several raters' answers go in a row each.",
+            )
+    return members
+
+
 def positive_classes(classes: Sequence[str], positive: object) -> tuple[Bools, ClassNames]:
     """Which of `classes` are positive, and what to call the two sides.
 
     `positive` is one class or several, in any spelling. It may be None only where the classes are
-    0 and 1, true and false, or yes and no.
+    0 and 1, true and false, or yes and no. A label that lists a positive class is positive.
     """
     keys = [class_key(name) for name in classes]
     wanted = {class_key(name): spelling(name) for name in several(positive)}
     if not wanted:
         _require_evident(classes, keys)
         wanted = {"1": "1"}
-    absent = [name for key, name in wanted.items() if key not in keys]
+    members = [_members(name, wanted) for name in classes]
+    absent = [name for key, name in wanted.items() if not any(key in each for each in members)]
     if absent and not {*keys, *wanted} <= EVIDENT:
         raise CrywolfError(
             f"The positive class {listing(absent)} is not among the labels: {listing(classes)}.",
             f"Name one of them with {option('positive')}.",
         )
-    chosen = [name for name, key in zip(classes, keys, strict=True) if key in wanted]
-    others = [name for name, key in zip(classes, keys, strict=True) if key not in wanted]
-    names = ClassNames(" or ".join(chosen or absent), others[0] if len(others) == 1 else None)
-    return np.array([key in wanted for key in keys], dtype=bool), names
+    shown = [name for name, key in zip(classes, keys, strict=True) if key in wanted]
+    chosen = np.array([not each.isdisjoint(wanted) for each in members], dtype=bool)
+    others = [name for name, is_chosen in zip(classes, chosen, strict=True) if not is_chosen]
+    positives = " or ".join(shown or wanted.values())
+    return chosen, ClassNames(positives, others[0] if len(others) == 1 else None)
 
 
 def _require_evident(classes: Sequence[str], keys: Collection[str]) -> None:

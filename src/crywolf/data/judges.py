@@ -9,44 +9,28 @@ import polars as pl
 from crywolf.data.cells import class_codes, id_texts, numbers
 from crywolf.data.classes import EVIDENT, class_key, grades_of, positive_classes, several
 from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.roles import naming
+from crywolf.data.roles import HEAD, naming
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats
 
 
-def answer_column(sheet: Sheet) -> pl.Series:
-    """The column of a judge's answers, in a table that has no column named as scores."""
-    column = sheet.find("prediction")
-    if column is not None:
-        return column
-    column = sheet.find("label")
-    if column is None:
-        return sheet.require("score")
-    for other in sheet.frame if "label" not in sheet.columns else ():
-        if other.name != column.name and sheet.is_spare(other.name) and _has_fractions(other):
-            raise CrywolfError(
-                f"{sheet.account.source} has no score column. The model's output could be "
-                f"{listing([other.name])} or {listing([column.name])}.",
-                f"Name scores with {naming('score')}, or a judge's answers with {naming('label')}.",
-            )
-    return column
-
-
-def _has_fractions(column: pl.Series) -> bool:
+def has_fractions(column: pl.Series) -> bool:
+    """Whether some of a column's first cells are numbers that are not whole."""
     if not column.dtype.is_float() and column.dtype != pl.String:
         return False
-    return bool(id_texts(column.head(1_000)).str.contains(r"^-?\d*[.,]\d+(e-?\d+)?\s?%?$").any())
+    fraction = r"^-?\d*[.,]\d*[1-9]\d*(e-?\d+)?\s?%?$|^-?\d+e-\d+$"
+    return bool(id_texts(column.head(HEAD)).str.contains(fraction).any())
 
 
 def column_scores(
     sheet: Sheet, column: pl.Series, judged: bool, positive: object, classes: Sequence[str] | None
 ) -> tuple[Floats, str | None]:
     """The scores in a column, and a remark on how they were read. `judged` columns hold labels."""
-    if column.dtype == pl.Object or not (judged or _holds_names(column)):
+    if column.dtype == pl.Object or not (judged or holds_names(column)):
         return numbers(sheet, column), None
     values = column.unique()
-    if len(values) > MOST_CLASSES or _has_fractions(values.filter(_below_one(values))):
+    if len(values) > MOST_CLASSES or has_fractions(values.filter(_below_one(values))):
         return numbers(sheet, column), None
     codes, answers, _ = class_codes(sheet, column, named=positive)
     if not judged and {class_key(answer) for answer in answers} <= EVIDENT:
@@ -60,8 +44,9 @@ def _below_one(column: pl.Series) -> pl.Series:
     return id_texts(column).str.contains(r"^0?[.,]|%").fill_null(False)
 
 
-def _holds_names(column: pl.Series) -> bool:
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+def holds_names(column: pl.Series) -> bool:
+    """Whether a column has words, and no numbers."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Object):
         return False
     return not any(id_texts(part).str.contains("[0-9]").any() for part in (column[:100], column))
 

@@ -1,6 +1,7 @@
 """Which column plays which role."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -13,11 +14,11 @@ Columns = Mapping[str, str | None]
 Peek = Callable[[list[int]], Iterable[Iterable[object]]]
 """Gives the first `HEAD` cells of the columns at these places."""
 HEAD = 200
+FEW_VALUES = 20
+"""A column with more different values is no split, and no second column of labels."""
 
 # What a data frame's index is called once it has been saved.
 INDEX_NAMES = frozenset({"", "unnamed0", "index", "indexlevel0"})
-SIDE_NAMES = frozenset({"split", "side", "set", "subset", "partition"})
-
 _PEOPLE = "rater worker annotator reviewer moderator coder labeler labeller grader observer"
 RATER_WORDS = frozenset(_PEOPLE.split())
 
@@ -26,7 +27,9 @@ _OTHER_NAMES = {
     "subjectid instanceid postid commentid messageid questionid uid uuid",
     "score": "scores yscore yscores prob probs proba probability yprob yproba ypredproba predprob "
     "predproba predictedprobability modelscore predictedscore predictionscore riskscore logit",
-    "prediction": "pred ypred predicted predictedlabel predlabel modellabel",
+    "prediction": "pred ypred predicted predictedlabel predlabel modellabel "
+    "predictedclass predclass flagged isflagged alarm isalarm alerted fired triggered",
+    "confidence": "conf predconfidence predictionconfidence modelconfidence",
     "label": "labels ytrue y class target rating annotation decision answer response judgment "
     "judgement verdict vote grade",
     "gold": "goldlabel labelgold golden truth groundtruth truelabel actual goldstandard",
@@ -35,20 +38,68 @@ _OTHER_NAMES = {
     "round": "pass phase repeat",
     "time": "timestamp datetime createdat ratedat submittedat",
     "group": "groupid groups",
-    "weight": "weights sampleweight sampleweights",
+    "parent": "parentid inreplyto replyto",
+    "thread": "threadid conversationid dialogueid dialogid rootid",
+    "split": "",
+    "weight": "weights sampleweight sampleweights samplingweight samplingweights designweight",
     "text": "content body sentence",
 }
 _NAMES = {role: frozenset(names.split()) for role, names in _OTHER_NAMES.items()}
 _LAST_RESORTS = {"item": "pmid"}
 _NOTES = {"note", "notes", "comment", "comments", "feedback", "reason", "rationale", "remarks"}
+_WORDS = {
+    "model": "score scores prob probs proba probability p logit pred predicted prediction conf "
+    "confidence model judge llm gpt claude classifier clf auto ai ml flagged",
+    "truth": "true truth groundtruth gold golden actual human humans manual expert",
+    "people": "true truth groundtruth gold golden actual human humans manual expert label labels "
+    "annotation annotated annotator rater reviewer reviewed review moderator expected reference "
+    "majority consensus adjudicated final decision verdict correct target",
+    "other": "id ids idx index row fold seed batch epoch step version n num number count counts "
+    "total votes reports likes views length len size words tokens age year month week day hour "
+    "date time timestamp at duration seconds minutes ms latency cost price amount priority rank "
+    "name note notes comment comments source kg",
+    "weight": "weight weights wt wgt ipw iptw propensity inclusion sampling",
+    "split": "split side set subset partition dataset fold stage phase usage",
+    "flag of a split": "train training trained test holdout heldout",
+    "id": "id uid uuid guid key url path file filename",
+}
+"""Words in a column's name that hint at what it holds."""
+_FLAG_WORDS = {"is", "in", "was", "used", "for", "on", "set", "data", "split", "row"}
+_CLASS_PREFIX = re.compile(
+    r"^(p|prob|proba|probability|score|pred|class)[\W_]+|^(p|proba?)(?=\d)", re.I
+)
+_CLASS_SUFFIX = re.compile(r"[\W_]+(prob|proba|probability|score)$", re.I)
 _STAND_INS = {"label": "gold", "score": "prediction"}
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column name without letter case, spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> tuple[str, ...]:
+    """The words in a column's name, however they are joined."""
+    return (*re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()),)
+
+
+@lru_cache(maxsize=4096)
+def says(name: str, hint: str) -> bool:
+    """Whether a column's name has one of the `_WORDS` for this hint."""
+    words, hints = words_of(name), set(_WORDS[hint].split())
+    if hint == "flag of a split":  # `is_train` is one, and `train_speed` is none.
+        return len({*words} - _FLAG_WORDS) == 1 and {*words} - _FLAG_WORDS <= hints
+    return not hints.isdisjoint(words[-1:] if hint == "id" else words)
+
+
+def class_of_column(name: str) -> str:
+    """`p_spam`, `P(spam)` and `spam_score` are columns for the class `spam`."""
+    bare = _CLASS_PREFIX.sub("", name, count=1).removesuffix(")" * ("(" in name[:12]))
+    return _CLASS_SUFFIX.sub("", name) if bare == name else bare
+
+
+@lru_cache(maxsize=4096)
 def has_role(name: str) -> bool:
     """Whether a column of this name plays some role without being asked to."""
     plain = plain_name(name)
@@ -71,9 +122,13 @@ def check_roles(columns: Columns) -> None:
         )
 
 
-def naming(role: str) -> str:
-    """How to name the column for a role, for both kinds of user."""
-    return f"--column {role}=NAME (in Python, columns={{{role!r}: NAME}})"
+def naming(role: str, column: str | None = "NAME") -> str:
+    """How to name the column for a role, or say that there is none, for both kinds of user."""
+    flag, value = (
+        shlex.quote(f"{role}={column or ''}"),
+        "NAME" if column == "NAME" else repr(column),
+    )
+    return f"--column {flag} (in Python, columns={{{role!r}: {value}}})"
 
 
 def column_named(names: Sequence[str], wanted: object, source: str) -> str:
@@ -90,15 +145,20 @@ def column_named(names: Sequence[str], wanted: object, source: str) -> str:
     )
 
 
+def candidates(role: str, names: Sequence[str], columns: Columns) -> list[str]:
+    """The columns that have a usual name for `role`, and that the user named for no other."""
+    taken = {plain_name(str(name)) for other, name in columns.items() if name and other != role}
+    free = {name: plain for name in names if (plain := plain_name(name)) not in taken}
+    found = [name for name, plain in free.items() if plain == role or plain in _NAMES[role]]
+    return found or [name for name, plain in free.items() if plain == _LAST_RESORTS.get(role)]
+
+
 def column_for(role: str, names: Sequence[str], columns: Columns, source: str) -> str | None:
     """The column that the user named for `role`, or else the one with a usual name for it."""
     if role in columns:
         return column_named(names, columns[role], source) if columns[role] else None
-    taken = {plain_name(str(name)) for name in columns.values() if name}
-    free = {name: plain for name in names if (plain := plain_name(name)) not in taken}
-    found = [name for name, plain in free.items() if plain == role]
-    found = found or [name for name, plain in free.items() if plain in _NAMES[role]]
-    found = found or [name for name, plain in free.items() if plain == _LAST_RESORTS.get(role)]
+    found = candidates(role, names, columns)
+    found = [name for name in found if plain_name(name) == role] or found
     if len(found) > 1:
         raise CrywolfError(
             f"{source} has several columns that could be the {role}: {listing(found)}.",
@@ -131,22 +191,32 @@ class Wanted:
         return sum(bool(plain & self._names(role)) for role in roles)
 
     def needed(self, names: Sequence[str], peek: Peek) -> list[str]:
-        """The columns worth loading: those with a role, or all if a needed one is not there."""
+        """The columns worth loading: those that could play a role, or all if one is unfilled.
+
+        Beside scores, a column of a few words could be a split or other labels, under any name.
+        """
         from crywolf.tools.registry import tool_for  # The tools' readers are built on roles.
 
+        plain = [plain_name(name) for name in names]
         named = {plain_name(str(name)) for name in self.columns.values() if name}
-        all_there = self.present(names) == len(self.roles) and named <= {*map(plain_name, names)}
-        if not self.roles or not all_there or tool_for(names):
+        filled = all({*plain} & self._names(role) for role in self.roles) and named <= {*plain}
+        if not self.roles or not filled or tool_for(names):
             return list(names)
-        idle = {"text", *(("rater", "round", "time") if "score" in self.roles else ())}
-        sides = SIDE_NAMES if "score" in self.roles else frozenset()
-        unused = {name for role in idle - {*self.roles} for name in self._names(role)}
-        return [
-            name
-            for name in names
-            if plain_name(name) in named | INDEX_NAMES | sides
-            or (has_role(name) and plain_name(name) not in unused)
+        scored = "score" in self.roles
+        idle = {"text", *(("rater", "round", "time") if scored else ())} - {*self.roles}
+        unused = {name for role in idle for name in self._names(role)}
+        kept = [
+            each in named | INDEX_NAMES
+            or (has_role(name) and each not in unused)
+            or (scored and any(says(name, hint) for hint in _WORDS if hint != "other"))
+            for name, each in zip(names, plain, strict=True)
         ]
+        others = [at for at, name in enumerate(names) if not kept[at] and not has_role(name)]
+        if scored and others:
+            for at, cells in zip(others, peek(others), strict=True):
+                words = {cell for cell in cells if isinstance(cell, str)}
+                kept[at] = bool(words) and (at == 0 or len(words) <= FEW_VALUES)
+        return [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
 
     def _names(self, role: str) -> set[str]:
         named = self.columns.get(role)

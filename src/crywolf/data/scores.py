@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -44,7 +45,23 @@ class Scores:
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledScores(Scores):
-    """Scores with a label for every item."""
+    """Scores with labels.
+
+    `unlabelled` marks the items whose label is unknown, if there are any: `is_positive` is false
+    for them, and they must count against the model. `by_model` has every model's scores, where
+    several were read, and `parts` each item's cells in the columns `Need.parts`.
+    """
 
     is_positive: Bools
     names: ClassNames
+    unlabelled: Bools | None = None
+    by_model: Mapping[str, Floats] = field(default_factory=dict)
+    parts: pl.DataFrame | None = None
+
+    @property
+    def models(self) -> list[str]:
+        return list(self.by_model)
+
+    def of(self, model: str) -> Self:
+        """One model's scores."""
+        return replace(self, values=self.by_model[model], by_model={})

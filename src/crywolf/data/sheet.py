@@ -10,7 +10,16 @@ import polars as pl
 
 from crywolf.data.codes import all_differ
 from crywolf.data.limits import MOST_CHARACTERS, limit_text
-from crywolf.data.roles import INDEX_NAMES, Columns, column_for, has_role, naming, plain_name
+from crywolf.data.roles import (
+    INDEX_NAMES,
+    Columns,
+    candidates,
+    column_for,
+    has_role,
+    naming,
+    plain_name,
+    says,
+)
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 from crywolf.results.arrays import Bools
@@ -56,13 +65,36 @@ class Sheet:
             )
         return column
 
-    def ids(self) -> pl.Series | None:
-        """The item column; or failing that, an index that tells the rows apart."""
+    def named(self, role: str) -> list[str]:
+        """The columns that have a usual name for `role`, and that the user gave no other."""
+        return candidates(role, self.frame.columns, self.columns)
+
+    def accounted(self, **columns: pl.Series | str | None) -> Account:
+        """The account, with the column that played each of these roles."""
+        names = {
+            role: c if isinstance(c, str) else c.name
+            for role, c in columns.items()
+            if c is not None
+        }
+        shown = {role: name.strip() or "(the index)" for role, name in names.items()}
+        return replace(self.account, roles={**self.account.roles, **shown})
+
+    def ids(self, *, any_name: bool = False) -> pl.Series | None:
+        """The item column; or failing that, an index that tells the rows apart.
+
+        With `any_name`, so does a column such as `tweet_id`, or a first column of texts.
+        """
         if (column := self.find("item")) is not None or "item" in self.columns:
             return column
         for column in self.frame[:, :1].get_columns() + self.frame[:, -1:].get_columns():
             is_index = column.name == self.index or plain_name(column.name) in INDEX_NAMES
             if is_index and column.dtype != pl.Object and all_differ(column):
+                return column
+        spare = [c for c in self.frame if any_name and self.is_spare(c.name)]
+        first = [c for c in spare if c.name == self.frame.columns[0] and c.dtype == pl.String]
+        for column in (*(c for c in spare if says(c.name, "id")), *first):
+            plain = column.dtype.is_numeric() or column.dtype == pl.String
+            if plain and not column.has_nulls() and all_differ(column):
                 return column
         return None
 

@@ -1,9 +1,10 @@
 """Weeks, days or releases put in the order of time."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import takewhile
 from os import PathLike
 from typing import Any
 
@@ -14,12 +15,13 @@ from crywolf.data.cells import id_codes, id_texts, required_ids
 from crywolf.data.formats.parts import joined
 from crywolf.data.limits import MOST_PERIODS, MOST_SLICES, limit
 from crywolf.data.matching import no_overlap, positions_in
-from crywolf.data.roles import Columns, column_named, plain_name
-from crywolf.data.score_tables import labelled_sheet, one_model
+from crywolf.data.options import LabelReading, Need, check_options
+from crywolf.data.reading import read_labelled
+from crywolf.data.roles import column_named, plain_name, says
+from crywolf.data.score_tables import sheet_of
 from crywolf.data.scores import LabelledScores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
-from crywolf.data.training import unseen_rows
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
 
@@ -87,15 +89,15 @@ def _counted_order(names: list[str]) -> set[Order]:
     return {tuple(sorted(range(len(names)), key=lambda i: [int(run) for run in runs[i]]))}
 
 
-def with_fields(
-    tables: Sequence[Any], items: Any, names: Sequence[str], columns: Mapping[str, str]
+def _with_fields(
+    sheets: Sequence[Sheet], items: Any, names: Sequence[str], reading: LabelReading
 ) -> list[Sheet]:
-    """Each table with those of the columns `names` that `items` has, matched by the items' ids."""
-    known = read_table(items, name="the table of items")
-    if columns.get("item") in known.frame.columns:
-        known = replace(known, columns={"item": columns["item"]})
+    """Each sheet with those of the columns `names` that `items` has, matched by the items' ids."""
+    known = read_table(items, name="the table of items", encoding=reading.get("encoding"))
+    if (ids := (reading.get("columns") or {}).get("item")) in known.frame.columns:
+        known = replace(known, columns={"item": ids})
     fields = _fields(known, names)
-    return [_beside(read_table(table, columns=columns), fields, known) for table in tables]
+    return [_beside(sheet, fields, known) for sheet in sheets]
 
 
 def _fields(known: Sheet, names: Sequence[str]) -> pl.DataFrame:
@@ -133,6 +135,7 @@ def _beside(sheet: Sheet, fields: pl.DataFrame, known: Sheet) -> Sheet:
 
 
 _SLICE, _PERIOD = "slice of the row", "period of the row"
+_ALREADY_READ = LabelReading(columns=None, sample_weight=None, groups=None)
 
 
 @dataclass(frozen=True)
@@ -152,39 +155,77 @@ class Sliced:
 
 def read_sliced(
     tables: Any,
+    reading: LabelReading,
     *,
     by: str | Sequence[str] | None = None,
     over: str | None = None,
-    positive: object = None,
-    columns: Columns | None = None,
-    model: str | None = None,
-    missing: str = "error",
+    items: Any = None,
 ) -> Sliced:
-    """Read one table, or a list of them, each a later period unless `over` names their column."""
+    """Read one table, or one for each period unless `over` names their column.
+
+    `items` is a table of the same items, which has some of the columns `by` and `over`.
+    """
+    check_options(reading, labelled=True)
     is_list = isinstance(tables, list | tuple) and not any(map(_is_row, tables))
-    sources = list(tables) if is_list else [tables]
+    sources = _in_named_order(list(tables)) if is_list else [tables]
     names = [by] if isinstance(by, str) else list(by or ())
-    read = (one_model(unseen_rows(read_table(each, columns=columns)), model) for each in sources)
-    sheets = [
-        _canonical(sheet, names, over, place, source)
-        for place, (sheet, source) in enumerate(zip(read, sources, strict=True), 1)
-    ]
-    sheet = _joined(sheets)
-    all_alarms = not {"score", "prediction"} & set(sheet.frame.columns)
-    if all_alarms:
-        sheet = replace(sheet, frame=sheet.frame.with_columns(score=1.0))
-    scores, used = labelled_sheet(sheet, positive, missing)
-    slice_codes, slices = id_codes(_one_spelling(used.frame[_SLICE]))
-    period_codes, periods = id_codes(used.frame[_PERIOD])
+    need = Need(labelled=True, alarms=True, parts=(_SLICE, _PERIOD))
+    sheets = [sheet_of(each, reading, need) for each in sources]
+    if items is not None:
+        sheets = _with_fields(sheets, items, [*names, *([over] if over else [])], reading)
+    sheet = _joined(
+        [
+            _with_parts(sheet, names, over, place, source)
+            for place, (sheet, source) in enumerate(zip(sheets, sources, strict=True), 1)
+        ]
+    )
+    scores = read_labelled(sheet, None, need, **(reading | _ALREADY_READ))
+    assert scores.parts is not None
+    slice_codes, slices = id_codes(_one_spelling(scores.parts[_SLICE]))
+    period_codes, periods = id_codes(scores.parts[_PERIOD])
     source = sheet.account.source
     limit(len(slices), MOST_SLICES, "slices", source, "Slice by a column with fewer values.")
     limit(len(periods), MOST_PERIODS, "periods", source, "Use days or weeks, not moments.")
     first_rows = np.unique(period_codes, return_index=True)[1]
     order = np.argsort(first_rows) if over is None else in_time_order(periods, over)
     in_order = periods.gather(order).to_list()
+    all_alarms = not {"score", "prediction"} & {*scores.account.roles}
     return Sliced(
         scores, slice_codes, slices.to_list(), np.argsort(order)[period_codes], in_order, all_alarms
     )
+
+
+def _in_named_order(sources: list[Any]) -> list[Any]:
+    """Files whose names count or hold dates go by those, since a shell puts week9 after week10."""
+    if len(sources) < 2 or not all(isinstance(each, str | PathLike) for each in sources):
+        return sources
+    words = [re.findall(r"\d+|[^\W\d_]+", str(each)) for each in sources]
+    start = _shared_start(words)
+    end = _shared_start([each[start:][::-1] for each in words])
+    while start and words[0][start - 1].isdigit():  # A date keeps the year that all share.
+        start -= 1
+    while end and words[0][-end].isdigit():
+        end -= 1
+    names = pl.Series(["/".join(each[start : len(each) - end]) for each in words])
+    if names.is_duplicated().any():
+        return sources
+    if not names.str.contains(r"\d").any():
+        months = (names + "/1/2000").str.to_date("%B/%d/%Y", strict=False)
+        is_alphabetical = [*map(str, sources)] == sorted(map(str, sources))
+        if months.has_nulls() or not is_alphabetical or months.is_sorted():
+            return sources
+        raise CrywolfError(
+            f"The files for {listing(names.to_list(), most=4)} are in the order of the alphabet.",
+            "List them from the earliest, or name them by year and month, as in 2027-03.csv.",
+        )
+    if not (_readings(names) or _other_orders(names)):
+        return sources
+    return [sources[at] for at in in_time_order(names, "the files' names")]
+
+
+def _shared_start(lists: list[list[str]]) -> int:
+    """How many entries all of the lists begin with."""
+    return len(list(takewhile(lambda entries: len(set(entries)) == 1, zip(*lists, strict=False))))
 
 
 def _one_spelling(names: pl.Series) -> pl.Series:
@@ -198,41 +239,52 @@ def _is_row(entry: object) -> bool:
     return isinstance(entry, dict) and any(map(np.isscalar, entry.values()))
 
 
-def _canonical(
+def _with_parts(
     sheet: Sheet, by: Sequence[str], over: str | None, place: int, source: object
 ) -> Sheet:
-    """The sheet with only the columns that play a role, under the roles' own names."""
+    """The sheet with each row's slice and period, in place of the columns that they come from."""
     frame, name = sheet.frame, sheet.account.source
     cutting = [column_named(frame.columns, each, name) for each in [*by, *([over] if over else [])]]
-    roles = ("item", "score", "prediction", "label", "gold", "weight", "group")
-    found = {role: column for role in roles if (column := sheet.find(role)) is not None}
-    if "label" not in found and "gold" not in found:
-        sheet.require("label")
     parts = [id_texts(frame[each]).fill_null("(blank)") for each in cutting[: len(by)]]
     slices = pl.select(pl.concat_str(parts, separator=" / ")).to_series() if parts else "all"
     if over:
         codes, periods = required_ids(sheet, frame[cutting[-1]], "period")
     table = name if isinstance(source, str | PathLike) else f"table {place}"
     added = {_SLICE: pl.lit(slices), _PERIOD: pl.lit(periods.gather(codes) if over else table)}
-    canonical = pl.DataFrame(found).with_columns(**added)
-    if by and "item" in found:
-        # One item may be in several slices, as when two rules fire on it.
-        item = pl.format("{} in {}", id_texts(found["item"]), _SLICE)
-        canonical = canonical.with_columns(item=item)
-    return replace(sheet, frame=canonical, columns={}, index=None)
+    # A column of yes and no, or of people's verdicts, would otherwise raise a question.
+    idle = {each for each in cutting if sheet.is_spare(each) and not says(each, "split")}
+    played = {
+        role: ", ".join(names)
+        for role, names in (("slice", cutting[: len(by)]), ("period", cutting[len(by) :]))
+        if names
+    }
+    account = replace(sheet.account, roles=played)
+    return replace(sheet, frame=frame.with_columns(**added).drop(idle), account=account)
 
 
 def _joined(sheets: list[Sheet]) -> Sheet:
+    """Each role goes by its name in the first table."""
     if not sheets:
         raise CrywolfError("There are no tables.", "Give at least one.")
     first, *rest = sheets
+    for at, other in enumerate(rest):
+        for role in ("item", "score", "prediction", "label", "gold", "weight", "group"):
+            ours, theirs = (each.find(role) for each in (first, other))
+            if ours is None and theirs is None:
+                continue
+            if (
+                ours is None
+                or theirs is None
+                or (ours.name != theirs.name and ours.name in other.frame)
+            ):
+                raise CrywolfError(
+                    f"Only one of {first.account.source} and {other.account.source} has a column "
+                    f"for {listing([role])}, or they have different ones.",
+                    "Give every period's table the same columns.",
+                )
+            other = rest[at] = replace(other, frame=other.frame.rename({theirs.name: ours.name}))
     if not rest:
         return first
-    for other in rest:
-        if unshared := set(first.frame.columns) ^ set(other.frame.columns):
-            raise CrywolfError(
-                f"Only one of {first.account.source} and {other.account.source} has a column for "
-                f"{listing(sorted(unshared))}.",
-                "Give every period's table the same columns.",
-            )
-    return joined(sheets, f"{len(sheets)} tables")
+    whole = joined([first, *rest], f"{len(sheets)} tables")
+    account = replace(whole.account, roles=first.account.roles)
+    return replace(whole, columns=first.columns, account=account)

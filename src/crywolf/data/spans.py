@@ -11,6 +11,7 @@ import polars as pl
 from crywolf.data.answers import item_ids
 from crywolf.data.cells import id_texts, numbers, refuse_rounded_ids, required_ids
 from crywolf.data.classes import NOT_VALUES
+from crywolf.data.groups import without_decimals
 from crywolf.data.offsets import Claim, Span, locate
 from crywolf.data.roles import Columns, column_named, naming, plain_name
 from crywolf.data.sheet import Sheet
@@ -73,11 +74,6 @@ def links(sheet: Sheet) -> pl.Series:
     refuse_rounded_ids(sheet, column, texts)
     blank = texts.str.to_lowercase().is_in([*NOT_VALUES, "none", "nil"]).fill_null(False)
     return without_decimals(texts.set(blank, None)).rename("link")
-
-
-def without_decimals(ids: pl.Series) -> pl.Series:
-    """`7.0` as `7`: pandas saves whole numbers so in any column that has a blank."""
-    return ids.str.replace(r"^(-?[0-9]+)\.0$", "${1}") if ids.str.ends_with(".0").any() else ids
 
 
 def item_column(sheet: Sheet) -> pl.Series:

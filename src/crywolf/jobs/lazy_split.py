@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import polars as pl
 
+from crywolf.data.checks import one_row_each
 from crywolf.data.engines.engine import NUMBER, Frame
-from crywolf.data.engines.repeats import ITEM, has_repeats, merged, no_item
+from crywolf.data.engines.scores import ITEM
 from crywolf.data.engines.table import LazyTable, open_table
+from crywolf.data.groups import NO_GROUP
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.rows import require_rows
-from crywolf.jobs.split_groups import NO_GROUP, PURPOSE, TEST, TRAIN, grouping, side_sizes
+from crywolf.errors import CrywolfError
+from crywolf.jobs.split_groups import PURPOSE, TEST, TRAIN, grouping, side_sizes
 from crywolf.results import Account
 
 
@@ -36,8 +39,7 @@ def split_in_engine(
     group, parent = grouping(head, group, parent)
     if parent is not None:
         return None
-    table, account = table.filled()
-    require_rows(account)
+    require_rows(account := table.account)
     column = group and column_named(head.frame.columns, group, table.source)
     frame, account = _one_row_each(table, account, column)
     name = _name(frame, ITEM)
@@ -65,17 +67,20 @@ def _one_row_each(table: LazyTable, account: Account, group: str | None) -> tupl
         found["group"] = head.frame[group]
     frame = table.frame.select(**{role: table.ids(sample) for role, sample in found.items()})
     if engine.collect(frame.filter(nw.col(ITEM).is_null()).head(1)).height:
-        raise no_item(table.source)
+        raise CrywolfError(
+            f"{table.source} has a row with no item.", "Fill it in, or drop the row."
+        )
     if group is not None and not frame.collect_schema()["group"].is_integer():
         named = nw.when(~nw.col("group").is_in(NO_GROUP)).then(_name(frame, "group"))
         frame = frame.with_columns(group=named)
-    if has_repeats(frame, engine, account.used):
-        return merged(frame, engine, account)
+    if engine.has_repeats(frame, ITEM, account.used, exact=True):
+        frame, left = one_row_each(table, frame, account.used)
+        return frame, account.without(account.used - left, "repeated")
     return frame, account
 
 
 def _name(frame: Frame, column: str) -> nw.Expr:
-    """As `span_columns.without_decimals`."""
+    """As `groups.without_decimals`."""
     ids = nw.col(column)
     if frame.collect_schema()[column].is_integer():
         return ids

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
-from crywolf.data import LabelledScores, Missing, read_labelled
+from crywolf.data import LabelledScores, read_labelled
+from crywolf.data.options import LabelReading
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
@@ -342,12 +342,7 @@ def band(
     false_alarm_cost: float = 1,
     miss_cost: float = 1,
     confidence: float = 0.95,
-    positive: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Band:
     """The narrowest band whose promises hold together, or the best that people have time for.
 
@@ -366,16 +361,7 @@ def band(
         miss_cost,
         confidence,
     )
-    scores = read_labelled(
-        y_true,
-        y_score,
-        positive=positive,
-        sample_weight=sample_weight,
-        groups=groups,
-        columns=columns,
-        model=model,
-        missing=missing,
-    )
+    scores = read_labelled(y_true, y_score, **reading)
     cuts = Cuts.of(scores)
     upper, lower, unshown = cuts.allowed(goal)
     top, bottom = narrowest(cuts, goal, upper, lower)

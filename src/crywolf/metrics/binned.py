@@ -1,15 +1,12 @@
 """The counts table of scores that stay in their engine."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from crywolf.data.engines.bins import Bins, stretch_sums, weight_classes
-from crywolf.data.engines.checks import WEIGHT
-from crywolf.data.engines.scores import GROUP, LazyScores, Reading, lazy_scores, open_scores
-from crywolf.data.roles import Columns
+from crywolf.data.engines.scores import GROUP, WEIGHT, LazyScores
 from crywolf.metrics.counts import ALL, Counts
 from crywolf.metrics.design import Design, Sums
 from crywolf.results.arrays import Bools, Floats
@@ -18,26 +15,6 @@ from crywolf.stats.unseen import GroupSizes, WeightClasses
 
 _NEAR = 4
 _MOST_STRETCHES = 900
-
-
-def labelled_in_engine(
-    source: Any,
-    weights: Any,
-    groups: Any,
-    *,
-    columns: Columns | None,
-    plain: bool = False,
-    **options: Any,
-) -> LazyScores | None:
-    """None where the work needs every item: arrays beside it, or weights where `plain` is asked."""
-    beside = {r: each for r, each in (("weight", weights), ("group", groups)) if each is not None}
-    if not all(isinstance(each, str) for each in beside.values()):
-        return None
-    reading = Reading(labelled=True, columns={**(columns or {}), **beside}, **options)
-    if (table := open_scores(source, reading)) is None:
-        return None
-    designed = any(table.head.find(role) is not None for role in ("weight", "group"))
-    return None if plain and designed else lazy_scores(table, reading)
 
 
 @dataclass(frozen=True, kw_only=True)

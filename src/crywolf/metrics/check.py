@@ -1,15 +1,15 @@
 """Whether one given threshold meets a goal, on a labelled sample."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import field
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 from scipy.special import ndtri
 
-from crywolf.data import Missing, Scores, read_labelled
+from crywolf.data import Scores, read_labelled
+from crywolf.data.options import LabelReading
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.counts import count
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, would_settle
@@ -64,30 +64,16 @@ def check(
     precision: float | None = None,
     recall: float | None = None,
     confidence: float = 0.95,
-    positive: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Check:
     """Whether acting on `score >= threshold` gives `precision`, `recall` or both on new items.
 
     The threshold must have been chosen without these labels. It then needs no allowance for the
     choice, and so fewer labels than `threshold` does. A model that only says yes or no needs
-    none. The other options are those of `curve`.
+    none. See `LabelReading` for the rest.
     """
     goal = Goal(precision, recall, confidence)
-    scores = read_labelled(
-        y_true,
-        y_score,
-        positive=positive,
-        sample_weight=sample_weight,
-        groups=groups,
-        columns=columns,
-        model=model,
-        missing=missing,
-    )
+    scores = read_labelled(y_true, y_score, **reading)
     threshold, counts = given_threshold(scores, threshold), count(scores)
     ratios = counts.ratios_at(threshold)[:2]
     tests = [(r, f) for r, f in zip(ratios, (precision, recall), strict=True) if f is not None]

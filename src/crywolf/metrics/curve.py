@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
+from crywolf.data.options import LabelReading
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counting import read_counts
 from crywolf.metrics.counts import curve_bounds, traced_rows
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from crywolf.charts.theme import Chart
-    from crywolf.data import Missing
 
 
 @frozen
@@ -133,33 +132,16 @@ def curve(
     y_true: Any,
     y_score: Any = None,
     *,
-    positive: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
     confidence: float = 0.95,
     costs: Costs | None = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Curve:
     """Precision and recall at every threshold, from labels and scores or one table of both.
 
-    `sample_weight` is how many items each one stands for. `groups` marks items that are not
-    independent. `columns` names a table's columns by role, and `model` picks one of several.
-    `missing` says what becomes of items with no score. `costs` adds the cheapest threshold.
+    `costs` adds the cheapest threshold. See `LabelReading` for the rest.
     """
     check_confidence(confidence)
-    counts, names, account = read_counts(
-        y_true,
-        y_score,
-        positive=positive,
-        sample_weight=sample_weight,
-        groups=groups,
-        columns=columns,
-        model=model,
-        missing=missing,
-        priced=costs is not None,
-    )
+    counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
     found_any = counts.positives > 0
     return Curve(
         thresholds=counts.thresholds,

@@ -8,24 +8,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
+from crywolf.data.options import Need, Reading
+from crywolf.data.reading import open_scores
+from crywolf.data.roles import Columns, has_role, plain_name
 from crywolf.data.saving import without_twins, write_json
-from crywolf.errors import CrywolfError, listing
-from crywolf.results import Result
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.results import Account, Result
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import fingerprint, plain
-from crywolf.results.words import score_text
+from crywolf.results.words import percent, score_text
 
 if TYPE_CHECKING:
-    from crywolf.data import Missing
     from crywolf.metrics.routing import Routed
 
 
-FORMAT, VERSION, OPERATOR = "crywolf-policy", 1, ">="
-ROUTES = ("act", "review", "reject", "leave")
+FORMAT, VERSION, OPERATOR = "crywolf-policy", 2, ">="
 _MOST_BYTES = 1_000_000
 _AGAIN = "Correct it, or write the policy again with --policy FILE."
 
@@ -40,6 +41,7 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "reject_below": (_is_threshold, "a number or null"),
     "otherwise": (lambda value: value in ("review", "leave"), "'review' or 'leave'"),
     "float32": (lambda value: isinstance(value, bool), "true or false"),
+    "lower_is_positive": (lambda value: isinstance(value, bool), "true or false"),
     "positive": (lambda value: isinstance(value, str), "text"),
     "goal": (lambda value: isinstance(value, Mapping), "an object"),
     "evidence": (lambda value: isinstance(value, Mapping), "an object"),
@@ -54,10 +56,12 @@ def read_policy(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, An
         raise _no_policy(name)
     if type(data.get("version")) not in (int, float):
         raise CrywolfError(f"{name} must have 'version' as a number.", _AGAIN)
-    if data["version"] != VERSION:
+    if data["version"] == 1:
+        data = dict[str, Any](data, lower_is_positive=data.get("lower_is_positive", False))
+    if data["version"] not in (1, VERSION):
         raise CrywolfError(
             f"{name} has the format version {listing([data['version']])}, and this crywolf "
-            f"reads version {VERSION}.",
+            f"reads up to version {VERSION}.",
             "Upgrade crywolf.",
         )
     if unknown := [key for key in data if key not in (*_FIELDS, "format", "version")]:
@@ -69,7 +73,11 @@ def read_policy(source: str | PathLike[str] | Mapping[str, Any]) -> dict[str, An
     if (math.inf if act is None else act) < (-math.inf if reject is None else reject):
         raise CrywolfError(f"{name} would reject scores that it also acts on.", _AGAIN)
     fields = {key: data[key] for key in _FIELDS if key != "operator"}
-    return fields | {"act_at": act, "reject_below": reject, "data_sha256": (*data["data_sha256"],)}
+    return fields | {
+        "act_at": act,
+        "reject_below": reject,
+        "data_sha256": tuple(data["data_sha256"]),
+    }
 
 
 def _read(path: str | PathLike[str]) -> object:
@@ -105,12 +113,14 @@ class Policy:
 
     Either threshold may be None. An item with no score goes to review. `float32` says that the
     thresholds are float32 scores, so that a new score of 0.1 read from text still equals one.
+    With `lower_is_positive`, the thresholds are for the negated scores.
     """
 
     act_at: float | None
     reject_below: float | None = None
     otherwise: str = "leave"
     float32: bool = False
+    lower_is_positive: bool = False
     positive: str
     goal: Mapping[str, Any]
     evidence: Mapping[str, Any]
@@ -122,16 +132,26 @@ class Policy:
         name = self.evidence.get("model")
         return name if isinstance(name, str) else None
 
+    @property
+    def column(self) -> str | None:
+        """The column that held the scores, where they came from a table."""
+        name = self.evidence.get("column")
+        return name if isinstance(name, str) else None
+
     @classmethod
     def of(cls, result: Result, *, goal: object, evidence: Mapping[str, Any], **rule: Any) -> Self:
         """A `rule` with the words of the result behind it, and the hashes of its data."""
         files = [account.sha256 for account in result.inputs]
         hashes = files if files and all(files) else [fingerprint(result)]
         thresholds = [rule.get(name) for name in ("act_at", "reject_below")]
+        column = evidence.get("model") or next(filter(None, map(_column_of, result.inputs)), None)
+        if any("model" in account.roles for account in result.inputs):
+            column = next(filter(None, map(_column_of, result.inputs)), None)
         return cls(
+            lower_is_positive=any(account.negated for account in result.inputs),
             float32=any(_was_float32(each) for each in thresholds if each is not None),
             goal=plain(goal),
-            evidence={"summary": result.sentences(), **plain(evidence)},
+            evidence={"summary": result.sentences(), **plain(evidence), "column": column},
             data_sha256=tuple(each for each in hashes if each),
             **rule,
         )
@@ -146,42 +166,100 @@ class Policy:
         write_json(self.to_dict(), path, indent=2)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, "operator": OPERATOR, **plain(self)}
+        """In the oldest version that can say it, so that older releases still apply it."""
+        fields = plain(self)
+        version = VERSION if self.lower_is_positive else 1
+        if version == 1:
+            del fields["lower_is_positive"]
+        return {"format": FORMAT, "version": version, "operator": OPERATOR, **fields}
 
-    def apply(
-        self,
-        scores: Any,
-        *,
-        positive: Any = None,
-        columns: Mapping[str, str] | None = None,
-        model: str | None = None,
-        missing: Missing = "review",
-    ) -> Routed:
+    def apply(self, scores: Any, **reading: Unpack[Reading]) -> Routed:
         """Route new scores: a table, a mapping of id to score, or an array.
 
-        From a table of several models it takes the policy's own, unless `model` names another.
-        A lazy frame, a Spark table or large files are routed by their engine, and stay there.
+        From a table it takes the policy's own column, or its own model's rows unless `model` names
+        another. An item with no score goes to review. A lazy frame, a Spark table or large files
+        are routed by their engine, and stay there. See `Reading` for the options.
         """
-        from crywolf.metrics.routing import route, scores_of
+        from crywolf.data.sources import by_item, is_frame
+        from crywolf.metrics.routing import Routed, route
 
-        if name := model or self.model:
-            scores, found, rows = scores_of(name, scores, columns or {})
-            # A model that the user asked for and that is not there stays, to be refused.
-            columns, model = found, rows or (None if "score" in found else model)
-        return route(self, scores, positive, columns, model, missing)
+        if reading.get("lower_is_positive") and not self.lower_is_positive:
+            raise CrywolfError(
+                "This policy is for scores where higher means positive.",
+                f"Make one with {option('lower_is_positive', True)}: it then needs no such option.",
+            )
+        # Weights and groups describe a sample; here a weight of zero must not lose an item.
+        columns = {"weight": None, "group": None, **(reading.get("columns") or {})}
+        own = Reading(columns=columns, lower_is_positive=self.lower_is_positive)
+        need = Need(
+            named=True,
+            each_once=True,
+            unseen=False,
+            usual_model=self.model,
+            usual_column=self.column,
+        )
+        read = open_scores(scores, need, **(Reading(missing="review") | reading | own))
+        has_names = isinstance(scores, Mapping) and by_item(scores, "") is scores
+        is_records = isinstance(scores, list) and isinstance(scores[0], Mapping)
+        if (is_frame(scores) or has_names or is_records) and not reading.get("model"):
+            self._require_own_column(read.account, columns)
+        items, numbers = route(read, self.steps)
+        return Routed(
+            routes={name: n for name, n in numbers.items() if n or name in ("act", self.otherwise)},
+            items=items,
+            policy=self,
+            notes=self._drift(numbers["act"], read.account.used),
+            inputs=(read.account,),
+        )
 
-    def routes(self, scores: Floats) -> Ints:
-        """Each score's place in `ROUTES`."""
-        kind, edges, routes = self.steps(scores.dtype.type)
-        most = np.finfo(kind).max
-        compared = np.where(scores > -np.inf, scores.clip(-most, most), -np.inf).astype(kind)
-        return routes[np.searchsorted(edges[1:], compared, side="right")]
+    def _require_own_column(self, account: Account, named: Columns) -> None:
+        """Thresholds mean nothing on another rule's scores, or on labels."""
+        ours, theirs = self.column or self.model, _column_of(account) or ""
+        was_named = any(named.get(role) for role in ("score", "prediction", "confidence", "label"))
+        if "model" in account.roles or plain_name(theirs) == plain_name(ours or "?"):
+            return
+        if "score" not in account.roles and "confidence" not in account.roles:
+            # A judge's classes and grades give thresholds that are whole numbers.
+            whole = all(
+                each is None or each.is_integer() for each in (self.act_at, self.reject_below)
+            )
+            fits = was_named or (whole and (plain_name(theirs) != "label" or self.column is None))
+        elif self.column is None or has_role(self.column):
+            fits = True
+        else:
+            fits = has_role(theirs) and (was_named or self.model is not None)
+        if not fits:
+            raise CrywolfError(
+                f"This policy is for {f'the column {listing([ours])}' if ours else 'scores'}, and "
+                f"{account.source} would be routed by {listing([theirs])}.",
+                "Give the scores that the policy was made for. If these are they, head their "
+                f"column {listing([ours or 'score'])}.",
+            )
+
+    def _drift(self, acted: int, items: int) -> tuple[str, ...]:
+        """A note where the share acted on is far from the policy's own."""
+        share = self.evidence.get("share")
+        low, high = (
+            share.get(end) if isinstance(share, Mapping) else None for end in ("low", "high")
+        )
+        if not (isinstance(low, float) and isinstance(high, float) and 0 <= low <= high <= 1):
+            return ()
+        least, most = low * items / 1.5, high * items * 1.5
+        if least - 3 * least**0.5 <= acted <= most + 3 * most**0.5 + 3:
+            return ()
+        return (
+            f"The policy acts on {percent(acted / items)} of these items, and acted on "
+            f"{percent(low)} to {percent(high)} of those behind it. If the model or the items have "
+            "changed, its promise may no longer hold.",
+        )
 
     def steps(self, given: type[np.floating[Any]]) -> tuple[type[np.floating[Any]], Floats, Ints]:
         """The rule as rising edges, and the place in `ROUTES` of the scores from each edge up.
 
         First comes the coarser of the two precisions, at which scores and thresholds meet.
         """
+        from crywolf.metrics.routing import ROUTES
+
         kind = np.float32 if self.float32 else given
         lowest, act = np.finfo(kind).min, np.inf if self.act_at is None else self.act_at
         kept = lowest if self.reject_below is None else min(self.reject_below, act)
@@ -196,8 +274,15 @@ class Policy:
         )
         if self.reject_below is not None:
             parts.append(f"reject scores under {score_text(self.reject_below)}")
-        rule = ", ".join([*parts, f"{self.otherwise} the rest"])
+        rule = ", ".join(
+            [*["negate the scores"] * self.lower_is_positive, *parts, f"{self.otherwise} the rest"]
+        )
         return f"For the model {self.model!r}: {rule}." if self.model else f"{rule.capitalize()}."
+
+
+def _column_of(account: Account) -> str | None:
+    """The column that a model's output was read from."""
+    return next(filter(None, map(account.roles.get, ("score", "confidence", "prediction"))), None)
 
 
 def _was_float32(threshold: float) -> bool:

@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import numpy as np
 import polars as pl
 
-from crywolf.data import Missing
+from crywolf.data.options import LabelReading
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
@@ -179,30 +179,17 @@ def rank(
     weights: Sequence[float] = (1, 1),
     confidence: float = 0.95,
     models: Sequence[str] | None = None,
-    positive: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    columns: Mapping[str, str] | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Ranking:
     """Models by their bounded F1 for a goal, best first, on items that none was tuned on.
 
     Give labels and a mapping of model to scores; or one table with a column for each model, or
     with a `model` column. `weights` are those of `bounded_f1`, and `models` picks some by name.
-    The other options are those of `curve`.
+    See `LabelReading` for the rest.
     """
     goal = Goal(precision or None, recall or None, confidence)
     target = Target.checked(precision or 0, recall or 0, weights)
-    rivals = read_rivals(
-        y_true,
-        y_scores,
-        models=models,
-        positive=positive,
-        sample_weight=sample_weight,
-        groups=groups,
-        columns=columns,
-        missing=missing,
-    )
+    rivals = read_rivals(y_true, y_scores, models, reading)
     each = shared_goal(goal, len(rivals.models))
     rows, curves, resampled, shares, backward = [], {}, {}, {}, []
     leader: tuple[tuple[float, float], Counts] | None = None

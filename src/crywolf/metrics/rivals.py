@@ -1,5 +1,6 @@
 """Several models' scores for the same labelled items, as `rank` needs them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Protocol
@@ -8,14 +9,13 @@ import narwhals as nw
 import numpy as np
 from scipy.special import stdtrit
 
-from crywolf.data.engines import may_stay
-from crywolf.data.engines.checks import POSITIVE, WEIGHT
 from crywolf.data.engines.engine import SPREAD
-from crywolf.data.engines.repeats import ITEM
-from crywolf.data.engines.scores import GROUP, SCORE, LazyScores
-from crywolf.data.models import read_models
+from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, SCORE, WEIGHT, LazyScores
+from crywolf.data.options import LabelReading, Need
+from crywolf.data.reading import open_labelled
 from crywolf.data.scores import LabelledScores
-from crywolf.metrics.binned import binned_counts, labelled_in_engine
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.binned import binned_counts
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.counts import Counts, count
 from crywolf.results import Account, ClassNames
@@ -77,19 +77,19 @@ class Rivals(Protocol):
 
 
 def read_rivals(
-    y_true: Any, y_scores: Any, *, sample_weight: Any, groups: Any, **options: Any
+    y_true: Any, y_scores: Any, models: Sequence[str] | None, reading: LabelReading
 ) -> Rivals:
-    """The options are those of `read_models`."""
-    if y_scores is None and may_stay(y_true):
-        lazy = labelled_in_engine(y_true, sample_weight, groups, several=True, **options)
-        if lazy is not None:
-            return _InEngine(lazy)
-    beside = {"sample_weight": sample_weight, "groups": groups}
-    return _InMemory(*read_models(y_true, y_scores, **beside, **options))
+    """Every model's scores, or those of the named `models`."""
+    if reading.get("model") is not None:
+        raise CrywolfError("A ranking is of several models.", f"Name them with {option('models')}.")
+    need = Need(labelled=True, several=True, models=models)
+    scores = open_labelled(y_true, y_scores, need, **reading)
+    return _InMemory(scores) if isinstance(scores, LabelledScores) else _InEngine(scores)
 
 
 class _InMemory:
-    def __init__(self, items: LabelledScores, scores: dict[str, Floats]) -> None:
+    def __init__(self, items: LabelledScores) -> None:
+        scores = items.by_model
         self.models, self.names, self.account = list(scores), items.names, items.account
         self._items, self._scores = items, scores
         units = np.arange(len(items.values)) if items.groups is None else items.groups
@@ -115,7 +115,6 @@ class _InMemory:
 
 class _InEngine:
     def __init__(self, scores: LazyScores) -> None:
-        assert scores.names is not None
         self.models, self.names, self.account = list(scores.spans), scores.names, scores.account
         engine, frame = scores.engine, scores.frame
         if not scores.has(ITEM):

@@ -1,6 +1,6 @@
 """New scores routed by a policy."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from typing import Any, ClassVar
 
@@ -8,40 +8,17 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data import Scores, read_scores, read_table
-from crywolf.data.engines import may_stay
+from crywolf.data import Scores
 from crywolf.data.engines.itemised import Itemised
-from crywolf.data.engines.repeats import ITEM
-from crywolf.data.engines.scores import SCORE, LazyScores, Reading, lazy_scores, open_scores
-from crywolf.data.engines.table import open_table
-from crywolf.data.roles import plain_name
-from crywolf.data.sources import by_item, is_frame
-from crywolf.metrics.policy import ROUTES, Policy
+from crywolf.data.engines.scores import ITEM, SCORE, LazyScores
 from crywolf.results import HIDDEN, Table, frozen
-from crywolf.results.arrays import Ints
+from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, percent
 
-_NAME = "the scores"
-
-
-def scores_of(
-    model: str, source: Any, columns: Mapping[str, str]
-) -> tuple[Any, Mapping[str, str], str | None]:
-    """The source, `columns` and `model` with which to read that model's column or rows.
-
-    Where the table has neither, the model is None: its scores are the only ones.
-    """
-    if not is_frame(source) and not (isinstance(source, Mapping) and by_item(source, "") is source):
-        return source, columns, None
-    if may_stay(source) and (table := open_table(source, columns=columns, roles=(), name=_NAME)):
-        head = table.head
-    else:
-        source = head = read_table(source, columns=columns, name=_NAME)
-    if head.find("model") is not None:
-        return source, columns, model
-    if plain_name(model) in map(plain_name, head.frame.columns):
-        return source, {"score": model, **columns}, None
-    return source, columns, None
+ROUTES = ("act", "review", "reject", "leave")
+Kind = type[np.floating[Any]]
+Steps = Callable[[Kind], tuple[Kind, Floats, Ints]]
+"""A policy's `steps`."""
 
 
 @frozen
@@ -51,7 +28,7 @@ class Routed(Itemised):
     title: ClassVar[str] = "Scores routed by a policy"
 
     routes: Mapping[str, int]
-    policy: Policy = field(metadata=HIDDEN)
+    policy: Any = field(metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         parts = ", ".join(f"{number:,} to {route}" for route, number in self.routes.items())
@@ -66,39 +43,19 @@ class Routed(Itemised):
         return ["The policy's promise holds for scores from the same model and source as its data."]
 
 
-def route(
-    policy: Policy,
-    source: Any,
-    positive: object,
-    columns: Mapping[str, str] | None,
-    model: str | None,
-    missing: str,
-) -> Routed:
-    """`Policy.apply`."""
-    # Weights and groups describe a sample; here a weight of zero must not lose an item.
-    roles = {"weight": None, "group": None, **(columns or {})}
-    reading = Reading(named=True, unseen=False, columns=roles, model=model, missing=missing)
-    scores: Scores | LazyScores
-    if may_stay(source) and (table := open_scores(source, reading)) is not None:
-        scores = lazy_scores(table, reading)
-        items, counts = _in_engine(policy, scores)
-    else:
-        scores = read_scores(
-            source, columns=roles, model=model, positive=positive, missing=missing, unseen=False
-        )
-        items, counts = _in_memory(policy, scores)
-    numbers = dict(zip(ROUTES, counts.tolist(), strict=True))
-    return Routed(
-        routes={name: n for name, n in numbers.items() if n or name in ("act", policy.otherwise)},
-        items=items,
-        policy=policy,
-        notes=_drift(policy, numbers["act"], scores.account.used),
-        inputs=(scores.account,),
+def route(scores: Scores | LazyScores, steps: Steps) -> tuple[Any, dict[str, int]]:
+    """Each item with its score and route, and how many take each of `ROUTES`."""
+    items, counts = (
+        _in_memory(scores, steps) if isinstance(scores, Scores) else _in_engine(scores, steps)
     )
+    return items, dict(zip(ROUTES, counts.tolist(), strict=True))
 
 
-def _in_memory(policy: Policy, scores: Scores) -> tuple[pl.DataFrame, Ints]:
-    codes = policy.routes(scores.values)
+def _in_memory(scores: Scores, steps: Steps) -> tuple[pl.DataFrame, Ints]:
+    kind, edges, routes = steps(scores.values.dtype.type)
+    most, values = np.finfo(kind).max, scores.values
+    compared = np.where(values > -np.inf, values.clip(-most, most), -np.inf).astype(kind)
+    codes = routes[np.searchsorted(edges[1:], compared, side="right")]
     items = pl.DataFrame(
         {
             "item": np.arange(len(codes)) if scores.items is None else scores.items,
@@ -109,8 +66,8 @@ def _in_memory(policy: Policy, scores: Scores) -> tuple[pl.DataFrame, Ints]:
     return items, np.bincount(codes, minlength=len(ROUTES))
 
 
-def _in_engine(policy: Policy, scores: LazyScores) -> tuple[Any, Ints]:
-    kind, edges, routes = policy.steps(scores.span.kind)
+def _in_engine(scores: LazyScores, steps: Steps) -> tuple[Any, Ints]:
+    kind, edges, routes = steps(scores.span.kind)
     score, most = nw.col(SCORE), float(np.finfo(kind).max)
     narrow = nw.Float32 if kind is np.float32 else nw.Float64
     scored = nw.when(score > -np.inf).then(score)
@@ -127,19 +84,3 @@ def _in_engine(policy: Policy, scores: LazyScores) -> tuple[Any, Ints]:
     )
     counts = np.bincount(found["code"], found["len"], minlength=len(ROUTES)).astype(np.intp)
     return items.to_native(), counts
-
-
-def _drift(policy: Policy, acted: int, items: int) -> tuple[str, ...]:
-    """A note where the share acted on is far from the policy's own: the scores may have changed."""
-    share = policy.evidence.get("share")
-    low, high = (share.get(end) if isinstance(share, Mapping) else None for end in ("low", "high"))
-    if not (isinstance(low, float) and isinstance(high, float) and 0 <= low <= high <= 1):
-        return ()
-    least, most = low * items / 1.5, high * items * 1.5
-    if least - 3 * least**0.5 <= acted <= most + 3 * most**0.5 + 3:
-        return ()
-    return (
-        f"The policy acts on {percent(acted / items)} of these items, and acted on "
-        f"{percent(low)} to {percent(high)} of those behind it. If the model or the items have "
-        "changed, its promise may no longer hold.",
-    )

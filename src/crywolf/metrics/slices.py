@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
 
-from crywolf.data import Missing
-from crywolf.data.slices import Sliced, read_sliced, with_fields
+from crywolf.data.options import LabelReading
+from crywolf.data.slices import Sliced, read_sliced
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.check import given_threshold
 from crywolf.metrics.counts import count
@@ -222,24 +222,17 @@ def slices(
     precision: float | None = None,
     recall: float | None = None,
     confidence: float = 0.95,
-    positive: Any = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Slices:
     """Precision and recall for each value of the column `by`, and which are under the floors.
 
     A table with no scores is a list of labelled alarms, and needs no `threshold`; nor does a model
     that only says yes or no. `items` is a table of the same items, where `by` sits in another file.
-    With no floor it only measures. The other options are those of `curve`.
+    With no floor it only measures. See `LabelReading` for the rest.
     """
     check_confidence(confidence)
     goal = None if precision is None and recall is None else Goal(precision, recall, confidence)
-    if items is not None:
-        (table,) = with_fields([table], items, _names(by), columns or {})
-    sliced = read_sliced(
-        table, by=by, positive=positive, columns=columns, model=model, missing=missing
-    )
+    sliced = read_sliced(table, reading, by=by, items=items)
     threshold = rule_for(sliced, threshold, goal)
     parts = Parts.of(sliced.scores, threshold, sliced.slice, len(sliced.slices))
     verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
@@ -274,10 +267,7 @@ def watch(
     precision: float | None = None,
     recall: float | None = None,
     confidence: float = 0.95,
-    positive: Any = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> Watch:
     """Whether precision or recall has fallen under its floor, safe to ask after every period.
 
@@ -291,12 +281,7 @@ def watch(
             "One table needs a column that says which period each row is from.",
             f"Name it with {option('over')}, or give a table for each period.",
         )
-    if items is not None:
-        each = tables if isinstance(tables, list | tuple) else [tables]
-        tables = with_fields(each, items, [*_names(by), *_names(over)], columns or {})
-    sliced = read_sliced(
-        tables, by=by, over=over, positive=positive, columns=columns, model=model, missing=missing
-    )
+    sliced = read_sliced(tables, reading, by=by, over=over, items=items)
     threshold = rule_for(sliced, threshold, goal)
     number, periods = len(sliced.slices), len(sliced.periods)
     parts = Parts.of(
@@ -329,10 +314,6 @@ def watch(
         doubts=_doubts(sliced),
         inputs=(sliced.scores.account,),
     )
-
-
-def _names(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(columns or ())
 
 
 def _doubts(sliced: Sliced) -> tuple[str, ...]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from crywolf.data import Missing
+from crywolf.data.options import LabelReading
 from crywolf.errors import CrywolfError
 from crywolf.metrics.certify import (
     USEFUL_RECALL,
@@ -116,36 +116,21 @@ def threshold(
     confidence: float = 0.95,
     costs: Costs | None = None,
     by: str | Sequence[str] | None = None,
-    positive: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    columns: Mapping[str, str] | None = None,
-    model: str | None = None,
-    missing: Missing = "error",
+    **reading: Unpack[LabelReading],
 ) -> SampleDecision:
     """The best threshold whose `precision`, `recall` or both hold on new items with `confidence`.
 
     The labels must be of a random sample that the model was not trained on. `costs` adds hours
-    and money, and `by` a table's `slices` at the threshold. The rest are the options of `curve`.
+    and money, and `by` a table's `slices` at the threshold. See `LabelReading` for the rest.
     """
     goal = Goal(precision, recall, confidence)
-    counts, names, account = read_counts(
-        y_true,
-        y_score,
-        positive=positive,
-        sample_weight=sample_weight,
-        groups=groups,
-        columns=columns,
-        model=model,
-        missing=missing,
-        priced=costs is not None,
-    )
+    counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
     decision = decide(goal, counts, names, inputs=(account,), costs=costs)
     if not by:
         return decision
     from crywolf.metrics.slices import slices  # Only tables need polars.
 
-    if any(each is not None for each in (y_score, sample_weight, groups)):
+    if y_score is not None:
         raise CrywolfError(
             "Slices are the values of a column, so they need one table.",
             "Pass a table that holds the labels, the scores and any weights and groups.",
@@ -157,10 +142,7 @@ def threshold(
         precision=precision,
         recall=recall,
         confidence=confidence,
-        positive=positive,
-        columns=columns,
-        model=model,
-        missing=missing,
+        **reading,
     )
     return replace(decision, slices=sliced)
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from crywolf.data import Columns, Sheet, read_table
 from crywolf.data.classes import several
 from crywolf.data.formats.folders import data_files
+from crywolf.data.options import Missing
 from crywolf.data.ratings import gold_sheet
 from crywolf.data.rows import require_rows
 from crywolf.data.sources import by_item
@@ -109,7 +110,7 @@ class Adding(Work):
         *,
         model: str | None = None,
         columns: Columns | None = None,
-        missing: str = "error",
+        missing: Missing = "error",
         utf16: bool = False,
         replace: bool = False,
     ) -> Imported:

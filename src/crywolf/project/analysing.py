@@ -197,7 +197,9 @@ class Analysing(Work):
     ) -> Any:
         sample = self._required_sample(self._model(model, using), using, options, promise=promise)
         options["confidence"] = options["confidence"] or 0.95
-        found = analysis(sample.sheet, positive=sample.positive, missing="review", **options)
+        found = analysis(
+            sample.sheet, positive=sample.positive, missing="review", human_labels=True, **options
+        )
         return replace(found, notes=(*found.notes, *sample.notes))
 
     def _required_sample(

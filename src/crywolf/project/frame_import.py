@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from crywolf.data import Sheet, read_scores
 from crywolf.data.cells import class_codes, id_texts, required_ids, without_blanks
+from crywolf.data.options import Missing, Need
 from crywolf.data.roles import column_named
 from crywolf.data.spans import checked_spans, item_column, one_row_each, span_column
 from crywolf.errors import CrywolfError, listing, option
@@ -35,7 +36,7 @@ def merge_models(
     model: str | None,
     *,
     spans: bool = False,
-    missing: str,
+    missing: Missing,
     utf16: bool = False,
     replace: bool,
 ) -> tuple[str, Merged, list[Account]]:
@@ -84,13 +85,12 @@ def _alone(sheet: Sheet, model: str) -> Sheet:
     return changed(sheet, account=changed(account, source=source, rows=rows, left_out=left_out))
 
 
-def _score_rows(sheet: Sheet, settings: Settings, missing: str) -> tuple[pl.DataFrame, Account]:
+def _score_rows(sheet: Sheet, settings: Settings, missing: Missing) -> tuple[pl.DataFrame, Account]:
     scores = read_scores(
         sheet,
+        Need(named=True, unseen=False, classes=settings.classes or None),
         positive=settings.positive or None,
         missing=missing,
-        classes=settings.classes or None,
-        unseen=False,
     )
     values = pl.Series(np.where(np.isinf(scores.values), np.nan, scores.values), nan_to_null=True)
     weights = {} if scores.weights is None else {"weight": scores.weights}

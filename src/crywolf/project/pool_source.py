@@ -11,9 +11,10 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data.engines.scores import Reading, open_scores
 from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
+from crywolf.data.options import LabelReading, Need
 from crywolf.data.roles import Columns
+from crywolf.data.score_tables import in_engine
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.audit.census import Census
 from crywolf.jobs.audit.lazy_pool import LazyPool
@@ -97,13 +98,15 @@ class PoolSource(AuditSource):
     def _census(self) -> Census:
         pool = self.options["pool"]
         columns = {role: name for role, name in pool["columns"].items() if role != "image"}
-        reading = Reading(named=True, columns=columns, model=pool["model"], missing="review")
-        if (table := open_scores(pool["at"], reading, whole=True, always=True)) is None:
+        reading = LabelReading(columns=columns, model=pool["model"], missing="review")
+        if (
+            table := in_engine(pool["at"], reading, Need(named=True), whole=True, always=True)
+        ) is None:
             raise CrywolfError(
                 f"There is no Parquet or CSV table with a column of scores at "
                 f"{without_secrets(pool['at'])}.",
                 "Check that it is there, and name its scores with --column score=NAME. For other "
                 "formats, run: crywolf add scores FILE",
             )
-        table.head.require("item")
-        return Census(table, reading, pool["likely"], self.options["seed"])
+        table.table.head.require("item")
+        return Census(table, pool["likely"], self.options["seed"])

@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from crywolf.data import Sheet, class_key
 from crywolf.data.cells import class_codes, id_texts, numbers, rater_codes
 from crywolf.data.classes import limit_classes
-from crywolf.data.rows import require_rows, usable_rows
+from crywolf.data.rows import require_rows
+from crywolf.data.score_tables import design_of
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import entries
@@ -182,8 +183,8 @@ def _details(sheet: Sheet) -> list[pl.Series]:
         details.append(column.cast(pl.Float64, strict=False).fill_nan(None))
     if (column := sheet.find("weight")) is not None and column.is_not_null().any():
         weights = pl.Series("weight", numbers(sheet, column), nan_to_null=True)
-        given = weights.fill_null(1).to_numpy()
-        usable_rows(given, given, "error", sheet.account, sheet.where)
+        given = weights.fill_null(1).to_frame()
+        design_of(replace(sheet, frame=given, columns={"weight": "weight"}))  # Refuses bad ones.
         details.append(weights)
     if (column := _column(sheet, WHY)) is not None:
         details.append(column.fill_null(Reason.HISTORY.value).rename("reason"))

@@ -89,7 +89,12 @@ def _sample(
     table = rows_in_order.select("score", "label", "weight", "group")
     plain = {"weight": table["weight"].n_unique() == 1, "group": table["group"].is_unique().all()}
     table = table.drop(column for column, needless in plain.items() if needless)
-    sheet = read_table(table, name=f"{name} with the scores of {listing([model])}")
+    weights = {"weight": "weight"} if "weight" in table else {}
+    sheet = read_table(
+        table,
+        columns={"score": "score", **weights},
+        name=f"{name} with the scores of {listing([model])}",
+    )
     account = sheet.account.remarking(2 * int((rows["lean"] == 0).sum()), "halves of tied items")
     return Sample(replace(sheet, account=account), rows_in_order["item"], yes, tuple(notes))
 

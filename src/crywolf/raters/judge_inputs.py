@@ -10,7 +10,8 @@ from crywolf.data import Ratings, Scores, class_key, match, positive_classes
 from crywolf.data.cells import id_codes, numbers
 from crywolf.data.classes import EVIDENT
 from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.rows import own_groups, renumbered, require_rows, usable_rows
+from crywolf.data.rows import renumbered, require_rows
+from crywolf.data.score_tables import design_of
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals
 from crywolf.raters.judge_answers import Answers
@@ -126,21 +127,17 @@ def _on_shared_items(answers: Answers, ratings: Ratings) -> tuple[Scores, Rating
     """The rated items' places among the answered ones (as `values`), weights and groups."""
     sheet, first = answers.sheet, np.max(list(answers.rows.values()), axis=0)
     places = np.flatnonzero(first >= 0)
-    weight, group = sheet.find("weight"), sheet.find("group")
-    weights = None if weight is None else numbers(sheet, weight)[first[places]].astype(float)
     account = replace(sheet.account, rows=len(places), used=len(places), left_out={}, unit="item")
-    _, kept, account = usable_rows(
-        places * 1.0, weights, "error", account, lambda at: sheet.where(first[places[at]])
+    frame = sheet.frame[first[places]].with_columns(
+        answers.items.gather(places).alias("id of the item")
     )
-    places = places[kept]
+    rows, columns = (
+        pl.Series(sheet.rows).gather(first[places]),
+        {**sheet.columns, "item": "id of the item"},
+    )
+    scores = design_of(replace(sheet, frame=frame, rows=rows, account=account, columns=columns))
     return match(
-        Scores(
-            values=places * 1.0,
-            account=account,
-            items=answers.items.gather(places),
-            weights=None if weights is None else weights[kept],
-            groups=None if group is None else own_groups(id_codes(group)[0][first[places]]),
-        ),
+        replace(scores, values=places[scores.values.astype(int)] * 1.0),
         ratings,
     )
 

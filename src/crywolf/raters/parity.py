@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 from crywolf.data import Missing, positive_classes, read_ratings, read_scores
+from crywolf.data.options import Need
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.decision import point_at
@@ -55,11 +56,11 @@ def parity(
     positive_classes(rated.classes, positive)  # A missing `positive` is best told of the ratings.
     scored = read_scores(
         scores,
+        Need(named=True, classes=rated.classes),
         columns=of_scores,
         model=model,
         positive=positive,
         missing=missing,
-        classes=rated.classes,
     )
     return _measure(compare(scored, rated, positive, workload), tolerance, confidence, costs)
 

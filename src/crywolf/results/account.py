@@ -1,9 +1,10 @@
 """Where an input came from, and what became of each of its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from crywolf.errors import listing
 from crywolf.results.words import counted
 
 
@@ -13,7 +14,9 @@ class Account:
 
     `left_out` and `remarks` count rows by a phrase such as "blank" or "with no score". Rows under
     `remarks` were used. `sha256` is of a file's bytes; data in memory has none. `unit` is "row",
-    or "cell" for a sheet with a column per rater.
+    or "cell" for a sheet with a column per rater. `roles` has the column that played each role.
+    `negated` scores had lower values for positives. `sampling` says how the labelled rows were
+    chosen, in words that can follow "the labelled rows are".
     """
 
     source: str
@@ -23,6 +26,9 @@ class Account:
     remarks: Mapping[str, int] = field(default_factory=dict)
     sha256: str | None = None
     unit: str = "row"
+    roles: Mapping[str, str] = field(default_factory=dict)
+    negated: bool = False
+    sampling: str | None = None
 
     def without(self, number: int, why: str) -> Self:
         """This account with `number` more rows left out."""
@@ -35,10 +41,26 @@ class Account:
         """This account with a remark on `number` of the rows used."""
         return replace(self, remarks={**self.remarks, what: int(number)}) if number else self
 
+    def with_negatives(self, number: int, classes: Sequence[str]) -> Self:
+        """Where several classes are negative, say so: one of them may have meant "unsure"."""
+        return self.remarking(
+            number * (len(classes) > 1), f"negative, being any of {listing(classes)}"
+        )
+
     def __str__(self) -> str:
         text = f"{self.source}: used {self.used:,} of {counted(self.rows, self.unit)}"
         if self.remarks:
             text += " (" + ", ".join(f"{n:,} {what}" for what, n in self.remarks.items()) + ")"
         if self.left_out:
             text += "; left out " + ", ".join(f"{n:,} {why}" for why, n in self.left_out.items())
-        return text + "."
+        sentences = [text]
+        if self.roles:
+            played = (f"{role} {listing([name])}" for role, name in self.roles.items())
+            sentences.append("Columns: " + ", ".join(played))
+        if self.negated:
+            sentences.append(
+                "Scores are negated: a threshold of -0.3 acts on scores of 0.3 or less"
+            )
+        if self.sampling:
+            sentences.append(f"The labelled rows are {self.sampling}")
+        return ". ".join(sentences) + "."

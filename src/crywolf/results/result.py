@@ -163,7 +163,12 @@ class Result(ABC):
         return type(other) is type(self) and self.to_dict() == other.to_dict()
 
     def _notes(self) -> list[str]:
-        return [*self.notes, *(str(each) for each in self.inputs if each.left_out or each.remarks)]
+        told = (
+            each
+            for each in self.inputs
+            if each.left_out or each.remarks or each.roles or each.negated
+        )
+        return [*self.notes, *map(str, told)]
 
 
 def _wrapped(sentence: str) -> str:

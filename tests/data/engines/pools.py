@@ -26,7 +26,7 @@ def designed(frame, *, weights=True, groups=True):
     rng, size = np.random.default_rng(1), len(frame)
     if weights:
         frame = frame.with_columns(
-            weight=pl.Series(rng.integers(3, size=size)) * (3 - pl.col("label"))
+            sample_weight=pl.Series(rng.integers(3, size=size)) * (3 - pl.col("label"))
         )
     if groups:
         names = pl.Series(rng.integers(size // 4, size=size)).cast(pl.String)

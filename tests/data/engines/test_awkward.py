@@ -102,9 +102,9 @@ TABLES = {
     "no rows": (table(0), "curve audit apply split"),
     "too few for a pilot": (table(5), "pilot"),
     "blank groups": (changed(group=pl.lit(None, pl.String)), "curve split"),
-    "zero weights": (changed(weight=(SCORE < 0.45) * 1), "curve audit apply"),
-    "only zero weights": (changed(weight=0), "curve audit"),
-    "weights with commas": (changed(weight=pl.lit("1,5")), "curve"),
+    "zero weights": (changed(sample_weight=(SCORE < 0.45) * 1), "curve audit apply"),
+    "only zero weights": (changed(sample_weight=0), "curve audit"),
+    "weights with commas": (changed(sample_weight=pl.lit("1,5")), "curve"),
     "empty rows": (with_empty_rows(table(SIZE)), "curve audit split"),
     "repeats": (repeating(), "rank audit split"),
     "repeats with no score": (repeating(score=None), "curve audit apply"),
@@ -185,7 +185,7 @@ def test_positions_are_those_of_memory(frame):
 
 def test_one_id_on_many_rows_is_found_in_a_large_pool(quick, monkeypatch):
     """All of its rows would have one random number, and no audit would ever draw them."""
-    monkeypatch.setattr("crywolf.data.engines.repeats._SAMPLED", 100)
+    monkeypatch.setattr("crywolf.data.engines.engine._SAMPLED", 100)
     frame = table(5000).with_columns(item=pl.when(ROW < 4000).then(ITEM).otherwise(-1))
     with pytest.raises(cw.CrywolfError, match="repeats the item '-1'"):
         cw.Audit(quick(frame), threshold=0.5)
@@ -236,7 +236,7 @@ HALVES = {
     "float ids later": lambda a, b: (a, b.cast({"item": pl.Float64})),
     "boolean labels later": lambda a, b: (a, b.with_columns(LABEL == 1)),
     "no labels first": lambda a, b: (a.with_columns(label=None), b),
-    "weights only later": lambda a, b: (a, b.with_columns(weight=2)),
+    "weights only later": lambda a, b: (a, b.with_columns(sample_weight=2)),
     "a spare column first": lambda a, b: (a.with_columns(city=pl.lit("Oslo")), b),
     "a model only later": lambda a, b: (a, b.with_columns(other=SCORE / 2)),
     "no rows first": lambda a, b: (a.clear(), b),

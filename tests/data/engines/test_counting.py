@@ -135,11 +135,10 @@ def test_untidy_rows_are_accounted_for_as_in_memory(lazy):
     for missing in ("drop", "review"):
         found, wanted = (cw.curve(t, missing=missing, **options) for t in (lazy(frame), frame))
         same(found, wanted)
-    assert found.inputs[0].left_out == {
-        "from other models": 600,
-        "with no label": 12,
-        "repeated": 19,
-    }
+    assert found.inputs[0].left_out == {"from other models": 600, "repeated": 19}
+    assert (
+        found.inputs[0].remarks["with no label, counted against the model"] == 12 + 5
+    )  # And the unsure.
 
 
 @pytest.mark.parametrize(
@@ -147,24 +146,24 @@ def test_untidy_rows_are_accounted_for_as_in_memory(lazy):
     [
         ({"score": None}, "the item 'b' has no score"),
         ({"score": np.inf}, "the item 'b' has the score inf"),
-        ({"weight": -1.0}, "has the weight -1"),
-        ({"item": " "}, "a row with no item"),
+        ({"sample_weight": -1.0}, "has the weight -1"),
+        ({"item": " "}, "a row has no item"),
         ({"item": "a"}, "repeats the item 'a' with another"),
         ({"label": 2}, "the labels include '2'"),
     ],
 )
 def test_a_bad_row_is_named(lazy, change, message):
-    good = {"item": "a", "label": 1, "score": 0.9, "weight": 1.0}
+    good = {"item": "a", "label": 1, "score": 0.9, "sample_weight": 1.0}
     rows = [good, good | {"item": "c", "label": 0}, good | {"item": "b", "score": 0.1} | change]
     with pytest.raises(cw.CrywolfError, match=message):
         cw.curve(lazy(pl.DataFrame(rows)))
 
 
-def test_scores_in_text_are_read_and_an_engines_error_is_ours(lazy):
+def test_scores_in_text_are_read_or_refused_as_in_memory(lazy):
     frame = table(300).with_columns(pl.col("score").cast(pl.String))
     same(cw.curve(lazy(frame)), cw.curve(frame))
     frame[250, "score"] = "high"
-    with pytest.raises(cw.CrywolfError, match="query failed"):
+    with pytest.raises(cw.CrywolfError, match="'high' in column 'score', which is not a number"):
         cw.curve(lazy(frame))
 
 

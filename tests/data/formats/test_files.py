@@ -99,7 +99,7 @@ def test_bad_files(saved, content, message):
 
 @pytest.mark.parametrize("rows", ["0,5;1.234\n0,25;7", "0.5;1,234\n0.25;7", "0,5;1.234\n0,25; 7"])
 def test_other_columns_show_which_mark_is_for_thousands(saved, rows):
-    assert read_scores(saved(f"score;weight\n{rows}")).weights.tolist() == [1234, 7]
+    assert read_scores(saved(f"score;sample_weight\n{rows}")).weights.tolist() == [1234, 7]
 
 
 def test_an_accent_saved_two_ways_is_one_rater(saved):

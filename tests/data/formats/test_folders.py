@@ -7,7 +7,7 @@ import pytest
 from crywolf import CrywolfError
 from crywolf.data import read_labelled, read_ratings, read_scores, read_table
 from crywolf.data.formats.folders import data_files
-from crywolf.data.models import read_models
+from tests.data.models import read_models
 
 FRAME = pl.DataFrame(
     {"item": ["007", "7", "c"], "score": [0.9, 0.2, 0.4], "label": [1, 0, 0], "day": [1, 1, 2]}

@@ -273,7 +273,7 @@ def test_a_missing_score_or_a_thinned_pool_is_refused():
     with pytest.raises(CrywolfError, match=r"position 1 .* has no score"):
         Audit([0.1, np.nan], threshold=0.5)
     with pytest.raises(CrywolfError, match="has weights"):
-        Audit({"score": [0.1, 0.9], "weight": [100, 1]}, threshold=0.5)
+        Audit({"score": [0.1, 0.9], "sample_weight": [100, 1]}, threshold=0.5)
 
 
 def test_results_chart_and_explain_themselves(pool, finish):

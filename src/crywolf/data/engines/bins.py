@@ -12,9 +12,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.engines.checks import POSITIVE, WEIGHT
 from crywolf.data.engines.engine import Frame, Query
-from crywolf.data.engines.scores import GROUP, SCORE, LazyScores
+from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, WEIGHT, LazyScores
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.unseen import CLASSES_PER_DOUBLING, GroupSizes, WeightClasses
 

@@ -16,7 +16,10 @@ class DuckDB(Engine):
     name = "DuckDB"
 
     def renamed(self, native: Any, names: Sequence[str]) -> Frame:
-        return _selected(native, ", ".join(f"#{at} AS {name}" for at, name in enumerate(names, 1)))
+        """A collation would make `a0` and `A0` one id."""
+        exact = [' COLLATE "binary"' * (str(kind) == "VARCHAR") for kind in native.types]
+        columns = (f"#{at + 1}{exact[at]} AS {name}" for at, name in enumerate(names))
+        return _selected(native, ", ".join(columns))
 
     def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:
         key, text = f"{hash_key(seed, purpose)}::UHUGEINT", f'"{column}"::VARCHAR'

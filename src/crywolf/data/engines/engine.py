@@ -55,6 +55,7 @@ TOP, LOW = "top", "low"
 NUMBER = nw.col(TOP).cast(nw.Float64) * 2.0**-53
 """An item's permanent random number."""
 SPREAD, POSITION = "spread", "position"
+_SAMPLED = 1_000_000
 
 
 class Engine(ABC):
@@ -110,6 +111,41 @@ class Engine(ABC):
     def collect(self, frame: Frame) -> pl.DataFrame:
         with query_errors():
             return frame.collect(backend="polars").to_polars()
+
+    def survey(
+        self,
+        frame: Frame,
+        by: str | None,
+        flags: Mapping[str, nw.Expr],
+        ranged: Mapping[str, nw.Expr],
+        *,
+        most: int,
+    ) -> pl.DataFrame:
+        """For each value of `by`: `len`, how many rows have each flag, and `low X` and `high X`."""
+        frame = frame.with_columns(**{n: f.cast(nw.Int64) for n, f in flags.items()}, **ranged)
+        sums = {
+            "len": nw.len(),
+            **{name: nw.col(name).sum() for name in flags},
+            **{f"low {name}": nw.col(name).min() for name in ranged},
+            **{f"high {name}": nw.col(name).max() for name in ranged},
+        }
+        found = frame.select(**sums) if by is None else frame.group_by(by).agg(**sums).head(most)
+        return self.collect(found).with_columns(pl.col("len", *flags).cast(pl.Int64))
+
+    def has_repeats(self, frame: Frame, column: str, rows: int, *, exact: bool = False) -> bool:
+        """Whether an id recurs; unless `exact`, among a million or so ids picked by their hash.
+
+        Repeats that could move a figure are thousands of ids, such as a day loaded twice, or else
+        thousands of rows with one id, such as "unknown". For those, some are picked by position.
+        """
+        ids = frame.select(column)
+        if rows > _SAMPLED and not exact:
+            among = -(-rows // _SAMPLED)
+            ids = self.with_spread(self.with_positions(ids, POSITION), column, among)
+            ids = ids.filter((nw.col(SPREAD) == 0) | (nw.col(POSITION) % (4 * among + 1) == 0))
+        counted = ids.group_by(column).agg(nw.len())
+        twice = counted.filter(nw.col("len") > 1, ~nw.col(column).is_null())
+        return not self.collect(twice.head(1)).is_empty()
 
     def count(self, frame: Frame) -> int:
         return int(self.collect(frame.select(nw.len())).item())

@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crywolf.data.codes import all_differ
 from crywolf.data.engines.engine import (
     LOW,
     SPREAD,
@@ -21,7 +22,7 @@ from crywolf.data.engines.engine import (
 from crywolf.data.hashing import keyed_hash
 from crywolf.results.arrays import Floats, Ints
 
-_PART_ROWS = 2_000_000
+_PART_ROWS, _PART_HASHES = 2_000_000, 4_000_000
 _LEADING = 22
 
 
@@ -77,6 +78,39 @@ class Polars(Engine):
                 shutil.rmtree(part)
         files = sorted(done.iterdir())
         return _frame(pl.scan_parquet(files, glob=False)) if files else query(frame)
+
+    def has_repeats(self, frame: Frame, column: str, rows: int, *, exact: bool = False) -> bool:
+        """All ids are too many to group, so their hashes are dealt to files and sorted."""
+        if not exact or rows <= _PART_ROWS:
+            return super().has_repeats(frame, column, rows, exact=exact)
+        folder, parts = scratch_folder(), -(-rows // _PART_HASHES)
+        edges = np.array([at * 2**64 // parts for at in range(1, parts)], dtype=np.uint64)
+        hashes = frame.to_native().select(pl.col(column).drop_nulls().hash())
+        with query_errors():
+            for batch in hashes.collect_batches(chunk_size=_PART_ROWS // 2):
+                ranked = np.sort(batch.to_series().to_numpy())
+                for at, part in enumerate(np.split(ranked, np.searchsorted(ranked, edges))):
+                    with (folder / str(at)).open("ab") as file:
+                        part.tofile(file)
+        try:
+            dealt = (np.sort(np.fromfile(path, np.uint64)) for path in folder.iterdir())
+            return any((ranked[1:] == ranked[:-1]).any() for ranked in dealt)
+        finally:
+            shutil.rmtree(folder)
+
+
+class Memory(Polars):
+    """Polars on columns that are all in memory, where nothing need be streamed or sampled."""
+
+    def collect(self, frame: Frame) -> pl.DataFrame:
+        rows: pl.DataFrame = frame.to_native().collect(engine="in-memory")
+        return rows
+
+    def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
+        return _frame(query(frame).to_native().collect().lazy())
+
+    def has_repeats(self, frame: Frame, column: str, rows: int, *, exact: bool = False) -> bool:
+        return not all_differ(self.collect(frame.select(column)).to_series())
 
 
 class _Search:

@@ -27,7 +27,11 @@ class Spark(Engine):
     most_parts = 4_000
 
     def renamed(self, native: Any, names: Sequence[str]) -> Frame:
-        frame: Frame = nw.from_native(native.toDF(*names))
+        """A collation would make `a0` and `A0` one id."""
+        native = native.toDF(*names)
+        for name in (name for name, kind in native.dtypes if kind.startswith("string collate")):
+            native = native.withColumn(name, native[name].cast("string collate UTF8_BINARY"))
+        frame: Frame = nw.from_native(native)
         return frame
 
     def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any, Self
 
@@ -13,52 +14,72 @@ from crywolf.data.cells import SPACES, id_texts, numbers, refuse_rounded_ids
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS
 from crywolf.data.engines.engine import POSITION, Engine, Frame, engine_for, query_errors
 from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
+from crywolf.data.engines.scores import ITEM
 from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
 from crywolf.data.frames import unique_names
 from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
+from crywolf.data.table import Cells, Table, among
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
+_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _NO_NUMBER = sorted({*NOT_VALUES, *PLACEHOLDERS, "none"})
 
 
 @dataclass(frozen=True, kw_only=True)
-class LazyTable:
+class LazyTable(Table):
     """`frame` has a plain name for each column, in `places`, since engines quote names apart.
 
-    `left_out` is that of a `Scan`. A `sample` is a column of `head`.
+    A `sample` is a column of `head`.
     """
 
     frame: Frame
     engine: Engine
     places: Mapping[str, str]
     head: Sheet
-    left_out: Mapping[str, int] | None = None
+    counted: Account
+
+    @property
+    def account(self) -> Account:
+        return self.counted
 
     @property
     def source(self) -> str:
         return self.head.account.source
 
-    def filled(self) -> tuple[Self, Account]:
-        """The table as `Sheet.without_empty_rows` leaves it, and its account.
+    def select(self, *extras: nw.Expr, **columns: Cells) -> Frame:
+        read = {"numbers": self.numbers, "classes": self.classes, "keys": self.keys}
+        read |= {"ids": partial(self.ids, hashed=False), "hashed ids": self.ids}
+        cells = {name: read[kind](sample) for name, (kind, sample) in columns.items()}
+        return self.frame.select(*[POSITION] * self.engine.ordered, *extras, **cells)
+
+    def without(self, column: pl.Series, values: pl.Series, number: int, why: str) -> Self:
+        frame = self.frame.filter(~among(self.classes(column), values))
+        return replace(self, frame=frame, counted=self.counted.without(number, why))
+
+    def where(self, row: Mapping[str, Any]) -> str:
+        item = row.get(ITEM)
+        return f"{self.source}, {'a row' if item is None else f'the item {listing([item])}'}"
+
+    def _filled(self, left_out: Mapping[str, int] | None) -> Self:
+        """The table as `Sheet.without_empty_rows` leaves it. `left_out` is that of a `Scan`.
 
         Where rows keep their order they get their `POSITION`, from before any was left out.
         """
         engine, frame, rows = self.engine, self.frame, self.engine.count(self.frame)
-        if self.left_out is not None:  # Only the reader of CSV saw every cell of a line.
-            return self, Account(
-                self.source, rows + sum(self.left_out.values()), rows, dict(self.left_out)
-            )
+        if engine.ordered and POSITION not in frame.columns:
+            frame = engine.with_positions(frame, POSITION)
+        if left_out is not None:  # Only the reader of CSV saw every cell of a line.
+            account = Account(self.source, rows + sum(left_out.values()), rows, dict(left_out))
+            return replace(self, frame=frame, counted=account)
         blanks = [self.column(sample).is_null() for sample in self.head.frame]
         empty = nw.all_horizontal(blanks, ignore_nulls=True)
         # Parquet's footers answer this, unless every column has a blank.
-        emptied = engine.count(frame.filter(*blanks)) if len(blanks) > 1 else 0
-        if engine.ordered:
-            frame = engine.with_positions(frame, POSITION)
-        table = replace(self, frame=frame.filter(~empty) if emptied else frame)
-        return table, Account(self.source, rows, rows).without(emptied, "empty")
+        emptied = engine.count(self.frame.filter(*blanks)) if len(blanks) > 1 else 0
+        account = Account(self.source, rows, rows).without(emptied, "empty")
+        return replace(self, frame=frame.filter(~empty) if emptied else frame, counted=account)
 
     def with_samples(self) -> Self:
         """With some of its later cells in each column of the head that has none."""
@@ -79,17 +100,22 @@ class LazyTable:
         if sample.dtype != pl.String:
             return sample.dtype.is_numeric() or sample.dtype == pl.Boolean
         plain = id_texts(sample).cast(pl.Float64, strict=False).to_numpy()
-        return np.array_equal(plain, numbers(self.head, sample), equal_nan=True)
+        if not np.array_equal(plain, numbers(self.head, sample), equal_nan=True):
+            return False
+        odd = self.frame.filter(~self._number_texts(sample).str.contains(_PLAIN_NUMBER))
+        return self.engine.collect(odd.select(self.column(sample)).head(1)).is_empty()
+
+    def _number_texts(self, sample: pl.Series) -> nw.Expr:
+        text = self.column(sample).str.strip_chars(SPACES)
+        return nw.when(~text.str.to_lowercase().is_in(_NO_NUMBER)).then(text)
 
     def numbers(self, sample: pl.Series) -> nw.Expr:
         """With null for a blank."""
-        column = self.column(sample)
-        if sample.dtype == pl.String:
-            text = column.str.strip_chars(SPACES)
-            column = nw.when(~text.str.to_lowercase().is_in(_NO_NUMBER)).then(text)
+        column = self._number_texts(sample) if sample.dtype == pl.String else self.column(sample)
         return column.cast(nw.Float64).fill_nan(None)
 
     def classes(self, sample: pl.Series) -> nw.Expr:
+        """As `cells.label_cells`."""
         id_texts(sample)  # Refuses lists and bytes.
         if sample.dtype == pl.Float32:  # Its 0.1 would widen to 0.10000000149.
             return self.keys(sample)
@@ -140,6 +166,7 @@ def open_table(
     name: str,
     numeric: Callable[[Sheet], Sequence[str] | None] = lambda sheet: (),
     always: bool = False,
+    encoding: str | None = None,
 ) -> LazyTable | None:
     """A lazy frame, a Spark URL or large files as a table; None for files best read into memory.
 
@@ -148,7 +175,7 @@ def open_table(
     Parquet and CSV files too.
     """
     check_roles(columns := columns or {})
-    wanted = Wanted(columns, roles)
+    wanted = Wanted(columns, roles, encoding=encoding)
     if is_spark_url(source):
         scan, name = Scan(spark_table(source)), without_secrets(source)
     elif not isinstance(source, str | PathLike):
@@ -179,4 +206,5 @@ def _table(scan: Scan, wanted: Wanted, name: str) -> LazyTable:
     head.columns = needed
     sheet = read_table(head, columns=wanted.columns, name=name)
     sheet = replace(sheet, index=scan.index, typed=scan.typed)
-    return LazyTable(frame=frame, engine=engine, places=places, head=sheet, left_out=scan.left_out)
+    table = LazyTable(frame=frame, engine=engine, places=places, head=sheet, counted=sheet.account)
+    return table._filled(scan.left_out)

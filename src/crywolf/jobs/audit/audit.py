@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from crywolf.data.answers import Sides
+from crywolf.data.options import Missing
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
@@ -292,7 +293,7 @@ class Audit(Job[bool, AuditDecision]):
         negative: object = None,
         columns: Columns | None = None,
         model: str | None = None,
-        missing: str = "error",
+        missing: Missing = "error",
     ) -> None:
         design = AuditDesign(
             precision=precision,
@@ -340,7 +341,7 @@ class Audit(Job[bool, AuditDecision]):
         items: object = None,
         columns: Columns | None = None,
         model: str | None = None,
-        missing: str = "error",
+        missing: Missing = "error",
     ) -> Self:
         """Resume a saved audit exactly, given the same pool and heuristics in any row order."""
         found = opened(AuditDesign, saved)

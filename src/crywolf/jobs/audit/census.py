@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.engines.bins import Bins
-from crywolf.data.engines.checks import WEIGHT
 from crywolf.data.engines.engine import LOW, NUMBER, TOP, Frame
-from crywolf.data.engines.repeats import ITEM
-from crywolf.data.engines.scores import GROUP, SCORE, Reading, lazy_scores
+from crywolf.data.engines.scores import GROUP, ITEM, SCORE, WEIGHT
 from crywolf.data.engines.table import LazyTable
 from crywolf.data.heuristics import yes_or_no
 from crywolf.data.roles import column_named
+from crywolf.data.score_tables import InEngine
 from crywolf.jobs.audit.pool import mark, scale_for
 from crywolf.jobs.audit.strata import PILOT_EVERY, Strata
 from crywolf.jobs.pool import has_weights
@@ -28,13 +27,12 @@ _UNTIL_EXACT = 200
 class Census:
     """`likely` has the column of each heuristic."""
 
-    def __init__(
-        self, table: LazyTable, reading: Reading, likely: Mapping[str, str], seed: int
-    ) -> None:
+    def __init__(self, opened: InEngine, likely: Mapping[str, str], seed: int) -> None:
+        table = opened.table
         picks = [_picks(table, name, column) for name, column in likely.items()]
         picked = sum(each.cast(nw.Int64) * 2**at for at, each in enumerate(picks))
-        extras = {PICKED: picked} if isinstance(picked, nw.Expr) else {}
-        scores = self.scores = lazy_scores(table, reading, **extras)
+        extras = [picked.alias(PICKED)] if isinstance(picked, nw.Expr) else []
+        scores = self.scores = opened.checked(*extras)
         self._engine, self._seed, self._heuristics = scores.engine, seed, len(picks)
         self._table = table
         self._frame = scores.frame if picks else scores.frame.with_columns(picked=nw.lit(0))

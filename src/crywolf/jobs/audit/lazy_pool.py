@@ -3,16 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_codes
-from crywolf.data.engines.repeats import ITEM
-from crywolf.data.engines.scores import GROUP, SCORE, Reading, open_scores
+from crywolf.data.engines.scores import GROUP, ITEM, SCORE
 from crywolf.data.heuristics import MOST_HEURISTICS
+from crywolf.data.options import Need, Reading, check_options
 from crywolf.data.rows import own_groups
+from crywolf.data.score_tables import in_engine
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.audit.census import CODE, PICKED, Census
@@ -28,18 +29,23 @@ _HELD = pl.Schema(
 )
 
 
-def pool_in_engine(source: Any, seed: int, likely: Any, **options: Any) -> "LazyPool | None":
+def pool_in_engine(
+    source: Any, seed: int, likely: Any, **options: Unpack[Reading]
+) -> "LazyPool | None":
     """None where the pool is one for memory, as with heuristics that are not columns."""
     rules = {} if likely is None else likely
     if not isinstance(rules, Mapping) or len(rules) > MOST_HEURISTICS:
         return None
     if not all(isinstance(rule, str) for rule in rules.values()):
         return None
-    reading, columns = Reading(named=True, **options), {str(n): rule for n, rule in rules.items()}
-    table = open_scores(source, reading, whole=bool(rules))
+    reading, columns = (
+        check_options(options, labelled=False),
+        {str(n): rule for n, rule in rules.items()},
+    )
+    table = in_engine(source, reading, Need(named=True), whole=bool(rules))
     if table is None:
         return None
-    return LazyPool.of(Census(table, reading, columns, seed), list(columns), seed)
+    return LazyPool.of(Census(table, columns, seed), list(columns), seed)
 
 
 class LazyPool(AuditPool):

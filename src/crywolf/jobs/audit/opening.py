@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from crywolf import data
-from crywolf.data.arrays import flat, score_array
 from crywolf.data.engines import may_stay
+from crywolf.data.options import Missing
 from crywolf.data.roles import Columns
 from crywolf.jobs.audit.pool import AuditPool
 
@@ -19,7 +17,7 @@ def read_pool(
     positive: object,
     columns: Columns | None,
     model: str | None,
-    missing: str,
+    missing: Missing,
 ) -> AuditPool:
     """The pool, from the options of `Audit` with the same names."""
     if isinstance(source, AuditPool):
@@ -30,12 +28,9 @@ def read_pool(
         pool = pool_in_engine(source, seed, likely, columns=columns, model=model, missing=missing)
         if pool is not None:
             return pool
-    if isinstance(source, np.ndarray) and source.dtype.kind in "biuf":
-        scores = score_array(flat(source, "scores"), missing)  # Needs no polars.
-    else:
-        scores = data.read_scores(
-            source, columns=columns, model=model, positive=positive, missing=missing
-        )
+    scores = data.read_scores(
+        source, columns=columns, model=model, positive=positive, missing=missing
+    )
     if likely is None:
         return AuditPool(scores, {}, seed)
     from crywolf.data.heuristics import read_heuristics

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from crywolf.data.answers import Sides
+from crywolf.data.options import Missing
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
@@ -183,7 +184,7 @@ class Comparison(Job[bool, ComparisonResult]):
         positive: object = None,
         negative: object = None,
         columns: Columns | None = None,
-        missing: str = "error",
+        missing: Missing = "error",
     ) -> None:
         design = ComparisonDesign(
             threshold=threshold,
@@ -210,7 +211,7 @@ class Comparison(Job[bool, ComparisonResult]):
         b: object = None,
         *,
         columns: Columns | None = None,
-        missing: str = "error",
+        missing: Missing = "error",
     ) -> Self:
         """Resume a saved comparison exactly, given the same scores in any row order."""
         found = opened(ComparisonDesign, saved)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from crywolf import data
-from crywolf.data.arrays import flat, score_array
 from crywolf.data.hashing import keyed_hash, mix
+from crywolf.data.options import Missing
 from crywolf.data.roles import Columns
 from crywolf.data.rows import own_groups
 from crywolf.data.scores import Scores
@@ -58,7 +58,7 @@ def read_pair(
     design: ComparisonDesign,
     positive: object,
     columns: Columns | None,
-    missing: str,
+    missing: Missing,
 ) -> PairPool:
     """With no `b`, `a` is a table whose model column, or whose columns' heads, hold the `names`."""
     names = design.names
@@ -69,9 +69,7 @@ def read_pair(
         if sheet.find("model") is not None:
             options = [{"model": name} for name in names]
     first, second = (
-        score_array(flat(source, "scores"), missing)  # Needs no polars.
-        if isinstance(source, np.ndarray) and source.dtype.kind in "biuf"
-        else data.read_scores(source, positive=positive, missing=missing, **own)
+        data.read_scores(source, positive=positive, missing=missing, **own)
         for source, own in zip((a, b), options, strict=True)
     )
     if first.items is None and second.items is None and len(first.values) == len(second.values):
@@ -79,7 +77,9 @@ def read_pair(
     return PairPool(*_aligned(first, second, names, missing), design.seed)
 
 
-def _aligned(a: Scores, b: Scores, names: tuple[str, str], missing: str) -> tuple[Scores, Scores]:
+def _aligned(
+    a: Scores, b: Scores, names: tuple[str, str], missing: Missing
+) -> tuple[Scores, Scores]:
     import polars as pl
 
     if a.items is None and b.items is None:

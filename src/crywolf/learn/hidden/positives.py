@@ -13,6 +13,7 @@ import polars as pl
 from crywolf.data import Columns, class_key, positive_classes, read_scores, read_table
 from crywolf.data.features import Features, identified, is_table, read_features, with_texts
 from crywolf.data.matching import positions_in
+from crywolf.data.options import Need
 from crywolf.data.probabilities import require_labels
 from crywolf.data.sources import by_item
 from crywolf.errors import CrywolfError, listing, option
@@ -395,7 +396,7 @@ def _acted_on(table: Features, scores: object, threshold: float | None) -> Bools
             "Correcting a model's precision takes its scores and a finite threshold.",
             f"Give a score for each item, and {option('threshold', 0.5)}.",
         )
-    read = read_scores(scores, unseen=False)
+    read = read_scores(scores, Need(named=True, unseen=False))
     values = read.values
     if read.items is not None:
         rows = positions_in(read.items, table.items.cast(pl.String))

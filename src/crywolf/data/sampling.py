@@ -1,0 +1,149 @@
+"""What the scores say against the labels being people's own, on a random part of the items."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from scipy.special import betainc, betaln
+
+from crywolf.data.classes import is_pipeline_class
+from crywolf.data.engines.bins import Bins
+from crywolf.data.engines.engine import Frame
+from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, UNLABELLED, LazyScores
+from crywolf.data.options import LabelReading
+from crywolf.data.roles import naming, plain_name, says
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.results.words import percent, score_text
+
+PART = "part"
+"""The column of the samples that were each drawn on their own, such as slices."""
+_PLAINLY = 1e-4
+"""The most often that a truly random sample is refused."""
+_CUTS = 40
+
+
+def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelReading) -> None:
+    """Refuse labelled rows that are plainly no random part of all the rows."""
+    source = scores.account.source
+    if len(classes) < 2 and reading.get("blank") is None:
+        raise CrywolfError(
+            f"Every label in {source} is {listing(classes)}, so the blanks could be the other "
+            "class, and not rows that nobody read.",
+            f"If they are negative, say so with {option('blank', 'negative')}. If nobody read "
+            f"them, add {option('blank', 'unknown')}.",
+        )
+    frame = scores.frame.with_columns((1 - nw.col(UNLABELLED)).alias(POSITIVE))
+    parts = [frame]
+    if scores.has(PART):
+        frames = scores.engine.collect(frame).partition_by(PART)
+        parts = [nw.from_native(each.lazy()) for each in frames]
+    tests = [(model, part) for model in scores.models for part in parts]
+    for model, part in tests:
+        one = replace(scores, frame=part).of(model)
+        chance, cut, labelled, every = _least_likely_cut(_bins(one), _design_effect(one, part))
+        if chance * len(tests) < _PLAINLY:
+            raise CrywolfError(
+                f"The labelled rows of {source} are no random part of it: {percent(labelled)} of "
+                f"them score {score_text(cut)} or more, against {percent(every)} of all rows.",
+                "Label a random sample, or let `crywolf audit` choose one. If you know each "
+                "labelled row's chance of being picked, give one over it in a column "
+                "'sample_weight'. Or, in place of the random sample, count the blanks against the "
+                f"goal with {option('blank', 'unknown')}.",
+            )
+
+
+def _bins(scores: LazyScores) -> Bins:
+    wide = scores.frame.with_columns(nw.col(SCORE).cast(nw.Float64))
+    return Bins.of(replace(scores, frame=wide)).evened()
+
+
+def _least_likely_cut(bins: Bins, design_effect: float) -> tuple[float, float, float, float]:
+    """Binomial tests of how many labelled rows lie above each cut, with Bonferroni's correction.
+
+    It gives their chance, the worst cut, and the shares of labelled and of all rows above it. Cuts
+    crowd towards both ends, where queues draw. Drawing without replacement only thins the tails.
+    """
+    items, labelled = (np.cumsum(each[::-1], dtype=float) for each in (bins.items, bins.positives))
+    if len(items) < 2 or labelled[-1] in (0, items[-1]):
+        return 1, 0, 0, 0
+    steps = np.geomspace(1, items[-1], _CUTS // 3)
+    ranks = np.concatenate([steps, items[-1] - steps, np.linspace(0, items[-1], _CUTS // 3)])
+    rows = np.unique(np.searchsorted(items, ranks).clip(max=len(items) - 2))
+    fewer = (labelled if 2 * labelled[-1] < items[-1] else items - labelled) / design_effect
+    above, below, share = fewer[rows], fewer[-1] - fewer[rows], items[rows] / items[-1]
+    tails = betainc(above + 1e-300, below + 1, share), betainc(below + 1e-300, above + 1, 1 - share)
+    worst = int(np.argmin(chances := np.minimum(*tails)))
+    row = rows[worst]
+    cut = float(bins.scores.span.kind(bins.lows[::-1][row]))
+    return 2 * len(rows) * chances[worst], cut, labelled[row] / labelled[-1], share[worst]
+
+
+def _design_effect(scores: LazyScores, frame: Frame) -> float:
+    """Whole groups may have been drawn, and their scores may be all alike."""
+    if not scores.has(GROUP):
+        return 1
+    sizes = frame.filter(~nw.col(GROUP).is_null()).group_by(GROUP, POSITIVE).agg(nw.len())
+    size = nw.col("len").cast(nw.Float64)
+    sums = sizes.with_columns(squares=size * size).group_by(POSITIVE)
+    found = scores.engine.collect(sums.agg(size.sum(), nw.col("squares").sum()))
+    return float((found["squares"] / found["len"]).to_numpy().max(initial=1))
+
+
+def ask_about_cuts(
+    scores: LazyScores,
+    survey: pl.DataFrame,
+    is_positive: pl.Series,
+    classes: Sequence[str],
+    *,
+    unasked: bool,
+) -> None:
+    """Labels that the model made agree with it perfectly. `survey` has each label's scores.
+
+    `unasked` models were taken from a table's columns by their looks alone.
+    """
+    source, name = scores.account.source, scores.account.roles["label"]
+    hint = (
+        f"Name the column of people's labels with {naming('label')}. If people did give these, "
+        f"say so with {option('human_labels', True)}."
+    )
+    if all(map(is_pipeline_class, classes)):
+        raise CrywolfError(
+            f"Column {listing([name])} of {source} has {listing(classes)}, as a model writes.", hint
+        )
+    sides = survey.filter(is_positive), survey.filter(~is_positive)
+    positives, negatives = (int(side["len"].sum()) for side in sides)
+    # The log of the chance that the labels would fall into this order by luck.
+    by_luck = betaln(positives + 1, negatives + 1) + np.log(positives + negatives + 1)
+    if by_luck > np.log(1e-6) or says(name, "truth"):
+        return
+    for model, span in scores.spans.items():
+        lowest, highest = (
+            sides[0][f"low {span.column}"].min(),
+            sides[1][f"high {span.column}"].max(),
+        )
+        if not (isinstance(lowest, float) and isinstance(highest, float) and lowest > highest):
+            continue
+        if unasked and (span.low, highest, lowest, span.high) == (0, 0, 1, 1):
+            raise CrywolfError(
+                f"Column {listing([model])} of {source} equals the labels, so it may be no model.",
+                f"Name the models with {option('models')}.",
+            )
+        if _looks_cut(_bins(scores.of(model)), lowest - highest, plain_name(name) == "label"):
+            raise CrywolfError(
+                f"The label in column {listing([name])} of {source} is exactly the score cut at a "
+                f"threshold, {score_text(lowest)}, so it could be the model's own decision.",
+                hint,
+            )
+
+
+def _looks_cut(bins: Bins, gap: float, is_called_label: bool) -> bool:
+    """A model that is really perfect leaves the classes far apart; a cut leaves no special gap."""
+    scored = bins.lows > -np.inf
+    gaps = np.sort(bins.lows[scored][1:] - bins.highs[scored][:-1])
+    if not is_called_label:
+        return len(gaps) >= 2
+    return len(gaps) >= 4 and gap <= max(
+        1.5 * gaps[-2], (bins.highs[-1] - bins.lows[scored][0]) / 20
+    )
