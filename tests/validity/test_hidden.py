@@ -55,19 +55,19 @@ def test_the_check_keeps_its_risk():
     assert_keeps_its_risk(lambda risk: misses_at(risk)[1], runs, risk=0.1)
 
 
-def test_the_assumed_interval_keeps_half_of_its_risk_in_reserve():
-    """The reserve is for scores that depend on each other, which these simulated ones do not."""
+def test_the_assumed_interval_spends_at_most_a_quarter_of_its_risk():
+    """The rest is for scores that depend on each other, which these simulated ones do not."""
     runs = 200
 
-    def misses_at(half):
+    def misses_at(quarter):
         missed = 0
         for seed in range(runs):
             evidence, truth = simulated("common", False, seed, size=2_000)
-            result = evidence.concluded(None, assume_random=True, confidence=1 - 2 * half)
+            result = evidence.concluded(None, assume_random=True, confidence=1 - 4 * quarter)
             missed += _missed(result, truth, evidence.acted)[0]
         return missed
 
-    assert_keeps_its_risk(misses_at, runs, risk=0.12)
+    assert_keeps_its_risk(misses_at, runs, risk=0.06)
 
 
 def _missed(result, truth, acted):
