@@ -16,8 +16,7 @@ from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, cost_of
 from crywolf.jobs.design import Design
-from crywolf.jobs.forms import Form
-from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Ledger, by_item, majority
+from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item, majority
 from crywolf.jobs.run import Items, R, Run
 from crywolf.jobs.saving import Saved, SavedJob
 from crywolf.metrics.costs import Costs

@@ -57,6 +57,11 @@ def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None
 
     `items` is a table with ids and texts, or a mapping from id to text. `likely` is as in `Audit`:
     each compiled pattern is removed from the texts, and columns are left out of the copy.
+
+    >>> import re
+    >>> copy = cw.mask({"a": "see amazon.com/dp/1 for more"}, {"shop": re.compile("amazon")})
+    >>> copy.items["text"].to_list()
+    ['see for more']
     """
     sheet = read_table(by_item(items, "text"), columns=columns, name="the items")
     require_rows(sheet.account)
@@ -101,6 +106,7 @@ def _patterns(likely: object, columns: list[str]) -> list[Pattern]:
 
 
 _MOST_PASSES = 20
+"""A text in which patterns still match after so many passes is emptied."""
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces: there a word ends at once.
 _PART_OF_WORD = re.compile(
     r"[^\s\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uff00-\uffef]"

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.design import Design
-from crywolf.jobs.forms import Form
-from crywolf.jobs.ledger import PENDING, Answer, Ledger
+from crywolf.jobs.ledger import PENDING, Answer, Form, Ledger
 from crywolf.jobs.pool import Pool
 from crywolf.jobs.sampler import Sampler, Shelf
 from crywolf.results import Result

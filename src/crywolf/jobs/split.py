@@ -25,6 +25,7 @@ from crywolf.results import Account, Table, frozen
 from crywolf.results.words import counted, percent, stated_percent
 
 _FAR_OFF = 1.5
+"""A side that is so many times too large or too small gets a note."""
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,8 @@ from crywolf.jobs.audit.steering import (
 )
 from crywolf.jobs.audit.strata import PILOT, Bands, Sample, Strata
 from crywolf.jobs.design import optional_score
-from crywolf.jobs.forms import Classes
 from crywolf.jobs.job import Job
-from crywolf.jobs.ledger import PENDING
+from crywolf.jobs.ledger import PENDING, Classes
 from crywolf.jobs.pool import same_heuristics
 from crywolf.jobs.run import State, StratifiedRun
 from crywolf.jobs.saving import SavedJob, opened

@@ -13,8 +13,8 @@ import numpy as np
 
 from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.strata import MAIN, Sample
-from crywolf.jobs.groups import firsts
 from crywolf.jobs.ledger import NEGATIVE, POSITIVE
+from crywolf.jobs.sampler import firsts
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
 
@@ -123,7 +123,7 @@ class Runs:
 
 
 def _precise_thresholds(runs: Runs, design: AuditDesign, floor: float, plan: Plan) -> Floats:
-    """Walk down from each start until a test fails. A walk that reaches the next start joins it."""
+    """Fixed-sequence testing down from each start. A walk that reaches the next start joins it."""
     starts = [runs.bands.ending_at(start) for start in plan.starts]
     ends = [*starts[1:], len(runs.bands) - 1] if design.searching else starts
     shown: list[float] = []

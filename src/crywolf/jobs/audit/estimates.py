@@ -1,7 +1,7 @@
 """Precision, recall, F1 and prevalence from a stratified sample, with intervals.
 
-The intervals use no smooth model. Each stratum's rate is drawn from its own labels, and each end
-of an interval allows for one more label that goes against it where one label weighs most. So a
+The intervals use no smooth model. They are a Bayesian bootstrap (Rubin, 1981) within strata, and
+each end allows for one more label that goes against it where one label weighs most. So a
 large stratum in which no positive was seen stays as uncertain as its few labels leave it.
 """
 
@@ -16,7 +16,9 @@ from crywolf.results.arrays import Floats
 
 _DRAWS = 2000
 _FEWEST_LABELS = 5
+"""Neighbouring strata are collapsed until each has so many draws."""
 _UNSEEN = 3
+"""Below the last positive, the value believes in at most what so many labels stood for there."""
 _FEWEST_ALARMS = 30
 """A threshold that acts on fewer of the pool's items than this is not counted as useful."""
 

@@ -1,6 +1,7 @@
-"""A smooth guess at the rate of positives in each stratum.
+"""A smooth guess at each stratum's rate of positives, and the tests' prospects under it.
 
-It steers, forecasts and sharpens point estimates. No verdict and no interval rests on it.
+The guess is Gaussian process classification with the Laplace approximation (Rasmussen and Williams,
+2006). It steers, forecasts and sharpens point estimates. No `met` and no interval rests on it.
 """
 
 from dataclasses import dataclass
@@ -11,16 +12,18 @@ from scipy.special import expit, logit
 from crywolf.jobs.audit.certificate import Certificate, Plan, Runs
 from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.strata import MAIN, Bands, Sample
-from crywolf.jobs.groups import share_of_firsts
 from crywolf.jobs.ledger import NEGATIVE, PENDING, SKIPPED
+from crywolf.jobs.sampler import share_of_firsts
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
 
 DRAWS = 128
+"""So many plausible sets of rates stand for the model's doubt."""
 
 # The variance of the log odds: of each stratum alone, per e-fold of rank, and per unit of score.
 _NOISE, _BY_RANK, _BY_SCORE = 0.1, 1.0, 0.2
 _SLOPE = 0.2
+"""The prior variance of the slope of the log odds on the score's own."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,9 @@ def _mode(mean: Floats, kernel: Floats, hits: Ints, trials: Ints) -> tuple[Float
 
 
 _LUCK = np.random.default_rng(1).standard_normal((2, DRAWS, 1))
+"""Fixed sampling noise, so that the same labels always give the same forecast."""
 _MOST_TARGETS = 14
+"""A forecast tries so many depths for the sample, at most."""
 _WORTH_HAVING = 0.002
 """A gain of less than this part of the positives does not count as a change."""
 

@@ -21,6 +21,7 @@ from crywolf.results.words import counted, score_text
 from crywolf.stats.intervals import exact_bounds, proportion
 
 _LABELS_PER_STRETCH = 12
+"""The fewest labels behind one step of the chart."""
 
 
 class Measuring:

@@ -1,4 +1,4 @@
-"""What an audit says of one threshold."""
+"""What an audit says of one threshold, and its verdict on its goal."""
 
 from __future__ import annotations
 

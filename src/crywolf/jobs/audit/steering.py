@@ -1,4 +1,8 @@
-"""The pilot: a first look that plans the test. Nothing here sees the main lane."""
+"""Which items to draw: first a pilot that plans the tests, then those that the tests need most.
+
+Any choice here leaves the tests valid, so long as the pilot sees nothing of the main lane. The
+constants only save labels: `benchmarks/audit_peers.py` measures what they achieve.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +22,7 @@ from crywolf.stats.spending import RateTest, shortest_run
 _FALLBACK = 0.1
 """The portion of the risk for a second start, in case the main one is badly placed."""
 _AS_GOOD = 0.95
+"""A start that promises this part of the best one's recall is as good."""
 _USEFUL = 0.8
 """The part of the test's labels that is expected to lie above the threshold found."""
 
@@ -231,7 +236,7 @@ class Steering:
         return np.concatenate([*lots, self._by_weight(guarded, number - sum(map(len, lots)))])
 
     def _neyman(self, course: Course | None) -> tuple[Floats, Floats]:
-        """Each stratum's size times its spread and its effect on F1; and its labels' variance."""
+        """Neyman allocation (size, times spread, times effect on F1); and the labels' variance."""
         sizes, rates = self._findings.sample.sizes, self._findings.rates
         # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
         spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)]

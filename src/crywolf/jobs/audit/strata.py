@@ -20,6 +20,7 @@ _FINE_STEP = 1.13
 _COARSE_STEP = 1.8
 """Each band ends so many times further down the ranking, or further from the threshold."""
 _LEAST_LEAD = 5
+"""Pending items at the end are left out once the answered ones lead them by more than this."""
 
 
 class Ranked(Protocol):

@@ -54,6 +54,7 @@ _GUESSES = {None: 0.45, 0.12: 0.2, 0.5: 0.2, 0.88: 0.15}
 _SIGNS, _LABELS = np.array([[-1], [1]]), np.array([0, 1])
 _ACTING = np.array([[1], [1], [2]])
 _HALVINGS = 12
+"""Steps of bisection for a bound. Stopping early only widens it."""
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,10 @@ from crywolf.jobs.comparison.betting import BOTH, NEITHER, UNKNOWN, BettingTest
 from crywolf.jobs.comparison.design import ComparisonDesign
 from crywolf.jobs.comparison.inputs import PairPool, read_pair
 from crywolf.jobs.comparison.results import ComparisonResult, aim_after, contradiction, verdict_on
-from crywolf.jobs.comparison.sample import STRATA, Allocation, PairedMeasures, PairedSample
+from crywolf.jobs.comparison.sample import STRATA, Allocation, CellMeasures, PairedSample
 from crywolf.jobs.design import MOST_LABELS
-from crywolf.jobs.forms import Classes
 from crywolf.jobs.job import Job
-from crywolf.jobs.ledger import PENDING
+from crywolf.jobs.ledger import PENDING, Classes
 from crywolf.jobs.run import AllocatedRun, State, on_unknown
 from crywolf.jobs.sampler import Shelf
 from crywolf.jobs.saving import SavedJob, opened
@@ -68,7 +67,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
 
     def decision(self) -> ComparisonResult:
         design, sample = self.design, self._sample()
-        measures, better = PairedMeasures(sample, design.interval_confidence), sample.better
+        measures, better = CellMeasures(sample, design.interval_confidence), sample.better
         notes = on_unknown(sample.unknown)
         notes += contradiction(design.most_missed, measures.missed_share)
         if not self._allocation.weights.all() and not design.measure_all and design.by != "f1":

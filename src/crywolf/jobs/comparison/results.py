@@ -2,23 +2,90 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from crywolf.jobs.comparison.sample import Paired
-from crywolf.jobs.spans.design import STAGES
+import numpy as np
+
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, stated_percent
+from crywolf.stats.stratified import BayesianBootstrap, Measure, ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
-_SHARES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-_PER = " per 1,000"
-_INTERVALS = (
+
+SHARES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
+PER = " per 1,000"
+INTERVALS = (
     "The intervals are for new items from the same source. They allow for stopping at the verdict, "
     "but not for watching them until one leaves out zero: go by the verdict."
 )
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One measure of model A, of model B, and B's minus A's on the same items."""
+
+    a: Estimate
+    b: Estimate
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """One model's real and false alarms and its misses, among so many items."""
+
+    real: Floats
+    false: Floats
+    missed: Floats
+    items: Floats
+
+
+FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
+    "accuracy": lambda c: 1 - ratio(c.false + c.missed, c.items),
+    "errors": lambda c: 1000 * ratio(c.false + c.missed, c.items),
+    "real_alarms": lambda c: 1000 * ratio(c.real, c.items),
+    "false_alarms": lambda c: 1000 * ratio(c.false, c.items),
+    "precision": lambda c: ratio(c.real, c.real + c.false),
+    "recall": lambda c: ratio(c.real, c.real + c.missed),
+    "f1": lambda c: ratio(2 * c.real, 2 * c.real + c.false + c.missed),
+}
+
+Signs = tuple[int, int]
+"""What A's figure and B's are multiplied by before they are added."""
+
+
+class PairedMeasures(ABC):
+    """Both models' measures and their paired differences, from one resampling of the items."""
+
+    _resampled: BayesianBootstrap
+
+    def of(self, names: Iterable[str]) -> dict[str, Paired]:
+        """Some of the `FORMULAS`."""
+        return {
+            name: Paired(*(self._estimate(name, signs) for signs in ((1, 0), (0, 1), (-1, 1))))
+            for name in names
+        }
+
+    @abstractmethod
+    def _confusion(self, totals: Floats, model: int) -> Confusion: ...
+
+    @abstractmethod
+    def _unknown(self, name: str, signs: Signs) -> str | None:
+        """Why a measure cannot be estimated, if so."""
+
+    def _estimate(self, name: str, signs: Signs) -> Estimate:
+        if reason := self._unknown(name, signs):
+            return Estimate.undefined(reason)
+        return self._resampled.estimate(self._measure(name, signs))
+
+    def _measure(self, name: str, signs: Signs) -> Measure:
+        formula, models = FORMULAS[name], np.flatnonzero(signs).tolist()
+        return lambda t: np.sum([signs[m] * formula(self._confusion(t, m)) for m in models], axis=0)
 
 
 @frozen
@@ -73,7 +140,7 @@ class Compared(Result):
         differences, own = [], []
         for name, title in self._titles.items():
             pair: Paired = getattr(self, name)
-            share = not title.endswith(_PER)
+            share = not title.endswith(PER)
             if pair.difference.value is not None:
                 gap = _figures(pair.difference, 100 if share else 1, "+")
                 differences.append([title + ", in points" * share, gap])
@@ -93,8 +160,8 @@ class Compared(Result):
 
         shares, alarms = {}, {}
         for name, title in self._titles.items():
-            if title.endswith(_PER):
-                alarms[title.removesuffix(_PER)] = getattr(self, name).difference
+            if title.endswith(PER):
+                alarms[title.removesuffix(PER)] = getattr(self, name).difference
             else:
                 shares[title] = getattr(self, name).difference
         return differences_chart(shares, alarms, self.models)
@@ -121,9 +188,9 @@ class ComparisonResult(Compared):
 
     _titles: ClassVar[dict[str, str]] = {
         "accuracy": "Accuracy",
-        "real_alarms": "Real alarms" + _PER,
-        "false_alarms": "False alarms" + _PER,
-        **_SHARES,
+        "real_alarms": "Real alarms" + PER,
+        "false_alarms": "False alarms" + PER,
+        **SHARES,
     }
 
     names: ClassNames
@@ -136,7 +203,7 @@ class ComparisonResult(Compared):
             "a test by betting: however often you look, the chance that it ever names a model "
             f"that is not the better is at most {stated_percent(1 - self.confidence)}. An item "
             "with no label counts against either claim.",
-            _INTERVALS,
+            INTERVALS,
         ]
         if self.most_missed is not None:
             method.append(
@@ -149,40 +216,6 @@ class ComparisonResult(Compared):
         return (
             f"In every 1,000 items, {self.models[1]} finds about {real} {self.names.adjective} "
             f"items than {self.models[0]}, and raises about {false} false alarms."
-        )
-
-
-@frozen
-class SpanComparisonResult(Compared):
-    """Two models that mark spans. Their alarms are spans, and are right or not by the `stage`.
-
-    `errors` are the wrong and the missed spans together, per 1,000 items.
-    """
-
-    _titles: ClassVar[dict[str, str]] = {
-        "errors": "Errors" + _PER,
-        "real_alarms": "Right spans" + _PER,
-        "false_alarms": "Wrong spans" + _PER,
-        **_SHARES,
-    }
-    _edges: ClassVar[dict[str, str]] = {**Compared._edges, "accuracy": "fewer errors"}
-
-    stage: str
-    errors: Paired
-
-    def method(self) -> list[str]:
-        return [
-            f"A span is right when {STAGES[self.stage]}. Errors are the wrong "
-            "and the missed spans together. Counts are per 1,000 items.",
-            "Items were drawn at random within strata, most of them where the models differ. The "
-            "verdict resamples whole items, with bounds wide enough for looking at any time.",
-            _INTERVALS,
-        ]
-
-    def _gain(self, real: str, false: str) -> str:
-        return (
-            f"In every 1,000 items, {self.models[1]} marks about {real} right spans than "
-            f"{self.models[0]}, and about {false} wrong ones."
         )
 
 
@@ -207,15 +240,7 @@ def contradiction(most_missed: float | None, found: float) -> list[str]:
 
 
 def _number(value: float, sign: str = "") -> str:
-    digits = (
-        0
-        if abs(value) >= 100
-        else 1
-        if abs(value) >= 1 or not value
-        else 2
-        if abs(value) >= 0.1
-        else 3
-    )
+    digits = sum(abs(value) < limit for limit in (100, 1, 0.1)) if value else 1
     return f"{value:{sign},.{digits}f}"
 
 

@@ -1,16 +1,14 @@
-"""A comparison's labels so far: the verdict that they give, and a forecast of it."""
+"""A comparison's labels so far: the verdict that they give, a forecast of it, and the measures."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
-from crywolf.jobs.groups import firsts, share_of_firsts
+from crywolf.jobs.comparison.results import Confusion, Paired, PairedMeasures, Signs
 from crywolf.jobs.ledger import POSITIVE
-from crywolf.jobs.sampler import shared_out
-from crywolf.results import Estimate
+from crywolf.jobs.sampler import firsts, share_of_firsts, shared_out
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
 
@@ -144,31 +142,6 @@ def _thinned(counts: Ints, depths: Floats) -> Floats:
     return thinned
 
 
-@dataclass(frozen=True)
-class Paired:
-    """One measure of model A, of model B, and B's minus A's on the same items."""
-
-    a: Estimate
-    b: Estimate
-    difference: Estimate
-
-
-@dataclass(frozen=True)
-class Confusion:
-    real: Floats
-    false: Floats
-    missed: Floats
-    items: Floats
-
-
-FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
-    "accuracy": lambda c: 1 - ratio(c.false + c.missed, c.items),
-    "real_alarms": lambda c: 1000 * ratio(c.real, c.items),
-    "false_alarms": lambda c: 1000 * ratio(c.false, c.items),
-    "precision": lambda c: ratio(c.real, c.real + c.false),
-    "recall": lambda c: ratio(c.real, c.real + c.missed),
-    "f1": lambda c: ratio(2 * c.real, 2 * c.real + c.false + c.missed),
-}
 # The last cell whose labels a measure needs: for the difference, and for a model on its own.
 _NEEDS = {
     "accuracy": (ONLY_B, NEITHER),
@@ -180,7 +153,7 @@ _NEEDS = {
 }
 
 
-class PairedMeasures:
+class CellMeasures(PairedMeasures):
     """Totals are the negatives and then the positives of each of the four cells."""
 
     def __init__(self, sample: PairedSample, confidence: float) -> None:
@@ -193,10 +166,7 @@ class PairedMeasures:
         self._resampled = BayesianBootstrap(strata, confidence, sample.design_effect())
 
     def all(self) -> dict[str, Paired]:
-        return {
-            name: Paired(*(self._estimate(name, signs) for signs in ((1, 0), (0, 1), (-1, 1))))
-            for name in FORMULAS
-        }
+        return self.of(_NEEDS)
 
     @property
     def missed_share(self) -> float:
@@ -204,14 +174,9 @@ class PairedMeasures:
         negatives, positives = self._resampled.totals[-2:]
         return 0.0 if self._unsampled(NEITHER) else float(ratio(positives, negatives + positives))
 
-    def _estimate(self, name: str, signs: tuple[int, int]) -> Estimate:
+    def _unknown(self, name: str, signs: Signs) -> str | None:
         models = [model for model in (ONLY_A, ONLY_B) if signs[model]]
-        if reason := self._unsampled(_NEEDS[name][len(models) == 1]) or self._empty(name, models):
-            return Estimate.undefined(reason)
-        formula = FORMULAS[name]
-        return self._resampled.estimate(
-            lambda t: np.sum([signs[m] * formula(self._confusion(t, m)) for m in models], axis=0)
-        )
+        return self._unsampled(_NEEDS[name][len(models) == 1]) or self._empty(name, models)
 
     def _confusion(self, totals: Floats, model: int) -> Confusion:
         negatives, positives = totals[0::2], totals[1::2]

@@ -15,9 +15,8 @@ from crywolf.data.hashing import keyed_hash
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast, within_pool
-from crywolf.jobs.forms import Classes
 from crywolf.jobs.job import Job, jobs_in
-from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED
+from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
 from crywolf.jobs.run import Run, State
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.search import ranking

@@ -25,7 +25,11 @@ _WEIGHTS = np.array([*_NEAR.values(), *_WIDE.values()])
 
 
 def needed(total: int, recall: float) -> int:
-    """The fewest of `total` positives that meet the target. In fractions: 0.95 * 20 is 19."""
+    """The fewest of `total` positives that meet the target. In fractions: 0.95 * 20 is 19.
+
+    >>> needed(20, 0.95), needed(21, 0.95)
+    (19, 20)
+    """
     return math.ceil(Fraction(str(recall)) * total)
 
 

@@ -1,32 +1,41 @@
 """`SpanComparison`: which of two models marks spans better, from the texts where they differ."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 import polars as pl
 
 from crywolf.data.roles import Columns
 from crywolf.jobs.advice import Forecast
-from crywolf.jobs.comparison.results import SpanComparisonResult, aim_after, verdict_on
-from crywolf.jobs.comparison.sample import FORMULAS, Confusion, Paired
+from crywolf.jobs.comparison.results import (
+    INTERVALS,
+    PER,
+    SHARES,
+    Compared,
+    Confusion,
+    Paired,
+    PairedMeasures,
+    Signs,
+    aim_after,
+    verdict_on,
+)
 from crywolf.jobs.run import State
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.jobs.spans.design import SpanComparisonDesign
-from crywolf.jobs.spans.job import (
-    FULLER,
-    Corrections,
-    Seen,
-    SpanJob,
-    SpanRun,
-    Watched,
-)
+from crywolf.jobs.spans.design import STAGES, SpanComparisonDesign
+from crywolf.jobs.spans.job import FULLER, Corrections, Seen, SpanJob, SpanRun, Watched
 from crywolf.jobs.spans.matching import Tally
 from crywolf.jobs.spans.pool import FLAGGED, SPAN_COUNTS, SpanPool, per_item, typical
-from crywolf.results import Estimate
+from crywolf.results import frozen
 from crywolf.results.arrays import Floats, Ints
-from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
+from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
+
+if TYPE_CHECKING:
+    pass
+
 
 SAME, NONE, DIFFERING = range(3)
 """The lots: items with the same spans from both models, with none from either, and the rest."""
@@ -38,10 +47,6 @@ NEEDS = {
 }
 """The lots whose answers tell which model is better."""
 
-_FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
-    "errors": lambda c: 1000 * ratio(c.false + c.missed, c.items),
-    **{name: formula for name, formula in FORMULAS.items() if name != "accuracy"},
-}
 # The lots that a measure needs: for the difference, and for a model on its own.
 _LOTS = {
     "errors": (NEEDS["accuracy"], NEEDS["f1"]),
@@ -71,7 +76,9 @@ class SpanStrata:
         return int(self.sizes[self.lots == DIFFERING].sum())
 
 
-class SpanPairMeasures:
+class SpanPairMeasures(PairedMeasures):
+    """The unit is the item, since the spans of one text tend to be right or wrong together."""
+
     def __init__(self, layout: SpanStrata, seen: Seen, stage: str, confidence: float) -> None:
         self.seen, self._layout = seen, layout
         correct, predicted, hits = (
@@ -98,26 +105,22 @@ class SpanPairMeasures:
         self._lacking = set(layout.lots[unseen & (layout.sizes > 0)].tolist())
 
     def all(self) -> dict[str, Paired]:
-        return {
-            name: Paired(*(self._estimate(name, signs) for signs in ((1, 0), (0, 1), (-1, 1))))
-            for name in _FORMULAS
-        }
+        return self.of(_LOTS)
 
     def lead(self, by: str, risk: float, budget: int) -> Watched | None:
         """How far B is ahead; None while the answers cannot tell."""
         name, signs = _LEADS.get(by, (by, (-1, 1)))
         if self._unknown(name, signs):
             return None
-        measure = _measure(name, signs)
+        measure = self._measure(name, signs)
         return Watched.of(self._resampled, measure, (risk, risk), len(self.seen.strata), budget)
 
-    def _estimate(self, name: str, signs: tuple[int, int]) -> Estimate:
-        if reason := self._unknown(name, signs):
-            return Estimate.undefined(reason)
-        return self._resampled.estimate(_measure(name, signs))
+    def _confusion(self, totals: Floats, model: int) -> Confusion:
+        hits = totals[_HITS + model]
+        wrong, missed = totals[_PREDICTED + model] - hits, totals[_CORRECT] - hits
+        return Confusion(hits, wrong, missed, totals[_ITEMS])
 
-    def _unknown(self, name: str, signs: tuple[int, int]) -> str | None:
-        """Why a measure cannot be estimated, if so."""
+    def _unknown(self, name: str, signs: Signs) -> str | None:
         if lacking := self._lacking.intersection(_LOTS[name][0 in signs]):
             if DIFFERING in lacking:
                 return "too few disagreements have an answer"
@@ -128,15 +131,6 @@ class SpanPairMeasures:
         if name in ("recall", "f1") and not totals[_CORRECT]:
             return "no span has been marked"
         return None
-
-
-def _measure(name: str, signs: tuple[int, int]) -> Measure:
-    def of(totals: Floats, model: int) -> Floats:
-        hits = totals[_HITS + model]
-        wrong, missed = totals[_PREDICTED + model] - hits, totals[_CORRECT] - hits
-        return _FORMULAS[name](Confusion(hits, wrong, missed, totals[_ITEMS]))
-
-    return lambda totals: signs[0] * of(totals, 0) + signs[1] * of(totals, 1)
 
 
 def _all_missed(shared: float, correct: float) -> Floats:
@@ -159,6 +153,40 @@ def _extremes(shared: float, differing: float, usual: float) -> Floats:
 
 _WHERE_THEY_AGREE = 0.6
 """The answers for items on which the models agree, for each one on which they differ."""
+
+
+@frozen
+class SpanComparisonResult(Compared):
+    """Two models that mark spans. Their alarms are spans, and are right or not by the `stage`.
+
+    `errors` are the wrong and the missed spans together, per 1,000 items.
+    """
+
+    _titles: ClassVar[dict[str, str]] = {
+        "errors": "Errors" + PER,
+        "real_alarms": "Right spans" + PER,
+        "false_alarms": "Wrong spans" + PER,
+        **SHARES,
+    }
+    _edges: ClassVar[dict[str, str]] = {**Compared._edges, "accuracy": "fewer errors"}
+
+    stage: str
+    errors: Paired
+
+    def method(self) -> list[str]:
+        return [
+            f"A span is right when {STAGES[self.stage]}. Errors are the wrong "
+            "and the missed spans together. Counts are per 1,000 items.",
+            "Items were drawn at random within strata, most of them where the models differ. The "
+            "verdict resamples whole items, with bounds wide enough for looking at any time.",
+            INTERVALS,
+        ]
+
+    def _gain(self, real: str, false: str) -> str:
+        return (
+            f"In every 1,000 items, {self.models[1]} marks about {real} right spans than "
+            f"{self.models[0]}, and about {false} wrong ones."
+        )
 
 
 class SpanComparisonRun(SpanRun[SpanComparisonResult]):

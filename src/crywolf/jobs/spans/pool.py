@@ -27,8 +27,11 @@ from crywolf.stats.stratified import ratio
 # Saved states depend on the strata, so these must not change.
 SPAN_COUNTS = [2, 4, 10]
 _BANDS, _RINGS = 3, 5
+"""The most bands of score among items with spans, and the most rings among those without."""
 _LABELS_PER_BAND = 40
+"""A further band or ring is cut for each so many answers."""
 _LONG = 0.95
+"""Texts above this quantile of length, or of breaks, are a stratum of their own."""
 _BREAKS = r"[\n,;|•\u3001\uff0c\uff1b]"
 """What parts the entries of a list."""
 FLAGGED = (len(SPAN_COUNTS) + 1) * _BANDS
