@@ -20,6 +20,17 @@ def write_scores(suffix, rows, rng):
     getattr(scores(rows, rng), f"write_{writer}")(f"scores.{suffix}")
 
 
+def write_texts(suffix, rows, rng):
+    """With a text that needs quotes, nulls, and Windows' line ends."""
+    row = pl.int_range(pl.len())
+    table = scores(rows, rng).with_columns(
+        text=pl.when(row % 7 > 0).then(pl.format('She said, "see {}" and left the café', "item")),
+        language=pl.when(row % 3 > 0).then(pl.lit("en")),
+    )
+    lines = table.write_csv() if suffix == "csv" else table.write_ndjson()
+    Path(f"scores.{suffix}").write_text(lines, encoding="utf-8", newline="\r\n")
+
+
 def write_folder(files, rng):
     for day, part in enumerate(scores(1000 * files, rng).iter_slices(1000)):
         part.write_parquet(f"scores/day={day}/part.parquet", mkdir=True)
@@ -55,6 +66,8 @@ def write_export(answers, rng):
 
 
 def read():
+    import numpy.ma  # noqa: F401 (polars loads it late; importing pandas or scipy has loaded it)
+
     from crywolf.data import read_labelled, read_ratings, score_tables  # noqa: F401 (not timed)
 
     path = next(Path().iterdir())
@@ -92,6 +105,8 @@ CASES = [
     case("Parquet", "rows", 1000, 10**6, partial(write_scores, "parquet")),
     case("CSV", "rows", 1000, 300_000, partial(write_scores, "csv")),
     case("JSON Lines", "rows", 1000, 100_000, partial(write_scores, "jsonl")),
+    case("CSV with texts", "rows", 1000, 300_000, partial(write_texts, "csv")),
+    case("JSON Lines with texts", "rows", 1000, 100_000, partial(write_texts, "jsonl")),
     case("Excel", "rows", 1000, 10_000, partial(write_scores, "xlsx")),
     case("a folder", "files", 3, 100, write_folder),
     case("ratings", "rows", 1000, 300_000, write_ratings),

@@ -8,7 +8,7 @@ from functools import partial
 from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,10 @@ _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t]*(\r\n?|\n)', re.I)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAMPLE, _BLOCK, _BATCH = 1_000_000, 1 << 18, 1_100_000
+_INITIALS = np.isin(
+    np.arange(256),
+    [text.encode()[0] for word in PLACEHOLDERS for text in (word, word.upper(), "'")],
+)
 _BEST_FIT = (2.5, 1.0)
 
 
@@ -49,17 +53,20 @@ def _read(file: File, wanted: Wanted) -> Sheet:
     if declared := _DECLARED.match(data):  # Spreadsheets obey this line and do not show it.
         data, separators, hidden = data[declared.end() :], declared[1].decode(), 1
     separator, top, lines = _layout(data[:_SAMPLE], separators, wanted)
-    width, quotes = len(top[-1]), _places(data, b'"')
-    limit_table(sum(map(np.count_nonzero, _matches(data, b"\n"))) - lines, width, source)
+    start = sum(len(line[0]) for line in islice(_LINE.finditer(data), lines))
+    width, survey = len(top[-1]), _survey(data, start, separator)
+    limit_table(survey.lines, width, source)
     place = partial(_place, data, separator, hidden)
-    body = _by_polars(data, quotes, lines, separator, width)
+    body = _by_polars(data, start, separator, width) if width and survey.is_regular else None
     if body is None:
         body = _row_by_row(data, separator, len(top), source, place)
-    top[-1] = restored(pl.Series(top[-1], dtype=pl.String)).to_list()
+    may_be_defused = b"'" in data or b"=" in data
+    if may_be_defused:
+        top[-1] = restored(pl.Series(top[-1], dtype=pl.String)).to_list()
     sheet = framed(top, body, source, place, wanted)
-    if b"'" in data or b"=" in data:
+    if may_be_defused:
         sheet = replace(sheet, frame=pl.DataFrame({c.name: restored(c) for c in sheet.frame}))
-    return replace(sheet, typed=_quotes_placeholders(data, quotes, separator))
+    return replace(sheet, typed=_quotes_placeholders(data, survey.short_quotes, separator))
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -100,69 +107,63 @@ def _opening(
     return fit, separator, rows[: at + 1], records[at][1]
 
 
-def _matches(data: bytes, byte: bytes) -> Iterator[np.ndarray]:
-    """Which bytes are this one, a block at a time. NumPy is ten times faster than `bytes.count`."""
-    codes = np.frombuffer(data, np.uint8)
-    return (codes[at : at + _BLOCK] == ord(byte) for at in range(0, len(data), _BLOCK))
+class _Survey(NamedTuple):
+    """`is_regular` says that quotes go around whole cells, and that no row ends in a bare return.
+
+    `short_quotes` has the places of the quotes that may open a text such as NA.
+    """
+
+    lines: int
+    is_regular: bool
+    short_quotes: Ints
 
 
-def _places(data: bytes, byte: bytes) -> Ints:
-    if byte not in data:
-        return np.zeros(0, np.intp)
-    blocks = enumerate(_matches(data, byte))
-    return np.concatenate([np.flatnonzero(block) + at * _BLOCK for at, block in blocks])
-
-
-def _among(data: bytes, places: Ints, allowed: bytes) -> np.ndarray:
-    """Whether the byte at each place is allowed. Past either end, the nearest byte stands in."""
-    table = np.zeros(256, dtype=bool)
-    table[list(allowed)] = True
-    return table.take(np.frombuffer(data, np.uint8).take(places, mode="clip"))
-
-
-def _is_regular(data: bytes, quotes: Ints, start: int, separator: str) -> bool:
-    """Whether from `start` on, quotes go around whole cells and no line ends in a bare return.
+def _survey(data: bytes, start: int, separator: str) -> _Survey:
+    """One pass over the rows from `start` on, in blocks that fit the processor's cache.
 
     Polars counts quotes to find the ends of rows, so a stray one would join rows without a word.
-    A doubled quote is one that closes and one that opens.
+    Quotes open and close in turn, and a doubled one closes and opens.
     """
-    quotes, edges = quotes[np.searchsorted(quotes, start) :], f'{separator}"\n'.encode()
-    returns = _places(data, b"\r")
-    bare = returns[~_among(data, returns + 1, b"\n")]
-    return bool(
-        len(quotes) % 2 == 0
-        and _among(data, quotes[::2] - 1, edges).all()
-        and _among(data, quotes[1::2] + 1, edges + b"\r").all()
-        and (np.searchsorted(quotes, bare[bare >= start]) % 2).all()
-    )
+    codes, edges = np.frombuffer(data, np.uint8), f'{separator}"\n'.encode()
+    lines, inside, is_regular, short = 0, 0, separator.isascii(), [np.zeros(0, np.intp)]
+    for at in range(start, len(data), _BLOCK):
+        end = min(at + _BLOCK, len(data))
+        block, before, after = codes[at:end], codes[at - 1 : end - 1], codes[at + 1 : end + 1]
+        after = after if end < len(data) else np.append(after, np.uint8(ord("\n")))
+        lines += int(np.count_nonzero(block == ord("\n")))
+        quotes = np.flatnonzero(block == ord('"')) if data.find(b'"', at, end) >= 0 else short[0]
+        if data.find(b"\r", at, end) >= 0:
+            bare = np.flatnonzero((block == ord("\r")) & (after != ord("\n")))
+            is_regular &= bool(((np.searchsorted(quotes, bare) + inside) % 2).all())
+        if len(quotes):
+            following = after.take(quotes)
+            strays = before.take(quotes[inside::2]).tobytes().translate(None, edges)
+            strays += following[1 - inside :: 2].tobytes().translate(None, edges + b"\r")
+            is_regular &= not strays
+            is_short = np.diff(quotes, append=quotes[-1]) <= max(map(len, PLACEHOLDERS)) + 2
+            short.append(at + quotes[is_short & _INITIALS.take(following)])
+            inside = (inside + len(quotes)) % 2
+    return _Survey(lines, is_regular and not inside, np.concatenate(short))
 
 
-def _by_polars(
-    data: bytes, quotes: Ints, lines: int, separator: str, width: int
-) -> pl.DataFrame | None:
-    """The cells below the first `lines`; None for stray quotes, bare returns or long rows."""
-    start = sum(len(line[0]) for line in islice(_LINE.finditer(data), lines))
-    if not (separator.isascii() and width and _is_regular(data, quotes, start, separator)):
-        return None
-    names, header = [f"c{place}" for place in range(width)], data[:start]
+def _by_polars(data: bytes, start: int, separator: str, width: int) -> pl.DataFrame | None:
+    """The cells of regular CSV from `start` on; None where a row is too long."""
+    names = [f"c{place}" for place in range(width)]
     # Polars needs one header that it cannot misread, or it skips empty rows at the top.
-    is_plain = lines == 1 and _is_regular(header, quotes[quotes < start], 0, separator)
-    if not is_plain:
+    mark = re.escape(separator)
+    name = f'(?:"[^"\r\n]*"|[^"\r\n{mark}]*)'
+    if not re.fullmatch(f"{name}(?:{mark}{name})*\r?\n", data[:start].decode()):
         data = b"".join([separator.join(names).encode(), b"\n", memoryview(data)[start:]])
     try:
-        frame = pl.read_csv(data, separator=separator, infer_schema=False, new_columns=names)
+        return pl.read_csv(
+            data, separator=separator, infer_schema=False, new_columns=names, null_values=[""]
+        )
     except pl.exceptions.PolarsError:
         return None
-    if not len(quotes):
-        return frame
-    return pl.DataFrame([c.replace("", None) if (c == "").any() else c for c in frame])
 
 
-def _quotes_placeholders(data: bytes, quotes: Ints, separator: str) -> bool:
+def _quotes_placeholders(data: bytes, openings: Ints, separator: str) -> bool:
     """Whether CSV puts quotes around a text such as NA to keep it, and not around every text."""
-    initials = "'" + "".join(word[:1] + word[:1].upper() for word in PLACEHOLDERS)
-    openings = quotes[:-1][np.diff(quotes) <= max(map(len, PLACEHOLDERS)) + 2]
-    openings = openings[_among(data, openings + 1, initials.encode())]
     if not len(openings):
         return False
     edge, quoted = rf"(?:{re.escape(separator)}|[\r\n]|\Z)", f'"{PLACEHOLDER}"'

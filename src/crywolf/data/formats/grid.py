@@ -116,10 +116,18 @@ def framed(
 
 def _without_spaces(sheet: Sheet) -> Sheet:
     """A row of nothing but spaces looks empty, and is."""
-    blank = (column.fill_null("").str.strip_chars(SPACES) == "" for column in sheet.frame)
-    if sheet.frame.width == 1 or not (first := next(blank)).any():
+    first = sheet.frame.to_series()
+    # Such a row's first cell sorts outside the visible ASCII, which is quick to rule out.
+    if sheet.frame.width == 1 or not (
+        first.has_nulls() or first.lt("!").any() or first.gt("~").any()
+    ):
         return sheet
-    return sheet.without(reduce(and_, blank, first), "empty")
+    blank = (column.fill_null("").str.strip_chars(SPACES) == "" for column in sheet.frame)
+    return (
+        sheet.without(reduce(and_, blank, start), "empty")
+        if (start := next(blank)).any()
+        else sheet
+    )
 
 
 def _without_rule(sheet: Sheet) -> Sheet:
