@@ -27,10 +27,8 @@ _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t]*(\r\n?|\n)', re.I)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SAMPLE, _BLOCK, _BATCH = 1_000_000, 1 << 18, 1_100_000
-_INITIALS = np.isin(
-    np.arange(256),
-    [text.encode()[0] for word in PLACEHOLDERS for text in (word, word.upper(), "'")],
-)
+_INITIALS = b"'" + bytes(text.encode()[0] for word in PLACEHOLDERS for text in (word, word.upper()))
+_LONGEST_PLACEHOLDER = max(map(len, PLACEHOLDERS)) + 2  # With an apostrophe and a quote.
 _BEST_FIT = (2.5, 1.0)
 
 
@@ -136,12 +134,14 @@ def _survey(data: bytes, start: int, separator: str) -> _Survey:
             bare = np.flatnonzero((block == ord("\r")) & (after != ord("\n")))
             is_regular &= bool(((np.searchsorted(quotes, bare) + inside) % 2).all())
         if len(quotes):
-            following = after.take(quotes)
-            strays = before.take(quotes[inside::2]).tobytes().translate(None, edges)
+            openings, following = quotes[inside::2], after.take(quotes)
+            strays = before.take(openings).tobytes().translate(None, edges)
             strays += following[1 - inside :: 2].tobytes().translate(None, edges + b"\r")
             is_regular &= not strays
-            is_short = np.diff(quotes, append=quotes[-1]) <= max(map(len, PLACEHOLDERS)) + 2
-            short.append(at + quotes[is_short & _INITIALS.take(following)])
+            initials = following[inside::2]
+            if len(initials.tobytes().translate(None, _INITIALS)) < len(initials):
+                is_short = np.diff(quotes, append=quotes[-1])[inside::2] <= _LONGEST_PLACEHOLDER
+                short.append(at + openings[is_short & np.isin(initials, list(_INITIALS))])
             inside = (inside + len(quotes)) % 2
     return _Survey(lines, is_regular and not inside, np.concatenate(short))
 
