@@ -90,6 +90,8 @@ def test_each_file_of_a_folder_has_its_own_encoding(tmp_path):
         (table("Привет").encode(), "cp1251", "is in UTF-8, and not in cp1251"),
         (table("Привет").encode("utf-16"), "cp1251", "name its encoding"),
         (table("Привет").encode("utf-16")[:-1], None, "line 2 is not text"),
+        (table("Привет").encode()[:-2], None, "line 2 is not text"),
+        (table("Привет" * 10_000).encode() + b"b,caf\xe9\n", None, "line 3 is not text"),
     ],
     ids=lambda value: repr(value)[:20],
 )

@@ -15,7 +15,7 @@ import polars as pl
 from crywolf.data.cells import id_texts, numbers
 from crywolf.data.engines.engine import query_errors, scratch_folder
 from crywolf.data.formats import csv
-from crywolf.data.formats.encodings import UTF8, as_utf8, encoding_of
+from crywolf.data.formats.encodings import as_utf8, encoding_of
 from crywolf.data.formats.files import parsed_text
 from crywolf.data.formats.folders import data_files, partitions
 from crywolf.data.formats.format import File
@@ -63,8 +63,7 @@ def _blocks(path: Path, wanted: Wanted) -> Iterator[Sheet]:
 def _in_utf8(path: Path, given: str | None) -> Iterator[BinaryIO]:
     """The file, or a temporary copy. The whole file decides its encoding, as a small one does."""
     with path.open("rb") as file:
-        encoding = encoding_of(file, str(path), given)
-        if encoding == UTF8 and not given:
+        if (encoding := encoding_of(file, str(path), given)) is None:
             file.seek(0)
             yield file
             return

@@ -7,14 +7,13 @@ from typing import BinaryIO
 
 from crywolf.errors import CrywolfError, listing, option
 
-UTF8 = "utf-8"
 _CHUNK = 1 << 18
 _SAMPLE = 100_000
 _LONG_ASCII = re.compile(rb"([\x01-\x7f]{32})[\x01-\x7f]+([\x01-\x7f]{16})")
 
 
-def encoding_of(file: BinaryIO, name: str, given: str | None) -> str:
-    """The encoding that the user gave; else UTF-8 for valid UTF-8; else chardet's answer.
+def encoding_of(file: BinaryIO, name: str, given: str | None) -> str | None:
+    """The encoding that the user gave, or else chardet's; None for valid UTF-8.
 
     >>> from io import BytesIO
     >>> encoding_of(BytesIO("id,text\\n1,Привет, как дела".encode("cp1251")), "a.csv", None)
@@ -23,7 +22,7 @@ def encoding_of(file: BinaryIO, name: str, given: str | None) -> str:
     if given is not None:
         return _checked(file, name, given)
     if _is_utf8(file):
-        return UTF8
+        return None
     import chardet  # With its models, it takes longer to load than most files take to read.
 
     found = chardet.detect(
@@ -75,7 +74,11 @@ def _checked(file: BinaryIO, name: str, given: str) -> str:
             "Give a name such as utf-8, utf-16, cp1252, cp1251, shift_jis or gbk.",
         ) from None
     encoding = codecs.lookup(given).name
-    if not encoding.startswith(UTF8) and _is_utf8(file) and not all(map(_is_plain, _chunks(file))):
+    if (
+        not encoding.startswith("utf-8")
+        and _is_utf8(file)
+        and not all(map(_is_plain, _chunks(file)))
+    ):
         raise CrywolfError(
             f"{name} is in UTF-8, and not in {given}.",
             f"Leave out {option('encoding')}, and save any file that needs it as UTF-8.",
@@ -104,10 +107,10 @@ def _is_plain(data: bytes) -> bool:
 
 
 def _is_utf8(file: BinaryIO) -> bool:
-    decoder = codecs.getincrementaldecoder(UTF8)()
+    decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        return not any("\0" in decoder.decode(chunk) for chunk in _chunks(file)) and (
-            not decoder.decode(b"", final=True)
-        )
+        has_zero = any("\0" in decoder.decode(chunk) for chunk in _chunks(file))
+        decoder.decode(b"", final=True)
     except UnicodeDecodeError:
         return False
+    return not has_zero

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 from crywolf.data import limits
 from crywolf.data.formats import excel, parquet
-from crywolf.data.formats.encodings import UTF8, as_utf8, encoding_of, not_a_table
+from crywolf.data.formats.encodings import as_utf8, encoding_of, not_a_table
 from crywolf.data.formats.folders import partition_cells, partitions, require_one_format
 from crywolf.data.formats.format import File
 from crywolf.data.formats.parts import joined, require_same_roles, respelt, with_cells
@@ -95,8 +95,7 @@ def parsed(file: File, wanted: Wanted) -> Sheet:
     data, opened = file.data, io.BytesIO(file.data)
     if data.startswith(_DOCUMENTS):
         raise not_a_table(file.name)
-    encoding = encoding_of(opened, file.name, wanted.encoding)
-    if encoding != UTF8 or wanted.encoding:
+    if encoding := encoding_of(opened, file.name, wanted.encoding):
         data = b"".join(as_utf8(opened, file.name, encoding))
     return parsed_text(file._replace(data=data), wanted)
 
