@@ -1,10 +1,11 @@
-"""Promises under weights and groups: python -m benchmarks.designs [RUNS]
+"""Promises under weights and groups: python -m benchmarks.designs [RUNS] [tuning]
 
 Every way of sampling is laid over a population whose truth it leaves as it is, so each can be
 tried on simulated populations and on public pools alike. The strata and groups are simulated, and
 most put the model's errors where the sample is thinnest.
 """
 
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from scipy.special import ndtr, ndtri
 
 import crywolf as cw
 from benchmarks import sampling
+from benchmarks.measure import show
 from crywolf.simulate.populations import Population, population
 
 ALARMS, MOST_ITEMS = 200, 4000
@@ -310,17 +312,20 @@ OUTSIDE = ["outside precision", "outside recall"]
 
 
 def table(populations, designs, runs):
+    """The population with most wrong verdicts gets fresh runs, since chance picked it too."""
     for name, design in designs.items():
-        tallies = [trial(cells, design, runs) for cells in populations.values()]
-        total = sum(tallies, Counter())
-        mean = {key: value / total["runs"] for key, value in total.items()}
+        tallies = {cells: trial(cells, design, runs) for cells in populations.values()}
+        total = sum(tallies.values(), Counter())
+        mean = Counter({key: value / total["runs"] for key, value in total.items()})
+        worst = max(tallies, key=lambda cells: sum(tallies[cells][key] for key in WRONG))
+        again = trial(worst, design, 5 * runs, seed=1)
         yield (
             name,
-            *(f"{mean.get(key, 0):.1%}" for key in WRONG),
-            f"{max(each[key] for each in tallies for key in WRONG) / runs:.0%}",
-            *(f"{1 - mean.get(key, 0):.1%}" for key in OUTSIDE),
-            *(f"{mean.get(f'met {measure}', 0):.0%}" for measure in ("precision", "recall")),
-            f"{mean.get('recall kept', 0):.2f}",
+            *(f"{mean[key]:.1%}" for key in WRONG),
+            f"{max(again[key] for key in WRONG) / again['runs']:.1%}",
+            *(f"{1 - mean[key]:.1%}" for key in OUTSIDE),
+            *(f"{mean[f'met {measure}']:.0%}" for measure in ("precision", "recall")),
+            f"{mean['recall kept']:.2f}",
         )
 
 
@@ -370,3 +375,50 @@ def other_table(populations, designs, runs):
     for name, design in designs.items():
         total = sum((other_calls(cells, design, runs) for cells in populations.values()), Counter())
         yield name, *(f"{total[key] / total['runs']:.1%}" for key in CALLS)
+
+
+def heavy_tail(index, role, runs, *, units=200):
+    """Wrong verdicts on a list of alarms with Pareto weights or groups, whose large ones err."""
+    sizes, rng, wrong = np.arange(1, 2001), np.random.default_rng(0), 0
+    chances, errs = sizes ** -(index + 1), 0.75 * (1 - sizes**-0.4)
+    truth = 1 - np.average(errs, weights=chances * sizes)
+    for _ in range(runs):
+        drawn = rng.choice(len(sizes), units, p=chances / chances.sum())
+        rows = np.arange(units).repeat(sizes[drawn] if role == "groups" else 1)
+        labels = (rng.random(units) > errs[drawn])[rows]
+        design = {role: rows if role == "groups" else sizes[drawn]}
+        goal = {"precision": truth + HAIR}
+        wrong += cw.check(labels, np.ones(len(rows)), **goal, **design).verdict == "met"
+    return wrong
+
+
+def main(runs, which="held_out"):
+    populations = {"held_out": held_out, "tuning": tuning}[which]()
+    over = f"{runs} runs on each of {len(populations)} populations"
+    heads = (
+        *(f"Wrong `{key.replace(' ', '`, ')}" for key in WRONG),
+        "Worst population",
+        *("Precision covered", "Recall covered", "Precision met", "Recall met", "Recall kept"),
+    )
+    show(f"Designs, {over}", ("Design", *heads), table(populations, DESIGNS, runs))
+    show(f"Lookalikes, {over}", ("Design", *heads), table(populations, LOOKALIKES, runs))
+    names = ("Alarms and the rest", "Old rule", "Old rule, few others", "Languages", "Months")
+    designs = {name: DESIGNS[name] for name in (*names, "Large groups err more", "Campaigns")}
+    show(
+        f"Wrong verdicts of other calls, {runs // 2} runs on each population",
+        ("Design", "`band`", "`rank`", "`slices`", "`watch`, met", "`watch`, a fall in 8 periods"),
+        other_table(populations, designs, runs // 2),
+    )
+    roles, many = ("groups", "sample_weight"), 30 * runs
+    show(
+        f"Wrong `met` on 200 alarms with a Pareto tail, {many} runs",
+        ("Tail index", "Groups", "Weights"),
+        (
+            (index, *(f"{heavy_tail(index, role, many) / many:.1%}" for role in roles))
+            for index in (1.1, 1.4, 1.8)
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 30, *sys.argv[2:])

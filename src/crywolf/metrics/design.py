@@ -1,4 +1,8 @@
-"""How weights and groups widen the uncertainty at every threshold."""
+"""Design-based sums for ratio estimates: at every threshold, or in every slice at one.
+
+Groups are the sampling units and weights are inverse chances of being drawn. `stats.intervals`
+turns the sums into bounds, and `stats.unseen` sizes the error that the sample may not have met.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -182,20 +186,19 @@ class Design:
         sums = self._sums
         parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
         a, b, aa, bb, ab = map(self._so_far, parts)
-        up, down = (self._unseen_alarm(side) for side in self._ceilings(self._thresholds))
+        up, down = self._unseen_alarms()
         return Ratio(a, b, aa, bb, ab, up, down)
 
     @cached_property
     def recall(self) -> Ratio:
         sums = self._sums
-        unseen = self._unseen_positive(self._ceilings(self._thresholds)[0])
-        anywhere = self._unseen_positive(self._ceilings(-np.inf)[0])
+        unseen, anywhere = self._unseen_positive(self._thresholds), self._unseen_positive(-np.inf)
         return self._part_above(sums.hits, sums.hits_hits, sums.hits_by_whole, unseen, anywhere)
 
     @cached_property
     def share(self) -> Ratio:
         sums = self._sums
-        unseen = self._unseen_item(np.maximum(*self._ceilings(self._thresholds)))
+        unseen = self._unseen_item(self._thresholds)
         amount, anywhere = sums.hits + sums.misses, self.prevalence.unseen_miss
         return self._part_above(amount, self._growth, sums.weight_by_whole, unseen, anywhere)
 
@@ -204,7 +207,7 @@ class Design:
         sums = self._sums
         parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
         a, b, aa, bb, ab = (np.asarray(part.sum()) for part in parts)
-        heaviest = self._unseen_item(np.maximum(*self._ceilings(-np.inf)))
+        heaviest = self._unseen_item(-np.inf)
         return Ratio(a, b, aa, bb, ab, heaviest, heaviest)
 
     def ratios_at(self, row: int | None, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
@@ -230,29 +233,36 @@ class Design:
             "another rule chose the lighter items, heavy errors may have gone unseen."
         ]
 
-    def _ceilings(self, thresholds: Floats | float) -> list[Floats]:
-        return [self._sums.classes.ceiling(thresholds, positive=side) for side in (True, False)]
-
-    def _unseen_alarm(self, weight: Floats) -> Floats:
-        if (sums := self._sums).sizes is None:
-            return weight
-        items, squares, by_whole = map(
-            self._so_far, (sums.items, self._growth, sums.weight_by_whole)
-        )
+    def _unseen_alarms(self) -> list[Floats]:
+        """A real one and a false one, at each row."""
+        sums, items = self._sums, self._so_far(self._sums.items)
+        weights = [
+            sums.classes.ceiling(self._thresholds, positive=side, items=items)
+            for side in (True, False)
+        ]
+        if sums.sizes is None:
+            return weights
+        squares, by_whole = map(self._so_far, (self._growth, sums.weight_by_whole))
         seen = np.maximum.accumulate(sums.group_so_far)[self._ends]
-        return np.maximum(seen, sums.sizes.unseen(weight, items, squares, by_whole))
+        return [np.maximum(seen, sums.sizes.unseen(x, items, squares, by_whole)) for x in weights]
 
-    def _unseen_positive(self, weight: Floats) -> Floats:
-        if (sums := self._sums).sizes is None:
+    def _unseen_positive(self, above: Floats | float) -> Floats:
+        sums, items = self._sums, self._sums.positive_items.sum()
+        weight = sums.classes.ceiling(above, positive=True, items=items)
+        if sums.sizes is None:
             return weight
-        items, squares = sums.positive_items.sum(), sums.hits_hits.sum()
+        squares = sums.hits_hits.sum()
         unseen = sums.sizes.unseen(weight, items, squares, squares + sums.hits_misses.sum())
         return np.asarray(np.maximum(sums.group_hits.max(), unseen))
 
-    def _unseen_item(self, weight: Floats) -> Floats:
-        if (sizes := self._sums.sizes) is None:
+    def _unseen_item(self, above: Floats | float) -> Floats:
+        sums, items = self._sums, self._sums.items.sum()
+        weight: Floats = np.maximum(
+            *(sums.classes.ceiling(above, positive=side, items=items) for side in (True, False))
+        )
+        if sums.sizes is None:
             return weight
-        return np.maximum(sizes.heaviest, sizes.unseen(weight, self._sums.items.sum(), 1, 1))
+        return np.maximum(sums.sizes.heaviest, sums.sizes.unseen(weight, items, 1, 1))
 
     @property
     def _growth(self) -> Floats:
@@ -353,10 +363,12 @@ def _unseen_by_part(
     family = _families(weight, part, parts)
     found, order = np.ones((6, family.max() + 1)), rising_order(family[part])
     for items in np.split(order, np.flatnonzero(np.diff(family[part][order])) + 1):
-        classes = WeightClasses.of(scores.values[items], scores.is_positive[items], weight[items])
-        lowest, gap = classes.gap(threshold, scores.values[items], weight[items])
-        real, missed = classes.ceiling([lowest, -np.inf], positive=True)
-        false = classes.ceiling(lowest, positive=False)
+        values, positive = scores.values[items], scores.is_positive[items]
+        classes = WeightClasses.of(values, positive, weight[items])
+        lowest, gap = classes.gap(threshold, values, weight[items])
+        alarms = int(np.count_nonzero(values >= lowest))
+        real, false = (classes.ceiling(lowest, positive=x, items=alarms) for x in (True, False))
+        missed = classes.ceiling(-np.inf, positive=True, items=positive.sum())
         found[:, family[part[items[0]]]] = real, false, missed, gap.weight, gap.hit, gap.miss
     return found[:, family]
 

@@ -1,10 +1,11 @@
 """Evidence about a share of hits, when items have weights or come in groups.
 
 A unit is an independent part of the sample: a group, or an item where there are no groups. The
-lower bound on a share imagines one more unit, all misses, and fits a Beta distribution to the
-mean and variance that result; the upper bound imagines one of all hits. For plain items these are
-exactly the Clopper-Pearson bounds. For others the imagined unit stands for heavy errors that the
-sample may not have met, so the bounds stay apart when no error was seen.
+bounds are Clopper-Pearson's at the effective sample size, as in Korn and Graubard (1998), with the
+variance of a ratio by Taylor linearisation. Unlike theirs, the lower bound first imagines one more
+unit, all misses, and the upper bound one of all hits. For plain items that gives the exact bounds.
+For others the imagined unit stands for heavy errors that the sample may not have met, so the bounds
+stay apart when no error was seen. `stats.unseen` says how large it is.
 """
 
 from dataclasses import dataclass, fields
@@ -23,7 +24,16 @@ Rows = Ints | slice | int | tuple[EllipsisType, slice]
 
 @dataclass(frozen=True)
 class Ratio:
-    """Sums over units, for one share or an array of them. A unit's total is hits plus misses."""
+    """Sums over units, for one share or an array of them. A unit's total is hits plus misses.
+
+    `unseen_hit` and `unseen_miss` are the sizes of the imagined units.
+
+    >>> Ratio.of_trials(90, 100).estimate(0.95, if_none="").as_percent()
+    '90.0% (82.4% to 95.1%)'
+    >>> in_tens = Ratio.of_units(hits=[10] * 9 + [0], totals=[10] * 10)
+    >>> in_tens.estimate(0.95, if_none="").as_percent()
+    '90.0% (55.5% to 99.7%)'
+    """
 
     hits: Floats
     misses: Floats
@@ -79,7 +89,7 @@ class Ratio:
         )
 
     def as_trials(self) -> tuple[Floats, Floats]:
-        """The hits and misses among plain items that would give the same lower bound."""
+        """The hits and misses at the effective sample size, which give the lower bound."""
         if self.plain:
             return np.broadcast_to(self.hits, self.misses.shape), self.misses
         total = self.hits + self.misses + self.unseen_miss
@@ -152,7 +162,11 @@ def bounded_mean(
     confidence: float,
     repeats: Floats | float = 1,
 ) -> Estimate:
-    """The mean of a value that lies within `span`, from its sum and the weight in each unit."""
+    """The mean of a value that lies within `span`, from its sum and the weight in each unit.
+
+    >>> bounded_mean(np.tile([2.0, 4.0], 50), np.ones(100), span=(0, 10), confidence=0.95).value
+    3.0
+    """
     least, most = span
     if most == least:
         return Estimate.of(least, least, least)
@@ -165,10 +179,18 @@ def bounded_mean(
 
 
 def exact_bounds(hits: ArrayLike, trials: ArrayLike, confidence: float) -> tuple[Floats, Floats]:
-    """Two-sided Clopper-Pearson bounds, element by element. Counts need not be whole."""
+    """Two-sided Clopper-Pearson bounds, element by element. Counts need not be whole.
+
+    >>> np.round(exact_bounds(0, 100, 0.95), 3).tolist()
+    [0.0, 0.036]
+    """
     return Ratio.of_trials(hits, trials).bounds(confidence)
 
 
 def proportion(hits: float, trials: float, confidence: float, *, if_none: str) -> Estimate:
-    """The share of hits among independent trials; `if_none` is the reason when there are none."""
+    """The share of hits among independent trials; `if_none` is the reason when there are none.
+
+    >>> proportion(0, 0, 0.95, if_none="there are no alarms").reason
+    'there are no alarms'
+    """
     return Ratio.of_trials(hits, trials).estimate(confidence, if_none=if_none)

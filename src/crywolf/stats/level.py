@@ -1,8 +1,9 @@
 """How strict each threshold's test must be, so that trying every threshold is safe.
 
-The worst model for a precision floor sits exactly on it at every threshold. Its labels, from the
-top score down, are then tosses of one coin. The level is the highest at which that run of tosses
-passes an exact binomial test anywhere with no more than the allowed chance. docs/methods.md
+This is an exact boundary-crossing calculation, much as for a sequential test with Pocock's constant
+level. The worst model for a precision floor sits exactly on it at every threshold. Its labels, from
+the top score down, are then tosses of one coin. The level is the highest at which that run of
+tosses passes an exact binomial test anywhere with no more than the allowed chance. docs/methods.md
 gives the argument.
 """
 
@@ -16,7 +17,7 @@ from scipy.special import btdtria, btdtrib, gammaincinv, gammaln, pdtrik, xlog1p
 from crywolf.results.arrays import Floats
 
 _EXACT_STEPS = 384  # Beyond this many of the rarer label, a bound replaces the exact sum.
-_RUNGS = 256
+_RUNGS = 256  # The levels tried, about 3% apart.
 _RESERVE = 0.02  # The part of the risk spent on a sample with unusually few or many positives.
 
 
@@ -45,7 +46,11 @@ class Level:
 
 
 def precision_level(floor: float, risk: float, *, positives: int, items: int) -> Level:
-    """The level for a sample of `items` that holds `positives`. It falls as either grows."""
+    """The level for a sample of `items` that holds `positives`. It falls as either grows.
+
+    >>> 0.001 < precision_level(0.8, 0.05, positives=100, items=1000).base < 0.01
+    True
+    """
     # No likely sample, from any source that could have given this one, holds more positives.
     likely = 1 - _RESERVE * risk / 2
     most = pdtrik(likely, float(gammaincinv(positives + 1, likely))) + 1

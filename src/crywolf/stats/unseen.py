@@ -4,8 +4,9 @@ No interval for a mean is valid without some bound on a single unit (Bahadur and
 `Ratio` imagines one more unit on each side, and this module alone says how large it is.
 
 An unseen item may weigh as much as the heaviest in the sample, wherever that one scores. It is
-lighter only where the weights show that they were set by the score or the label. An unseen group
-may be larger than any seen, by as much as the tail of the sizes suggests.
+lighter only where the weights show that they were set by the score or the label. Likewise an unseen
+group may be as large as those seen at other scores. Where sizes or weights have a heavy tail, the
+unseen unit lies further out in it than any seen.
 """
 
 from dataclasses import dataclass, replace
@@ -29,10 +30,13 @@ _ENRICHMENT = 10
 Of 2, 4, 10, 30 and 100, the least that held against campaigns on the tuning populations of
 `benchmarks.designs`.
 """
-_BEYOND = 2
-"""The tail is followed to the largest of so many times the groups. With 1, large ones that err
-more broke the promise on the same populations."""
-_TAIL = 20  # Hill's estimator reads the tail from so many of the largest groups.
+_BEYOND = 3
+"""A tail is followed to the largest of so many times the units that were counted.
+
+In lists of alarms with Pareto sizes of index 1.2, 1 gave a wrong `met` in up to 21% of runs and 2
+in up to 7%. `benchmarks.designs` measures it on other tails.
+"""
+_TAIL = 20  # Hill's estimator reads a tail from so many of the largest units.
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,12 @@ class Gap:
 class WeightClasses:
     """An entry for each class of weight and each label that it holds.
 
-    `weights` has the heaviest. `lows` and `highs` are its extreme scores, or infinity and minus
-    infinity where it has only items with no score.
+    `weights` has the heaviest of its `items`. `lows` and `highs` are their extreme scores, or
+    infinity and minus infinity where none has a score.
     """
 
     positive: Bools
+    items: Ints
     weights: Floats
     lows: Floats
     highs: Floats
@@ -77,12 +82,15 @@ class WeightClasses:
         for largest, values in ((heaviest, weights), (lows, -scores), (highs, scores)):
             np.fmax.at(largest, codes, values)
         held = np.flatnonzero(heaviest > 0)
-        return cls(held % 2 == 1, heaviest[held], -lows[held], highs[held])
+        return cls(
+            held % 2 == 1, np.bincount(codes)[held], heaviest[held], -lows[held], highs[held]
+        )
 
-    def ceiling(self, thresholds: ArrayLike, *, positive: bool) -> Floats:
+    def ceiling(self, thresholds: ArrayLike, *, positive: bool, items: Number = 0) -> Floats:
         """The most that an unseen item with this label weighs, at or above each threshold.
 
-        Here negatives were thinned, and then the weights of all items were set by an old rule:
+        It is to join a sum over so many `items`. Here negatives were thinned, and then an old rule
+        set the weights:
 
         >>> scores, labels = np.arange(4.0), np.array([False, True, False, True])
         >>> thinned = WeightClasses.of(scores, labels, np.array([50.0, 1, 50, 1]))
@@ -99,7 +107,10 @@ class WeightClasses:
             cuts &= np.logical_or.accumulate(self.positive[order] == positive)
         lows = np.minimum.accumulate(self.lows[order])[:-1][cuts[:-1]]
         steps = classes.weights[order][np.append(cuts[:-1], True)] * (1 if positive else thinning)
-        return np.asarray(steps[np.searchsorted(-lows, -np.asarray(thresholds, dtype=float))])
+        step = np.searchsorted(-lows, -np.asarray(thresholds, dtype=float))
+        falling = order[::-1]
+        beyond = _beyond(classes.weights[falling], self.items[falling], items / self.items.sum())
+        return np.asarray(steps[step] * np.where(step == len(lows), beyond, 1))
 
     def gap(self, threshold: float, scores: Floats, weights: Floats) -> tuple[float, Gap]:
         """The lowest of these `scores` that reaches a fixed `threshold`, and what lies between."""
@@ -178,17 +189,21 @@ class GroupSizes:
         concentration = np.where(np.greater(squares, 0), squares / np.maximum(by_whole, 1e-300), 1)
         # The sum touches this part of the groups, so one in it ranks about so high among them all.
         touched = np.minimum(np.maximum(items, 1) / (self.sizes @ self.number) / concentration, 1)
-        rank = 1 / (_ENRICHMENT * touched)
-        beyond = np.maximum(_BEYOND * touched, 1) ** self._tail_index
-        largest = np.minimum(weight * concentration * self._ranked(rank), self.heaviest)
-        return np.asarray(np.maximum(largest * beyond, weight))
+        size = _ranked(self.sizes, self.number, 1 / (_ENRICHMENT * touched))
+        largest = np.minimum(weight * concentration * size, self.heaviest)
+        return np.asarray(np.maximum(largest * _beyond(self.sizes, self.number, touched), weight))
 
-    def _ranked(self, rank: Floats) -> Floats:
-        """The size of the group of each rank, where the largest has rank 1."""
-        return self.sizes[np.searchsorted(np.cumsum(self.number)[:-1], np.floor(rank))]
 
-    @cached_property
-    def _tail_index(self) -> float:
-        """Hill's estimate (1975), up to 1: the largest size grows as the groups to this power."""
-        top = np.log(self._ranked(np.arange(1.0, min(_TAIL, self.number.sum() // 2) + 2)))
-        return min(float(np.sum(top - top[-1]) / max(len(top) - 1, 1)), 1.0)
+def _ranked(falling: Floats, number: Floats | Ints, rank: Floats) -> Floats:
+    """The value of each rank, where the largest has rank 1 and each occurs a `number` of times."""
+    return falling[np.searchsorted(np.cumsum(number)[:-1], np.floor(rank))]
+
+
+def _beyond(falling: Floats, number: Floats | Ints, counted: Number) -> Floats:
+    """How many times the largest value an unseen one may be, where this part of all is `counted`.
+
+    The largest of n values grows as n to the extreme value index: here Hill's (1975), up to 1.
+    """
+    top = np.log(_ranked(falling, number, np.arange(1.0, min(_TAIL, number.sum() // 2) + 2)))
+    index = min(float(np.sum(top - top[-1]) / max(len(top) - 1, 1)), 1.0)
+    return np.asarray(np.maximum(_BEYOND * counted, 1) ** index)

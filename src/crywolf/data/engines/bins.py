@@ -190,9 +190,9 @@ def weight_classes(scores: LazyScores, heaviest: float) -> WeightClasses:
     kind = ((heaviest / weight).log(2) * CLASSES_PER_DOUBLING + 0.5).floor()
     items = scores.frame.select(POSITIVE, kind=kind, weights=weight, lows=score, highs=score)
     extremes = nw.col("weights", "highs").max(), nw.col("lows").min()
-    found = scores.engine.collect(items.group_by(POSITIVE, "kind").agg(*extremes))
+    found = scores.engine.collect(items.group_by(POSITIVE, "kind").agg(*extremes, items=nw.len()))
     lows, highs = found["lows"].fill_null(np.inf), found["highs"].fill_null(-np.inf)
-    columns = found[POSITIVE].cast(pl.Boolean), found["weights"], lows, highs
+    columns = found[POSITIVE].cast(pl.Boolean), found["items"], found["weights"], lows, highs
     return WeightClasses(*(each.to_numpy() for each in columns))
 
 
