@@ -14,7 +14,7 @@ from crowdkit.aggregation import DawidSkene
 
 from benchmarks.measure import DATA, show
 from crywolf.data import read_ratings
-from crywolf.raters import fits
+from crywolf.raters import dawid_skene
 from crywolf.raters.consensus import consensus
 from crywolf.raters.votes import Votes
 from crywolf.simulate.teams import Team
@@ -97,11 +97,15 @@ def simulated(team, items, per_item, seed):
 def other_settings(sets):
     """Score each set with the settings that did best on all the other sets."""
     grid = [
-        fits.Settings(*each) for each in product((0, 0.3, 0.6), (0.1, 0.2, 0.4), (0.03, 0.1, 0.3))
+        dawid_skene.Settings(*each)
+        for each in product((0, 0.3, 0.6), (0.1, 0.2, 0.4), (0.03, 0.1, 0.3))
     ]
     scores = np.array(
         [
-            [score(fits.calibrated(Votes.of(r), None, s).beliefs.T, r.gold) for r in sets.values()]
+            [
+                score(dawid_skene.calibrated(Votes.of(r), None, s).beliefs.T, r.gold)
+                for r in sets.values()
+            ]
             for s in grid
         ]
     )

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from crywolf.raters.consensus import consensus as consensus
     from crywolf.raters.judges import assess_judges as assess_judges
     from crywolf.raters.parity import parity as parity
-    from crywolf.raters.study_size import study_size as study_size
+    from crywolf.raters.study import study_size as study_size
     from crywolf.report.matrix_page import write_matrix_page as write_matrix_page
     from crywolf.report.page import report_html as report_html
     from crywolf.report.page import write_report as write_report
@@ -83,7 +83,7 @@ _HOMES = {
     "simulate_search": "jobs.search.replay",
     "slices": "metrics.slices",
     "split": "jobs.split",
-    "study_size": "raters.study_size",
+    "study_size": "raters.study",
     "suspects": "learn.suspects",
     "threshold": "metrics.threshold",
     "watch": "metrics.slices",

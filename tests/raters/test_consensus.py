@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from crywolf import CrywolfError
 from crywolf.data import read_ratings
-from crywolf.raters import cells
+from crywolf.raters import dawid_skene
 from crywolf.raters.assessment import assess_raters
 from crywolf.raters.consensus import consensus
 from crywolf.simulate.teams import Team
@@ -161,7 +161,7 @@ def test_many_classes(method, classes):
 def test_keeping_only_likely_classes_changes_little(monkeypatch):
     ratings, _ = many_classes(13)
     few = consensus(ratings).items
-    monkeypatch.setattr(cells, "MOST_SLOTS", 13)
+    monkeypatch.setattr(dawid_skene, "MOST_SLOTS", 13)
     every = consensus(ratings).items
     assert (few["label"] == every["label"]).mean() > 0.98
     assert (few["confidence"] - every["confidence"]).abs().mean() < 0.02

@@ -3,8 +3,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.raters.study_design import design_study
-from crywolf.raters.study_size import _team, auc_of
+from crywolf.raters.study import _team, auc_of, design_study
 
 HISTORY = pl.DataFrame({"item": map(str, range(60)), "rater": list("aab") * 20, "label": "x"})
 GOLD = pl.DataFrame({"item": [f"g{n}" for n in range(33)], "label": ["x"] * 30 + ["y"] * 3})

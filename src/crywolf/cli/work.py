@@ -17,7 +17,7 @@ from crywolf.errors import listing
 if TYPE_CHECKING:
     from crywolf.project.project import Project
     from crywolf.project.status import Status
-    from crywolf.raters.study_size import StudySize
+    from crywolf.raters.study import StudySize
 
 COMPARING = Group("Comparing two models", sort_key=0)
 ADVISING = Group("Advice on the size", sort_key=0)

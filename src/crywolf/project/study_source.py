@@ -121,7 +121,7 @@ class StudySource(Source):
         return None
 
     def _on_raters(self) -> Result:
-        from crywolf.raters.study_result import study_result
+        from crywolf.raters.study import study_result
 
         gold = self.pool.filter(pl.col("rater").is_null()).select("item", "label")
         disputed = [each for each in self.ballots.values() if each.disputed]

@@ -21,7 +21,7 @@ from crywolf.store import bulk, frames, people
 from crywolf.store.schema import Reason, ratings
 
 if TYPE_CHECKING:
-    from crywolf.raters.study_size import StudySize
+    from crywolf.raters.study import StudySize
 
 _GOLD_SHARE, _MOST_RATERS = 0.1, 50
 
@@ -48,7 +48,7 @@ class Studying(Work):
         seconds: float = 20,
     ) -> "StudySize":
         """Advise on `per_rater`, for this team, its share of positives and the model's quality."""
-        from crywolf.raters.study_size import auc_of, study_size
+        from crywolf.raters.study import auc_of, study_size
 
         with self._database.reading() as connection:
             history = _history(connection, raters, model)
@@ -87,7 +87,7 @@ class Studying(Work):
         """
         from crywolf.jobs.design import MOST_LABELS
         from crywolf.metrics.goal import whole_number
-        from crywolf.raters.study_design import design_study
+        from crywolf.raters.study import design_study
 
         if seed is None:
             seed = 1 + max(

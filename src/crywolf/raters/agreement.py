@@ -3,26 +3,29 @@
 from collections.abc import Callable, Sequence
 from dataclasses import field
 from functools import cached_property, partial
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import numpy as np
 import polars as pl
 
 from crywolf.data import Columns, Ratings, read_ratings
 from crywolf.data.classes import grades_of
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
-from crywolf.raters import agreement_words, coefficients
+from crywolf.raters import coefficients
 from crywolf.raters.coefficients import Coefficient
-from crywolf.raters.consistency import self_consistency
-from crywolf.raters.pairs import overlap, pairs
-from crywolf.raters.shares import named, shares
+from crywolf.raters.shares import as_percent, named, self_consistency, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
+from crywolf.results.arrays import Ints
 from crywolf.results.result import plain
+from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.stats.intervals import Ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
+
 
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
@@ -190,17 +193,17 @@ class Agreement(Result):
     def pairs(self) -> pl.DataFrame:
         """Percent agreement and Cohen's kappa for each pair of the twelve busiest raters."""
         names = pl.lit(self.ratings.raters)
-        found = pairs(self.votes, self.confidence)
+        found = by_pair(self.votes, self.confidence)
         return found.with_columns(first=names.gather("first"), second=names.gather("second"))
 
     def sentences(self) -> list[str]:
-        return agreement_words.sentences(self)
+        return _sentences(self)
 
     def tables(self) -> list[Table]:
-        return agreement_words.tables(self)
+        return _tables(self)
 
     def method(self) -> list[str]:
-        return agreement_words.method(self)
+        return _method(self)
 
     def chart(self) -> "Chart":
         """Agreement on each class, beside what chance alone would give."""
@@ -248,3 +251,192 @@ class Agreement(Result):
         if name == "cohen_kappa" and votes.raters == 2:
             votes = overlap(votes, (votes.rater == 0).nonzero()[0], votes.rater.nonzero()[0])
         return makers[name](votes)
+
+
+BUSIEST = 12
+"""Pairs are listed among this many raters; a crowd has too many pairs, with too little in each."""
+
+_KAPPA = ("kappa", "kappa_low", "kappa_high")
+_SCHEMA = {"first": pl.Int64, "second": pl.Int64, "items": pl.Int64} | dict.fromkeys(
+    ("percent", *_KAPPA), pl.Float64
+)
+
+
+def by_pair(votes: Votes, confidence: float) -> pl.DataFrame:
+    """Percent agreement and Cohen's kappa for each pair of the busiest raters, by their codes."""
+    shared = np.bincount(votes.rater[votes.shared[votes.item]], minlength=votes.raters)
+    busiest = np.sort(np.argsort(-shared, kind="stable")[:BUSIEST])
+    rows_of = {int(rater): np.flatnonzero(votes.rater == rater) for rater in busiest}
+    found = []
+    for first, second in combinations(rows_of, 2):
+        both = overlap(votes, rows_of[first], rows_of[second])
+        if not both.items:
+            continue
+        row = {"first": first, "second": second, "items": both.items}
+        figures = {"percent": 1 - coefficients.fleiss_kappa(both).apart.mean()}
+        if np.ptp(both.label):
+            kappa = coefficients.cohen_kappa(both).estimate(confidence)
+            figures |= dict(zip(_KAPPA, (kappa.value, kappa.low, kappa.high), strict=True))
+        found.append({**row, **figures})
+    return pl.DataFrame(found, schema=_SCHEMA)
+
+
+def overlap(votes: Votes, first: Ints, second: Ints) -> Votes:
+    """Two raters' votes on the items that both rated, given the rows of each."""
+    seen = np.zeros((2, votes.items), dtype=bool)
+    seen[0, votes.item[first]] = seen[1, votes.item[second]] = True
+    both = seen[0] & seen[1]
+    first, second = first[both[votes.item[first]]], second[both[votes.item[second]]]
+    rows = np.concatenate([first, second])
+    return Votes(
+        item=(np.cumsum(both) - 1)[votes.item[rows]],
+        rater=np.repeat([0, 1], [len(first), len(second)]),
+        label=votes.label[rows],
+        items=int(both.sum()),
+        raters=2,
+        classes=votes.classes,
+        groups=None if votes.groups is None else votes.groups[both],
+    )
+
+
+# Krippendorff's own advice: rely on labels from 0.8, and draw tentative conclusions from 0.667.
+_RELIABLE, _TENTATIVE = 0.8, 0.667
+_MOST_RATERS_FOR_PAIRS = 6
+
+
+def _sentences(of: Agreement) -> list[str]:
+    agreed = of.percent
+    if agreed.value is None:
+        return [f"Agreement cannot be measured, because {agreed.reason}.", *_repeats(of)]
+    return [
+        f"Two raters give an item the same label {_times(agreed)}, going by "
+        f"{counted(of.counts['shared_items'], 'item')} with two or more raters.",
+        _beyond_chance(of.alpha),
+        *_if_grades(of),
+        *(_rare_class(of) or _weakest_class(of)),
+        *_repeats(of),
+        "Agreement is not accuracy: raters who share a blind spot agree and are wrong together.",
+    ]
+
+
+def _times(estimate: Estimate) -> str:
+    value, low, high = (per_hundred(x or 0) for x in (estimate.value, estimate.low, estimate.high))
+    return f"about {value} times in 100 (between {low} and {high})"
+
+
+def _beyond_chance(alpha: Estimate) -> str:
+    if alpha.value is None or alpha.low is None or alpha.high is None:
+        return f"Agreement beyond chance (alpha and kappa) is undefined, because {alpha.reason}."
+    if alpha.low >= _RELIABLE:
+        reading = f"above the usual bar of {_RELIABLE} for reliable labels"
+    elif alpha.high < _TENTATIVE:
+        reading = f"well below the usual bar of {_RELIABLE} for reliable labels"
+    elif alpha.high < _RELIABLE:
+        reading = f"below the usual bar of {_RELIABLE} for reliable labels"
+    else:
+        reading = f"and it takes more items to tell whether it clears the usual bar of {_RELIABLE}"
+    scale = "On a scale where 0 is chance and 1 is perfect"
+    return f"{scale}, Krippendorff's alpha is {alpha}, {reading}."
+
+
+def _if_grades(of: Agreement) -> list[str]:
+    """Numbers may be names or grades, and the nominal alpha of grades is far too harsh."""
+    if of.level != "nominal" or len(of.classes) < 3:
+        return []
+    ordinal, nominal = of.alpha_ordinal, of.alpha.value
+    if ordinal.value is None or nominal is None or ordinal.value <= nominal:
+        return []
+    return [f"If the labels are grades, where a near miss is a small error, alpha is {ordinal}."]
+
+
+def _rare_class(of: Agreement) -> list[str]:
+    """The paradox: high agreement, and a far lower alpha, because one class swamps the rest."""
+    alpha, ac1 = of.alpha_nominal.value, of.ac1.value
+    common, *others = of.per_class.sort("share", descending=True, maintain_order=True).to_dicts()
+    if alpha is None or ac1 is None or common["share"] < 0.75 or ac1 - alpha < 0.15:
+        return []
+    rare = others[0]
+    return [
+        f"Agreement looks high while alpha is lower because {percent(common['share'])} of votes "
+        f'are "{common["label"]}", so raters would mostly agree by chance. Gwet\'s AC1 ({ac1:.3f}) '
+        "gives credit for those easy items; alpha and kappa give little.",
+        f"The rare class shows it best. {_second_opinion(rare)}",
+    ]
+
+
+def _weakest_class(of: Agreement) -> list[str]:
+    rows = of.per_class.sort("agreement_high", maintain_order=True)
+    if rows.height < 2 or rows["agreement"][0] == 1:
+        return []
+    return [_second_opinion(rows.row(0, named=True))]
+
+
+def _second_opinion(row: dict[str, float]) -> str:
+    agreed = Estimate(row["agreement"], row["agreement_low"], row["agreement_high"])
+    return f'When one rater says "{row["label"]}", a second agrees {_times(agreed)}.'
+
+
+def _repeats(of: Agreement) -> list[str]:
+    if of.self_consistency.value is None:
+        return []
+    return [f"A rater who sees an item again repeats their label {_times(of.self_consistency)}."]
+
+
+def _tables(of: Agreement) -> list[Table]:
+    if of.percent.value is None:
+        return []
+    rows = [
+        (row["label"], percent(row["share"]), as_percent(row, "agreement"))
+        for row in of.per_class.to_dicts()
+    ]
+    found = [
+        Table(
+            "Agreement",
+            ("Measure", f"Value ({stated_percent(of.confidence)} interval)"),
+            _measures(of),
+        ),
+        Table("Agreement by class", ("Label", "Share of votes", "A second rater agrees"), rows),
+    ]
+    if 2 < of.counts["raters"] <= _MOST_RATERS_FOR_PAIRS:
+        columns = "Raters", "Items", "Same label", "Cohen's kappa"
+        found.append(Table("Agreement by pair", columns, _pairs(of)))
+    return found
+
+
+def _measures(of: Agreement) -> list[tuple[str, str]]:
+    cohen = "Cohen's kappa" if of.counts["raters"] == 2 else "Cohen's kappa, Conger's form"
+    measures = {
+        f"Krippendorff's alpha, {of.level}": of.alpha,
+        "Krippendorff's alpha, nominal": of.alpha_nominal,
+        "Fleiss's kappa": of.fleiss_kappa,
+        cohen: of.cohen_kappa,
+        "Gwet's AC1": of.ac1,
+    }
+    rows = [("Same label", of.percent.as_percent())]
+    rows += [(name, "undefined" if e.value is None else str(e)) for name, e in measures.items()]
+    if of.self_consistency.value is not None:
+        rows.append(("Self-consistency", of.self_consistency.as_percent()))
+    return rows
+
+
+def _pairs(of: Agreement) -> list[tuple[str, ...]]:
+    return [
+        (
+            f"{first} and {second}",
+            f"{items:,}",
+            percent(same),
+            "undefined" if kappa is None else str(Estimate(kappa, low, high)),
+        )
+        for first, second, items, same, kappa, low, high in of.pairs.iter_rows()
+    ]
+
+
+def _method(of: Agreement) -> list[str]:
+    unit = "item" if of.ratings.groups is None else "group"
+    return [
+        "Agreement compares different raters on the same item. A rater has one vote per item, "
+        "split over their repeats, which count only toward self-consistency.",
+        f"Intervals are at {stated_percent(of.confidence)} confidence, for new items rated by the "
+        f"same team, and take {unit}s to be independent. Each bound allows for one more {unit} as "
+        "bad or as good as can be, so it stays wide in small samples and for rare classes.",
+    ]

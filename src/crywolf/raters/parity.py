@@ -1,20 +1,417 @@
 """The model beside the raters: how good it is, and how much work it can take over."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import Any
+from __future__ import annotations
 
-from crywolf.data import Missing, positive_classes, read_ratings, read_scores
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from crywolf.data import (
+    Missing,
+    Ratings,
+    Scores,
+    match,
+    positive_classes,
+    read_ratings,
+    read_scores,
+)
 from crywolf.data.options import Need
-from crywolf.errors import CrywolfError, option
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
+from crywolf.metrics.counts import curve_bounds
 from crywolf.metrics.decision import point_at
+from crywolf.metrics.diagnosis import diagnosis, wrong_way_round
 from crywolf.metrics.goal import check_confidence
+from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.savings import savings
-from crywolf.raters.consistency import self_consistency
-from crywolf.raters.parity_inputs import Compared, compare
-from crywolf.raters.parity_result import Human, Parity, Takeover
-from crywolf.raters.pipeline import Pipeline
+from crywolf.metrics.traced import Traced
+from crywolf.raters.pipeline import Judged, Pipeline, judged_ratings
+from crywolf.raters.shares import TOO_FEW, as_percent, named, self_consistency, shares
+from crywolf.raters.votes import Votes
+from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Outcomes, Table, frozen
+from crywolf.results.arrays import Floats, Ints
+from crywolf.results.result import plain
+from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+
+@dataclass(frozen=True)
+class Compared:
+    """`scores` and `groups` have an entry for each item of `ratings`."""
+
+    scores: Floats
+    groups: Ints | None
+    ratings: Ratings
+    judged: Judged
+    names: ClassNames
+    by_workload: bool
+    accounts: tuple[Account, Account]
+
+
+def compare(
+    scores: Scores, every: Ratings, positive: object, workload: Mapping[Any, float] | None
+) -> Compared:
+    """Judge the ratings of the scored items, and account for those that cannot be judged."""
+    is_positive, names = positive_classes(every.classes, positive)
+    scores, ratings = match(scores, every)
+    loads = _workloads(workload, every, ratings)
+    gold = ratings.gold
+    judged = judged_ratings(
+        Votes.of(ratings),
+        is_positive[ratings.label],
+        original=ratings.original,
+        truth=None if gold is None else np.where(gold < 0, -1, is_positive[gold]),
+        workload=loads,
+    )
+    _check_comparable(judged, scores, ratings, names)
+    if scores.weights is not None:
+        judged = replace(judged, weight=judged.weight * scores.weights[judged.item])
+    unjudged = np.bincount(judged.item, minlength=len(ratings.items)) == 0
+    why = "with no second rater" if ratings.original is None else "with no re-rated original"
+    return Compared(
+        scores=scores.values,
+        groups=ratings.groups if scores.groups is None else scores.groups,
+        ratings=ratings,
+        judged=judged,
+        names=names,
+        by_workload=loads is not None,
+        accounts=(
+            scores.account.without(int(unjudged.sum()), why),
+            ratings.account.without(int(unjudged[ratings.item].sum()), f"of items {why}"),
+        ),
+    )
+
+
+def _workloads(given: Mapping[Any, float] | None, every: Ratings, rated: Ratings) -> Floats | None:
+    """Each rater's workload: as given, or counted from a history that goes beyond the study."""
+    if given is None:
+        if every.original is None:
+            return None
+        studied = np.bincount(every.item, ~every.original) > 0
+        if studied[every.item].mean(where=every.original) > 0.5:
+            return None
+        history = np.bincount(every.rater, every.original)
+        given = dict(zip(every.raters, history.tolist(), strict=True))
+    loads = {str(rater).strip(): load for rater, load in given.items()}
+    if absent := [rater for rater in rated.raters if rater not in loads]:
+        raise CrywolfError(
+            f"There is no workload for {listing(absent)}.",
+            f"Give every rater's in {option('workload')}; 0 is for one who only gives references.",
+        )
+    if wrong := [
+        r for r, n in loads.items() if not isinstance(n, Real) or not 0 <= float(n) < math.inf
+    ]:
+        raise CrywolfError(
+            f"The workload of {listing(wrong)} is not a number of decisions.",
+            "Give a number of zero or more for each rater.",
+        )
+    return np.array([loads[rater] for rater in rated.raters], dtype=float)
+
+
+def _check_comparable(judged: Judged, scores: Scores, ratings: Ratings, names: ClassNames) -> None:
+    if not len(judged.item):
+        raise CrywolfError(
+            f"The raters' accuracy cannot be measured: in {ratings.account.source}, no scored "
+            f"item{'' if ratings.original is None else ' with an original rating'} has a second "
+            "rater or a gold label.",
+            f"Have two or more raters rate the same items, or give {option('gold')}.",
+        )
+    if not judged.call.any():
+        raise CrywolfError(
+            f"No rater called any of the compared items {names.adjective}, so there is no "
+            "precision to match.",
+            f"Check {option('positive')}, or rate more items.",
+        )
+    if not np.isfinite(scores.values[judged.item]).any():
+        raise CrywolfError(
+            f"None of the compared items has a score in {scores.account.source}.",
+            "Score the items that were rated.",
+        )
+
+
+def each_rater(compared: Compared, confidence: float) -> pl.DataFrame:
+    """Each rater's precision, recall and accuracy, on their own items, the busiest first."""
+    judged = compared.judged
+    unit = judged.item if compared.groups is None else compared.groups[judged.item]
+    table = pl.DataFrame({"rater": judged.rater}).group_by("rater").len("items")
+    for name, hits, total in (
+        ("precision", judged.right_call, judged.call),
+        ("recall", judged.right_call, judged.reference),
+        ("accuracy", judged.agrees, 1),
+    ):
+        parts = {"hits": hits * judged.weight, "total": total * judged.weight}
+        rows = pl.DataFrame({"rater": judged.rater, "unit": unit, **parts})
+        each = shares(rows, ["rater"], confidence).select("rater", *named(name))
+        table = table.join(each, on="rater", how="left")
+    return table.with_columns(
+        compared.ratings.raters.gather(table["rater"]).alias("rater"),
+        too_few=pl.col("items") < TOO_FEW,
+    ).sort(["items", "rater"], descending=[True, False])
+
+
+_FEW_ERRORS = 4  # Seeing no error at all shows only that fewer than about so many were due.
+
+
+@dataclass(frozen=True)
+class Human:
+    """The average rater."""
+
+    precision: Estimate
+    recall: Estimate
+    accuracy: Estimate
+    self_consistency: Estimate
+
+
+@dataclass(frozen=True)
+class Takeover:
+    """The model acting at `threshold`, which is None with a `reason` where there is no such one.
+
+    `share`, `precision` and `recall` are the model's own. The pipeline's include the rater who
+    decides the rest.
+    """
+
+    threshold: float | None
+    share: Estimate
+    precision: Estimate
+    recall: Estimate
+    pipeline_precision: Estimate
+    pipeline_recall: Estimate
+    reason: str | None = None
+
+    @classmethod
+    def none(cls, reason: str) -> Self:
+        nothing = Estimate.undefined(reason)
+        return cls(None, nothing, nothing, nothing, nothing, nothing, reason)
+
+
+@frozen
+class Parity(Traced):
+    """The model and the raters against the same references.
+
+    `safe` is the recommendation and the only promise. `matched` equals the raters' precision and
+    `limit` uses up the tolerance, both on this sample. At `equal_share` the model calls as many
+    items positive as the raters do, and `model_lead` is its accuracy there minus a rater's.
+    Where nothing is safe, `items_needed` forecasts how many items in all would change that.
+    """
+
+    title: ClassVar[str] = "The model beside the raters"
+
+    human: Human
+    safe: Takeover
+    matched: Takeover
+    limit: Takeover
+    equal_share: Takeover
+    model_lead: Estimate
+    items: int
+    items_needed: int | None
+    gold_items: int
+    blind_study: bool
+    by_workload: bool
+    tolerance: float
+    confidence: float
+    pipeline: Pipeline = field(metadata=HIDDEN)
+    compared: Compared = field(metadata=HIDDEN)
+
+    @cached_property
+    def raters(self) -> pl.DataFrame:
+        """Each rater's precision, recall and accuracy, with intervals."""
+        return each_rater(self.compared, self.confidence)
+
+    def policy(self) -> Policy:
+        """The safe threshold as a rule to save and apply. People review what lies below it."""
+        if self.safe.threshold is None:
+            raise no_policy(*self.sentences())
+        return Policy.of(
+            self,
+            act_at=self.safe.threshold,
+            otherwise="review",
+            positive=self.names.positive,
+            goal={"tolerance": self.tolerance, "confidence": self.confidence},
+            evidence={"items": self.items, "human": self.human, **plain(self.safe)},
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "raters": plain(self.raters)}
+
+    def sentences(self) -> list[str]:
+        found = diagnosis(self.counts, self.names)
+        if self.safe.threshold is None and wrong_way_round(self.counts, self.names):
+            return found  # Any verdict on the model would be one on the mix-up.
+        return [
+            *found,
+            *self._on_safe(),
+            *self._cost_sentences(),
+            *self._on_comparison(),
+            *self._on_matched(),
+        ]
+
+    def tables(self) -> list[Table]:
+        today = self.human.precision
+        options = [("Today", "none", "0%", _wrong(today), _value(self.human.recall))]
+        options += [
+            (
+                name,
+                score_text(each.threshold),
+                each.share.as_percent(),
+                _wrong(each.pipeline_precision),
+                _value(each.pipeline_recall),
+            )
+            for name, each in (
+                ("Safe", self.safe),
+                ("Limit", self.limit),
+                ("Matched", self.matched),
+            )
+            if each.threshold is not None
+        ]
+        heads = ("", "Threshold", "Model takes over", "Wrong per 1,000 calls", "Recall")
+        measures = ("precision", "recall", "accuracy")
+        average = (getattr(self.human, name).as_percent() for name in measures)
+        people = [("Average", f"{self.items:,}", *average)]
+        for row in self.raters.iter_rows(named=True):
+            cells = ("too few" if row["too_few"] else as_percent(row, name) for name in measures)
+            people.append((row["rater"], f"{row['items']:,}", *cells))
+        return [
+            Table(f"The whole pipeline's {self.names.adjective} calls", heads, options),
+            *self._cost_tables(),
+            Table("The raters", ("Rater", "Items", "Precision", "Recall", "Accuracy"), people),
+        ]
+
+    def method(self) -> list[str]:
+        judged = "Each original decision" if self.blind_study else "Each rating"
+        reference = "the majority of the item's other raters; a tie counts half"
+        if self.gold_items:
+            reference = f"the gold label ({counted(self.gold_items, 'item')}), or else {reference}"
+        return [
+            f"{judged} is judged against {reference}. The model is judged against the same "
+            "references, and never votes in them. A majority can be wrong, so without gold labels "
+            "these figures measure agreement with colleagues, not truth.",
+            *(["Raters are weighted by their workload."] if self.by_workload else []),
+            "In the pipeline, the model acts at or above the threshold and one rater decides the "
+            "rest. Its error rate is the part of its positive calls that is wrong.",
+            "The safe threshold rests on a paired large-sample test, with groups as the unit where "
+            "there are any. The limit is where this sample's error rate reaches the tolerance, and "
+            "the matched threshold is where the model's precision equals the raters'; neither is "
+            f"a promise. Intervals are at {stated_percent(self.confidence)} confidence.",
+            *self._cost_method(),
+        ]
+
+    def chart(self) -> Chart:
+        from crywolf.charts.curve import Person, curve_chart
+
+        band, marks = curve_bounds(self.counts, self._rows(), self.confidence), self._marks()
+        shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
+        people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
+        precision, recall = self.human.precision.value, self.human.recall.value
+        average = (
+            None if precision is None or recall is None else Person("Average", precision, recall)
+        )
+        return curve_chart(band, self.names, marks=marks, average=average, people=people)
+
+    def outcomes(self) -> Outcomes:
+        rows, per_thousand = self._rows(), 1000 / self.counts.total
+        right, wrong = self.pipeline.left_to_people
+        return replace(
+            super().outcomes(),
+            people_real=right[rows] * per_thousand,
+            people_false=wrong[rows] * per_thousand,
+            today_real=self.pipeline.today[0] * per_thousand,
+            today_false=self.pipeline.today[1] * per_thousand,
+        )
+
+    def _own_marks(self) -> dict[str, float | None]:
+        return {"safe": self.safe.threshold, "matched": self.matched.threshold}
+
+    def _on_safe(self) -> list[str]:
+        within = f"at most {stated_percent(self.tolerance)} above today's"
+        if self.safe.threshold is not None:
+            return [
+                f"The model can safely take over {_value(self.safe.share)} of the work: set the "
+                f"threshold at {score_text(self.safe.threshold)}.",
+                f"It then calls the items at or above that score {self.names.adjective}, and a "
+                f"person decides the rest. With {stated_percent(self.confidence)} confidence, the "
+                f"rate of wrong {self.names.adjective} calls stays {within}.",
+            ]
+        answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
+        if self.limit.threshold is not None:
+            answer.append(
+                f"On this sample the model could take over {_value(self.limit.share)} of the work "
+                f"with the rate of wrong {self.names.adjective} calls {within}, but that is no "
+                "promise."
+            )
+            answer.append(self._on_what_it_takes())
+        return answer
+
+    def _on_what_it_takes(self) -> str:
+        wrong = self.pipeline.today[1] / self.counts.total * self.items
+        more = "It would take over a hundred times as many items to show even half of it."
+        if self.items_needed:
+            more = f"Rate about {self.items_needed:,} items in all to show half of it or more."
+        if wrong * self.tolerance >= _FEW_ERRORS:
+            return more
+        return (
+            f"Raters made about {counted(wrong, 'wrong call')} here, so the tolerance allows only "
+            f"{wrong * self.tolerance:.1f} more, too few to rule out by chance. {more} Or raise "
+            f"{option('tolerance')}, or set a floor on precision with `crywolf threshold`."
+        )
+
+    def _on_comparison(self) -> list[str]:
+        precision, recall, lead = (
+            self.human.precision.value,
+            self.human.recall.value,
+            self.model_lead,
+        )
+        if precision is None or recall is None or lead.low is None or lead.high is None:
+            return []
+        if lead.low > 0:
+            verdict = "Working alone, the model is more accurate than the average rater"
+        elif lead.high < 0:
+            verdict = "Working alone, the model is less accurate than the average rater"
+        else:
+            verdict = "These items cannot tell the model alone from the average rater"
+        accuracy = self.human.accuracy.value or 0
+        return [
+            f"Of every 100 items that a rater calls {self.names.adjective}, about "
+            f"{per_hundred(precision)} really are, and a rater catches about {per_hundred(recall)} "
+            "of every 100 that are.",
+            f"{verdict}: right on {percent(accuracy + (lead.value or 0))} of items against "
+            f"{percent(accuracy)}, at the threshold nearest the raters' own rate of "
+            f"{self.names.adjective} calls.",
+        ]
+
+    def _on_matched(self) -> list[str]:
+        if self.matched.threshold is None:
+            return [f"There is no matched threshold, because {self.matched.reason}."]
+        today, then = self.human.precision, self.matched.pipeline_precision
+        answer = (
+            f"At {score_text(self.matched.threshold)} the model matches the raters' precision and "
+            f"takes over {_value(self.matched.share)} of the work. Wrong calls per 1,000 would go "
+            f"from {_per_thousand(today.value)} to {_per_thousand(then.value)}"
+        )
+        if (then.value or 0) < (today.value or 0):
+            answer += ", because it takes the easy items and people keep their errors on the rest"
+        return [answer + "."]
+
+
+def _value(estimate: Estimate) -> str:
+    return "undefined" if estimate.value is None else percent(estimate.value)
+
+
+def _per_thousand(precision: float | None) -> str:
+    return "undefined" if precision is None else f"{1000 * (1 - precision):,.0f}"
+
+
+def _wrong(precision: Estimate) -> str:
+    middle, least, most = map(_per_thousand, (precision.value, precision.high, precision.low))
+    return f"{middle} ({least} to {most})"
+
 
 _SCORE_ROLES = {"item", "score", "weight", "group", "model"}
 

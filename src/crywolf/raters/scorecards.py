@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.metrics.design import totals
-from crywolf.raters.consistency import second_looks
-from crywolf.raters.shares import TOO_FEW, named, shares
+from crywolf.raters.shares import TOO_FEW, named, second_looks, shares
 from crywolf.raters.votes import Votes
 from crywolf.results.arrays import Bools, Floats, Ints
 

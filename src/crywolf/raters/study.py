@@ -1,27 +1,178 @@
-"""How many items a blind study needs, by playing it out on a simulated team."""
+"""The blind study: how large it should be, how it is drawn, and what it shows of its raters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import ClassVar
 
 import numpy as np
+import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from crywolf.errors import CrywolfError, option
+from crywolf.data import read_ratings
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_fraction
-from crywolf.raters.pipeline import Pipeline
-from crywolf.raters.references import judged_ratings
+from crywolf.raters.pipeline import Pipeline, judged_ratings
+from crywolf.raters.shares import self_consistency
 from crywolf.raters.votes import Votes
-from crywolf.results import Result, Table, frozen
+from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.simulate.teams import Team
+from crywolf.stats.intervals import proportion
+
+
+@dataclass(frozen=True)
+class Design:
+    """`originals` has each drawn `item`, its `rater` and past `label`; `gold` has `item`, `label`.
+
+    `workload` counts the decisions that each rater's were drawn from, and `orders` gives each
+    rater every item of both kinds, in an order of their own.
+    """
+
+    originals: pl.DataFrame
+    gold: pl.DataFrame
+    workload: Mapping[str, int]
+    orders: Mapping[str, Sequence[str]]
+
+
+def design_study(
+    history: pl.DataFrame,
+    raters: Sequence[str],
+    per_rater: int,
+    *,
+    gold: pl.DataFrame,
+    questions: int,
+    seed: int,
+) -> Design:
+    """Draw `per_rater` of each rater's own items, and up to so many gold `questions`."""
+    rng = np.random.default_rng(seed)
+    own = decisions_of(history, raters, rng)
+    workload = {rater: int((own["rater"] == rater).sum()) for rater in raters}
+    fewest = min(raters, key=workload.__getitem__)
+    if workload[fewest] < per_rater:
+        raise CrywolfError(
+            f"{listing([fewest])} has {counted(workload[fewest], 'past decision')} to draw from, "
+            f"and the study needs {per_rater:,} from each rater.",
+            f"Draw fewer with {option('per_rater')}, or choose who takes part with "
+            f"{option('raters')}.",
+        )
+    originals = own.filter(pl.int_range(pl.len()).over("rater") < per_rater)
+    asked = _balanced(gold.join(originals, "item", "anti"), questions, rng)
+    items = pl.concat([originals["item"], asked["item"]])
+    orders = {rater: items.gather(rng.permutation(len(items))).to_list() for rater in raters}
+    return Design(originals, asked, workload, orders)
+
+
+def decisions_of(
+    history: pl.DataFrame, raters: Sequence[str], rng: np.random.Generator
+) -> pl.DataFrame:
+    """One decision on each item, in random order. Where an item has several, chance picks."""
+    theirs = history.filter(pl.col("rater").is_in(list(raters))).select("item", "rater", "label")
+    theirs = _shuffled(theirs, rng).filter(pl.col("item").is_first_distinct())
+    return _shuffled(theirs, rng)  # Or items with many decisions would come first.
+
+
+def _balanced(gold: pl.DataFrame, number: int, rng: np.random.Generator) -> pl.DataFrame:
+    """As many of each class, so that always giving the commonest answer does not score well."""
+    if gold.is_empty():
+        return gold
+    sizes = gold["label"].unique_counts().to_numpy()
+    each = min(-(-number // len(sizes)), sizes.min())
+    return _shuffled(gold, rng).filter(pl.int_range(pl.len()).over("label") < each)
+
+
+def _shuffled(rows: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    return rows.sort(rows.columns)[rng.permutation(rows.height)]
+
+
+_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How often a rater repeated their past decision, and was right on each class's gold."""
+
+    rater: str
+    self_consistency: Estimate
+    gold: dict[str, Estimate]
+
+
+@frozen
+class StudyResult(Result):
+    """`disputed` items drew different answers, and an adjudicator has `settled` some of them."""
+
+    title: ClassVar[str] = "The blind study"
+
+    items: int
+    self_consistency: Estimate
+    disputed: int
+    settled: int
+    raters: tuple[Marks, ...]
+
+    def sentences(self) -> list[str]:
+        value = self.self_consistency.value
+        settled = f", and an adjudicator has settled {self.settled:,}" if self.settled else ""
+        return [
+            "No rater has met one of their own past items yet."
+            if value is None
+            else f"Shown their own past items blind, raters repeat their decision about "
+            f"{per_hundred(value)} times in 100.",
+            f"They disagree on {self.disputed:,} of {counted(self.items, 'item')}{settled}.",
+        ]
+
+    def tables(self) -> list[Table]:
+        classes = list(self.raters[0].gold)
+        columns = ["Rater", "Repeats own decision", *(f"Right on gold: {c}" for c in classes)]
+        rows = [
+            [m.rater, *(e.as_percent() for e in (m.self_consistency, *m.gold.values()))]
+            for m in self.raters
+        ]
+        return [Table("Each rater", columns, rows)]
+
+    def method(self) -> list[str]:
+        return [
+            "Every rater had the same items in an order of their own, with nothing to mark their "
+            "own past items or the gold questions. Gold is scored class by class, and a skipped "
+            "question counts as wrong."
+        ]
+
+
+def study_result(
+    originals: pl.DataFrame, blind: pl.DataFrame, gold: pl.DataFrame, *, disputed: int, settled: int
+) -> StudyResult:
+    """Each table has `item` and `label`, and the first two `rater`. A null label is a skip."""
+    again = originals.join(blind.drop_nulls(), ["item", "rater"], suffix="_now")
+    marked = blind.join(gold, "item", suffix="_now")
+
+    def agreeing(rows: pl.DataFrame, reason: str) -> Estimate:
+        hits = int((rows["label"] == rows["label_now"]).sum())
+        return proportion(hits, rows.height, _CONFIDENCE, if_none=reason)
+
+    both = pl.concat([originals, blind.drop_nulls().join(originals, "item", "semi")])
+    return StudyResult(
+        items=originals.height,
+        self_consistency=self_consistency(read_ratings(both), _CONFIDENCE),
+        disputed=disputed,
+        settled=settled,
+        raters=tuple(
+            Marks(
+                rater,
+                agreeing(again.filter(rater=rater), "none seen yet"),
+                {
+                    name: agreeing(marked.filter(rater=rater, label_now=name), "none seen yet")
+                    for name in gold["label"].unique().sort()
+                },
+            )
+            for rater in originals["rater"].unique().sort()
+        ),
+    )
+
 
 MOST_RATERS = 50
 _TOTALS = (100, 200, 400, 800, 1600, 3200, 6400)
-_RUNS, _USUALLY, _TOLERANCE, _CONFIDENCE = 20, 0.75, 0.1, 0.95
+_RUNS, _USUALLY, _TOLERANCE = 20, 0.75, 0.1
 
 
 @dataclass(frozen=True)
