@@ -94,6 +94,22 @@ def on_table(name, **options):
     return partial(getattr(crywolf, name), pl.read_parquet(ITEMS), **options)
 
 
+def terms():
+    from crywolf.learn import models  # noqa: F401
+    from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
+
+    texts = pl.read_parquet(ITEMS)["text"]
+    return lambda: [Terms.of(texts, counter) for counter in (words_and_pairs, runs_of_letters)]
+
+
+def their_terms():
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    texts = pl.read_parquet(ITEMS)["text"].to_list()
+    kinds = {"ngram_range": (1, 2)}, {"ngram_range": (2, 5), "analyzer": "char_wb"}
+    return lambda: [HashingVectorizer(**kind).transform(texts) for kind in kinds]
+
+
 def given():
     table = pl.read_parquet(GIVEN)
     return table["label"].to_numpy(), table.drop("label").to_numpy(order="c")
@@ -136,6 +152,13 @@ _ROWS = "rows of numbers", 500, 5000, write_numbers
 _CLASSES, _FEATURES = ("classes", 3, 8, write_classes), ("features", 5, 20, write_features)
 _CLEANLAB = {"peer_name": "cleanlab"}
 CASES = [
+    *_cases(
+        "counting terms",
+        [_TEXTS],
+        library=terms,
+        peer=their_terms,
+        peer_name="scikit-learn's HashingVectorizer",
+    ),
     *_cases(
         "search, start",
         [(*each[:3], partial(in_project, each[3])) for each in (_TEXTS, _LENGTHS)],

@@ -5,6 +5,7 @@ import pytest
 
 import crywolf as cw
 from benchmarks.speed import reports
+from crywolf.charts.learn import noise_chart
 from crywolf.report import pictures
 
 SMALL = {
@@ -59,3 +60,8 @@ def test_jobs_with_no_label_yet_can_be_drawn():
     scores = np.random.default_rng(0).random((2, 500))
     results = cw.Audit(scores[0], precision=0.8), cw.Comparison(*scores, threshold=0.5)
     assert cw.report_html([job.decision() for job in results]).count("<figure") == 2
+
+
+def test_confusions_whose_names_start_alike_keep_their_own_bars():
+    rows = [{"likely": "x" * 50 + end, "label": "y", "items": 3} for end in "ab"]
+    assert len({row["name"] for row in noise_chart(rows).to_dict()["datasets"].popitem()[1]}) == 2

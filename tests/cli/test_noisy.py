@@ -1,6 +1,7 @@
 import json
 
 import polars as pl
+import pytest
 
 from tests.jobs.search.pools import messages
 from tests.learn.test_hidden import TABLE, TRUTH
@@ -44,3 +45,16 @@ def test_both_queue_work_in_a_project(run, tmp_path):
     assert "second-look-1 is queued" in run("suspects --queue 10 --overlap 2").err
     assert "hidden-check-1 is queued" in run("hidden --queue 25").err
     assert [job["waiting"] for job in json.loads(run("status --json").out)["jobs"]] == [20, 25]
+
+
+@pytest.mark.parametrize("command", ["suspects", "hidden --positive да", "classes"])
+def test_a_named_encoding_is_used_and_the_columns_are_told(run, tmp_path, command):
+    table = TABLE[:600].select(
+        "a", "b", label=pl.col("label").replace({"ill": "да", "well": "нет"})
+    )
+    (tmp_path / "t.csv").write_bytes(table.write_csv().encode("cp866"))
+    [account] = json.loads(run(f"{command} t.csv --encoding cp866 --json").out)["inputs"]
+    assert account["roles"] == {"label": "label", "features": "a, b"}
+    assert account["sampling"]
+    assert "is not text in the encoding" in run(f"{command} t.csv --encoding ascii").err
+    assert "no file is named" in run(f"{command.split()[0]} --encoding cp866").err

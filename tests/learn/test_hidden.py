@@ -138,3 +138,21 @@ def test_real_texts_with_blanks_for_the_unlabelled(data):
     found = cw.hidden_positives(texts[:2500], [1 if each else None for each in marked[:2500]])
     assert found.prevalence.value == pytest.approx(truth[:2500].mean(), rel=0.2)
     assert (found.classifier.predict(texts[-800:]) == truth[-800:]).mean() > 0.96
+
+
+def test_every_input_is_accounted_for(found):
+    ids, said = answered(found, TRUTH)
+    check = {"id": ids, "label": np.where(said, "ill", "well")}
+    items, checked = cw.hidden_positives(TABLE, positive="ill", threshold=1.5, checked=check).inputs
+    assert items.roles == {"label": "label", "features": "a, b, shop", "score": "score"}
+    assert "no assumption" in items.sampling
+    assert checked.roles == {"item": "id", "label": "label"}
+    assert "random sample" in checked.sampling
+
+
+def test_the_chart_draws_no_guess_that_the_text_declines():
+    evidence = simulated("weak features", False, 0)[0]
+    for vouched in (False, True):
+        result = evidence.concluded(None, assume_random=vouched, confidence=0.95)
+        assert not result.clear
+        assert ("All, if found" in result.chart().to_json()) == vouched

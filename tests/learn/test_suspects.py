@@ -163,3 +163,15 @@ def test_a_rare_class_that_is_hard_to_learn_is_not_called_wrong():
     assert found.wrong < 0.4 * labels.sum()
     assert len(found.unjudged) == 1
     assert "cannot say how many" in found.sentences()[0]
+
+
+def test_the_columns_of_probabilities_are_told(tmp_path):
+    labels = {"id": [1, 2, 3], "label": ["да", "нет", "да"]}
+    given = pl.DataFrame({"id": [1, 2, 3], "p_да": [0.9, 0.2, 0.7], "p_нет": [0.1, 0.8, 0.3]})
+    (tmp_path / "p.csv").write_bytes(given.write_csv().encode("cp866"))
+    first, second = cw.suspects(labels, tmp_path / "p.csv", encoding="cp866").inputs
+    assert first.roles == {"item": "id", "label": "label"}
+    assert second.roles == {"item": "id", "probabilities": "p_да, p_нет"}
+    [both] = cw.suspects(given.with_columns(label=pl.Series(labels["label"]))).inputs
+    assert both.roles == first.roles | second.roles
+    assert not cw.suspects([0, 1], [0.2, 0.9]).inputs[0].roles

@@ -30,6 +30,23 @@ def test_any_result_has_its_answer_first_and_then_the_rest():
     assert "<figure" not in page
 
 
+def test_every_input_shows_its_columns_and_how_its_labels_were_chosen():
+    labelled = Account("a.csv", 5, 5, roles={"label": "<b>", "score": "p"}, sampling="a sample")
+    wide = Account("b.csv", 5, 5, roles={f"judge {n}": "x" * 9000 for n in range(900)})
+    page = cw.report_html(Bare(inputs=(labelled, wide)))
+    pieces = [
+        "a.csv: used 5 of 5 rows.<",
+        "label: <code>&lt;b&gt;</code>",
+        "score: <code>p</code>",
+        "The labelled rows are a sample.",
+        "b.csv",
+        "judge 0: <code>xxx",
+        "860 more",
+    ]
+    places = [page.index(piece) for piece in pieces]
+    assert places == sorted(places)
+
+
 def test_several_results_share_a_page_and_no_id():
     curve = cw.curve([1, 0, 1], [0.9, 0.6, 0.3])
     page = cw.report_html([curve, Bare(), curve], title="Weekly review")

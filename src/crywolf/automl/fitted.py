@@ -10,7 +10,7 @@ from crywolf.automl.held_out import Overlap, require_natural_classes, sampling_w
 from crywolf.automl.objective import positive_scores
 from crywolf.data import is_positive, positive_classes
 from crywolf.data.arrays import require_one_index
-from crywolf.data.features import beside, identified
+from crywolf.data.features import beside
 from crywolf.errors import CrywolfError
 from crywolf.metrics.rank import Ranking, rank
 from crywolf.results.arrays import Floats
@@ -55,9 +55,9 @@ def held_out_ranking(
     """`rank`, refused where a goal that is met may rest on how the items were prepared."""
     if overlap.leaked:
         return rank(y, each, positive=positive, **options).unpromised()
-    if options.pop("random_sample", False):
+    if options.get("random_sample"):
         return rank(y, each, positive=positive, **options)
-    labelled = identified(beside(None, len(overlap.copies), {"label": y}), positive)
+    labelled = beside(None, len(overlap.copies), {"label": y}, positive)
     truth = np.append(positive_classes(labelled.classes, positive)[0], False)[labelled.labels]
     weights, notes = sampling_weights(truth, options.pop("sample_weight", None))
     ranking = rank(y, each, positive=positive, sample_weight=weights, **options)
@@ -68,7 +68,13 @@ def held_out_ranking(
 
 
 def scores(model: Any, X: Any, *, positive: Any = None) -> Floats:
-    """The scores that a fitted classifier's policy is for: higher means more likely positive."""
+    """The scores that a fitted classifier's policy is for: higher means more likely positive.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> model = DecisionTreeClassifier().fit([[0], [1]], ["ok", "abuse"])
+    >>> scores(model, [[0], [1]], positive="abuse").tolist()
+    [0.0, 1.0]
+    """
     respond = getattr(model, "predict_proba", None) or model.decision_function
     found = positive_scores(respond(X), is_positive(model.classes_, positive)[0])
     if np.isnan(found).any():

@@ -45,7 +45,13 @@ def scorer(
     positive: Any = None,
     kind: Literal["scores", "decisions"] = "scores",
 ) -> Any:
-    """A `scoring` that judges a model at its best threshold, or judges its own `predict`."""
+    """A `scoring` that judges a model at its best threshold, or judges its own `predict`.
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+    >>> scorer(precision=0.9, recall=0.9)(LogisticRegression().fit(X, y), X, y) >= 1
+    True
+    """
     Target.checked(precision, recall, weights)
     goal = {"precision": precision, "recall": recall, "weights": weights, "positive": positive}
     if kind == "decisions":

@@ -16,6 +16,8 @@ def write_bounded_f1(path: str | PathLike[str]) -> None:
     """Write a module with `bounded`, `bounded_f1` and `autosklearn_scorer`.
 
     It replaces an earlier copy, and no other file.
+
+    >>> write_bounded_f1("bounded_f1.py")
     """
     target = Path(path).expanduser()
     if target.suffix != ".py" or not target.stem.isidentifier():

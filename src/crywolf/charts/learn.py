@@ -135,10 +135,13 @@ _BARS, _ROW = 15, 38
 
 def noise_chart(confusions: Rows) -> Chart:
     """Each of `confusions` has a `likely` class, a `label` and a count of `items`, most first."""
-    rows = [
-        {"name": " \u2192 ".join(clipped(row[end], 40) for end in ("likely", "label")), **row}
+    names = [
+        " \u2192 ".join(clipped(row[end], 40) for end in ("likely", "label"))
         for row in confusions[:_BARS]
     ]
+    if len(set(names)) < len(names):  # Bars of one name would be added together.
+        names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
+    rows = [{"name": name, **row} for name, row in zip(names, confusions, strict=False)]
     bars = alt.Chart(data(rows), width=WIDTH, height=_ROW * max(len(rows), 2))
     chart: Chart = bars.mark_bar(color=PEOPLE, size=12, yOffset=6).encode(
         x=alt.X("items:Q", title="Items, roughly").axis(tickMinStep=1, tickCount=6),
@@ -154,7 +157,7 @@ def hidden_chart(
 ) -> Chart:
     """The positives `found` and the estimated `total` among the first of each number of `ranks`."""
     basis = "after the check" if checked else "if found at random"
-    lines = {"Found": found, f"All, {basis}": total}
+    lines = {"Found": found} | ({f"All, {basis}": total} if total else {})
     rows = [
         {"series": name, "rank": rank, "positives": round(count, 1)}
         for name, counts in lines.items()
@@ -166,10 +169,13 @@ def hidden_chart(
         .axis(tickCount=5)
         .scale(nice=False),
         y=alt.Y("positives:Q", title="Positives so far").axis(tickCount=6),
-        color=colour("series", dict(zip(lines, (PEOPLE, MODEL), strict=True))),
+        color=colour("series", dict(zip(lines, (PEOPLE, MODEL), strict=False))),
     )
+    bend = "A sharp bend means that the model tells positives from the rest well."
+    if not total:
+        return themed(chart, "Positives found", bend)
     caption = (
-        "The gap between the lines is the hidden positives. A sharp bend means that the model "
-        "tells positives from the rest well. Positives unlike any found one do not show."
+        f"The gap between the lines is the hidden positives. {bend} Positives unlike any found "
+        "one do not show."
     )
     return themed(chart, "Positives found, and those that look hidden", caption)

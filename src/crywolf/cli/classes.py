@@ -26,6 +26,7 @@ def classes(
     seed: Annotated[int, Parameter(help="For the sample and the folds.", metavar="N")] = 0,
     use: Annotated[list[str] | None, options.reading("The feature columns.", "A,B,C")] = None,
     column: options.Column = None,
+    encoding: options.Encoding = None,
     page: Annotated[
         str | None, options.output("Write an .html page on which to fill in the matrix.")
     ] = None,
@@ -57,8 +58,10 @@ def classes(
     def proposed() -> Any:
         if items:
             place.require_unused()
-            return cw.redefine_classes(items, columns=options.columns(column), **given)
-        session.require_no_reading(column=column)
+            return cw.redefine_classes(
+                items, columns=options.columns(column), encoding=encoding, **given
+            )
+        session.require_no_reading(column=column, encoding=encoding)
         with session.opened(project) as opened:
             opened.on_progress("Redefining the classes", 0, None)
             return opened.redefine_classes(**given)

@@ -38,6 +38,7 @@ def suspects(
     ] = None,
     positive: options.Positive = None,
     column: options.Column = None,
+    encoding: options.Encoding = None,
     out: Annotated[str | None, options.output("Save every item, the worst first.")] = None,
     noise: Annotated[str | None, options.output("Save the noise between classes.")] = None,
     project: session.Location = None,
@@ -58,9 +59,16 @@ def suspects(
             _require_no_project(project=project, queue=queue)
             reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
             return cw.suspects(
-                labels, probabilities, classes=options.names(classes), **reading, **given
+                labels,
+                probabilities,
+                classes=options.names(classes),
+                encoding=encoding,
+                **reading,
+                **given,
             )
-        session.require_no_reading(classes=classes, positive=positive, column=column)
+        session.require_no_reading(
+            classes=classes, positive=positive, column=column, encoding=encoding
+        )
         with session.opened(project) as opened:
             found = opened.suspects(**given)
             if queue is None:
@@ -103,6 +111,7 @@ def hidden(
     use: Use = None,
     positive: options.Positive = None,
     column: options.Column = None,
+    encoding: options.Encoding = None,
     out: Annotated[
         str | None, options.output("Save the unlabelled items, the likeliest first.")
     ] = None,
@@ -125,9 +134,11 @@ def hidden(
         if items:
             _require_no_project(project=project, queue=queue, model=model)
             reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
-            return cw.hidden_positives(items, checked=checked, **reading, **given)
+            return cw.hidden_positives(
+                items, checked=checked, encoding=encoding, **reading, **given
+            )
         session.require_no_reading(
-            positive=positive, column=column, checked=checked, to_check=to_check
+            positive=positive, column=column, encoding=encoding, checked=checked, to_check=to_check
         )
         with session.opened(project) as opened:
             found = opened.hidden_positives(model=model, **given)

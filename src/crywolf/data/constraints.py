@@ -67,7 +67,7 @@ def read_constraints(source: Any, classes: Sequence[str]) -> tuple[Floats, Accou
         cells = list(_from_pairs(source, known))
     elif is_frame(source) or isinstance(source, Mapping):
         sheet = _without_blank_rows(read_table(source, name=_SOURCE, classes=classes))
-        cells, account = _from_sheet(sheet, known), sheet.account
+        cells, account = _from_sheet(sheet, known)
     else:
         cells = _from_array(source, known)
     return _symmetric(cells, len(classes)), account
@@ -114,16 +114,19 @@ def _without_blank_rows(sheet: Sheet) -> Sheet:
     return sheet.without(np.array(blank, dtype=bool), "empty")
 
 
-def _from_sheet(sheet: Sheet, known: _Classes) -> list[_Cell]:
+def _from_sheet(sheet: Sheet, known: _Classes) -> tuple[list[_Cell], Account]:
     columns = [c for c in sheet.frame if c.name in known or not is_note(c.name)]
     source = sheet.account.source
     headed = [column.name in known for column in columns]
     if len(columns) == 3 and not any(headed) and any(name in known for name in columns[1]):
-        return list(_from_list(sheet, columns, known))
+        account = sheet.accounted(first=columns[0], second=columns[1], wish=columns[2])
+        return list(_from_list(sheet, columns, known)), account
+    side = None
     if all(headed) and sheet.account.rows == len(columns):  # The rows follow the columns.
         sides = [columns[position].name for position in sheet.positions()]
     elif len(columns) > 1:
-        sides = columns.pop(headed.index(False) if headed.count(False) == 1 else 0).to_list()
+        side = columns.pop(headed.index(False) if headed.count(False) == 1 else 0)
+        sides = side.to_list()
     else:
         raise CrywolfError(
             f"{source} is not a matrix.", "Put the classes across its top and down its side."
@@ -135,7 +138,8 @@ def _from_sheet(sheet: Sheet, known: _Classes) -> list[_Cell]:
         for top, column in zip(tops, columns, strict=True)
         for at, value in enumerate(_wishes(sheet, column))
     ]
-    return _without_padding(cells, rows)
+    wishes = ", ".join(column.name for column in columns)
+    return _without_padding(cells, rows), sheet.accounted(classes=side, wishes=wishes)
 
 
 def _from_list(sheet: Sheet, columns: list[pl.Series], known: _Classes) -> Iterator[_Cell]:

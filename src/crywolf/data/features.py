@@ -9,7 +9,14 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.arrays import is_pandas, require_one_index
-from crywolf.data.cells import class_codes, id_codes, id_texts, numbers, required_ids
+from crywolf.data.cells import (
+    class_codes,
+    id_codes,
+    id_texts,
+    numbers,
+    refuse_rounded_ids,
+    required_ids,
+)
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, several
 from crywolf.data.codes import all_differ
 from crywolf.data.formats.references import with_abstracts_joined
@@ -26,6 +33,9 @@ from crywolf.results.arrays import Floats, Ints
 Use = str | Sequence[str] | Mapping[str, str] | None
 """The feature columns by name, or the `kinds` of an earlier table, to read a new one like it."""
 MOST_CATEGORIES = 50
+SOURCE = "the features"
+AS_GIVEN = "taken as they are, so the result is about items like them"
+"""The `sampling` of a result that needs no random sample."""
 # Such as `patient_id`, `old label` or `score_b`: they would give the answer away.
 _TELLTALE = re.compile(r"(^|[\W_])(id|labels?)$|^(label|score|prob|proba|pred)[\W_]", re.IGNORECASE)
 _NUMERAL = r"^[-+\u2212']?[0-9.,'\s]*[0-9][.,]?(e[-+]?[0-9]+)?\s*%?$"
@@ -145,9 +155,6 @@ def _notes(sheet: Sheet, used: list[str]) -> tuple[str, ...]:
     return (f"Learnt from {listing(used)}, not from {listing(others)}. See {option('use')}.",)
 
 
-SOURCE = "the features"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Features:
     """One entry for each item, in the input's order. There are `texts`, `numbers` or both.
@@ -174,6 +181,11 @@ class Features:
     def __len__(self) -> int:
         return len(self.items)
 
+    def accounted(self, sampling: str | None = None, **roles: str) -> Self:
+        """With more roles in the account, and how its labelled rows were chosen."""
+        account = replace(self.account, roles={**self.account.roles, **roles}, sampling=sampling)
+        return replace(self, account=account)
+
     def take(self, rows: Ints, why: str) -> Self:
         """Only the items at these positions. The account counts the others as `why`."""
         return replace(
@@ -195,12 +207,16 @@ def read_features(
     groups: object = None,
     columns: Columns | None = None,
     named: object = None,
+    encoding: str | None = None,
 ) -> Features:
     """Read a table or its path, a list of texts, an array with a row per item or a sparse matrix.
 
     `labels` and `groups` are each a column's name or a value for every item; a table's own label
     and group columns serve by default. `use` names the feature columns: see `feature_columns`.
     Labels in `named` are classes even if they look like blanks.
+
+    >>> read_features({"label": ["a", "b"], "price": [1, 2], "age": [30, 40]}).account.roles
+    {'label': 'label', 'features': 'price, age'}
     """
     if isinstance(source, Features):
         return source
@@ -208,18 +224,19 @@ def read_features(
         raise CrywolfError("The labels are a mapping.", "Give a list with a label for each item.")
     extras = {"label": labels, "group": groups}
     if is_table(source):
-        sheet = with_extras(source, extras, columns or {})
+        sheet = with_extras(source, extras, columns or {}, encoding=encoding)
         require_rows(sheet.account)
         sheet = with_abstracts_joined(sheet) if use is None else sheet
         found = feature_columns(sheet, use)
-        return replace(identified(sheet, named), **found)
+        features = replace(identified(sheet, named), **found)
+        return features.accounted(features=", ".join(features.kinds))
     if use is not None or isinstance(labels, str) or isinstance(groups, str):
         raise CrywolfError(
             "The features are not a table, so they have no named columns.",
             "Pass a data frame, or give the labels and groups as one value for each item.",
         )
     size, found = _plain(source)
-    return replace(identified(beside(source, size, extras), named), **found)
+    return replace(beside(source, size, extras, named), **found)
 
 
 def is_table(source: object) -> bool:
@@ -228,8 +245,10 @@ def is_table(source: object) -> bool:
     return records or isinstance(source, Mapping) or is_frame(source)
 
 
-def beside(source: Any, size: int, extras: Mapping[str, Any], name: str = SOURCE) -> Sheet:
-    """A sheet of the labels and groups that were given beside `size` rows of an array."""
+def beside(
+    source: Any, size: int, extras: Mapping[str, Any], named: object, name: str = SOURCE
+) -> Features:
+    """As `identified`, for the labels and groups that were given beside `size` rows of an array."""
     given = {role: values for role, values in extras.items() if values is not None}
     require_one_index({name: source, **given})
     made = [series(role, values) for role, values in given.items()]
@@ -246,7 +265,8 @@ def beside(source: Any, size: int, extras: Mapping[str, Any], name: str = SOURCE
     account = Account(name, size, size)
     require_rows(account)
     place = "row at position {} (counting from 0)".format
-    return Sheet(frame=pl.DataFrame(made), account=account, rows=range(size), first=0, place=place)
+    sheet = Sheet(frame=pl.DataFrame(made), account=account, rows=range(size), first=0, place=place)
+    return replace(identified(sheet, named), account=account)  # Arrays have no columns to name.
 
 
 def identified(sheet: Sheet, named: object = None) -> Features:
@@ -259,12 +279,14 @@ def identified(sheet: Sheet, named: object = None) -> Features:
     if column is not None:
         labels, classes, _ = class_codes(sheet, column, named=named)
     ids, groups = sheet.ids(), sheet.find("group")
+    if groups is not None and not groups.dtype.is_integer():
+        refuse_rounded_ids(sheet, groups, id_texts(groups))
     return Features(
         items=sheet.positions() if ids is None else _distinct_ids(sheet, ids),
         by_position=ids is None,
         labels=labels,
         classes=classes,
-        account=sheet.account,
+        account=sheet.accounted(item=ids, label=column, group=groups),
         groups=None if groups is None else own_groups(id_codes(groups)[0]),
     )
 

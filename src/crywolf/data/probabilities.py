@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from crywolf.data.cells import numbers
 from crywolf.data.classes import class_key, positive_classes, several, spelling
-from crywolf.data.features import Features, beside, identified, is_table, number_array
+from crywolf.data.features import AS_GIVEN, Features, beside, identified, is_table, number_array
 from crywolf.data.matching import no_overlap, positions_in
 from crywolf.data.roles import Columns
 from crywolf.data.sheet import Sheet
@@ -45,14 +45,16 @@ def read_predictions(
     classes: Sequence[object] | None,
     positive: object,
     columns: Columns,
+    encoding: str | None = None,
 ) -> Predictions:
     """`labels` is a table or a value per item. With no `probabilities`, its table has them."""
-    own = read_table(labels, columns=columns, name="the labels") if is_table(labels) else None
-    if own is None:
+    own = None
+    if not is_table(labels):
         size = len(labels) if hasattr(labels, "__len__") else 0
         paired = None if isinstance(probabilities, str) else probabilities
-        labelled = identified(beside(paired, size, {"label": labels}, "the labels"), classes)
+        labelled = beside(paired, size, {"label": labels}, classes, "the labels")
     else:
+        own = read_table(labels, columns=columns, name="the labels", encoding=encoding)
         labelled = identified(own, classes)
     require_labels(labelled)
     if probabilities is not None and not is_table(probabilities):
@@ -60,11 +62,15 @@ def read_predictions(
         values, names, by_name = _unnamed(array, labelled.classes, classes, positive)
         _require_probabilities(values, "Row {} (counting from 0) of the probabilities".format)
         return _paired(labelled, values, names, by_name, None)
-    sheet = own if probabilities is None else _table(probabilities, columns)
+    sheet = own if probabilities is None else _table(probabilities, columns, encoding)
     assert sheet is not None
-    values, names, by_name = _named(sheet, labelled.classes, classes, positive)
+    used, (values, names, by_name) = _named(sheet, labelled.classes, classes, positive)
     _require_probabilities(values, sheet.where)
-    return _paired(labelled, values, names, by_name, None if sheet is own else sheet)
+    role = {"probabilities": ", ".join(column.name for column in used)}
+    if sheet is own:
+        return _paired(labelled.accounted(None, **role), values, names, by_name, None)
+    other = replace(sheet, account=sheet.accounted(**role))
+    return _paired(labelled, values, names, by_name, other)
 
 
 def require_labels(labelled: Features) -> None:
@@ -90,9 +96,9 @@ def has_probabilities(sheet: Sheet) -> bool:
     return bool(np.median(np.abs(np.nansum(numbered, axis=0) - 1)) < _SLACK)
 
 
-def _table(source: Any, columns: Columns) -> Sheet:
+def _table(source: Any, columns: Columns, encoding: str | None) -> Sheet:
     shared = {role: name for role, name in columns.items() if role in ("item", "score")}
-    return read_table(source, columns=shared, name=SOURCE)
+    return read_table(source, columns=shared, name=SOURCE, encoding=encoding)
 
 
 def _class_columns(sheet: Sheet, classes: Sequence[str]) -> dict[str, pl.Series]:
@@ -118,20 +124,21 @@ def _bare(name: str) -> str:
 
 def _named(
     sheet: Sheet, known: tuple[str, ...], classes: Sequence[object] | None, positive: object
-) -> tuple[Floats, tuple[str, ...], bool]:
-    """The values, the class of each column, and whether that was by name."""
+) -> tuple[list[pl.Series], tuple[Floats, tuple[str, ...], bool]]:
+    """The columns used; their values, the class of each, and whether that was by name."""
     found = _class_columns(sheet, known)
     spare = [c for c in sheet.frame if sheet.is_spare(c.name) or _bare(c.name) != c.name]
     numbered = [c.name for c in spare] == list(map(str, range(len(spare))))
     if numbered and spare and (classes is not None or len(found) < len(known)):
         array = np.column_stack([numbers(sheet, column) for column in spare])
-        return _unnamed(array, known, classes, positive)
+        return spare, _unnamed(array, known, classes, positive)
     if len(found) == len(known):
         found |= _unused_classes(sheet, spare, found)
-        return np.column_stack([numbers(sheet, c) for c in found.values()]), tuple(found), True
+        array = np.column_stack([numbers(sheet, column) for column in found.values()])
+        return list(found.values()), (array, tuple(found), True)
     if len(known) == 2 and (found or sheet.find("score") is not None):
         side, column = next(iter(found.items())) if found else (positive, sheet.require("score"))
-        return _two_sided(numbers(sheet, column), known, side), known, True
+        return [column], (_two_sided(numbers(sheet, column), known, side), known, True)
     lacking = [name for name in known if name not in found]
     raise CrywolfError(
         f"{sheet.account.source} has no column for the classes {listing(lacking)} among "
@@ -213,7 +220,7 @@ def _paired(
 ) -> Predictions:
     """The items that have a label and probabilities, with the classes in the columns' order."""
     theirs = None if other is None else identified(replace(other, columns=_no_label(other)))
-    inputs = [] if other is None else [other.account]
+    inputs = [] if theirs is None else [theirs.account]
     if theirs is not None and not theirs.by_position and not labelled.by_position:
         rows = positions_in(theirs.items, labelled.items)
         if (rows < 0).all():
@@ -237,6 +244,7 @@ def _paired(
     if names != labelled.classes:
         labelled = replace(labelled, labels=places[labelled.labels], classes=names)
     require_two_items(labelled)
+    labelled = labelled.accounted(AS_GIVEN)
     return Predictions(
         labelled=labelled, values=values, by_name=by_name, inputs=(labelled.account, *inputs)
     )

@@ -1,4 +1,8 @@
-"""One or more models' log-odds, made into probabilities that fit the labels."""
+"""One or more models' log-odds, made into probabilities that fit the labels.
+
+With one model this is temperature scaling with a bias for each class; with several, stacking. A
+model has the same weight for every class, which scikit-learn's logistic regression cannot say.
+"""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,8 @@
-"""The labels most likely to be wrong."""
+"""The labels most likely to be wrong.
+
+The count of wrong labels is by confident learning (Northcutt, Jiang and Chuang, 2021). The
+ranking, and the constants below, are judged by benchmarks/noisy_suspects.py.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +13,7 @@ import polars as pl
 from scipy.optimize import linear_sum_assignment
 
 from crywolf.data import Columns, read_table
-from crywolf.data.features import Features, is_table, read_features, with_texts
+from crywolf.data.features import AS_GIVEN, Features, is_table, read_features, with_texts
 from crywolf.data.limits import limit
 from crywolf.data.probabilities import (
     Predictions,
@@ -36,6 +40,7 @@ _FITTED_ROWS, _SURVEYED_ROWS = 10_000, 50_000
 _FEWEST_TO_FIT, _CELLS_AT_ONCE = 200, 1 << 16
 _FLOOR = 1e-6
 _RECOGNISED = 0.2
+"""A class is judged only if the model predicts it for this share of the items with its label."""
 _DOUBLING = 0.1
 """A one-way confusion of this share of a class doubles the odds of that mistake."""
 FEWEST_TO_LEARN, MOST_CLASSES_TO_LEARN = 20, 200
@@ -200,6 +205,7 @@ def suspects(
     use: Sequence[str] | None = None,
     groups: object = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     seed: int = 0,
 ) -> Suspects:
     """Rank labels by how likely they are to be wrong, and estimate the noise between classes.
@@ -209,6 +215,12 @@ def suspects(
     of probabilities are matched to classes by name. Others are in the order of `classes`, or else
     sorted as in scikit-learn, and refused if another order clearly fits better. A single column is
     the score of the `positive` class. `use` names feature columns, and `groups` share a fold.
+    `encoding` is that of text files, and is detected by default.
+
+    >>> labels = ["cat", "cat", "dog", "dog"]
+    >>> found = cw.suspects(labels, [[0.9, 0.1], [0.05, 0.95], [0.2, 0.8], [0.1, 0.9]])
+    >>> found.items.select("item", "label", "suggested").row(0)
+    (1, 'cat', 'dog')
     """
     seed, columns = whole_number("seed", seed, least=0), columns or {}
     learning = features is not None or bool(use) or groups is not None
@@ -218,9 +230,10 @@ def suspects(
             "Give one or the other.",
         )
     if features is not None:
-        return _learnt(
-            read_features(features, labels, use=use, groups=groups, columns=columns), seed
+        read = read_features(
+            features, labels, use=use, groups=groups, columns=columns, encoding=encoding
         )
+        return _learnt(read, seed)
     if isinstance(labels, Features):
         return _learnt(labels, seed)
     if probabilities is None:
@@ -229,11 +242,16 @@ def suspects(
                 "Labels alone cannot show which of them are wrong.",
                 "Give a model's probabilities too, or features= to learn from.",
             )
-        labels = read_table(labels, columns=columns)
+        labels = read_table(labels, columns=columns, encoding=encoding)
         if learning or not has_probabilities(labels):
             return _learnt(read_features(labels, use=use, groups=groups), seed)
     given = read_predictions(
-        labels, probabilities, classes=classes, positive=positive, columns=columns
+        labels,
+        probabilities,
+        classes=classes,
+        positive=positive,
+        columns=columns,
+        encoding=encoding,
     )
     return _given(given, seed)
 
@@ -268,7 +286,9 @@ def _learnt(features: Features, seed: int) -> Suspects:
     from crywolf.learn.models import FOLDS, out_of_fold  # Imports scikit-learn.
 
     require_labels(features)
-    features = features.take(np.flatnonzero(features.labels >= 0), "with no label")
+    features = features.take(np.flatnonzero(features.labels >= 0), "with no label").accounted(
+        AS_GIVEN
+    )
     require_two_items(features)
     if len(features) < FEWEST_TO_LEARN:
         raise CrywolfError(

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> None:
-    """Save the page for a result of `redefine_classes`. It starts from that result's matrix."""
+    """Save the page for a result of `redefine_classes`. It starts from that result's matrix.
+
+    >>> classes = cw.redefine_classes(np.arange(40), ["low"] * 20 + ["high"] * 20)
+    >>> cw.write_matrix_page(classes, "matrix.html")
+    """
     check_report_name(path)
     if not hasattr(result, "stated"):
         raise CrywolfError(

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from crywolf.data import replacing
 from crywolf.errors import CrywolfError
-from crywolf.report.parts import parts_of, shareable, tidied
+from crywolf.report.parts import fate, parts_of, roles, shareable, tidied
 from crywolf.results import Result
 
 _SCRIPTS = ("slider.js", "tables.js", "saving.js")
@@ -33,6 +33,8 @@ def write_report(
     """Save the report on one result or several as an HTML file, whole or not at all.
 
     The options are those of `report_html`.
+
+    >>> cw.write_report(cw.curve([1, 0, 1], [0.9, 0.6, 0.3]), "report.html")
     """
     check_report_name(path)
     with replacing(path) as draft:
@@ -53,6 +55,10 @@ def report_html(
     `title` replaces that of the first result. `notice` stands above the answer.
     `command` is the words of a command that reproduces the results, and `seed` is one that
     was used to make their data.
+
+    >>> page = cw.report_html(cw.curve([1, 0, 1], [0.9, 0.6, 0.3]), title="Weekly")
+    >>> "<h1>Weekly</h1>" in page
+    True
     """
     listed = _listed(results)
     parts = parts_of(listed, seed)
@@ -66,6 +72,7 @@ def report_html(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals.update(fate=fate, roles=roles)
     return templates.get_template("report.html").render(
         title=title or listed[0].title,
         notice=notice,

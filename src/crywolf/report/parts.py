@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from html import escape
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
@@ -64,6 +64,7 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
         part, own = _words(result, f"part{place}", seed), result.tables()
         heads = [text for table in own for text in (table.title, *cells_of(table.columns))]
         said = [part.title, *part.sentences, *part.notes, *part.method, *part.facts.values()]
+        said += [text for each in part.inputs for role in roles(each) for text in role]
         room -= size_of([*said, *heads, *map(str, part.inputs)]) + _MARKUP_BYTES
         if room < 0 and parts:
             break
@@ -180,6 +181,20 @@ _OPTIONS: dict[str, tuple[str, Any]] = {
     "budget": ("Budget", str),
     "seed": ("Seed", str),
 }
+
+
+def fate(account: Account) -> str:
+    """What became of an input's rows. The page gives its columns and labels their own lines."""
+    return str(replace(account, roles={}, sampling=None))
+
+
+def roles(account: Account) -> list[tuple[str, str]]:
+    """Each role and its column, as far as the page has room."""
+    shown = list(account.roles.items())[:_MOST_COLUMNS]
+    more = len(account.roles) - len(shown)
+    return [
+        (clipped(role, _LONGEST_CELL), clipped(name, _LONGEST_CELL)) for role, name in shown
+    ] + [("others", f"{more:,} more")] * bool(more)
 
 
 def shareable(path: str) -> str:

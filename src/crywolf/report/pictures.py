@@ -24,7 +24,10 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\u2028\u2029\ud800-\udfff\ufffe\uff
 
 
 def save_chart(result: Any, path: str | os.PathLike[str]) -> None:
-    """Save a result's chart, or any Altair chart, as the PNG or SVG that `path` names."""
+    """Save a result's chart, or any Altair chart, as the PNG or SVG that `path` names.
+
+    >>> cw.save_chart(cw.curve([1, 0, 1], [0.9, 0.6, 0.3]), "curve.svg")
+    """
     kind = picture_format(path)
     if not hasattr(result, "chart") and not hasattr(result, "save"):
         raise CrywolfError(

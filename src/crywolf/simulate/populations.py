@@ -73,7 +73,11 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
 
 @cache
 def population(shape: str, *, size: int = 200_000, levels: int | None = None) -> Population:
-    """A population of one of the `SHAPES`, with its scores rounded to `levels` steps if given."""
+    """A population of one of the `SHAPES`, with its scores rounded to `levels` steps if given.
+
+    >>> round(population("plateau").precision(0.5), 3)
+    0.799
+    """
     place = (np.arange(size) + 0.5) / size
     scores = expit(-2 * ndtri(place) - 3)
     if levels is not None:

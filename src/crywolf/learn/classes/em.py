@@ -13,8 +13,11 @@ from crywolf.results.arrays import Bools, Floats, Ints
 _HOME = 9.0
 """The log odds that an item's own label is worth, where the diagonal lets it leave."""
 _PULL = 4.0
+"""Log odds for each unit of a wish's arctanh. benchmarks/classes.py judges these constants."""
 _CORE = 0.1
+"""The share of each part, its most typical items, that never moves."""
 _UNLABELLED_VOICE = 0.2
+"""The most that the unlabelled items weigh together, against the labelled ones."""
 _STEPS = 30
 
 

@@ -1,4 +1,8 @@
-"""Bell-shaped components with heavy tails, whose shapes lean on that of a typical class."""
+"""A mixture of Student t distributions, whose covariances shrink toward that of a typical class.
+
+scikit-learn's mixtures have neither heavy tails nor items that are held in place, and split merged
+classes worse: see benchmarks/classes.py.
+"""
 
 from dataclasses import dataclass
 
@@ -6,17 +10,17 @@ import numpy as np
 
 from crywolf.results.arrays import Bools, Floats, Ints
 
-FREEDOM = 10
+DEGREES_OF_FREEDOM = 10
 """Of Student's t. With normal tails, a few outliers would claim a component of their own."""
 
 
 @dataclass(frozen=True)
 class Prior:
-    """A component's covariance is `lean` parts `typical`, more if it is small, plus `blur`."""
+    """A component's covariance is `shrinkage` parts `typical`, more if it is small, plus `blur`."""
 
     typical: Floats
     blur: Floats
-    lean: float
+    shrinkage: float
 
     @classmethod
     def for_clusters(cls, points: Floats, labels: Ints, binary: Bools) -> "Prior":
@@ -30,7 +34,7 @@ class Prior:
         return cls(_pooled(points, labels), np.diag(0.001 + 0.1 * binary), 0.2)
 
     def covariance(self, scatter: Floats, size: float) -> Floats:
-        own = (1 - self.lean) * size / (size + 2 * len(scatter))
+        own = (1 - self.shrinkage) * size / (size + 2 * len(scatter))
         return own * scatter + (1 - own) * self.typical + self.blur
 
 
@@ -48,11 +52,11 @@ def _pooled(points: Floats, labels: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Mixture:
-    """For each component: its mean, a matrix that makes it round, and its log height."""
+    """For each component: its mean, its whitening matrix, and the log of its density there."""
 
     means: Floats
-    rounders: Floats
-    heights: Floats
+    whiteners: Floats
+    log_constants: Floats
 
     @classmethod
     def fit(
@@ -69,7 +73,7 @@ class Mixture:
         make far points count for less.
         """
         width = points.shape[1]
-        means, rounders = [], []
+        means, whiteners = [], []
         for component, share in enumerate(shares.T):
             rows = np.flatnonzero(share > 1e-4)
             own, pull = points[rows], share[rows].astype(float)
@@ -77,29 +81,29 @@ class Mixture:
             if weights is not None:
                 pull *= weights[rows]
             if distances is not None:
-                pull /= FREEDOM + distances[rows, component]
+                pull /= DEGREES_OF_FREEDOM + distances[rows, component]
             pull /= pull.sum()
             means.append(pull @ own)
             own -= means[-1]
             root = np.linalg.cholesky(prior.covariance((own.T * pull) @ own, size))
-            rounders.append(np.linalg.inv(root).T)
+            whiteners.append(np.linalg.inv(root).T)
         sizes = shares.sum(axis=0) if weights is None else weights @ shares
-        volumes = np.log(np.diagonal(rounders, axis1=1, axis2=2)).sum(axis=1)
-        heights = volumes + np.log(np.maximum(sizes / sizes.sum(), 1e-300))
-        return cls(np.reshape(means, (-1, width)), np.array(rounders), heights)
+        volumes = np.log(np.diagonal(whiteners, axis1=1, axis2=2)).sum(axis=1)
+        log_constants = volumes + np.log(np.maximum(sizes / sizes.sum(), 1e-300))
+        return cls(np.reshape(means, (-1, width)), np.array(whiteners), log_constants)
 
     def distances(self, points: Floats) -> Floats:
-        """Each point's squared distance from each component, in that component's own units."""
+        """Each point's squared Mahalanobis distance from each component."""
         found = np.empty((len(self.means), len(points)))
-        for row, mean, rounder in zip(found, self.means, self.rounders, strict=True):
-            offsets = (points - mean) @ rounder
+        for row, mean, whitener in zip(found, self.means, self.whiteners, strict=True):
+            offsets = (points - mean) @ whitener
             np.einsum("ij,ij->i", offsets, offsets, out=row)
         return found.T
 
     def log_densities(self, distances: Floats) -> Floats:
         """Times each component's size, and up to a constant."""
-        power = (FREEDOM + self.means.shape[1]) / 2
-        return np.asarray(self.heights - power * np.log1p(distances / FREEDOM))
+        power = (DEGREES_OF_FREEDOM + self.means.shape[1]) / 2
+        return np.asarray(self.log_constants - power * np.log1p(distances / DEGREES_OF_FREEDOM))
 
 
 def one_hot(codes: Ints, count: int) -> Floats:

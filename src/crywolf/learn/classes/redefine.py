@@ -8,7 +8,7 @@ import polars as pl
 
 from crywolf.data.classes import class_key
 from crywolf.data.constraints import read_constraints
-from crywolf.data.features import Features, read_features
+from crywolf.data.features import AS_GIVEN, Features, read_features
 from crywolf.data.limits import limit
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
@@ -42,6 +42,7 @@ def redefine_classes(
     use: str | Sequence[str] | None = None,
     groups: object = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> NewClasses:
@@ -54,13 +55,23 @@ def redefine_classes(
     two classes +1 merges, -1 keeps apart, and the features decide in between. On the diagonal, a
     negative number invites a split, and a blank keeps the class whole.
 
-    The number of new classes is chosen unless `n_classes` gives it.
+    The number of new classes is chosen unless `n_classes` gives it. `encoding` is that of a file of
+    features, and is detected by default.
+
+    >>> rng = np.random.default_rng(0)
+    >>> labels = np.repeat(["fir", "oak", "pine"], 100)
+    >>> height = rng.normal(6.0 * (labels == "oak"))
+    >>> cw.redefine_classes(height, labels, {("fir", "pine"): 1}).classes
+    ('fir + pine', 'oak')
     """
     check_confidence(confidence)
     seed = whole_number("seed", seed, least=0)
     if n_classes is not None:
         n_classes = whole_number("number of classes", n_classes, least=1, most=MOST_CLASSES)
-    table = read_features(features, labels, use=use, groups=groups, columns=columns)
+    table = read_features(
+        features, labels, use=use, groups=groups, columns=columns, encoding=encoding
+    )
+    table = table.accounted(AS_GIVEN)
     _check_labels(table)
     stated, account = read_constraints(constraints, table.classes)
 

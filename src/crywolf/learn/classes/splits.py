@@ -13,8 +13,14 @@ from crywolf.learn.classes.sample import Sample
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _CLEAR_GAP = 3.4
+"""Gaps are in standard deviations, and benchmarks/classes.py chose them.
+
+A cut at a narrower one is arbitrary.
+"""
 _USUAL_GAP = 4.5
+"""A clear gap, where no class stays whole to compare with."""
 _OBVIOUS_GAP = 6
+"""A gap that earns a second cut, however lumpy the whole classes are."""
 _MOST_PARTS = 10
 _MOST_COMPARED = 8
 

@@ -1,7 +1,8 @@
 """How often positives were found, judged by the items that look most like them.
 
 If a random share of the positives was found, then among items that are surely positive the share
-marked as found is that detection rate.
+marked as found is that detection rate (Elkan and Noto, 2008). It is read off a logistic curve with
+a free ceiling. benchmarks/noisy_hidden.py and benchmarks/noisy_coverage.py judge the constants.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ CLEAR = 0.6
 NO_SIGNAL = "the features do not tell the found positives from the other items"
 _FITTED_ROWS = 200_000
 _OVERSHOOT = 1.12
+"""The most that the curve's ceiling may exceed the share found among the top items, as a ratio."""
 _ALIKE = 1.5
 """Each item's score rests on the others' labels, so they count as this many times fewer."""
 

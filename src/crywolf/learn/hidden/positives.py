@@ -20,7 +20,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.hidden.check import BLANK, Check, drawn, random_order
 from crywolf.learn.hidden.detection import Fit, fit_detection, shifted
 from crywolf.metrics.goal import check_confidence, whole_number
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, frozen
+from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.stats.intervals import exact_bounds, proportion
@@ -212,7 +212,8 @@ class HiddenPositives(Result):
             np.r_[0, each[order].cumsum()][ranks].tolist()
             for each in (self.evidence.found, self.chance)
         )
-        total = total if self.prevalence.value else []
+        declined = self.prevalence.value is None or (self.basis == "bound" and not self.clear)
+        total = [] if declined else total
         return hidden_chart(ranks.tolist(), found, total, checked=self.basis == "check")
 
 
@@ -322,6 +323,8 @@ def _scaled_up(hits: int, size: int, rate: Estimate, found: int, confidence: flo
 
 
 FEWEST = 10
+_MARKED = "those that the experts marked, with no assumption on how they were found"
+_VOUCHED = "those that the experts marked, and the positives are declared to be found at random"
 
 
 def hidden_positives(
@@ -337,6 +340,7 @@ def hidden_positives(
     use: Sequence[str] | None = None,
     groups: object = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     seed: int = 0,
 ) -> HiddenPositives:
     """Estimate how many positives sit among the "negatives", and rank them.
@@ -347,20 +351,36 @@ def hidden_positives(
     vouch with `assume_random` that positives were found at random.
 
     With a `threshold`, the precision of a model is corrected too. Its `scores` are by default the
-    table's score column. `use` names feature columns, and `groups` share a fold.
+    table's score column. `use` names feature columns, and `groups` share a fold. `encoding` is
+    that of the files of features and scores, and is detected by default.
+
+    >>> rng = np.random.default_rng(0)
+    >>> ill = rng.random(1000) < 0.2
+    >>> found = cw.hidden_positives(rng.normal(5 * ill), ill & (rng.random(1000) < 0.3))
+    >>> found.basis, round(found.if_random.value, 1)
+    ('bound', 0.2)
     """
     from crywolf.learn.models import out_of_fold  # Imports scikit-learn.
 
     check_confidence(confidence)
     seed = whole_number("seed", seed, least=0)
     if is_table(features):
-        features = read_table(features, columns=columns)
+        features = read_table(features, columns=columns, encoding=encoding)
     table = read_features(features, labels, use=use, groups=groups, named=positive)
     found, names = _found(table, positive)
     if scores is None and threshold is not None and is_table(features):
         scores = features
-    acted = _acted_on(table, scores, threshold)
-    answers = None if checked is None else _answers(checked, table.classes, positive)
+    acted, scored = _acted_on(table, scores, threshold, encoding)
+    others = []
+    if scored is not None and scores is features:
+        table = table.accounted(score=scored.roles["score"])
+    elif scored is not None and scored.roles and table is not features:
+        others.append(scored)
+    table = table.accounted(_VOUCHED if assume_random and checked is None else _MARKED)
+    answers = None
+    if checked is not None:
+        answers, account = _answers(checked, table.classes, positive)
+        others.append(account)
     likeness = out_of_fold(table, found.astype(np.intp), seed)[1]
     evidence = Evidence(
         items=table.items, found=found, likeness=likeness, acted=acted, names=names, seed=seed
@@ -371,7 +391,7 @@ def hidden_positives(
         threshold=None if threshold is None else float(threshold),
         features=table,
         notes=(*result.notes, *table.notes),
-        inputs=(table.account,),
+        inputs=(table.account, *others),
     )
 
 
@@ -388,15 +408,17 @@ def _found(table: Features, positive: object) -> tuple[Bools, ClassNames]:
     return found, names
 
 
-def _acted_on(table: Features, scores: object, threshold: float | None) -> Bools | None:
+def _acted_on(
+    table: Features, scores: object, threshold: float | None, encoding: str | None
+) -> tuple[Bools | None, Account | None]:
     if scores is None and threshold is None:
-        return None
+        return None, None
     if scores is None or not isinstance(threshold, Real) or not math.isfinite(threshold):
         raise CrywolfError(
             "Correcting a model's precision takes its scores and a finite threshold.",
             f"Give a score for each item, and {option('threshold', 0.5)}.",
         )
-    read = read_scores(scores, Need(named=True, unseen=False))
+    read = read_scores(scores, Need(named=True, unseen=False), encoding=encoding)
     values = read.values
     if read.items is not None:
         rows = positions_in(read.items, table.items.cast(pl.String))
@@ -411,11 +433,13 @@ def _acted_on(table: Features, scores: object, threshold: float | None) -> Bools
         raise CrywolfError(
             f"There are {len(table):,} items and {len(values):,} scores.", "Give one for each."
         )
-    return values >= float(threshold)
+    return values >= float(threshold), read.account
 
 
-def _answers(checked: object, classes: Sequence[str], positive: object) -> tuple[pl.Series, Ints]:
-    """The ids of the checked items, and for each 1, 0 or `BLANK`."""
+def _answers(
+    checked: object, classes: Sequence[str], positive: object
+) -> tuple[tuple[pl.Series, Ints], Account]:
+    """The ids of the checked items, and for each 1, 0 or `BLANK`; and their account."""
     sheet = read_table(by_item(checked, "label"), name="the checked items")
     sheet.require("item")
     said = identified(sheet, positive)
@@ -431,4 +455,5 @@ def _answers(checked: object, classes: Sequence[str], positive: object) -> tuple
             "Use the same classes, and leave an item blank if it cannot be decided.",
         )
     codes = [sides.get(class_key(name), 0) for name in said.classes]
-    return said.items, np.array([*codes, BLANK])[said.labels]
+    account = said.accounted("the random sample that crywolf drew").account
+    return (said.items, np.array([*codes, BLANK])[said.labels]), account
