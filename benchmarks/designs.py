@@ -330,8 +330,8 @@ def table(populations, designs, runs):
 
 
 def as_table(sample, **more):
-    names = {"y_true": "label", "y_score": "score", "sample_weight": "weight", "groups": "group"}
-    return pl.DataFrame({names[key]: values for key, values in sample.items()} | more)
+    names = {"y_true": "label", "y_score": "score", "groups": "group"}
+    return pl.DataFrame({names.get(key, key): values for key, values in sample.items()} | more)
 
 
 def in_periods(draw, rng, periods):

@@ -66,7 +66,7 @@ def by_score():
     scores = np.append(np.linspace(0.8005, 1, 200), np.linspace(0, 0.4, 50))
     labels = (np.arange(250) % 20 > 0) == (scores > 0.5)
     weights = np.where(scores > 0.5, 1, 100)
-    return pl.DataFrame({"label": labels, "score": scores, "weight": weights, "all": "x"})
+    return pl.DataFrame({"label": labels, "score": scores, "sample_weight": weights, "all": "x"})
 
 
 @pytest.mark.parametrize(("threshold", "verdict"), [(0.8, "met"), (0.5, "undecided")])
@@ -86,7 +86,9 @@ def test_a_threshold_above_every_score_keeps_the_design():
 def test_a_slice_allows_for_the_heavy_items_of_slices_that_were_sampled_with_it():
     def rows(name, weights):
         scores = np.linspace(0, 1, 200)
-        return pl.DataFrame({"label": scores > 0.4, "score": scores, "weight": weights, "by": name})
+        return pl.DataFrame(
+            {"label": scores > 0.4, "score": scores, "sample_weight": weights, "by": name}
+        )
 
     parts = [
         rows("both kinds", np.where(np.arange(200) % 2, 1.0, 80)),
