@@ -15,9 +15,9 @@ from crywolf.metrics.costs import check_amount, check_volume
 from crywolf.metrics.counts import Counts, count, curve_bounds, traced_rows
 from crywolf.metrics.decision import would_settle
 from crywolf.metrics.design import Grouping
-from crywolf.metrics.diagnosis import UNSEEN, diagnosis
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
+from crywolf.metrics.sample import UNSEEN, diagnosis
 from crywolf.metrics.threshold import decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -2,19 +2,17 @@
 
 import math
 from dataclasses import field
-from numbers import Real
 from typing import Any, ClassVar, Unpack
 
 import numpy as np
 from scipy.special import ndtri
 
-from crywolf.data import Scores, read_labelled
+from crywolf.data import read_labelled
 from crywolf.data.options import LabelReading
-from crywolf.errors import CrywolfError, option
 from crywolf.metrics.counts import count
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, would_settle
-from crywolf.metrics.diagnosis import wrong_way_round
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.sample import given_threshold, wrong_way_round
 from crywolf.results import HIDDEN, Verdict, frozen
 from crywolf.results.words import counted, score_text, stated_percent
 from crywolf.stats.intervals import Ratio
@@ -94,19 +92,6 @@ def check(
         doubts=tuple(wrong_way_round(counts, scores.names)),
         inputs=(scores.account,),
     )
-
-
-def given_threshold(scores: Scores, threshold: object) -> float:
-    """The user's threshold. Without one, a model that only says yes or no acts on its yeses."""
-    if threshold is None and np.isin(scores.values, (0, 1, -np.inf)).all():
-        return 1.0
-    if not isinstance(threshold, Real) or not math.isfinite(threshold):
-        raise CrywolfError(
-            f"{scores.account.source} has scores, so it needs a threshold"
-            + ("." if threshold is None else f", not {threshold!r}."),
-            f"Give one such as {option('threshold', 0.5)}. For `crywolf curve`, that is --at 0.5.",
-        )
-    return float(threshold)
 
 
 def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:

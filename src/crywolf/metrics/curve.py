@@ -8,12 +8,11 @@ import numpy as np
 
 from crywolf.data.options import LabelReading
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counting import read_counts
 from crywolf.metrics.counts import curve_bounds, traced_rows
 from crywolf.metrics.decision import Point, in_plain_words, no_positives, point_at
-from crywolf.metrics.diagnosis import diagnosis
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
+from crywolf.metrics.sample import diagnosis, read_counts
 from crywolf.metrics.savings import savings
 from crywolf.metrics.traced import Traced
 from crywolf.results import Estimate, Table, frozen

@@ -17,10 +17,10 @@ from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.decision import would_settle
-from crywolf.metrics.diagnosis import UNSEEN, backward_hint, runs_backward
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.rivals import Resampled, read_rivals, resampled_best
+from crywolf.metrics.sample import UNSEEN, backward_hint, runs_backward
 from crywolf.metrics.threshold import SampleDecision, decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints

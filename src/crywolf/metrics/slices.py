@@ -12,11 +12,10 @@ import polars as pl
 from crywolf.data.options import LabelReading
 from crywolf.data.slices import Sliced, read_sliced
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.check import given_threshold
 from crywolf.metrics.counts import count
 from crywolf.metrics.design import Parts
-from crywolf.metrics.diagnosis import wrong_way_round
 from crywolf.metrics.goal import Goal, check_confidence
+from crywolf.metrics.sample import given_threshold, wrong_way_round
 from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
 from crywolf.results.words import counted, percent, stated_percent

@@ -20,12 +20,11 @@ from crywolf.metrics.certify import (
     promises,
 )
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counting import read_counts
 from crywolf.metrics.counts import Counts, curve_bounds
 from crywolf.metrics.decision import Decision, Point, measures_table, point_at
-from crywolf.metrics.diagnosis import UNSEEN, diagnosis
 from crywolf.metrics.forecast import labels_needed
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.sample import UNSEEN, diagnosis, read_counts
 from crywolf.metrics.savings import savings
 from crywolf.metrics.traced import Traced
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen

@@ -26,9 +26,9 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds
 from crywolf.metrics.decision import point_at
-from crywolf.metrics.diagnosis import diagnosis, wrong_way_round
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
+from crywolf.metrics.sample import diagnosis, wrong_way_round
 from crywolf.metrics.savings import savings
 from crywolf.metrics.traced import Traced
 from crywolf.raters.pipeline import Judged, Pipeline, judged_ratings

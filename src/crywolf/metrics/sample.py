@@ -1,12 +1,39 @@
-"""Signs that the scores are not what the user takes them for."""
+"""From what a user gives to its counts table, in memory or by the table's own engine."""
 
 import math
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crywolf.errors import option
-from crywolf.metrics.counts import Counts
-from crywolf.results import ClassNames
+from crywolf.data import Scores
+from crywolf.data.options import LabelReading, Need
+from crywolf.data.reading import open_labelled
+from crywolf.data.scores import LabelledScores
+from crywolf.errors import CrywolfError, option
+from crywolf.metrics.counts import Counts, count
+from crywolf.results import Account, ClassNames
+
+if TYPE_CHECKING:
+    from crywolf.data.engines.scores import LazyScores
+
+
+def read_counts(
+    y_true: Any, y_score: Any, reading: LabelReading, *, priced: bool = False
+) -> tuple[Counts, ClassNames, Account]:
+    """`priced` counts can have costs put on them."""
+    scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
+    return counts_of(scores), scores.names, scores.account
+
+
+def counts_of(scores: "LabelledScores | LazyScores") -> Counts:
+    """The counts table of one model's scores, wherever they live."""
+    if isinstance(scores, LabelledScores):
+        return count(scores)
+    from crywolf.metrics.binned import binned_counts
+
+    return binned_counts(scores)
+
 
 UNSEEN = "That holds only if no model was trained or tuned on these items."
 """Scores alone cannot show this, so every promise says it."""
@@ -65,3 +92,16 @@ def _chance_of_outranking(counts: Counts) -> float | None:
     through = counts.alarms[rows] - counts.true_alarms[rows]
     before = np.where(rows > 0, counts.alarms[rows - 1] - counts.true_alarms[rows - 1], 0)
     return float(1 - np.sum(caught * (through + before)) / (2 * positives * negatives))
+
+
+def given_threshold(scores: Scores, threshold: object) -> float:
+    """The user's threshold. Without one, a model that only says yes or no acts on its yeses."""
+    if threshold is None and np.isin(scores.values, (0, 1, -np.inf)).all():
+        return 1.0
+    if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise CrywolfError(
+            f"{scores.account.source} has scores, so it needs a threshold"
+            + ("." if threshold is None else f", not {threshold!r}."),
+            f"Give one such as {option('threshold', 0.5)}. For `crywolf curve`, that is --at 0.5.",
+        )
+    return float(threshold)
