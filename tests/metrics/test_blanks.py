@@ -138,9 +138,12 @@ def test_an_interval_is_the_widest_that_any_labels_for_the_blanks_give():
         for labels in itertools.product([0, 1], repeat=4)
     ]
     assert (found.at(0.5).precision.value, found.at(0.5).recall.value) == (12 / 15, 12 / 16)
-    assert found.savings.cheapest.cost.value == cw.curve(
-        table(*known), costs=COSTS
-    ).savings.bill.cost(found.counts.row_at(found.savings.cheapest.threshold), 0.95).value
+    assert (
+        found.savings.cheapest.cost.value
+        == cw.curve(table(*known), costs=COSTS)
+        .savings.bill.cost(found.counts.row_at(found.savings.cheapest.threshold), 0.95)
+        .value
+    )
     for measure in (
         lambda curve: curve.at(0.5).precision,
         lambda curve: curve.at(0.5).recall,

@@ -113,7 +113,7 @@ def test_a_model_that_scores_the_other_class_is_named(field):
     y, scores = field
     ranking = cw.rank(y, {"right": scores["sharp"], "flipped": -scores["sharp"]}, **GOAL)
     assert ranking.backward == ("flipped",)
-    assert "multiply them by -1" in ranking.sentences()[-1]
+    assert "--lower-is-positive" in ranking.sentences()[-1]
 
 
 def test_items_that_the_search_saw_give_no_policy(field):

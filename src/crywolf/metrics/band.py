@@ -12,12 +12,12 @@ from crywolf.data.options import LabelReading
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
-from crywolf.metrics.counts import Counts, count, curve_bounds, traced_rows
-from crywolf.metrics.decision import would_settle
+from crywolf.metrics.counts import Counts, View, blanks_positive, count, curve_bounds, traced_rows
+from crywolf.metrics.decision import overall, would_settle
 from crywolf.metrics.design import Grouping
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.sample import UNSEEN, diagnosis
+from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos
 from crywolf.metrics.threshold import decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -95,17 +95,22 @@ class Cuts:
     kept: Counts
     items_above: Floats
     positives_above: Floats
+    most_positives_above: Floats
 
     @classmethod
     def of(cls, scores: LabelledScores) -> Cuts:
         above, unscored = count(scores), np.isinf(scores.values)
         flipped = np.where(unscored, scores.values, -scores.values)
-        below = count(replace(scores, values=flipped, is_positive=~scores.is_positive))
+        negative = ~(scores if scores.unlabelled is None else blanks_positive(scores)).is_positive
+        below = count(replace(scores, values=flipped, is_positive=negative))
         lifted = np.where(unscored, -scores.values, scores.values)
         kept = count(replace(scores, values=lifted)) if unscored.any() else above
-        return cls(
-            scores, above, below, kept, np.append(0, above.alarms), np.append(0, above.true_alarms)
-        )
+        sums = above.alarms, above.true_alarms, above.hopeful.true_alarms
+        return cls(scores, above, below, kept, *(np.append(0, each) for each in sums))
+
+    def viewed(self, view: View) -> Cuts:
+        above, below, kept = (each.viewed(view) for each in (self.above, self.below, self.kept))
+        return replace(self, above=above, below=below, kept=kept)
 
     @property
     def last(self) -> int:
@@ -131,6 +136,9 @@ class Cuts:
             if not shown.any():
                 unshown[name] = side, counts
         lower[0] = False  # Rejecting every item would need a threshold above every score.
+        if goal.capacity is None:  # To spare reviews, no side takes on a stretch of errors alone.
+            upper[1:] &= np.diff(self.positives_above) > 0
+            lower[:-1] &= np.diff(self.items_above - self.positives_above) > 0
         return upper, lower, unshown
 
     def width(self, top: Any, bottom: Any) -> Any:
@@ -140,7 +148,7 @@ class Cuts:
 
     def errors(self, goal: BandGoal, top: Ints, bottom: Ints) -> Floats:
         false_alarms = self.items_above[top] - self.positives_above[top]
-        misses = self.positives_above[-1] - self.positives_above[bottom]
+        misses = self.most_positives_above[-1] - self.most_positives_above[bottom]
         return np.asarray(goal.false_alarm_cost * false_alarms + goal.miss_cost * misses)
 
     def reviewed(self, top: int, bottom: int) -> Ratio:
@@ -285,6 +293,8 @@ class Band(Result):
             answer.append("No band is shown to keep the floors within the capacity.")
         answer += would_settle(self.labels_needed)
         answer.append(f"{self._rule()}, and people review {self._reviews()}.")
+        if self.inputs[0].negated:
+            answer.append(f"The scores were negated. On your own, {self._own_rule()}.")
         if kept := [goal.promise(name) for name in goal.floors() if name not in self.unshown]:
             answer += [f"On new items, with {sure}: {', and '.join(kept)}.", UNSEEN]
         elif not goal.floors():
@@ -292,7 +302,7 @@ class Band(Result):
                 "Of the bands within the capacity, this one's errors cost least on this sample. "
                 "With no floor, its error rates are estimates and no promise."
             )
-        return [*diagnosis(self.counts, self.names), *answer]
+        return [*diagnosis(self.counts, self.names), *answer, *provisos(self.counts, self.verdict)]
 
     def tables(self) -> list[Table]:
         rows = [(words, getattr(self, name).as_percent()) for name, words in _MEASURES.items()]
@@ -322,6 +332,11 @@ class Band(Result):
         if self.lower is not None:
             rejects = f"rejects scores under {score_text(self.lower)}"
         return f"The model {acts} and {rejects}"
+
+    def _own_rule(self) -> str:
+        acts = "nothing" if self.upper is None else f"{score_text(0 - self.upper)} or less"
+        rejects = "nothing" if self.lower is None else f"what is over {score_text(0 - self.lower)}"
+        return f"it acts on {acts} and rejects {rejects}"
 
     def _reviews(self) -> str:
         share = self.review_share.value or 0
@@ -363,6 +378,23 @@ def band(
     )
     scores = read_labelled(y_true, y_score, **reading)
     cuts = Cuts.of(scores)
+    found, blanks = _band(goal, cuts), Blanks.of(cuts.above, scores.account, reading)
+    if not goal.floors():
+        blanks.require_few()
+    elif blanks.could_decide(found.verdict, lambda: _band(goal, cuts.viewed("rash")).verdict):
+        return replace(found, labels_needed=None)
+    elif blanks.number and found.verdict is Verdict.MET:
+        random = _band(goal, cuts.viewed("random"))
+        blanks.require_alike(cuts.above, found.upper, random.upper)
+        lowest = cuts.above.thresholds[-1]
+        blanks.require_alike(
+            cuts.above, *(lowest if b.lower is None else b.lower for b in (found, random))
+        )
+    return found
+
+
+def _band(goal: BandGoal, cuts: Cuts) -> Band:
+    scores = cuts.scores
     upper, lower, unshown = cuts.allowed(goal)
     top, bottom = narrowest(cuts, goal, upper, lower)
     fits = cuts.load(goal, top, bottom) <= 1
@@ -370,22 +402,20 @@ def band(
         top, bottom = fullest(cuts, goal, upper, lower) or (top, bottom)
     sides = {name: decide(side, counts, scores.names) for name, (side, counts) in unshown.items()}
     verdicts = {each.verdict for each in sides.values()} | (set() if fits else {Verdict.UNDECIDED})
-    wide = 1 - (1 - confidence) / 4  # Both cuts were picked from many.
+    wide = 1 - (1 - goal.confidence) / 4  # Both cuts were picked from many.
     estimates: dict[str, Any] = {
         name: ratio.estimate(wide, if_none=why)
         for name, (ratio, why) in cuts.ratios(top, bottom).items()
     }
     return Band(
-        verdict=next(
-            (v for v in (Verdict.NOT_MET, Verdict.UNDECIDED) if v in verdicts), Verdict.MET
-        ),
+        verdict=overall(verdicts),
         goal=goal,
         upper=float(cuts.above.thresholds[top - 1]) if top else None,
         lower=cuts.lower_threshold(bottom),
         **estimates,
         unshown=tuple(sides),
         fits=fits,
-        labels=cuts.above.items,
+        labels=cuts.above.labels,
         labels_needed=max((each.labels_needed or 0 for each in sides.values()), default=0) or None,
         names=scores.names,
         counts=cuts.above,

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from crywolf.data.engines.bins import Bins, stretch_sums, weight_classes
-from crywolf.data.engines.scores import GROUP, WEIGHT, LazyScores
-from crywolf.metrics.counts import ALL, Counts
+from crywolf.data.engines.scores import GROUP, POSITIVE, UNLABELLED, WEIGHT, LazyScores
+from crywolf.metrics.counts import ALL, BlankCounts, Counts
 from crywolf.metrics.design import Design, Sums
 from crywolf.results.arrays import Bools, Floats
 from crywolf.stats.intervals import Ratio, Rows
@@ -66,7 +67,7 @@ class BinnedCounts(Counts):
         if self.bins is None:
             return None
         finer = self.bins.split(lambda bins: np.isin(bins.lows, near), rounds=1)
-        return None if finer is self.bins else _plain(finer)
+        return None if finer is self.bins else _of_bins(finer)
 
     def method(self) -> list[str]:
         if not self._merged.any():
@@ -80,11 +81,29 @@ class BinnedCounts(Counts):
 def binned_counts(scores: LazyScores) -> Counts:
     """The counts of one model's labelled scores."""
     if not (scores.has(WEIGHT) or scores.has(GROUP)):
-        return _plain(Bins.of(scores).evened())
-    if scores.account.used <= scores.engine.most_rows:
-        return _summed(scores, None)
-    outline = _plain(Bins.of(scores).evened())
-    return _summed(scores, outline.thresholds[outline.spread_rows(_MOST_STRETCHES)])
+        return _of_bins(Bins.of(scores).evened())
+    thresholds = None
+    if scores.account.used > scores.engine.most_rows:
+        outline = _plain(Bins.of(scores).evened())
+        thresholds = outline.thresholds[outline.spread_rows(_MOST_STRETCHES)]
+    least = _summed(scores, thresholds)
+    if not scores.has(UNLABELLED):
+        return least
+    return BlankCounts.of(least, _summed(_blanks_positive(scores), thresholds))
+
+
+def _of_bins(bins: Bins) -> Counts:
+    if bins.blanks is None:
+        return _plain(bins)
+    most = replace(
+        bins, scores=_blanks_positive(bins.scores), positives=bins.positives + bins.blanks
+    )
+    return BlankCounts.of(_plain(bins), _plain(most))
+
+
+def _blanks_positive(scores: LazyScores) -> LazyScores:
+    frame = scores.frame.with_columns(nw.col(POSITIVE) + nw.col(UNLABELLED))
+    return replace(scores, frame=frame.drop(UNLABELLED))
 
 
 def _plain(bins: Bins) -> BinnedCounts:

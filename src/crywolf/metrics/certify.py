@@ -67,7 +67,7 @@ class GoalTests:
         """
         risk, needed = self._refuting
         # A threshold above every score seen would have caught none of this sample's positives.
-        positives = np.add(*recall.as_trials())[..., -1]
+        positives = np.add(*recall.labelled().as_trials())[..., -1]
         above_all = bool(self.grades) | ((1 - needed) ** positives <= risk)
         return np.asarray(self.missed(precision, recall).all(axis=-1) & above_all)
 
@@ -93,7 +93,8 @@ def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
     graded = grades <= _MOST_GRADES and counts.items >= 10 * grades
     level = None
     if goal.precision is not None:
-        positives, items = round(counts.positive_items * growth), round(counts.items * growth)
+        positives = round(counts.hopeful.positive_items * growth)
+        items = round(counts.items * growth)
         level = precision_level(goal.precision, risk, positives=positives, items=items)
     return GoalTests(goal, risk, level, grades if graded else None)
 
@@ -101,9 +102,9 @@ def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
 def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
     """The certified row with the most recall, the most precision or, for both floors, best F1."""
     rows = np.flatnonzero(certified)
-    if goal.recall is None:
-        return int(rows[-1])
     found, alarms = counts.true_alarms[rows], counts.alarms[rows]
+    if goal.recall is None:
+        return int(rows[np.argmax(found)])  # Any lower row only adds false alarms.
     if goal.precision is not None:
         return int(rows[np.argmax(found / (alarms + counts.positives))])
     # Precision usually falls with the threshold, so a lower one must be better beyond luck.

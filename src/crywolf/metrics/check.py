@@ -7,12 +7,17 @@ from typing import Any, ClassVar, Unpack
 import numpy as np
 from scipy.special import ndtri
 
-from crywolf.data import read_labelled
 from crywolf.data.options import LabelReading
-from crywolf.metrics.counts import count
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, would_settle
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.sample import given_threshold, wrong_way_round
+from crywolf.metrics.sample import (
+    Blanks,
+    given_threshold,
+    in_own_scores,
+    provisos,
+    read_counts,
+    wrong_way_round,
+)
 from crywolf.results import HIDDEN, Verdict, frozen
 from crywolf.results.words import counted, score_text, stated_percent
 from crywolf.stats.intervals import Ratio
@@ -30,6 +35,7 @@ class Check(Decision):
     goal: Goal
     fixed_threshold: float
     doubts: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    provisos: tuple[str, ...] = field(default=(), metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         rule = f"the threshold {score_text(self.fixed_threshold)}"
@@ -41,6 +47,7 @@ class Check(Decision):
         else:
             labels = counted(self.labels, "label")
             answer = [f"Undecided: {labels} cannot show whether {rule} gives {self.goal} {sure}."]
+        answer += [*in_own_scores(self.inputs, self.fixed_threshold), *self.provisos]
         answer += would_settle(self.labels_needed)
         figures = in_plain_words(self.precision, self.recall, self.share, self.names)
         return [*self.doubts, *answer, *figures]
@@ -71,13 +78,17 @@ def check(
     none. See `LabelReading` for the rest.
     """
     goal = Goal(precision, recall, confidence)
-    scores = read_labelled(y_true, y_score, **reading)
-    threshold, counts = given_threshold(scores, threshold), count(scores)
-    ratios = counts.ratios_at(threshold)[:2]
-    tests = [(r, f) for r, f in zip(ratios, (precision, recall), strict=True) if f is not None]
-    verdict = _verdict(tests, 1 - confidence)
-    point = point_at(counts, threshold, scores.names, confidence)
-    undecided = verdict is Verdict.UNDECIDED
+    counts, names, account = read_counts(y_true, y_score, reading)
+    threshold, risk = given_threshold(counts, account, threshold), 1 - confidence
+    ratios = counts.ratios_at(threshold)
+    tests = goal.floored(*ratios[:2])
+    verdict = _verdict(tests, risk)
+    blanks_decide = Blanks.of(counts, account, reading).could_decide(
+        verdict,
+        lambda: _verdict(goal.floored(*counts.viewed("rash").ratios_at(threshold)[:2]), risk),
+    )
+    point = point_at(counts, threshold, names, confidence)
+    undecided = verdict is Verdict.UNDECIDED and not blanks_decide
     return Check(
         verdict=verdict,
         goal=goal,
@@ -86,11 +97,12 @@ def check(
         precision=point.precision,
         recall=point.recall,
         share=point.share,
-        labels=counts.items,
-        labels_needed=_labels_needed(tests, 1 - confidence, counts.items) if undecided else None,
-        names=scores.names,
-        doubts=tuple(wrong_way_round(counts, scores.names)),
-        inputs=(scores.account,),
+        labels=counts.labels,
+        labels_needed=_labels_needed(tests, risk, counts.labels) if undecided else None,
+        names=names,
+        doubts=tuple(wrong_way_round(counts, names)),
+        provisos=tuple(provisos(counts, verdict)),
+        inputs=(account,),
     )
 
 

@@ -1,8 +1,8 @@
 """The one table under every metric: how much lies at or above each distinct score."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, Rows
 
 ALL = slice(None)
+View = Literal["cautious", "rash", "random"]
+"""How blank labels are taken: against whatever is to be shown, in favour of it, or left out."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,29 @@ class Counts:
     items: int
     positive_items: int
     design: Design | None = None
+
+    @property
+    def blanks(self) -> int:
+        """How many of the `items` have no label."""
+        return 0
+
+    @property
+    def labels(self) -> int:
+        return self.items - self.blanks
+
+    @property
+    def hopeful(self) -> "Counts":
+        """The same thresholds, with every blank label positive."""
+        return self
+
+    @property
+    def labelled(self) -> "Counts":
+        """The same thresholds, with the sums of the labelled items alone. It gives no interval."""
+        return self
+
+    def viewed(self, view: View) -> "Counts":
+        """The same table, whose ratios take blank labels in this way."""
+        return self
 
     def precision(self, rows: Rows = ALL) -> Ratio:
         if self.design:
@@ -76,6 +101,10 @@ class Counts:
         """How the thresholds were picked, unless they are all of the scores."""
         return []
 
+    def works(self) -> list[Work]:
+        """The `work`; and if there are blank labels, the same entries with those positive."""
+        return [self.work()]
+
     def work(self) -> Work:
         """The items, to put prices on. Plain ones are two entries a row, and two for no score."""
         if self.design:
@@ -117,8 +146,111 @@ class Counts:
         return np.unique(rows.round().astype(np.int64))
 
 
+@dataclass(frozen=True, kw_only=True)
+class BlankCounts(Counts):
+    """Counts where some labels are blank: `least` takes them as negative and `most` as positive.
+
+    Its own sums are those of `least`, and each ratio spans the two.
+    """
+
+    least: Counts
+    most: Counts
+    view: View = "cautious"
+
+    @classmethod
+    def of(cls, least: Counts, most: Counts) -> "BlankCounts":
+        sums = {each.name: getattr(least, each.name) for each in fields(Counts)}
+        return cls(**sums, least=least, most=most)
+
+    @property
+    def blanks(self) -> int:
+        return self.most.positive_items - self.positive_items
+
+    @property
+    def hopeful(self) -> Counts:
+        return self.most
+
+    @property
+    def labelled(self) -> Counts:
+        negatives = self.most.alarms - self.most.true_alarms
+        total = self.positives + self.most.total - self.most.positives
+        alarms, items = self.true_alarms + negatives, self.labels
+        return Counts(
+            self.thresholds,
+            self.true_alarms,
+            alarms,
+            self.positives,
+            total,
+            items,
+            self.positive_items,
+        )
+
+    def viewed(self, view: View) -> Counts:
+        return replace(self, view=view)
+
+    def precision(self, rows: Rows = ALL) -> Ratio:
+        return spanning(self.least.precision(rows), self.most.precision(rows), self.view)
+
+    def recall(self, rows: Rows = ALL) -> Ratio:
+        return spanning_recall(self.least.recall(rows), self.most.recall(rows), self.view)
+
+    def prevalence(self) -> Ratio:
+        return spanning(self.least.prevalence(), self.most.prevalence(), self.view)
+
+    def at_best(self, rows: Rows = ALL) -> tuple[Ratio, Ratio]:
+        precision = spanning(self.least.at_best(rows)[0], self.most.at_best(rows)[0], self.view)
+        return precision, self.recall(rows)
+
+    def ratios_at(self, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
+        least, most = self.least.ratios_at(threshold), self.most.ratios_at(threshold)
+        precision = spanning(least[0], most[0], self.view)
+        return precision, spanning_recall(least[1], most[1], self.view), least[2]
+
+    def average_precision(self) -> float:
+        return self.labelled.average_precision()
+
+    def closer(self, row: int) -> Counts | None:
+        finer = self.least.closer(row)
+        return finer and finer.viewed(self.view)
+
+    def method(self) -> list[str]:
+        return self.least.method()
+
+    def works(self) -> list[Work]:
+        if self.design:
+            return [self.least.work(), self.most.work()]
+        least, most = (np.reshape(each.work().repeats, (-1, 2)) for each in (self.least, self.most))
+        repeats = np.column_stack([least[:, 0], most[:, 0] - least[:, 0], most[:, 1]]).ravel()
+        ones, ends = np.ones(len(repeats)), 3 * np.arange(len(self.alarms)) + 2
+        return [
+            Work(np.tile([1.0, blank, 0], len(least)), ones, ends, Grouping(None), repeats)
+            for blank in (0, 1)
+        ]
+
+
+def spanning(worst: Ratio, best: Ratio, view: View) -> Ratio:
+    """One ratio from those with every blank label against it, and in its favour."""
+    if view == "rash":
+        return replace(best, best=worst)
+    both = replace(worst, best=best)
+    return both.labelled() if view == "random" else both
+
+
+def spanning_recall(least: Ratio, most: Ratio, view: View) -> Ratio:
+    """At worst the blank alarms are negative and the other blanks positive; at best the reverse."""
+    return spanning(least.with_misses_of(most), most.with_misses_of(least), view)
+
+
+def blanks_positive(scores: LabelledScores) -> LabelledScores:
+    assert scores.unlabelled is not None
+    return replace(scores, is_positive=scores.is_positive | scores.unlabelled, unlabelled=None)
+
+
 def count(scores: LabelledScores) -> Counts:
     """The counts table of labelled scores."""
+    if scores.unlabelled is not None:
+        least = count(replace(scores, unlabelled=None))
+        return BlankCounts.of(least, count(blanks_positive(scores)))
     if scores.weights is None and scores.groups is None:
         return _count_plain(scores.values, scores.is_positive)
     weights = np.ones(len(scores.values)) if scores.weights is None else scores.weights
@@ -193,7 +325,7 @@ def curve_bounds(counts: Counts, rows: Ints, confidence: float) -> dict[str, Flo
     if counts.positives:
         ratios["recall"] = counts.recall(rows)
     for name, ratio in ratios.items():
-        value = ratio.hits / (ratio.hits + ratio.misses)
+        value = ratio.value
         low, high = ratio.bounds(confidence)
         columns[name] = value
         columns[f"{name}_low"], columns[f"{name}_high"] = np.fmin(low, value), np.fmax(high, value)
@@ -204,6 +336,7 @@ def outcomes_at(
     counts: Counts, rows: Ints, names: ClassNames, marks: Mapping[str, float]
 ) -> Outcomes:
     """What happens to 1,000 items at each of `rows`."""
+    counts = counts.labelled
     per_thousand = 1000 / counts.total
     real = counts.true_alarms[rows] * per_thousand
     return Outcomes(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
@@ -12,8 +13,15 @@ from crywolf.metrics.counts import curve_bounds, traced_rows
 from crywolf.metrics.decision import Point, in_plain_words, no_positives, point_at
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.sample import diagnosis, read_counts
-from crywolf.metrics.savings import savings
+from crywolf.metrics.sample import (
+    Blanks,
+    check_sign,
+    diagnosis,
+    in_own_scores,
+    on_blanks,
+    read_counts,
+)
+from crywolf.metrics.savings import priced
 from crywolf.metrics.traced import Traced
 from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
@@ -29,7 +37,8 @@ if TYPE_CHECKING:
 class Curve(Traced):
     """Precision and recall at every distinct score, from the highest down.
 
-    With no positives, `recall` and `average_precision` are None and `reason` says why.
+    With no positives, `recall` and `average_precision` are None and `reason` says why. With blank
+    labels the values are those of the labelled rows, and `precision` is NaN above all of them.
     """
 
     title: ClassVar[str] = "Precision and recall at every threshold"
@@ -45,6 +54,10 @@ class Curve(Traced):
 
     def at(self, threshold: float) -> Point:
         """Estimates for the rule `score >= threshold`, for any threshold."""
+        check_sign(self.counts, self.inputs[0], threshold)
+        return replace(self._at(threshold), inputs=self.inputs)
+
+    def _at(self, threshold: float) -> Point:
         return point_at(self.counts, threshold, self.names, self.confidence)
 
     def band(self, *, every_threshold: bool = False) -> pl.DataFrame:
@@ -79,18 +92,24 @@ class Curve(Traced):
         return curve_chart(band, self.names, marks=self.savings.marks() if self.savings else {})
 
     def sentences(self) -> list[str]:
+        blanks = on_blanks(self.counts.blanks)
         if self.average_precision is None or self.prevalence.value is None:
-            return [f"Recall is undefined, because {self.reason}. Every alarm here is false."]
-        balanced = self.at(self._balanced())
+            return [
+                f"Recall is undefined, because {self.reason}. Every alarm here is false.",
+                *blanks,
+            ]
+        balanced = self._at(self._balanced())
         return [
             *diagnosis(self.counts, self.names),
             *self._cost_sentences(),
             f"On these {counted(self.items, 'item')}, precision and recall are best balanced at "
             f"a threshold of {score_text(balanced.threshold)}.",
+            *in_own_scores(self.inputs, balanced.threshold),
             *in_plain_words(balanced.precision, balanced.recall, balanced.share, self.names),
             f"Average precision is {self.average_precision:.3f}. Guessing would give "
             f"{self.prevalence.value:.3f}, since {self.prevalence.as_percent()} of items are "
             f"{self.names.adjective}.",
+            *blanks,
             "A point read off this curve is no promise on new items: crywolf threshold gives one.",
         ]
 
@@ -104,7 +123,7 @@ class Curve(Traced):
                 point.recall.as_percent(),
                 percent(point.share.value or 0),
             )
-            for point in map(self.at, self.thresholds[rows])
+            for point in map(self._at, self.thresholds[rows])
         ]
         heads = ("Threshold", "Precision", "Recall", "Share")
         return [*self._cost_tables(), Table("Along the curve", heads, cells)]
@@ -123,7 +142,8 @@ class Curve(Traced):
 
     def _balanced(self) -> float:
         """The threshold with the best F1 in this sample."""
-        f1 = self.counts.true_alarms / (self.counts.alarms + self.counts.positives)
+        counts = self.counts.labelled
+        f1 = counts.true_alarms / np.maximum(counts.alarms + counts.positives, 1e-300)
         return float(self.thresholds[np.argmax(f1)])
 
 
@@ -141,18 +161,21 @@ def curve(
     """
     check_confidence(confidence)
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
+    Blanks.of(counts, account, reading).require_few()
     found_any = counts.positives > 0
+    with np.errstate(invalid="ignore"):
+        precision = counts.true_alarms / counts.labelled.alarms
     return Curve(
         thresholds=counts.thresholds,
-        precision=counts.true_alarms / counts.alarms,
+        precision=precision,
         recall=counts.true_alarms / counts.positives if found_any else None,
         average_precision=counts.average_precision() if found_any else None,
         reason=None if found_any else no_positives(names),
         prevalence=counts.prevalence().estimate(confidence, if_none="there are no items"),
-        items=counts.items,
+        items=counts.labels,
         confidence=confidence,
         names=names,
         counts=counts,
-        savings=savings(counts, counts.work(), costs, {}, confidence) if costs else None,
+        savings=priced(counts, costs, {}, confidence),
         inputs=(account,),
     )

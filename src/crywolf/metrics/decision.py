@@ -1,11 +1,14 @@
 """The answer to "where do we set the threshold?"."""
 
+from collections.abc import Iterable
+from dataclasses import field
 from typing import ClassVar
 
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.metrics.sample import in_own_scores, on_blanks
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
 
@@ -49,6 +52,7 @@ class Decision(Result):
             return [
                 f"Goal met: set the threshold at {score_text(self.threshold)}. Acting on scores "
                 f"at or above it gives {goal} on new items, {sure}.",
+                *in_own_scores(self.inputs, self.threshold),
                 *in_plain_words(self.precision, self.recall, self.share, self.names),
             ]
         if self.verdict is Verdict.NOT_MET:
@@ -64,6 +68,12 @@ class Decision(Result):
         if all(each.value is None for each in measures):
             return []
         return [measures_table("At the threshold", *measures)]
+
+
+def overall(verdicts: Iterable[str]) -> Verdict:
+    """The verdict on several goals at once: not met if any is, and met if all are."""
+    found = set(verdicts)
+    return next((v for v in (Verdict.NOT_MET, Verdict.UNDECIDED) if v in found), Verdict.MET)
 
 
 def would_settle(labels_needed: int | None) -> list[str]:
@@ -113,11 +123,14 @@ class Point(Result):
     share: Estimate
     confidence: float
     names: ClassNames
+    blanks: int = field(default=0, metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         return [
             f"The model acts on scores of {score_text(self.threshold)} or more.",
+            *in_own_scores(self.inputs, self.threshold),
             *in_plain_words(self.precision, self.recall, self.share, self.names),
+            *on_blanks(self.blanks),
         ]
 
     def tables(self) -> list[Table]:
@@ -140,6 +153,7 @@ def point_at(counts: Counts, threshold: float, names: ClassNames, confidence: fl
         share=share.estimate(confidence, if_none="there are no items"),
         confidence=confidence,
         names=names,
+        blanks=counts.blanks,
     )
 
 

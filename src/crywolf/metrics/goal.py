@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import TypeVar
 
 from crywolf.errors import CrywolfError, option
 from crywolf.results.words import stated_percent
+
+_Measure = TypeVar("_Measure")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,11 @@ class Goal:
         """The floors that are set, by name."""
         both = {"precision": self.precision, "recall": self.recall}
         return {name: floor for name, floor in both.items() if floor is not None}
+
+    def floored(self, precision: _Measure, recall: _Measure) -> list[tuple[_Measure, float]]:
+        """Each of these two measures that has a floor, with that floor."""
+        both = (precision, self.precision), (recall, self.recall)
+        return [(measure, floor) for measure, floor in both if floor is not None]
 
     def __str__(self) -> str:
         floors = self.floors().items()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
@@ -20,7 +20,15 @@ from crywolf.metrics.decision import would_settle
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.rivals import Resampled, read_rivals, resampled_best
-from crywolf.metrics.sample import UNSEEN, backward_hint, runs_backward
+from crywolf.metrics.sample import (
+    UNSEEN,
+    Blanks,
+    backward_hint,
+    in_own_scores,
+    on_blanks,
+    provisos,
+    runs_backward,
+)
 from crywolf.metrics.threshold import SampleDecision, decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -106,7 +114,9 @@ class Ranking(Result):
                 f"{name} meets the goal on new items at a threshold of "
                 f"{score_text(met[0]['threshold'])}, with {sure}, allowing for having picked among "
                 "them.",
+                *in_own_scores(self.inputs, met[0]["threshold"]),
                 UNSEEN,
+                *provisos(self.leader_counts, Verdict.MET),
             ]
         labels = counted(self.labels, "label")
         answer = f"{labels} do not show, with {sure}, that any meets it on new items."
@@ -114,6 +124,7 @@ class Ranking(Result):
             answer = f"With {sure}, none of them meets the goal."
         return [
             answer,
+            *on_blanks(self.leader_counts.blanks),
             *would_settle(self._leaders_decision.labels_needed),
             *(
                 f"{listing([leader])} can promise {each}."
@@ -192,6 +203,7 @@ def rank(
     rivals = read_rivals(y_true, y_scores, models, reading)
     each = shared_goal(goal, len(rivals.models))
     rows, curves, resampled, shares, backward = [], {}, {}, {}, []
+    with_blanks: dict[str, Counts] = {}
     leader: tuple[tuple[float, float], Counts] | None = None
     for name in rivals.models:
         counts = rivals.counts(name)
@@ -203,7 +215,9 @@ def rank(
         row, tried = _entry(counts, each, target)
         rows.append({"model": name, **row})
         resampled[name] = resampled_best(rivals.cells(name, counts.thresholds[tried]), target)
-        curves[name] = _trace(counts)
+        curves[name] = _trace(counts.labelled)
+        if counts.blanks:
+            with_blanks[name] = counts
         if row["threshold"] is not None:
             shares[name] = counts.ratios_at(row["threshold"])[2].estimate(confidence, if_none="")
         if runs_backward(counts):
@@ -214,13 +228,17 @@ def rank(
     assert leader is not None
     frame = pl.DataFrame(rows, schema_overrides={"threshold": pl.Float64})
     frame = frame.sort("bounded_f1", "average_precision", descending=True, maintain_order=True)
+    if with_blanks:
+        _ask_about_blanks(
+            Blanks.of(counts, rivals.account, reading), frame, with_blanks, each, target
+        )
     return Ranking(
         models=frame.with_columns(
             behind_leader=pl.Series(_behind([resampled[n] for n in frame["model"]], confidence)),
             place_by_average_precision=pl.col("average_precision").rank("min", descending=True),
         ),
         goal=goal,
-        labels=counts.items,
+        labels=counts.labels,
         names=rivals.names,
         backward=tuple(backward),
         curves=curves,
@@ -230,13 +248,34 @@ def rank(
     )
 
 
+def _ask_about_blanks(
+    blanks: Blanks, models: pl.DataFrame, counts: Mapping[str, Counts], goal: Goal, target: Target
+) -> None:
+    """Ask if they decide whether any model meets the goal, its threshold, or the order."""
+
+    def best(verdicts: Iterable[str]) -> Verdict:
+        found = set(verdicts)
+        return next(v for v in (Verdict.MET, Verdict.UNDECIDED, Verdict.NOT_MET) if v in found)
+
+    blanks.could_decide(
+        best(models["verdict"]),
+        lambda: best(_entry(c.viewed("rash"), goal, target)[0]["verdict"] for c in counts.values()),
+    )
+    for row in models.filter(pl.col("verdict") == "met").head(1).to_dicts():
+        random = _entry(counts[row["model"]].viewed("random"), goal, target)[0]["threshold"]
+        blanks.require_alike(counts[row["model"]], row["threshold"], random)
+    blanks.require_few()
+
+
 def _entry(counts: Counts, goal: Goal, target: Target) -> tuple[dict[str, Any], Ints]:
     """One model's row of the leaderboard, and the rows of its curve that resamples may pick."""
-    rows = counts.catches()[0]  # Any other threshold only adds false alarms to one of these.
+    rows = counts.hopeful.catches()[
+        0
+    ]  # Any other threshold only adds false alarms to one of these.
     tests = goal_tests(goal, counts)
     if tests.grades or not len(rows):
         rows = np.arange(len(counts.alarms))
-    precisions = counts.true_alarms[rows] / counts.alarms[rows]
+    precisions = counts.true_alarms[rows] / np.maximum(counts.labelled.alarms[rows], 1e-300)
     recalls = counts.true_alarms[rows] / counts.positives
     values = target.at(precisions, recalls)
     certified = tests.certified(counts.precision(rows), counts.recall(rows))
@@ -270,5 +309,6 @@ def _behind(resampled: list[Resampled], confidence: float) -> list[bool]:
 
 def _trace(counts: Counts) -> tuple[Floats, Floats]:
     rows = counts.spread_rows(120)
+    rows = rows[counts.alarms[rows] > 0]
     found = counts.true_alarms[rows]
     return found / counts.alarms[rows], found / counts.positives

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from crywolf.data.engines.engine import SPREAD
-from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, SCORE, WEIGHT, LazyScores
+from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
 from crywolf.data.options import LabelReading, Need
 from crywolf.data.reading import open_labelled
 from crywolf.data.scores import LabelledScores
@@ -95,13 +95,16 @@ class _InMemory:
         units = np.arange(len(items.values)) if items.groups is None else items.groups
         pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % PILES
         self._cell = 2 * pile + items.is_positive
-        self._totals = np.bincount(self._cell, items.weights, minlength=2 * PILES)
+        self._weights = items.weights
+        if items.unlabelled is not None:
+            self._weights = ~items.unlabelled * (1.0 if items.weights is None else items.weights)
+        self._totals = np.bincount(self._cell, self._weights, minlength=2 * PILES)
 
     def counts(self, model: str) -> Counts:
         return count(replace(self._items, values=self._scores[model]))
 
     def cells(self, model: str, thresholds: Floats) -> Floats:
-        scores, weights, steps = self._scores[model], self._items.weights, len(thresholds)
+        scores, weights, steps = self._scores[model], self._weights, len(thresholds)
         above = np.flatnonzero(scores >= thresholds[-1])
         step = steps - np.searchsorted(thresholds[::-1], scores[above], side="right")
         cells = np.bincount(
@@ -119,6 +122,8 @@ class _InEngine:
         engine, frame = scores.engine, scores.frame
         if not scores.has(ITEM):
             frame = engine.with_positions(frame, ITEM)
+        if scores.has(UNLABELLED):
+            frame = frame.filter(nw.col(UNLABELLED) == 0)
         unit = nw.col(ITEM)
         if scores.has(GROUP):
             unit = nw.coalesce(nw.col(GROUP).cast(nw.String), unit.cast(nw.String))

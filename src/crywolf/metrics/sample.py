@@ -1,18 +1,20 @@
-"""From what a user gives to its counts table, in memory or by the table's own engine."""
+"""A labelled sample as it is read: its counts, its blank labels, and doubts about its scores."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from crywolf.data import Scores
 from crywolf.data.options import LabelReading, Need
 from crywolf.data.reading import open_labelled
 from crywolf.data.scores import LabelledScores
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.counts import Counts, count
-from crywolf.results import Account, ClassNames
+from crywolf.results import Account, ClassNames, Verdict
+from crywolf.results.words import counted, score_text
 
 if TYPE_CHECKING:
     from crywolf.data.engines.scores import LazyScores
@@ -37,6 +39,81 @@ def counts_of(scores: "LabelledScores | LazyScores") -> Counts:
 
 UNSEEN = "That holds only if no model was trained or tuned on these items."
 """Scores alone cannot show this, so every promise says it."""
+
+
+_FEW_BLANKS = 5
+_VERY_DIFFERENT = 1.5
+"""Two thresholds are so if one raises this many times the other's alarms. A matter of taste: both
+keep the promise that they make."""
+
+
+@dataclass(frozen=True)
+class Blanks:
+    """When to ask what a sample's blank labels mean. `accepted` is the user's "unknown"."""
+
+    number: int
+    positives: int
+    source: str
+    accepted: bool
+
+    @classmethod
+    def of(cls, counts: Counts, account: Account, reading: LabelReading) -> Self:
+        accepted = reading.get("blank") == "unknown"
+        return cls(counts.blanks, counts.positive_items, account.source, accepted)
+
+    def could_decide(self, verdict: Verdict, rash: Callable[[], Verdict]) -> bool:
+        """Whether some labels for the blanks would settle this `verdict`. Asks, if it may.
+
+        `rash` gives the verdict with the blanks in favour of whatever is to be shown.
+        """
+        if not self.number or verdict is not Verdict.UNDECIDED or rash() is verdict:
+            return False
+        self.ask("the verdict depends on them")
+        return True
+
+    def require_few(self) -> None:
+        """Ask where the range that the blanks allow would swamp an estimate."""
+        if self.number > max(_FEW_BLANKS, self.positives):
+            self.ask("they are too many for an estimate")
+
+    def require_alike(self, counts: Counts, cautious: float | None, random: float | None) -> None:
+        """Ask if the threshold is far from the one for blanks that fell at random."""
+        rows = [None if each is None else counts.row_at(each) for each in (cautious, random)]
+        fewer, more = sorted(0 if row is None else counts.alarms[row] for row in rows)
+        if more > _VERY_DIFFERENT * fewer + _FEW_BLANKS * counts.total / counts.items:
+            self.ask("the threshold depends on them")
+
+    def ask(self, why: str) -> None:
+        if not self.accepted:
+            raise CrywolfError(
+                f"There is no label in {counted(self.number, 'row')} of {self.source}, and {why}. "
+                "How were the labelled rows chosen?",
+                f"If at random, say so with {option('random_sample', True)}. If only positives "
+                f"were marked, use {option('blank', 'negative')}. If in any other way, as by a "
+                "review queue, label a random sample, or count every blank against the model "
+                f"with {option('blank', 'unknown')}.",
+            )
+
+
+def on_blanks(blanks: int, verdict: Verdict | None = None) -> list[str]:
+    """A sentence on what was made of any blank labels, for this verdict or a plain estimate."""
+    if not blanks:
+        return []
+    them = counted(blanks, "blank label")
+    figures = "Figures are for the labelled rows, and intervals allow for any label on the rest."
+    said = {
+        Verdict.MET: f"That holds with {them} counted against the goal.",
+        Verdict.NOT_MET: f"That holds with {them} counted in the goal's favour.",
+        Verdict.UNDECIDED: f"That is with {them} counted against either verdict.",
+        None: f"The sample has {them}.",
+    }
+    return [f"{said[verdict]} {figures}"]
+
+
+def provisos(counts: Counts, verdict: Verdict) -> list[str]:
+    """What a verdict on these counts rests on, beyond the sample being random."""
+    assumed = counts.design.assumptions() if counts.design and verdict is Verdict.MET else []
+    return [*on_blanks(counts.blanks, verdict), *assumed]
 
 
 def diagnosis(counts: Counts, names: ClassNames) -> list[str]:
@@ -65,25 +142,26 @@ def runs_backward(counts: Counts) -> bool:
     chance = _chance_of_outranking(counts) if len(counts.thresholds) > 1 else None
     if chance is None:
         return False
-    return chance < min(0.45, 0.5 - 2 * _its_error(counts)) or (chance == 0 and counts.items > 3)
+    return chance < min(0.45, 0.5 - 2 * _its_error(counts)) or (chance == 0 and counts.labels > 3)
 
 
 def backward_hint(names: ClassNames) -> str:
     return (
         f"If low scores mean {names.adjective}, as with a distance, a p-value or the other class's "
-        "probability, multiply them by -1, both here and wherever the threshold is applied. If "
-        f"you are after the other class, name it with {option('positive')}."
+        f"probability, say so with {option('lower_is_positive', True)}, or leave that out if you "
+        f"gave it wrongly. If you are after the other class, name it with {option('positive')}."
     )
 
 
 def _its_error(counts: Counts) -> float:
     """The standard error of the chance of outranking, for scores that carry no information."""
-    positives, negatives = counts.positive_items, counts.items - counts.positive_items
-    return math.sqrt((counts.items + 1) / (12 * max(positives * negatives, 1)))
+    positives, negatives = counts.positive_items, counts.labels - counts.positive_items
+    return math.sqrt((counts.labels + 1) / (12 * max(positives * negatives, 1)))
 
 
 def _chance_of_outranking(counts: Counts) -> float | None:
     """The area under the ROC curve, among items with a score; None without both classes."""
+    counts = counts.labelled
     positives = counts.true_alarms[-1]
     negatives = counts.alarms[-1] - positives
     if positives <= 0 or negatives <= 0:
@@ -94,14 +172,40 @@ def _chance_of_outranking(counts: Counts) -> float | None:
     return float(1 - np.sum(caught * (through + before)) / (2 * positives * negatives))
 
 
-def given_threshold(scores: Scores, threshold: object) -> float:
+def given_threshold(counts: Counts, account: Account, threshold: object) -> float:
     """The user's threshold. Without one, a model that only says yes or no acts on its yeses."""
-    if threshold is None and np.isin(scores.values, (0, 1, -np.inf)).all():
-        return 1.0
+    scores, yes = counts.thresholds, 0.0 if account.negated else 1.0
+    if threshold is None and np.isin(scores, (yes, yes - 1)).all():
+        return yes
     if not isinstance(threshold, Real) or not math.isfinite(threshold):
         raise CrywolfError(
-            f"{scores.account.source} has scores, so it needs a threshold"
+            f"{account.source} has scores, so it needs a threshold"
             + ("." if threshold is None else f", not {threshold!r}."),
             f"Give one such as {option('threshold', 0.5)}. For `crywolf curve`, that is --at 0.5.",
         )
+    check_sign(counts, account, float(threshold))
     return float(threshold)
+
+
+def check_sign(counts: Counts, account: Account, threshold: float) -> None:
+    """Refuse a threshold that fits the user's own scores, where it must be for the negated ones."""
+    if not account.negated or not len(counts.thresholds):
+        return
+    low, high = float(counts.thresholds[-1]), float(counts.thresholds[0])
+    outside = [max(low - each, each - high, 0) for each in (threshold, -threshold)]
+    if outside[0] > outside[1]:
+        raise CrywolfError(
+            f"With {option('lower_is_positive', True)} a threshold is for the negated scores, and "
+            f"{score_text(threshold)} lies outside those of {account.source}.",
+            f"To act on scores of {score_text(threshold)} or less, give {score_text(-threshold)}.",
+        )
+
+
+def in_own_scores(inputs: Sequence[Account], threshold: float | None) -> list[str]:
+    """What a threshold on negated scores means for the scores that the user has."""
+    if threshold is None or not any(each.negated for each in inputs):
+        return []
+    return [
+        f"The scores were negated, so the threshold {score_text(threshold)} acts where your own "
+        f"score is {score_text(0 - threshold)} or less."
+    ]

@@ -1,6 +1,6 @@
 """Hours and money saved at a threshold, the cheapest one, and whether to improve the model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -18,41 +18,40 @@ from crywolf.results.words import amount, counted, score_text
 @dataclass(frozen=True)
 class Bill:
     """The cost of each entry of `work`: when a person reviews it `today`, and when the model has
-    `acted` on it or `left` it. All estimates are for the whole volume."""
+    `acted` on it or `left` it. All estimates are for the whole volume.
+
+    Where labels are blank, these take them as negative, and `other` takes them as positive.
+    """
 
     work: Work
     costs: Costs
     today: Floats
     acted: Floats
     left: Floats
+    other: "Bill | None" = None
 
     def money_saved(self, row: int | None, confidence: float) -> Estimate:
         if not self.costs.prices_money:
             return Estimate.undefined("the cost of a review was not given")
-        saved = self.today - self.work.at(row, self.acted, self.left)
-        return self._total(saved, [self.today - self.acted, self.today - self.left], confidence)
+        return self._total(Bill._saved, row, confidence)
 
     def cost(self, row: int | None, confidence: float) -> Estimate:
-        spent = self.work.at(row, self.acted, self.left)
-        return self._total(spent, [self.acted, self.left], confidence)
+        return self._total(lambda bill: (bill.acted, bill.left), row, confidence)
 
     def cost_today(self, confidence: float) -> Estimate:
-        return self._total(self.today, [self.today], confidence)
+        return self._total(lambda bill: (bill.today, bill.today), None, confidence)
 
     def perfection_adds(self, row: int | None, confidence: float) -> Estimate:
         """What a model would save beyond `row` if it put every item on its cheaper side."""
-        least = np.minimum(self.acted, self.left)
-        wasted = self.work.at(row, self.acted, self.left) - least
-        return self._total(wasted, [self.acted - least, self.left - least], confidence)
+        return self._total(Bill._wasted, row, confidence)
 
     def hours_saved(self, row: int | None, confidence: float) -> Estimate:
         if self.costs.review_minutes is None:
             return Estimate.undefined("the minutes that a review takes were not given")
-        acted, left = self._hours()
-        return self._total(self.work.at(row, acted, left), [acted, left], confidence)
+        return replace(self, other=None)._total(Bill._hours, row, confidence)
 
     def money_saved_by_row(self) -> Floats:
-        return self.work.means(self.today - self.acted, self.today - self.left) * self.costs.volume
+        return self._labelled.means(*self._saved()) * self.costs.volume
 
     def hours_saved_by_row(self) -> Floats | None:
         if self.costs.review_minutes is None:
@@ -60,20 +59,45 @@ class Bill:
         return self.work.means(*self._hours()) * self.costs.volume
 
     def cheapest_row(self) -> int | None:
-        """None where it is cheapest for the model to act on nothing."""
-        spent = self.work.means(self.acted, self.left)
-        with_none = self.work.means(self.left, self.left)[0]
+        """None where it is cheapest for the model to act on nothing. Blanks cost their most."""
+        other = self.other or self
+        acted, left = np.maximum(self.acted, other.acted), np.maximum(self.left, other.left)
+        spent, with_none = self.work.means(acted, left), self.work.means(left, left)[0]
         return int(spent.argmin()) if spent.min() < with_none * (1 - 1e-12) else None
+
+    @property
+    def _labelled(self) -> Work:
+        if self.other is None:
+            return self.work
+        known = self.work.positive == self.other.work.positive
+        return replace(self.work, repeats=self.work.repeats * known)
+
+    def _saved(self) -> tuple[Floats, Floats]:
+        return self.today - self.acted, self.today - self.left
+
+    def _wasted(self) -> tuple[Floats, Floats]:
+        least = np.minimum(self.acted, self.left)
+        return self.acted - least, self.left - least
 
     def _hours(self) -> tuple[Floats, Floats]:
         """The hours saved on each entry where the model acts, and where it does not."""
         hours = self.work.weight * (self.costs.review_minutes or 0) / 60
         return hours * (self.costs.reviewed != "alarms"), hours * (self.costs.reviewed != "rest")
 
-    def _total(self, values: Floats, possible: list[Floats], confidence: float) -> Estimate:
-        each = np.concatenate([part / self.work.weight for part in possible])
-        span = float(each.min()), float(each.max())
-        return self.work.mean(values, span, confidence).times(self.costs.volume)
+    def _total(
+        self, amounts: Callable[["Bill"], tuple[Floats, Floats]], row: int | None, confidence: float
+    ) -> Estimate:
+        """`amounts` gives each entry's value where the model acts, and where it does not."""
+        work, cases = self.work, [amounts(bill) for bill in (self, self.other) if bill]
+        each = np.concatenate([part / work.weight for case in cases for part in case])
+        span, values = (float(each.min()), float(each.max())), [work.at(row, *c) for c in cases]
+        if self.other is None:
+            return work.mean(values[0], span, confidence).times(self.costs.volume)
+        low = work.mean(np.minimum(*values), span, confidence).low
+        high = work.mean(np.maximum(*values), span, confidence).high
+        known = self._labelled.repeats
+        value = np.sum(values[0] * known) / np.sum(work.weight * known)
+        return Estimate.of(value, low or 0, high or 0).times(self.costs.volume)
 
 
 def bill(work: Work, costs: Costs) -> Bill:
@@ -195,11 +219,29 @@ class Savings(Result):
         ]
 
 
+def priced(
+    counts: Counts, costs: Costs | None, rows: Mapping[str, int | None], confidence: float
+) -> Savings | None:
+    """The `savings` on a labelled sample, if there are `costs`."""
+    if costs is None:
+        return None
+    work, *others = counts.works()
+    return savings(counts, work, costs, rows, confidence, *others)
+
+
 def savings(
-    counts: Counts, work: Work, costs: Costs, rows: Mapping[str, int | None], confidence: float
+    counts: Counts,
+    work: Work,
+    costs: Costs,
+    rows: Mapping[str, int | None],
+    confidence: float,
+    other: Work | None = None,
 ) -> Savings:
-    """The savings at each of the named `rows` of `counts` that is not None, and at the cheapest."""
-    priced = bill(work, costs)
+    """The savings at each of the named `rows` of `counts` that is not None, and at the cheapest.
+
+    `other` is the same `work` with its blank labels positive.
+    """
+    priced = replace(bill(work, costs), other=bill(other, costs) if other else None)
     # The cheapest row is picked for its luck too, which intervals at half the risk allow for.
     picked = 1 - (1 - confidence) / 2
 

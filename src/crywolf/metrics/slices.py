@@ -4,19 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from crywolf.data.options import LabelReading
+from crywolf.data.scores import LabelledScores
 from crywolf.data.slices import Sliced, read_sliced
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.counts import count
+from crywolf.metrics.counts import Counts, View, blanks_positive, count, spanning, spanning_recall
+from crywolf.metrics.decision import overall
 from crywolf.metrics.design import Parts
 from crywolf.metrics.goal import Goal, check_confidence
-from crywolf.metrics.sample import given_threshold, wrong_way_round
+from crywolf.metrics.sample import (
+    Blanks,
+    given_threshold,
+    in_own_scores,
+    on_blanks,
+    wrong_way_round,
+)
 from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.results.words import counted, percent, stated_percent
 from crywolf.stats.holm import holm
@@ -26,10 +37,12 @@ if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
 
-def rule_for(sliced: Sliced, threshold: float | None, goal: Goal | None) -> float | None:
+def rule_for(
+    sliced: Sliced, counts: Counts, threshold: float | None, goal: Goal | None
+) -> float | None:
     """The threshold to measure, or None for a list of alarms, which cannot speak to recall."""
     if not sliced.all_alarms:
-        return given_threshold(sliced.scores, threshold)
+        return given_threshold(counts, sliced.scores.account, threshold)
     if threshold is not None or (goal and goal.recall is not None):
         raise CrywolfError(
             f"{sliced.scores.account.source} has no score column, so every row counts as an alarm: "
@@ -58,9 +71,11 @@ class Slices(Result):
     confidence: float
     names: ClassNames
     doubts: tuple[str, ...] = field(metadata=HIDDEN)
+    blanks: int = field(metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
-        return [*self.doubts, *self._answer()]
+        blanks = on_blanks(self.blanks, self.verdict if self.goal else None)
+        return [*self.doubts, *self._answer(), *in_own_scores(self.inputs, self.threshold), *blanks]
 
     def _answer(self) -> list[str]:
         number = counted(len(self.slices), "slice")
@@ -232,28 +247,38 @@ def slices(
     check_confidence(confidence)
     goal = None if precision is None and recall is None else Goal(precision, recall, confidence)
     sliced = read_sliced(table, reading, by=by, items=items)
-    threshold = rule_for(sliced, threshold, goal)
-    parts = Parts.of(sliced.scores, threshold, sliced.slice, len(sliced.slices))
-    verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
+    counts = _plain_counts(sliced)
+    threshold = rule_for(sliced, counts, threshold, goal)
+    measured = partial(_parts, sliced.scores, threshold, sliced.slice, len(sliced.slices))
+    parts, blanks = measured("cautious"), Blanks.of(counts, sliced.scores.account, reading)
     if goal:
-        tests, risk = parts.floored(goal), 1 - confidence
-        above = np.max([ratio.p_value(floor) for ratio, floor in tests], axis=0)
-        below = np.min([ratio.flipped().p_value(1 - floor) for ratio, floor in tests], axis=0)
-        verdicts[holm(above, risk)] = Verdict.MET.value
-        verdicts[holm(below * len(tests), risk)] = Verdict.NOT_MET.value
+        verdicts = _verdicts(goal, parts)
+        blanks.could_decide(overall(verdicts), lambda: overall(_verdicts(goal, measured("rash"))))
+    else:
+        verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
+        blanks.require_few()
     frame = _frame(parts, confidence, sliced.all_alarms).with_columns(
         slice=pl.Series(sliced.slices), verdict=pl.Series(verdicts)
     )
     return Slices(
-        verdict=_overall(frame),
+        verdict=overall(verdicts),
         goal=goal,
         threshold=threshold,
         slices=_worst_first(_with_too_few(frame, parts, goal)),
         confidence=confidence,
         names=sliced.scores.names,
-        doubts=_doubts(sliced),
+        doubts=tuple(wrong_way_round(counts, sliced.scores.names)),
+        blanks=blanks.number,
         inputs=(sliced.scores.account,),
     )
+
+
+def _verdicts(goal: Goal, parts: Parts) -> NDArray[np.str_]:
+    tests, risk = parts.floored(goal), 1 - goal.confidence
+    above = np.max([ratio.p_value(floor) for ratio, floor in tests], axis=0)
+    below = np.min([ratio.flipped().p_value(1 - floor) for ratio, floor in tests], axis=0)
+    decided = holm(below * len(tests), risk), holm(above, risk)
+    return np.select(decided, ["not_met", "met"], "undecided")
 
 
 def watch(
@@ -281,17 +306,18 @@ def watch(
             f"Name it with {option('over')}, or give a table for each period.",
         )
     sliced = read_sliced(tables, reading, by=by, over=over, items=items)
-    threshold = rule_for(sliced, threshold, goal)
+    counts = _plain_counts(sliced)
+    threshold = rule_for(sliced, counts, threshold, goal)
     number, periods = len(sliced.slices), len(sliced.periods)
-    parts = Parts.of(
-        sliced.scores, threshold, sliced.slice * periods + sliced.period, number * periods
+    part = sliced.slice * periods + sliced.period
+    measured = partial(_parts, sliced.scores, threshold, part, number * periods)
+    parts, blanks = measured("cautious"), Blanks.of(counts, sliced.scores.account, reading)
+    verdicts, since = _verdicts_in_time(goal, parts, periods)
+    last = slice(periods - 1, None, periods)
+    blanks.could_decide(
+        overall(verdicts[last]),
+        lambda: overall(_verdicts_in_time(goal, measured("rash"), periods)[0][last]),
     )
-    tests, risk = parts.floored(goal), 1 - confidence
-    wealth, since = np.array([evidence_of_a_fall(*test, periods) for test in tests]).swapaxes(0, 1)
-    since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)
-    fallen = wealth.max(axis=0).ravel() >= np.log(number * len(tests) / risk)
-    shown = np.all([ratio.shows(floor, risk / number) for ratio, floor in tests], axis=0)
-    verdicts = np.select([shown, fallen], ["met", "not_met"], "undecided")
     frame = _frame(parts, confidence, sliced.all_alarms).with_columns(
         slice=pl.Series(sliced.slices).gather(np.repeat(np.arange(number), periods)),
         period=pl.Series(sliced.periods * number),
@@ -303,31 +329,56 @@ def watch(
     frame = _with_too_few(frame, parts, goal)
     latest = _worst_first(frame.filter(pl.col("period") == sliced.periods[-1]))
     return Watch(
-        verdict=_overall(latest),
+        verdict=overall(verdicts[last]),
         goal=goal,
         threshold=threshold,
         slices=latest,
         periods=frame,
         confidence=confidence,
         names=sliced.scores.names,
-        doubts=_doubts(sliced),
+        doubts=tuple(wrong_way_round(counts, sliced.scores.names)),
+        blanks=blanks.number,
         inputs=(sliced.scores.account,),
     )
 
 
-def _doubts(sliced: Sliced) -> tuple[str, ...]:
-    plain = replace(sliced.scores, weights=None, groups=None)  # Enough for this, and faster.
-    return tuple(wrong_way_round(count(plain), plain.names))
+def _verdicts_in_time(goal: Goal, parts: Parts, periods: int) -> tuple[NDArray[np.str_], Ints]:
+    """The verdict on each slice in each period, and the likeliest first period of a fall."""
+    tests, risk = parts.floored(goal), (1 - goal.confidence) * periods / len(parts.labels)
+    wealth, since = np.array([evidence_of_a_fall(*test, periods) for test in tests]).swapaxes(0, 1)
+    since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)
+    fallen = wealth.max(axis=0).ravel() >= np.log(len(tests) / risk)
+    shown = np.all([ratio.shows(floor, risk) for ratio, floor in tests], axis=0)
+    return np.select([shown, fallen], ["met", "not_met"], "undecided"), since
+
+
+def _plain_counts(sliced: Sliced) -> Counts:
+    """Without weights and groups: enough for doubts about the scores, and faster."""
+    return count(replace(sliced.scores, weights=None, groups=None))
+
+
+def _parts(
+    scores: LabelledScores, threshold: float | None, part: Ints, parts: int, view: View
+) -> Parts:
+    least = Parts.of(scores, threshold, part, parts)
+    if scores.unlabelled is None:
+        return least
+    most = Parts.of(blanks_positive(scores), threshold, part, parts)
+    return replace(
+        least,
+        labels=np.bincount(part[~scores.unlabelled], minlength=parts),
+        precision=spanning(least.precision, most.precision, view),
+        recall=spanning_recall(least.recall, most.recall, view),
+    )
 
 
 def _frame(parts: Parts, confidence: float, all_alarms: bool) -> pl.DataFrame:
     columns: dict[str, Any] = {"labels": parts.labels, "alarms": parts.alarms}
     for name, ratio in (("precision", parts.precision), ("recall", parts.recall)):
-        total = ratio.hits + ratio.misses
-        known = (total > 0) & (name == "precision" or not all_alarms)
+        known = ~np.isnan(ratio.value) & (name == "precision" or not all_alarms)
         low, high = ratio.bounds(confidence)
         values = {
-            name: ratio.hits / np.where(known, total, 1),
+            name: ratio.value,
             f"{name}_low": low,
             f"{name}_high": high,
         }
@@ -337,7 +388,9 @@ def _frame(parts: Parts, confidence: float, all_alarms: bool) -> pl.DataFrame:
 
 def _with_too_few(frame: pl.DataFrame, parts: Parts, goal: Goal | None) -> pl.DataFrame:
     ratios = [ratio for ratio, _ in parts.floored(goal)] if goal else [parts.precision]
-    few = np.min([np.add(*ratio.as_trials()) for ratio in ratios], axis=0) < _ENOUGH - 1e-9
+    few = (
+        np.min([np.add(*ratio.labelled().as_trials()) for ratio in ratios], axis=0) < _ENOUGH - 1e-9
+    )
     frame = frame.with_columns(too_few=pl.Series(few) & (pl.col("verdict") == "undecided"))
     first = [name for name in ("slice", "period", "verdict") if name in frame.columns]
     return frame.select(*first, pl.exclude(first))
@@ -346,10 +399,3 @@ def _with_too_few(frame: pl.DataFrame, parts: Parts, goal: Goal | None) -> pl.Da
 def _worst_first(frame: pl.DataFrame) -> pl.DataFrame:
     keys = pl.col("verdict") != "not_met", "too_few", "precision"
     return frame.sort(*keys, nulls_last=True, maintain_order=True)
-
-
-def _overall(frame: pl.DataFrame) -> Verdict:
-    verdicts = set(frame["verdict"])
-    if "not_met" in verdicts:
-        return Verdict.NOT_MET
-    return Verdict.MET if verdicts == {"met"} else Verdict.UNDECIDED

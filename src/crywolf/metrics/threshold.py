@@ -24,8 +24,8 @@ from crywolf.metrics.counts import Counts, curve_bounds
 from crywolf.metrics.decision import Decision, Point, measures_table, point_at
 from crywolf.metrics.forecast import labels_needed
 from crywolf.metrics.goal import Goal
-from crywolf.metrics.sample import UNSEEN, diagnosis, read_counts
-from crywolf.metrics.savings import savings
+from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
+from crywolf.metrics.savings import priced
 from crywolf.metrics.traced import Traced
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.result import plain
@@ -62,7 +62,8 @@ class SampleDecision(Decision, Traced):
     def sentences(self) -> list[str]:
         answer = super().sentences()
         if self.verdict is Verdict.MET:
-            answer.insert(1, UNSEEN)
+            answer.insert(1 + self.inputs[0].negated if self.inputs else 1, UNSEEN)
+        answer += provisos(self.counts, self.verdict)
         if self.verdict is Verdict.NOT_MET and self.goal.recall is None:
             answer.append(
                 f"That covers every threshold that catches {stated_percent(USEFUL_RECALL)} or "
@@ -125,6 +126,7 @@ def threshold(
     goal = Goal(precision, recall, confidence)
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
     decision = decide(goal, counts, names, inputs=(account,), costs=costs)
+    _ask_about_blanks(decision, Blanks.of(counts, account, reading))
     if not by:
         return decision
     from crywolf.metrics.slices import slices  # Only tables need polars.
@@ -146,6 +148,16 @@ def threshold(
     return replace(decision, slices=sliced)
 
 
+def _ask_about_blanks(decision: SampleDecision, blanks: Blanks) -> None:
+    """Ask about blank labels if they decide the verdict, or the threshold."""
+    goal, counts = decision.goal, decision.counts
+    blanks.could_decide(decision.verdict, lambda: _verdict(goal, counts.viewed("rash"))[1])
+    if blanks.number and decision.threshold is not None:
+        _, verdict, row = _verdict(goal, counts.viewed("random"))
+        if verdict is Verdict.MET:
+            blanks.require_alike(counts, decision.threshold, counts.thresholds[row])
+
+
 def decide(
     goal: Goal,
     counts: Counts,
@@ -161,6 +173,9 @@ def decide(
             break
         counts, (tests, verdict, row) = finer, _verdict(goal, finer)
     point = _chosen_point(tests, counts, row, names)
+    wants_labels = verdict is Verdict.UNDECIDED and not (
+        counts.blanks and _verdict(goal, counts.viewed("rash"))[1] is not verdict
+    )
     promised = {"promised": row if verdict is Verdict.MET else None}
     return SampleDecision(
         verdict=verdict,
@@ -171,11 +186,11 @@ def decide(
         recall=point.recall,
         share=point.share,
         prevalence=counts.prevalence().estimate(goal.confidence, if_none="there are no items"),
-        labels=counts.items,
-        labels_needed=labels_needed(goal, counts, row) if verdict is Verdict.UNDECIDED else None,
+        labels=counts.labels,
+        labels_needed=labels_needed(goal, counts, row) if wants_labels else None,
         names=names,
         counts=counts,
-        savings=savings(counts, counts.work(), costs, promised, goal.confidence) if costs else None,
+        savings=priced(counts, costs, promised, goal.confidence),
         inputs=inputs,
     )
 

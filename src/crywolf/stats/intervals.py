@@ -8,7 +8,7 @@ For others the imagined unit stands for heavy errors that the sample may not hav
 stay apart when no error was seen. `stats.unseen` says how large it is.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from types import EllipsisType
 from typing import Self
 
@@ -28,6 +28,10 @@ class Ratio:
 
     `unseen_hit` and `unseen_miss` are the sizes of the imagined units.
 
+    Where some items have no label, the sums count them against the share and `best` counts them in
+    its favour. These are Manski's worst-case bounds: each test and bound takes the side that cannot
+    flatter it.
+
     >>> Ratio.of_trials(90, 100).estimate(0.95, if_none="").as_percent()
     '90.0% (82.4% to 95.1%)'
     >>> in_tens = Ratio.of_units(hits=[10] * 9 + [0], totals=[10] * 10)
@@ -43,6 +47,7 @@ class Ratio:
     unseen_hit: Floats
     unseen_miss: Floats
     plain: bool = False
+    best: "Ratio | None" = None
 
     @classmethod
     def of_trials(cls, hits: ArrayLike, trials: ArrayLike) -> Self:
@@ -65,18 +70,44 @@ class Ratio:
 
     def __getitem__(self, rows: Rows) -> "Ratio":
         """Some of an array of shares."""
-        *sums, plain = (getattr(self, each.name) for each in fields(self))
+        *sums, plain, best = (getattr(self, each.name) for each in fields(self))
         a, b, aa, bb, ab, up, down = (part[rows] for part in np.broadcast_arrays(*sums))
-        return Ratio(a, b, aa, bb, ab, up, down, plain)
+        return Ratio(a, b, aa, bb, ab, up, down, plain, best and best[rows])
+
+    def with_misses_of(self, other: "Ratio") -> "Ratio":
+        """These hits and the other's misses. No more of them share a unit than is sure."""
+        return replace(
+            self,
+            misses=other.misses,
+            misses_squared=other.misses_squared,
+            hits_by_misses=np.minimum(self.hits_by_misses, other.hits_by_misses),
+            unseen_miss=np.maximum(self.unseen_miss, other.unseen_miss),
+            best=None,
+        )
+
+    def labelled(self) -> "Ratio":
+        """The share among the items that have a label."""
+        if self.best is None:
+            return self
+        return replace(self.with_misses_of(self.best), hits_by_misses=np.zeros(()))
+
+    @property
+    def value(self) -> Floats:
+        """That share as a number, which is NaN where there is nothing to count."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.hits / (self.hits + (self.best or self).misses))
 
     def grown(self, times: float) -> "Ratio":
         """The evidence that a sample so many times as large, and just like this one, would give."""
         sums = (self.hits, self.misses, self.hits_squared, self.misses_squared, self.hits_by_misses)
         a, b, aa, bb, ab = (times * part for part in sums)
-        return Ratio(a, b, aa, bb, ab, self.unseen_hit, self.unseen_miss, self.plain)
+        best = self.best and self.best.grown(times)
+        return Ratio(a, b, aa, bb, ab, self.unseen_hit, self.unseen_miss, self.plain, best)
 
     def flipped(self) -> "Ratio":
         """The share of misses."""
+        if self.best is not None:
+            return replace(self.best.flipped(), best=replace(self, best=None).flipped())
         return Ratio(
             self.misses,
             self.hits,
@@ -134,11 +165,13 @@ class Ratio:
 
     def estimate(self, confidence: float, *, if_none: str) -> Estimate:
         """A single share; `if_none` is the reason given when there is nothing to count."""
-        total = (self.hits + self.misses).item()
-        if total <= 0:
-            return Estimate.undefined(if_none)
+        if np.isnan(value := self.value.item()):
+            blank = self.best is not None and self.misses + self.best.hits > 0
+            return Estimate.undefined(
+                "the items that would tell have no label" if blank else if_none
+            )
         low, high = self.bounds(confidence)
-        return Estimate.of(self.hits.item() / total, low.item(), high.item())
+        return Estimate.of(value, low.item(), high.item())
 
 
 def beta_quantile(mean: float, variance: float, level: float) -> float:

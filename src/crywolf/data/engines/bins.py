@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.engines.engine import Frame, Query
-from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, WEIGHT, LazyScores
+from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.unseen import CLASSES_PER_DOUBLING, GroupSizes, WeightClasses
 
@@ -39,6 +39,7 @@ class Bins:
     highs: Floats
     items: Ints
     positives: Ints
+    blanks: Ints | None = None
 
     @classmethod
     def of(cls, scores: LazyScores, keep: Query = lambda frame: frame) -> Self:
@@ -119,8 +120,10 @@ def _binned(
 def _counted(scores: LazyScores, frame: Frame, keys: list[str]) -> pl.DataFrame:
     sums = {"lows": nw.col(SCORE).min(), "highs": nw.col(SCORE).max(), "items": nw.len()}
     sums["positives"] = nw.col(POSITIVE).sum() if scores.has(POSITIVE) else nw.len()
+    if scores.has(UNLABELLED):
+        sums["blanks"] = nw.col(UNLABELLED).sum()
     found = scores.engine.collect(frame.group_by(keys).agg(**sums).drop(keys))
-    return found.cast({"items": pl.Int64, "positives": pl.Int64})
+    return found.with_columns(pl.exclude("lows", "highs").cast(pl.Int64))
 
 
 def _columns(found: pl.DataFrame) -> dict[str, Any]:
@@ -128,7 +131,7 @@ def _columns(found: pl.DataFrame) -> dict[str, Any]:
     found = found.sort("lows")
     apart = (pl.col("lows") > pl.col("highs").cum_max().shift()).fill_null(True)
     if not found.select(apart.all()).item():
-        sums = pl.col("lows").min(), pl.col("highs").max(), pl.col("items", "positives").sum()
+        sums = pl.col("lows").min(), pl.col("highs").max(), pl.exclude("lows", "highs").sum()
         found = found.group_by(run=apart.cum_sum(), maintain_order=True).agg(sums).drop("run")
     return {column.name: column.to_numpy() for column in found}
 
