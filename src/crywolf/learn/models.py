@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.tree import ExtraTreeClassifier
 
 from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
@@ -35,6 +36,8 @@ _LANDMARKS = 300
 """The rows that stand for all others in the kernel."""
 _LINEAR_C, _KERNEL_C, _TERMS_C, _NAIVE_BAYES_C = 1, 3, 3, 2
 """Each logistic regression's inverse penalty."""
+_PASSES = 5
+"""Of the dual solver. In benchmarks/noisy_suspects.py more gain nothing, and two lose."""
 _FAINT = 0.2
 """Terms with a smaller log-count ratio fill most of a matrix, and hardly move the model."""
 _BLENDED_ROWS, _ROWS_AT_ONCE = 100_000, 50_000
@@ -97,12 +100,17 @@ def even_sample(labels: Ints, most: int, seed: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(draws < kept[labels]), kept
 
 
-def sparse_regression(rows: Any, labels: Bools, c: float, weights: Floats | None = None) -> Any:
+def sparse_regression(
+    rows: Any, labels: Bools, c: float, weights: Floats | None = None, *, passes: int = _PASSES
+) -> Any:
     """A fitted logistic regression. The dual solver is the fastest, but stalls on long rows."""
     short = rows.data @ rows.data < 10 * rows.shape[0]
-    solver = {"dual": True, "tol": 3} if short else {"tol": 1e-3}
-    model = LogisticRegression(C=c, solver="liblinear", max_iter=1000, random_state=0, **solver)
-    return model.fit(rows, labels, sample_weight=weights)
+    solver = (
+        {"dual": True, "tol": 1, "max_iter": passes} if short else {"tol": 1e-3, "max_iter": 1000}
+    )
+    model = LogisticRegression(C=c, solver="liblinear", random_state=0, **solver)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(rows, labels, sample_weight=weights)
 
 
 def _from_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
@@ -184,14 +192,14 @@ def _kernel(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
 
 
 def _forest(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
-    """Extremely randomised trees. `ExtraTreesClassifier` takes twice as long on small tables."""
-    width, targets = rows.shape[1], np.eye(labels.max() + 1)[labels]
+    """Extremely randomised trees. `ExtraTreesClassifier` adds half as much time on small tables."""
+    width = rows.shape[1]
     tried = max(1, width // 3) if width < 60 else "sqrt"
     random = np.random.RandomState(seed)
-    tree = ExtraTreeRegressor(min_samples_leaf=LEAF, max_features=tried, random_state=random)
+    tree = ExtraTreeClassifier(min_samples_leaf=LEAF, max_features=tried, random_state=random)
     shares = sum(
-        tree.fit(rows, targets, check_input=False).predict(new, check_input=False)
+        tree.fit(rows, labels, check_input=False).predict_proba(new, check_input=False)
         for _ in range(_TREES)
     )
-    odds: Floats = np.log(shares / _TREES + 0.05 * targets.mean(axis=0))
+    odds: Floats = np.log(shares / _TREES + 0.05 * np.bincount(labels) / len(labels))
     return odds

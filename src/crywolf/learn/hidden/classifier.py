@@ -19,7 +19,8 @@ def _regression(matrix: Any, chance: Floats) -> Any:
     """Each row is taught as a positive and as a negative, weighted by the chance of each."""
     weights = np.r_[chance, 1 - chance]
     some = np.flatnonzero(weights > 0.01)
-    return sparse_regression(matrix[some % len(chance)], some < len(chance), _C, weights[some])
+    rows, labels = matrix[some % len(chance)], some < len(chance)
+    return sparse_regression(rows, labels, _C, weights[some], passes=100)
 
 
 def _forest(matrix: Floats, chance: Floats, seed: int) -> Any:
