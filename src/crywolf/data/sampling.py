@@ -5,20 +5,17 @@ from dataclasses import replace
 
 import narwhals as nw
 import numpy as np
-import polars as pl
 from scipy.special import betainc, betaln
 
 from crywolf.data.classes import is_pipeline_class
 from crywolf.data.engines.bins import Bins
 from crywolf.data.engines.engine import Frame
-from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, UNLABELLED, LazyScores
+from crywolf.data.engines.scores import GROUP, PART, POSITIVE, SCORE, UNLABELLED, LazyScores
 from crywolf.data.options import LabelReading
-from crywolf.data.roles import naming, plain_name, says
+from crywolf.data.roles import HEAD, naming, plain_name, says
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.words import percent, score_text
 
-PART = "part"
-"""The column of the samples that were each drawn on their own, such as slices."""
 _PLAINLY = 1e-4
 """The most often that a truly random sample is refused."""
 _CUTS = 40
@@ -93,13 +90,12 @@ def _design_effect(scores: LazyScores, frame: Frame) -> float:
 
 def ask_about_cuts(
     scores: LazyScores,
-    survey: pl.DataFrame,
-    is_positive: pl.Series,
+    sides: tuple[int, int],
     classes: Sequence[str],
     *,
     unasked: bool,
 ) -> None:
-    """Labels that the model made agree with it perfectly. `survey` has each label's scores.
+    """Labels that the model made agree with it perfectly. `sides` counts the two kinds.
 
     `unasked` models were taken from a table's columns by their looks alone.
     """
@@ -112,30 +108,44 @@ def ask_about_cuts(
         raise CrywolfError(
             f"Column {listing([name])} of {source} has {listing(classes)}, as a model writes.", hint
         )
-    sides = survey.filter(is_positive), survey.filter(~is_positive)
-    positives, negatives = (int(side["len"].sum()) for side in sides)
     # The log of the chance that the labels would fall into this order by luck.
-    by_luck = betaln(positives + 1, negatives + 1) + np.log(positives + negatives + 1)
+    by_luck = betaln(sides[0] + 1, sides[1] + 1) + np.log(sum(sides) + 1)
     if by_luck > np.log(1e-6) or says(name, "truth"):
         return
+    if scores.has(UNLABELLED):
+        scores = replace(scores, frame=scores.frame.filter(nw.col(UNLABELLED) == 0))
+    first = scores.engine.collect(scores.frame.head(HEAD))
+    is_positive = first[POSITIVE].to_numpy() > 0
     for model, span in scores.spans.items():
-        lowest, highest = (
-            sides[0][f"low {span.column}"].min(),
-            sides[1][f"high {span.column}"].max(),
-        )
-        if not (isinstance(lowest, float) and isinstance(highest, float) and lowest > highest):
+        values = first[span.column].to_numpy()
+        scored = values > -np.inf
+        if values[is_positive & scored].min(initial=np.inf) <= values[~is_positive].max(
+            initial=-np.inf
+        ):
+            continue
+        one = scores.of(model)
+        lowest, highest = _inner_ends(one)
+        if lowest <= highest:
             continue
         if unasked and (span.low, highest, lowest, span.high) == (0, 0, 1, 1):
             raise CrywolfError(
                 f"Column {listing([model])} of {source} equals the labels, so it may be no model.",
                 f"Name the models with {option('models')}.",
             )
-        if _looks_cut(_bins(scores.of(model)), lowest - highest, plain_name(name) == "label"):
+        if _looks_cut(_bins(one), lowest - highest, plain_name(name) == "label"):
             raise CrywolfError(
                 f"The label in column {listing([name])} of {source} is exactly the score cut at a "
                 f"threshold, {score_text(lowest)}, so it could be the model's own decision.",
                 hint,
             )
+
+
+def _inner_ends(scores: LazyScores) -> tuple[float, float]:
+    """The lowest score of a positive, and the highest of a negative."""
+    score, positive = nw.when(nw.col(SCORE) > -np.inf).then(SCORE), nw.col(POSITIVE) == 1
+    sides = {"up": nw.when(positive).then(score), "down": nw.when(~positive).then(score)}
+    ranges = scores.engine.survey(scores.frame, None, {}, sides).ranges
+    return ranges["up"][0], ranges["down"][1]
 
 
 def _looks_cut(bins: Bins, gap: float, is_called_label: bool) -> bool:

@@ -4,6 +4,7 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -13,6 +14,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crywolf.data.limits import MOST_CLASSES
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import printable
@@ -56,6 +58,28 @@ NUMBER = nw.col(TOP).cast(nw.Float64) * 2.0**-53
 """An item's permanent random number."""
 SPREAD, POSITION = "spread", "position"
 _SAMPLED = 1_000_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A column's distinct `values`, how many rows have each, and how many of those each flag marks.
+
+    `ranges` are those of other columns. With more values than can be classes, some are left out.
+    """
+
+    values: pl.Series
+    sizes: Ints
+    flagged: Mapping[str, Ints]
+    ranges: Mapping[str, tuple[float, float]]
+
+    def total(self, flag: str) -> int:
+        return int(np.sum(self.flagged.get(flag, 0)))
+
+
+def ends(lows: pl.Series, highs: pl.Series) -> tuple[float, float]:
+    """The least and the greatest of these numbers, or zeros where there are none."""
+    low, high = lows.min(), highs.max()
+    return (low, high) if isinstance(low, float) and isinstance(high, float) else (0.0, 0.0)
 
 
 class Engine(ABC):
@@ -117,20 +141,24 @@ class Engine(ABC):
         frame: Frame,
         by: str | None,
         flags: Mapping[str, nw.Expr],
-        ranged: Mapping[str, nw.Expr],
-        *,
-        most: int,
-    ) -> pl.DataFrame:
-        """For each value of `by`: `len`, how many rows have each flag, and `low X` and `high X`."""
-        frame = frame.with_columns(**{n: f.cast(nw.Int64) for n, f in flags.items()}, **ranged)
+        ranged: Mapping[str, nw.Expr | None],
+    ) -> Survey:
+        """In one pass. Each of `ranged` is a column, or what to take the range of in its place."""
+        changed = {name: each for name, each in ranged.items() if each is not None}
+        frame = frame.with_columns(**{n: f.cast(nw.Int64) for n, f in flags.items()}, **changed)
         sums = {
             "len": nw.len(),
             **{name: nw.col(name).sum() for name in flags},
             **{f"low {name}": nw.col(name).min() for name in ranged},
             **{f"high {name}": nw.col(name).max() for name in ranged},
         }
-        found = frame.select(**sums) if by is None else frame.group_by(by).agg(**sums).head(most)
-        return self.collect(found).with_columns(pl.col("len", *flags).cast(pl.Int64))
+        grouped = frame.select(**sums) if by is None else frame.group_by(by).agg(**sums)
+        found = self.collect(grouped.head(MOST_CLASSES + 2))
+        counts = {
+            name: found[name].cast(pl.Int64).fill_null(0).to_numpy() for name in ("len", *flags)
+        }
+        ranges = {name: ends(found[f"low {name}"], found[f"high {name}"]) for name in ranged}
+        return Survey(found[by or "len"], counts.pop("len"), counts, ranges)
 
     def has_repeats(self, frame: Frame, column: str, rows: int, *, exact: bool = False) -> bool:
         """Whether an id recurs; unless `exact`, among a million or so ids picked by their hash.

@@ -13,6 +13,8 @@ from crywolf.results import Account, ClassNames
 
 ITEM, SCORE, WEIGHT, GROUP = "item", "score", "weight", "group"
 POSITIVE, UNLABELLED = "positive", "unlabelled"
+PART = "part"
+"""The column of the samples that were each drawn on their own, such as slices."""
 
 
 @dataclass(frozen=True)
