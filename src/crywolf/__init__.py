@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from crywolf.data.description import describe as describe
     from crywolf.data.spans import Span as Span
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
@@ -72,6 +73,7 @@ _HOMES = {
     "consensus": "raters.consensus",
     "bounded_f1": "metrics.bounded_f1",
     "curve": "metrics.curve",
+    "describe": "data.description",
     "hidden_positives": "learn.hidden.positives",
     "mask": "jobs.mask",
     "parity": "raters.parity",

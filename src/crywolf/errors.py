@@ -1,15 +1,20 @@
 """The error that crywolf raises for anything a user can put right."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 
 class CrywolfError(ValueError):
-    """Bad input. `problem` says what is wrong and where; `hint` names the fix."""
+    """Bad input. `problem` says what is wrong and where; `hint` names the fix.
 
-    def __init__(self, problem: str, hint: str) -> None:
-        super().__init__(problem, hint)
+    Where the input could be read in several ways, `answers` has the options that choose each.
+    """
+
+    def __init__(self, problem: str, hint: str, *answers: Mapping[str, Any]) -> None:
+        super().__init__(problem, hint, *answers)
         self.problem = problem
         self.hint = hint
+        self.answers = answers
 
     def __str__(self) -> str:
         return f"{self.problem} {self.hint}"

@@ -18,6 +18,7 @@ from crywolf.cli import (
     check,
     classes,
     demo,
+    describe,
     noisy,
     raters,
     results,
@@ -32,6 +33,7 @@ from crywolf.cli import (
 
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
+    describe.describe,
     scores.curve,
     scores.threshold,
     raters.raters,

@@ -1,6 +1,6 @@
 """What becomes of each row of a table of scores. Every rule is here once, for every engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NoReturn, TypeVar
 
@@ -11,18 +11,28 @@ import polars as pl
 from crywolf.data import score_roles as roles
 from crywolf.data.cells import blank_counts, id_texts
 from crywolf.data.classes import limit_classes, merge_spellings, positive_classes
+from crywolf.data.codes import all_differ, tally
 from crywolf.data.engines.engine import POSITION, Frame, Survey
-from crywolf.data.engines.scores import ITEM, PART, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
-from crywolf.data.layout import LABEL, MODEL, OTHER_MODELS, layout_of
+from crywolf.data.engines.scores import (
+    GROUP,
+    ITEM,
+    PART,
+    POSITIVE,
+    SCORE,
+    UNLABELLED,
+    WEIGHT,
+    LazyScores,
+)
+from crywolf.data.layout import LABEL, MODEL, OTHER_MODELS, Layout
 from crywolf.data.limits import MOST_MODELS
 from crywolf.data.options import LabelReading, Need
-from crywolf.data.roles import naming
+from crywolf.data.roles import HEAD, naming
 from crywolf.data.rows import require_rows
-from crywolf.data.sampling import ask_about_cuts, require_random
+from crywolf.data.sampling import ask_about_cuts, may_be_cut, require_random
 from crywolf.data.table import Table, among
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.results import ClassNames
-from crywolf.results.arrays import Ints
+from crywolf.results import Account, ClassNames
+from crywolf.results.arrays import Bools, Ints
 
 TRAINED = "from the training side"
 _Table = TypeVar("_Table", bound=Table)
@@ -54,13 +64,12 @@ def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, 
 
 
 def checked(
-    table: Table, played: Mapping[str, str], reading: LabelReading, need: Need, *extras: nw.Expr
+    table: Table, layout: Layout, frame: Frame, reading: LabelReading, need: Need
 ) -> LazyScores:
-    """The usable rows of a table, as `narrowed` gave it. `extras` are further columns to keep."""
-    layout, engine = layout_of(table, played, reading, need), table.engine
-    frame, has_ids = table.select(*extras, **layout.cells), ITEM in layout.cells
+    """The usable rows of `frame`, which has the layout's cells of a table that `narrowed` gave."""
+    engine, has_ids = table.engine, ITEM in layout.cells
     if layout.account.negated:
-        frame = frame.with_columns(0 - nw.col([span.column for span in layout.spans.values()]))
+        frame = frame.with_columns(nw.col([s.column for s in layout.spans.values()]) * -1 + 0)
     if by_position := need.named and not has_ids:
         frame = frame.with_columns(nw.col(POSITION).cast(nw.Int64).alias(ITEM))
     scores = LazyScores(
@@ -75,6 +84,38 @@ def checked(
     return replace(scores, positions=_none_skipped(scores)) if by_position else scores
 
 
+def untouched(
+    table: Table, layout: Layout, rows: pl.DataFrame, reading: LabelReading, need: Need
+) -> tuple[pl.DataFrame, Account, ClassNames] | None:
+    """What `checked` would give for rows in memory, where no rule has anything to do; or None.
+
+    That is the usual case, and its queries would take longer than reading a small file does.
+    """
+    scores, account = [rows[span.column] for span in layout.spans.values()], layout.account
+    if account.negated or MODEL in rows or any(c.has_nulls() for c in rows if c.name != GROUP):
+        return None
+    numbers = [each.to_numpy() for each in scores]
+    weights = rows[WEIGHT].to_numpy() if WEIGHT in rows else np.ones(1)
+    if not (all(np.isfinite(each).all() for each in (*numbers, weights)) and weights.min() > 0):
+        return None
+    if ITEM in rows and not all_differ(rows[ITEM]):
+        return None
+    if LABEL not in rows:
+        return rows, account, ClassNames()
+    rules = _Rows(table, reading, need, frozenset(layout.cells))
+    cells, sizes = tally(rows[LABEL])
+    labels = rules.labels(cells, sizes, account)
+    if (labels.codes < 0).any():
+        return None
+    positive, names, account = rules.sides(labels, sizes, account)
+    chosen = cells.filter(positive)
+    is_positive = rows[LABEL] == chosen if len(chosen) == 1 else rows[LABEL].is_in(chosen.implode())
+    first = is_positive.head(HEAD).to_numpy()
+    if may_be_cut([each[:HEAD] for each in numbers], first, labels.classes):
+        return None
+    return rows.hstack([is_positive.rename(POSITIVE)]), account, names
+
+
 @dataclass(frozen=True)
 class _Labels:
     """The distinct `cells` of the labels, the class of each (-1 for none), and the classes."""
@@ -83,7 +124,7 @@ class _Labels:
     codes: Ints
     classes: tuple[str, ...]
 
-    def among(self, wanted: np.ndarray) -> nw.Expr:
+    def among(self, wanted: Bools) -> nw.Expr:
         """Whether each row's label is one of the cells that are `wanted`."""
         return among(nw.col(LABEL), self.cells.filter(wanted))
 
@@ -117,7 +158,8 @@ class _Rows:
         """One row for each item. A blank label agrees with any, as all blanks do if `widened`."""
         frame, account = scores.frame, scores.account
         if LABEL in self.columns:
-            labels = self._labels(scores.engine.survey(frame, LABEL, {}, {}), scores)
+            found = scores.engine.survey(frame, LABEL, {}, {})
+            labels = self.labels(found.values, found.sizes, account)
             if labels.cells.dtype == pl.String and labels.classes:
                 spelt = (
                     nw.when(labels.among(labels.codes == code)).then(nw.lit(name))
@@ -162,7 +204,7 @@ class _Rows:
         scores = replace(scores, frame=frame, account=account, spans=spans)
         if LABEL not in self.columns:
             return scores
-        return self._labelled(scores, self._labels(found, scores), sizes)
+        return self._labelled(scores, self.labels(found.values, found.sizes, account), sizes)
 
     def _faults(self, scores: LazyScores) -> nw.Expr:
         faults = [_every_score(scores).abs() == np.inf]
@@ -189,13 +231,27 @@ class _Rows:
         found = scores.engine.survey(scores.frame, None, flags, {})
         return {name: found.total(span.column) for name, span in scores.spans.items()}
 
-    def _labels(self, found: Survey, scores: LazyScores) -> _Labels:
-        account, named = scores.account, self.reading.get("positive")
-        what = f"Column {listing([account.roles['label']])} of {account.source}"
-        limit_classes(found.values.count(), what)
-        labels, typed = found.values.to_list(), self.table.head.typed
-        codes, classes = merge_spellings(labels, found.sizes, named=named, typed=typed, judged=True)
-        return _Labels(found.values, codes, classes)
+    def labels(self, cells: pl.Series, sizes: Ints, account: Account) -> _Labels:
+        """The classes that the distinct `cells` of the labels spell."""
+        limit_classes(
+            cells.count(), f"Column {listing([account.roles['label']])} of {account.source}"
+        )
+        named, typed = self.reading.get("positive"), self.table.head.typed
+        found = merge_spellings(cells.to_list(), sizes, named=named, typed=typed, judged=True)
+        return _Labels(cells, *found)
+
+    def sides(
+        self, labels: _Labels, sizes: Ints, account: Account
+    ) -> tuple[Bools, ClassNames, Account]:
+        """Which distinct cells are positive, what to call the two sides, and the account."""
+        chosen, names = positive_classes(labels.classes, self.reading.get("positive"))
+        positive = np.append(chosen, False)[labels.codes]
+        negatives = [name for name, each in zip(labels.classes, chosen, strict=True) if not each]
+        account = account.with_negatives(
+            int(sizes[~positive & (labels.codes >= 0)].sum()), negatives
+        )
+        sampling = f"taken to be a {'weighted ' * (WEIGHT in self.columns)}random sample"
+        return positive, names, replace(account, sampling=sampling)
 
     def _without_idle(self, scores: LazyScores, found: Survey) -> LazyScores | None:
         """A row with no label is no part of the sample if it also lacks its weight or score."""
@@ -204,7 +260,7 @@ class _Rows:
         lacking = found.flagged["faulty"] + found.flagged["unscored"]
         if not (lacks and lacking.any()) or self.reading.get("blank") == "negative":
             return None
-        labels = self._labels(found, scores)
+        labels = self.labels(found.values, found.sizes, scores.account)
         if not lacking[labels.codes < 0].any():
             return None
         idle = labels.among(labels.codes < 0) & _any(lacks)
@@ -217,12 +273,8 @@ class _Rows:
         blanks = {why: number for why, number in counted.items() if number}
         if reading.get("blank") != "negative" or not labels.classes:
             require_rows(account.without(sum(blanks.values()), "with no label"))
-        chosen, names = positive_classes(labels.classes, reading.get("positive"))
-        positive = np.append(chosen, False)[labels.codes]
-        negatives = [name for name, each in zip(labels.classes, chosen, strict=True) if not each]
-        account = account.with_negatives(int(sizes[~positive & ~blank].sum()), negatives)
+        positive, names, account = self.sides(labels, sizes, account)
         frame = scores.frame.with_columns(labels.among(positive).cast(nw.Int64).alias(POSITIVE))
-        sampling = f"taken to be a {'weighted ' * (WEIGHT in self.columns)}random sample"
         if blanks and reading.get("blank") == "negative":
             for why, number in blanks.items():
                 account = account.remarking(number, f"{why}, taken as negative")
@@ -232,14 +284,13 @@ class _Rows:
             if reading.get("random_sample"):
                 require_random(replace(scores, frame=frame), labels.classes, reading)
                 frame = frame.filter(~labels.among(blank)).drop(UNLABELLED)
-                sampling = "declared a random part of the rows"
+                account = replace(account, sampling="declared a random part of the rows")
                 for why, number in blanks.items():
                     account = account.without(number, why)
             else:
-                sampling = "not known to be a random part of the rows"
+                account = replace(account, sampling="not known to be a random part of the rows")
                 for why, number in blanks.items():
                     account = account.remarking(number, f"{why}, counted against the model")
-        account = replace(account, sampling=sampling)
         scores = replace(scores, frame=frame.drop(LABEL), account=account, names=names)
         if not reading.get("human_labels"):
             sides = int(sizes[positive].sum()), int(sizes[~positive].sum())
@@ -277,6 +328,7 @@ class _Rows:
                     f"{whose}{where} has no score{others}.",
                     f"Leave such rows out with {option('missing', 'drop')}, or count them as sent "
                     f"to people with {option('missing', 'review')}.",
+                    {"missing": "review"},
                 )
         raise scores.changed()
 

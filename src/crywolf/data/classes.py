@@ -174,4 +174,5 @@ def _require_evident(classes: Sequence[str], keys: Collection[str]) -> None:
     raise CrywolfError(
         f"The labels are {listing(classes)}, and it is not evident which is the positive class.",
         f"Name the class that the model looks for with {option('positive')}.",
+        *({"positive": name} for name in classes[:3]),
     )

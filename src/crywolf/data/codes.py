@@ -111,3 +111,16 @@ def _hashed(column: pl.Series, seed: int = 0) -> tuple[Ints, pl.Series]:
         codes[clashes] = more + len(values)
         values = pl.concat([values, others], rechunk=True)
     return codes, values
+
+
+def tally(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """Its distinct values and their counts. For a few, one comparison each beats any hashing."""
+    values = column.gather_every(1 + len(column) // 200).unique()
+    if len(values) <= 4:
+        sizes = np.array(
+            [column.eq_missing(values[at : at + 1]).sum() for at in range(len(values))]
+        )
+        if sizes.sum() == len(column):
+            return values, sizes
+    found = column.rename("value").value_counts()
+    return found["value"], found["count"].to_numpy().astype(np.intp)

@@ -1,10 +1,11 @@
 """The options on how scores and labels are read, declared once for every function."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict, cast, get_args
 
+from crywolf.data.roles import has_role
 from crywolf.errors import CrywolfError, listing
 
 Missing = Literal["error", "drop", "review"]
@@ -64,7 +65,8 @@ class Need:
     `classes` are the ones that people used, which show whether a judge is on their scale.
     `parts` are columns that cut the rows into samples of their own: slices, then periods. With
     `alarms`, a table that has no scores is a list of alarms. `each_item` brings weighted or grouped
-    items into memory. The `usual_model` and `usual_column` are taken where the table has them.
+    items into memory. The `usual_model` and `usual_columns`, by role, are taken where the table
+    has them.
     """
 
     labelled: bool = False
@@ -78,14 +80,15 @@ class Need:
     alarms: bool = False
     each_item: bool = False
     usual_model: str | None = None
-    usual_column: str | None = None
+    usual_columns: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def roles(self) -> list[str]:
         """Those that a table must fill. With none, every column is loaded."""
-        return (
-            [] if self.several or self.parts else ["score", "label"] if self.labelled else ["score"]
-        )
+        unusual = self.usual_model or not all(map(has_role, self.usual_columns.values()))
+        if self.several or self.parts or unusual:
+            return []
+        return ["score", "label"] if self.labelled else ["score"]
 
     @property
     def name(self) -> str:

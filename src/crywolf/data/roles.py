@@ -45,6 +45,9 @@ _OTHER_NAMES = {
     "text": "content body sentence",
 }
 _NAMES = {role: frozenset(names.split()) for role, names in _OTHER_NAMES.items()}
+ROLES = tuple(_NAMES)
+OUTPUT_ROLES = ("score", "confidence", "prediction")
+"""The roles in which a model's output can come."""
 _LAST_RESORTS = {"item": "pmid"}
 _NOTES = {"note", "notes", "comment", "comments", "feedback", "reason", "rationale", "remarks"}
 _WORDS = {
@@ -131,6 +134,11 @@ def naming(role: str, column: str | None = "NAME") -> str:
     return f"--column {flag} (in Python, columns={{{role!r}: {value}}})"
 
 
+def either(role: str, *names: str | None) -> list[dict[str, Columns]]:
+    """For an error's `answers`: each of these columns in this role."""
+    return [{"columns": {role: name}} for name in names]
+
+
 def column_named(names: Sequence[str], wanted: object, source: str) -> str:
     """The column that the user means by `wanted`, in any letter case."""
     if str(wanted) in names:
@@ -163,6 +171,7 @@ def column_for(role: str, names: Sequence[str], columns: Columns, source: str) -
         raise CrywolfError(
             f"{source} has several columns that could be the {role}: {listing(found)}.",
             f"Rename all but one, or choose with {naming(role)}.",
+            *either(role, *found),
         )
     return found[0] if found else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import gt
 
 import narwhals as nw
 import numpy as np
@@ -14,6 +15,7 @@ from crywolf.data.engines.scores import GROUP, PART, POSITIVE, SCORE, UNLABELLED
 from crywolf.data.options import LabelReading
 from crywolf.data.roles import HEAD, naming, plain_name, says
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import percent, score_text
 
 _PLAINLY = 1e-4
@@ -104,7 +106,7 @@ def ask_about_cuts(
         f"Name the column of people's labels with {naming('label')}. If people did give these, "
         f"say so with {option('human_labels', True)}."
     )
-    if all(map(is_pipeline_class, classes)):
+    if classes and all(map(is_pipeline_class, classes)):
         raise CrywolfError(
             f"Column {listing([name])} of {source} has {listing(classes)}, as a model writes.", hint
         )
@@ -117,11 +119,7 @@ def ask_about_cuts(
     first = scores.engine.collect(scores.frame.head(HEAD))
     is_positive = first[POSITIVE].to_numpy() > 0
     for model, span in scores.spans.items():
-        values = first[span.column].to_numpy()
-        scored = values > -np.inf
-        if values[is_positive & scored].min(initial=np.inf) <= values[~is_positive].max(
-            initial=-np.inf
-        ):
+        if not may_be_cut([first[span.column].to_numpy()], is_positive, ()):
             continue
         one = scores.of(model)
         lowest, highest = _inner_ends(one)
@@ -137,7 +135,15 @@ def ask_about_cuts(
                 f"The label in column {listing([name])} of {source} is exactly the score cut at a "
                 f"threshold, {score_text(lowest)}, so it could be the model's own decision.",
                 hint,
+                {"human_labels": True},
             )
+
+
+def may_be_cut(models: Sequence[Floats], is_positive: Bools, classes: Sequence[str]) -> bool:
+    """From the first rows, where some negative nearly always outranks a positive."""
+    lowest = (each[is_positive & (each > -np.inf)].min(initial=np.inf) for each in models)
+    highest = (each[~is_positive].max(initial=-np.inf) for each in models)
+    return any(map(is_pipeline_class, classes)) or any(map(gt, lowest, highest))
 
 
 def _inner_ends(scores: LazyScores) -> tuple[float, float]:

@@ -6,7 +6,7 @@ different answers, and one could flatter the model, the user is asked.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import narwhals as nw
@@ -21,8 +21,10 @@ from crywolf.data.options import Need, Reading
 from crywolf.data.roles import (
     FEW_VALUES,
     HEAD,
+    OUTPUT_ROLES,
     class_of_column,
     column_named,
+    either,
     is_note,
     naming,
     plain_name,
@@ -119,25 +121,31 @@ def outputs(sheet: Sheet, reading: Reading, need: Need) -> dict[str, Output]:
         return {n: Output("score", [sheet.frame[n]]) for n in chosen_models(names, None, source)}
     if (long is None or not reading.get("model")) and (
         column := model_column(sheet, reading, need)
-    ) is not None:
+    ):
         return {column: Output("score", [sheet.frame[column]])}
+    usual, present = need.usual_columns, {*map(plain_name, sheet.frame.columns)}
+    if not _names_output(sheet) and present.issuperset(map(plain_name, usual.values())):
+        sheet = replace(sheet, columns={**sheet.columns, **usual})
     return {"": _output(sheet, reading.get("positive"), need)}
+
+
+def _names_output(sheet: Sheet) -> list[str]:
+    return [role for role in OUTPUT_ROLES if sheet.columns.get(role)]
 
 
 def model_column(sheet: Sheet, reading: Reading, need: Need) -> str | None:
     """The column of the model that was asked for or is usual, in a table with one for each."""
-    names, model = sheet.frame.columns, reading.get("model")
-    if any(sheet.columns.get(role) for role in ("score", "confidence", "prediction")):
+    names, model = sheet.frame.columns, reading.get("model") or need.usual_model
+    if model is None or _names_output(sheet):
         return None
-    usual = [model] if model else filter(None, (need.usual_model, need.usual_column))
-    for wanted in usual:
-        if (model and sheet.find("score") is None) or plain_name(wanted) in map(plain_name, names):
-            return column_named(names, wanted, sheet.account.source)
+    required = reading.get("model") and sheet.find("score") is None
+    if required or plain_name(model) in map(plain_name, names):
+        return column_named(names, model, sheet.account.source)
     return None
 
 
 def _output(sheet: Sheet, positive: object, need: Need) -> Output:
-    named = [role for role in ("score", "confidence", "prediction") if sheet.columns.get(role)]
+    named = _names_output(sheet)
     if named in ([], ["prediction"]) or "score" in named:
         if (score := sheet.find("score")) is not None:
             return Output("score", [score])
@@ -177,6 +185,8 @@ def _ask_about_fractions(sheet: Sheet, predicted: pl.Series) -> None:
                 f"{sheet.account.source} has no score column. The model's output could be "
                 f"{listing([other.name])} or {listing([predicted.name])}.",
                 f"Name scores with {naming('score')}, or its answers with {naming('prediction')}.",
+                *either("score", other.name),
+                *either("prediction", predicted.name),
             )
 
 
@@ -194,6 +204,7 @@ def _no_output(sheet: Sheet, need: Need) -> Output:
                 f"{listing([column.name])} could say which are.",
                 f"Name the model's column with {naming('score')}, or say that all rows are alarms "
                 f"with {naming('score', None)}.",
+                *either("score", column.name, None),
             )
     return Output("alarms")
 
@@ -218,12 +229,17 @@ def settled_output(table: Table, output: Output, positive: object, need: Need) -
     sheet = table.head
     if output.kind == "confidence":
         predicted, number = output.columns
-        if "confidence" in sheet.columns or _is_confidence(table, predicted, number, positive):
+        known = "confidence" in {*sheet.columns, *need.usual_columns}
+        if known or _is_confidence(table, predicted, number, positive):
             return output
         # With more classes, a low confidence in another says nothing of the positive one.
         two = table.distinct(predicted, most=2).height <= 2
         return Output("score", [number]) if two else output
-    if not output.is_plain or need.several or {"score", "prediction"} & {*sheet.columns}:
+    if (
+        not output.is_plain
+        or need.several
+        or {"score", "prediction"} & {*sheet.columns, *need.usual_columns}
+    ):
         return output
     (score,), displaced = output.columns, _displaced_label(sheet)
     for predicted in (
@@ -237,6 +253,8 @@ def settled_output(table: Table, output: Output, positive: object, need: Need) -
                 "could be the confidence in the class predicted.",
                 f"If it is, say so with {naming('confidence', score.name)}. If higher means more "
                 f"likely positive, use {naming('score', score.name)}.",
+                *either("confidence", score.name),
+                *either("score", score.name),
             )
     return output
 
@@ -356,13 +374,15 @@ def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> No
                 f"{listing([other.name])} could hold people's labels, and they differ.",
                 f"Say which does with {naming('label', other.name)}, or with "
                 f"{naming('label', label.name)}.",
+                *either("label", other.name, label.name),
             )
 
 
 def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
     if says(other.name, "truth") or other.name in sheet.named("gold"):
         return not says(other.name, "other") and other.dtype != pl.Object
-    if says(other.name, "model") or (keys := _first_keys(other)) is None:
+    is_free = sheet.is_spare(other.name) or other.name in sheet.named("label")
+    if not is_free or says(other.name, "model") or (keys := _first_keys(other)) is None:
         return False
     if says(other.name, "people") or other.name in sheet.named("label"):
         return True
@@ -417,6 +437,7 @@ def ask_about_weights(table: Table) -> None:
                 f"If it is how many items each row stands for, say so with "
                 f"{naming('weight', column.name)}. If the rows are a plain random sample, use "
                 f"{naming('weight', None)}.",
+                *either("weight", column.name, None),
             )
 
 
@@ -437,6 +458,7 @@ def ask_about_items(table: Table, output: Output) -> None:
                 "same score, so several rows could be one item.",
                 f"If it holds the items' ids, say so with {naming('item', column.name)}. If each "
                 f"row is an item of its own, use {naming('item', None)}.",
+                *either("item", column.name, None),
             )
 
 
@@ -481,6 +503,7 @@ def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
                 "that the model was not trained on.",
                 f"If it does, say so with {naming('split', column.name)}. If the model was trained "
                 f"on none of these items, use {naming('split', None)}.",
+                *either("split", column.name, None),
             )
         return found.filter(pl.Series([named and key == "0" for key in keys], dtype=pl.Boolean))
     training = {key for key in present if _TRAINING.fullmatch(plain_name(key))}
@@ -506,5 +529,6 @@ def other_models(table: Table, column: pl.Series, model: str | None) -> pl.DataF
         raise CrywolfError(
             f"{table.account.source} has {lack}: {listing(names, most=20)}.",
             f"Choose one with {option('model')}. If the column means something else, rename it.",
+            *({"model": name} for name in names[:3]),
         )
     return found.filter(texts.ne_missing(alike[0]))

@@ -11,12 +11,13 @@ import polars as pl
 
 from crywolf.data import score_roles
 from crywolf.data.arrays import flat, is_pandas, require_one_index
-from crywolf.data.checks import checked, narrowed
+from crywolf.data.checks import checked, narrowed, untouched
 from crywolf.data.engines.engine import POSITION
 from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, UNLABELLED, WEIGHT, LazyScores
 from crywolf.data.engines.table import LazyTable, open_table
 from crywolf.data.frames import from_columns, has_own_index, series
 from crywolf.data.groups import group_columns
+from crywolf.data.layout import layout_of
 from crywolf.data.options import LabelReading, Need
 from crywolf.data.roles import Columns
 from crywolf.data.rows import own_groups
@@ -41,7 +42,9 @@ class InEngine:
 
     def checked(self, *extras: nw.Expr) -> LazyScores:
         """Its usable rows. `extras` are further columns to keep."""
-        return checked(self.table, self.played, self.reading, self.need, *extras)
+        layout = layout_of(self.table, self.played, self.reading, self.need)
+        frame = self.table.select(*extras, **layout.cells)
+        return checked(self.table, layout, frame, self.reading, self.need)
 
 
 def in_engine(
@@ -166,17 +169,22 @@ def predictions(sheet: Sheet, positive: object, *, labelled: bool = False) -> Sh
 def in_memory(source: Any, reading: LabelReading, need: Need) -> Scores:
     """The checked rows as arrays."""
     table, played = narrowed(MemoryTable(sheet_of(source, reading, need)), reading, need)
-    lazy, sheet = checked(table, played, reading, need), table.head
-    rows = table.engine.collect(lazy.frame)
-    rows = rows if rows[POSITION].is_sorted() else rows.sort(POSITION)
-    values = {name: rows[span.column].to_numpy() for name, span in lazy.spans.items()}
+    layout, sheet = layout_of(table, played, reading, need), table.head
+    rows, spans = table.read(layout.cells), layout.spans
+    if (clean := untouched(table, layout, rows, reading, need)) is not None:
+        rows, account, names = clean
+    else:
+        lazy = checked(table, layout, nw.from_native(rows.lazy()), reading, need)
+        rows, spans = table.engine.collect(lazy.frame).sort(POSITION), lazy.spans
+        account, names = lazy.account, lazy.names
+    values = {name: rows[span.column].to_numpy() for name, span in spans.items()}
     places = rows[POSITION].to_numpy()
-    items = None if "item" not in lazy.account.roles or need.parts else rows[ITEM]
+    items = None if "item" not in account.roles or need.parts else rows[ITEM]
     if items is None and need.named and sheet.rows[int(places[-1])] - sheet.first >= len(places):
         items = sheet.positions().gather(places)  # The rest keep the positions that they had.
     scores = Scores(
         values=next(iter(values.values())),
-        account=lazy.account,
+        account=account,
         items=items,
         weights=rows[WEIGHT].to_numpy().astype(float, copy=False) if WEIGHT in rows else None,
         groups=own_groups(rows[GROUP].fill_null(-1).to_numpy()) if GROUP in rows else None,
@@ -188,7 +196,7 @@ def in_memory(source: Any, reading: LabelReading, need: Need) -> Scores:
         by_model=values if need.several else {},
         is_positive=rows[POSITIVE].cast(pl.Boolean).to_numpy(),
         unlabelled=rows[UNLABELLED].cast(pl.Boolean).to_numpy() if UNLABELLED in rows else None,
-        names=lazy.names,
+        names=names,
         parts=sheet.frame.select(need.parts)[places] if need.parts else None,
     )
 

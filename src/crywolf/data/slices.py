@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import takewhile
 from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -199,7 +200,9 @@ def _in_named_order(sources: list[Any]) -> list[Any]:
     """Files whose names count or hold dates go by those, since a shell puts week9 after week10."""
     if len(sources) < 2 or not all(isinstance(each, str | PathLike) for each in sources):
         return sources
-    words = [re.findall(r"\d+|[^\W\d_]+", str(each)) for each in sources]
+    paths = [list(PurePath(each).parts) for each in sources]
+    folders = _shared_start(paths)
+    words = [re.findall(r"\d+|[^\W\d_]+", "/".join(each[folders:])) for each in paths]
     start = _shared_start(words)
     end = _shared_start([each[start:][::-1] for each in words])
     while start and words[0][start - 1].isdigit():  # A date keeps the year that all share.

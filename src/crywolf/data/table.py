@@ -63,8 +63,12 @@ class MemoryTable(Table):
         return self.head.account
 
     def select(self, *extras: nw.Expr, **columns: Cells) -> Frame:
+        return nw.from_native(self.read(columns).lazy())
+
+    def read(self, columns: Mapping[str, Cells]) -> pl.DataFrame:
+        """What `select` gives, at once."""
         read = {name: self._read(*cells) for name, cells in columns.items()}
-        return nw.from_native(pl.DataFrame(read).lazy().with_row_index(POSITION))
+        return pl.DataFrame(read).with_row_index(POSITION)
 
     def without(self, column: pl.Series, values: pl.Series, number: int, why: str) -> Self:
         unwanted = label_cells(self.head.frame[column.name]).is_in(
@@ -81,8 +85,9 @@ class MemoryTable(Table):
         if kind == "classes":
             return label_cells(column)
         if kind == "keys":
-            codes = pl.Series(id_codes(column)[0])
-            return codes.set(codes < 0, None)
+            numbered = id_codes(column)[0]  # Rounded ones only join groups, which is cautious.
+            codes = pl.Series(numbered)
+            return codes.set(codes < 0, None) if numbered.min(initial=0) < 0 else codes
         ids = column if column.dtype.is_integer() else id_texts(column)
         refuse_rounded_ids(self.head, column, ids)
         return ids

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
 
 from crywolf.data.options import Need, Reading
 from crywolf.data.reading import open_scores
-from crywolf.data.roles import Columns, has_role, plain_name
+from crywolf.data.roles import OUTPUT_ROLES, Columns, has_role, plain_name
 from crywolf.data.saving import without_twins, write_json
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, Result
@@ -133,10 +133,10 @@ class Policy:
         return name if isinstance(name, str) else None
 
     @property
-    def column(self) -> str | None:
-        """The column that held the scores, where they came from a table."""
-        name = self.evidence.get("column")
-        return name if isinstance(name, str) else None
+    def columns(self) -> dict[str, str]:
+        """The columns that held the model's output, by role, where it came from a table."""
+        found = self.evidence.get("columns")
+        return _outputs(found) if isinstance(found, Mapping) else {}
 
     @classmethod
     def of(cls, result: Result, *, goal: object, evidence: Mapping[str, Any], **rule: Any) -> Self:
@@ -144,14 +144,15 @@ class Policy:
         files = [account.sha256 for account in result.inputs]
         hashes = files if files and all(files) else [fingerprint(result)]
         thresholds = [rule.get(name) for name in ("act_at", "reject_below")]
-        column = evidence.get("model") or next(filter(None, map(_column_of, result.inputs)), None)
-        if any("model" in account.roles for account in result.inputs):
-            column = next(filter(None, map(_column_of, result.inputs)), None)
+        played = [account.roles for account in result.inputs]
+        columns = next(filter(None, map(_outputs, played)), {})
+        if "model" in evidence and not any("model" in roles for roles in played):
+            columns = {"score": evidence["model"]}
         return cls(
             lower_is_positive=any(account.negated for account in result.inputs),
             float32=any(_was_float32(each) for each in thresholds if each is not None),
             goal=plain(goal),
-            evidence={"summary": result.sentences(), **plain(evidence), "column": column},
+            evidence={"summary": result.sentences(), **plain(evidence), "columns": columns},
             data_sha256=tuple(each for each in hashes if each),
             **rule,
         )
@@ -196,9 +197,13 @@ class Policy:
             each_once=True,
             unseen=False,
             usual_model=self.model,
-            usual_column=self.column,
+            usual_columns=self.columns,
         )
-        read = open_scores(scores, need, **(Reading(missing="review") | reading | own))
+        usual = Reading(missing="review")
+        if "confidence" in self.columns:
+            usual["positive"] = self.positive.split(" or ")
+        given = cast(Reading, {name: value for name, value in reading.items() if value is not None})
+        read = open_scores(scores, need, **(usual | given | own))
         has_names = isinstance(scores, Mapping) and by_item(scores, "") is scores
         is_records = isinstance(scores, list) and isinstance(scores[0], Mapping)
         if (is_frame(scores) or has_names or is_records) and not reading.get("model"):
@@ -214,17 +219,18 @@ class Policy:
 
     def _require_own_column(self, account: Account, named: Columns) -> None:
         """Thresholds mean nothing on another rule's scores, or on labels."""
-        ours, theirs = self.column or self.model, _column_of(account) or ""
-        was_named = any(named.get(role) for role in ("score", "prediction", "confidence", "label"))
-        if "model" in account.roles or plain_name(theirs) == plain_name(ours or "?"):
+        ours = next(iter(self.columns.values()), None)
+        role, theirs = next(iter(_outputs(account.roles).items()))
+        was_named = any(named.get(each) for each in (*OUTPUT_ROLES, "label"))
+        if "model" in account.roles or plain_name(theirs) in map(
+            plain_name, filter(None, (ours, self.model))
+        ):
             return
-        if "score" not in account.roles and "confidence" not in account.roles:
-            # A judge's classes and grades give thresholds that are whole numbers.
-            whole = all(
-                each is None or each.is_integer() for each in (self.act_at, self.reject_below)
-            )
-            fits = was_named or (whole and (plain_name(theirs) != "label" or self.column is None))
-        elif self.column is None or has_role(self.column):
+        if role == "prediction":  # A judge's classes and grades give whole thresholds.
+            cuts = (each for each in (self.act_at, self.reject_below) if each is not None)
+            is_label = plain_name(theirs) == "label" and ours is not None
+            fits = was_named or (all(each % 1 == 0 for each in cuts) and not is_label)
+        elif ours is None or has_role(ours):
             fits = True
         else:
             fits = has_role(theirs) and (was_named or self.model is not None)
@@ -280,9 +286,9 @@ class Policy:
         return f"For the model {self.model!r}: {rule}." if self.model else f"{rule.capitalize()}."
 
 
-def _column_of(account: Account) -> str | None:
-    """The column that a model's output was read from."""
-    return next(filter(None, map(account.roles.get, ("score", "confidence", "prediction"))), None)
+def _outputs(roles: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the roles that hold a model's output, the one with its numbers first."""
+    return {role: roles[role] for role in OUTPUT_ROLES if isinstance(roles.get(role), str)}
 
 
 def _was_float32(threshold: float) -> bool:

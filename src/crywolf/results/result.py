@@ -25,20 +25,20 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
 
 
-_SHOWN_ROWS = 12
 _LEFT = 'style="text-align:left"'  # Notebooks align cells to the right.
 
 
 @dataclass(frozen=True)
 class Table:
-    """A terminal or a notebook shows the first rows; a report shows them all."""
+    """A terminal or a notebook has the first `shown` rows; a report shows them all."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    shown: int = 12
 
     def as_text(self) -> str:
-        grid = [[printable(c) for c in row] for row in (self.columns, *self.rows[:_SHOWN_ROWS])]
+        grid = [[printable(c) for c in row] for row in (self.columns, *self.rows[: self.shown])]
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
         return "\n".join([printable(self.title), *lines, *(f"  {m}" for m in self._more())])
@@ -47,7 +47,7 @@ class Table:
         head = "".join(f"<th {_LEFT}>{escape(column)}</th>" for column in self.columns)
         body = "".join(
             "<tr>" + "".join(f"<td {_LEFT}>{escape(cell)}</td>" for cell in row) + "</tr>"
-            for row in self.rows[:_SHOWN_ROWS]
+            for row in self.rows[: self.shown]
         )
         return (
             f'<table style="margin:1em 0"><caption {_LEFT}><b>{escape(self.title)}</b></caption>'
@@ -56,7 +56,7 @@ class Table:
         )
 
     def _more(self) -> list[str]:
-        hidden = len(self.rows) - _SHOWN_ROWS
+        hidden = len(self.rows) - self.shown
         return [f"and {hidden:,} more"] if hidden > 0 else []
 
 

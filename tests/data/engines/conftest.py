@@ -1,46 +1,21 @@
 import itertools
-import os
-import warnings
 
-import duckdb
 import polars as pl
 import pytest
 
 from crywolf.data.engines.engine import engine_for
-
-
-@pytest.fixture(scope="session")
-def spark_url():
-    """`python -m tests.data.engines.spark_server PORT` starts one."""
-    if not (url := os.environ.get("CRYWOLF_TEST_SPARK")):
-        pytest.skip("set CRYWOLF_TEST_SPARK to a local Spark Connect server, as sc://HOST:PORT")
-    return url
-
-
-@pytest.fixture(scope="session")
-def spark(spark_url):
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About pandas 3.
-        from pyspark.sql.connect.session import SparkSession
-
-        return SparkSession(spark_url)
+from tests.data.engines.pools import in_engine
 
 
 @pytest.fixture(params=["polars", "duckdb", "spark"])
 def lazy(request, tmp_path):
     """Turns a polars frame into the lazy frame of each engine in turn, in two files."""
     numbers = itertools.count()
-    spark = request.getfixturevalue("spark") if request.param == "spark" else None
+    if request.param == "spark":
+        request.getfixturevalue("spark")
 
     def made(frame):
-        folder = tmp_path / f"table{next(numbers)}"
-        folder.mkdir()
-        for at, part in enumerate((frame[: len(frame) // 2], frame[len(frame) // 2 :])):
-            part.write_parquet(folder / f"{at}.parquet")
-        if spark is not None:
-            return spark.read.parquet(str(folder))
-        if request.param == "polars":
-            return pl.scan_parquet(folder)
-        return duckdb.connect().read_parquet(f"{folder}/*.parquet")
+        return in_engine(request, request.param, frame, tmp_path / f"table{next(numbers)}")
 
     made.name = request.param
     return made

@@ -1,5 +1,6 @@
 """Simulated tables for the engines' tests."""
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -70,3 +71,15 @@ def _unsigned(data):
 def _same_data(a, b):
     differing = {key: (a[key], b[key]) for key in b if not close(a[key], b[key])}
     assert not differing, differing
+
+
+def in_engine(request, engine, frame, folder):
+    """A polars frame as the lazy frame of an engine, in two files of a new folder."""
+    folder.mkdir()
+    for at, part in enumerate((frame[: len(frame) // 2], frame[len(frame) // 2 :])):
+        part.write_parquet(folder / f"{at}.parquet")
+    if engine == "spark":
+        return request.getfixturevalue("spark").read.parquet(str(folder))
+    if engine == "polars":
+        return pl.scan_parquet(folder)
+    return duckdb.connect().read_parquet(f"{folder}/*.parquet")

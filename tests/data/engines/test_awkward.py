@@ -276,3 +276,34 @@ def test_a_last_line_with_text_and_no_score_goes_to_review(tmp_path, monkeypatch
     monkeypatch.setattr("crywolf.data.engines.files.LARGE_BYTES", 0)
     (tmp_path / "a.csv").write_text("text,score\nhello,0.9\nagain,\n")
     assert POLICY.apply(tmp_path / "a.csv").routes == {"act": 1, "review": 1, "leave": 0}
+
+
+@pytest.mark.parametrize("odd", ["50%", "0,5", "'0.5"])
+def test_a_number_typed_by_hand_far_down_reads_as_in_memory(lazy, odd):
+    scores = ["1", "0"] * 400
+    frame = pl.DataFrame(
+        {"score": [*scores[:700], odd, *scores[701:]], "label": [1, 0, 0, 1] * 200}
+    )
+    assert cw.curve(lazy(frame)).thresholds.tolist() == [1, 0.5, 0]
+
+
+def test_one_repeated_id_is_found_however_large_the_table(lazy, monkeypatch):
+    monkeypatch.setattr("crywolf.data.engines.engine._SAMPLED", 10)
+    monkeypatch.setattr("crywolf.data.engines.polars._PART_ROWS", 1000)
+    monkeypatch.setattr("crywolf.data.engines.polars._PART_HASHES", 1000)
+    policy = cw.threshold([1] * 50 + [0] * 50, [1] * 50 + [0] * 50, precision=0.8).policy()
+    frame = pl.DataFrame({"item": [f"p{n}" for n in range(5000)], "score": [1.0, 0.0] * 2500})
+    assert policy.apply(lazy(frame)).routes["act"] == 2500
+    with pytest.raises(cw.CrywolfError, match="repeats the item 'p1234'"):
+        policy.apply(lazy(frame.vstack(pl.DataFrame({"item": ["p1234"], "score": [0.0]}))))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "spark"])
+def test_a_collation_does_not_make_two_ids_one(request, engine):
+    rows = "(VALUES ('a0', 0.9, 1), ('A0', 0.1, 0)) AS t(item, score, label)"
+    if engine == "duckdb":
+        sql, text = duckdb.connect().sql, "item COLLATE NOCASE"
+    else:
+        sql, text = request.getfixturevalue("spark").sql, "item COLLATE UTF8_LCASE"
+    table = sql(f"SELECT {text} AS item, CAST(score AS DOUBLE) AS score, label FROM {rows}")
+    assert cw.curve(table).items == 2

@@ -145,7 +145,8 @@ class Engine(ABC):
     ) -> Survey:
         """In one pass. Each of `ranged` is a column, or what to take the range of in its place."""
         changed = {name: each for name, each in ranged.items() if each is not None}
-        frame = frame.with_columns(**{n: f.cast(nw.Int64) for n, f in flags.items()}, **changed)
+        changed |= {name: flag.cast(nw.Int64) for name, flag in flags.items()}
+        frame = frame.with_columns(**changed) if changed else frame
         sums = {
             "len": nw.len(),
             **{name: nw.col(name).sum() for name in flags},

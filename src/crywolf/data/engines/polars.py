@@ -16,13 +16,10 @@ from crywolf.data.engines.engine import (
     Engine,
     Frame,
     Query,
-    Survey,
-    ends,
     query_errors,
     scratch_folder,
 )
 from crywolf.data.hashing import keyed_hash
-from crywolf.data.limits import MOST_CLASSES
 from crywolf.results.arrays import Floats, Ints
 
 _PART_ROWS, _PART_HASHES = 2_000_000, 4_000_000
@@ -109,40 +106,11 @@ class Memory(Polars):
         rows: pl.DataFrame = frame.to_native().collect(engine="in-memory")
         return rows
 
-    def survey(
-        self,
-        frame: Frame,
-        by: str | None,
-        flags: Mapping[str, nw.Expr],
-        ranged: Mapping[str, nw.Expr | None],
-    ) -> Survey:
-        """Most flags mark no row, so nothing need be summed for them."""
-        changed = {name: each for name, each in ranged.items() if each is not None}
-        rows = self.collect(frame.with_columns(**flags, **changed) if flags or changed else frame)
-        if by is None or any(rows[name].any() for name in flags):
-            return super().survey(frame, by, flags, ranged)
-        values, sizes = _tally(rows[by])
-        ranges = {name: ends(rows[name], rows[name]) for name in ranged}
-        return Survey(values, sizes, dict.fromkeys(flags, 0 * sizes), ranges)
-
     def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
         return _frame(query(frame).to_native().collect().lazy())
 
     def has_repeats(self, frame: Frame, column: str, rows: int, *, exact: bool = False) -> bool:
         return not all_differ(self.collect(frame)[column])
-
-
-def _tally(column: pl.Series) -> tuple[pl.Series, Ints]:
-    """Its distinct values and their counts. For a few, one comparison each beats any hashing."""
-    values = column.gather_every(1 + len(column) // 200).unique()
-    if len(values) <= 4:
-        sizes = np.array(
-            [column.eq_missing(values[at : at + 1]).sum() for at in range(len(values))]
-        )
-        if sizes.sum() == len(column):
-            return values, sizes
-    found = column.rename("value").value_counts().head(MOST_CLASSES + 2)
-    return found["value"], found["count"].to_numpy().astype(np.intp)
 
 
 class _Search:

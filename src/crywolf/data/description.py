@@ -1,0 +1,392 @@
+"""`describe`: a table as crywolf reads it, what is in doubt, and what can be asked of it."""
+
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
+
+import numpy as np
+import polars as pl
+
+from crywolf.data.classes import several
+from crywolf.data.engines import may_stay
+from crywolf.data.engines.spark_urls import without_secrets
+from crywolf.data.engines.table import open_table
+from crywolf.data.options import LabelReading, Need, check_options
+from crywolf.data.ratings import Ratings, read_ratings
+from crywolf.data.reading import read_labelled, read_scores
+from crywolf.data.roles import FEW_VALUES, ROLES, naming, says, words_of
+from crywolf.data.scores import LabelledScores
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.results import HIDDEN, Result, Table, frozen
+from crywolf.results.words import clipped, counted
+from crywolf.tools.registry import recognised
+
+if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
+
+_MOST_ROWS = 1_000_000
+"""Of a larger table that stays in its engine, only so many rows are described."""
+_MOST_READINGS, _SHOWN = 6, 60
+_GOAL = "--precision 90%"
+_Read = TypeVar("_Read")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Something that the table leaves open, and how to settle it."""
+
+    problem: str
+    hint: str
+
+
+@frozen
+class Description(Result):
+    """`table` is the flat frame as read, and `columns` has a row for each of its columns.
+
+    `roles` has only those that no doubt touches. Where a doubt leaves several readings, `commands`
+    has each, with the option that settles it.
+    """
+
+    title: ClassVar[str] = "The table as crywolf reads it"
+    table: pl.DataFrame = field(metadata=HIDDEN)
+    holds: tuple[str, ...]
+    rows: int
+    roles: Mapping[str, str]
+    columns: pl.DataFrame
+    doubts: tuple[Doubt, ...]
+    commands: tuple[str, ...]
+
+    def sentences(self) -> list[str]:
+        size = f"{counted(self.rows, 'row')} and {counted(len(self.columns), 'column')}"
+        holds = " and ".join(self.holds) or "nothing that crywolf can use as it stands"
+        answer = [f"{self.inputs[0].source} has {size}. It holds {holds}."]
+        return answer + [f"In doubt: {each.problem} {each.hint}" for each in self.doubts]
+
+    def tables(self) -> list[Table]:
+        cells = [
+            (name, role or "", f"{filled:,}", f"{distinct:,}", ", ".join(examples))
+            for name, role, filled, distinct, examples in self.columns.iter_rows()
+        ]
+        heads = ("Column", "Role", "Filled", "Different", "Such as")
+        tables = [Table("The columns", heads, sorted(cells, key=lambda row: not row[1]), _SHOWN)]
+        if self.commands:
+            tables.append(
+                Table("What it can answer", ("Command",), [(c,) for c in self.commands], _SHOWN)
+            )
+        return tables
+
+    def method(self) -> list[str]:
+        return [
+            "The table was read as each command would read it. A column's name suggests its role, "
+            "and its values must bear that out. The goals in the commands are only examples."
+        ]
+
+    def chart(self) -> "Chart":
+        from crywolf.charts.columns import columns_chart
+
+        return columns_chart(self.columns, self.rows)
+
+
+def describe(source: Any, **reading: Unpack[LabelReading]) -> Description:
+    """How crywolf reads a table: each column's role, what is in doubt, and the commands for it.
+
+    >>> found = cw.describe({"id": [1, 2], "prob": [0.9, 0.2], "label": [1, 0]})
+    >>> found.roles
+    {'item': 'id', 'score': 'prob', 'label': 'label'}
+    >>> found.commands[0]
+    'crywolf threshold FILE --precision 90%'
+    """
+    check_options(reading, labelled=True)
+    sheet, notes = _sheet(source, reading)
+    path = without_secrets(str(source)) if isinstance(source, str | PathLike) else "FILE"
+    survey = _Survey(sheet, "./" * path.startswith("-") + path, reading)
+    survey.run()
+    played = {name: role for role, name in survey.roles.items()}
+    return Description(
+        table=sheet.frame,
+        holds=tuple(survey.holds),
+        rows=sheet.frame.height,
+        roles=survey.roles,
+        columns=pl.DataFrame(
+            [_about(column, played) for column in sheet.frame], _ABOUT, orient="row"
+        ),
+        doubts=tuple(dict.fromkeys(survey.doubts)),
+        commands=tuple(dict.fromkeys(survey.commands)),
+        notes=(*notes, *_unused_groups(sheet, survey.roles)),
+        inputs=(sheet.account,),
+    )
+
+
+def _sheet(source: Any, reading: LabelReading) -> tuple[Sheet, list[str]]:
+    columns, encoding = reading.get("columns"), reading.get("encoding")
+    table = None
+    if may_stay(source):
+        table = open_table(source, columns=columns, roles=(), name="the table", encoding=encoding)
+    if table is None or table.account.used <= _MOST_ROWS:
+        return read_table(source, columns=columns, encoding=encoding), []
+    names = table.head.frame.columns
+    first = table.engine.collect(
+        table.frame.select(table.places[n] for n in names).head(_MOST_ROWS)
+    )
+    first.columns = names
+    sheet = replace(read_table(first, columns=columns, name=table.source), typed=table.head.typed)
+    return sheet, [f"These are the first {_MOST_ROWS:,} of its {table.account.used:,} rows."]
+
+
+_ABOUT: dict[str, Any] = {
+    **dict.fromkeys(("column", "role"), pl.String),
+    **dict.fromkeys(("filled", "distinct"), pl.Int64),
+    "examples": pl.List(pl.String),
+}
+
+
+def _about(column: pl.Series, played: Mapping[str, str]) -> tuple[Any, ...]:
+    cells = column.drop_nulls()
+    if column.dtype == pl.Object:
+        cells = pl.Series([str(cell) for cell in cells], dtype=pl.String)
+    some = cells.head(1000).unique(maintain_order=True).head(3).to_list()
+    examples = [clipped(" ".join(str(cell).split()), 16) for cell in some]
+    return column.name, played.get(column.name), len(cells), cells.n_unique(), examples
+
+
+def _unused_groups(sheet: Sheet, roles: Mapping[str, str]) -> Iterator[str]:
+    """Whether one author's items are a group depends on how the sample was drawn."""
+    kin = {"author", "user", "account", "customer", "patient", "session", "cluster"}
+    for column in () if roles.keys() & {"group", "parent", "thread"} else sheet.frame:
+        is_kin = sheet.is_spare(column.name) and kin & {*words_of(column.name)[:1]}
+        if is_kin and column.dtype != pl.Object and 2 < column.n_unique() < len(column):
+            yield (
+                f"{listing([column.name])} repeats. If its rows were sampled together, or the "
+                f"promise should hold for new ones, use {naming('group', column.name)}."
+            )
+
+
+@dataclass(frozen=True)
+class _Readings(Generic[_Read]):
+    """Each way to read a table that answers all of its doubts, with the options that do so."""
+
+    found: list[tuple[LabelReading, _Read]]
+    doubts: list[Doubt]
+
+
+def _readings(read: Callable[[LabelReading], _Read], options: LabelReading) -> _Readings[_Read]:
+    found, doubts, waiting = list[tuple[LabelReading, _Read]](), list[Doubt](), [options]
+    while waiting and len(found) < _MOST_READINGS and len(doubts) < 4 * _MOST_READINGS:
+        tried = waiting.pop(0)
+        try:
+            found.append((tried, read(tried)))
+        except CrywolfError as error:
+            doubts.append(Doubt(error.problem, error.hint))
+            waiting += [_with(tried, answer) for answer in error.answers]
+    return _Readings(found, doubts)
+
+
+def _with(options: LabelReading, answer: Mapping[str, Any]) -> LabelReading:
+    columns = {**(options.get("columns") or {}), **answer.get("columns", {})}
+    return cast(LabelReading, {**options, **answer, "columns": columns})
+
+
+def _flags(options: Mapping[str, Any]) -> Iterator[str]:
+    """The options as a command takes them."""
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if name in ("columns", "sample_weight", "groups"):
+            role = {"sample_weight": "weight", "groups": "group"}.get(name)
+            named = (
+                (value or {}) if role is None else {role: value} if isinstance(value, str) else {}
+            )
+            yield from (f"--column {shlex.quote(f'{r}={c or str()}')}" for r, c in named.items())
+        elif value is True:
+            yield flag
+        elif value is not None and value is not False and (name, value) != ("missing", "error"):
+            for text in map(str, several(value)):
+                yield flag + ("=" if text.startswith("-") else " ") + shlex.quote(text)
+
+
+class _Survey:
+    """Tries each reader on a sheet, and gathers what they find."""
+
+    def __init__(self, sheet: Sheet, path: str, options: LabelReading) -> None:
+        self._sheet, self._path, self._options = sheet, shlex.quote(path), options
+        self.holds: list[str] = []
+        self.doubts: list[Doubt] = []
+        self.commands: list[str] = []
+        self.roles = {role: found[0] for role in ROLES if len(found := self._named(role)) == 1}
+
+    def run(self) -> None:
+        if tool := recognised(self._sheet):
+            self.holds.append(f"an export of {tool.name}")
+        rated, has_labels = self._ratings(), any(map(self._named, ("label", "gold")))
+        if not (rated or self._models() or (has_labels and self._labelled())):
+            self._unlabelled()
+        if self._named("text") and has_labels and not rated:
+            self._with_texts()
+
+    def _named(self, role: str) -> list[str]:
+        if role in self._sheet.columns:
+            return [] if (column := self._sheet.find(role)) is None else [column.name]
+        return self._sheet.named(role)
+
+    def _command(self, name: str, options: Mapping[str, Any], *words: str) -> None:
+        self.commands.append(" ".join(["crywolf", name, self._path, *words, *_flags(options)]))
+
+    def _settle(self, readings: _Readings[LabelledScores], what: str) -> None:
+        """Keep the roles on which every reading agrees."""
+        self.doubts += readings.doubts
+        self.holds += [what] if readings.found else []
+        played = [scores.account.roles for _, scores in readings.found] or [{}]
+        agreed = {r: c for r, c in played[0].items() if all(each.get(r) == c for each in played)}
+        others = ("text", "rater", "time", "round") if readings.found else self.roles
+        self.roles = agreed | {role: name for role, name in self.roles.items() if role in others}
+
+    def _ratings(self) -> bool:
+        """Whether some item has several ratings."""
+        options = {k: v for k, v in self._options.items() if k in ("columns", "encoding")}
+        readings = _readings(self._read_ratings, cast(LabelReading, options))
+        if not (shared := [(o, r) for o, r in readings.found if len(r.item) > len(r.items)]):
+            self.doubts += readings.doubts if self._named("rater") and self._named("label") else []
+            return False
+        ratings = shared[0][1]
+        if not (self._named("rater") or recognised(self._sheet)) and self._named("label"):
+            return False  # Columns that share their values beside a label are more likely models.
+        self.doubts += readings.doubts
+        raters, items = counted(len(ratings.raters), "rater"), counted(len(ratings.items), "item")
+        self.holds.append(f"the ratings of {items} by {raters}")
+        self.roles = {r: c for r, c in self.roles.items() if r != "weight"} | {
+            **ratings.account.roles
+        }
+        for each, _ in shared:
+            self._command("raters", each)
+        if self._named("score"):
+            with suppress(CrywolfError):
+                read_scores(self._sheet)
+                evident = len(ratings.classes) == 2 and self._options.get("positive") is None
+                rarest = ratings.classes[int(np.bincount(ratings.label).argmin())]
+                positive = self._options.get("positive") or (
+                    ratings.classes[1] if evident and ratings.grades is not None else rarest
+                )
+                self._command("parity", shared[0][0] | {"positive": positive}, self._path)
+        return True
+
+    def _read_ratings(self, options: LabelReading) -> Ratings:
+        return read_ratings(self._sheet, columns=options.get("columns"))
+
+    def _read(self, need: Need) -> _Readings[LabelledScores]:
+        return _readings(lambda o: read_labelled(self._sheet, None, need, **o), self._options)
+
+    def _models(self) -> bool:
+        """Whether there are several models' scores, and no one column of them stands out."""
+        if "model" in self._options or not any(map(self._named, ("label", "gold"))):
+            return False
+        if (len(self._named("score")) == 1 and not self._named("model")) or any(
+            map(self._named, ("prediction", "confidence"))
+        ):
+            return False
+        readings = self._read(Need(labelled=True, several=True))
+        if not readings.found or len(models := readings.found[0][1].models) < 2:
+            return False
+        if (
+            self._read(Need(labelled=True)).found
+            and not self._named("model")
+            and not self._named("score")
+        ):
+            return False  # They are one model's probabilities of each class.
+        self._settle(readings, f"labels, and the scores of {counted(len(models), 'model')}")
+        for options, scores in readings.found:
+            for each in self._on_blanks(options, scores, Need(labelled=True, several=True)):
+                self._command("rank", each, _GOAL)
+        return True
+
+    def _labelled(self) -> bool:
+        need = Need(labelled=True, alarms=not self._named("text"))
+        readings = self._read(need)
+        if not readings.found and not any(map(self._named, ("score", "prediction"))):
+            return False
+        alarms = all(not {"score", "prediction"} & {*s.account.roles} for _, s in readings.found)
+        self._settle(readings, "labelled alarms" if alarms else "a model's scores, with labels")
+        options = [(e, s) for o, s in readings.found for e in self._on_blanks(o, s, need)]
+        for each, scores in options:
+            scored = bool({"score", "prediction"} & {*scores.account.roles})
+            if scored:
+                self._command("threshold", each, _GOAL)
+            if len(options) <= 2 or not scored:
+                self._further(each, scores, scored=scored)
+        return True
+
+    def _further(self, options: LabelReading, scores: LabelledScores, *, scored: bool) -> None:
+        values, at = scores.values[scores.values > -np.inf], []
+        if scored and not np.isin(values, (0, 1)).all():
+            middle = 0.5 if values.min() >= 0 and values.max() <= 1 else float(np.median(values))
+            at = [f"--threshold={middle:g}" if middle < 0 else f"--threshold {middle:g}"]
+        if scored:
+            self._command("curve", options)
+            self._command("check", options, *at, _GOAL)
+            self._command("band", options, _GOAL, "--recall 95%")
+        spare = [
+            c for c in self._sheet.frame if self._sheet.is_spare(c.name) and c.dtype == pl.String
+        ]
+        for column in spare:
+            is_plain = not says(column.name, "people") and "," not in column.name
+            taken = column.name in scores.account.roles.values()
+            if is_plain and not taken and 1 < column.n_unique() <= min(FEW_VALUES, len(column) / 5):
+                self._command("check", options, *at, _GOAL, f"--by {shlex.quote(column.name)}")
+                break
+
+    def _on_blanks(
+        self, options: LabelReading, scores: LabelledScores, need: Need
+    ) -> list[LabelReading]:
+        """The options for each thing that blank labels could mean."""
+        if scores.unlabelled is None or "blank" in options:
+            return [options]
+        meanings: list[Mapping[str, Any]] = [{"blank": "negative"}, {"blank": "unknown"}]
+        hint = (
+            f"If they are negative, say so with {option('blank', 'negative')}. To count them "
+            f"against the goal, use {option('blank', 'unknown')}."
+        )
+        try:
+            read_labelled(self._sheet, None, need, **_with(options, {"random_sample": True}))
+            meanings.insert(0, {"random_sample": True})
+            declared = option("random_sample", True)
+            hint = f"If the labelled rows are a random part, use {declared}. {hint}"
+            why = "Nothing says how the labelled rows were chosen."
+        except CrywolfError as error:
+            why = error.problem
+        blanks = counted(int(scores.unlabelled.sum()), "row")
+        self.doubts.append(Doubt(f"There is no label in {blanks}. {why}", hint))
+        return [_with(options, meaning) for meaning in meanings]
+
+    def _unlabelled(self) -> None:
+        """Items for people to label, in a project."""
+        scored, has_texts = bool(self._named("score")), bool(self._named("text"))
+        if scored:
+            readings = _readings(
+                lambda o: read_scores(self._sheet, columns=o.get("columns")), self._options
+            )
+            self.doubts += readings.doubts
+            scored = bool(readings.found) and not readings.doubts
+        self.holds += ["a model's scores"] * scored + ["texts"] * has_texts
+        if not (scored and self._named("item")) or self._named("label"):
+            return
+        options = {name: self._options.get(name) for name in ("columns", "encoding")}
+        self.commands.append("crywolf init --classes yes,no --positive yes")
+        if has_texts:
+            self._command("add items", options)
+        self._command("add scores", options)
+        self.commands.append(f"crywolf audit {_GOAL}")
+
+    def _with_texts(self) -> None:
+        labels = self._sheet.frame[(self._named("label") or self._named("gold"))[0]]
+        if (
+            not self.doubts
+            and labels.dtype != pl.Object
+            and 1 < labels.drop_nulls().n_unique() <= len(labels) / 10
+        ):
+            self.holds += ["labels"] * (not self._named("score"))
+            self._command(
+                "suspects", {name: self._options.get(name) for name in ("columns", "encoding")}
+            )
