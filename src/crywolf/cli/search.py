@@ -48,6 +48,7 @@ def search(
     ] = None,
     positive: options.Positive = None,
     column: options.Column = None,
+    encoding: options.Encoding = None,
     out: Annotated[str | None, options.output("Save the finds, or a replay's curves.")] = None,
     project: session.Location = None,
     outputs: Outputs = PRINTED,
@@ -77,7 +78,7 @@ def search(
         )
     if file:
         _refuse("a project, not a replay", **team, fresh=fresh, name=name, project=project)
-        shared |= _given(strategies=strategy, runs=runs, positive=positive)
+        shared |= _given(strategies=strategy, runs=runs, positive=positive, encoding=encoding)
         answer(
             lambda: cw.simulate_search(file, columns=options.columns(column), **shared),
             outputs,
@@ -86,7 +87,7 @@ def search(
         )
         return
     session.require_no_reading(positive=positive, column=column)
-    _refuse("--simulate", runs=runs)
+    _refuse("--simulate", runs=runs, encoding=encoding)
     if strategy and len(strategy) > 1:
         raise cw.CrywolfError("A search has one strategy.", "Compare several with --simulate.")
     shared |= team | _given(strategy=strategy and strategy[0]) | ({"reuse": False} if fresh else {})

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, Self
 from numpy.typing import NDArray
 
 from crywolf.data.answers import item_ids
+from crywolf.data.roles import Columns
 from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, cost_of
@@ -193,8 +194,23 @@ class Job(ABC, Generic[Answer, R]):
         )
 
     @classmethod
-    def _resumed(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
-        """The end of every `load`, once the inputs are read."""
+    def _resumed(
+        cls, saved: Saved[Any], read: Callable[[Columns], tuple[Items, Form[Answer]]]
+    ) -> Self:
+        """The end of every `load`. `read` reads the inputs, given further columns by role."""
+        # A job that began with its training rows in the pool keeps them.
+        for columns in ({}, {"split": None}):
+            job = cls._rebuilt(saved, *read(columns))
+            if job._run.fingerprint() == saved.pool:
+                job._run.redraw()
+                return job
+        raise CrywolfError(
+            f"These are not the items and predictions that the {saved.design.kind} was made with.",
+            "Pass the same ones. For others, start afresh and reuse these labels with known=.",
+        )
+
+    @classmethod
+    def _rebuilt(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
         known = {item: form.revived(label) for item, label in saved.known.items()}
         ledger = Ledger(saved.budget or len(pool), known)
         ledger.add(Draw(*draw) for draw in saved.draws)
@@ -205,13 +221,6 @@ class Job(ABC, Generic[Answer, R]):
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
         job._run.start(saved.state)
-        if job._run.fingerprint() != saved.pool:
-            raise CrywolfError(
-                f"These are not the items and predictions that the {saved.design.kind} was made "
-                "with.",
-                "Pass the same ones. For others, start afresh and reuse these labels with known=.",
-            )
-        job._run.redraw()
         return job
 
     def _ids(self, state: int) -> NDArray[Any]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from crywolf.data.answers import Sides, labels_in, paired
 from crywolf.data.classes import class_key
+from crywolf.data.options import Reading
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
 
@@ -178,10 +180,14 @@ class Classes:
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         return cls(Sides(tuple(saved["positive"]), tuple(saved["negative"])))
 
-    @property
-    def positive(self) -> tuple[str, ...] | None:
-        """The option `positive` as it was given."""
-        return None if self.sides.positive == ("1",) else self.sides.positive
+    def reading(self, given: Reading, columns: Columns) -> Reading:
+        """The options that read a saved job's scores again, with further `columns`."""
+        positive = None if self.sides.positive == ("1",) else self.sides.positive
+        return {
+            **given,
+            "positive": positive,
+            "columns": {**columns, **(given.get("columns") or {})},
+        }
 
     def read(self, ids: object, given: object) -> tuple[list[str], list[bool | None], Self]:
         items, labels = paired(ids, given)

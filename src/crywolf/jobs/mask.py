@@ -52,7 +52,13 @@ class Masked(Result):
         ]
 
 
-def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None = None) -> Masked:
+def mask(
+    items: object,
+    likely: Mapping[str, object],
+    *,
+    columns: Columns | None = None,
+    encoding: str | None = None,
+) -> Masked:
     """Copy the texts for the model to score, so that it cannot see what a heuristic saw.
 
     `items` is a table with ids and texts, or a mapping from id to text. `likely` is as in `Audit`:
@@ -63,7 +69,7 @@ def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None
     >>> copy.items["text"].to_list()
     ['see for more']
     """
-    sheet = read_table(by_item(items, "text"), columns=columns, name="the items")
+    sheet = read_table(by_item(items, "text"), columns=columns, name="the items", encoding=encoding)
     require_rows(sheet.account)
     patterns, frame = _patterns(likely, sheet.frame.columns), read_texts(sheet)
     texts = frame["text"].to_list()
@@ -78,13 +84,14 @@ def mask(items: object, likely: Mapping[str, object], *, columns: Columns | None
     notes = [f"No text matches {listing([name])}." for name in matched if not matched[name]]
     if emptied:
         notes.append(f"Nothing is left of {counted(emptied, 'text')}.")
+    account = sheet.accounted(item=sheet.ids(), text=sheet.require("text"))
     return Masked(
         items=frame.with_columns(text=pl.Series(texts, dtype=pl.String)),
         matched=matched,
         changed=len(changed),
         emptied=emptied,
         notes=tuple(notes),
-        inputs=(sheet.account.without(sheet.frame.height - frame.height, "repeated"),),
+        inputs=(account.without(sheet.frame.height - frame.height, "repeated"),),
     )
 
 

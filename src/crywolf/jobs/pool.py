@@ -1,11 +1,13 @@
 """Scored items to draw from, each with the random number that its id and the seed give it."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crywolf import data
 from crywolf.data.hashing import as_fractions, keyed_hash, mix
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
@@ -16,8 +18,7 @@ class Pool:
     """Each item's score and random number, and which items each heuristic `picks`, in memory."""
 
     def __init__(self, scores: Scores, picks: Mapping[str, Bools], seed: int) -> None:
-        if scores.weights is not None and np.ptp(scores.weights):
-            raise has_weights(scores.account.source)
+        require_whole(scores)
         # A copy, since the user may go on to change their array while the audit is open.
         self.scores: Floats = scores.values + 0
         self.account, self.groups, self.picks = scores.account, scores.groups, picks
@@ -44,6 +45,18 @@ class Pool:
     def shuffled(self, positions: Ints) -> Ints:
         """An order that tells a rater nothing about the scores."""
         return positions[np.argsort(mix(self._hashes[positions]))]
+
+
+def decoded(source: object, encoding: str | None) -> object:
+    """A file as a table in memory, if it must be read in this `encoding`; or else `source`."""
+    is_file = isinstance(source, str | PathLike)
+    return data.read_table(source, encoding=encoding) if encoding and is_file else source
+
+
+def require_whole(scores: Scores) -> None:
+    """Unequal weights mean that the pool was thinned."""
+    if scores.weights is not None and np.ptp(scores.weights):
+        raise has_weights(scores.account.source)
 
 
 def has_weights(source: str) -> CrywolfError:

@@ -1,7 +1,7 @@
 """`split`: a training side and a test side, by group, that stay put as the pool grows."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -9,20 +9,80 @@ import narwhals as nw
 import polars as pl
 from numpy.typing import NDArray
 
+from crywolf.data import checks
 from crywolf.data.cells import id_texts
 from crywolf.data.engines import may_stay
+from crywolf.data.engines.engine import NUMBER, Frame
 from crywolf.data.engines.itemised import Itemised
+from crywolf.data.engines.scores import ITEM
+from crywolf.data.engines.table import LazyTable, open_table
+from crywolf.data.groups import NO_GROUP, group_columns, parent_ids, thread_roots, without_decimals
 from crywolf.data.hashing import as_fractions, keyed_hash
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.rows import require_rows
+from crywolf.data.sheet import Sheet
 from crywolf.data.sources import is_frame, read_table
 from crywolf.data.spans import item_column, one_row_each
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.split_groups import PURPOSE, TEST, TRAIN, Groups, read_groups, side_sizes
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Account, Table, frozen
 from crywolf.results.words import counted, percent, stated_percent
+
+TRAIN, TEST = "train", "test"
+PURPOSE = "split"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Distinct `items`, the name of each one's group, and the `column` that it came from."""
+
+    items: pl.Series
+    names: pl.Series
+    column: str | None
+    threads: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def _grouping(sheet: Sheet, group: str | None, parent: str | None) -> tuple[str | None, str | None]:
+    """With neither column named, a group column is used, or failing that a parent or a thread."""
+    if group is not None and parent is not None:
+        raise CrywolfError("A split has one kind of group.", "Give group or parent, not both.")
+    if group is None and parent is None:
+        found = {role: column.name for role, column in group_columns(sheet).items()}
+        parent = None if "group" in found else found.get("parent")
+        group = None if parent else found.get("group", found.get("thread"))
+    return group, parent
+
+
+def _side_sizes(items: Frame, *, grouped: bool) -> Frame:
+    """Each side's items, groups and largest group."""
+    if grouped:
+        groups = items.group_by("side", "group").agg(size=nw.len())
+    else:
+        groups = items.with_columns(size=nw.lit(1, nw.Int64))
+    size = nw.col("size").cast(nw.Int64)
+    return groups.group_by("side").agg(items=size.sum(), groups=nw.len(), largest=size.max())
+
+
+def read_groups(sheet: Sheet, group: str | None, parent: str | None) -> Groups:
+    """The name of each item's group: from a column, or the root of its thread."""
+    names, source = sheet.frame.columns, sheet.account.source
+    group, parent = _grouping(sheet, group, parent)
+    facts = pl.DataFrame([item_column(sheet)])
+    if group is None and parent is None:
+        items = one_row_each(sheet, facts)["item"]
+        return Groups(items, without_decimals(items), None)
+    column = sheet.frame[column_named(names, parent if group is None else group, source)]
+    keys = parent_ids(sheet, column)
+    role = "parent" if group is None else "group"
+    items, keys = one_row_each(sheet, facts.with_columns(keys.rename(role)))
+    own = without_decimals(items)
+    if group is not None:
+        return Groups(items, keys.fill_null(own), column.name)
+    roots, notes = thread_roots(own, keys)
+    return Groups(items, roots, column.name, True, notes)
+
 
 _FAR_OFF = 1.5
 """A side that is so many times too large or too small gets a note."""
@@ -97,6 +157,7 @@ def split(
     seed: int = 0,
     earlier: object = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
 ) -> Split:
     """Put about the share `test` of the groups on the test side, the same ones on any machine.
 
@@ -106,6 +167,10 @@ def split(
         parent: The column with the id that each item replies to. Each thread is then a group.
         earlier: An earlier split, or its saved table. Its items keep their sides even where their
             group has a new name, as when a thread's true root arrives late.
+
+    >>> replies = {"item": ["a", "b", "c", "d"], "parent": [None, "a", None, "c"]}
+    >>> cw.split(replies).items["group"].to_list()
+    ['a', 'a', 'c', 'c']
     """
     if not (isinstance(test, Real) and 0 < test < 1):
         raise CrywolfError(
@@ -113,13 +178,13 @@ def split(
             f"Give a share between 0 and 1, such as {option('test', 0.2)}.",
         )
     seed = whole_number("seed", seed, least=0)
-    rule = {"test_share": float(test), "seed": seed}
+    table = None
     if earlier is None and may_stay(items):
-        from crywolf.jobs.lazy_split import split_in_engine
-
-        if (lazy := split_in_engine(items, group, parent, columns, float(test), seed)) is not None:
-            return _split(lazy.items, lazy.sizes, lazy.account, lazy.column, False, (), rule)
-    sheet = read_table(_as_table(items), columns=columns, name="the items")
+        table = open_table(items, columns=columns, roles=(), name="the items", encoding=encoding)
+    # The roots of threads are found in memory.
+    if table is not None and (named := _grouping(table.head, group, parent))[1] is None:
+        return _in_engine(table, named[0], float(test), seed)
+    sheet = read_table(_as_table(items), columns=columns, name="the items", encoding=encoding)
     require_rows(sheet.account)
     groups = read_groups(sheet, group, parent)
     tested = pl.Series(as_fractions(keyed_hash(groups.names, seed=seed, purpose=PURPOSE)) < test)
@@ -127,31 +192,28 @@ def split(
         tested = _earlier_sides(groups, earlier).fill_null(tested)
     sides = pl.Series([TRAIN, TEST]).gather(tested.cast(pl.UInt8))
     found = pl.DataFrame({"item": groups.items, "group": groups.names, "side": sides})
-    sizes = side_sizes(nw.from_native(found.lazy()), grouped=groups.column is not None)
-    account = sheet.account.without(sheet.frame.height - len(tested), "repeated")
-    described = groups.column, groups.threads, groups.notes
-    return _split(found, sizes.to_native().collect(), account, *described, rule)
+    sizes = _side_sizes(nw.from_native(found.lazy()), grouped=groups.column is not None)
+    role = "parent" if groups.threads else "group"
+    account = sheet.accounted(item=sheet.ids(), **{role: groups.column})
+    account = account.without(sheet.frame.height - len(tested), "repeated")
+    made = _split(found, sizes.to_native().collect(), account, groups.column, float(test), seed)
+    return replace(made, threads=groups.threads, notes=(*groups.notes, *made.notes))
 
 
 def _split(
-    items: Any,
-    sizes: pl.DataFrame,
-    account: Account,
-    column: str | None,
-    threads: bool,
-    notes: tuple[str, ...],
-    rule: dict[str, Any],
+    items: Any, sizes: pl.DataFrame, account: Account, column: str | None, test: float, seed: int
 ) -> Split:
     sides = dict.fromkeys((TRAIN, TEST), Side(0, 0, 0))
     sides |= {name: Side(*map(int, numbers)) for name, *numbers in sizes.iter_rows()}
     return Split(
         items=items,
         sides=sides,
+        test_share=test,
+        seed=seed,
         column=column,
-        threads=threads,
-        notes=(*notes, *_lopsided(sides[TEST].items / account.used, rule["test_share"])),
+        threads=False,
+        notes=tuple(_lopsided(sides[TEST].items / account.used, test)),
         inputs=(account,),
-        **rule,
     )
 
 
@@ -191,3 +253,56 @@ def _lopsided(share: float, wanted: float) -> list[str]:
         f"The test side has {percent(share)} of the items, far from {stated_percent(wanted)}. "
         "That happens when groups are few, or one is very large."
     ]
+
+
+def _in_engine(table: LazyTable, group: str | None, test: float, seed: int) -> Split:
+    """The same sides as in memory. Only their sizes leave the engine."""
+    head, engine = table.head, table.engine
+    require_rows(account := table.account)
+    column = group and column_named(head.frame.columns, group, table.source)
+    frame, account = _one_row_each(table, account, column)
+    name = _name(frame, ITEM)
+    if group is not None:
+        name = nw.coalesce(nw.col("group").cast(nw.String), name.cast(nw.String))
+    hashed = engine.with_hash(frame.with_columns(group=name), "group", seed=seed, purpose=PURPOSE)
+    side = nw.when(test > NUMBER).then(nw.lit(TEST)).otherwise(nw.lit(TRAIN))
+    items = hashed.select(nw.col(ITEM, "group").cast(nw.String), side=side)
+    if group is None:
+        sizes = _side_sizes(items, grouped=False)
+    else:
+        sizes = engine.by_key(
+            items.drop(ITEM), "group", account.used, lambda part: _side_sizes(part, grouped=True)
+        )
+    whole = (pl.col("items", "groups").sum(), pl.col("largest").max())
+    sides = engine.collect(sizes).group_by("side").agg(whole)
+    account = replace(account, roles=head.accounted(item=head.ids(), group=column).roles)
+    return _split(items.to_native(), sides, account, column, test, seed)
+
+
+def _one_row_each(table: LazyTable, account: Account, group: str | None) -> tuple[Frame, Account]:
+    """Distinct items, with the name of any `group` that each is in."""
+    head, engine = table.head, table.engine
+    found = {ITEM: head.require("item") if (ids := head.ids()) is None else ids}
+    if group is not None:
+        found["group"] = head.frame[group]
+    frame = table.frame.select(**{role: table.ids(sample) for role, sample in found.items()})
+    if engine.collect(frame.filter(nw.col(ITEM).is_null()).head(1)).height:
+        raise CrywolfError(
+            f"{table.source} has a row with no item.", "Fill it in, or drop the row."
+        )
+    if group is not None and not frame.collect_schema()["group"].is_integer():
+        named = nw.when(~nw.col("group").is_in(NO_GROUP)).then(_name(frame, "group"))
+        frame = frame.with_columns(group=named)
+    if engine.has_repeats(frame, ITEM, account.used, exact=True):
+        frame, left = checks.one_row_each(table, frame, account.used)
+        return frame, account.without(account.used - left, "repeated")
+    return frame, account
+
+
+def _name(frame: Frame, column: str) -> nw.Expr:
+    """As `groups.without_decimals`."""
+    ids = nw.col(column)
+    if frame.collect_schema()[column].is_integer():
+        return ids
+    whole = ids.str.replace_all(r"\.0$", "")
+    return nw.when(ids.str.contains(r"^-?[0-9]+\.0$")).then(whole).otherwise(ids)

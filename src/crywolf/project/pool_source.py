@@ -16,8 +16,7 @@ from crywolf.data.options import LabelReading, Need
 from crywolf.data.roles import Columns
 from crywolf.data.score_tables import in_engine
 from crywolf.errors import CrywolfError, listing
-from crywolf.jobs.audit.census import Census
-from crywolf.jobs.audit.lazy_pool import LazyPool
+from crywolf.jobs.audit.engine import Census, LazyPool
 from crywolf.project import pools
 from crywolf.project.audit_sources import AuditSource
 from crywolf.project.item_rows import item_rows, items_sheet

@@ -70,7 +70,7 @@ def _threads(connection: Connection) -> pl.DataFrame | None:
     named = or_(*(items.c.fields.icontains(word) for word in ("parent", "reply")))
     if not bulk.has_any(connection, items, named):
         return None
-    from crywolf.jobs.split_groups import read_groups
+    from crywolf.jobs.split import read_groups
 
     found = read_groups(grouping_fields(connection), None, None)
     if found.names.is_unique().all():

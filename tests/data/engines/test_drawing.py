@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import crywolf as cw
 from crywolf.data.engines.engine import engine_for
-from crywolf.jobs.audit.lazy_pool import LazyPool
+from crywolf.jobs.audit.engine import LazyPool
 from tests.data.engines.pools import designed, memorised, same, table
 
 

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
+from crywolf import data
 from crywolf.data.answers import Sides
-from crywolf.data.options import Missing
+from crywolf.data.engines import may_stay
+from crywolf.data.options import Reading, check_options
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
@@ -18,7 +20,6 @@ from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.findings import Findings
 from crywolf.jobs.audit.forecast import RateModel
 from crywolf.jobs.audit.measuring import Measuring
-from crywolf.jobs.audit.opening import read_pool
 from crywolf.jobs.audit.pool import AuditPool
 from crywolf.jobs.audit.results import AuditDecision, Measurement
 from crywolf.jobs.audit.steering import (
@@ -34,7 +35,7 @@ from crywolf.jobs.audit.strata import PILOT, Bands, Sample, Strata
 from crywolf.jobs.design import optional_score
 from crywolf.jobs.job import Job
 from crywolf.jobs.ledger import PENDING, Classes
-from crywolf.jobs.pool import same_heuristics
+from crywolf.jobs.pool import decoded, same_heuristics
 from crywolf.jobs.run import State, StratifiedRun
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs
@@ -260,7 +261,7 @@ class Audit(Job[bool, AuditDecision]):
             text column, or a yes or no for each item. Each gets strata and a recall of its own.
         items: The table with those columns, where it is not `scores`.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
-        columns, model, missing: How to read `scores`, as in `threshold`.
+        reading: How to read `scores`, as in `threshold`.
 
     >>> scores = np.linspace(0, 1, 5_000)
     >>> audit = cw.Audit(scores, precision=0.9)
@@ -288,11 +289,8 @@ class Audit(Job[bool, AuditDecision]):
         known: object = None,
         likely: Mapping[str, object] | None = None,
         items: object = None,
-        positive: object = None,
         negative: object = None,
-        columns: Columns | None = None,
-        model: str | None = None,
-        missing: Missing = "error",
+        **reading: Unpack[Reading],
     ) -> None:
         design = AuditDesign(
             precision=precision,
@@ -304,8 +302,8 @@ class Audit(Job[bool, AuditDecision]):
             only_precision=only_precision,
             none_below=none_below,
         )
-        form = Classes(Sides.named(positive, negative))
-        pool = read_pool(scores, design.seed, likely, items, positive, columns, model, missing)
+        form = Classes(Sides.named(reading.get("positive"), negative))
+        pool = _read_pool(scores, design.seed, likely, items, reading)
         super().__init__(design, pool, form, known)
 
     @property
@@ -338,14 +336,36 @@ class Audit(Job[bool, AuditDecision]):
         *,
         likely: Mapping[str, object] | None = None,
         items: object = None,
-        columns: Columns | None = None,
-        model: str | None = None,
-        missing: Missing = "error",
+        **reading: Unpack[Reading],
     ) -> Self:
         """Resume a saved audit exactly, given the same pool and heuristics in any row order."""
         found = opened(AuditDesign, saved)
         form, seed = Classes.from_dict(found.form), found.design.seed
         if not isinstance(scores, AuditPool):
             likely = same_heuristics(likely, found.state["heuristics"])
-        pool = read_pool(scores, seed, likely, items, form.positive, columns, model, missing)
-        return cls._resumed(found, pool, form)
+
+        def read(columns: Columns) -> tuple[AuditPool, Classes]:
+            return _read_pool(scores, seed, likely, items, form.reading(reading, columns)), form
+
+        return cls._resumed(found, read)
+
+
+def _read_pool(
+    source: object, seed: int, likely: Mapping[str, object] | None, items: object, reading: Reading
+) -> AuditPool:
+    """Engines and patterns are imported late, so that an audit of an array needs no polars."""
+    check_options(reading, labelled=False)
+    if isinstance(source, AuditPool):
+        return source
+    if items is None and may_stay(source):
+        from crywolf.jobs.audit.engine import pool_in_engine
+
+        if (pool := pool_in_engine(source, seed, likely, reading)) is not None:
+            return pool
+    scores = data.read_scores(source, **reading)
+    if likely is None:
+        return AuditPool(scores, {}, seed)
+    from crywolf.data.heuristics import read_heuristics
+
+    table = decoded(source if items is None else items, reading.get("encoding"))
+    return AuditPool(scores, read_heuristics(likely, scores, table, reading.get("columns")), seed)

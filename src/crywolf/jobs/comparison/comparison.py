@@ -1,18 +1,18 @@
 """`Comparison`: which of two models is better, from labels where they disagree."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, Unpack
 
 import numpy as np
 
 from crywolf.data.answers import Sides
-from crywolf.data.options import Missing
+from crywolf.data.options import Reading
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, UNKNOWN, BettingTest
 from crywolf.jobs.comparison.design import ComparisonDesign
-from crywolf.jobs.comparison.inputs import PairPool, read_pair
+from crywolf.jobs.comparison.pool import PairPool, read_pair
 from crywolf.jobs.comparison.results import ComparisonResult, aim_after, contradiction, verdict_on
 from crywolf.jobs.comparison.sample import STRATA, Allocation, CellMeasures, PairedSample
 from crywolf.jobs.design import MOST_LABELS
@@ -154,7 +154,7 @@ class Comparison(Job[bool, ComparisonResult]):
         most_missed: The most positives, as a share, that you assume among the items that neither
             model acts on. It narrows recall and F1.
         known: Labels already paid for: earlier jobs, a table, or a mapping from id to label.
-        budget, confidence, seed, positive, negative, columns, missing: As in `Audit`.
+        budget, confidence, seed, positive, negative, reading: As in `Audit`.
 
     >>> truth = np.arange(2_000) % 10 == 0
     >>> comparison = cw.Comparison(truth & (np.arange(2_000) < 1_000), truth)
@@ -180,10 +180,8 @@ class Comparison(Job[bool, ComparisonResult]):
         measure_all: bool = False,
         most_missed: float | None = None,
         known: object = None,
-        positive: object = None,
         negative: object = None,
-        columns: Columns | None = None,
-        missing: Missing = "error",
+        **reading: Unpack[Reading],
     ) -> None:
         design = ComparisonDesign(
             threshold=threshold,
@@ -195,8 +193,8 @@ class Comparison(Job[bool, ComparisonResult]):
             measure_all=measure_all,
             most_missed=most_missed,
         )
-        form = Classes(Sides.named(positive, negative))
-        super().__init__(design, read_pair(a, b, design, positive, columns, missing), form, known)
+        form = Classes(Sides.named(reading.get("positive"), negative))
+        super().__init__(design, read_pair(a, b, design, reading), form, known)
 
     def estimate(self) -> ComparisonResult:
         """The same result as `decision`."""
@@ -208,12 +206,13 @@ class Comparison(Job[bool, ComparisonResult]):
         saved: SavedJob,
         a: object,
         b: object = None,
-        *,
-        columns: Columns | None = None,
-        missing: Missing = "error",
+        **reading: Unpack[Reading],
     ) -> Self:
         """Resume a saved comparison exactly, given the same scores in any row order."""
         found = opened(ComparisonDesign, saved)
         form = Classes.from_dict(found.form)
-        pool = read_pair(a, b, found.design, form.positive, columns, missing)
-        return cls._resumed(found, pool, form)
+
+        def read(columns: Columns) -> tuple[PairPool, Classes]:
+            return read_pair(a, b, found.design, form.reading(reading, columns)), form
+
+        return cls._resumed(found, read)

@@ -12,6 +12,7 @@ from crywolf.data.classes import positive_classes, several
 from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.pool import decoded
 from crywolf.jobs.search.design import STRATEGIES, SearchDesign, check_strategy
 from crywolf.jobs.search.pool import SearchPool
 from crywolf.jobs.search.ranking import check_model
@@ -128,6 +129,7 @@ def simulate_search(
     positive: object = None,
     use: str | Sequence[str] | None = None,
     columns: Columns | None = None,
+    encoding: str | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> SearchSimulation:
     """Search a labelled pool `runs` times with each strategy, with its labels as the answers.
@@ -152,7 +154,9 @@ def simulate_search(
     )
     runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
     check_model(model)
-    features = read_features(items, labels, use=use, columns=columns, named=positive)
+    features = read_features(
+        decoded(items, encoding), labels, use=use, columns=columns, named=positive
+    )
     _require_labels(features)
     sides, names = positive_classes(features.classes, positive)
     pool = SearchPool(features, design, vectors)

@@ -17,6 +17,7 @@ from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.job import Job, jobs_in
 from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
+from crywolf.jobs.pool import decoded
 from crywolf.jobs.run import Run, State
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.search import ranking
@@ -241,6 +242,7 @@ class Search(Job[bool, SearchResult]):
         budget: The most items to ask for.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
         use, columns: The table's columns to learn from, and those that play each role.
+        encoding: A text file's encoding, where it is detected wrongly.
 
     >>> texts = [f"a refund for order {n}" if n < 20 else f"thanks for {n}" for n in range(300)]
     >>> search = cw.Search(texts, keywords="refund")
@@ -272,6 +274,7 @@ class Search(Job[bool, SearchResult]):
         negative: object = None,
         use: str | Sequence[str] | None = None,
         columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> None:
         design = SearchDesign(
             recall=recall,
@@ -285,7 +288,7 @@ class Search(Job[bool, SearchResult]):
         )
         ranking.check_model(model)
         form = Classes(Sides.named(positive, negative))
-        pool = _read_pool(items, design, vectors, use, columns)
+        pool = _read_pool(decoded(items, encoding), design, vectors, use, columns)
         super().__init__(design, pool, form, known)
         self._run.model = model
         if jobs_in(known) is None:  # An earlier job may well have had a larger pool.
@@ -330,6 +333,7 @@ class Search(Job[bool, SearchResult]):
         model: Any = None,
         use: str | Sequence[str] | None = None,
         columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> Self:
         """Resume exactly, given the same items in any row order, and any `model` or `vectors`.
 
@@ -337,8 +341,8 @@ class Search(Job[bool, SearchResult]):
         """
         ranking.check_model(model)
         found = opened(SearchDesign, saved)
-        pool = _read_pool(items, found.design, vectors, use, columns)
-        search = cls._resumed(found, pool, Classes.from_dict(found.form))
+        pool = _read_pool(decoded(items, encoding), found.design, vectors, use, columns)
+        search = cls._resumed(found, lambda _: (pool, Classes.from_dict(found.form)))
         search._run.model = model
         for name in set(found.state["extras"]) - set(search._run.state()["extras"]):
             raise CrywolfError(

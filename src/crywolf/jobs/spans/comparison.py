@@ -28,7 +28,7 @@ from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.spans.design import STAGES, SpanComparisonDesign
 from crywolf.jobs.spans.job import FULLER, Corrections, Seen, SpanJob, SpanRun, Watched
 from crywolf.jobs.spans.matching import Tally
-from crywolf.jobs.spans.pool import FLAGGED, SPAN_COUNTS, SpanPool, per_item, typical
+from crywolf.jobs.spans.pool import FLAGGED, SPAN_COUNTS, SpanPool, Texts, per_item, typical
 from crywolf.results import frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
@@ -294,7 +294,7 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
         names: What to call the two models.
         measure_all: Spend the whole budget, partly where the models agree, to estimate every
             measure. Otherwise only what the verdict needs is asked for.
-        stage, known, budget, confidence, seed, columns, item_columns: As in `Extraction`.
+        stage, known, budget, confidence, seed, columns, item_columns, encoding: As in `Extraction`.
 
     >>> texts = {n: "a wolf" for n in range(200)}
     >>> old, new = ([{"item": n, "start": at, "end": 6} for n in texts] for at in (0, 2))
@@ -324,6 +324,7 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
         known: object = None,
         columns: Columns | None = None,
         item_columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> None:
         design = SpanComparisonDesign(
             by=by,
@@ -336,8 +337,9 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
             measure_all=measure_all,
         )
         models = list(zip((a, b), design.thresholds, strict=True))
-        pool = SpanPool(models, items, design, None, columns, item_columns)
-        super().__init__(design, pool, Corrections(pool.texts, {}), known)
+        texts = Texts.read(items, item_columns, encoding)
+        pool = SpanPool(models, texts, design, None, columns, encoding)
+        super().__init__(design, pool, Corrections(texts.every, {}), known)
 
     @classmethod
     def load(
@@ -349,9 +351,15 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
         *,
         columns: Columns | None = None,
         item_columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> Self:
         """Resume a saved comparison exactly, given the same inputs in any row order."""
         found = opened(SpanComparisonDesign, saved)
         models = list(zip((a, b), found.design.thresholds, strict=True))
-        pool = SpanPool(models, items, found.design, None, columns, item_columns)
-        return cls._resumed(found, pool, Corrections(pool.texts, found.form["repairs"]))
+
+        def read(further: Columns) -> tuple[SpanPool, Corrections]:
+            texts = Texts.read(items, {**further, **(item_columns or {})}, encoding)
+            pool = SpanPool(models, texts, found.design, None, columns, encoding)
+            return pool, Corrections(texts.every, found.form["repairs"])
+
+        return cls._resumed(found, read)

@@ -25,7 +25,7 @@ from crywolf.jobs.spans.job import (
     labels_to_shrink,
 )
 from crywolf.jobs.spans.matching import Tally
-from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
+from crywolf.jobs.spans.pool import FLAGGED, SpanPool, Texts, typical
 from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -364,7 +364,7 @@ class Extraction(SpanJob[ExtractionResult]):
         known: Answers already paid for: earlier extractions or span comparisons, or whatever
             `tell` takes alone.
         columns, item_columns: Names for the columns of `predictions`, and of `items`.
-        budget, confidence, seed, likely: As in `Audit`. The budget counts items.
+        budget, confidence, seed, likely, encoding: As in `Audit`. The budget counts items.
 
     >>> texts = {n: "a wolf" for n in range(200)}
     >>> predictions = [{"item": n, "start": 2, "end": 6} for n in texts]
@@ -394,6 +394,7 @@ class Extraction(SpanJob[ExtractionResult]):
         likely: Mapping[str, object] | None = None,
         columns: Columns | None = None,
         item_columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> None:
         design = ExtractionDesign(
             precision=precision,
@@ -406,8 +407,9 @@ class Extraction(SpanJob[ExtractionResult]):
             only_precision=only_precision,
         )
         models = [(predictions, design.threshold)]
-        pool = SpanPool(models, items, design, likely, columns, item_columns)
-        super().__init__(design, pool, Corrections(pool.texts, {}), known)
+        texts = Texts.read(items, item_columns, encoding)
+        pool = SpanPool(models, texts, design, likely, columns, encoding)
+        super().__init__(design, pool, Corrections(texts.every, {}), known)
 
     @classmethod
     def load(
@@ -419,10 +421,16 @@ class Extraction(SpanJob[ExtractionResult]):
         likely: Mapping[str, object] | None = None,
         columns: Columns | None = None,
         item_columns: Columns | None = None,
+        encoding: str | None = None,
     ) -> Self:
         """Resume a saved extraction exactly, given the same inputs in any row order."""
         found = opened(ExtractionDesign, saved)
         likely = same_heuristics(likely, found.state["heuristics"])
         models = [(predictions, found.design.threshold)]
-        pool = SpanPool(models, items, found.design, likely, columns, item_columns)
-        return cls._resumed(found, pool, Corrections(pool.texts, found.form["repairs"]))
+
+        def read(further: Columns) -> tuple[SpanPool, Corrections]:
+            texts = Texts.read(items, {**further, **(item_columns or {})}, encoding)
+            pool = SpanPool(models, texts, found.design, likely, columns, encoding)
+            return pool, Corrections(texts.every, found.form["repairs"])
+
+        return cls._resumed(found, read)

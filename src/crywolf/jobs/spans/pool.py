@@ -1,26 +1,38 @@
 """A pool of texts with the spans of one or two models, cut into strata."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data.cells import id_codes
+from crywolf.data.checks import TRAINED, narrowed
+from crywolf.data.groups import group_columns, group_names, parent_ids, without_decimals
 from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.heuristics import read_heuristics
+from crywolf.data.options import Need
 from crywolf.data.roles import Columns
-from crywolf.data.rows import own_groups, require_rows
 from crywolf.data.scores import Scores
+from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
-from crywolf.data.spans import Span, read_spans, read_texts
+from crywolf.data.spans import (
+    Span,
+    checked_spans,
+    item_column,
+    one_row_each,
+    read_texts,
+    span_column,
+    span_sheet,
+)
+from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.pool import Pool
+from crywolf.jobs.pool import Pool, decoded
 from crywolf.jobs.sampler import rings
 from crywolf.jobs.spans.design import SpanDesign
-from crywolf.jobs.split_groups import grouping, read_groups
+from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import ratio
 
@@ -38,16 +50,49 @@ FLAGGED = (len(SPAN_COUNTS) + 1) * _BANDS
 """So many strata hold items with a predicted span. Rings, heuristics and likely lists follow."""
 
 
+@dataclass(frozen=True)
+class Texts:
+    """The items: `every` one, and the `unseen` ones that are not marked as training data.
+
+    `sheet`, `groups` and `account` are of those.
+    """
+
+    every: pl.DataFrame
+    unseen: pl.DataFrame
+    sheet: Sheet
+    groups: Ints | None
+    account: Account
+
+    @classmethod
+    def read(cls, items: object, columns: Columns | None, encoding: str | None) -> Self:
+        columns, source = {"model": None, **(columns or {})}, by_item(items, "text")
+        whole = read_table(source, columns=columns, name="the items", encoding=encoding)
+        table, played = narrowed(MemoryTable(whole), {}, Need())
+        sheet, every = table.head, read_texts(whole)
+        unseen, groups = read_texts(sheet) if played else every, None
+        if (names := group_names(sheet)) is not None:
+            facts = pl.DataFrame({"item": item_column(sheet), "group": parent_ids(sheet, names)})
+            own = pl.coalesce("group", without_decimals(unseen["item"]))
+            groups = id_codes(one_row_each(sheet, facts).select(own).to_series())[0]
+        roles: dict[str, pl.Series | str] = {**played, **group_columns(sheet)}
+        account = sheet.accounted(item=sheet.ids(), text=sheet.require("text"), **roles)
+        repeats = sheet.frame.height - unseen.height
+        return cls(every, unseen, sheet, groups, account.without(repeats, "repeated"))
+
+
 class Predicted:
     """The spans that one model acts on, with each item's number of them and its best score."""
 
-    def __init__(
-        self, source: object, threshold: float | None, texts: pl.DataFrame, columns: Columns | None
-    ) -> None:
-        spans = read_spans(source, texts, columns=columns)
-        self.frame, self.account = _acted_on(spans.frame, threshold), spans.account
-        self.counts = per_item(texts, self.frame, pl.len(), 0).astype(np.intp)
-        self.scores: Floats = per_item(texts, spans.frame, pl.col("score").max(), -np.inf)
+    def __init__(self, sheet: Sheet, threshold: float | None, texts: Texts) -> None:
+        spans = checked_spans(sheet, texts.every)
+        kept = spans.frame.join(texts.unseen, "item", "semi", maintain_order="left")
+        roles = {role: span_column(sheet, role) for role in ("start", "end", "link", "quote")}
+        played = sheet.accounted(item=sheet.ids(), **roles, score=sheet.find("score")).roles
+        account = spans.account.without(spans.frame.height - kept.height, TRAINED)
+        spans = replace(spans, frame=kept)
+        self.frame, self.account = _acted_on(kept, threshold), replace(account, roles=played)
+        self.counts = per_item(texts.unseen, self.frame, pl.len(), 0).astype(np.intp)
+        self.scores: Floats = per_item(texts.unseen, kept, pl.col("score").max(), -np.inf)
         self.has_links = self.frame["link"].is_not_null().any()
         self._spans, self._found = spans, dict[str, tuple[Span, ...]]()
 
@@ -70,31 +115,29 @@ class SpanPool(Pool):
     def __init__(
         self,
         models: Sequence[tuple[object, float | None]],
-        items: object,
+        texts: Texts,
         design: SpanDesign,
         likely: Mapping[str, object] | None,
         columns: Columns | None,
-        item_columns: Columns | None,
+        encoding: str | None,
     ) -> None:
-        sheet = read_table(by_item(items, "text"), columns=item_columns, name="the items")
-        require_rows(sheet.account)
-        self.texts: pl.DataFrame = read_texts(sheet)
-        self.models = [Predicted(*model, self.texts, columns) for model in models]
+        self.texts = texts.unseen
+        self.models = [
+            Predicted(span_sheet(decoded(source, encoding), columns, "the spans"), threshold, texts)
+            for source, threshold in models
+        ]
         self.counts: Ints = np.max([model.counts for model in self.models], axis=0)
         self._lengths = self.texts["text"].str.len_chars().to_numpy()
         self.usual_length = max(round(self._lengths.mean()), 1)
         self.room: Floats = np.maximum(self._lengths / self.usual_length, 1)
         """Each text's length in usual lengths, and at least one."""
-        groups = None
-        if any(grouping(sheet, None, None)):
-            groups = own_groups(id_codes(read_groups(sheet, None, None).names)[0])
         scores = Scores(
             values=np.max([model.scores for model in self.models], axis=0),
-            account=sheet.account.without(sheet.frame.height - self.texts.height, "repeated"),
+            account=texts.account,
             items=self.texts["item"],
-            groups=groups,
+            groups=texts.groups,
         )
-        picks = read_heuristics(likely, scores, sheet, None) if likely else {}
+        picks = read_heuristics(likely, scores, texts.sheet, None) if likely else {}
         super().__init__(scores, dict(sorted(picks.items())), design.seed)
         self.inputs = (scores.account, *(model.account for model in self.models))
         if design.judges_links and not all(model.has_links for model in self.models):

@@ -1,4 +1,4 @@
-"""Reading two models' scores for the same items."""
+"""Two models' scores for the same items, cut into cells by which of them acts."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,24 +7,24 @@ import numpy as np
 
 from crywolf import data
 from crywolf.data.hashing import keyed_hash, mix
-from crywolf.data.options import Missing
-from crywolf.data.roles import Columns
+from crywolf.data.options import Missing, Reading, check_options
 from crywolf.data.rows import own_groups
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B
 from crywolf.jobs.comparison.design import ComparisonDesign
 from crywolf.jobs.comparison.sample import RINGS
-from crywolf.jobs.pool import Pool
+from crywolf.jobs.pool import Pool, require_whole
 from crywolf.jobs.sampler import rings
 from crywolf.results.arrays import Floats, Ints
 
 
 class PairPool(Pool):
-    """Both models' scores, in one order of items. The groups are those of the first."""
+    """Both models' scores, in one order of items. Either one's table may give the groups."""
 
     def __init__(self, a: Scores, b: Scores, seed: int) -> None:
-        super().__init__(a, {}, seed)
+        super().__init__(replace(a, groups=b.groups) if a.groups is None else a, {}, seed)
+        require_whole(b)
         self._others, self.inputs = b.values, (a.account, b.account)
 
     def fingerprint(self, codes: Ints) -> str:
@@ -52,33 +52,24 @@ def _cut(scores: Floats, threshold: float | None, name: str) -> float:
     return 1.0 if threshold is None else threshold
 
 
-def read_pair(
-    a: object,
-    b: object,
-    design: ComparisonDesign,
-    positive: object,
-    columns: Columns | None,
-    missing: Missing,
-) -> PairPool:
+def read_pair(a: object, b: object, design: ComparisonDesign, reading: Reading) -> PairPool:
     """With no `b`, `a` is a table whose model column, or whose columns' heads, hold the `names`."""
-    names = design.names
-    options: list[dict[str, Any]] = [{"columns": columns}] * 2
+    check_options(reading, labelled=False)
+    names, each = design.names, [reading, reading]
     if b is None:
-        a = b = sheet = data.read_table(a, columns=columns, name="the scores")
-        options = [{"columns": {"score": name}} for name in names]
+        columns, encoding = reading.get("columns"), reading.get("encoding")
+        a = b = sheet = data.read_table(a, columns=columns, name="the scores", encoding=encoding)
+        each = [{**reading, "columns": {"score": name}} for name in names]
         if sheet.find("model") is not None:
-            options = [{"model": name} for name in names]
-    first, second = (
-        data.read_scores(source, positive=positive, missing=missing, **own)
-        for source, own in zip((a, b), options, strict=True)
-    )
+            each = [{**reading, "model": name} for name in names]
+    first, second = data.read_scores(a, **each[0]), data.read_scores(b, **each[1])
     if first.items is None and second.items is None and len(first.values) == len(second.values):
         return PairPool(first, second, design.seed)
-    return PairPool(*_aligned(first, second, names, missing), design.seed)
+    return PairPool(*_aligned(first, second, names, reading.get("missing")), design.seed)
 
 
 def _aligned(
-    a: Scores, b: Scores, names: tuple[str, str], missing: Missing
+    a: Scores, b: Scores, names: tuple[str, str], missing: Missing | None
 ) -> tuple[Scores, Scores]:
     import polars as pl
 
