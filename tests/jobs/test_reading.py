@@ -1,11 +1,15 @@
 """Every job reads its tables by the rules of the one reader."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 
 import crywolf as cw
 from tests.jobs.cases import CASES, KINDS
+from tests.jobs.old_roles import SAVED, TABLES
+from tests.jobs.pins import FIXTURES
 
 ROWS = np.arange(1000)
 THREADS = pl.DataFrame({"item": [f"i{n}" for n in ROWS], "text": "a wolf"}).with_columns(
@@ -56,12 +60,28 @@ def test_training_rows_are_never_drawn(kind):
     assert job.decision().inputs[0].roles["split"] == "dataset"
 
 
-def test_a_job_that_began_with_its_training_rows_opens_with_them():
-    items = THREADS.with_columns(MARKED, score=1.0)
-    audit = cw.Audit(items.drop("dataset"), threshold=0.5)
-    assert cw.Audit.load(audit.to_dict(), items).ask().tolist() == audit.ask().tolist()
-    spans = cw.Extraction(SPANS, THREADS)
-    assert cw.Extraction.load(spans.to_dict(), SPANS, items).ask().tolist() == spans.ask().tolist()
+@pytest.mark.parametrize("name", TABLES)
+def test_an_audit_of_version_1_reads_its_table_as_it_did_then(name):
+    saved, next_ids = json.loads(SAVED.read_text())[name]
+    for table in (TABLES[name], TABLES[name].lazy()):
+        audit = cw.Audit.load(cw.Audit.load(saved, table).to_dict(), table)
+        assert audit.ask(5).tolist() == next_ids
+    with pytest.raises(cw.CrywolfError):
+        cw.Audit.load(saved, TABLES[name][1:])
+
+
+def test_an_extraction_of_version_1_keeps_its_training_rows():
+    case, saved = CASES["extraction"], FIXTURES / "extraction-1.json"
+    spans, texts = case.inputs
+    again = cw.Extraction.load(saved, spans, texts.with_columns(MARKED[:500]), **case.again)
+    assert again.ask().tolist() == case.load(saved).ask().tolist()
+
+
+def test_a_split_by_group_says_when_it_cuts_threads():
+    items = THREADS.with_columns(group=ROWS % 50)
+    assert "cuts 10 groups of it in two" in cw.split(items).notes[0]
+    assert "may cut" in cw.split(items.lazy()).notes[0]
+    assert not any("cut" in note for note in cw.split(items.with_columns(group=ROWS // 200)).notes)
 
 
 @pytest.mark.parametrize("kind", KINDS[:-1])

@@ -19,7 +19,7 @@ from crywolf.jobs.advice import Advice, cost_of
 from crywolf.jobs.design import Design
 from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item, majority
 from crywolf.jobs.run import Items, R, Run
-from crywolf.jobs.saving import Saved, SavedJob
+from crywolf.jobs.saving import VERSION, Saved, SavedJob
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Result
@@ -39,6 +39,7 @@ class Job(ABC, Generic[Answer, R]):
     design_type: ClassVar[type[Design]]
     _run_type: ClassVar[type[Run[Any, Any]]]
     _run: Run[Answer, R]
+    _began_in = VERSION
 
     def __init__(self, design: Design, pool: Items, form: Form[Answer], known: object) -> None:
         labels, form = _read_known(known, form)
@@ -180,6 +181,7 @@ class Job(ABC, Generic[Answer, R]):
             draws=[list(vars(draw).values()) for draw in ledger.draws],
             answers=ledger.answers,
             known=ledger.known,
+            began_in=self._began_in,
         ).to_dict()
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -198,16 +200,14 @@ class Job(ABC, Generic[Answer, R]):
         cls, saved: Saved[Any], read: Callable[[Columns], tuple[Items, Form[Answer]]]
     ) -> Self:
         """The end of every `load`. `read` reads the inputs, given further columns by role."""
-        # A job that began with its training rows in the pool keeps them.
-        for columns in ({}, {"split": None}):
-            job = cls._rebuilt(saved, *read(columns))
-            if job._run.fingerprint() == saved.pool:
-                job._run.redraw()
-                return job
-        raise CrywolfError(
-            f"These are not the items and predictions that the {saved.design.kind} was made with.",
-            "Pass the same ones. For others, start afresh and reuse these labels with known=.",
-        )
+        first_error = None
+        for columns in saved.readings():
+            try:
+                return cls._rebuilt(saved, *read(columns))
+            except CrywolfError as error:
+                first_error = first_error or error
+        assert first_error is not None
+        raise first_error
 
     @classmethod
     def _rebuilt(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
@@ -220,7 +220,15 @@ class Job(ABC, Generic[Answer, R]):
                 ledger.tell([item] * len(answers), answers, rater)
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
+        job._began_in = saved.began_in
         job._run.start(saved.state)
+        if job._run.fingerprint() != saved.pool:
+            raise CrywolfError(
+                f"These are not the items and predictions that the {saved.design.kind} was made "
+                "with.",
+                "Pass the same ones. For others, start afresh and reuse these labels with known=.",
+            )
+        job._run.redraw()
         return job
 
     def _ids(self, state: int) -> NDArray[Any]:

@@ -8,10 +8,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError
 from crywolf.jobs.design import Design
 
@@ -20,6 +22,10 @@ SavedJob = Mapping[str, Any] | str | PathLike[str]
 """What `to_dict` returned, or the file that `save` wrote."""
 
 VERSION = 2
+_SCORES_OF_VERSION_1 = (
+    *("score", "prediction", "pred", "y_pred", "predicted"),
+    *("predicted_label", "pred_label", "model_label"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +40,24 @@ class Saved(Generic[D]):
     draws: list[Any]
     answers: Mapping[str, Mapping[str, list[Any]]]
     known: Mapping[str, Any]
+    began_in: int = VERSION
+
+    def readings(self) -> list[Columns]:
+        """Columns by role, with one set of which the inputs are read as when the job began.
+
+        Version 1 knew no threads, weights in doubt, confidences or class probabilities, and few
+        marks of training rows. The fingerprint tells which reading is right.
+        """
+        if self.began_in > 1:
+            return [{}]
+        scores: list[Columns] = [{}, *({"score": name} for name in _SCORES_OF_VERSION_1)]
+        unknown: list[Columns] = [
+            {},
+            {"weight": None},
+            dict.fromkeys(("weight", "parent", "thread")),
+        ]
+        splits: list[Columns] = [{}, {"split": None}]
+        return [{**a, **b, **c} for a, b, c in product(scores, unknown, splits)]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. A changed label would look like any other, hence the check."""
@@ -94,7 +118,8 @@ def _from_version_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
         old.pop("question") | {"seed": old.pop("seed")} if kind == "audit" else old.pop("settings")
     )
     form = old.pop("classes") if "classes" in old else {"repairs": old.pop("repairs")}
-    return new | {"design": {"budget": new["budget"], **options}, "form": form, "state": old}
+    design = {"budget": new["budget"], **options}
+    return new | {"design": design, "form": form, "state": old, "began_in": 1}
 
 
 def _checked_search(old: dict[str, Any]) -> dict[str, Any]:

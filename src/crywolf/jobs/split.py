@@ -1,6 +1,7 @@
 """`split`: a training side and a test side, by group, that stay put as the pool grows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -196,8 +197,9 @@ def split(
     role = "parent" if groups.threads else "group"
     account = sheet.accounted(item=sheet.ids(), **{role: groups.column})
     account = account.without(sheet.frame.height - len(tested), "repeated")
+    notes = (*groups.notes, *_cut_threads(sheet, groups, found))
     made = _split(found, sizes.to_native().collect(), account, groups.column, float(test), seed)
-    return replace(made, threads=groups.threads, notes=(*groups.notes, *made.notes))
+    return replace(made, threads=groups.threads, notes=(*notes, *made.notes))
 
 
 def _split(
@@ -246,6 +248,25 @@ def _earlier_sides(groups: Groups, earlier: object) -> pl.Series:
     return now["some"]
 
 
+def _cut_threads(sheet: Sheet, groups: Groups, items: pl.DataFrame) -> list[str]:
+    """A note on the groups of the table's other columns that have items on both sides."""
+    notes = []
+    for role, column in group_columns(sheet).items():
+        if column.name == groups.column:
+            continue
+        # A column that was not chosen must not fail the split, so nothing in it is refused.
+        with suppress(CrywolfError):
+            named = (None, column.name) if role == "parent" else (column.name, None)
+            others = read_groups(sheet, *named).names.rename("other")
+            sides = items.group_by(others).agg(pl.col("side").n_unique())["side"]
+            if cut := int((sides > 1).sum()):
+                notes.append(
+                    f"The column {listing([column.name])} also ties items together, and this split "
+                    f"cuts {counted(cut, 'group')} of it in two. To keep those whole, split by it."
+                )
+    return notes
+
+
 def _lopsided(share: float, wanted: float) -> list[str]:
     if max(wanted / _FAR_OFF, 1 - (1 - wanted) * _FAR_OFF) < share < min(wanted * _FAR_OFF, 1):
         return []
@@ -276,7 +297,12 @@ def _in_engine(table: LazyTable, group: str | None, test: float, seed: int) -> S
     whole = (pl.col("items", "groups").sum(), pl.col("largest").max())
     sides = engine.collect(sizes).group_by("side").agg(whole)
     account = replace(account, roles=head.accounted(item=head.ids(), group=column).roles)
-    return _split(items.to_native(), sides, account, column, test, seed)
+    made = _split(items.to_native(), sides, account, column, test, seed)
+    others = [each.name for each in group_columns(head).values() if each.name != column]
+    note = (
+        f"The column {listing(others)} also ties items together, and this split may cut its groups."
+    )
+    return replace(made, notes=(note, *made.notes)) if others else made
 
 
 def _one_row_each(table: LazyTable, account: Account, group: str | None) -> tuple[Frame, Account]:
