@@ -112,12 +112,17 @@ def members(kind):
 
 def results_of(thing):
     """The classes of the results that a function, or the methods of a class, return."""
-    functions = [thing] if inspect.isfunction(thing) else vars(thing).values()
+    bases = getattr(thing, "__mro__", ())
+    functions = [each for base in bases for each in vars(base).values()] or [thing]
+    for kind in (k for base in getattr(thing, "__orig_bases__", ()) for k in get_args(base)):
+        if inspect.isclass(kind) and issubclass(kind, Result):  # A job names it as a type argument.
+            yield kind
     for function in filter(inspect.isfunction, functions):
         returned = function.__annotations__.get("return")
         returned = function.__globals__.get(returned) if isinstance(returned, str) else returned
         for kind in get_args(returned) or [returned]:
-            if inspect.isclass(kind) and issubclass(kind, Result) and function.__name__[0] != "_":
+            concrete = inspect.isclass(kind) and issubclass(kind, Result) and kind is not Result
+            if concrete and function.__name__[0] != "_":
                 yield kind
 
 

@@ -213,11 +213,14 @@ class Job(ABC, Generic[Answer, R]):
     def _rebuilt(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
         known = {item: form.revived(label) for item, label in saved.known.items()}
         ledger = Ledger(saved.budget or len(pool), known)
+        ledger.answers = {
+            item: {
+                rater: [None if each is None else form.revived(each) for each in ratings]
+                for rater, ratings in raters.items()
+            }
+            for item, raters in saved.answers.items()
+        }
         ledger.add(Draw(*draw) for draw in saved.draws)
-        for item, raters in saved.answers.items():
-            for rater, ratings in raters.items():
-                answers = [None if each is None else form.revived(each) for each in ratings]
-                ledger.tell([item] * len(answers), answers, rater)
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
         job._began_in = saved.began_in

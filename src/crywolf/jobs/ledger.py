@@ -85,6 +85,7 @@ class Ledger(Generic[Answer]):
         )
 
     def add(self, draws: Iterable[Draw]) -> None:
+        """Add draws as they are, with any answers that are already held."""
         for draw in draws:
             self.rows[draw.item] = len(self.draws)
             self.draws.append(draw)

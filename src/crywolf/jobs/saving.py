@@ -62,8 +62,8 @@ class Saved(Generic[D]):
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. A changed label would look like any other, hence the check."""
         head = {"format": f"crywolf {self.design.kind}", "version": VERSION}
-        parts = json.loads(json.dumps({**head, **vars(self), "design": vars(self.design)}))
-        return {**parts, "check": _checksum(parts)}
+        text = json.dumps({**head, **vars(self), "design": vars(self.design)})
+        return {**json.loads(text), "check": _checksum(text)}
 
 
 def opened(design: type[D], saved: SavedJob) -> Saved[D]:
@@ -81,7 +81,7 @@ def opened(design: type[D], saved: SavedJob) -> Saved[D]:
                 "Upgrade crywolf.",
             )
         # A search had no checksum in version 1.
-        if (kind, version) != ("search", 1) and parts.pop("check") != _checksum(parts):
+        if (kind, version) != ("search", 1) and parts.pop("check") != _checksum(json.dumps(parts)):
             raise ValueError(version)
         del parts["format"], parts["version"]
         for migration in _MIGRATIONS[int(version) - 1 :]:
@@ -96,9 +96,9 @@ def opened(design: type[D], saved: SavedJob) -> Saved[D]:
         ) from None
 
 
-def _checksum(parts: Mapping[str, Any]) -> str:
+def _checksum(text: str) -> str:
     # Other programs may reorder the keys, and write 1.0 as 1.
-    plain = json.loads(json.dumps(parts), parse_int=float)
+    plain = json.loads(text, parse_int=float)
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -133,6 +133,7 @@ def _checked_search(old: dict[str, Any]) -> dict[str, Any]:
         or set(picks.values()) - {"known", "model", "random"}
         or old["answers"].keys() - picks.keys()
         or set(ratings) - {True, False, None}
+        or not all(raters and all(raters.values()) for raters in old["answers"].values())
         or not all(isinstance(name, str) for name in (*picks, classes["positive"][0]))
     ):
         raise ValueError(picks)
