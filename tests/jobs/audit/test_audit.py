@@ -284,3 +284,11 @@ def test_results_chart_and_explain_themselves(pool, finish):
     assert sum(row.get("labels", 0) for rows in stretches for row in rows) == decision.labels
     assert "sequential test" in decision.method()[0]
     assert "Goal met" in decision._repr_html_()
+
+
+def test_the_sample_has_each_draw_and_the_size_of_its_stratum(pool, finish):
+    labels, scores = pool
+    audit = finish(Audit(scores, threshold=0.7, budget=100), labels)
+    drawn = [int(draw.item) for draw in audit.draws]
+    assert audit.sample.positive.tolist() == labels[drawn].tolist()
+    assert audit.sample.sizes.sum() == len(scores)

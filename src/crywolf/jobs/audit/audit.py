@@ -311,6 +311,11 @@ class Audit(Job[bool, AuditDecision]):
         """The threshold shown to meet the goal so far, without the work of a whole `decision`."""
         return self._run.findings.shown.threshold
 
+    @property
+    def sample(self) -> Sample:
+        """The drawn items as arrays, with their strata's sizes: enough to weight them."""
+        return self._run.findings.sample
+
     def decision(self, *, costs: Costs | None = None) -> AuditDecision:
         """The verdict so far. Look as often as you like, and stop when you like.
 
