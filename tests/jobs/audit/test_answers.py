@@ -165,3 +165,15 @@ def test_an_audit_gives_the_hours_and_money_of_its_threshold(pool, finish, miss_
     assert found.money.low < 1000 * money.mean() < found.money.high
     alarms = finish(Audit(scores, threshold=0.7, only_precision=True), labels)
     assert (alarms.estimate(costs=costs).savings is None) == bool(miss_cost)
+
+
+def test_the_range_that_one_skip_leaves_holds_the_precision(pool):
+    labels, scores = pool
+    for seed in range(10):
+        audit = Audit(scores, threshold=0.7, budget=60, seed=seed)
+        ids = audit.ask(60)
+        skipped = ids[scores[ids] >= 0.7][0]
+        audit.tell(ids, np.where(ids == skipped, None, labels[ids]))
+        measured = audit.estimate()
+        least, most = measured.precision_range
+        assert least < measured.precision.value < most < least + 0.1

@@ -74,8 +74,11 @@ class Counts:
     def extremes(self) -> tuple[float, float]:
         """The rate of positives if every unknown item is negative, and if every one is positive."""
         sizes, positives, negatives, unknown, _ = _merged(self)
-        weights = sizes / np.maximum(positives + negatives + unknown, 1) / sizes.sum()
-        return float(weights @ positives), float(1 - weights @ negatives)
+        share = float(
+            sizes @ (unknown / np.maximum(positives + negatives + unknown, 1)) / sizes.sum()
+        )
+        least = self.likeliest() / float(sizes.sum()) * (1 - share)
+        return least, least + share
 
     def within(self, bands: slice) -> Self:
         """These bands alone."""
