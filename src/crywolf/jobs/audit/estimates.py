@@ -71,13 +71,13 @@ class Counts:
         rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
         return float(rate * self.sizes.sum())
 
-    def extremes(self) -> tuple[float, float]:
-        """The rate of positives if every unknown item is negative, and if every one is positive."""
+    def extremes(self, rate: float) -> tuple[float, float]:
+        """The answered items' `rate` over all, were every unknown one negative; and positive."""
         sizes, positives, negatives, unknown, _ = _merged(self)
         share = float(
             sizes @ (unknown / np.maximum(positives + negatives + unknown, 1)) / sizes.sum()
         )
-        least = self.likeliest() / float(sizes.sum()) * (1 - share)
+        least = rate * (1 - share)
         return least, least + share
 
     def within(self, bands: slice) -> Self:

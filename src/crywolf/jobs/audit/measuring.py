@@ -74,15 +74,15 @@ class Measuring:
         if threshold is None:
             return blank
         measures = Measures(above, self._findings.assumed(below), confidence)
-        recall = measures.recall()
+        precision, recall = self._precision(above, measures), measures.recall()
         name = "promised" if threshold == self._findings.shown.threshold else "measured"
         return replace(
             blank,
-            precision=self._precision(above, measures),
+            precision=precision,
             recall=recall,
             f1=measures.f1(),
             share=proportion(above.sizes.sum(), len(self._pool), confidence, if_none=""),
-            precision_range=above.extremes() if above.unknown.any() else None,
+            precision_range=above.extremes(precision.value or 0) if above.unknown.any() else None,
             relative_recall=None if known is None else self._relative_recall(threshold, known),
             reach=self._reach(above, below, recall),
             slices=tuple(self._slice(name, threshold) for name in self._pool.picks),
