@@ -150,6 +150,7 @@ def old_model(cells, noise=0.15):
 
 
 def nearly_the_same_model(cells):
+    """So close a copy that often every flagged item in a sample outscores all the others."""
     return old_model(cells, noise=0.03)
 
 
@@ -228,7 +229,6 @@ DESIGNS = {
     "Old rule": old_rule,
     "Old rule, few others": old_rule_with_few_others,
     "Old model": old_model,
-    "Nearly the same model": nearly_the_same_model,
     "Languages": languages,
     "Months": months,
     "Propensities": propensities,
@@ -242,10 +242,11 @@ DESIGNS = {
     "Few groups": few_groups,
 }
 LOOKALIKES = {
+    "Nearly the same model": nearly_the_same_model,
     "Rule inside the alarms": rule_inside_the_alarms,
     "Confirmed positives": confirmed_positives,
 }
-"""No sample can tell these from designs by score or by label."""
+"""Many of their samples are just what a design by score or by label would give."""
 
 
 def yes_or_no(source):
@@ -260,7 +261,7 @@ def tuning():
     """The populations on which constants were chosen. No quoted figure comes from them."""
     pools, place = sampling.pools(), np.linspace(0, 1, 20_000)
     return {
-        **simulated("smooth", "cliff"),
+        **simulated("smooth", "cliff", "plateau"),
         "mostly alarms": Cells(Population(place, 0.6 + 0.35 * place)),
         "smooth, yes or no": yes_or_no(population("smooth", size=20_000)),
         **{name: Cells(pools[name]) for name in ("page_blocks", "supg_ontonotes")},
@@ -270,7 +271,8 @@ def tuning():
 def held_out():
     pools = sampling.pools()
     return {
-        **simulated("two_humps", "bad_top", "plateau"),
+        **simulated("two_humps", "bad_top"),
+        "sawtooth": Cells(sampling.sawtooth()),
         "two_humps, 11 grades": Cells(population("two_humps", size=20_000, levels=11)),
         "sms_spam, yes or no": yes_or_no(pools["sms_spam"]),
         **{

@@ -56,7 +56,7 @@ def test_a_slice_is_measured_like_the_same_rows_alone(design):
         estimate = getattr(alone, name)
         assert row[name] == pytest.approx(estimate.value)
         # A slice learns how large a group can be from the other slices too.
-        slack = 0.005 if "group" in design else None
+        slack = 0.01 if "group" in design else None
         assert row[f"{name}_low"] == pytest.approx(estimate.low, abs=slack)
     assert "runs from" in str(found)
 

@@ -56,9 +56,10 @@ def test_the_unit_of_the_weights_changes_nothing():
 
 
 def test_one_huge_group_among_very_many_does_not_swamp_a_few_alarms():
-    groups = np.append(np.arange(100_000), np.full(5000, 100_000))
+    groups = np.append(np.arange(95_000), np.full(5000, 95_000))
     sizes = GroupSizes.of(groups, np.ones(len(groups)))
-    assert sizes.unseen(np.ones(2), np.array([200.0, 20_000]), 1, 1).tolist() == [1, 5000]
+    # It holds a twentieth of the items, so it may hold a tenth of a sum.
+    assert sizes.unseen(np.ones(2), np.array([200.0, 20_000]), 1, 1) == pytest.approx([20, 2000])
 
 
 def by_score():
@@ -86,8 +87,9 @@ def test_a_threshold_above_every_score_keeps_the_design():
 def test_a_slice_allows_for_the_heavy_items_of_slices_that_were_sampled_with_it():
     def rows(name, weights):
         scores = np.linspace(0, 1, 200)
+        labels = (scores > 0.4) | (np.arange(200) % 30 == 0)
         return pl.DataFrame(
-            {"label": scores > 0.4, "score": scores, "sample_weight": weights, "by": name}
+            {"label": labels, "score": scores, "sample_weight": weights, "by": name}
         )
 
     parts = [

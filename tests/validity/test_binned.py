@@ -18,7 +18,7 @@ def plain(rng, size=3000):
 
 def thinned_copies(rng):
     """One negative in three is kept, and each item comes with a copy."""
-    frame = plain(rng).with_row_index("group").with_columns(weight=3 - 2 * pl.col("label"))
+    frame = plain(rng).with_row_index("group").with_columns(sample_weight=3 - 2 * pl.col("label"))
     frame = frame.filter(pl.col("label") | pl.Series(rng.random(len(frame)) < 1 / 3))
     return pl.concat([frame, frame])
 

@@ -51,6 +51,10 @@ def test_an_old_rule_hides_no_heavy_false_alarms():
     assert_rarely_misses(max(*met, outside), runs)
 
 
+def test_a_short_run_of_single_items_at_the_top_allows_for_campaigns():
+    assert_holds(designs.trial(designs.simulated("plateau")["plateau"], designs.campaigns, runs=60))
+
+
 @pytest.mark.parametrize("role", ["groups", "sample_weight"])
 def test_a_heavy_tail_whose_large_members_err_more(role):
     assert_rarely_misses(designs.heavy_tail(1.3, role, runs=500), 500)

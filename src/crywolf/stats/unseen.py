@@ -24,11 +24,10 @@ Number = Floats | float
 CLASSES_PER_DOUBLING = 16
 """Weights within about 4% of each other form a class, so that an engine returns few rows."""
 _SAME = 1.01  # Weights this close are one weight, rounded in two ways.
-_ENRICHMENT = 10
-"""Large groups may be so many times as common among the alarms, or the positives, as elsewhere.
+_ENRICHMENT = 2
+"""An unseen group allows for large groups being so many times as common in a sum as elsewhere.
 
-Of 2, 4, 10, 30 and 100, the least that held against campaigns on the tuning populations of
-`benchmarks.designs`.
+On the tuning populations of `benchmarks.designs`, 4 and 10 were no safer and met fewer goals.
 """
 _BEYOND = 3
 """A tail is followed to the largest of so many times the units that were counted.
@@ -187,16 +186,16 @@ class GroupSizes:
         [8.0, 2.0]
         """
         concentration = np.where(np.greater(squares, 0), squares / np.maximum(by_whole, 1e-300), 1)
-        # The sum touches this part of the groups, so one in it ranks about so high among them all.
         touched = np.minimum(np.maximum(items, 1) / (self.sizes @ self.number) / concentration, 1)
-        size = _ranked(self.sizes, self.number, 1 / (_ENRICHMENT * touched))
+        size = self._within(_ENRICHMENT * touched)
         largest = np.minimum(weight * concentration * size, self.heaviest)
         return np.asarray(np.maximum(largest * _beyond(self.sizes, self.number, touched), weight))
 
-
-def _ranked(falling: Floats, number: Floats | Ints, rank: Floats) -> Floats:
-    """The value of each rank, where the largest has rank 1 and each occurs a `number` of times."""
-    return falling[np.searchsorted(np.cumsum(number)[:-1], np.floor(rank))]
+    def _within(self, part: Floats) -> Floats:
+        """The largest size that this `part` of the items in groups at least so large would fill."""
+        held = np.cumsum(self.sizes * self.number)
+        first = np.searchsorted(-self.sizes / held, -part)
+        return np.maximum(np.append(self.sizes, 0)[first], part * np.append(0, held)[first])
 
 
 def _beyond(falling: Floats, number: Floats | Ints, counted: Number) -> Floats:
@@ -204,6 +203,7 @@ def _beyond(falling: Floats, number: Floats | Ints, counted: Number) -> Floats:
 
     The largest of n values grows as n to the extreme value index: here Hill's (1975), up to 1.
     """
-    top = np.log(_ranked(falling, number, np.arange(1.0, min(_TAIL, number.sum() // 2) + 2)))
+    ranks = np.arange(1, min(_TAIL, number.sum() // 2) + 2)
+    top = np.log(falling[np.searchsorted(np.cumsum(number), ranks)])
     index = min(float(np.sum(top - top[-1]) / max(len(top) - 1, 1)), 1.0)
     return np.asarray(np.maximum(_BEYOND * counted, 1) ** index)
