@@ -350,7 +350,7 @@ def other_calls(cells, design, runs, *, seed=0):
     """Count the wrong verdicts of the other calls, with precision a hair from its floor."""
     draw, rng, tally = Sampler(cells, design), np.random.default_rng(seed), Counter(runs=runs)
     source, truth = cells.source, cells.truth["precision"]
-    goal, cut = {"precision": truth + HAIR}, cells.cut
+    goal, fixed = {"precision": truth + HAIR}, {"threshold": cells.cut, "human_labels": True}
     for _ in range(runs):
         sample = draw(rng)
         band = cw.band(**sample, **goal, recall=0.9)
@@ -361,11 +361,11 @@ def other_calls(cells, design, runs, *, seed=0):
         ranked = cw.rank(sample["y_true"], models, **goal, **design_of).models
         tally["rank"] += not _keeps(source, ranked.filter(model="a")["threshold"].item(), goal)
         table = as_table(sample, part=rng.integers(2, size=len(sample["y_true"])))
-        sliced = cw.slices(table, by="part", threshold=cut, **goal)
+        sliced = cw.slices(table, by="part", **fixed, **goal)
         tally["slices"] += "met" in sliced.slices["verdict"]
         periods = in_periods(draw, rng, 8)
-        tally["watch"] += cw.watch(periods, over="period", threshold=cut, **goal).verdict == "met"
-        watched = cw.watch(periods, over="period", threshold=cut, precision=truth)
+        tally["watch"] += cw.watch(periods, over="period", **fixed, **goal).verdict == "met"
+        watched = cw.watch(periods, over="period", **fixed, precision=truth)
         tally["fall"] += "not_met" in watched.periods["verdict"]
     return tally
 
@@ -404,7 +404,7 @@ def main(runs, which="held_out"):
     )
     show(f"Designs, {over}", ("Design", *heads), table(populations, DESIGNS, runs))
     show(f"Lookalikes, {over}", ("Design", *heads), table(populations, LOOKALIKES, runs))
-    names = ("Alarms and the rest", "Old rule", "Old rule, few others", "Languages", "Months")
+    names = ("Alarms and the rest", "Old rule", "Languages")
     designs = {name: DESIGNS[name] for name in (*names, "Large groups err more", "Campaigns")}
     show(
         f"Wrong verdicts of other calls, {runs // 2} runs on each population",

@@ -43,9 +43,10 @@ def test_one_bad_looking_slice_among_many_may_be_luck():
 
 @pytest.mark.parametrize("design", [[], ["sample_weight"], ["group"]])
 def test_a_slice_is_measured_like_the_same_rows_alone(design):
+    """The groups are of one size, or a slice would learn from the others how large one can be."""
     rng = np.random.default_rng(0)
     y = rng.random(600) < 0.4
-    extra = {"sample_weight": np.where(y, 1, 5), "group": rng.integers(150, size=600)}
+    extra = {"sample_weight": np.where(y, 1, 5), "group": np.arange(600) // 12}
     table = pl.DataFrame({"label": y, "score": rng.normal(2 * y), "lang": ["en", "de", None] * 200})
     table = table.with_columns(**{name: extra[name] for name in design})
     found = cw.slices(table, by="lang", threshold=1)
@@ -54,10 +55,7 @@ def test_a_slice_is_measured_like_the_same_rows_alone(design):
     alone = cw.curve(table.filter(pl.col("lang") == "de")).at(1)
     for name in ("precision", "recall"):
         estimate = getattr(alone, name)
-        assert row[name] == pytest.approx(estimate.value)
-        # A slice learns how large a group can be from the other slices too.
-        slack = 0.01 if "group" in design else None
-        assert row[f"{name}_low"] == pytest.approx(estimate.low, abs=slack)
+        assert (row[name], row[f"{name}_low"]) == pytest.approx((estimate.value, estimate.low))
     assert "runs from" in str(found)
 
 
