@@ -195,7 +195,8 @@ class GroupSizes:
         """The largest size that this `part` of the items in groups at least so large would fill."""
         held = np.cumsum(self.sizes * self.number)
         first = np.searchsorted(-self.sizes / held, -part)
-        return np.maximum(np.append(self.sizes, 0)[first], part * np.append(0, held)[first])
+        whole, partly = np.append(self.sizes, 0)[first], part * np.append(0, held)[first]
+        return np.asarray(np.maximum(whole, partly))
 
 
 def _beyond(falling: Floats, number: Floats | Ints, counted: Number) -> Floats:
