@@ -77,6 +77,8 @@ def test_a_second_column_of_labels_is_asked_about(held):
         "Label,moderator_label",
         "label,target",
         "class,manual",
+        "label,verified_label",
+        "decision,spam_label",
     ],
 )
 def test_whatever_the_two_are_called(names):
@@ -86,6 +88,12 @@ def test_whatever_the_two_are_called(names):
 def test_the_same_classes_under_any_name_are_labels_too():
     blocks = [(50, 0.9, "SPAM", "spam"), (50, 0.9, "SPAM", "ham"), (50, 0.1, "HAM", "ham")]
     asks(table("score,label,category", *blocks), "'category' could hold", positive="spam")
+
+
+def test_raters_own_columns_are_no_rivals_to_their_consensus():
+    blocks = [(50, 0.9, 1, 1, 0), (50, 0.9, 0, 1, 0), (50, 0.1, 0, 0, 0)]
+    assert cw.curve(table("score,label,rater_1,rater_2", *blocks)).items == 150
+    asks(table("score,label,rater_1,rater_2", *blocks, (9, 0.9, 1, 0, 0)), "'rater_1' could hold")
 
 
 def test_a_few_true_labels_that_agree_do_not_vouch_for_the_rest():
@@ -102,6 +110,7 @@ def test_harmless_columns_cause_no_question(held):
         "user_id": rng.integers(50, size=400),
         "reviewer": rng.choice(["r1", "r2"], 400),
         "label_source": rng.choice(["web", "app"], 400),
+        "label_abstract": rng.integers(2, size=400),
         "rating": rng.integers(1, 6, 400),
         "subset": rng.choice(["train", "bus", "tram"], 400),
         "train_speed": rng.random(400),

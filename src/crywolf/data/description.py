@@ -17,7 +17,7 @@ from crywolf.data.engines.table import open_table
 from crywolf.data.options import LabelReading, Need, check_options
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.reading import read_labelled, read_scores
-from crywolf.data.roles import FEW_VALUES, ROLES, naming, says, words_of
+from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, says, words_of
 from crywolf.data.scores import LabelledScores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
@@ -304,6 +304,9 @@ class _Survey:
 
     def _labelled(self) -> bool:
         need = Need(labelled=True, alarms=not self._named("text"))
+        if self._named("model") and not any(map(self._named, OUTPUT_ROLES)):
+            self.holds.append("judges' answers, for `crywolf judges` beside a file of ratings")
+            return True
         readings = self._read(need)
         if not readings.found and not any(map(self._named, ("score", "prediction"))):
             return False

@@ -54,9 +54,11 @@ _WORDS = {
     "model": "score scores prob probs proba probability p logit pred predicted prediction conf "
     "confidence model judge llm gpt claude classifier clf auto ai ml flagged",
     "truth": "true truth groundtruth gold golden actual human humans manual expert",
-    "people": "true truth groundtruth gold golden actual human humans manual expert label labels "
+    "people": "true truth groundtruth gold golden actual human humans manual expert "
     "annotation annotated annotator rater reviewer reviewed review moderator expected reference "
-    "majority consensus adjudicated final decision verdict correct target",
+    "majority consensus adjudicated final decision verdict correct corrected target",
+    "label": "label labels",
+    "checked": "verified checked confirmed fixed revised real my our hand qa audit audited",
     "other": "id ids idx index row fold seed batch epoch step version n num number count counts "
     "total votes reports likes views length len size words tokens age year month week day hour "
     "date time timestamp at duration seconds minutes ms latency cost price amount priority rank "

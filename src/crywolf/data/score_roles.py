@@ -22,6 +22,7 @@ from crywolf.data.roles import (
     FEW_VALUES,
     HEAD,
     OUTPUT_ROLES,
+    RATER_WORDS,
     class_of_column,
     column_named,
     either,
@@ -316,7 +317,9 @@ def _may_be_model(sheet: Sheet, name: str) -> bool:
 
 def may_be_model(name: str) -> bool:
     """Whether a column's name leaves open that it holds a model's or a judge's answers."""
-    if says(name, "people") or says(name, "weight") or says(name, "flag of a split"):
+    if any(says(name, hint) for hint in ("people", "weight", "flag of a split")):
+        return False
+    if says(name, "label") and not says(name, "model"):
         return False
     return says(name, "model") or not says(name, "other")
 
@@ -367,7 +370,11 @@ def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> No
         return
     named = {plain_name(name) for name in sheet.columns.values() if name}
     others = [c for c in sheet.frame if c.name not in (label.name, *taken)]
-    for other in (c for c in others if plain_name(c.name) not in named):
+    others = [c for c in others if plain_name(c.name) not in named]
+    raters = [c for c in others if RATER_WORDS & {*words_of(c.name)} and _first_keys(c)]
+    if len(raters) > 1 and _could_be_consensus(table, label, raters):
+        others = [c for c in others if c.name not in {each.name for each in raters}]
+    for other in others:
         if _may_be_labels(sheet, label, other) and _differ(table, label, other):
             raise CrywolfError(
                 f"In {sheet.account.source}, both {listing([label.name])} and "
@@ -378,13 +385,24 @@ def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> No
             )
 
 
+def _could_be_consensus(table: Table, label: pl.Series, raters: Sequence[pl.Series]) -> bool:
+    """Whether the label is always one that some rater gave."""
+    rows = table.distinct(label, *raters, most=_ROWS_SEARCHED).drop("len").iter_rows()
+    keys = ((class_key(ours), {*map(class_key, theirs)} - NO_LABEL) for ours, *theirs in rows)
+    return all(ours in theirs or ours in NO_LABEL or not theirs for ours, theirs in keys)
+
+
 def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
     if says(other.name, "truth") or other.name in sheet.named("gold"):
         return not says(other.name, "other") and other.dtype != pl.Object
     is_free = sheet.is_spare(other.name) or other.name in sheet.named("label")
     if not is_free or says(other.name, "model") or (keys := _first_keys(other)) is None:
         return False
+    # Beside `label`, one such as `label_abstract` answers another question.
+    is_rival = says(other.name, "checked") or plain_name(label.name) != "label"
     if says(other.name, "people") or other.name in sheet.named("label"):
+        return True
+    if says(other.name, "label") and is_rival:
         return True
     return (
         bool(keys - EVIDENT and keys & (_first_keys(label) or set())) and other.dtype == pl.String
