@@ -13,7 +13,7 @@ from scipy.special import expit
 import crywolf as cw
 from benchmarks.measure import DATA, show
 from crywolf.data.features import read_features
-from crywolf.learn.hidden.positives import Evidence
+from crywolf.learn.hidden import Evidence
 from crywolf.results import ClassNames
 
 # The share of positives, their distance from the negatives, and negatives that look like them.

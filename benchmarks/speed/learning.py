@@ -96,7 +96,7 @@ def on_table(name, **options):
 
 def terms():
     from crywolf.learn import models  # noqa: F401
-    from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
+    from crywolf.learn.features import Terms, runs_of_letters, words_and_pairs
 
     texts = pl.read_parquet(ITEMS)["text"]
     return lambda: [Terms.of(texts, counter) for counter in (words_and_pairs, runs_of_letters)]

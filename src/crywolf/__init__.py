@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from crywolf.jobs.spans.extraction import Extraction as Extraction
     from crywolf.jobs.split import split as split
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
-    from crywolf.learn.hidden.positives import hidden_positives as hidden_positives
+    from crywolf.learn.hidden import hidden_positives as hidden_positives
     from crywolf.learn.suspects import suspects as suspects
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
@@ -40,8 +40,8 @@ if TYPE_CHECKING:
     from crywolf.raters.judges import assess_judges as assess_judges
     from crywolf.raters.parity import parity as parity
     from crywolf.raters.study import study_size as study_size
-    from crywolf.report.matrix_page import write_matrix_page as write_matrix_page
     from crywolf.report.page import report_html as report_html
+    from crywolf.report.page import write_matrix_page as write_matrix_page
     from crywolf.report.page import write_report as write_report
     from crywolf.report.pictures import save_chart as save_chart
     from crywolf.results import Estimate as Estimate
@@ -74,7 +74,7 @@ _HOMES = {
     "bounded_f1": "metrics.bounded_f1",
     "curve": "metrics.curve",
     "describe": "data.description",
-    "hidden_positives": "learn.hidden.positives",
+    "hidden_positives": "learn.hidden",
     "mask": "jobs.mask",
     "parity": "raters.parity",
     "rank": "metrics.rank",
@@ -89,7 +89,7 @@ _HOMES = {
     "suspects": "learn.suspects",
     "threshold": "metrics.threshold",
     "watch": "metrics.slices",
-    "write_matrix_page": "report.matrix_page",
+    "write_matrix_page": "report.page",
     "write_report": "report.page",
 }
 __all__ = list(_HOMES)

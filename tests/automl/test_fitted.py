@@ -3,8 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 import crywolf as cw
-from crywolf.automl.fitted import rerank, scores
-from crywolf.automl.held_out import unseen
+from crywolf.automl.fitted import rerank, scores, unseen
 from tests.automl.problem import problem
 
 (X, Y), (X_HELD, Y_HELD) = problem(1000, 0), problem(1000, 1)

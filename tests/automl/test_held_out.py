@@ -13,8 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 import crywolf as cw
-from crywolf.automl.fitted import rerank
-from crywolf.automl.held_out import unseen
+from crywolf.automl.fitted import rerank, unseen
 from crywolf.automl.sklearn import CertifiedClassifier
 
 # With 5% positives, no threshold that finds many of them has a precision near the goal.

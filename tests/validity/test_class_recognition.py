@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import crywolf as cw
-from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
-from crywolf.learn.classes.sample import Space
+from crywolf.learn.classes.mixture import Mixture, Prior, Space, one_hot
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS = 80

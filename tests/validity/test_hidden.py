@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from benchmarks.noisy_coverage import misses, simulated
-from crywolf.learn.hidden.positives import Evidence
+from crywolf.learn.hidden import Evidence
 from crywolf.results import ClassNames
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 

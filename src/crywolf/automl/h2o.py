@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crywolf.automl.fitted import held_out_ranking
-from crywolf.automl.held_out import Overlap
+from crywolf.automl.fitted import Overlap, held_out_ranking
 from crywolf.automl.objective import positive_scores, require
 from crywolf.data import is_positive
 from crywolf.errors import CrywolfError

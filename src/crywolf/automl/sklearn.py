@@ -24,8 +24,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_parameter
 
-from crywolf.automl.fitted import scores
-from crywolf.automl.held_out import Overlap, require_natural_classes, sampling_weights, unseen
+from crywolf.automl.fitted import Overlap, require_natural_classes, sampling_weights, scores, unseen
 from crywolf.automl.objective import positive_columns, positive_scores
 from crywolf.data import read_labelled
 from crywolf.data.arrays import flat, floats, require_one_index

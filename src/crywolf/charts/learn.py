@@ -6,8 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from crywolf.charts.intervals import interval_rows, names_above, paired_marks
-from crywolf.charts.raters import stacked
+from crywolf.charts.intervals import interval_rows, names_above, paired_marks, stacked
 from crywolf.charts.theme import (
     INK,
     MODEL,

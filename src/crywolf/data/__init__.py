@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from crywolf.data.arrays import is_positive as is_positive
     from crywolf.data.classes import class_key as class_key
     from crywolf.data.classes import positive_classes as positive_classes
-    from crywolf.data.formats.writing import write_table as write_table
+    from crywolf.data.formats.files import write_table as write_table
     from crywolf.data.options import Missing as Missing
     from crywolf.data.ratings import Ratings as Ratings
     from crywolf.data.ratings import match as match

@@ -87,7 +87,7 @@ class Description(Result):
         ]
 
     def chart(self) -> "Chart":
-        from crywolf.charts.columns import columns_chart
+        from crywolf.charts.intervals import columns_chart
 
         return columns_chart(self.columns, self.rows)
 

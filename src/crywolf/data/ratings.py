@@ -280,7 +280,7 @@ def read_ratings(
     roles = () if raters else ("item", "rater", "label")
     sheet = read_table(source, columns=columns, roles=roles, name="the ratings")
     if not raters and (form := recognised(sheet)):
-        from crywolf.tools.sheets import ratings_sheet
+        from crywolf.tools.export import ratings_sheet
 
         sheet = ratings_sheet(sheet, form)
     require_rows(sheet.account)

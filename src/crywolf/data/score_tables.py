@@ -161,7 +161,7 @@ def predictions(sheet: Sheet, positive: object, *, labelled: bool = False) -> Sh
     tool = recognised(sheet)
     if tool is None or not tool.predicts:
         return sheet
-    from crywolf.tools.sheets import scores_sheet
+    from crywolf.tools.export import scores_sheet
 
     return scores_sheet(sheet, tool, positive, labelled=labelled)
 

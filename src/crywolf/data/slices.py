@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_codes, id_texts, required_ids
-from crywolf.data.formats.parts import joined
+from crywolf.data.formats.folders import joined
 from crywolf.data.limits import MOST_PERIODS, MOST_SLICES, limit
 from crywolf.data.matching import no_overlap, positions_in
 from crywolf.data.options import LabelReading, Need, check_options

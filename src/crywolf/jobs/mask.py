@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from crywolf.data.formats.writing import write_table
+from crywolf.data.formats.files import write_table
 from crywolf.data.heuristics import Pattern
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.rows import require_rows

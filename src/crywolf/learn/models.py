@@ -4,26 +4,29 @@ Numbers get a linear model, a kernel model and a forest. Texts get two logistic 
 out-of-fold log-odds are then blended, which is stacking. benchmarks/noisy_suspects.py and
 benchmarks/noisy_hidden.py judge the constants, and benchmarks/speed/learning.py the tolerances.
 
-Importing this module imports scikit-learn.
+A `Classifier` learns from such probabilities, for new items. Importing this module imports
+scikit-learn.
 """
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import ExtraTreeClassifier
 
-from crywolf.data.features import Features
+from crywolf.data.features import Features, is_table, read_features
 from crywolf.errors import CrywolfError
 from crywolf.learn.blend import Blend, some_rows
-from crywolf.learn.features import encode
+from crywolf.learn.features import Encoder, encode
 from crywolf.results.arrays import Bools, Floats, Ints
 
 FOLDS = 5
@@ -203,3 +206,65 @@ def _forest(rows: Floats, labels: Ints, new: Floats, seed: int) -> Floats:
     )
     odds: Floats = np.log(shares / _TREES + 0.05 * np.bincount(labels) / len(labels))
     return odds
+
+
+_TRIED_COLUMNS, _SOFT_C = 20, 30
+"""The forest's columns per cut, and the inverse penalty: see benchmarks/noisy_hidden.py."""
+
+
+def _soft_regression(matrix: Any, chance: Floats) -> Any:
+    """Each row is taught as a positive and as a negative, weighted by the chance of each."""
+    weights = np.r_[chance, 1 - chance]
+    some = np.flatnonzero(weights > 0.01)
+    rows, labels = matrix[some % len(chance)], some < len(chance)
+    return sparse_regression(rows, labels, _SOFT_C, weights[some], passes=100)
+
+
+def _soft_forest(matrix: Floats, chance: Floats, seed: int) -> Any:
+    sides = np.unique(chance > 0.5, return_inverse=True)[1]
+    rows, kept = even_sample(sides, 5 * MOST_ROWS, seed)
+    tried = min(matrix.shape[1], _TRIED_COLUMNS)
+    model = ExtraTreesRegressor(50, min_samples_leaf=LEAF, max_features=tried, random_state=seed)
+    return model.fit(matrix[rows], chance[rows], sample_weight=1 / kept[sides[rows]])
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Takes new items in the form that it learnt from. It can be pickled."""
+
+    encoder: Encoder
+    kinds: dict[str, str]
+    model: Any
+    threshold: float
+
+    @classmethod
+    def trained(cls, features: Features, chance: Floats, seed: int) -> Self:
+        """Each item counts as positive by its `chance`, and as negative for the rest."""
+        matrix, encoder = encode(features, letters=True)
+        dense = isinstance(matrix, np.ndarray)
+        model = (
+            _soft_forest(matrix, chance, seed % 2**32)
+            if dense
+            else _soft_regression(matrix, chance)
+        )
+        return cls(encoder, dict(features.kinds), model, _best_threshold(chance))
+
+    def predict_proba(self, features: Any) -> Floats:
+        """A row for each item: its probability of being negative, and of being positive."""
+        new = read_features(features, use=self.kinds if is_table(features) else None)
+        if not (new.kinds and self.kinds) and len(new.names) == len(self.encoder.names):
+            new = replace(new, names=self.encoder.names)  # Without names, columns go by order.
+        rows = self.encoder.transform(new)
+        forest = isinstance(self.model, ExtraTreesRegressor)
+        chance = self.model.predict(rows) if forest else self.model.predict_proba(rows)[:, 1]
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, features: Any) -> Bools:
+        """Whether each item reaches `threshold`, which is set for the best expected F1."""
+        return self.predict_proba(features)[:, 1] >= self.threshold
+
+
+def _best_threshold(chance: Floats) -> float:
+    """Acting on an item raises F1 when its probability is above half of the best F1."""
+    hits = np.sort(chance)[::-1].cumsum()
+    return float(np.max(hits / (np.arange(1, len(hits) + 1) + hits[-1])))

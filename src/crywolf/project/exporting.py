@@ -26,8 +26,8 @@ from crywolf.store import bulk, frames, jobs, queue
 from crywolf.store.database import Turn
 from crywolf.store.schema import Outcome, imports
 from crywolf.tables import exports
-from crywolf.tools.batch import Batch
 from crywolf.tools.export import SPANS
+from crywolf.tools.tool import Batch
 
 if TYPE_CHECKING:
     from crywolf.tables.exports import Written

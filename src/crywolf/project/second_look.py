@@ -20,7 +20,7 @@ from crywolf.store import bulk, frames, people
 from crywolf.store.schema import ratings
 
 if TYPE_CHECKING:
-    from crywolf.learn.hidden.positives import Evidence, HiddenPositives
+    from crywolf.learn.hidden import Evidence, HiddenPositives
     from crywolf.learn.suspects import Suspects
 
 

@@ -15,7 +15,7 @@ from crywolf.project.sources import Source, Task
 from crywolf.results import ClassNames, Result
 
 if TYPE_CHECKING:
-    from crywolf.learn.hidden.positives import Evidence
+    from crywolf.learn.hidden import Evidence
 
 UNFINISHED = "Provisional: the check is not finished, and its interval holds only when it is."
 
@@ -82,7 +82,7 @@ class HiddenCheckSource(_Stateless):
 
     @cached_property
     def evidence(self) -> "Evidence":
-        from crywolf.learn.hidden.positives import Evidence
+        from crywolf.learn.hidden import Evidence
 
         acted = self.pool.get_column("acted", default=None)
         return Evidence(
@@ -95,7 +95,7 @@ class HiddenCheckSource(_Stateless):
         )
 
     def more(self, number: int) -> list[Task]:
-        from crywolf.learn.hidden.check import drawn
+        from crywolf.learn.hidden import drawn
 
         rows = drawn(self.evidence.order, self.evidence.acted, self.options["budget"])
         items = self.evidence.items.gather(rows)
@@ -103,7 +103,7 @@ class HiddenCheckSource(_Stateless):
 
     def concluded(self, evidence: "Evidence", confidence: float) -> Any:
         """The answer on `evidence` about the same items, or None while nobody has answered."""
-        from crywolf.learn.hidden.check import BLANK
+        from crywolf.learn.hidden import BLANK
 
         labels = [_answer(ballot) for ballot in self.ballots.values()]
         if not any(labels):

@@ -207,7 +207,7 @@ class Agreement(Result):
 
     def chart(self) -> "Chart":
         """Agreement on each class, beside what chance alone would give."""
-        from crywolf.charts.raters import class_agreement
+        from crywolf.charts.intervals import class_agreement
 
         return class_agreement(self.per_class.to_dicts())
 

@@ -53,7 +53,7 @@ class Assessment(Result):
 
     def chart(self) -> "Chart":
         """The raters' chart above the classes'."""
-        from crywolf.charts.raters import stacked
+        from crywolf.charts.intervals import stacked
 
         return stacked(self.consensus.chart(), self.agreement.chart())
 

@@ -162,7 +162,7 @@ class Consensus(Result):
 
     def chart(self) -> "Chart":
         """Each rater's accuracy, with its interval."""
-        from crywolf.charts.raters import rater_accuracy
+        from crywolf.charts.intervals import rater_accuracy
 
         rows = self.raters.drop_nulls("accuracy").to_dicts()
         return rater_accuracy(rows, _REFERENCES[self.reference])

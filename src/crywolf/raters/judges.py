@@ -155,7 +155,7 @@ class Judges(Result):
 
     def chart(self) -> Chart:
         """Each judge's agreement beyond chance, beside a rater's."""
-        from crywolf.charts.raters import judges_chart
+        from crywolf.charts.intervals import judges_chart
 
         judges = {each.name: (each.kappa, each.verdict) for each in self.judges}
         return judges_chart(self.human, judges, self.bar)

@@ -7,10 +7,9 @@ from pathlib import Path
 from crywolf.data.roles import Columns
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
-from crywolf.tools.batch import Batch as Batch
-from crywolf.tools.export import Export
-from crywolf.tools.reading import export_of
+from crywolf.tools.export import Export, export_of
 from crywolf.tools.registry import TOOLS, recognised, tool_for
+from crywolf.tools.tool import Batch as Batch
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from crywolf.data.roles import is_note
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.tasks import Answer, Prediction, Record, Task, Value
-from crywolf.tools.tool import Keys, Tool
+from crywolf.tools.tool import Answer, Keys, Prediction, Record, Task, Tool, Value
 
 _OWN = {"id", "status", "_server_id", "inserted_at", "updated_at"}
 _ASKED = re.compile(r"^(responses|suggestions|vectors)\.|\.(responses|suggestion)(\.\w+)?$")

@@ -5,8 +5,7 @@ from pathlib import PurePath
 
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.tasks import Answer, Mark, Record, Task, Value
-from crywolf.tools.tool import ITEM, MEMBER, Keys, Tool
+from crywolf.tools.tool import ITEM, MEMBER, Answer, Keys, Mark, Record, Task, Tool, Value
 
 _QUESTIONS = ("label", "cats", "entities")
 _OWN = {*_QUESTIONS, "id", "relations", "Comments", MEMBER}

@@ -15,10 +15,22 @@ from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.tools import values as v
-from crywolf.tools.batch import Batch
 from crywolf.tools.questions import several_questions
-from crywolf.tools.tasks import FROM_PREDICTION, Answer, Mark, Prediction, Record, Task, Value
-from crywolf.tools.tool import BATCH, ITEM, QUESTION, Keys, Tool
+from crywolf.tools.tool import (
+    BATCH,
+    FROM_PREDICTION,
+    ITEM,
+    QUESTION,
+    Answer,
+    Batch,
+    Keys,
+    Mark,
+    Prediction,
+    Record,
+    Task,
+    Tool,
+    Value,
+)
 
 # `id` is the task's: in JSON-MIN it even overwrites an `id` in the data.
 _OWN = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}

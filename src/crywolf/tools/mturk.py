@@ -8,8 +8,7 @@ from datetime import datetime
 from crywolf.data.roles import is_note
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.tasks import Answer, Record, Task, Value
-from crywolf.tools.tool import Keys, Tool
+from crywolf.tools.tool import Answer, Keys, Record, Task, Tool, Value
 
 _TIME = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) (PST|PDT|GMT|UTC) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"

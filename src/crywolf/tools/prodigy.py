@@ -11,9 +11,20 @@ from pathlib import Path
 from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.batch import Batch
-from crywolf.tools.tasks import FROM_PREDICTION, Answer, Mark, Prediction, Record, Task, Value
-from crywolf.tools.tool import BATCH, ITEM, Keys, Tool
+from crywolf.tools.tool import (
+    BATCH,
+    FROM_PREDICTION,
+    ITEM,
+    Answer,
+    Batch,
+    Keys,
+    Mark,
+    Prediction,
+    Record,
+    Task,
+    Tool,
+    Value,
+)
 
 # The data set that a batch's command names.
 _DATASET = "crywolf"

@@ -6,15 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from crywolf.data.formats.csv import write_delimited
-from crywolf.data.formats.formulas import workbook_text
+from crywolf.data.formats.format import workbook_text
 from crywolf.data.roles import has_role, is_note
 from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.tools import values as v
-from crywolf.tools.batch import Batch
-from crywolf.tools.tasks import Answer, Record, Task
-from crywolf.tools.tool import BATCH, ITEM, MEMBER, Tool
+from crywolf.tools.tool import BATCH, ITEM, MEMBER, Answer, Batch, Record, Task, Tool
 
 # Behind a prefix, no spreadsheet takes 007 for a number or 1-2 for a date.
 _PREFIXES = {ITEM: "id:", BATCH: "for:"}

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from crywolf.data.roles import is_note, plain_name
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.tasks import Answer, Record, Task, Value
-from crywolf.tools.tool import Keys, Tool
+from crywolf.tools.tool import Answer, Keys, Record, Task, Tool, Value
 
 _LEFT_OUT = {"rejected": "rejected", "expired": "expired", "active": "in draft"}
 # Bare commas join an array's values. In a class such as "Yes, spam", a space follows.

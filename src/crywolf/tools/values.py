@@ -8,7 +8,7 @@ from typing import Any
 from crywolf.data.limits import MOST_NESTING
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
-from crywolf.tools.tasks import Mark, Record
+from crywolf.tools.tool import Mark, Record
 
 
 class Misshapen(Exception):

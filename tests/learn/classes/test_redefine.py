@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.mixture import GaussianMixture
 
 import crywolf as cw
-from crywolf.learn.classes import sample as space
+from crywolf.learn.classes import mixture
 from tests.learn.classes.blobs import blobs, named
 
 CORNERS = [(0, 0), (8, 0), (0, 8), (8, 8)]
@@ -126,7 +126,7 @@ def test_unlabelled_items_join_the_classes_or_form_a_new_group():
 
 
 def test_items_outside_the_sample_are_placed_too(monkeypatch):
-    monkeypatch.setattr(space, "SAMPLE", 240)
+    monkeypatch.setattr(mixture, "SAMPLE", 240)
     points, truth = blobs(CORNERS)
     labels = named(truth, "aabc")
     labels[::3] = None

@@ -17,10 +17,16 @@ from crywolf.data.engines.engine import query_errors, scratch_folder
 from crywolf.data.formats import csv
 from crywolf.data.formats.encodings import as_utf8, encoding_of
 from crywolf.data.formats.files import parsed_text
-from crywolf.data.formats.folders import data_files, partitions
+from crywolf.data.formats.folders import (
+    data_files,
+    joined,
+    partitions,
+    require_same_roles,
+    respelt,
+    spelt,
+)
 from crywolf.data.formats.format import File
 from crywolf.data.formats.parquet import pandas_index, parquet_rows
-from crywolf.data.formats.parts import joined, require_same_roles, respelt, spelt
 from crywolf.data.formats.registry import named_format
 from crywolf.data.frames import unique_names
 from crywolf.data.limits import limit_files

@@ -14,8 +14,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.classes import PLACEHOLDERS
-from crywolf.data.formats.format import File, Format, Frame, flat
-from crywolf.data.formats.formulas import PLACEHOLDER, defused, restored
+from crywolf.data.formats.format import PLACEHOLDER, File, Format, Frame, defused, flat, restored
 from crywolf.data.formats.grid import HEADER_WITHIN, filled, framed, header_position
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import Wanted

@@ -11,8 +11,17 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from crywolf.data.formats.format import EXCEL_ROWS, File, Format, Frame, collected, flat
-from crywolf.data.formats.formulas import LITERAL_NAME, PLACEHOLDER, workbook_text
+from crywolf.data.formats.format import (
+    EXCEL_ROWS,
+    LITERAL_NAME,
+    PLACEHOLDER,
+    File,
+    Format,
+    Frame,
+    collected,
+    flat,
+    workbook_text,
+)
 from crywolf.data.formats.grid import HEADER_WITHIN, filled, framed, header_position
 from crywolf.data.limits import MOST_SHEET_CELLS, limit, limit_unpacked
 from crywolf.data.roles import Wanted

@@ -1,4 +1,4 @@
-"""A file, a folder or an archive as a `Sheet`. Content decides the format, whatever names say."""
+"""A file, a folder or an archive in, whose content decides its format; and a table out."""
 
 import codecs
 import gzip
@@ -9,18 +9,30 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
+import polars as pl
+
 from crywolf.data import limits
+from crywolf.data.engines.engine import query_errors
 from crywolf.data.formats import excel, parquet
 from crywolf.data.formats.encodings import as_utf8, encoding_of, not_a_table
-from crywolf.data.formats.folders import partition_cells, partitions, require_one_format
+from crywolf.data.formats.folders import (
+    joined,
+    partition_cells,
+    partitions,
+    require_one_format,
+    require_same_roles,
+    respelt,
+    with_cells,
+)
 from crywolf.data.formats.format import File
-from crywolf.data.formats.parts import joined, require_same_roles, respelt, with_cells
 from crywolf.data.formats.registry import FORMATS, named_format
 from crywolf.data.roles import Wanted
+from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
 from crywolf.tools.registry import recognised
@@ -197,3 +209,23 @@ def _members(archive: File) -> Iterator[tuple[PurePosixPath, bytes]]:
             f"{archive.name} is a zip file that is damaged, cut short or locked with a password.",
             "Save or copy it again, or unpack it.",
         ) from error
+
+
+def write_table(frame: pl.DataFrame | pl.LazyFrame, path: str | PathLike[str]) -> None:
+    """Save `frame` whole or not at all. No cell of a CSV, TSV or Excel file runs as a formula.
+
+    A lazy frame is streamed, unless it goes to Excel or JSON.
+
+    >>> write_table(pl.DataFrame({"text": ["=1+1"]}), "texts.csv")
+    >>> Path("texts.csv").read_text().split()
+    ['text', "'=1+1"]
+    """
+    writers = {suffix: each.write for each in FORMATS for suffix in each.writes}
+    if (write := writers.get(Path(path).suffix.lower())) is None:
+        raise CrywolfError(
+            f"The name {path} does not say which format to write.",
+            f"End it with one of {', '.join(sorted(writers))}.",
+        )
+    is_query = isinstance(frame, pl.LazyFrame)
+    with replacing(path) as draft, query_errors() if is_query else nullcontext():
+        write(frame, draft)

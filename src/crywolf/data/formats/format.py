@@ -1,11 +1,13 @@
-"""What a format's module tells the rest of crywolf."""
+"""What a format's module tells the rest of crywolf, and how a saved text stays that text."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from crywolf.data.classes import PLACEHOLDERS
 from crywolf.data.limits import limit
 from crywolf.data.roles import Wanted
 from crywolf.data.sheet import Sheet
@@ -61,3 +63,31 @@ def _flat_column(column: pl.Series) -> pl.Series:
         return column.cast(pl.Float64)
     plain = column.dtype.is_numeric() or column.dtype == pl.Boolean
     return column if plain else column.cast(pl.String)
+
+
+# A workbook that defines this name was saved with a class such as NA in it.
+LITERAL_NAME = "crywolf_text_is_never_blank"
+PLACEHOLDER = "(?i:'?(?:{}))".format("|".join(sorted(re.escape(p) for p in PLACEHOLDERS)))
+# Text that already starts with apostrophes gets one more, so that taking one off is exact.
+_RISKY = r"'*(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
+
+def defused(texts: pl.Series) -> pl.Series:
+    """Texts with an apostrophe before any that a spreadsheet would take for a formula."""
+    guarded = texts.str.replace(f"^({_RISKY})", "'${1}")
+    return texts.zip_with(texts.str.contains(_NEGATIVE_NUMBER), guarded)
+
+
+def restored(texts: pl.Series) -> pl.Series:
+    """Texts as they were before `defused`, or before another program saved 007 as `="007"`."""
+    if texts.str.starts_with('="').any():
+        texts = texts.str.replace(r'^="([^"]*)"$', "${1}")
+    if not texts.str.starts_with("'").any():
+        return texts
+    return texts.str.replace(f"^'({_RISKY})", "${1}")
+
+
+def workbook_text(cell: str) -> str:
+    """XlsxWriter saves text between these tags as XML. A space after them keeps it text."""
+    return cell + " " if cell.startswith("<r>") and cell.endswith("</r>") else cell

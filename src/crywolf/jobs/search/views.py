@@ -9,8 +9,8 @@ import polars as pl
 from scipy import sparse
 from sklearn.svm import SVC, LinearSVC
 
+from crywolf.learn.features import Terms, words_and_pairs
 from crywolf.learn.models import unchecked
-from crywolf.learn.terms import Terms, words_and_pairs
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _FAVOUR, _LOOSE, _TIGHT = 30, 0.1, 1.0

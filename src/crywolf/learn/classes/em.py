@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from crywolf.learn.classes.mixture import Mixture, Prior, one_hot
+from crywolf.learn.classes.mixture import Mixture, Prior, Sample, one_hot
 from crywolf.learn.classes.plan import Plan
-from crywolf.learn.classes.sample import Sample
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _HOME = 9.0

@@ -1,15 +1,205 @@
-"""How many new classes there are, and the parts that each starts from."""
+"""How many new classes there are, and the parts that each starts from.
+
+Old classes are cut into parts where the expert invites it and the features bear it out. The parts
+are then merged by average linkage, under the matrix's must-link and cannot-link constraints.
+"""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.cluster.vq import ClusterError, kmeans2
+from scipy.special import logsumexp, softmax
 
 from crywolf.errors import CrywolfError, option
-from crywolf.learn.classes.sample import Sample, separations
-from crywolf.learn.classes.splits import Parts
-from crywolf.results.arrays import Floats, Ints
+from crywolf.learn.classes.mixture import Mixture, Prior, Sample, one_hot, separations
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
+
+_CLEAR_GAP = 3.4
+"""Gaps are in standard deviations, and benchmarks/classes.py chose them.
+
+A cut at a narrower one is arbitrary.
+"""
+_USUAL_GAP = 4.5
+"""A clear gap, where no class stays whole to compare with."""
+_OBVIOUS_GAP = 6
+"""A gap that earns a second cut, however lumpy the whole classes are."""
+_MOST_PARTS = 10
+_MOST_COMPARED = 8
+
+
+@dataclass(frozen=True)
+class Cut:
+    """`second` marks one part. `gap` is 0 where there are too few items to measure it."""
+
+    second: Bools
+    gap: float
+
+
+class Parts:
+    """`codes` gives each point's part, or -1. `origins` gives each part's old class, or -1.
+
+    `arbitrary` holds the old classes that were cut where the features show no gap.
+    """
+
+    def __init__(self, sample: Sample, diagonal: Floats) -> None:
+        self._sample, self._diagonal = sample, diagonal
+        self.codes: Ints = sample.labels.copy()
+        self.origins = list(range(len(diagonal)))
+        self.arbitrary: set[int] = set()
+        # A class that holds several would stretch the typical shape along the very gap sought.
+        whole = np.where(diagonal[sample.labels] < 0, -1, sample.labels)
+        self.prior = Prior.for_clusters(sample.points, whole, sample.binary)
+        centres = [sample.points[sample.labels == code].mean(axis=0) for code in self.origins]
+        self._cutter = Cutter(self.prior, np.array(centres))
+        self._cuts: dict[int, Cut | None] = {}
+
+    def split_invited(self) -> None:
+        """Cut each class with a negative diagonal, and again while clear gaps remain."""
+        for code in np.flatnonzero(self._diagonal < 0).tolist():
+            wish, clear = -self._diagonal[code], self._clear_gap
+            needed = 0 if wish == 1 else clear - wish * (clear - NO_GAP)
+            # Nobody asked for a second cut, so its gap must beat all those inside whole classes.
+            later = max(clear, min(max(self._whole_gaps, default=0), _OBVIOUS_GAP))
+            while self.origins.count(code) < _MOST_PARTS and self.split_best([code], needed):
+                needed = later
+
+    def split_best(self, classes: list[int], needed: float = 0) -> bool:
+        """Cut the part of these `classes` with the widest gap, if it is at least `needed`."""
+        parts = [part for part, origin in enumerate(self.origins) if origin in classes]
+        cuts = [(part, cut) for part in parts if (cut := self._cut(part))]
+        if needed:
+            cuts = [(part, cut) for part, cut in cuts if self._is_worth(part, cut, needed)]
+        if not cuts:
+            return False
+        part, cut = max(cuts, key=lambda pair: pair[1].gap)
+        self.codes[np.flatnonzero(self.codes == part)[cut.second]] = len(self.origins)
+        self.origins.append(self.origins[part])
+        del self._cuts[part]
+        if cut.gap < _CLEAR_GAP:
+            self.arbitrary.add(self.origins[part])
+        return True
+
+    def gather_strangers(self) -> None:
+        """Give a part to the unlabelled items that are unlike every class, if they are many."""
+        known = self._sample.labels >= 0
+        if known.all():
+            return
+        fit = logsumexp(self._sample.held_out(self.codes), axis=1)
+        strangers = ~known & (fit < np.quantile(fit[known], 0.01))
+        by_chance = (0.01 + 5 / known.sum()) * (~known).sum()
+        if strangers.sum() > 2 * by_chance + 10:
+            self.codes[strangers] = len(self.origins)
+            self.origins.append(-1)
+
+    def _is_worth(self, part: int, cut: Cut, needed: float) -> bool:
+        """A knot of near-copies has a wide gap around it, and is still no class."""
+        size = np.count_nonzero(self._sample.labels == self.origins[part])
+        return cut.gap >= needed and np.bincount(cut.second).min() >= SMALLEST_SHARE * size
+
+    def _cut(self, part: int) -> Cut | None:
+        if part not in self._cuts:
+            self._cuts[part] = self._cutter.cut(self._sample.points[self.codes == part])
+        return self._cuts[part]
+
+    @cached_property
+    def _whole_gaps(self) -> list[float]:
+        whole = np.flatnonzero(self._diagonal >= 0)[:_MOST_COMPARED].tolist()
+        return [cut.gap for code in whole if (cut := self._cut(code))]
+
+    @property
+    def _clear_gap(self) -> float:
+        """Real classes are lumpy, so a gap must be wider than most inside the whole classes."""
+        gaps = self._whole_gaps
+        return max(_CLEAR_GAP, 1.15 * float(np.quantile(gaps, 0.75))) if gaps else _USUAL_GAP
+
+
+NO_GAP = 2.65
+"""The gap between the halves of one bell curve, in their standard deviations."""
+_SEARCHED = 1_500
+SMALLEST_SHARE = 0.05
+_FEWEST = 10
+
+
+class Cutter:
+    """Cuts sets of points, favouring the directions in which the known `centres` differ."""
+
+    def __init__(self, prior: Prior, centres: Floats) -> None:
+        self._prior = prior
+        variances, axes = np.linalg.eigh(prior.typical)
+        rounded = axes / np.sqrt(variances)
+        self._views = [rounded, np.eye(len(axes))]
+        offsets = (centres - centres.mean(axis=0)) @ rounded
+        if offsets.any():
+            spreads, axes = np.linalg.eigh(offsets.T @ offsets)
+            self._views.append(rounded @ axes * np.sqrt(spreads / spreads.max() + 0.2))
+
+    def cut(self, points: Floats) -> Cut | None:
+        """The likeliest of several fits to shuffled `points`; None if they are all the same."""
+        some = points[:_SEARCHED]
+        if not np.ptp(some, axis=0).any():
+            return None
+        fits = [self._fit(some, _two_means(some @ view)) for view in self._views]
+        mixture = max(fits, key=lambda fit: fit[0])[1]
+        second = mixture.log_densities(mixture.distances(points)).argmax(axis=1) == 1
+        if _is_lopsided(second):  # One bell curve fits as well: the parts have run together.
+            second = _two_means(points @ self._views[-1])
+        return Cut(second, self._gap(points, second))
+
+    def _fit(self, points: Floats, start: Bools) -> tuple[tuple[bool, float], Mixture]:
+        shares, distances = one_hot(start.astype(int), 2), None
+        for _ in range(12):
+            mixture = Mixture.fit(points, shares, self._prior, distances=distances)
+            distances = mixture.distances(points)
+            densities = mixture.log_densities(distances)
+            shares = softmax(densities, axis=1)
+        even = not _is_lopsided(shares[:, 1] > 0.5)
+        return (even, logsumexp(densities, axis=1).sum()), mixture
+
+    def _gap(self, points: Floats, second: Bools) -> float:
+        """Along a line drawn from half of the points, and measured on the others."""
+        gaps = []
+        for drawn in (np.arange(len(points)) % 2 == half for half in (0, 1)):
+            parts = points[drawn & ~second], points[drawn & second]
+            if min(map(len, parts)) < _FEWEST / 2:
+                return 0.0
+            scatter = np.mean([np.atleast_2d(np.cov(part.T)) for part in parts], axis=0)
+            covariance = self._prior.covariance(scatter, drawn.sum())
+            low, high = (part.mean(axis=0) for part in parts)
+            line = np.linalg.solve(covariance, high - low)
+            along = (points[~drawn] - (low + high) / 2) @ line
+            sides = along[along <= 0], along[along > 0]
+            if min(map(len, sides)) < 2:
+                return 0.0
+            blur = line @ self._prior.blur @ line
+            spread = np.mean([np.sqrt(side.var(ddof=1) + blur) for side in sides])
+            gaps.append((sides[1].mean() - sides[0].mean()) / spread)
+        return float(np.mean(gaps))
+
+
+def _is_lopsided(second: Bools) -> bool:
+    return not SMALLEST_SHARE <= second.mean() <= 1 - SMALLEST_SHARE
+
+
+def _two_means(points: Floats) -> Bools:
+    """The best of 2-means from each of the three main axes, with far points drawn in."""
+    centred = points - points.mean(axis=0)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    centred /= np.maximum(lengths / (2 * lengths.mean()), 1)
+    centred -= centred.mean(axis=0)
+    lines = np.linalg.eigh(centred.T @ centred)[1].T[-3:]
+    best, chosen = -1.0, np.arange(len(points)) % 2 == 1
+    for line in lines:
+        with suppress(ClusterError):  # The points do not vary along this axis.
+            ends, sides = kmeans2(
+                centred, np.array([-line, line]), 15, minit="matrix", missing="raise"
+            )
+            if (explained := sides.var() * np.square(ends[1] - ends[0]).sum()) > best:
+                best, chosen = explained, sides == 1
+    return np.asarray(chosen)
 
 
 @dataclass(frozen=True)

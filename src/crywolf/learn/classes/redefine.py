@@ -13,7 +13,7 @@ from crywolf.data.limits import limit
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.classes.em import Fit, fitted
-from crywolf.learn.classes.mixture import one_hot
+from crywolf.learn.classes.mixture import Sample, Space, by_class, one_hot, sample_of
 from crywolf.learn.classes.plan import Plan, planned, settled
 from crywolf.learn.classes.result import (
     NewClasses,
@@ -23,7 +23,6 @@ from crywolf.learn.classes.result import (
     recognition_of,
     several_in,
 )
-from crywolf.learn.classes.sample import Sample, Space, by_class, sample_of
 from crywolf.learn.features import Encoder, encode
 from crywolf.learn.models import FOLDS
 from crywolf.metrics.goal import check_confidence, whole_number

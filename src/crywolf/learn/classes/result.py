@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from crywolf.data.frames import from_columns
 from crywolf.errors import listing
-from crywolf.learn.classes.mixture import one_hot
-from crywolf.learn.classes.sample import Sample, separations
+from crywolf.learn.classes.mixture import Sample, one_hot, separations
 from crywolf.learn.models import FOLDS
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints

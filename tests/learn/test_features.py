@@ -7,8 +7,8 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import crywolf as cw
-from crywolf.learn import features, terms
-from crywolf.learn.terms import Terms, runs_of_letters, words_and_pairs
+from crywolf.learn import features
+from crywolf.learn.features import Terms, runs_of_letters, words_and_pairs
 from tests.jobs.search.pools import messages
 
 TEXTS = pl.Series(["", "The cat sat. The CAT!", "the café sat", "...", "cats\nsat down", " "])
@@ -23,7 +23,7 @@ TEXTS = pl.Series(["", "The cat sat. The CAT!", "the café sat", "...", "cats\ns
     ],
 )
 def test_texts_are_as_alike_as_scikit_learn_has_them(counter, options, at_once, monkeypatch):
-    monkeypatch.setattr(terms, "_CHARACTERS_AT_ONCE", at_once)
+    monkeypatch.setattr(features, "_CHARACTERS_AT_ONCE", at_once)
     ours, found = Terms.of(TEXTS, counter)
     theirs = TfidfVectorizer(sublinear_tf=True, **options).fit_transform(TEXTS)
     np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-6)

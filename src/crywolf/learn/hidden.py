@@ -1,14 +1,25 @@
-"""Positives that the experts missed: how many, and which."""
+"""Positives that the experts missed: how many, and which (PU learning).
+
+If a random share of the positives was found, then among items that are surely positive the share
+marked as found is that detection rate (Elkan and Noto, 2008). It is read off a logistic curve with
+a free ceiling. benchmarks/noisy_hidden.py and benchmarks/noisy_coverage.py judge the constants.
+
+A random check settles what the data alone cannot. All the unlabelled items are put in one seeded
+order. Those at its head are a random sample, and so are the first of any subset, such as the items
+that a model acts on.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
+from scipy.optimize import brentq, minimize
+from scipy.special import expit, logit
 
 from crywolf.data import Columns, class_key, positive_classes, read_scores, read_table
 from crywolf.data.features import Features, identified, is_table, read_features, with_texts
@@ -17,8 +28,7 @@ from crywolf.data.options import Need
 from crywolf.data.probabilities import require_labels
 from crywolf.data.sources import by_item
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.learn.hidden.check import BLANK, Check, drawn, random_order
-from crywolf.learn.hidden.detection import Fit, fit_detection, shifted
+from crywolf.learn.blend import some_rows
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -27,7 +37,171 @@ from crywolf.stats.intervals import exact_bounds, proportion
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
-    from crywolf.learn.hidden.classifier import Classifier
+    from crywolf.learn.models import Classifier
+
+
+CLEAR = 0.6
+"""The least mean probability of the found positives at which the top items count as positive."""
+NO_SIGNAL = "the features do not tell the found positives from the other items"
+_FITTED_ROWS = 200_000
+_OVERSHOOT = 1.12
+"""The most that the curve's ceiling may exceed the share found among the top items, as a ratio."""
+_ALIKE = 1.5
+"""Each item's score rests on the others' labels, so they count as this many times fewer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """The `detection` rate, and each item's `chance` of being positive given whether it was found.
+
+    Both assume that positives were found at random. `clear` says that the model separates
+    positives well enough for the rate to have an upper bound.
+    """
+
+    detection: Estimate
+    chance: Floats
+    clear: bool
+
+
+def fit_detection(scores: Floats, found: Bools, confidence: float) -> Fit:
+    """`scores` are out-of-fold probabilities of having been found."""
+    if not _has_signal(scores, found):
+        chance = np.where(found, 1.0, scores)
+        return Fit(detection=Estimate.undefined(NO_SIGNAL), chance=chance, clear=False)
+    odds = logit(scores.astype(float).clip(1e-12, 1 - 1e-12))
+    odds = (odds - odds.mean()) / odds.std()
+    top, most = (odds >= np.quantile(odds[found], 1 - share) for share in (1 / 3, 0.7))
+    free, free_chance = _levelling_curve(odds, found, 1.0)
+    # A curve that has not levelled off by the last items says little about where it would.
+    cap = min(1.0, _OVERSHOOT * found[top].mean())
+    rate, chance = (free, free_chance) if free <= cap else _levelling_curve(odds, found, cap)
+    clear = bool(free_chance[found].mean() >= CLEAR)
+    hits, sizes = np.array([(found[each].sum(), each.sum()) for each in (top, most)]).T / _ALIKE
+    lows, highs = exact_bounds(hits, sizes, confidence)
+    high = min(1.0, highs[1] / free_chance[most].mean()) if clear else 1.0
+    missed = chance * (1 - rate)
+    chance = np.where(found, 1.0, missed / np.maximum(missed + 1 - chance, 1e-300))
+    # This is `rate` unless it was capped, and keeps the estimate the sum of the items' chances.
+    value = found.sum() / chance.sum()
+    detection = Estimate.of(value, max(lows.max(), found.mean()), high)
+    return Fit(detection=detection, chance=chance, clear=clear)
+
+
+def shifted(chances: Floats, total: float) -> Floats:
+    """The chances in the same order, moved on the log-odds scale until they add up to `total`."""
+    odds = logit(chances.clip(1e-9, 1 - 1e-9))
+    total = float(np.clip(total, 1e-6, len(chances) - 1e-6))
+    moved: Floats = expit(odds + brentq(lambda by: expit(odds + by).sum() - total, -70, 70))
+    return moved
+
+
+def _has_signal(scores: Floats, found: Bools) -> bool:
+    """A rank-sum test, at three standard errors."""
+    others = np.sort(scores[~found])
+    below = sum(np.searchsorted(others, scores[found], side) for side in ("left", "right")) / 2
+    error = np.sqrt(_ALIKE * (len(scores) + 1) / (12 * len(others) * found.sum()))
+    return bool(np.mean(below) / len(others) - 0.5 > 3 * error)
+
+
+def _levelling_curve(odds: Floats, found: Bools, cap: float) -> tuple[float, Floats]:
+    """Fit P(found) = rate * sigmoid(slope * odds + offset). Gives the rate and the sigmoid."""
+    others = np.flatnonzero(~found)
+    some = others[some_rows(len(others), _FITTED_ROWS, 0)]
+    hit = np.arange(found.sum() + len(some)) < found.sum()
+    seen, weights = np.r_[odds[found], odds[some]], np.where(hit, 1, len(others) / len(some))
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        slope, offset, rate = point[0], point[1], expit(point[2])
+        risen = expit(slope * seen + offset).clip(1e-100)
+        chance = rate * risen
+        value = 0.01 * slope**2 - weights @ np.log(np.where(hit, chance, 1 - chance))
+        # How the log of each chance moves with the point.
+        moves = np.array([(1 - risen) * seen, 1 - risen, np.full(len(seen), 1 - rate)])
+        slopes = moves @ (weights * (chance - hit) / (1 - chance)) + [0.02 * slope, 0, 0]
+        return float(value), slopes
+
+    highest = float(logit(min(cap, 0.999)))
+    start = np.array([2, -2 * np.quantile(odds[found], 0.2), -1])
+    bounds = [(0.01, None), (None, None), (min(logit(found.mean()), highest), highest)]
+    slope, offset, rate = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return float(expit(rate)), expit(slope * odds + offset)
+
+
+NEGATIVE, POSITIVE, BLANK, UNASKED = 0, 1, -1, -2
+
+
+def random_order(items: pl.Series, found: Bools, seed: int) -> Ints:
+    """The positions of the items that were not found. The order of the rows does not matter."""
+    ordered = items.arg_sort().to_numpy().astype(np.intp)
+    return np.random.default_rng([seed, len(items)]).permutation(ordered[~found[ordered]])
+
+
+def drawn(order: Ints, acted: Bools | None, size: int) -> Ints:
+    """The first `size` of `order`, and more until half as many are among those `acted` on."""
+    chosen = np.arange(len(order)) < size
+    if acted is not None:
+        chosen |= acted[order] & (acted[order].cumsum() <= size // 2)
+    return order[chosen]
+
+
+@dataclass(frozen=True)
+class Check:
+    """The random `order`, and for every item its answer or why it has none."""
+
+    order: Ints
+    answers: Ints
+
+    @classmethod
+    def of(
+        cls, items: pl.Series, order: Ints, acted: Bools | None, ids: pl.Series, said: Ints
+    ) -> Self:
+        """Refuse answers that are not about the drawn items, such as those at the top of a list."""
+        rows = positions_in(items.cast(pl.String), ids.cast(pl.String))
+        answers = np.full(len(items), UNASKED)
+        answers[rows[rows >= 0]] = said[rows >= 0]
+        check = cls(order, answers)
+        sampled = np.zeros(len(items) + 1, dtype=bool)
+        for among in (None, acted):
+            sampled[check._head(among)] = True
+        if (strays := ~sampled[rows] & (said >= 0)).any():
+            raise CrywolfError(
+                f"{strays.sum():,} of the checked items, such as "
+                f"{listing(ids.filter(strays).to_list(), most=3)}, are not the random sample that "
+                "was drawn for these labels.",
+                "Check the items from --to-check (in Python, to_check) and delete no rows. Keep "
+                "the labels, the seed and the threshold as they were when it was drawn.",
+            )
+        return check
+
+    def sample(self, among: Bools | None = None) -> Ints:
+        """The random sample of the unlabelled items `among` these, up to its last answer."""
+        head = self._head(among)
+        return head[: np.flatnonzero(self.answers[head] >= 0).max(initial=-1) + 1]
+
+    def hidden(self, chance: Floats, confidence: float, among: Bools | None = None) -> Estimate:
+        """How many unlabelled items are positive. A blank counts whichever way widens the interval.
+
+        The interval is exact and owes nothing to `chance`, which only steadies the value.
+        """
+        pool = self.order if among is None else self.order[among[self.order]]
+        rows = self.sample(among)
+        if not len(rows):
+            return Estimate.of(float(chance[pool].sum()), 0, len(pool))
+        said = self.answers[rows]
+        least, most = np.count_nonzero(said == POSITIVE), np.count_nonzero(said != NEGATIVE)
+        lows, highs = exact_bounds([least, most], len(rows), confidence)
+        known = self.answers[pool]
+        low = max(lows[0] * len(pool), np.count_nonzero(known == POSITIVE))
+        high = min(highs[1] * len(pool), np.count_nonzero(known != NEGATIVE))
+        if len(rows) == len(pool):
+            low, high = least, most
+        errors = (said - chance[rows])[said >= 0]
+        value = chance[pool].sum() + len(pool) * errors.mean()
+        return Estimate.of(float(np.clip(value, low, high)), float(low), float(high))
+
+    def _head(self, among: Bools | None) -> Ints:
+        order = self.order if among is None else self.order[among[self.order]]
+        return order[: np.append(self.answers[order] == UNASKED, True).argmax()]
 
 
 Basis = Literal["bound", "assumed", "check"]
@@ -74,7 +248,7 @@ class HiddenPositives(Result):
     @cached_property
     def classifier(self) -> "Classifier":
         """A model for new items, with `predict` and `predict_proba`. It is trained on first use."""
-        from crywolf.learn.hidden.classifier import Classifier
+        from crywolf.learn.models import Classifier
 
         if self.features is None:
             raise CrywolfError(

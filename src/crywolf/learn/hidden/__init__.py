@@ -1,1 +1,0 @@
-"""Hidden positives: learning from positive and unlabelled items (PU learning)."""
