@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crywolf.data.description import describe as describe
+    from crywolf.data.options import LabelReading as LabelReading
+    from crywolf.data.options import Reading as Reading
     from crywolf.data.spans import Span as Span
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
@@ -58,8 +60,10 @@ _HOMES = {
     "Decision": "metrics.decision",
     "Estimate": "results",
     "Extraction": "jobs.spans.extraction",
+    "LabelReading": "data.options",
     "Policy": "metrics.policy",
     "Project": "project.project",
+    "Reading": "data.options",
     "Search": "jobs.search.search",
     "Span": "data.spans",
     "SpanComparison": "jobs.spans.comparison",

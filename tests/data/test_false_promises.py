@@ -12,6 +12,8 @@ from crywolf.cli import main
 from crywolf.data import read_labelled, read_scores
 from tests.data.engines.pools import in_engine
 
+PLACES = ["frame", "pandas", "csv", "parquet", "polars", "duckdb"]
+IN_SPARK_TOO = pytest.mark.parametrize("held", [*PLACES, "spark"], indirect=True)
 CHECK = {"threshold": 0.5, "precision": 0.9}
 
 
@@ -27,9 +29,9 @@ def sample(size=400, seed=0, **more):
     return pl.DataFrame({"score": score, "label": (rng.random(size) < score) * 1, **more})
 
 
-@pytest.fixture(params=["frame", "pandas", "csv", "parquet", "polars", "duckdb", "spark"])
+@pytest.fixture(params=PLACES)
 def held(request, tmp_path):
-    """The same table in each place where it can live."""
+    """The same table in each place where it can live. Spark is slow, so it gets only a few."""
 
     def hold(frame):
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.{request.param}"
@@ -57,6 +59,7 @@ def asks(source, match, **options):
 TWO_LABELS = [(50, 0.9, 1, 1), (50, 0.9, 1, 0), (50, 0.1, 0, 0)]
 
 
+@IN_SPARK_TOO
 def test_a_second_column_of_labels_is_asked_about(held):
     source = held(table("score,label,true_label", *TWO_LABELS))
     assert "--column label=true_label" in asks(source, "could hold people's labels").hint
@@ -131,6 +134,7 @@ def test_plus_and_minus_are_two_classes(held):
 PARCELS = [(200, 0.9, 1, 80), (200, 0.9, 0, 1)]
 
 
+@IN_SPARK_TOO
 def test_a_bare_weight_is_asked_about_and_a_sample_weight_is_taken(held):
     asks(held(table("score,label,weight", *PARCELS)), "how the rows were sampled")
     found = cw.curve(held(table("score,label,sample_weight", *PARCELS)))
@@ -138,7 +142,9 @@ def test_a_bare_weight_is_asked_about_and_a_sample_weight_is_taken(held):
     assert "weight 'sample_weight'" in str(found.inputs[0])
 
 
-@pytest.mark.parametrize("name", ["Weights", "ipw", "wt", "survey_weight", "inclusion_prob"])
+@pytest.mark.parametrize(
+    "name", ["Weights", "ipw", "wt", "survey_weight", "inclusion_prob", "count"]
+)
 def test_a_sampling_weight_is_not_ignored_either(name):
     asks(table(f"score,label,{name}", *PARCELS), "how the rows were sampled")
 
@@ -150,15 +156,45 @@ def test_a_sampling_weight_is_not_ignored_either(name):
         ("data_split", "Training", "live"),
         ("origin", "train_set", "val_set"),
         ("is_train", True, False),
+        ("seen_in_training", 1, 0),
         ("used_for_training", "yes", "no"),
     ],
 )
+@IN_SPARK_TOO
 def test_training_rows_are_left_out(held, name, seen, unseen):
     blocks = [(300, 0.9, 1, seen), (20, 0.9, 1, unseen), (20, 0.9, 0, unseen)]
     found = cw.curve(held(table(f"score,label,{name}", *blocks)))
     assert found.at(0.5).precision.value == 0.5
     assert found.inputs[0].left_out == {"from the training side": 300}
     assert found.inputs[0].roles["split"] == name
+
+
+def test_a_chance_of_being_picked_is_not_offered_as_a_weight():
+    error = asks(table("score,label,sampling_rate", *PARCELS), "how the rows were sampled")
+    assert "one over it" in error.hint
+    assert error.answers == ({"columns": {"weight": None}},)
+
+
+@pytest.mark.parametrize(
+    ("name", "machine"),
+    [("decided_by", "AutoMod"), ("label_source", "model"), ("reviewer", "system")],
+)
+def test_labels_that_a_machine_gave_are_asked_about(held, name, machine):
+    blocks = [(20, 0.9, 1, "r1"), (20, 0.9, 0, "r1"), (900, 0.9, 1, machine)]
+    frame = table(f"score,label,{name}", *blocks)
+    asks(held(frame), "could be the model's own decisions")
+    people = frame.with_columns(label=pl.when(pl.col(name) != machine).then("label"))
+    assert read_labelled(people).unlabelled.sum() == 900
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("source", ["appeal", "random"]), ("how", ["Random sample", "queue"]), ("stratum", [1, 2])],
+)
+def test_rows_that_were_drawn_in_several_ways_are_asked_about(held, name, values):
+    frame = sample(**{name: values * 200})
+    asks(held(frame), "more likely to be picked")
+    assert cw.curve(frame.with_columns(sample_weight=pl.Series([1, 9] * 200))).items == 400
 
 
 def test_a_flag_for_the_test_side_is_asked_about():
@@ -265,6 +301,7 @@ def test_numbered_scores_that_are_not_classes_are_asked_about():
 
 
 @pytest.mark.parametrize("scores", [np.linspace(0, 1, 200), np.repeat([0, 0.25, 0.5, 0.75, 1], 40)])
+@IN_SPARK_TOO
 def test_a_label_that_is_the_score_cut_at_a_threshold_is_asked_about(held, scores):
     frame = pl.DataFrame({"score": scores, "label": scores >= 0.75})
     asks(held(frame), "score cut at a threshold")
@@ -327,6 +364,7 @@ def queue(size=20_000):
     return frame.with_columns(label=pl.when(read).then("label"))
 
 
+@IN_SPARK_TOO
 def test_a_queue_is_refused_as_a_random_sample(held):
     with pytest.raises(cw.CrywolfError, match="no random part"):
         cw.threshold(held(queue()), precision=0.8, random_sample=True)
@@ -382,6 +420,7 @@ def test_arrays_take_the_same_word_on_blanks():
     assert cw.curve(labels, scores, blank="negative").prevalence.value == 0.5
 
 
+@IN_SPARK_TOO
 def test_lower_scores_can_mean_positive(held, tmp_path):
     plain = sample().with_row_index("item")
     distances = plain.with_columns(score=-pl.col("score"))
@@ -448,6 +487,7 @@ def test_labels_are_never_routed_as_scores(frame):
         policy.apply({"id": ["a", "b"], "label": [1, 0]})
 
 
+@IN_SPARK_TOO
 def test_routes_can_be_joined_to_their_input(held):
     policy = cw.threshold(sample(), precision=0.7).policy()
     frame = pl.DataFrame({"user_id": [1, 1, 2], "tweet_id": [70, 80, 90], "score": [1.0, 0, 1]})

@@ -84,10 +84,13 @@ def call(name, function):
 
 def prose(thing):
     """A docstring as Markdown, in which the arguments are a list."""
-    text, _, listed = (inspect.getdoc(thing) or "").partition("\nArgs:\n")
-    items = [" ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=    \S)", listed)]
-    named = [f"- `{'`, `'.join(each[0].split(', '))}`: {each[1]}" for each in items if listed]
-    return "\n".join([text, *named]).strip()
+    text, example = re.match(r"(.*?)(\n>>> .*|$)", inspect.getdoc(thing) or "", re.S).groups()
+    text, *listed = re.split(r"\n(?:Args|Attributes):\n", text)
+    entries = (each for block in listed for each in re.split(r"\n(?=    \S)", block))
+    items = [" ".join(each.split()).split(": ", 1) for each in entries]
+    named = [f"- `{'`, `'.join(each[0].split(', '))}`: {each[1]}" for each in items]
+    shown = ["", "```pycon", example.strip(), "```"] if example else []
+    return "\n".join([text.strip(), *[""] * bool(named), *named, *shown]).strip()
 
 
 def members(kind):
@@ -135,7 +138,7 @@ def python_page():
         if thing in results and inspect.isclass(thing):
             continue
         yield f"## `{name}`"
-        plain = inspect.isclass(thing) and issubclass(thing, Exception | Enum)
+        plain = inspect.isclass(thing) and issubclass(thing, Exception | Enum | dict)
         if not plain and name != "Project":
             yield f"`{call(f'cw.{name}', thing)}`"
         yield prose(thing)

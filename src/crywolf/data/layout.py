@@ -59,6 +59,7 @@ def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, ne
     if label is not None:
         taken = [column.name for output in outputs.values() for column in output.columns]
         roles.ask_about_labels(table, label, taken)
+        roles.ask_about_origins(table, label, reading)
         roles.ask_about_items(table, next(iter(outputs.values())))
         _limit_labels(table, label)
         cells[LABEL], names["label"] = ("classes", label), label.name

@@ -13,7 +13,7 @@ Blank = Literal["unknown", "negative"]
 
 
 class Reading(TypedDict, total=False):
-    """How to read a model's scores.
+    """How to read a model's scores: the keywords that a function takes as `**reading`.
 
     Attributes:
         positive: The class that the model looks for, or several. It is evident for 0 and 1, true
@@ -36,7 +36,7 @@ class Reading(TypedDict, total=False):
 
 
 class LabelReading(Reading, total=False):
-    """How to read scores with labels, and how the labelled items were chosen.
+    """Beside those of `Reading`: how to read labels, and how the labelled items were chosen.
 
     Attributes:
         sample_weight: How many items each one stands for: an array, or a column's name.

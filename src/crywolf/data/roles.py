@@ -66,10 +66,33 @@ _WORDS = {
     "weight": "weight weights wt wgt ipw iptw propensity inclusion sampling",
     "split": "split side set subset partition dataset fold stage phase usage",
     "flag of a split": "train training trained test holdout heldout",
+    "origin": "by source origin method type",
+    "stratum": "stratum strata",
+    "tally": "count counts cnt n freq frequency",
     "id": "id uid uuid guid key url path file filename",
 }
 """Words in a column's name that hint at what it holds."""
-_FLAG_WORDS = {"is", "in", "was", "used", "for", "on", "set", "data", "split", "row"}
+_FLAG_WORDS = {
+    "is",
+    "in",
+    "was",
+    "used",
+    "for",
+    "on",
+    "set",
+    "data",
+    "split",
+    "row",
+    "seen",
+    "sample",
+}
+_SIDES = {
+    "train": re.compile(r"(in)?train(ing|ed)?(set|data|split|fold|sample)?v?\d*|trn"),
+    "test": re.compile(
+        r"(test(ing)?|tst|val(id(ate|ation)?)?|dev|eval(uation)?|h[eo]ldout|cal(ib(ration)?)?"
+        r"|oo[fst])(set|data|split|fold|sample)?v?\d*"
+    ),
+}
 _CLASS_PREFIX = re.compile(
     r"^(p|prob|proba|probability|score|pred|class)[\W_]+|^(p|proba?)(?=\d)", re.I
 )
@@ -95,7 +118,14 @@ def says(name: str, hint: str) -> bool:
     words, hints = words_of(name), set(_WORDS[hint].split())
     if hint == "flag of a split":  # `is_train` is one, and `train_speed` is none.
         return len({*words} - _FLAG_WORDS) == 1 and {*words} - _FLAG_WORDS <= hints
+    if hint == "tally":  # `n_reports` counts something else.
+        return plain_name(name) in hints
     return not hints.isdisjoint(words[-1:] if hint == "id" else words)
+
+
+def side_of(text: str) -> str | None:
+    """ "train" for a word such as `training_set`, "test" for one such as `val`, or else None."""
+    return next((side for side, form in _SIDES.items() if form.fullmatch(plain_name(text))), None)
 
 
 def class_of_column(name: str) -> str:

@@ -17,7 +17,7 @@ from crywolf.data.cells import class_codes, id_texts, numbers
 from crywolf.data.classes import EVIDENT, NO_LABEL, class_key, positive_keys
 from crywolf.data.judges import column_scores, has_fractions, holds_names
 from crywolf.data.limits import MOST_CLASSES, MOST_MODELS
-from crywolf.data.options import Need, Reading
+from crywolf.data.options import LabelReading, Need, Reading
 from crywolf.data.roles import (
     FEW_VALUES,
     HEAD,
@@ -30,6 +30,7 @@ from crywolf.data.roles import (
     naming,
     plain_name,
     says,
+    side_of,
     words_of,
 )
 from crywolf.data.sheet import Sheet
@@ -41,11 +42,9 @@ from crywolf.results.arrays import Floats
 _NUMERAL = r"^[('+\u2212-]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?[\s%)-]*$"
 _EVENTS = {"reported", "escalated", "appealed", "removed", "deleted", "blocked", "banned"}
 _ROWS_SEARCHED = 20_000
-_TRAINING = re.compile(r"(in)?train(ing|ed)?(set|data|split|fold)?\d*")
-_HELD_OUT = re.compile(
-    r"(test(ing)?|val(id(ate|ation)?)?|dev|eval(uation)?|h[eo]ldout|cal(ib(ration)?)?|oo[fst])"
-    r"(set|data|split|fold)?\d*"
-)
+_CHANCES = {"propensity", "inclusion", "prob", "probability", "rate", "fraction", "chance"}
+_MACHINE = re.compile(r"(model|auto|llm|gpt|classifier|machine|pseudo|predict)\w*|system|bot|ai|ml")
+_RANDOM = re.compile(r"(random(ly)?|uniform)(sampled?|audit|qa)?")
 
 
 @dataclass(frozen=True)
@@ -445,18 +444,69 @@ def ask_about_weights(table: Table) -> None:
     if "weight" in sheet.columns or weight_column(sheet) is not None:
         return
     named = {plain_name(name) for name in sheet.columns.values() if name}
-    for column in (c for c in sheet.frame if says(c.name, "weight")):
-        if plain_name(column.name) in named or not _are_scores(_some_cells(column)):
+    # With neither ids nor texts, a row may be a tally of items.
+    may_tally = not (sheet.named("item") or sheet.named("text"))
+    for column in sheet.frame:
+        name, plain = column.name, plain_name(column.name)
+        if plain in named or not (says(name, "weight") or (may_tally and says(name, "tally"))):
             continue
-        if table.distinct(column, most=1).height > 1:
-            raise CrywolfError(
-                f"In {sheet.account.source}, {listing([column.name])} could say how the rows were "
-                "sampled, or something else.",
-                f"If it is how many items each row stands for, say so with "
-                f"{naming('weight', column.name)}. If the rows are a plain random sample, use "
-                f"{naming('weight', None)}.",
-                *either("weight", column.name, None),
+        if _are_scores(_some_cells(column)) and table.distinct(column, most=1).height > 1:
+            is_chance = not _CHANCES.isdisjoint(words_of(name)) and "weight" not in plain
+            use = (
+                "If it is each row's chance of being picked, give one over it as 'sample_weight'."
+                if is_chance
+                else f"If it is how many items each row stands for, use {naming('weight', name)}."
             )
+            raise CrywolfError(
+                f"In {sheet.account.source}, {listing([name])} could say how the rows were "
+                "sampled, or something else.",
+                f"{use} If the rows are a plain random sample, use {naming('weight', None)}.",
+                *either("weight", *[name] * (not is_chance), None),
+            )
+
+
+def ask_about_origins(table: Table, label: pl.Series, reading: LabelReading) -> None:
+    """A column may own up that a machine gave some labels, or that only some rows are random."""
+    sheet, source = table.head, table.account.source
+    designed = (
+        reading.get("random_sample") or reading.get("blank") or weight_column(sheet) is not None
+    )
+    for column in sheet.frame:
+        name, is_rater = column.name, column.name in sheet.named("rater")
+        if not (is_rater or sheet.is_spare(name)) or (keys := _first_keys(column)) is None:
+            continue
+        of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)
+        may_be_author = is_rater or (says(name, "origin") and of_labels)
+        may_be_draw = says(name, "stratum") or says(name, "origin") or any(map(_is_random, keys))
+        if not (may_be_author or may_be_draw):
+            continue
+        pairs = [
+            (class_key(a), class_key(b))
+            for a, b, _ in table.distinct(label, column, most=_ROWS_SEARCHED).iter_rows()
+        ]
+        values = sorted({value for key, value in pairs if key not in NO_LABEL})
+        machines = [each for each in values if _MACHINE.fullmatch(plain_name(each))]
+        if may_be_author and machines and not reading.get("human_labels"):
+            raise CrywolfError(
+                f"In {source}, {listing([name])} says {listing(machines)} of some labels, so they "
+                "could be the model's own decisions.",
+                f"Blank those labels. If they can be trusted, use {option('human_labels', True)}.",
+                {"human_labels": True},
+            )
+        is_whole = any(key in NO_LABEL for key, _ in pairs)  # Its blanks count against the model.
+        is_mixed = len(values) > 1 and (says(name, "stratum") or any(map(_is_random, values)))
+        if is_mixed and not (designed or is_whole):
+            raise CrywolfError(
+                f"In {source}, {listing([name])} has {listing(values)}, so some rows could have "
+                "been more likely to be picked than others.",
+                "Keep only the random ones, or give how many items each row stands for in a column "
+                f"'sample_weight'. If all are random, use {option('random_sample', True)}.",
+                {"random_sample": True},
+            )
+
+
+def _is_random(value: str) -> bool:
+    return _RANDOM.fullmatch(plain_name(value)) is not None
 
 
 def ask_about_items(table: Table, output: Output) -> None:
@@ -493,15 +543,10 @@ def split_columns(sheet: Sheet) -> list[pl.Series]:
             says(column.name, "flag of a split")
             or (
                 not column.dtype.is_numeric()
-                and (says(column.name, "split") or any(map(_is_side, keys)))
+                and (says(column.name, "split") or any(map(side_of, keys)))
             )
         )
     ]
-
-
-def _is_side(value: str) -> bool:
-    plain = plain_name(value)
-    return bool(_TRAINING.fullmatch(plain) or _HELD_OUT.fullmatch(plain))
 
 
 def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
@@ -513,7 +558,7 @@ def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
     keys, named = [class_key(value) for value in found["c0"]], "split" in sheet.columns
     present = {*keys} - NO_LABEL
     if present <= EVIDENT and (named or says(column.name, "flag of a split")):
-        if any(map(_TRAINING.fullmatch, words_of(column.name))):
+        if "train" in map(side_of, words_of(column.name)):
             return found.filter(pl.Series([key == "1" for key in keys], dtype=pl.Boolean))
         if not named and present == EVIDENT:
             raise CrywolfError(
@@ -524,11 +569,11 @@ def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
                 *either("split", column.name, None),
             )
         return found.filter(pl.Series([named and key == "0" for key in keys], dtype=pl.Boolean))
-    training = {key for key in present if _TRAINING.fullmatch(plain_name(key))}
+    training = {key for key in present if side_of(key) == "train"}
     is_split = (
         named
         or "split" in words_of(column.name)
-        or any(map(_is_side, present - training))
+        or any(map(side_of, present - training))
         or (present == training and says(column.name, "split"))
     )
     return found.filter(pl.Series([is_split and key in training for key in keys], dtype=pl.Boolean))
