@@ -40,7 +40,7 @@ _HOMES = {
     "read_scores": "reading",
     "read_table": "sources",
     "replacing": "saving",
-    "write_table": "formats.writing",
+    "write_table": "formats.files",
 }
 
 if not TYPE_CHECKING:
