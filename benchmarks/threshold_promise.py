@@ -35,8 +35,8 @@ def trial(source, draw, goal, *, positives, runs, seed=0):
 
 
 def forecast(source, goal, *, positives, runs, seed=0):
-    """Undecided samples, and how many of them the advised labels settle."""
-    rng, undecided, settled = np.random.default_rng(seed), 0, 0
+    """Samples for which more labels are advised, and how many of them those settle."""
+    rng, advised, settled = np.random.default_rng(seed), 0, 0
     for _ in range(runs):
         labels, scores, _ = sampling.plain(source, positives, rng)
         more = cw.threshold(labels, scores, **goal).labels_needed
@@ -45,11 +45,11 @@ def forecast(source, goal, *, positives, runs, seed=0):
             after = cw.threshold(
                 np.append(labels, new_labels), np.append(scores, new_scores), **goal
             )
-            undecided, settled = undecided + 1, settled + (after.verdict != "undecided")
-    return undecided, settled
+            advised, settled = advised + 1, settled + (after.verdict != "undecided")
+    return advised, settled
 
 
-def second_look(name, source, draw, goal, runs):
+def run_again(name, source, draw, goal, runs):
     """A promise that is kept exactly still shows over 5% in some cells, so those get fresh runs."""
     missed = trial(source, draw, goal, positives=100, runs=runs, seed=1)["missed"]
     print(f"{name}, {goal}: {missed / runs:.1%} in {runs} fresh runs", flush=True)
@@ -62,7 +62,7 @@ def main(runs):
         tallies = [trial(source, draw, goal, positives=100, runs=runs) for goal in GOALS]
         for goal, tally in zip(GOALS, tallies, strict=True):
             if tally["missed"] > 0.05 * runs:
-                second_look(name, source, draw, goal, 10 * runs)
+                run_again(name, source, draw, goal, 10 * runs)
         worst = (
             max(each[key] for each in tallies)
             for key in ("wrongly not met", "precision outside", "recall outside")
@@ -79,10 +79,8 @@ def main(runs):
         for goal in ({"precision": 0.9}, {"recall": 0.95}, {"precision": 0.7, "recall": 0.6})
         if draw is sampling.plain
     ]
-    undecided, settled = np.sum(tried, axis=0)
-    print(
-        f"\nThe advised labels settled {settled / undecided:.0%} of {undecided} undecided samples."
-    )
+    advised, settled = np.sum(tried, axis=0)
+    print(f"\nThe advised labels settled {settled / advised:.0%} of {advised} samples.")
 
 
 if __name__ == "__main__":

@@ -36,10 +36,59 @@ def test_a_score_at_the_threshold_is_acted_on():
 
 
 def test_the_labels_needed_would_settle_it():
-    found = cw.check(*sample(47, 3), threshold=0.5, precision=0.9)
+    found = cw.check(*sample(48, 2), threshold=0.5, precision=0.9)
     times = round(1 + found.labels_needed / found.labels)
-    assert cw.check(*sample(47 * times, 3 * times), threshold=0.5, precision=0.9).verdict == "met"
+    assert cw.check(*sample(48 * times, 2 * times), threshold=0.5, precision=0.9).verdict == "met"
     assert times < 10
+
+
+@pytest.mark.parametrize(
+    ("counts", "advice"), [((15, 5), "will probably fail"), ((83, 17), "An audit may ask")]
+)
+def test_no_labels_are_advised_where_they_would_mostly_buy_luck(counts, advice):
+    floor = 0.85 if counts == (15, 5) else 0.8
+    for found in (
+        cw.check(*sample(*counts), threshold=0.5, precision=floor),
+        cw.threshold(*sample(*counts, rest=100), precision=floor),
+        cw.band(*sample(*counts, rest=100), precision=floor, recall=0.5),
+        cw.rank(sample(*counts)[0], {"only": sample(*counts)[1]}, precision=floor),
+    ):
+        assert advice in " ".join(found.sentences())
+        assert "more labels" not in " ".join(found.sentences())
+
+
+DISTANCES = {"label": [1] * 40 + [0] * 40, "score": [0.2] * 39 + [0.6] * 41, "lang": ["en"] * 80}
+
+
+@pytest.mark.parametrize(
+    "at",
+    [
+        lambda t, **k: cw.check(DISTANCES, threshold=t, precision=0.8, **k),
+        lambda t, **k: cw.curve(DISTANCES, **k).at(t),
+        lambda t, **k: cw.slices(DISTANCES, by="lang", threshold=t, **k),
+        lambda t, **k: cw.watch([DISTANCES], threshold=t, precision=0.8, **k),
+    ],
+)
+def test_a_threshold_on_negated_scores_needs_the_right_sign(at):
+    for wrong in (0.3, 0.1, 0.9):
+        with pytest.raises(cw.CrywolfError, match=f"give -{wrong}"):
+            at(wrong, lower_is_positive=True)
+    assert "your own score is 0.3 or less" in " ".join(at(-0.3, lower_is_positive=True).sentences())
+
+
+def test_a_threshold_found_on_negated_scores_is_put_in_the_users_own():
+    options = {"precision": 0.8, "lower_is_positive": True}
+    for found in (
+        cw.threshold(DISTANCES, **options),
+        cw.band(DISTANCES, recall=0.5, **options),
+        cw.rank(DISTANCES, models=["score"], **options),
+    ):
+        assert " 0.2 or less" in " ".join(found.sentences())
+
+
+def test_a_judge_whose_no_is_positive_needs_no_threshold():
+    labels, says = [1] * 40 + [0] * 5, [0] * 40 + [1] * 5
+    assert cw.check(labels, says, precision=0.9, lower_is_positive=True).verdict == "met"
 
 
 @pytest.mark.parametrize(

@@ -151,3 +151,9 @@ def test_arrays_need_no_heavy_import():
     code = "import crywolf, sys; crywolf.threshold([1, 0], [2, 1], recall=.5); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"altair", "polars", "scipy.stats"} & set(loaded)
+
+
+def test_a_point_accounts_for_its_rows():
+    point = cw.curve({"label": [1, 0, 1], "score": [0.9, 0.2, None]}, missing="drop").at(0.5)
+    assert point.to_dict()["inputs"][0]["left_out"] == {"with no score": 1}
+    assert "used 2 of 3 rows" in str(point)

@@ -103,7 +103,7 @@ def test_bad_input_names_the_fix(given, message):
 
 def test_an_undecided_ranking_says_what_would_settle_it():
     rng = np.random.default_rng(0)
-    y = rng.random(400) < 0.1
+    y = rng.random(300) < 0.1
     ranking = cw.rank(y, {"a": rng.normal(3 * y), "b": rng.normal(2 * y)}, **GOAL)
     with pytest.raises(cw.CrywolfError, match=r"more labels.*'a' can promise at least 20%"):
         ranking.policy()

@@ -140,7 +140,7 @@ def test_a_log_names_every_failed_rule_with_its_figure():
     text = cw.slices(table, by="rule", precision=0.65).as_text()
     for n in range(20):
         assert f'\nNot met in "bad{n}": precision 30.0% (21.2% to 40.0%).' in text
-    assert "Undecided, until there are more labels: 'new'." in text
+    assert "Undecided on these labels: 'new'." in text
 
 
 def test_scores_that_run_backward_are_named_before_the_verdict():

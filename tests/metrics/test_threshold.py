@@ -154,15 +154,38 @@ def test_any_small_sample_gets_a_whole_answer(rows, goal, used):
     design = {"sample_weight": weights, "groups": groups}
     decision = cw.threshold(y, s, **goal, **{name: design[name] for name in used})
     assert (decision.threshold is not None) == (decision.verdict == "met")
-    assert (decision.labels_needed is not None) == (decision.verdict == "undecided")
+    assert decision.labels_needed is None or decision.verdict == "undecided"
     assert 0 <= decision.precision.low <= decision.precision.value <= decision.precision.high <= 1
     assert json.loads(json.dumps(decision.to_dict(), allow_nan=False)) == decision.to_dict()
 
 
-def test_a_goal_that_a_few_thresholds_keep_open_needs_more_than_a_few_labels():
+def test_a_goal_that_a_few_thresholds_keep_open_is_not_worth_more_labels():
     rng = np.random.default_rng(4)
     y = rng.random(4000) < 0.025
     decision = cw.threshold(y, rng.normal(2.1 * y), precision=0.2, recall=0.9)
     assert decision.verdict == "undecided"
-    assert decision.labels_needed > 500
+    assert decision.labels_needed is None
     assert all(each.goal.precision >= y.mean() for each in decision.promises)
+
+
+def test_no_threshold_is_lowered_past_negatives_alone():
+    y, s = np.repeat([1, 0, 0], 500), np.repeat([0.9, 0.4, 0.1], 500)
+    assert cw.threshold(y, s, precision=0.4).threshold == 0.9
+    assert cw.rank(y, {"only": s}, precision=0.4).models["threshold"][0] == 0.9
+    assert cw.band(y, s, precision=0.4, recall=0.9).upper == 0.9
+    # Here the middle may not be rejected, so acting on it would spare reviews.
+    y, s = (
+        np.repeat([1, 0, 1, 0], [500, 500, 100, 5000]),
+        np.repeat([9, 4, 2, 1], [500, 500, 100, 5000]),
+    )
+    assert cw.band(y, s, precision=0.45, recall=0.99).upper != 4
+
+
+def test_a_failed_slice_comes_before_the_overall_verdict():
+    labels = [1] * 900 + [1] * 30 + [0] * 70 + [0] * 500
+    table = {"label": labels, "score": [0.9] * 1000 + [0.1] * 500}
+    table["lang"] = ["en"] * 900 + ["de"] * 100 + ["en"] * 500
+    decision = cw.threshold(table, precision=0.8, by="lang")
+    assert decision.verdict == "met"
+    assert decision.sentences()[0].startswith("Short of the goal in 'de'")
+    assert decision.slices.named("met") == ["en"]

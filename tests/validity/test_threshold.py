@@ -51,10 +51,10 @@ def test_what_can_be_promised_holds():
 
 def test_the_advised_labels_usually_settle_it():
     shapes = ("smooth", "bad_top", "two_humps", "long_tail")
-    tried = [forecast(population(shape), GOALS[0], positives=25, runs=25) for shape in shapes]
-    undecided, settled = np.sum(tried, axis=0)
-    assert undecided > 50
-    assert 0.5 < settled / undecided < 0.97
+    tried = [forecast(population(shape), GOALS[0], positives=25, runs=50) for shape in shapes]
+    advised, settled = np.sum(tried, axis=0)
+    assert advised > 50
+    assert 0.5 < settled / advised < 0.97
 
 
 @pytest.mark.parametrize("name", [name for name in AWKWARD if name.startswith("smooth")])

@@ -13,7 +13,7 @@ from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
 from crywolf.metrics.counts import Counts, View, blanks_positive, count, curve_bounds, traced_rows
-from crywolf.metrics.decision import overall, would_settle
+from crywolf.metrics.decision import overall, what_next
 from crywolf.metrics.design import Grouping
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
@@ -271,6 +271,7 @@ class Band(Result):
     labels_needed: int | None
     names: ClassNames
     counts: Counts = field(metadata=HIDDEN)
+    failing: bool = field(metadata=HIDDEN)
 
     def policy(self) -> Policy:
         """The band as a rule to save and apply."""
@@ -291,7 +292,8 @@ class Band(Result):
         answer = [f"These labels do not show that {goal.promise(name)}." for name in self.unshown]
         if not self.fits:
             answer.append("No band is shown to keep the floors within the capacity.")
-        answer += would_settle(self.labels_needed)
+        if self.unshown and self.verdict is Verdict.UNDECIDED:
+            answer.append(what_next(self.labels_needed, failing=self.failing))
         answer.append(f"{self._rule()}, and people review {self._reviews()}.")
         if self.inputs[0].negated:
             answer.append(f"The scores were negated. On your own, {self._own_rule()}.")
@@ -365,6 +367,11 @@ def band(
     part of the positives that must not be rejected, or `reject_precision`, the part of the rejected
     items that must be negative. With `capacity` reviews for every `volume` items, the band is the
     one within capacity whose errors cost least.
+
+    >>> labels = [1] * 100 + [1, 0] * 50 + [0] * 100
+    >>> found = cw.band(labels, [0.9] * 100 + [0.5] * 100 + [0.1] * 100, precision=0.9, recall=0.9)
+    >>> found.upper, found.lower
+    (0.9, 0.5)
     """
     goal = BandGoal(
         precision,
@@ -402,6 +409,7 @@ def _band(goal: BandGoal, cuts: Cuts) -> Band:
         top, bottom = fullest(cuts, goal, upper, lower) or (top, bottom)
     sides = {name: decide(side, counts, scores.names) for name, (side, counts) in unshown.items()}
     verdicts = {each.verdict for each in sides.values()} | (set() if fits else {Verdict.UNDECIDED})
+    advised = [each.labels_needed or 0 for each in sides.values()]
     wide = 1 - (1 - goal.confidence) / 4  # Both cuts were picked from many.
     estimates: dict[str, Any] = {
         name: ratio.estimate(wide, if_none=why)
@@ -416,7 +424,8 @@ def _band(goal: BandGoal, cuts: Cuts) -> Band:
         unshown=tuple(sides),
         fits=fits,
         labels=cuts.above.labels,
-        labels_needed=max((each.labels_needed or 0 for each in sides.values()), default=0) or None,
+        labels_needed=max(advised) if advised and all(advised) else None,
+        failing=any(each.failing for each in sides.values()),
         names=scores.names,
         counts=cuts.above,
         inputs=(scores.account,),

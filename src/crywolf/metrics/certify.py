@@ -1,4 +1,8 @@
-"""The tests behind a verdict: which thresholds are shown to meet a goal, and which to miss it."""
+"""The tests behind a verdict: which thresholds are shown to meet a goal, and which to miss it.
+
+Precision gets exact binomial tests at a level that holds for all thresholds at once (see
+`stats.level`). Recall gets a fixed-sequence test, which for plain items is Wilks's tolerance bound.
+"""
 
 import math
 from collections.abc import Iterator
@@ -11,7 +15,8 @@ from crywolf.metrics.goal import Goal
 from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import score_text
 from crywolf.stats.intervals import Ratio
-from crywolf.stats.level import Level, precision_level
+from crywolf.stats.level import Level, chance_of_passing, precision_level
+from crywolf.stats.looks import EACH_LOOK, attained_size, level_of, may_look_again
 
 USEFUL_RECALL = 0.1
 """No sample can rule out a pure sliver at the very top, so "not met" ignores less recall."""
@@ -21,7 +26,7 @@ _MOST_GRADES = 11
 
 @dataclass(frozen=True)
 class GoalTests:
-    """The tests for one goal on one sample. `risk` is each floor's part of the risk.
+    """The tests for one goal on one sample. `risk` is each floor's part of this look's risk.
 
     The ratios that the methods take have thresholds along their last axis, highest first.
     """
@@ -32,16 +37,27 @@ class GoalTests:
     grades: int | None
 
     def levels(self, precision: Ratio) -> Floats:
-        """Each threshold's level for precision. A few fixed grades may simply share the risk."""
+        """Each threshold's level for precision."""
         if self.level is None:
             return np.array(self.risk)
+        if (shared := self._shared) is not None:
+            return level_of(precision, shared)
+        return self.level.after(precision.as_trials()[1])
+
+    @property
+    def _whole_risk(self) -> float:
+        return (1 - self.goal.confidence) / len(self.goal.floors())
+
+    @property
+    def _shared(self) -> Floats | None:
+        """Each grade's risk, where a few fixed grades do better by simply sharing it."""
         if self.grades == 1:
-            return np.array([self.risk])
-        if self.grades and self.risk / (self.grades - 1) > self.level.base:
+            return np.array([self._whole_risk])
+        if self.grades and self.level and self.risk / (self.grades - 1) > self.level.base:
             # Acting on every item is a long shot, so the lowest grade gets little.
             shares = np.append(np.full(self.grades - 1, 0.98 / (self.grades - 1)), 0.02)
-            return np.asarray(self.risk * shares)
-        return self.level.after(precision.as_trials()[1])
+            return np.asarray(self._whole_risk * shares)
+        return None
 
     def certified(self, precision: Ratio, recall: Ratio) -> Bools:
         """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
@@ -59,6 +75,29 @@ class GoalTests:
             upward = recall.shows(self.goal.recall, self.risk)[..., ::-1]
             shown &= np.logical_and.accumulate(upward, axis=-1)[..., ::-1]
         return shown
+
+    def promising(self, counts: Counts, rivals: int) -> Bools:
+        """The rows that come near enough to the goal for a second look; see `stats.looks`."""
+        precision, recall, goal = counts.precision(), counts.recall(), self.goal
+        if goal.precision is None:  # With no risk in reserve, only a sample too small to pass.
+            return np.asarray(recall.misses == 0)
+        risk = self._whole_risk
+        tests = [self._as_one_test(counts, precision)]
+        if goal.recall is not None:
+            tests.append((recall.p_value(goal.recall), attained_size(recall, goal.recall, risk)))
+        above = [ratio.value > floor for ratio, floor in goal.floored(precision, recall)]
+        return np.asarray(np.all(above, axis=0) & may_look_again(tests, risk, rivals))
+
+    def _as_one_test(self, counts: Counts, precision: Ratio) -> tuple[Floats, Floats]:
+        """Each row's p-value, adjusted for the search; and the attained size of the search."""
+        assert self.level is not None
+        floor = self.level.floor
+        if (shared := self._shared) is not None:
+            size = np.sum(attained_size(precision, floor, shared))
+            return precision.p_value(floor) * self._whole_risk / shared, size
+        hits = math.ceil(precision.as_trials()[0].max() - 1e-9)
+        size = np.minimum(chance_of_passing(self.level, hits, counts.items), self.risk)
+        return precision.p_value(floor) * self.risk / self.levels(precision), size
 
     def refuted(self, precision: Ratio, recall: Ratio) -> Bools:
         """Whether every useful threshold is shown to miss the goal.
@@ -89,14 +128,20 @@ class GoalTests:
 def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
     """The tests for a sample like `counts`, or one `growth` times as large."""
     risk = (1 - goal.confidence) / len(goal.floors())
-    grades = len(counts.thresholds)
-    graded = grades <= _MOST_GRADES and counts.items >= 10 * grades
     level = None
     if goal.precision is not None:
         positives = round(counts.hopeful.positive_items * growth)
         items = round(counts.items * growth)
+        if Ratio.of_trials(items - 1, items).p_value(goal.precision) <= risk:
+            risk *= EACH_LOOK  # A smaller sample passes only with no error: see `level_of`.
         level = precision_level(goal.precision, risk, positives=positives, items=items)
-    return GoalTests(goal, risk, level, grades if graded else None)
+    return GoalTests(goal, risk, level, grades_of(counts))
+
+
+def grades_of(counts: Counts) -> int | None:
+    """How many scores there are, if they are a few fixed grades."""
+    grades = len(counts.thresholds)
+    return grades if grades <= _MOST_GRADES and counts.items >= 10 * grades else None
 
 
 def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:

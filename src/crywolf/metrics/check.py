@@ -1,14 +1,10 @@
 """Whether one given threshold meets a goal, on a labelled sample."""
 
-import math
 from dataclasses import field
 from typing import Any, ClassVar, Unpack
 
-import numpy as np
-from scipy.special import ndtri
-
 from crywolf.data.options import LabelReading
-from crywolf.metrics.decision import Decision, in_plain_words, point_at, would_settle
+from crywolf.metrics.decision import Decision, in_plain_words, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import (
     Blanks,
@@ -20,9 +16,17 @@ from crywolf.metrics.sample import (
 )
 from crywolf.results import HIDDEN, Verdict, frozen
 from crywolf.results.words import counted, score_text, stated_percent
+from crywolf.stats.forecast import binomial_sample_size, rounded_up
 from crywolf.stats.intervals import Ratio
+from crywolf.stats.looks import (
+    EACH_LOOK,
+    advisable,
+    attained_size,
+    level_of,
+    may_look_again,
+    probably_under,
+)
 
-_PROBABLY = 0.8
 _UNSEEN = "That holds only if neither the model nor the threshold was tuned on these items."
 
 
@@ -36,6 +40,7 @@ class Check(Decision):
     fixed_threshold: float
     doubts: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     provisos: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    failing: bool = field(default=False, metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         rule = f"the threshold {score_text(self.fixed_threshold)}"
@@ -47,15 +52,16 @@ class Check(Decision):
         else:
             labels = counted(self.labels, "label")
             answer = [f"Undecided: {labels} cannot show whether {rule} gives {self.goal} {sure}."]
+            answer.append(what_next(self.labels_needed, failing=self.failing))
         answer += [*in_own_scores(self.inputs, self.fixed_threshold), *self.provisos]
-        answer += would_settle(self.labels_needed)
         figures = in_plain_words(self.precision, self.recall, self.share, self.names)
         return [*self.doubts, *answer, *figures]
 
     def method(self) -> list[str]:
         return [
             "Each floor gets a one-sided exact binomial test. The goal is met if all pass, and not "
-            "met if one is shown to fail, allowing for how many were tried.",
+            "met if one is shown to fail, allowing for how many were tried. A tenth of the risk "
+            "of a wrong pass is kept for looking again after any labels that are advised.",
             "The labels must be of a random sample of fixed size, which played no part in training "
             "the model or in choosing the threshold.",
         ]
@@ -76,6 +82,11 @@ def check(
     The threshold must have been chosen without these labels. It then needs no allowance for the
     choice, and so fewer labels than `threshold` does. A model that only says yes or no needs
     none. See `LabelReading` for the rest.
+
+    >>> labels, scores = [1] * 48 + [0] * 52, [0.9] * 50 + [0.1] * 50
+    >>> found = cw.check(labels, scores, threshold=0.5, precision=0.85)
+    >>> found.verdict.value, found.precision.value
+    ('met', 0.96)
     """
     goal = Goal(precision, recall, confidence)
     counts, names, account = read_counts(y_true, y_score, reading)
@@ -98,7 +109,8 @@ def check(
         recall=point.recall,
         share=point.share,
         labels=counts.labels,
-        labels_needed=_labels_needed(tests, risk, counts.labels) if undecided else None,
+        labels_needed=advised_labels(tests, risk, counts.labels) if undecided else None,
+        failing=any(probably_under(*test) for test in tests),
         names=names,
         doubts=tuple(wrong_way_round(counts, names)),
         provisos=tuple(provisos(counts, verdict)),
@@ -108,24 +120,24 @@ def check(
 
 def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:
     """A wrong `met` needs the test of one given floor to err; a wrong `not_met`, that of any."""
-    if all(ratio.p_value(floor) <= risk for ratio, floor in tests):
+    if all(ratio.p_value(floor) <= level_of(ratio, risk) for ratio, floor in tests):
         return Verdict.MET
     if any(r.flipped().p_value(1 - floor) <= risk / len(tests) for r, floor in tests):
         return Verdict.NOT_MET
     return Verdict.UNDECIDED
 
 
-def _labels_needed(tests: list[tuple[Ratio, float]], risk: float, labels: int) -> int | None:
-    """By the usual power formula. None where a rate is unknown, or too near its floor to tell."""
-    above: list[float] = []
-    below: list[float] = []
+def advised_labels(tests: list[tuple[Ratio, float]], risk: float, labels: int) -> int | None:
+    """More labels that would probably show every floor, if each is promising; see `stats.looks`."""
+    if not may_look_again([(r.p_value(f), attained_size(r, f, risk)) for r, f in tests], risk):
+        return None
+    level, more, flawless = EACH_LOOK * risk, 0.0, True
     for ratio, floor in tests:
         hits, misses = map(float, ratio.as_trials())
-        if not hits + misses or math.isclose(rate := hits / (hits + misses), floor, abs_tol=1e-4):
+        if hits <= floor * (hits + misses):
             return None
-        gap, level = abs(rate - floor), risk if rate > floor else risk / len(tests)
-        spreads = np.sqrt([floor * (1 - floor), rate * (1 - rate)])
-        trials = (ndtri([1 - level, _PROBABLY]) @ spreads / gap) ** 2 + 1 / gap
-        (above if rate > floor else below).append(float(trials) / (hits + misses))
-    more = labels * ((min(below) if below else max(above)) - 1)
-    return int(float(f"{max(more, 0.1 * labels, 1):.2g}"))
+        trials = binomial_sample_size(hits / (hits + misses), floor, level)
+        more = max(more, labels * (trials / (hits + misses) - 1))
+        flawless &= bool(ratio.p_value(floor) <= level or ratio.misses == 0)
+    least, most = advisable(labels, flawless=flawless)
+    return rounded_up(max(more, least)) if more <= most else None

@@ -10,7 +10,7 @@ import numpy as np
 from crywolf.data.options import LabelReading
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds, traced_rows
-from crywolf.metrics.decision import Point, in_plain_words, no_positives, point_at
+from crywolf.metrics.decision import Point, Traced, in_plain_words, no_positives, point_at
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import (
@@ -22,7 +22,6 @@ from crywolf.metrics.sample import (
     read_counts,
 )
 from crywolf.metrics.savings import priced
-from crywolf.metrics.traced import Traced
 from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, score_text, stated_percent
@@ -158,6 +157,10 @@ def curve(
     """Precision and recall at every threshold, from labels and scores or one table of both.
 
     `costs` adds the cheapest threshold. See `LabelReading` for the rest.
+
+    >>> found = cw.curve([1, 0, 1, 0], [0.9, 0.6, 0.3, 0.1])
+    >>> found.recall.tolist(), found.at(0.5).precision.value
+    ([0.5, 0.5, 1.0, 1.0], 0.5)
     """
     check_confidence(confidence)
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)

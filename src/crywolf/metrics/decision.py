@@ -1,14 +1,17 @@
 """The answer to "where do we set the threshold?"."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import field
 from typing import ClassVar
 
-from crywolf.metrics.counts import Counts
+from crywolf.metrics.counts import Counts, outcomes_at, traced_rows
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import in_own_scores, on_blanks
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.metrics.savings import Savings
+from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, Verdict, frozen
+from crywolf.results.arrays import Ints
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 
 
@@ -18,7 +21,7 @@ class Decision(Result):
 
     `threshold` is None unless the verdict is met, and `precision`, `recall` and `share` describe
     it. `labels` is how many labels the verdict rests on. `labels_needed` is how many more would
-    probably settle an undecided one.
+    probably settle an undecided one, or None where adding them is not advised.
     """
 
     title: ClassVar[str] = "Where to set the threshold"
@@ -61,7 +64,13 @@ class Decision(Result):
             f"Undecided: {counted(self.labels, 'label')} cannot show whether a threshold "
             f"gives {goal} {sure}."
         ]
-        return [*answer, *would_settle(self.labels_needed)]
+        return [*answer, *self._advice()]
+
+    def _advice(self) -> list[str]:
+        if not self.labels_needed:
+            return []
+        more = counted(self.labels_needed, "more label")
+        return [f"About {more}, drawn the same way, would probably settle it."]
 
     def tables(self) -> list[Table]:
         measures = (self.precision, self.recall, self.share)
@@ -76,12 +85,20 @@ def overall(verdicts: Iterable[str]) -> Verdict:
     return next((v for v in (Verdict.NOT_MET, Verdict.UNDECIDED) if v in found), Verdict.MET)
 
 
-def would_settle(labels_needed: int | None) -> list[str]:
-    """A sentence on the labels that an undecided goal needs, where that is known."""
-    if not labels_needed:
-        return []
-    more = counted(labels_needed, "more label")
-    return [f"About {more}, drawn the same way, would probably settle it."]
+def what_next(labels_needed: int | None, *, failing: bool) -> str:
+    """Advice on an undecided goal, for a sample of fixed size."""
+    if labels_needed:
+        more = counted(labels_needed, "more label")
+        return (
+            f"About {more}, drawn the same way, would probably settle it. Add them all before you "
+            "look again, since each look spends risk."
+        )
+    if failing:
+        return "It will probably fail: the labels so far point to less than the goal."
+    return (
+        "Adding labels to this sample until it passes would break the promise. An audit may ask "
+        "for labels until there is a verdict: see `crywolf audit`."
+    )
 
 
 def measures_table(title: str, precision: Estimate, recall: Estimate, share: Estimate) -> Table:
@@ -160,3 +177,37 @@ def point_at(counts: Counts, threshold: float, names: ClassNames, confidence: fl
 def no_positives(names: ClassNames) -> str:
     """Why recall can be undefined."""
     return f"there are no {names.adjective} items to catch"
+
+
+@frozen
+class Traced(Result):
+    """`savings` is None unless costs were given."""
+
+    names: ClassNames
+    counts: Counts = field(metadata=HIDDEN)
+    savings: Savings | None = None
+
+    def outcomes(self) -> Outcomes:
+        rows = self._rows()
+        plain = outcomes_at(self.counts, rows, self.names, self._marks())
+        return self.savings.priced(plain, rows) if self.savings else plain
+
+    @abstractmethod
+    def _own_marks(self) -> dict[str, float | None]:
+        """The thresholds that this result names, the main one first."""
+
+    def _marks(self) -> dict[str, float]:
+        own = {name: value for name, value in self._own_marks().items() if value is not None}
+        return own | (self.savings.marks() if self.savings else {})
+
+    def _rows(self) -> Ints:
+        return traced_rows(self.counts, self._marks().values())
+
+    def _cost_sentences(self) -> list[str]:
+        return self.savings.sentences() if self.savings else []
+
+    def _cost_tables(self) -> list[Table]:
+        return self.savings.tables() if self.savings else []
+
+    def _cost_method(self) -> list[str]:
+        return self.savings.method() if self.savings else []

@@ -1,25 +1,31 @@
-"""A leaderboard by the business goal."""
+"""A leaderboard by the business goal, with a paired bootstrap to tell the models apart."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, Unpack
 
+import narwhals as nw
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
-from crywolf.data.options import LabelReading
+from crywolf.data.engines.engine import SPREAD
+from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
+from crywolf.data.options import LabelReading, Need
+from crywolf.data.reading import open_labelled
+from crywolf.data.scores import LabelledScores
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.binned import binned_counts
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
-from crywolf.metrics.counts import Counts
-from crywolf.metrics.decision import would_settle
+from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.decision import what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.rivals import Resampled, read_rivals, resampled_best
 from crywolf.metrics.sample import (
     UNSEEN,
     Blanks,
@@ -30,12 +36,136 @@ from crywolf.metrics.sample import (
     runs_backward,
 )
 from crywolf.metrics.threshold import SampleDecision, decide
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
+
+
+PILES = 200
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """One model's bounded F1 in each resample. `worth` is the effective number of piles."""
+
+    values: Floats
+    worth: float
+
+    def is_behind(self, leader: Resampled, risk: float) -> bool:
+        """Resamples of a few groups vary too little, so the gap must pass a t-test as well."""
+        gaps = leader.values - self.values
+        if self.worth < 2 or np.mean(gaps <= 1e-12) >= risk:
+            return False
+        spread = gaps.std() * (self.worth / (self.worth - 1)) ** 0.5
+        return bool(gaps.mean() > -stdtrit(self.worth - 1, risk) * spread)
+
+
+def resampled_best(cells: Floats, target: Target) -> Resampled:
+    """In each seeded resample, the best bounded F1 among some descending thresholds.
+
+    `cells` has the weight in each pile, of negatives and of positives, that each threshold adds to
+    the one before; and last, that below them all.
+    """
+    piles = len(cells := cells[cells.any(axis=(1, 2))])
+    sums = _times(piles) @ cells.cumsum(axis=2).reshape(piles, -1)
+    wrong, right = np.split(sums, 2, axis=1)
+    precision = right / np.maximum(right + wrong, 1e-300)
+    recall = right / np.maximum(right[:, -1:], 1e-300)
+    classes = cells.sum(axis=2).T
+    worth = min(each.sum() ** 2 / (each @ each) for each in classes if each.any())
+    return Resampled(target.at(precision, recall)[:, :-1].max(axis=1), float(worth))
+
+
+@lru_cache(maxsize=1)
+def _times(piles: int) -> Floats:
+    """How often each resample holds each pile."""
+    drawn = np.random.default_rng(0).integers(piles, size=(_RESAMPLES, piles))
+    places = drawn + piles * np.arange(_RESAMPLES)[:, None]
+    return np.bincount(places.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
+
+
+class Rivals(Protocol):
+    models: list[str]
+    names: ClassNames
+    account: Account
+
+    def counts(self, model: str) -> Counts: ...
+
+    def cells(self, model: str, thresholds: Floats) -> Floats:
+        """What `resampled_best` takes. Every model has the same piles."""
+
+
+def read_rivals(
+    y_true: Any, y_scores: Any, models: Sequence[str] | None, reading: LabelReading
+) -> Rivals:
+    """Every model's scores, or those of the named `models`."""
+    if reading.get("model") is not None:
+        raise CrywolfError("A ranking is of several models.", f"Name them with {option('models')}.")
+    need = Need(labelled=True, several=True, models=models)
+    scores = open_labelled(y_true, y_scores, need, **reading)
+    return _InMemory(scores) if isinstance(scores, LabelledScores) else _InEngine(scores)
+
+
+class _InMemory:
+    def __init__(self, items: LabelledScores) -> None:
+        scores = items.by_model
+        self.models, self.names, self.account = list(scores), items.names, items.account
+        self._items, self._scores = items, scores
+        units = np.arange(len(items.values)) if items.groups is None else items.groups
+        pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % PILES
+        self._cell = 2 * pile + items.is_positive
+        self._weights = items.weights
+        if items.unlabelled is not None:
+            self._weights = ~items.unlabelled * (1.0 if items.weights is None else items.weights)
+        self._totals = np.bincount(self._cell, self._weights, minlength=2 * PILES)
+
+    def counts(self, model: str) -> Counts:
+        return count(replace(self._items, values=self._scores[model]))
+
+    def cells(self, model: str, thresholds: Floats) -> Floats:
+        scores, weights, steps = self._scores[model], self._weights, len(thresholds)
+        above = np.flatnonzero(scores >= thresholds[-1])
+        step = steps - np.searchsorted(thresholds[::-1], scores[above], side="right")
+        cells = np.bincount(
+            self._cell[above] * steps + step,
+            None if weights is None else weights[above],
+            minlength=2 * PILES * steps,
+        ).reshape(2 * PILES, steps)
+        below = np.maximum(self._totals - cells.sum(axis=1), 0)
+        return np.column_stack([cells, below]).astype(float).reshape(PILES, 2, -1)
+
+
+class _InEngine:
+    def __init__(self, scores: LazyScores) -> None:
+        self.models, self.names, self.account = list(scores.spans), scores.names, scores.account
+        engine, frame = scores.engine, scores.frame
+        if not scores.has(ITEM):
+            frame = engine.with_positions(frame, ITEM)
+        if scores.has(UNLABELLED):
+            frame = frame.filter(nw.col(UNLABELLED) == 0)
+        unit = nw.col(ITEM)
+        if scores.has(GROUP):
+            unit = nw.coalesce(nw.col(GROUP).cast(nw.String), unit.cast(nw.String))
+        self._scores = scores
+        self._piled = engine.with_spread(frame.with_columns(unit=unit), "unit", PILES)
+
+    def counts(self, model: str) -> Counts:
+        return binned_counts(self._scores.of(model))
+
+    def cells(self, model: str, thresholds: Floats) -> Floats:
+        scores, steps = replace(self._scores, frame=self._piled).of(model), len(thresholds) + 1
+        edges, engine = np.append(-np.inf, thresholds[::-1].astype(float)), scores.engine
+        frame = engine.with_steps(scores.frame, SCORE, edges, {"place": np.arange(steps)[::-1]})
+        cell = (nw.col(SPREAD) * 2 + nw.col(POSITIVE)) * steps + nw.col("place")
+        weight = nw.col(WEIGHT).sum() if scores.has(WEIGHT) else nw.len()
+        found = engine.collect(frame.with_columns(cell=cell).group_by("cell").agg(total=weight))
+        cells = np.zeros(2 * PILES * steps)
+        cells[found["cell"].to_numpy()] = found["total"].to_numpy()
+        return cells.reshape(PILES, 2, steps)
 
 
 @frozen
@@ -118,23 +248,22 @@ class Ranking(Result):
                 UNSEEN,
                 *provisos(self.leader_counts, Verdict.MET),
             ]
-        labels = counted(self.labels, "label")
-        answer = f"{labels} do not show, with {sure}, that any meets it on new items."
+        labels, decision = counted(self.labels, "label"), self._leaders_decision
+        answer = [f"{labels} do not show, with {sure}, that any meets it on new items."]
         if (self.models["verdict"] == "not_met").all():
-            answer = f"With {sure}, none of them meets the goal."
+            answer = [f"With {sure}, none of them meets the goal."]
+        elif decision.verdict is Verdict.UNDECIDED:
+            answer.append(what_next(decision.labels_needed, failing=decision.failing))
         return [
-            answer,
+            *answer,
             *on_blanks(self.leader_counts.blanks),
-            *would_settle(self._leaders_decision.labels_needed),
-            *(
-                f"{listing([leader])} can promise {each}."
-                for each in self._leaders_decision.promises
-            ),
+            *(f"{listing([leader])} can promise {each}." for each in decision.promises),
         ]
 
     @cached_property
     def _leaders_decision(self) -> SampleDecision:
-        return decide(shared_goal(self.goal, len(self.models)), self.leader_counts, self.names)
+        rivals = len(self.models)
+        return decide(shared_goal(self.goal, rivals), self.leader_counts, self.names, rivals=rivals)
 
     def tables(self) -> list[Table]:
         heads = ("Model", "Bounded F1", "Verdict", "Threshold", "Precision", "Recall")
@@ -197,6 +326,11 @@ def rank(
     Give labels and a mapping of model to scores; or one table with a column for each model, or
     with a `model` column. `weights` are those of `bounded_f1`, and `models` picks some by name.
     See `LabelReading` for the rest.
+
+    >>> labels = [1] * 50 + [0] * 50
+    >>> scores = {"blunt": [0.9] * 80 + [0.1] * 20, "sharp": [0.9] * 51 + [0.1] * 49}
+    >>> cw.rank(labels, scores, precision=0.8).models.select("model", "verdict").rows()
+    [('sharp', 'met'), ('blunt', 'not_met')]
     """
     goal = Goal(precision or None, recall or None, confidence)
     target = Target.checked(precision or 0, recall or 0, weights)

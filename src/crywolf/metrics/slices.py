@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
@@ -27,10 +27,12 @@ from crywolf.metrics.sample import (
     wrong_way_round,
 )
 from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
-from crywolf.results.arrays import Ints
+from crywolf.results.arrays import Bools, Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.results.words import counted, percent, stated_percent
 from crywolf.stats.holm import holm
+from crywolf.stats.intervals import Ratio
+from crywolf.stats.level import precision_level
 from crywolf.stats.sequential import evidence_of_a_fall
 
 if TYPE_CHECKING:
@@ -72,6 +74,7 @@ class Slices(Result):
     names: ClassNames
     doubts: tuple[str, ...] = field(metadata=HIDDEN)
     blanks: int = field(metadata=HIDDEN)
+    chosen: bool = field(default=False, metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         blanks = on_blanks(self.blanks, self.verdict if self.goal else None)
@@ -88,7 +91,7 @@ class Slices(Result):
                 f"Over {number}, precision runs from {percent(low['precision'])}"
                 f"{self._within(low)} to {percent(high['precision'])}{self._within(high)}."
             ]
-        failing = self._named("not_met")
+        failing = self.named("not_met")
         sure = f"{stated_percent(self.confidence)} confidence"
         if failing:
             answer = f"Short of {self.goal} in {len(failing):,} of {number}: {listing(failing)}."
@@ -114,9 +117,9 @@ class Slices(Result):
         return " and ".join(f"{name} {percent_cell(row, name, if_none='')}" for name in under)
 
     def _on_the_rest(self) -> list[str]:
-        open_ = self._named("undecided")
-        said = [f"Undecided, until there are more labels: {listing(open_)}."] if open_ else []
-        if self.verdict is not Verdict.MET and (passing := self._named("met")):
+        open_ = self.named("undecided")
+        said = [f"Undecided on these labels: {listing(open_)}."] if open_ else []
+        if self.verdict is not Verdict.MET and (passing := self.named("met")):
             said.append(f"Shown to meet it: {listing(passing)}.")
         return said
 
@@ -124,6 +127,11 @@ class Slices(Result):
         return [self._table("The slices", "slice", self.slices)]
 
     def method(self) -> list[str]:
+        if self.chosen:
+            return [
+                "These labels chose the threshold, so each slice's tests and intervals allow for "
+                "having tried every threshold. The slices share the risk equally."
+            ]
         return [
             "Each slice gets exact binomial tests, widened for any weights and groups. Holm's "
             "method shares the risk: one risk covers calling any good slice short of the goal, and "
@@ -146,7 +154,8 @@ class Slices(Result):
     def _within(self, row: Mapping[str, Any]) -> str:
         return f' in "{row["slice"]}"' if len(self.slices) > 1 else ""
 
-    def _named(self, verdict: str) -> list[str]:
+    def named(self, verdict: str) -> list[str]:
+        """The slices with this verdict, the worst first."""
         return self.slices.filter(pl.col("verdict") == verdict)["slice"].to_list()
 
     def _table(self, title: str, key: str, frame: pl.DataFrame) -> Table:
@@ -184,7 +193,7 @@ class Watch(Slices):
             f'most likely since "{row["since"]}".'
             for row in fallen
         ]
-        if (more := len(self._named("not_met")) - len(fallen)) > 0:
+        if (more := len(self.named("not_met")) - len(fallen)) > 0:
             answer.append(f"So are {counted(more, 'more slice')}.")
         if self.verdict is Verdict.MET:
             answer.append(f'Goal met: the latest period, "{latest}", shows {self.goal}.')
@@ -243,17 +252,76 @@ def slices(
     A table with no scores is a list of labelled alarms, and needs no `threshold`; nor does a model
     that only says yes or no. `items` is a table of the same items, where `by` sits in another file.
     With no floor it only measures. See `LabelReading` for the rest.
+
+    >>> alarms = {"rule": ["nulls"] * 40 + ["style"] * 40, "label": [1] * 50 + [0] * 30}
+    >>> cw.slices(alarms, by="rule", precision=0.7).slices.select("slice", "verdict").rows()
+    [('style', 'not_met'), ('nulls', 'met')]
     """
     check_confidence(confidence)
     goal = None if precision is None and recall is None else Goal(precision, recall, confidence)
     sliced = read_sliced(table, reading, by=by, items=items)
+    return _slices(sliced, threshold, goal, confidence, reading, _verdicts)
+
+
+def at_chosen_threshold(
+    table: Any,
+    by: str | Sequence[str],
+    threshold: float | None,
+    goal: Goal,
+    grades: int | None,
+    reading: LabelReading,
+) -> Slices:
+    """The slices at a threshold that these same labels chose, perhaps from a few `grades`.
+
+    Each test holds at every threshold at once. Half of the risk is kept for a second look, which
+    the goal as a whole may well be advised to take.
+    """
+    sliced = read_sliced(table, reading, by=by)
+    scores, risk = sliced.scores, (1 - goal.confidence) / 2 / len(goal.floors())
+    most = scores if scores.unlabelled is None else blanks_positive(scores)
+
+    def shown(ratio: Ratio, floor: float, hits: Bools) -> Bools:
+        """`hits` marks the items that could be hits of this precision, at some threshold."""
+        each = risk / len(sliced.slices)
+        sizes = np.bincount(sliced.slice, hits), np.bincount(sliced.slice)
+        reach = 2 ** np.ceil(np.log2(np.maximum(sizes, 1))).astype(int)  # To share the work.
+        levels = [precision_level(floor, each, positives=k, items=n) for k, n in reach.T.tolist()]
+        strict = [
+            each / grades if grades and each / grades > level.base else level.after(misses)
+            for level, misses in zip(levels, ratio.as_trials()[1], strict=True)
+        ]
+        return ratio.shows(floor, np.array(strict))
+
+    def verdicts(goal: Goal, parts: Parts) -> NDArray[np.str_]:
+        above, below = [], []
+        if goal.precision is not None:
+            above.append(shown(parts.precision, goal.precision, most.is_positive))
+            below.append(shown(parts.precision.flipped(), 1 - goal.precision, ~scores.is_positive))
+        if goal.recall is not None:  # It only falls as the threshold rises, so choosing is free.
+            above.append(parts.recall.shows(goal.recall, risk / len(sliced.slices)))
+            below.append(parts.recall.flipped().shows(1 - goal.recall, risk / len(sliced.slices)))
+        decided = np.any(below, axis=0), np.all(above, axis=0)
+        return np.select(decided, ["not_met", "met"], "undecided")
+
+    found = _slices(sliced, threshold, goal, 1 - (1 - goal.confidence) / 4, reading, verdicts)
+    return replace(found, confidence=goal.confidence, chosen=True)
+
+
+def _slices(
+    sliced: Sliced,
+    threshold: float | None,
+    goal: Goal | None,
+    confidence: float,
+    reading: LabelReading,
+    judge: Callable[[Goal, Parts], NDArray[np.str_]],
+) -> Slices:
     counts = _plain_counts(sliced)
     threshold = rule_for(sliced, counts, threshold, goal)
     measured = partial(_parts, sliced.scores, threshold, sliced.slice, len(sliced.slices))
     parts, blanks = measured("cautious"), Blanks.of(counts, sliced.scores.account, reading)
     if goal:
-        verdicts = _verdicts(goal, parts)
-        blanks.could_decide(overall(verdicts), lambda: overall(_verdicts(goal, measured("rash"))))
+        verdicts = judge(goal, parts)
+        blanks.could_decide(overall(verdicts), lambda: overall(judge(goal, measured("rash"))))
     else:
         verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
         blanks.require_few()
@@ -298,6 +366,10 @@ def watch(
     Give one table whose column `over` holds the periods, or a list of tables, the earliest first.
     Always give the whole history. With `by`, each slice is watched on its own. The other options
     are those of `slices`.
+
+    >>> alarms = {"week": [1] * 40 + [2] * 40, "label": [1] * 50 + [0] * 30}
+    >>> cw.watch(alarms, over="week", precision=0.7).periods.select("verdict", "since").rows()
+    [('met', None), ('not_met', '2')]
     """
     goal = Goal(precision, recall, confidence)
     if over is None and not isinstance(tables, list | tuple):

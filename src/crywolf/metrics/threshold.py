@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,26 +11,29 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from crywolf.data.options import LabelReading
-from crywolf.errors import CrywolfError
+from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.certify import (
     USEFUL_RECALL,
     GoalTests,
     Promise,
     best_row,
     goal_tests,
+    grades_of,
     promises,
 )
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import Counts, curve_bounds
-from crywolf.metrics.decision import Decision, Point, measures_table, point_at
-from crywolf.metrics.forecast import labels_needed
+from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
 from crywolf.metrics.savings import priced
-from crywolf.metrics.traced import Traced
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
+from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
 from crywolf.results.words import score_text, stated_percent
+from crywolf.stats import forecast
+from crywolf.stats.intervals import Ratio
+from crywolf.stats.looks import advisable, probably_under
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -50,6 +54,14 @@ class SampleDecision(Decision, Traced):
         """Weaker goals that these labels do meet; empty when the goal itself is met."""
         return [] if self.verdict is Verdict.MET else promises(self.goal, self.counts)
 
+    @property
+    def failing(self) -> bool:
+        """Whether even the closest threshold is probably under a floor."""
+        if self.closest is None:
+            return False
+        ratios = self.counts.ratios_at(self.closest)[:2]
+        return any(probably_under(*test) for test in self.goal.floored(*ratios))
+
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "promises": plain(self.promises)}
 
@@ -62,7 +74,7 @@ class SampleDecision(Decision, Traced):
     def sentences(self) -> list[str]:
         answer = super().sentences()
         if self.verdict is Verdict.MET:
-            answer.insert(1 + self.inputs[0].negated if self.inputs else 1, UNSEEN)
+            answer.insert(1, UNSEEN)
         answer += provisos(self.counts, self.verdict)
         if self.verdict is Verdict.NOT_MET and self.goal.recall is None:
             answer.append(
@@ -73,7 +85,17 @@ class SampleDecision(Decision, Traced):
             answer.append(f"Recall is undefined, because {self.recall.reason}.")
         answer += [f"What these labels can promise: {each}." for each in self.promises]
         answer += self.slices.sentences() if self.slices else []
-        return [*answer, *self._cost_sentences(), *diagnosis(self.counts, self.names)]
+        doubts = diagnosis(self.counts, self.names)
+        return [*self._failed_slices(), *answer, *self._cost_sentences(), *doubts]
+
+    def _failed_slices(self) -> list[str]:
+        if self.verdict is not Verdict.MET or not self.slices or not self.slices.named("not_met"):
+            return []
+        failed = listing(self.slices.named("not_met"))
+        return [f"Short of the goal in {failed}, although it is met over all items together."]
+
+    def _advice(self) -> list[str]:
+        return [what_next(self.labels_needed, failing=self.failing)]
 
     def tables(self) -> list[Table]:
         title = "At the threshold"
@@ -87,7 +109,8 @@ class SampleDecision(Decision, Traced):
         if self.goal.precision is not None:
             steps.append(
                 "Each threshold's precision gets an exact binomial test, made stricter by as much "
-                "as it takes to allow for having tried every threshold."
+                "as it takes to allow for having tried every threshold. A tenth of the risk is "
+                "kept for looking again after any labels that are advised."
             )
         if self.goal.recall is not None:
             steps.append("Recall is bounded exactly, from the order of the positives' scores.")
@@ -122,6 +145,11 @@ def threshold(
 
     The labels must be of a random sample that the model was not trained on. `costs` adds hours
     and money, and `by` a table's `slices` at the threshold. See `LabelReading` for the rest.
+
+    >>> labels, scores = [1] * 48 + [0] * 52, [0.9] * 50 + [0.1] * 50
+    >>> decision = cw.threshold(labels, scores, precision=0.85)
+    >>> decision.verdict.value, decision.threshold, decision.recall.value
+    ('met', 0.9, 1.0)
     """
     goal = Goal(precision, recall, confidence)
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
@@ -129,22 +157,15 @@ def threshold(
     _ask_about_blanks(decision, Blanks.of(counts, account, reading))
     if not by:
         return decision
-    from crywolf.metrics.slices import slices  # Only tables need polars.
+    from crywolf.metrics.slices import at_chosen_threshold  # Only tables need polars.
 
     if y_score is not None:
         raise CrywolfError(
             "Slices are the values of a column, so they need one table.",
             "Pass a table that holds the labels, the scores and any weights and groups.",
         )
-    sliced = slices(
-        y_true,
-        by=by,
-        threshold=decision.closest if decision.threshold is None else decision.threshold,
-        precision=precision,
-        recall=recall,
-        confidence=confidence,
-        **reading,
-    )
+    chosen = decision.closest if decision.threshold is None else decision.threshold
+    sliced = at_chosen_threshold(y_true, by, chosen, goal, grades_of(counts), reading)
     return replace(decision, slices=sliced)
 
 
@@ -165,8 +186,9 @@ def decide(
     *,
     inputs: tuple[Account, ...] = (),
     costs: Costs | None = None,
+    rivals: int = 1,
 ) -> SampleDecision:
-    """The verdict on a counts table."""
+    """The verdict on a counts table, which may be that of the best of several `rivals`."""
     tests, verdict, row = _verdict(goal, counts)
     for _ in range(_CLOSER_LOOKS):
         if (finer := counts.closer(row)) is None:
@@ -187,7 +209,7 @@ def decide(
         share=point.share,
         prevalence=counts.prevalence().estimate(goal.confidence, if_none="there are no items"),
         labels=counts.labels,
-        labels_needed=labels_needed(goal, counts, row) if wants_labels else None,
+        labels_needed=labels_needed(tests, counts, row, rivals) if wants_labels else None,
         names=names,
         counts=counts,
         savings=priced(counts, costs, promised, goal.confidence),
@@ -222,3 +244,83 @@ def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames)
     tail = tests.risk if tests.level is None or tests.grades == 1 else tests.level.base
     confidence = max(tests.goal.confidence, 1 - 2 * tail)
     return point_at(counts, counts.thresholds[row], names, confidence)
+
+
+_FUTURES = 200
+
+
+def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -> int | None:
+    """More labels that would probably give a verdict, if another look keeps the promise.
+
+    This is a posterior predictive simulation: it draws populations that could have given the
+    sample, adds labels from each, and runs the real tests. `closest` is the hopeful row.
+    """
+    goal, near = tests.goal, tests.promising(counts, rivals)
+    if goal.recall is None:
+        near = near & (counts.true_alarms >= USEFUL_RECALL * counts.true_alarms[-1])
+    if not near.any():
+        return None
+    cells = _cells(goal, counts, closest)
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(cells + _doubt(cells), size=(_FUTURES, *cells.shape))
+    rates *= cells.sum() / rates.sum(axis=(1, 2), keepdims=True)
+
+    def chance(more: float) -> float:
+        future = cells + rng.poisson(rates * more / counts.labels)
+        return _settled(goal, counts, future, growth=1 + more / counts.labels)
+
+    flawless = goal.precision is None or bool((counts.precision().misses[near] == 0).any())
+    least, most = advisable(counts.labels, flawless=flawless)
+    return forecast.labels_needed(chance, most=most, least=least if goal.precision else 1)
+
+
+def _settled(goal: Goal, counts: Counts, future: Floats, *, growth: float) -> float:
+    """The share of futures with a verdict."""
+    # Levels change slowly with size, so a few sizes serve every step of the search.
+    tests = goal_tests(goal, counts, growth=4 ** round(math.log(growth, 4)))
+    hits, misses = np.moveaxis(np.cumsum(future, axis=-1), 1, 0)
+    precision = Ratio.of_trials(hits[:, :-1], (hits + misses)[:, :-1])
+    recall = Ratio.of_trials(hits[:, :-1], hits[:, -1:])
+    met = tests.certified(precision, recall).any(axis=-1)
+    return float(np.mean(met | tests.refuted(precision, recall)))
+
+
+def _cells(goal: Goal, counts: Counts, closest: int) -> Floats:
+    """Positives and negatives in a few dozen bands of score, and last among unscored items.
+
+    Weighted or grouped items are scaled to the number of plain items that they are worth.
+    """
+    rows = _band_ends(goal, counts, closest)
+    hits = np.diff(counts.true_alarms[rows], prepend=0, append=counts.positives)
+    totals = np.diff(counts.alarms[rows], prepend=0, append=counts.total)
+    cells = np.maximum([hits, totals - hits], 0)
+    if counts.design is None:
+        return np.asarray(cells)
+    ratios = {"precision": counts.precision(closest), "recall": counts.recall(closest)}
+    worth = [
+        max(float(np.add(*ratio.as_trials())), 1) / float(ratio.hits + ratio.misses)
+        for name, ratio in ratios.items()
+        if name in goal.floors() and ratio.hits + ratio.misses > 0
+    ]
+    return np.asarray(cells * min(worth, default=counts.items / counts.total))
+
+
+def _band_ends(goal: Goal, counts: Counts, closest: int) -> Ints:
+    last = len(counts.thresholds) - 1
+    if last < 12:
+        return np.arange(last + 1)
+    by_rank = np.geomspace(1, last + 1, 16).astype(np.int64) - 1
+    found = counts.true_alarms[-1] * np.array([*np.arange(0.1, 0.95, 0.1), 0.95, 0.98, 1])
+    by_recall = np.searchsorted(counts.true_alarms, found)
+    # Without some of the thresholds that may yet meet the goal, it would seem refuted already.
+    rows = counts.catches()[0]
+    hopeful = rows[~goal_tests(goal, counts).missed(counts.precision(rows), counts.recall(rows))]
+    hopeful = hopeful[:: len(hopeful) // 6 + 1]
+    return np.unique(np.concatenate([by_rank, by_recall, hopeful, [closest, last]]))
+
+
+def _doubt(cells: Floats) -> Floats:
+    """Half an imagined item a band, mixed like its neighbours: a pure band may not stay pure."""
+    near = np.array([np.convolve(side, np.ones(5))[2:-2] for side in cells]) + 0.5
+    doubt = 0.5 * near / near.sum(axis=0) * (cells.sum(axis=0) > 0)
+    return np.asarray(doubt * np.maximum(1, 0.5 / doubt.sum(axis=1, keepdims=True)))

@@ -25,12 +25,11 @@ from crywolf.data.options import Need
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds
-from crywolf.metrics.decision import point_at
+from crywolf.metrics.decision import Traced, point_at
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import diagnosis, wrong_way_round
 from crywolf.metrics.savings import savings
-from crywolf.metrics.traced import Traced
 from crywolf.raters.pipeline import Judged, Pipeline, judged_ratings
 from crywolf.raters.shares import TOO_FEW, as_percent, named, self_consistency, shares
 from crywolf.raters.votes import Votes
