@@ -94,7 +94,7 @@ class GoalTests:
         floor = self.level.floor
         if (shared := self._shared) is not None:
             size = np.sum(attained_size(precision, floor, shared))
-            return precision.p_value(floor) * self._whole_risk / shared, size
+            return precision.p_value(floor) * self._whole_risk / shared, np.asarray(size)
         hits = math.ceil(precision.as_trials()[0].max() - 1e-9)
         size = np.minimum(chance_of_passing(self.level, hits, counts.items), self.risk)
         return precision.p_value(floor) * self.risk / self.levels(precision), size

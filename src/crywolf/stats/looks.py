@@ -61,7 +61,7 @@ def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: 
     for p_value, size in tests:
         width = np.maximum(1 - size / risk - _NEAREST, 0) / _PRICE / rivals
         promising, unspent = promising & (p_value <= size + width), unspent | (size == 0)
-    return promising | unspent
+    return np.asarray(promising | unspent)
 
 
 def advisable(labels: int, *, flawless: bool) -> tuple[int, int]:
