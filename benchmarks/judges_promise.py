@@ -73,7 +73,7 @@ class Task:
 
         return brentq(margin, 0.01, 5)
 
-    def study(self, items, judge_noises, rng):
+    def study(self, items, judge_noises, rng, confidence=0.95):
         groups, truth, ratings, judges = self.draw(items, judge_noises, rng)
         said = judges if self.scores else np.digitize(judges, self.cuts)
         names, item = [f"judge {n}" for n in range(len(said))], np.arange(items)
@@ -86,6 +86,7 @@ class Task:
             order=range(len(self.cuts) + 1),
             gold={"item": item, "label": truth} if self.gold else None,
             tolerance=TOLERANCE,
+            confidence=confidence,
         )
 
 
@@ -106,17 +107,20 @@ TASKS = {
 }
 
 
-def misses(task, items, runs, rng):
+def misses(task, items, runs, rng, *, number=3, confidence=0.95):
     """Studies with a wrong yes, a wrong no, a false difference, or a lead outside its interval."""
     human, judge = task.kappas(task.on_the_bar)
     tally = Counter()
     for _ in range(runs):
-        judges = task.study(items, [task.on_the_bar] * 3, rng).judges
-        lead = next(each.lead for each in judges if each.name == "judge 0")
+        found = task.study(items, [task.on_the_bar] * number, rng, confidence)
+        judges = found.judges
+        lead, kappa = next((each.lead, each.kappa) for each in judges if each.name == "judge 0")
         tally["yes"] += any(each.verdict == "met" for each in judges)
         tally["no"] += any(each.verdict == "not_met" for each in judges)
         tally["difference"] += any(each.beaten for each in judges)
         tally["interval"] += not lead.low <= judge - human <= lead.high
+        tally["kappa"] += not kappa.low <= judge <= kappa.high
+        tally["rater"] += not found.human.low <= human <= found.human.high
     return tally
 
 

@@ -105,6 +105,43 @@ def trial(name, sizes, *, runs, seed=0):
     return tallies
 
 
+def slipping(items, rng):
+    """True labels, a rater who slips on one item in ten, and a model that only finds positives."""
+    truth = rng.random(items) < 0.4
+    return truth, truth ^ (rng.random(items) < 0.1), truth & (rng.random(items) < 0.8)
+
+
+def old_rule(rng):
+    """What an old rule passed was sampled thinly, and the model's alarms there are all false."""
+    passed = np.zeros(150, dtype=bool), np.zeros(150, dtype=bool), rng.random(150) < 0.005
+    columns = map(np.append, slipping(3000, rng), passed)
+    return *columns, {"sample_weight": np.repeat([1, 80], [3000, 150])}
+
+
+def campaigns(rng):
+    """A few posts come in 60 copies, all harmless, and the model falls for half of those."""
+    truth, call, alarm = slipping(3000, rng)
+    copied = rng.random(3000) < 0.0015
+    alarm = np.where(copied, rng.random(3000) < 0.5, alarm)
+    group = np.repeat(np.arange(3000), np.where(copied, 60, 1))
+    return (truth & ~copied)[group], (call & ~copied)[group], alarm[group], {"group": group}
+
+
+DESIGNS = {"strata from an old rule": old_rule, "campaigns of copies": campaigns}
+"""In each, acting on the model's alarms breaks the tolerance, so any safe threshold is a miss."""
+
+
+def against_gold(truth, call, alarm, design, confidence=0.95):
+    item = np.arange(len(truth))
+    ratings = {"item": item, "rater": 0 * item, "label": call, "gold": truth}
+    return cw.parity({"item": item, "score": alarm * 1.0, **design}, ratings, confidence=confidence)
+
+
+def design_misses(name, runs):
+    rng = np.random.default_rng(0)
+    return sum(against_gold(*DESIGNS[name](rng)).safe.threshold is not None for _ in range(runs))
+
+
 def main(runs):
     sizes, rows = (100, 500, 3000), []
     for name in TEAMS:
@@ -114,6 +151,8 @@ def main(runs):
         rows.append((name, *cells, f"{outside / runs:.1%}"))
     heads = ("Team", *(f"{size:,} items" for size in sizes), "Precision outside its interval")
     show(f"Misses of `safe` in {runs} runs (and the mean share taken over)", heads, rows)
+    rows = [(name, f"{design_misses(name, runs) / runs:.1%}") for name in DESIGNS]
+    show("Misses on weighted and grouped samples of about 3,000 items", ("Design", "Misses"), rows)
 
 
 if __name__ == "__main__":

@@ -75,9 +75,10 @@ MEASURES = {
 }
 
 
-def intervals(ratings):
+def intervals(ratings, confidence=0.95):
     """Every interval that is defined, as {(measure, of what): (value, low, high)}."""
-    agreed, labelled = agreement(ratings), consensus(ratings, method="majority")
+    agreed = agreement(ratings, confidence=confidence)
+    labelled = consensus(ratings, method="majority", confidence=confidence)
     found = {}
     for name in (name for names in MEASURES.values() for name in names if hasattr(agreed, name)):
         estimate = getattr(agreed, name)

@@ -146,3 +146,58 @@ def test_every_public_set_of_ratings_is_read_whole(data):
     assert paths
     for path in paths:
         assert len(read_ratings(path).label) == pl.read_parquet(path)["label"].count(), path
+
+
+def two_questions(name, values):
+    rows = [(item, rater, value) for item in range(6) for rater in "ab" for value in values]
+    table = pl.DataFrame(rows, ["item", "rater", name], orient="row")
+    return table.with_columns(label=pl.int_range(pl.len()) % 3 == 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("question", ["tone", "facts"]), ("q", [1, 2]), ("model", ["a", "b"]), ("Frage", "xyz")],
+)
+def test_a_column_that_tells_a_raters_ratings_apart_is_asked_about(tmp_path, name, values):
+    table = two_questions(name, values)
+    table.write_csv(tmp_path / "ratings.csv")
+    wide = table.pivot("rater", index=["item", name], values="label")
+    for source, raters in ((table, None), (tmp_path / "ratings.csv", None), (wide, ["a", "b"])):
+        with pytest.raises(CrywolfError, match=f"different questions.*round={name}"):
+            read_ratings(source, raters=raters)
+        assert len(read_ratings(source, raters=raters, columns={"round": name}).items) == 6
+
+
+def test_questions_are_asked_about_even_where_each_has_its_own_raters():
+    table = two_questions("rule", ["tone"]).with_columns(rule="rater")
+    with pytest.raises(CrywolfError, match="different questions"):
+        read_ratings(table)
+    assert len(read_ratings(table.with_columns(rule="item")).item) == 12
+
+
+def test_true_repeats_may_differ_in_when_they_were_given():
+    assert len(read_ratings(two_questions("day", [1, 2])).item) == 24
+
+
+def test_a_list_of_labels_is_one_class_in_any_order_but_a_ranking_is_not():
+    assert read_ratings({"r1": ["spam,ad", "ok"], "r2": ["ad, spam", "ok"]}).label.tolist() == [
+        0,
+        0,
+        1,
+        1,
+    ]
+    assert len(read_ratings({"r1": ["a,b", "b,a"], "r2": ["b,a", "b,a"]}).classes) == 2
+
+
+def test_signs_are_two_classes_in_a_column_for_each_rater(tmp_path):
+    (tmp_path / "signs.csv").write_text("item,ana,ben\n1,+,-\n2,-,-\n3,+,+\n")
+    ratings = read_ratings(tmp_path / "signs.csv")
+    assert (ratings.classes, len(ratings.label)) == (("+", "-"), 6)
+    assert ratings.account.roles == {"item": "item", "raters": "ana, ben"}
+
+
+def test_weights_that_agreement_does_not_use_are_remarked_on():
+    table = two_questions("sample_weight", [2])
+    assert "counted alike" in str(read_ratings(table).account)
+    with pytest.raises(CrywolfError, match="without one weight"):
+        read_ratings(table.with_columns(sample_weight=pl.int_range(12) + 1), beside_a_model=True)

@@ -39,7 +39,7 @@ def test_restaurant_complaints(data, positive, human, shares, wrong):
     assert (matched.share.value, result.limit.share.value) == pytest.approx(shares, abs=0.0006)
     errors = (1 - people.precision.value, 1 - matched.pipeline_precision.value)
     assert tuple(round(1000 * error) for error in errors) == wrong
-    assert 0.85 * shares[1] < result.safe.share.value < shares[1]
+    assert 0.8 * shares[1] < result.safe.share.value < shares[1]
 
 
 @given(st.lists(st.tuples(*(st.integers(0, top) for top in (5, 3, 1))), min_size=4, max_size=40))
@@ -104,6 +104,30 @@ def test_safe_is_above_the_limit_and_matching_precision_costs_quality(study):
     assert result.sentences()[0].startswith("The model can safely take over")
     looser = cw.parity(study.scores, study.ratings(), tolerance=0.3)
     assert looser.safe.threshold < result.safe.threshold
+
+
+def test_the_promise_says_what_calls_were_judged_by(study):
+    voted = cw.parity(study.scores, study.ratings())
+    assert voted.to_dict()["promise"] == voted.policy().evidence["promise"] == "overruled_calls"
+    assert "calls that other raters would overrule stays at most 10%" in voted.sentences()[1]
+    assert f"only {voted.truly_wrong:.0%} of today" in voted.sentences()[2]
+    assert "--gold" in cw.report_html(voted)
+    gold = cw.parity(study.scores, study.ratings(), gold=dict(enumerate(study.truth)))
+    assert (gold.promise, gold.truly_wrong) == ("wrong_calls", 1)
+    assert "the rate of wrong positive calls" in gold.sentences()[1]
+
+
+@pytest.mark.parametrize(
+    ("raters", "part"), [(2, 0.53 * 3 / 4), (3, 0.53 * 3 / 4), (4, 0.83 * 5 / 6)]
+)
+def test_the_references_own_slips_earn_no_tolerance(raters, part):
+    """Raters slip on one item in ten, so 14.3% of their calls are wrong, and more are overruled."""
+    rng = np.random.default_rng(0)
+    truth = rng.random(40_000) < 0.4
+    labels = truth[:, None] ^ (rng.random((len(truth), raters)) < 0.1)
+    found = cw.parity(rng.normal(3.0 * truth), {f"rater {n}": x for n, x in enumerate(labels.T)})
+    assert found.truly_wrong == pytest.approx(part, abs=0.04)
+    assert ("Four raters an item" in str(found)) == (raters < 4)
 
 
 def test_the_slider_agrees_with_the_answer(study):

@@ -1,8 +1,10 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
 from benchmarks.judges_promise import TASKS, finds, misses
-from tests.validity.misses import assert_rarely_misses
+from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS = 80
 
@@ -14,6 +16,25 @@ def test_judges_on_the_bar_rarely_get_a_verdict_or_a_winner(name):
     tally = misses(TASKS[name], 400, RUNS, np.random.default_rng(0))
     for kind in ("yes", "no", "difference", "interval"):
         assert_rarely_misses(tally[kind], RUNS)
+
+
+@cache
+def on_the_bar(risk, judges=1):
+    rng = np.random.default_rng(0)
+    return misses(TASKS["yes or no"], 4000, 160, rng, number=judges, confidence=1 - risk)
+
+
+@pytest.mark.parametrize("promise", ["yes", "interval", "kappa", "rater"])
+def test_each_promise_keeps_its_risk(promise):
+    assert_keeps_its_risk(lambda risk: on_the_bar(risk)[promise], 160, risk=0.2)
+
+
+def test_a_difference_keeps_its_risk():
+    assert_keeps_its_risk(lambda risk: on_the_bar(risk, 2)["difference"], 160, risk=0.2)
+
+
+def test_a_no_keeps_the_half_of_the_risk_that_each_bar_gets():
+    assert_keeps_its_risk(lambda half: on_the_bar(2 * half)["no"], 160, risk=0.1)
 
 
 def test_a_better_judge_is_usually_found():

@@ -24,6 +24,9 @@ Order = Annotated[
 RatingColumn = Annotated[
     list[str] | None, options.reading("Like --column, for the ratings alone.", "ROLE=NAME")
 ]
+HumanLabels = Annotated[
+    bool, options.switch("Each rater is a person who rated alone, though one looks like a copy.")
+]
 
 
 def raters(
@@ -43,6 +46,7 @@ def raters(
     gold: options.Gold = None,
     raters: options.Raters = None,
     column: options.Column = None,
+    encoding: options.Encoding = None,
     out: Annotated[str | None, options.output("Save each item's consensus label.")] = None,
     probabilities: Annotated[
         str | None, options.output("Save each item's probability of each class.")
@@ -65,9 +69,14 @@ def raters(
     def work() -> Any:
         if ratings:
             place.require_unused()
-            columns = options.columns(column)
-            return cw.assess_raters(ratings, raters=options.names(raters), columns=columns, **given)
-        session.require_no_reading(raters=raters, column=column)
+            return cw.assess_raters(
+                ratings,
+                raters=options.names(raters),
+                columns=options.columns(column),
+                encoding=encoding,
+                **given,
+            )
+        session.require_no_reading(raters=raters, column=column, encoding=encoding)
         with session.opened(place.project) as project:
             return project.assess_raters(using=place.using, **given)
 
@@ -102,6 +111,7 @@ def parity(
     rating_column: RatingColumn = None,
     gold: options.Gold = None,
     raters: options.Raters = None,
+    human_labels: HumanLabels = False,
     prices: CostOptions = UNPRICED,
     out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
     policy: options.Policy = None,
@@ -111,9 +121,9 @@ def parity(
     """The model beside the raters, and how much of their work it can take over.
 
     Finds the lowest threshold at which the model can act alone, with a rater
-    deciding the rest, while the rate of wrong positive calls stays within the
-    tolerance. To replace a rater altogether, or to compare several models or
-    prompts, use: crywolf judges
+    deciding the rest, while the rate of positive calls that other raters or gold
+    labels overrule stays within the tolerance. To replace a rater altogether, or
+    to compare several models or prompts, use: crywolf judges
     """
     if scores and not ratings:
         raise cw.CrywolfError(
@@ -134,6 +144,7 @@ def parity(
             gold=gold,
             raters=options.names(raters),
             rating_columns=options.columns(rating_column, "--rating-column"),
+            **({"human_labels": True} if human_labels else {}),
         ),
         outputs,
         inputs=[*place.inputs(scores), ratings, gold],
@@ -174,6 +185,9 @@ def judges(
     rating_column: RatingColumn = None,
     gold: options.Gold = None,
     raters: options.Raters = None,
+    lower_is_positive: options.LowerIsPositive = False,
+    human_labels: HumanLabels = False,
+    encoding: options.Encoding = None,
     out: Annotated[
         str | None, options.output("Save each answer beside the raters' label, for check.")
     ] = None,
@@ -185,10 +199,8 @@ def judges(
     for chance. The verdicts and the differences between judges allow for how
     many judges were tried.
     """
-    from crywolf.raters.judges import assess_judges
-
     answer(
-        lambda: assess_judges(
+        lambda: cw.assess_judges(
             answers,
             ratings,
             tolerance=tolerance,
@@ -202,6 +214,9 @@ def judges(
             rating_columns=options.columns(rating_column, "--rating-column"),
             gold=gold,
             raters=options.names(raters),
+            lower_is_positive=lower_is_positive,
+            human_labels=human_labels,
+            encoding=encoding,
         ),
         outputs,
         inputs=[answers, ratings, gold],

@@ -1,4 +1,4 @@
-"""Scores and ratings of the same items."""
+"""Finding one table's items in another, and saying why none are there."""
 
 import polars as pl
 
@@ -22,7 +22,7 @@ def positions_in(ids: pl.Series, wanted: pl.Series) -> Ints:
 
 def no_overlap(source: str, ids: pl.Series, other: str, other_ids: pl.Series) -> CrywolfError:
     """The error for two tables that have no item in common."""
-    slip = _slip(ids, other_ids)
+    slip = id_slip(ids, other_ids)
     return CrywolfError(
         f"No item is in both {source} (ids such as {listing(ids.head(3).to_list())}) and {other} "
         f"({listing(other_ids.head(3).to_list())}).",
@@ -32,7 +32,8 @@ def no_overlap(source: str, ids: pl.Series, other: str, other_ids: pl.Series) ->
     )
 
 
-def _slip(ids: pl.Series, others: pl.Series) -> str | None:
+def id_slip(ids: pl.Series, others: pl.Series) -> str | None:
+    """The usual accident that would make some of these ids the others, if there is one."""
     for slip, undo in _SLIPS.items():
         ours, theirs = (side.to_frame().select(undo).to_series() for side in (ids, others))
         if ours.is_in(theirs.implode()).any():

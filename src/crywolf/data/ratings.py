@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,13 +14,15 @@ from crywolf.data.cells import (
     class_codes,
     id_codes,
     id_texts,
+    label_cells,
+    numbers,
     rater_codes,
     required_ids,
     without_blanks,
 )
+from crywolf.data.checks import narrowed
 from crywolf.data.classes import (
-    NOT_VALUES,
-    PLACEHOLDERS,
+    NO_LABEL,
     class_key,
     grades_of,
     merge_spellings,
@@ -27,18 +30,26 @@ from crywolf.data.classes import (
     spelling,
 )
 from crywolf.data.frames import series
-from crywolf.data.matching import _slip, no_overlap, positions_in
-from crywolf.data.roles import Columns, naming
+from crywolf.data.groups import group_columns, group_names
+from crywolf.data.matching import id_slip, no_overlap, positions_in
+from crywolf.data.options import Need
+from crywolf.data.roles import FEW_VALUES, Columns, either, naming, says, words_of
 from crywolf.data.rows import own_groups, renumbered, require_rows
+from crywolf.data.score_roles import ask_about_weights, weight_column
 from crywolf.data.scores import LabelledScores, Scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, is_frame, read_table
+from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
 from crywolf.tools.registry import recognised
+
+_ROLES = ("item", "rater", "label", "round", "time", "gold")
+_OCCASIONS = {"time", "timestamp", "date", "day", "at", "seconds", "ms", "duration", "confidence"}
+"""Words for columns that differ between true repeats."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +60,9 @@ class Ratings:
     spellings as text; every item and rater has a rating. A rater may rate an item several times.
     `original` marks the past decisions of a blind study, or is None where there are none.
     `grades` gives each class its number where the classes are numbers or the user gave their
-    order, and `classes` then follows that order. `groups` (codes from zero) and `gold` (a class
-    code, or -1 where there is none) have one entry per item. `by_position` says that the input
-    had no ids, so that `items` are its rows' positions.
+    order, and `classes` then follows that order. `groups` (codes from zero), `weights` and `gold`
+    (a class code, or -1 where there is none) have one entry per item. `by_position` says that the
+    input had no ids, so that `items` are its rows' positions.
     """
 
     item: Ints
@@ -64,13 +75,17 @@ class Ratings:
     original: Bools | None = None
     grades: Floats | None = None
     groups: Ints | None = None
+    weights: Floats | None = None
     gold: Ints | None = None
     by_position: bool = False
 
 
 def match(scores: Scores, ratings: Ratings) -> tuple[Scores, Ratings]:
-    """Keep the items that have both a score and a rating, with scores in the order of `items`."""
-    ids = _ids(scores, ratings)
+    """Keep the items that have both a score and a rating, with scores in the order of `items`.
+
+    The scores that it returns have the weights and groups of both tables.
+    """
+    ids = score_ids(scores, ratings)
     found = positions_in(ids, ratings.items)
     scored = found >= 0
     if not scored.any():
@@ -85,22 +100,46 @@ def match(scores: Scores, ratings: Ratings) -> tuple[Scores, Ratings]:
                 f"Give the ratings an item column, or name it with {naming('item')}.",
             )
         unrated = ids.filter(np.bincount(order, minlength=len(ids)) == 0)
-        if slip := _slip(unrated, ratings.items.filter(~scored)):
+        if slip := id_slip(unrated, ratings.items.filter(~scored)):
             why_unscored += f" (some ids differ from a scored one only by {slip})"
-    ratings = ratings if scored.all() else _only(ratings, scored, why_unscored)
+    ratings = ratings if scored.all() else only(ratings, scored[ratings.item], why_unscored)
     if isinstance(scores, LabelledScores):
         scores = replace(scores, is_positive=scores.is_positive[order])
     return replace(
         scores,
         values=scores.values[order],
         items=ratings.items,
-        weights=None if scores.weights is None else scores.weights[order],
-        groups=None if scores.groups is None else renumbered(scores.groups[order])[0],
+        weights=_weights_of_both(scores, order, ratings),
+        groups=_groups_of_both(scores, order, ratings),
         account=scores.account.without(len(ids) - len(order), why_unrated),
     ), ratings
 
 
-def _ids(scores: Scores, ratings: Ratings) -> pl.Series:
+def _weights_of_both(scores: Scores, order: Ints, ratings: Ratings) -> Floats | None:
+    if scores.weights is None:
+        return ratings.weights
+    if ratings.weights is not None and not np.allclose(scores.weights[order], ratings.weights):
+        raise CrywolfError(
+            f"{scores.account.source} and {ratings.account.source} give an item different weights.",
+            "Keep the weights in one of the two.",
+        )
+    return scores.weights[order]
+
+
+def _groups_of_both(scores: Scores, order: Ints, ratings: Ratings) -> Ints | None:
+    if scores.groups is None:
+        return ratings.groups
+    groups = renumbered(scores.groups[order])[0]
+    if ratings.groups is None or np.array_equal(groups, ratings.groups):
+        return groups
+    both = pl.DataFrame({"group": groups, "thread": ratings.groups})
+    joined = group_names(Sheet(frame=both, account=scores.account, rows=range(len(both))))
+    assert joined is not None
+    return id_codes(joined)[0]
+
+
+def score_ids(scores: Scores, ratings: Ratings) -> pl.Series:
+    """The scored items' ids, or their positions where the ratings bear that out."""
     if scores.items is not None:
         return scores.items
     positions = pl.Series("item", np.arange(len(scores.values))).cast(pl.String)
@@ -116,34 +155,56 @@ def _ids(scores: Scores, ratings: Ratings) -> pl.Series:
     return positions
 
 
-def _only(ratings: Ratings, items: Bools, why: str) -> Ratings:
-    rows = items[ratings.item]
+def only(ratings: Ratings, rows: Bools, why: str) -> Ratings:
+    """These rows of the ratings, with the items and raters that they have."""
+    item, items = renumbered(ratings.item[rows])
     rater, raters = renumbered(ratings.rater[rows])
     original = None if ratings.original is None else ratings.original[rows]
     return replace(
         ratings,
-        item=renumbered(ratings.item[rows])[0],
+        item=item,
         rater=rater,
         label=ratings.label[rows],
-        items=ratings.items.filter(items),
+        items=ratings.items.gather(items),
         raters=ratings.raters.gather(raters),
         original=original if original is not None and original.any() else None,
         groups=None if ratings.groups is None else renumbered(ratings.groups[items])[0],
+        weights=None if ratings.weights is None else ratings.weights[items],
         gold=None if ratings.gold is None else ratings.gold[items],
         account=ratings.account.without(len(rows) - int(rows.sum()), why),
     )
 
 
-def gold_sheet(gold: Any) -> Sheet:
+def class_codes_of(labels: Sequence[object], classes: Sequence[str]) -> Ints:
+    """Each label's place among `classes`, or -1. A list of classes may be in any order.
+
+    >>> class_codes_of(["Spam", "spam,ad", "ok"], ["ad,spam", "spam"]).tolist()
+    [1, 0, -1]
+    """
+    exact = {class_key(name): code for code, name in enumerate(classes)}
+    listed = {_members(name): code for code, name in enumerate(classes)}
+    codes = [exact.get(class_key(label), listed.get(_members(label), -1)) for label in labels]
+    return np.array(codes, dtype=np.intp)
+
+
+def _members(label: object) -> frozenset[str]:
+    parts = re.split(r"[,;|#]", spelling(label).removeprefix("[").removesuffix("]"))
+    return frozenset(class_key(part.strip(" '\"")) for part in parts)
+
+
+def gold_sheet(gold: Any, encoding: str | None = None) -> Sheet:
     """A table or mapping of item and true label, with its `label` role on the truth."""
-    sheet = read_table(by_item(gold, "label"), name="the gold labels")
+    sheet = read_table(by_item(gold, "label"), name="the gold labels", encoding=encoding)
     truth = sheet.find("gold")
     return sheet if truth is None else replace(sheet, columns={"label": truth.name})
 
 
 def with_gold(ratings: Ratings, sheet: Sheet, role: str, *, ordered: bool) -> Ratings:
     """`ratings` with the true labels in the column of `sheet` that plays `role`."""
-    label, classes, _ = class_codes(sheet, sheet.require(role), named=ratings.classes)
+    column = label_cells(sheet.require(role))
+    label, spelt, _ = class_codes(sheet, column, named=ratings.classes)
+    known = zip(spelt, class_codes_of(spelt, ratings.classes), strict=True)
+    classes = [name if code < 0 else ratings.classes[code] for name, code in known]
     sheet, label = sheet.without(label < 0, "blank"), label[label >= 0]
     if not len(label):
         if role == "label" and sheet.account.sha256:  # A file that was given for nothing else.
@@ -166,12 +227,14 @@ def with_gold(ratings: Ratings, sheet: Sheet, role: str, *, ordered: bool) -> Ra
         raise no_overlap(sheet.account.source, items, ratings.account.source, ratings.items)
     used = [classes[code] for code in np.unique(truth[truth >= 0])]
     ratings = _with_classes(ratings, used, sheet.account.source, ordered)
-    codes: Mapping[str, int] = {class_key(name): code for code, name in enumerate(ratings.classes)}
-    gold = np.array([*(codes.get(class_key(name), -1) for name in classes), -1])[truth]
+    gold = np.append(class_codes_of(classes, ratings.classes), -1)[truth]
     remark = "on items with a gold label"
     if unrated := len(items) - matched:
         remark += f", not counting {counted(unrated, 'gold item')} that nobody rated"
     account = ratings.account.remarking(int((gold >= 0)[ratings.item].sum()), remark)
+    if role != "gold":
+        apart = f"{column.name} of {sheet.account.source}"
+        account = replace(account, roles={**account.roles, "gold": apart})
     return replace(ratings, gold=gold, account=account)
 
 
@@ -254,7 +317,7 @@ def _are_triples(rows: Any, cells: Sequence[Any]) -> bool:
 def _keys(column: pl.Series) -> set[str]:
     """The values in a column as classes; of very many, enough to show that they are ids."""
     values = id_texts(column).unique().sort().head(5_000)
-    return {class_key(value) for value in values} - NOT_VALUES - PLACEHOLDERS
+    return {class_key(value) for value in values} - NO_LABEL
 
 
 def read_ratings(
@@ -264,37 +327,77 @@ def read_ratings(
     raters: Sequence[str] | None = None,
     order: Sequence[object] | None = None,
     gold: object = None,
+    encoding: str | None = None,
+    beside_a_model: bool = False,
 ) -> Ratings:
     """Read ratings from a table, a list of (item, rater, label), or an items-by-raters array.
 
     A table has a row for each rating, or else a column for each rater; `raters` names those
     columns where they are not evident. `order` lists ordered grades from lowest to highest. `gold`
     is a table or mapping of item and true label, and takes the place of a gold column. A labelling
-    tool's export is read as `exports.read_export` reads it.
+    tool's export is read as `exports.read_export` reads it. `beside_a_model`, training rows are
+    left out and sampling weights are read.
+
+    >>> read_ratings([("x", "ana", "spam"), ("x", "ben", "ok")]).classes
+    ('ok', 'spam')
     """
     if isinstance(source, Ratings):
-        return _read_again(source, order, gold)
+        return _read_again(source, order, gold, encoding)
     columns = columns or {}
     raters = [str(name) for name in several(raters)]
     source, raters = with_names(source, raters)
     roles = () if raters else ("item", "rater", "label")
-    sheet = read_table(source, columns=columns, roles=roles, name="the ratings")
+    sheet = read_table(source, columns=columns, roles=roles, name="the ratings", encoding=encoding)
     if not raters and (form := recognised(sheet)):
         from crywolf.tools.export import ratings_sheet
 
         sheet = ratings_sheet(sheet, form)
     require_rows(sheet.account)
     sheet = _with_stand_ins(sheet) if not raters else sheet
-    by_position = False
+    if beside_a_model:
+        sheet = _held_out(sheet)
+    weights, by_position = weight_column(sheet), False
     if raters or sheet.find("rater") is None:
         sheet, by_position = stacked(sheet, raters)
+    else:
+        played = {role: sheet.find(role) for role in _ROLES} | group_columns(sheet)
+        sheet = replace(sheet, account=sheet.accounted(**played))
     ratings, sheet = _long(sheet, order)
     ratings = replace(ratings, by_position=by_position)
+    if weights is not None:
+        ratings = _weighted(ratings, sheet, weights.name, used=beside_a_model)
     if gold is not None:
-        return with_gold(ratings, gold_sheet(gold), "label", ordered=order is not None)
+        return with_gold(ratings, gold_sheet(gold, encoding), "label", ordered=order is not None)
     if sheet.find("gold") is not None:
         return with_gold(ratings, sheet, "gold", ordered=order is not None)
     return ratings
+
+
+def _held_out(sheet: Sheet) -> Sheet:
+    """Without training rows, and with no doubt about which column has the weights."""
+    table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
+    ask_about_weights(table)
+    return replace(table.head, account=table.head.accounted(split=played.get("split")))
+
+
+def _weighted(ratings: Ratings, sheet: Sheet, name: str, *, used: bool) -> Ratings:
+    """With the weights of the column `name`, or with a remark that they are not `used`."""
+    account, column = ratings.account, weight_column(sheet)
+    if not used or column is None:
+        remark = f"counted alike, whatever their {listing([name])}"
+        return replace(ratings, account=account.remarking(account.used, remark))
+    given, weights = numbers(sheet, column), np.zeros(len(ratings.items))
+    np.fmax.at(weights, ratings.item, given)
+    own = weights[ratings.item]
+    if (wrong := (given < own) | (own <= 0) | np.isinf(own)).any():
+        raise CrywolfError(
+            f"{sheet.where(int(wrong.argmax()))} has an item without one weight above zero in "
+            f"{listing([name])}.",
+            "A weight is how many items this one stands for. If the column means something else, "
+            f"say so with {naming('weight', None)}.",
+        )
+    account = replace(account, roles={**account.roles, "weight": name})
+    return replace(ratings, weights=weights, account=account)
 
 
 def _with_stand_ins(sheet: Sheet) -> Sheet:
@@ -302,18 +405,18 @@ def _with_stand_ins(sheet: Sheet) -> Sheet:
     for role, stand_in, beside in (("rater", "model", "label"), ("label", "score", "rater")):
         if role in sheet.columns or sheet.find(role) is not None or sheet.find(beside) is None:
             continue
-        if (column := sheet.find(stand_in)) is not None and (role, column.name) != (
-            "rater",
-            "model",
-        ):
+        column = sheet.find(stand_in)
+        if column is not None and (role, column.name) != ("rater", "model"):
             sheet = replace(sheet, columns={**sheet.columns, role: column.name})
     return sheet
 
 
 def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]:
     """The ratings in a sheet with a row for each, and the rows that had a label."""
-    label, classes, blanks = class_codes(sheet, sheet.require("label"), named=order)
+    label, classes, blanks = class_codes(sheet, label_cells(sheet.require("label")), named=order)
     sheet, label = without_blanks(sheet, label, blanks)
+    if order is None:
+        label, classes = _as_sets(label, classes)
     item, items = required_ids(sheet, sheet.require("item"), "item")
     rater, raters = rater_codes(sheet)
     groups = _item_groups(sheet, item, items)
@@ -322,6 +425,7 @@ def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]
         sheet = sheet.without(copies, "repeated")
         item, rater, label = item[~copies], rater[~copies], label[~copies]
         repeats -= int(copies.sum())
+    ask_about_questions(sheet, item, rater if repeats else None)
     grades = grades_of(classes)
     if order is not None:
         ranks, classes = _ordered(classes, order, sheet.account.source)
@@ -340,6 +444,50 @@ def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]
         grades=grades,
         groups=groups,
     ), sheet
+
+
+def _as_sets(label: Ints, classes: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:
+    """`spam,ad` and `ad,spam` as one class, unless all list the same members, as rankings do."""
+    sets = [_members(name) for name in classes]
+    distinct = list(dict.fromkeys(sets))
+    if len(distinct) in (1, len(classes)):
+        return label, classes
+    codes = np.array([distinct.index(each) for each in sets])
+    return codes[label], tuple(classes[sets.index(each)] for each in distinct)
+
+
+def ask_about_questions(sheet: Sheet, item: Ints, rater: Ints | None) -> None:
+    """Answers to different questions about an item would pass for repeats, or for disagreement.
+
+    `item` and `rater` have a code for each row. `rater` is None where nobody rated an item twice.
+    """
+    played = {column.name for role in _ROLES if (column := sheet.find(role)) is not None}
+    others = [c for c in sheet.frame if c.name not in played and not c.dtype.is_nested()]
+    keys = pl.DataFrame({"item": item, "rater": rater, "round": sheet.find("round")})
+    again = keys.is_duplicated() if others and rater is not None else None
+    for column in (c for c in others if c.dtype != pl.Object):
+        if says(column.name, "question") and column.n_unique() <= max(FEW_VALUES, len(item) / 10):
+            both = keys.select("item", cell=column).drop_nulls()
+            is_question = both.n_unique() > both["item"].n_unique()
+        elif again is not None and _OCCASIONS.isdisjoint(words_of(column.name)):
+            is_question = _tells_apart(keys.filter(again), column.filter(again))
+        else:
+            continue
+        if is_question:
+            raise CrywolfError(
+                f"In {sheet.account.source}, an item's ratings differ in {listing([column.name])}, "
+                "so they could answer different questions.",
+                "If they do, keep the rows of one question, or give each question on an item an id "
+                f"of its own. If they are repeats, say so with {naming('round', column.name)}.",
+                *either("round", column.name),
+            )
+
+
+def _tells_apart(keys: pl.DataFrame, column: pl.Series) -> bool:
+    """Whether a few recurring values explain nearly all of the rows that repeat a key."""
+    distinct = keys.n_unique()
+    repeats, explained = len(keys) - distinct, keys.with_columns(cell=column).n_unique() - distinct
+    return 0 < 2 * column.n_unique() <= repeats and explained >= 0.9 * repeats
 
 
 def _count_repeats(item: Ints, rater: Ints, raters: int) -> int:
@@ -371,7 +519,7 @@ def _original(sheet: Sheet) -> Bools | None:
 
 
 def _item_groups(sheet: Sheet, item: Ints, items: pl.Series) -> Ints | None:
-    if (column := sheet.find("group")) is None:
+    if (column := group_names(sheet)) is None:
         return None
     codes = id_codes(column)[0]
     groups = np.full(len(items), -1)
@@ -404,7 +552,9 @@ def _ordered(
     return np.array([places[class_key(name)] for name in classes]), tuple(map(spelling, given))
 
 
-def _read_again(source: Ratings, order: Sequence[object] | None, gold: object) -> Ratings:
+def _read_again(
+    source: Ratings, order: Sequence[object] | None, gold: object, encoding: str | None
+) -> Ratings:
     """Checked ratings take new gold labels, but their order is already fixed."""
     if order is not None and (
         source.grades is None or [*map(class_key, order)] != [*map(class_key, source.classes)]
@@ -415,4 +565,4 @@ def _read_again(source: Ratings, order: Sequence[object] | None, gold: object) -
         )
     if gold is None:
         return source
-    return with_gold(source, gold_sheet(gold), "label", ordered=order is not None)
+    return with_gold(source, gold_sheet(gold, encoding), "label", ordered=order is not None)

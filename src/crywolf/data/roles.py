@@ -69,6 +69,7 @@ _WORDS = {
     "origin": "by source origin method type",
     "stratum": "stratum strata",
     "tally": "count counts cnt n freq frequency",
+    "question": "question rule criterion criteria aspect dimension rubric",
     "id": "id uid uuid guid key url path file filename",
 }
 """Words in a column's name that hint at what it holds."""
@@ -235,6 +236,7 @@ class Wanted:
         """The columns worth loading: those that could play a role, or all if one is unfilled.
 
         Beside scores, a column of a few words could be a split or other labels, under any name.
+        Beside ratings, one of a few values could be a split or the question asked.
         """
         from crywolf.tools.registry import tool_for  # The tools' readers are built on roles.
 
@@ -243,13 +245,16 @@ class Wanted:
         filled = all({*plain} & self._names(role) for role in self.roles) and named <= {*plain}
         if not self.roles or not filled or tool_for(names):
             return list(names)
-        scored = "score" in self.roles
+        scored, rated = "score" in self.roles, "rater" in self.roles
+        hints = (
+            [*_WORDS.keys() - {"other", "question"}] if scored else ["weight", "question"] * rated
+        )
         idle = {"text", *(("rater", "round", "time") if scored else ())} - {*self.roles}
         unused = {name for role in idle for name in self._names(role)}
         kept = [
             each in named | INDEX_NAMES
             or (has_role(name) and each not in unused)
-            or (scored and any(says(name, hint) for hint in _WORDS if hint != "other"))
+            or any(says(name, hint) for hint in hints)
             for name, each in zip(names, plain, strict=True)
         ]
         others = [at for at, name in enumerate(names) if not kept[at] and not has_role(name)]
@@ -257,6 +262,9 @@ class Wanted:
             for at, cells in zip(others, peek(others), strict=True):
                 words = {cell for cell in cells if isinstance(cell, str)}
                 kept[at] = bool(words) and (at == 0 or len(words) <= FEW_VALUES)
+        elif rated and others:
+            for at, cells in zip(others, peek(others), strict=True):
+                kept[at] = len({str(cell) for cell in cells}) <= FEW_VALUES
         return [name for name, is_kept in zip(names, kept, strict=True) if is_kept]
 
     def _names(self, role: str) -> set[str]:

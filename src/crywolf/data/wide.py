@@ -1,6 +1,5 @@
 """Sheets with a row for each item and a column for each rater."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_texts
-from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, class_key, several
+from crywolf.data.classes import NO_LABEL, class_key, several
 from crywolf.data.codes import all_differ
+from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.roles import RATER_WORDS, column_named, naming, plain_name
+from crywolf.data.roles import RATER_WORDS, column_named, naming, plain_name, words_of
+from crywolf.data.score_roles import weight_column
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
@@ -45,10 +46,16 @@ def stacked(sheet: Sheet, raters: Sequence[str] | None) -> tuple[Sheet, bool]:
     ids = _ids(rest) if rest.frame.width else None
     if not raters:
         _refuse_other_layouts(sheet, names, ids)
-    facts = {"item": sheet.positions() if ids is None else ids}
-    for role in ("gold", "group", "round", "time"):
-        if (column := rest.find(role)) is not None:
-            facts[role] = column
+    found = {role: rest.find(role) for role in ("gold", "round", "time")}
+    found |= {"item": ids, "sample_weight": weight_column(rest)}
+    ties = group_columns(rest)
+    used = {column.name for column in (*found.values(), *ties.values()) if column is not None}
+    others = [name for name in rest.frame.columns if name not in used]
+    given = found | {"item": sheet.positions() if ids is None else ids, "group": group_names(rest)}
+    facts = {role: column for role, column in given.items() if column is not None}
+    if ids is not None and not all_differ(ids):  # Another column may say why.
+        spare = [name for name in others if rest.is_spare(name) or name in rest.named("model")]
+        facts |= {name: rest.frame[name] for name in spare}
     cells = [frame[name] for name in names]
     if len({column.dtype for column in cells}) > 1:
         cells = [id_texts(column) for column in cells]
@@ -57,9 +64,10 @@ def stacked(sheet: Sheet, raters: Sequence[str] | None) -> tuple[Sheet, bool]:
         rater=pl.Series(names, dtype=pl.Enum(names)).gather(place),
         label=pl.concat([c.rename("label") for c in cells]).gather(place * frame.height + row),
     )
-    account = _in_cells(sheet.account, len(names))
-    used = {column.name for column in facts.values()}
-    if not raters and (others := [name for name in rest.frame.columns if name not in used]):
+    del found["sample_weight"]
+    played = sheet.accounted(**found, **ties, raters=", ".join(names))
+    account = _in_cells(played, len(names))
+    if not raters and others:
         account = account.remarking(
             long.height, f"from raters' columns, not from {listing(others)}"
         )
@@ -101,7 +109,7 @@ def _rater_columns(sheet: Sheet) -> list[str]:
     """The columns that hold ratings: not named as anything else, and sharing their labels."""
     names = [name for name in sheet.frame.columns if _may_be_rater(sheet, name)]
     labels = {name: found for name in names if (found := _labels(sheet.frame[name]))}
-    titled = [name for name in labels if _RATING_WORDS & set(_words(name))]
+    titled = [name for name in labels if _RATING_WORDS & set(words_of(name))]
     teams = _sharing_labels(labels)
     if len(titled) > 1:
         doubtful = [n for team in teams if {*team} & {*titled} for n in team if n not in titled]
@@ -125,15 +133,11 @@ def _not_evident(sheet: Sheet, problem: str) -> CrywolfError:
     )
 
 
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
 def _may_be_rater(sheet: Sheet, name: str) -> bool:
     if not sheet.is_spare(name) and plain_name(name) != "y":
         return False
-    words = _words(name)
-    if words[:1] == ["n"] and len(words) > 1:
+    words = words_of(name)
+    if words[:1] == ("n",) and len(words) > 1:
         return False
     # In "rater_1_score" the score is a person's.
     personal = {"score"} if RATER_WORDS & set(words) else set()
@@ -150,7 +154,8 @@ def _labels(column: pl.Series) -> set[str]:
     values = column.unique()
     if len(values) > MOST_CLASSES:
         return set()
-    return {class_key(text) for text in id_texts(values)} - NOT_VALUES - PLACEHOLDERS
+    keys = {class_key(text) for text in id_texts(values)}
+    return keys - (NO_LABEL - {"-"} if "+" in keys else NO_LABEL)
 
 
 def _sharing_labels(labels: dict[str, set[str]]) -> list[list[str]]:

@@ -50,15 +50,23 @@ def agreement(
     confidence: float = 0.95,
     columns: Columns | None = None,
     raters: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> "Agreement":
     """Measure how far raters agree, with intervals for new items rated by the same team.
 
     `ratings` is a table or file with a row for each rating, or a column for each of `raters`.
     `order` lists grades from lowest to highest. `level` chooses which alpha is `.alpha`: by
     default ordinal when the grades were ordered, and otherwise nominal.
+
+    The coefficients follow Gwet's Handbook of Inter-Rater Reliability, and Krippendorff's Content
+    Analysis for alpha.
+
+    >>> agreed = cw.agreement({"rater 1": list("aabb"), "rater 2": list("aaba")})
+    >>> agreed.percent.value, round(agreed.cohen_kappa.value, 2)
+    (0.75, 0.5)
     """
     check_confidence(confidence)
-    checked = read_ratings(ratings, columns=columns, raters=raters, order=order)
+    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, encoding=encoding)
     votes = Votes.of(checked)
     return Agreement(
         level=_level(level, order, checked),

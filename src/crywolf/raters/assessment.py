@@ -23,9 +23,17 @@ def assess_raters(
     confidence: float = 0.95,
     columns: Columns | None = None,
     raters: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> "Assessment":
-    """Read the ratings once, and give both `agreement` and `consensus`, with their options."""
-    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
+    """Read the ratings once, and give both `agreement` and `consensus`, with their options.
+
+    >>> team = cw.assess_raters({"rater 1": list("aabb"), "rater 2": list("aaba")})
+    >>> team.agreement.percent.value, team.consensus.reference
+    (0.75, 'others')
+    """
+    checked = read_ratings(
+        ratings, columns=columns, raters=raters, order=order, gold=gold, encoding=encoding
+    )
     agreed = agreement(checked, level=level, order=order, confidence=confidence)
     labelled = consensus(checked, method=method, confidence=confidence)
     return Assessment(

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv
 
 from crywolf.metrics.design import totals
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.intervals import beta_quantile
 
 Chance = Callable[[Floats], tuple[float, Floats]]
 """From the classes' shares: the disagreement expected by chance, and its gradient."""
@@ -117,11 +117,7 @@ class _Units:
 
 def _beta_quantile(ratio: float, variance: float, level: float) -> float:
     """The ratio runs from 0 to 2, as a coefficient runs from 1 to -1."""
-    half = ratio / 2
-    if not 1e-12 < half < 1 - 1e-12 or variance < 1e-24:
-        return 2.0 if level > 0.5 else 0.0
-    size = half * (1 - half) * 4 / variance
-    return 2 * float(betaincinv(size * half, size * (1 - half), level))
+    return 2 * beta_quantile(ratio / 2, variance / 4, level)
 
 
 def fleiss_kappa(votes: Votes) -> Coefficient:

@@ -40,6 +40,7 @@ def consensus(
     order: Sequence[object] | None = None,
     columns: Columns | None = None,
     raters: Sequence[str] | None = None,
+    encoding: str | None = None,
 ) -> "Consensus":
     """Combine each item's ratings into a label, and score the raters.
 
@@ -47,6 +48,10 @@ def consensus(
     per rater. "dawid_skene" is the 1979 maximum-likelihood fit, whose probabilities are far too
     sure. `gold` is a table or mapping of item and true label: it fixes those items, informs the
     fit and serves as the raters' reference. `confidence` is that of the raters' intervals.
+
+    >>> ratings = {"rater 1": ["ad", "ok"], "rater 2": ["ad", "ad"], "rater 3": ["ad", "ok"]}
+    >>> cw.consensus(ratings, method="majority").items["label"].to_list()
+    ['ad', 'ok']
     """
     if method not in _FITS:
         raise CrywolfError(
@@ -54,7 +59,9 @@ def consensus(
             f"Give {option('method')} one of {listing(list(_FITS))}.",
         )
     check_confidence(confidence)
-    checked = read_ratings(ratings, columns=columns, raters=raters, order=order, gold=gold)
+    checked = read_ratings(
+        ratings, columns=columns, raters=raters, order=order, gold=gold, encoding=encoding
+    )
     votes = Votes.of(checked)
     cards = Scorecards(votes, checked.gold, confidence)
     fit = _FITS["majority" if cards.reference == "none" else method](votes, checked.gold)

@@ -1,4 +1,8 @@
-"""Three ways from votes to a belief about each item's class."""
+"""From votes to a belief about each item's class: the majority, and latent class models.
+
+Dawid and Skene (1979) fit a confusion matrix to each rater by EM. The default blends that fit with
+two that have Dirichlet priors, and damps it by the design effect of an item's votes.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -11,10 +15,22 @@ from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results.arrays import Bools, Floats, Ints
 
 MOST_SLOTS = 12
+"""With more classes than this, each item keeps beliefs only about those that it was voted."""
+_TINY = 1e-300  # In place of zero, under a logarithm.
+_TIE = 1e-9  # Beliefs this close are tied.
+_HARD_SHARE = 0.15
+"""The prior share of hard items."""
+_PRIOR_RATINGS = 3.5
+"""The ratings that each row of a shrunk matrix starts with."""
+_LEAST_DOUBT = 1e-4
+"""The part of its prior that the unshrunk fit leaves to every class. `benchmarks.consensus` scores
+these three on real crowds."""
 
 
 class Cells(ABC):
-    """`rater`, `true`, `given` and `row` (a rater and a true class) have an entry per cell.
+    """The cells of the raters' confusion matrices, and the classes of the items they bear on.
+
+    `rater`, `true`, `given` and `row` (a rater and a true class) have an entry per cell.
 
     `slots` holds the class in each slot of each item. The code `votes.classes` stands for all the
     classes that have no slot of their own.
@@ -156,12 +172,6 @@ def _leading_classes(votes: Votes, gold: Ints | None) -> tuple[Ints, Floats]:
     return slots, shares / votes.voters
 
 
-_TINY = 1e-300
-_TIE = 1e-9
-_HARD_SHARE = 0.15
-_LEAST_DOUBT = 1e-4
-
-
 @dataclass(frozen=True)
 class Fit:
     """`beliefs` is slots by items. `rates`, one for each cell, are Dawid and Skene's alone."""
@@ -229,7 +239,9 @@ def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None
     shares = cells.vote_shares()
     start = _pin(shares.copy(), cells, gold)
     damping = 1 + (votes.voters - 1) * settings.correlation
-    beliefs = _damped(cells, _shrunk_fit(cells, start[None].copy(), [1.0], 3.5, gold), damping)
+    beliefs = _damped(
+        cells, _shrunk_fit(cells, start[None].copy(), [1.0], _PRIOR_RATINGS, gold), damping
+    )
     # Left to itself, the unshrunk fit is certain of whatever a rater's few ratings never showed.
     fit = _likeliest(cells, gold, tolerance=1e-5)
     unshrunk = np.maximum(fit.beliefs, _LEAST_DOUBT * cells.prior(fit.class_shares))
@@ -237,7 +249,7 @@ def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None
     beliefs += (_damped(cells, unshrunk, damping) - beliefs) * checked / 2
     # Split between two kinds, each matrix has fewer ratings, so its prior is halved too.
     kinds = _easy_and_hard(start, votes.classes)
-    fitted = _shrunk_fit(cells, kinds, [1 - _HARD_SHARE, _HARD_SHARE], 1.75, gold)
+    fitted = _shrunk_fit(cells, kinds, [1 - _HARD_SHARE, _HARD_SHARE], _PRIOR_RATINGS / 2, gold)
     beliefs += settings.difficulty_weight * (_damped(cells, fitted, damping) - beliefs)
     class_shares = _smoothed_shares(cells, beliefs)
     plain = (shares * votes.voters + cells.prior(class_shares)) / (votes.voters + 1)

@@ -1,4 +1,7 @@
-"""LLM judges beside the raters: whether each can replace one, and which judge is better."""
+"""LLM judges beside the raters: whether each can replace one, and which judge is better.
+
+Each verdict is a paired non-inferiority test on Cohen's kappa, with Holm's (1979) correction.
+"""
 
 from __future__ import annotations
 
@@ -10,27 +13,29 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
-from crywolf.data import Columns, Ratings, read_ratings
+from crywolf.data import Columns, Ratings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters.agreement import Level, agreement
-from crywolf.raters.kappas import Figure, References
-from crywolf.raters.panel import Panel, Unanswered, read_answers, seat
+from crywolf.raters.kappas import References
+from crywolf.raters.panel import Panel, Unanswered, align, read_answers
 from crywolf.raters.parity import check_tolerance
+from crywolf.raters.premises import LOW_KAPPA, read_references, require_people
 from crywolf.raters.shares import as_percent, named, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.stats.forecast import rounded_up
 from crywolf.stats.holm import holm
+from crywolf.stats.influence import Figure
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
 
 _ANSWERS = {Verdict.MET: "yes", Verdict.NOT_MET: "no", Verdict.UNDECIDED: "undecided"}
-_LOW_BAR = 0.4
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,7 @@ class Judges(Result):
         """
         panel, names = self.panel, pl.Series([*self.classes, None], dtype=pl.String)
         shared = {"item": panel.ratings.items, "label": names.gather(self.references.likeliest())}
-        extras = {"group": panel.ratings.groups, "weight": panel.weights}
+        extras = {"group": panel.ratings.groups, "sample_weight": panel.weights}
         shared |= {k: pl.Series(v) for k, v in extras.items() if v is not None and np.ptp(v)}
         any_row = np.max(list(panel.rows.values()), axis=0)
         return pl.concat(
@@ -212,7 +217,7 @@ class Judges(Result):
             f"{best.kappa.value:.3f}. The bar is {self.bar:.3f}: a rater's level, less a tolerance "
             f"of {stated_percent(self.tolerance)}."
         ]
-        if human < _LOW_BAR and not all(each.verdict is Verdict.NOT_MET for each in self.judges):
+        if human < LOW_KAPPA and not all(each.verdict is Verdict.NOT_MET for each in self.judges):
             said.append("That is a low bar: one rater's labels are themselves unreliable here.")
         return said
 
@@ -254,6 +259,9 @@ def assess_judges(
     columns: Columns | None = None,
     rating_columns: Columns | None = None,
     raters: Sequence[str] | None = None,
+    lower_is_positive: bool = False,
+    human_labels: bool = False,
+    encoding: str | None = None,
 ) -> Judges:
     """Say whether each judge can replace a rater, and whether the best is really the best.
 
@@ -266,14 +274,32 @@ def assess_judges(
     highest; at the `level` "interval", near misses then cost less than far ones. `gold` has true
     labels to use as the reference. `missing` says what becomes of an item that some judge did not
     answer with one of the raters' labels. `columns` names the answers' columns by role, and
-    `rating_columns` and `raters` those of the ratings.
+    `rating_columns` and `raters` those of the ratings. With `lower_is_positive`, answers are
+    scores to negate. `human_labels` says that every rater is a person who rated alone, where one
+    looks like a copy or a judge. `encoding` is that of every text file.
+
+    >>> from crywolf.simulate.teams import Team
+    >>> rated = Team(model_noise=0.3).overlap(500, np.random.default_rng(0))  # Simulated.
+    >>> answers = {"item": range(500), "score": rated.scores}
+    >>> cw.assess_judges(answers, rated.ratings()).sentences()[0]
+    "Yes: 'score' can replace a rater, with 95% confidence."
     """
     check_confidence(confidence)
     check_tolerance(tolerance)
-    rated = read_ratings(ratings, columns=rating_columns, raters=raters, order=order, gold=gold)
+    rated = read_references(
+        ratings,
+        positive,
+        columns=rating_columns,
+        raters=raters,
+        order=order,
+        gold=gold,
+        encoding=encoding,
+    )
     graded = positive is None and _graded(rated, level, order)
-    read = read_answers(answers, rated.classes, models, columns)
-    panel = seat(read, rated, positive, missing, graded)
+    read = read_answers(answers, rated.classes, models, columns, encoding)
+    panel = align(read, rated, positive, missing, graded=graded, negated=lower_is_positive)
+    if not human_labels:
+        require_people(panel.ratings, {listing([name]): v for name, v in panel.given.items()})
     references = _references(panel, rated.grades if graded else None)
     human = references.raters_kappa()
     kappas = {name: references.kappa(labels) for name, labels in panel.labels.items()}
@@ -335,7 +361,8 @@ def _refuse_backward_scores(kappas: dict[str, Figure], panel: Panel) -> None:
         raise CrywolfError(
             f"The scores of {listing(backward)} are lower on the items that raters call "
             f"{listing(panel.ratings.classes[-1:])}, so they run the wrong way.",
-            f"Check {option('positive')} or {option('order')}, or negate the scores.",
+            f"Check {option('positive')} or {option('order')}. If low scores mean positive, say "
+            f"so with {option('lower_is_positive', True)}.",
         )
 
 
@@ -386,4 +413,4 @@ def _bars(kappa: Figure, human: Figure, tolerance: float) -> list[tuple[Figure, 
 def _items(growth: float, panel: Panel) -> int | None:
     if growth > _MOST_GROWTH:
         return None
-    return int(float(f"{max(growth, 1.2) * len(panel.weights):.2g}"))
+    return rounded_up(max(growth, 1.2) * len(panel.weights))

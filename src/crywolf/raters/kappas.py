@@ -5,67 +5,15 @@ the item's ratings, a judge's reference is then the item's shares of votes. Kapp
 distance from the reference / the mean distance that the same answers would have if shuffled.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
 
 from crywolf.metrics.design import totals
 from crywolf.raters import coefficients
 from crywolf.raters.votes import Votes
-from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
-
-_PROBABLY = 0.8
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A value, and how far each independent unit moves it. Differences of figures stay paired.
-
-    Each bound imagines one more unit, which moves the value by `unseen` the wrong way, so that
-    bounds stay apart in a sample where nobody disagreed.
-    """
-
-    value: float
-    influence: Floats
-    unseen: float
-
-    def minus(self, other: "Figure", part: float = 1) -> "Figure":
-        """This figure less `part` of the other."""
-        return Figure(
-            self.value - part * other.value,
-            self.influence - part * other.influence,
-            max(self.unseen, part * other.unseen),
-        )
-
-    def p_above(self, bar: float) -> float:
-        """The chance of evidence this good if the truth were no higher than `bar`."""
-        return float(stdtr(self._freedom, (bar - self.value + self.unseen) / self._error))
-
-    def p_below(self, bar: float) -> float:
-        return float(stdtr(self._freedom, (self.value + self.unseen - bar) / self._error))
-
-    def estimate(self, confidence: float, span: tuple[float, float]) -> Estimate:
-        reach = self.unseen + self._error * float(stdtrit(self._freedom, (1 + confidence) / 2))
-        return Estimate.of(
-            self.value, max(self.value - reach, span[0]), min(self.value + reach, span[1])
-        )
-
-    def growth_needed(self, bar: float, risk: float) -> float:
-        """How many times the sample would probably show on which side of `bar` the truth lies."""
-        gap = max(abs(self.value - bar), 1e-9)
-        noise = float(ndtri([1 - risk, _PROBABLY]).sum()) * self._error
-        return float(((noise + np.sqrt(noise**2 + 4 * gap * self.unseen)) / (2 * gap)) ** 2)
-
-    @cached_property
-    def _error(self) -> float:
-        return float(np.sqrt(self.influence @ self.influence + self.unseen**2))
-
-    @property
-    def _freedom(self) -> int:
-        return max(len(self.influence) - 1, 1)
+from crywolf.stats.influence import Figure
 
 
 class References:

@@ -1,4 +1,4 @@
-"""Each judge's answer on each item, from a table with a row for each answer or a column each."""
+"""Judges' answers, from a row for each or a column each, in the classes of the raters' items."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,23 +14,30 @@ from crywolf.data import (
     Sheet,
     class_key,
     match,
-    positive_classes,
     read_table,
 )
-from crywolf.data.cells import id_codes, id_texts, numbers, required_ids
+from crywolf.data.cells import id_codes, id_texts, label_cells, numbers, required_ids
+from crywolf.data.checks import TRAINED, narrowed
 from crywolf.data.classes import EVIDENT, grades_of
 from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.roles import column_named, naming, plain_name
+from crywolf.data.options import Need
+from crywolf.data.ratings import class_codes_of, only
+from crywolf.data.roles import column_named, naming, plain_name, says, words_of
 from crywolf.data.rows import renumbered, require_rows
+from crywolf.data.score_roles import may_be_model
 from crywolf.data.score_tables import design_of
+from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals
+from crywolf.raters import premises
 from crywolf.raters.votes import Votes
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.words import counted
 
 MOST_JUDGES = 100
 _ANSWERS = ("score", "prediction", "label")
+_ANYONES = {"label", "labels", "verdict", "decision", "annotation", "review"}
 _SET_UPS = {"prompt", "promptname", "promptid", "promptversion", "version", "variant"}
 
 
@@ -51,11 +58,16 @@ class Answers:
 
 
 def read_answers(
-    source: Any, classes: Sequence[str], models: Sequence[str] | None, columns: Columns | None
+    source: Any,
+    classes: Sequence[str],
+    models: Sequence[str] | None,
+    columns: Columns | None,
+    encoding: str | None,
 ) -> Answers:
     """`classes` are the raters'. They show which of a table's unnamed columns are judges."""
-    sheet = read_table(source, columns=columns, name="the answers")
-    require_rows(sheet.account)
+    sheet = read_table(source, columns=columns, name="the answers", encoding=encoding)
+    table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
+    sheet = table.head
     ids = sheet.ids()
     item, items = required_ids(sheet, sheet.require("item") if ids is None else ids, "item")
     rows: dict[str, Ints]
@@ -63,7 +75,9 @@ def read_answers(
         judge, names = _judge_of_each_row(sheet, set_up)
         if (column := _answer_column(sheet)) is None:
             column = sheet.require("label")
-        chosen = _chosen(names, models, sheet)
+        judges = [name for name in names if models or not _is_people(name)]
+        passed = [name for name in names if name not in judges]
+        chosen = _chosen(judges, models, sheet)
         rows = {n: np.flatnonzero(judge == names.index(n)) for n in chosen}
         found = dict.fromkeys(chosen, column)
     else:
@@ -72,12 +86,15 @@ def read_answers(
         rows = dict.fromkeys(chosen, np.arange(len(item)))
     taken = {*set_up, *(column.name for column in found.values())}
     others = [name for name in sheet.frame.columns if sheet.is_spare(name) and name not in taken]
+    found = {n: label_cells(c) if c.dtype.is_nested() else c for n, c in found.items()}
     rows = {n: _row_of_each(sheet, item, items, rows[n], column) for n, column in found.items()}
     guessed = others and not (set_up or models) and _answer_column(sheet) is None
-    note = f"Not read as judges: {listing(others)}. To choose the columns, use {option('models')}."
-    return Answers(
-        sheet, items, rows, found, sheet.frame.select(others), (note,) if guessed else ()
-    )
+    passed = passed if set_up else others if guessed else []
+    note = f"Not read as judges: {listing(passed)}. To choose them, use {option('models')}."
+    answers = ", ".join(dict.fromkeys(column.name for column in found.values()))
+    roles = {"item": ids, "model": ", ".join(set_up) or None, "split": played.get("split")}
+    sheet = replace(sheet, account=sheet.accounted(**roles, answers=answers))
+    return Answers(sheet, items, rows, found, sheet.frame.select(others), (note,) if passed else ())
 
 
 def _set_up_columns(sheet: Sheet, item: Ints) -> list[str]:
@@ -113,13 +130,15 @@ def _judge_columns(sheet: Sheet, classes: Sequence[str], models: Sequence[str] |
     source, names = sheet.account.source, sheet.frame.columns
     if models:
         return [column_named(names, name, source) for name in models]
-    keys, answer = {*map(class_key, classes)}, _answer_column(sheet)
+    answer = _answer_column(sheet)
     spare = {
         column.name: [class_key(cell) for cell in column.drop_nulls().head(200)]
         for column in sheet.frame
-        if sheet.is_spare(column.name)
+        if sheet.is_spare(column.name) and _may_be_judge(column.name) and column.dtype != pl.Object
     }
-    labels = [n for n, cells in spare.items() if sum(c in keys for c in cells) > len(cells) / 2]
+    labels = [
+        n for n, cells in spare.items() if 2 * sum(class_codes_of(cells, classes) >= 0) > len(cells)
+    ]
     scores = [n for n, cells in spare.items() if cells and grades_of(cells) is not None]
     if answer is not None and (not labels or set(_ANSWERS) & set(sheet.columns)):
         return [answer.name]
@@ -133,15 +152,26 @@ def _judge_columns(sheet: Sheet, classes: Sequence[str], models: Sequence[str] |
     )
 
 
+def _may_be_judge(name: str) -> bool:
+    """`majority` and `fold` are no judges. In `gpt_label`, the label is not a person's."""
+    rest = [word for word in words_of(name) if word not in _ANYONES]
+    return may_be_model(" ".join(rest))
+
+
+def _is_people(name: str) -> bool:
+    return not _may_be_judge(name) and says(name, "people") and not says(name, "model")
+
+
 def _chosen(names: list[str], models: Sequence[str] | None, sheet: Sheet) -> list[str]:
     if unknown := [name for name in models or () if name not in names]:
         raise CrywolfError(
             f"{sheet.account.source} has no judge {listing(unknown)}.", f"It has {listing(names)}."
         )
     chosen = list(dict.fromkeys(models or names))
-    if len(chosen) > MOST_JUDGES:
+    if not 0 < len(chosen) <= MOST_JUDGES:
         raise CrywolfError(
-            f"{sheet.account.source} has {len(chosen):,} judges; the limit is {MOST_JUDGES}.",
+            f"{sheet.account.source} has {len(chosen):,} judges; it takes one, and the limit is "
+            f"{MOST_JUDGES}.",
             f"Choose some with {option('models')}, or name their column with {naming('model')}.",
         )
     return chosen
@@ -172,13 +202,15 @@ NO_ANSWER = -1
 class Panel:
     """`ratings` has only the compared items, and each array an entry for each of them.
 
-    `labels` has each judge's class codes, or `NO_ANSWER`. `thresholds` says, of each judge that
-    gave scores, the lowest score of each class. `rows` are each judge's rows among the answers.
+    `labels` has each judge's class codes, or `NO_ANSWER`, and `given` its scores or those codes.
+    `thresholds` says, of each judge that gave scores, the lowest score of each class. `rows` are
+    each judge's rows among the answers.
     """
 
     ratings: Ratings
     weights: Floats
     labels: dict[str, Ints]
+    given: dict[str, Floats]
     thresholds: dict[str, dict[str, float]]
     rows: dict[str, Ints]
     accounts: tuple[Account, Account]
@@ -192,14 +224,17 @@ class _Said:
     scored: bool
 
 
-def seat(answers: Answers, every: Ratings, positive: object, missing: str, graded: bool) -> Panel:
+def align(
+    answers: Answers, every: Ratings, positive: object, missing: str, *, graded: bool, negated: bool
+) -> Panel:
     """Keep the items on which a rater can be judged too, and put all answers in one set of classes.
 
     With `positive` there are two classes, the positive one last.
     """
     _check(answers, every, missing)
-    said = {name: _said(answers, name, every) for name in answers.rows}
-    shared, ratings = _on_shared_items(answers, every)
+    said = {name: _said(answers, name, every, negated) for name in answers.rows}
+    every_answer = _design(answers)
+    shared, ratings = match(every_answer, every)
     places = shared.values.astype(np.intp)
     has_reference = Votes.of(ratings).shared
     if ratings.gold is not None:
@@ -213,15 +248,18 @@ def seat(answers: Answers, every: Ratings, positive: object, missing: str, grade
     answered = np.all([~np.isnan(each.values[places]) for each in said.values()], axis=0)
     if missing == "error" and not answered[has_reference].all():
         raise _unanswered(answers, said, places[has_reference], every)
-    for kept, why in (
-        (has_reference, "with no second rater"),
-        (answered[has_reference] | (missing == "wrong"), "that some judge did not answer"),
-    ):
-        shared, ratings = _only(shared, ratings, kept, why)
+    rated = ratings if TRAINED in answers.sheet.account.left_out else every
+    shared, ratings = _only(shared, ratings, has_reference, "with no second rater")
+    if shared.weights is None:
+        _require_random(said, every_answer, shared, rated, ratings)
+    usable = answered[has_reference] | (missing == "wrong")
+    shared, ratings = _only(shared, ratings, usable, "that some judge did not answer")
     places = shared.values.astype(np.intp)
-    ratings, code = _in_two_classes(ratings, positive)
+    code: Ints = np.arange(len(ratings.classes))
+    if positive is not None:
+        ratings, code = premises.in_two_classes(ratings, positive)
     weights = np.ones(len(places)) if shared.weights is None else shared.weights
-    labels, thresholds = {}, {}
+    labels, given, thresholds = {}, {}, {}
     for name, each in said.items():
         values = each.values[places]
         if each.scored:
@@ -229,10 +267,22 @@ def seat(answers: Answers, every: Ratings, positive: object, missing: str, grade
             labels[name], thresholds[name] = _cut(values, ratings, weights)
         else:
             labels[name] = np.append(code, NO_ANSWER)[np.nan_to_num(values, nan=-1).astype(np.intp)]
-    if shared.groups is not None:
-        ratings = replace(ratings, groups=shared.groups)
+        given[name] = values if each.scored else np.where(labels[name] < 0, np.nan, labels[name])
     rows = {name: each[places] for name, each in answers.rows.items()}
-    return Panel(ratings, weights, labels, thresholds, rows, (shared.account, ratings.account))
+    accounts = replace(shared.account, negated=negated), ratings.account
+    ratings = replace(ratings, groups=shared.groups)
+    return Panel(ratings, weights, labels, given, thresholds, rows, accounts)
+
+
+def _require_random(
+    said: dict[str, _Said], answered: Scores, shared: Scores, rated: Ratings, compared: Ratings
+) -> None:
+    """The compared items against all that were answered, and all that were rated."""
+    every, even = answered.values.astype(np.intp), np.ones(len(shared.values))
+    values = {listing([name]): each.values[every] for name, each in said.items()}
+    places = np.searchsorted(answered.values, shared.values)
+    premises.require_random_scores(values, places, even, shared.groups)
+    premises.require_random_ratings(rated, replace(compared, groups=shared.groups), even)
 
 
 def _check(answers: Answers, ratings: Ratings, missing: str) -> None:
@@ -248,31 +298,34 @@ def _check(answers: Answers, ratings: Ratings, missing: str) -> None:
         )
 
 
-def _said(answers: Answers, name: str, ratings: Ratings) -> _Said:
+def _said(answers: Answers, name: str, ratings: Ratings, negated: bool) -> _Said:
     """Numbers are scores where too many of them are not the raters' labels to be slips."""
     rows, column = answers.rows[name], answers.columns[name]
-    cells = column.gather(np.maximum(rows, 0))
+    cells, sign = column.gather(np.maximum(rows, 0)), -1.0 if negated else 1.0
     if cells.dtype.is_float() and cells.n_unique() > MOST_CLASSES:
-        return _Said(np.where(rows < 0, np.nan, numbers(answers.sheet, cells)), scored=True)
+        return _Said(np.where(rows < 0, np.nan, sign * numbers(answers.sheet, cells)), scored=True)
     codes, texts = id_codes(cells)
     codes = np.where(rows < 0, -1, codes)
     numeric = texts.str.contains(r"^[-+]?[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?\s?%?$").to_numpy()
-    if numeric.sum() <= MOST_CLASSES:
-        known = {class_key(label): code for code, label in enumerate(ratings.classes)}
-        label = np.array([*(known.get(class_key(text), np.nan) for text in texts), np.nan])
+    if numeric.sum() <= MOST_CLASSES and not negated:
+        known = np.append(class_codes_of(texts.to_list(), ratings.classes), -1)
+        label = np.where(known < 0, np.nan, known)
         strays = numeric & np.isnan(label[:-1])
         if strays.sum() < 3 and np.append(strays, False)[codes].mean() < 0.1:
             return _Said(label[codes], scored=False)
     readable = pl.Series(np.append(numeric, False)[codes])
     sheet = replace(answers.sheet, rows=pl.Series(answers.sheet.rows).gather(np.maximum(rows, 0)))
-    return _Said(numbers(sheet, cells.set(~readable, None)).astype(float), scored=True)
+    return _Said(sign * numbers(sheet, cells.set(~readable, None)).astype(float), scored=True)
 
 
-def _on_shared_items(answers: Answers, ratings: Ratings) -> tuple[Scores, Ratings]:
-    """The rated items' places among the answered ones (as `values`), weights and groups."""
+def _design(answers: Answers) -> Scores:
+    """The answered items' places among `answers.items` (as `values`), weights and groups."""
     sheet, first = answers.sheet, np.max(list(answers.rows.values()), axis=0)
     places = np.flatnonzero(first >= 0)
-    account = replace(sheet.account, rows=len(places), used=len(places), left_out={}, unit="item")
+    trained = sheet.account.left_out.get(TRAINED, 0)
+    remarks = {f"without {counted(trained, 'row')} {TRAINED}": len(places)} if trained else {}
+    sizes = len(places), len(places)
+    account = Account(sheet.account.source, *sizes, {}, remarks, sheet.account.sha256, "item")
     frame = sheet.frame[first[places]].with_columns(
         answers.items.gather(places).alias("id of the item")
     )
@@ -280,10 +333,13 @@ def _on_shared_items(answers: Answers, ratings: Ratings) -> tuple[Scores, Rating
         pl.Series(sheet.rows).gather(first[places]),
         {**sheet.columns, "item": "id of the item"},
     )
-    scores = design_of(replace(sheet, frame=frame, rows=rows, account=account, columns=columns))
-    return match(
-        replace(scores, values=places[scores.values.astype(int)] * 1.0),
-        ratings,
+    one_each = replace(sheet, frame=frame, rows=rows, account=account, columns=columns)
+    scores = design_of(one_each, unseen=False)
+    roles = {role: name for role, name in scores.account.roles.items() if role != "item"}
+    return replace(
+        scores,
+        values=places[scores.values.astype(int)] * 1.0,
+        account=replace(scores.account, roles={**sheet.account.roles, **roles}),
     )
 
 
@@ -293,28 +349,11 @@ def _only(shared: Scores, ratings: Ratings, kept: Bools, why: str) -> tuple[Scor
     fewer = Scores(
         values=shared.values[kept],
         account=shared.account.without(int((~kept).sum()), why),
-        items=ratings.items.filter(kept),
         weights=None if shared.weights is None else shared.weights[kept],
         groups=None if shared.groups is None else renumbered(shared.groups[kept])[0],
     )
     require_rows(fewer.account)
-    account = ratings.account.without(int((~kept)[ratings.item].sum()), f"of items {why}")
-    return fewer, replace(match(fewer, ratings)[1], account=account)
-
-
-def _in_two_classes(ratings: Ratings, positive: object) -> tuple[Ratings, Ints]:
-    """The ratings as positive or not, if there is a `positive`, and each old class's new code."""
-    if positive is None:
-        return ratings, np.arange(len(ratings.classes))
-    is_positive, names = positive_classes(ratings.classes, positive)
-    code, gold = is_positive.astype(np.intp), ratings.gold
-    return replace(
-        ratings,
-        label=code[ratings.label],
-        classes=(names.negative or f"not {names.positive}", names.positive),
-        grades=None,
-        gold=None if gold is None else np.where(gold < 0, -1, code[gold]),
-    ), code
+    return fewer, only(ratings, kept[ratings.item], f"of items {why}")
 
 
 def _require_an_order(name: str, ratings: Ratings, ordered: bool) -> None:

@@ -7,30 +7,34 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from crywolf.data import (
-    Missing,
+    Columns,
     Ratings,
     Scores,
     match,
     positive_classes,
-    read_ratings,
     read_scores,
 )
-from crywolf.data.options import Need
+from crywolf.data.checks import TRAINED
+from crywolf.data.matching import positions_in
+from crywolf.data.options import Need, Reading, check_options
+from crywolf.data.ratings import only, score_ids
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds
 from crywolf.metrics.decision import Traced, point_at
+from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.sample import diagnosis, wrong_way_round
+from crywolf.metrics.sample import diagnosis, in_own_scores, wrong_way_round
 from crywolf.metrics.savings import savings
-from crywolf.raters.pipeline import Judged, Pipeline, judged_ratings
+from crywolf.raters import premises
+from crywolf.raters.pipeline import MOST_GROWTH, Judged, Pipeline, judged_ratings
 from crywolf.raters.shares import TOO_FEW, as_percent, named, self_consistency, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Outcomes, Table, frozen
@@ -56,11 +60,11 @@ class Compared:
 
 
 def compare(
-    scores: Scores, every: Ratings, positive: object, workload: Mapping[Any, float] | None
+    scored: Scores, every: Ratings, positive: object, workload: Mapping[Any, float] | None
 ) -> Compared:
     """Judge the ratings of the scored items, and account for those that cannot be judged."""
     is_positive, names = positive_classes(every.classes, positive)
-    scores, ratings = match(scores, every)
+    scores, ratings = match(scored, every)
     loads = _workloads(workload, every, ratings)
     gold = ratings.gold
     judged = judged_ratings(
@@ -74,10 +78,16 @@ def compare(
     if scores.weights is not None:
         judged = replace(judged, weight=judged.weight * scores.weights[judged.item])
     unjudged = np.bincount(judged.item, minlength=len(ratings.items)) == 0
+    is_part = np.count_nonzero(~unjudged) < max(len(scored.values), len(every.items))
+    if is_part and scores.weights is None:
+        # Of the work of raters who took no part, a study says nothing, and it may be any of these.
+        others = loads is not None and sum((workload or {}).values()) > loads.sum() * (1 + 1e-9)
+        pool = scores if others and every.original is not None else scored
+        _require_random(pool, every, replace(ratings, groups=scores.groups), judged)
     why = "with no second rater" if ratings.original is None else "with no re-rated original"
     return Compared(
         scores=scores.values,
-        groups=ratings.groups if scores.groups is None else scores.groups,
+        groups=scores.groups,
         ratings=ratings,
         judged=judged,
         names=names,
@@ -87,6 +97,22 @@ def compare(
             ratings.account.without(int(unjudged[ratings.item].sum()), f"of items {why}"),
         ),
     )
+
+
+def _require_random(scored: Scores, every: Ratings, matched: Ratings, judged: Judged) -> None:
+    """The judged items against all that were scored, and all that were rated."""
+    weights, ids = totals(judged.item, judged.weight, len(matched.items)), score_ids(scored, every)
+    compared, weights = only(matched, (weights > 0)[matched.item], ""), weights[weights > 0]
+    values = scored.values
+    if every.original is not None:  # The history says which are the others' items.
+        took_part = every.raters.is_in(matched.raters.gather(np.unique(judged.rater)).implode())
+        theirs = every.items.gather(every.item[every.original & ~took_part.to_numpy()[every.rater]])
+        kept = ~ids.is_in(theirs.implode()) | ids.is_in(compared.items.implode())
+        ids, values = ids.filter(kept), values[kept.to_numpy()]
+    places = positions_in(ids, compared.items)
+    premises.require_random_scores({"the model": values}, places, weights, compared.groups)
+    set_aside = {TRAINED, "with no score"} & {*scored.account.left_out}
+    premises.require_random_ratings(matched if set_aside else every, compared, weights)
 
 
 def _workloads(given: Mapping[Any, float] | None, every: Ratings, rated: Ratings) -> Floats | None:
@@ -156,6 +182,12 @@ def each_rater(compared: Compared, confidence: float) -> pl.DataFrame:
     ).sort(["items", "rater"], descending=[True, False])
 
 
+_ALL_POSITIVE = "every decision compared is positive, so the items are no sample of all the work"
+_ON_NOISE = (
+    "References that err inflate that rate, and with it the tolerance. So the rate at which they "
+    "overrule even the calls that the model is surest of is taken off as their own slips, and the "
+    "rest is cut by what a small majority adds on hard items."
+)
 _FEW_ERRORS = 4  # Seeing no error at all shows only that fewer than about so many were due.
 
 
@@ -199,6 +231,10 @@ class Parity(Traced):
     `limit` uses up the tolerance, both on this sample. At `equal_share` the model calls as many
     items positive as the raters do, and `model_lead` is its accuracy there minus a rater's.
     Where nothing is safe, `items_needed` forecasts how many items in all would change that.
+
+    `promise` names the error that `safe` bounds: "wrong_calls" against gold labels, or else
+    "overruled_calls", from which most other raters differ. Those raters err too, so the tolerance
+    is granted only on the part of today's errors that is estimated to be `truly_wrong`.
     """
 
     title: ClassVar[str] = "The model beside the raters"
@@ -212,6 +248,8 @@ class Parity(Traced):
     items: int
     items_needed: int | None
     gold_items: int
+    promise: Literal["wrong_calls", "overruled_calls"]
+    truly_wrong: float
     blind_study: bool
     by_workload: bool
     tolerance: float
@@ -234,7 +272,12 @@ class Parity(Traced):
             otherwise="review",
             positive=self.names.positive,
             goal={"tolerance": self.tolerance, "confidence": self.confidence},
-            evidence={"items": self.items, "human": self.human, **plain(self.safe)},
+            evidence={
+                "items": self.items,
+                "promise": self.promise,
+                "human": self.human,
+                **plain(self.safe),
+            },
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -270,7 +313,8 @@ class Parity(Traced):
             )
             if each.threshold is not None
         ]
-        heads = ("", "Threshold", "Model takes over", "Wrong per 1,000 calls", "Recall")
+        errors = f"{self._wrong.capitalize()} per 1,000 calls"
+        heads = ("", "Threshold", "Model takes over", errors, "Recall")
         measures = ("precision", "recall", "accuracy")
         average = (getattr(self.human, name).as_percent() for name in measures)
         people = [("Average", f"{self.items:,}", *average)]
@@ -294,7 +338,8 @@ class Parity(Traced):
             "these figures measure agreement with colleagues, not truth.",
             *(["Raters are weighted by their workload."] if self.by_workload else []),
             "In the pipeline, the model acts at or above the threshold and one rater decides the "
-            "rest. Its error rate is the part of its positive calls that is wrong.",
+            f"rest. Its error rate is the part of its positive calls that is {self._wrong}.",
+            *[_ON_NOISE] * (self.truly_wrong < 1),
             "The safe threshold rests on a paired large-sample test, with groups as the unit where "
             "there are any. The limit is where this sample's error rate reaches the tolerance, and "
             "the matched threshold is where the model's precision equals the raters'; neither is "
@@ -328,38 +373,63 @@ class Parity(Traced):
     def _own_marks(self) -> dict[str, float | None]:
         return {"safe": self.safe.threshold, "matched": self.matched.threshold}
 
+    @property
+    def _wrong(self) -> str:
+        return self.promise.removesuffix("_calls")
+
     def _on_safe(self) -> list[str]:
+        rate = f"the rate of wrong {self.names.adjective} calls"
+        if self.promise == "overruled_calls":
+            judges = "other raters or gold labels" if self.gold_items else "other raters"
+            rate = f"the rate of {self.names.adjective} calls that {judges} would overrule"
         within = f"at most {stated_percent(self.tolerance)} above today's"
         if self.safe.threshold is not None:
+            design = self.counts.design
             return [
                 f"The model can safely take over {_value(self.safe.share)} of the work: set the "
                 f"threshold at {score_text(self.safe.threshold)}.",
                 f"It then calls the items at or above that score {self.names.adjective}, and a "
-                f"person decides the rest. With {stated_percent(self.confidence)} confidence, the "
-                f"rate of wrong {self.names.adjective} calls stays {within}.",
+                f"person decides the rest. With {stated_percent(self.confidence)} confidence, "
+                f"{rate} stays {within}.",
+                *in_own_scores(self.inputs, self.safe.threshold),
+                *self._on_references(),
+                *(design.assumptions() if design else []),
             ]
         answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
-        if self.limit.threshold is not None:
-            answer.append(
+        if self.limit.threshold is not None and self.safe.reason != _ALL_POSITIVE:
+            answer += [
                 f"On this sample the model could take over {_value(self.limit.share)} of the work "
-                f"with the rate of wrong {self.names.adjective} calls {within}, but that is no "
-                "promise."
-            )
-            answer.append(self._on_what_it_takes())
+                f"with {rate} {within}, but that is no promise.",
+                *self._on_what_it_takes(),
+                *self._on_references(),
+            ]
         return answer
 
-    def _on_what_it_takes(self) -> str:
-        wrong = self.pipeline.today[1] / self.counts.total * self.items
-        more = "It would take over a hundred times as many items to show even half of it."
+    def _on_references(self) -> list[str]:
+        if self.promise == "wrong_calls":
+            return []
+        voters = self.compared.judged.voters
+        few = bool(np.median(voters[voters > 0]) < 3)
+        return [
+            f"Other raters err too, so only {self.truly_wrong:.0%} of today's overruled calls are "
+            "taken to be truly wrong, and the tolerance is granted on those alone. That is an "
+            "estimate, meant to keep truly wrong calls within it too.",
+            f"To make that a promise, give gold labels with {option('gold')}."
+            + " Four raters an item would leave less to estimate." * few,
+        ]
+
+    def _on_what_it_takes(self) -> list[str]:
+        wrong = self.pipeline.today[1] * self.truly_wrong / self.counts.total * self.items
+        more = f"Even {MOST_GROWTH} times as many items would probably not show much of it."
         if self.items_needed:
-            more = f"Rate about {self.items_needed:,} items in all to show half of it or more."
+            more = f"Rate about {self.items_needed:,} items in all to show a good part of it."
         if wrong * self.tolerance >= _FEW_ERRORS:
-            return more
-        return (
+            return [more]
+        return [
             f"Raters made about {counted(wrong, 'wrong call')} here, so the tolerance allows only "
             f"{wrong * self.tolerance:.1f} more, too few to rule out by chance. {more} Or raise "
             f"{option('tolerance')}, or set a floor on precision with `crywolf threshold`."
-        )
+        ]
 
     def _on_comparison(self) -> list[str]:
         precision, recall, lead = (
@@ -376,9 +446,10 @@ class Parity(Traced):
         else:
             verdict = "These items cannot tell the model alone from the average rater"
         accuracy = self.human.accuracy.value or 0
+        real = "really are" if self.promise == "wrong_calls" else "are confirmed"
         return [
             f"Of every 100 items that a rater calls {self.names.adjective}, about "
-            f"{per_hundred(precision)} really are, and a rater catches about {per_hundred(recall)} "
+            f"{per_hundred(precision)} {real}, and a rater catches about {per_hundred(recall)} "
             "of every 100 that are.",
             f"{verdict}: right on {percent(accuracy + (lead.value or 0))} of items against "
             f"{percent(accuracy)}, at the threshold nearest the raters' own rate of "
@@ -391,7 +462,8 @@ class Parity(Traced):
         today, then = self.human.precision, self.matched.pipeline_precision
         answer = (
             f"At {score_text(self.matched.threshold)} the model matches the raters' precision and "
-            f"takes over {_value(self.matched.share)} of the work. Wrong calls per 1,000 would go "
+            f"takes over {_value(self.matched.share)} of the work. "
+            f"{self._wrong.capitalize()} calls per 1,000 would go "
             f"from {_per_thousand(today.value)} to {_per_thousand(then.value)}"
         )
         if (then.value or 0) < (today.value or 0):
@@ -412,53 +484,63 @@ def _wrong(precision: Estimate) -> str:
     return f"{middle} ({least} to {most})"
 
 
-_SCORE_ROLES = {"item", "score", "weight", "group", "model"}
+_SCORE_ROLES = {"score", "prediction", "confidence", "weight", "model", "split"}
+_SCORE_ROLES |= {"item", "group", "parent", "thread"}
 
 
 def parity(
     scores: Any,
     ratings: Any,
     *,
-    positive: Any = None,
     tolerance: float = 0.1,
     confidence: float = 0.95,
     costs: Costs | None = None,
     workload: Mapping[Any, float] | None = None,
     gold: Any = None,
-    model: str | None = None,
-    columns: Mapping[str, str] | None = None,
-    rating_columns: Mapping[str, str] | None = None,
+    rating_columns: Columns | None = None,
     raters: Sequence[str] | None = None,
-    missing: Missing = "error",
+    human_labels: bool = False,
+    **reading: Unpack[Reading],
 ) -> Parity:
     """Compare a model with the raters of the same items, and find how much it can take over.
 
     The `safe` threshold keeps the whole pipeline's error rate within `1 + tolerance` times
     today's, with `confidence`. `costs` adds hours and money. `workload` gives each rater's real
-    number of decisions, and `gold` true labels to use as the reference. `columns` names columns by
-    role; `rating_columns` is for ratings whose item or group column has a name of its own.
+    number of decisions, and `gold` true labels to use as the reference. `rating_columns` names the
+    ratings' columns by role, where `columns` would be taken for the scores'. `human_labels` says
+    that every rater is a person who rated alone, where one looks like a copy or a model.
+
+    >>> from crywolf.simulate.teams import Team
+    >>> study = Team().blind_study(2000, np.random.default_rng(0))  # Simulated.
+    >>> found = cw.parity(study.scores, study.ratings())
+    >>> found.promise, round(found.safe.share.value, 1)
+    ('overruled_calls', 0.3)
     """
     check_confidence(confidence)
     check_tolerance(tolerance)
-    of_scores = {role: name for role, name in (columns or {}).items() if role in _SCORE_ROLES}
+    check_options(reading, labelled=False)
+    columns, positive = reading.get("columns") or {}, reading.get("positive")
     of_ratings = {
         role: name
-        for role, name in (columns or {}).items()
-        if role not in _SCORE_ROLES or role == "item"
+        for role, name in columns.items()
+        if role not in _SCORE_ROLES or role == "item" or (role in ("weight", "split") and not name)
     }
-    rated = read_ratings(
-        ratings, columns={**of_ratings, **(rating_columns or {})}, raters=raters, gold=gold
+    rated = premises.read_references(
+        ratings,
+        positive,
+        columns={**of_ratings, **(rating_columns or {})},
+        raters=raters,
+        gold=gold,
+        encoding=reading.get("encoding"),
     )
     positive_classes(rated.classes, positive)  # A missing `positive` is best told of the ratings.
-    scored = read_scores(
-        scores,
-        Need(named=True, classes=rated.classes),
-        columns=of_scores,
-        model=model,
-        positive=positive,
-        missing=missing,
-    )
-    return _measure(compare(scored, rated, positive, workload), tolerance, confidence, costs)
+    reading["columns"] = {role: name for role, name in columns.items() if role in _SCORE_ROLES}
+    scored = read_scores(scores, Need(named=True, classes=rated.classes), **reading)
+    compared = compare(scored, rated, positive, workload)
+    if not human_labels:
+        sides = premises.in_two_classes(compared.ratings, positive)[0]
+        premises.require_people(sides, {"the model": compared.scores})
+    return _measure(compared, tolerance, confidence, costs)
 
 
 def _measure(
@@ -484,6 +566,9 @@ def _measure(
     limit, equal = pipeline.limit_row(tolerance), pipeline.equal_share_row()
     too_wrong = "at every threshold the model adds more errors than the tolerance allows"
     too_few = "there are too few items to show that any threshold stays within the tolerance"
+    unsafe = too_wrong if limit is None else too_few
+    if compared.judged.call.all():
+        rows["safe"], unsafe = None, _ALL_POSITIVE
     return Parity(
         human=Human(
             precision=pipeline.precision(None).estimate(confidence, if_none=none),
@@ -492,13 +577,17 @@ def _measure(
             self_consistency=self_consistency(compared.ratings, confidence),
         ),
         matched=takeover(rows["matched"], "the model never reaches the raters' precision"),
-        safe=takeover(rows["safe"], too_wrong if limit is None else too_few),
+        safe=takeover(rows["safe"], unsafe),
         limit=takeover(limit, too_wrong),
         equal_share=takeover(equal, none),
         model_lead=pipeline.model_lead(equal, confidence),
         items=pipeline.counts.items,
-        items_needed=pipeline.items_needed(tolerance, confidence) if rows["safe"] is None else None,
+        items_needed=pipeline.items_needed(tolerance, confidence)
+        if rows["safe"] is None and unsafe == too_few
+        else None,
         gold_items=compared.judged.against_gold,
+        promise="overruled_calls" if compared.judged.voters.any() else "wrong_calls",
+        truly_wrong=pipeline.truly_wrong,
         blind_study=compared.ratings.original is not None,
         by_workload=compared.by_workload,
         tolerance=tolerance,

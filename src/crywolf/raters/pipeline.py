@@ -1,6 +1,10 @@
-"""The pipeline: the model acts at or above a threshold, and one rater decides below it."""
+"""The pipeline: the model acts at or above a threshold, and one rater decides below it.
 
-from dataclasses import dataclass
+Its error rate is compared with today's by a non-inferiority test of two ratio estimates on the same
+items, linearised over groups. Thresholds are tested in fixed sequences, so many cost no more risk.
+"""
+
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +14,17 @@ from crywolf.metrics.design import Grouping, Work, ranking, totals
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.forecast import labels_needed, sample_size
 from crywolf.stats.intervals import Ratio, bounded_mean
+
+_STARTS = {0.0: 0.7, 0.3: 0.15, 0.7: 0.15}
+"""Where each sequence of tests starts, as a part of the raters' positive calls, and its part of the
+risk. The later ones serve a model with errors at its top, as in `benchmarks.parity_promise`."""
+_SUREST = 0.15
+"""The part of the raters' positive calls, by score, on which references are taken only to slip.
+Of 0.15 and 0.3, it kept more work on the tuning sets of `benchmarks.parity_references`."""
+MOST_GROWTH = 100
+"""A forecast looks no further than so many times the items."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +33,7 @@ class Judged:
 
     `call` and `reference` are 1 for positive and 0 for not. A tied reference is a half, and a
     rater's repeats are averaged. The weights of one item's entries sum to 1 unless workloads
-    tilt them.
+    tilt them. `voters` counts the other raters behind the reference, and is 0 for gold.
     """
 
     item: Ints
@@ -27,7 +41,7 @@ class Judged:
     call: Floats
     reference: Floats
     weight: Floats
-    against_gold: int
+    voters: Ints
 
     @property
     def right_call(self) -> Floats:
@@ -37,6 +51,34 @@ class Judged:
     @property
     def agrees(self) -> Floats:
         return 1 - self.call - self.reference + 2 * self.right_call
+
+    @property
+    def against_gold(self) -> int:
+        """The items whose reference is a gold label."""
+        return int(np.count_nonzero(np.bincount(self.item[self.voters == 0])))
+
+    def truly_wrong(self, scores: Floats) -> float:
+        """Of the positive calls that their reference overrules, the part that is really wrong.
+
+        A majority of few errs too, which inflates today's error rate and any allowance on it. Few
+        raters cannot show by how much, so this allows for each of two causes in full.
+
+        Slips: a reference that overrules even calls with the highest `scores` is taken to slip that
+        often everywhere. That rate is taken off, as Rogan and Gladen (1978) correct a prevalence.
+        Hard items: where the chance of a positive vote is spread evenly, a majority of k overrules
+        (k + 3) / (k + 2) times as many calls as a majority of very many would.
+        """
+        wrong, voted = self.weight * (self.call - self.right_call), self.voters > 0
+        if not wrong[voted].any():
+            return 1.0
+        made = np.flatnonzero(voted & (self.call > 0))
+        calls, overruled = self.weight[made] * self.call[made], wrong[made]
+        theirs = scores[self.item[made]]
+        surest = theirs >= np.quantile(theirs, 1 - _SUREST, weights=calls, method="inverted_cdf")
+        slips = overruled[surest].sum() / calls[surest].sum() * calls.sum()
+        odd = (self.voters[made] - 1) | 1  # With ties as halves, 2 vote as 1 does, and 4 as 3.
+        kept = max(1 - slips / overruled.sum(), 0) * overruled @ ((odd + 2) / (odd + 3))
+        return round(float((wrong[~voted].sum() + kept) / wrong.sum()), 10)
 
 
 def judged_ratings(
@@ -57,14 +99,13 @@ def judged_ratings(
     pairs, pair = np.unique(keys, return_inverse=True)
     item, rater = np.divmod(pairs.astype(np.intp), raters)
     vote = np.sign(np.bincount(pair, 2.0 * said - 1))  # One vote each, however many ratings.
-    reference = (np.sign(np.bincount(item, vote)[item] - vote) + 1) / 2
-    has_reference = np.bincount(item)[item] > 1
+    lead, voters = np.bincount(item, vote)[item] - vote, np.bincount(item)[item] - 1
     gold = np.full(len(item), -1) if truth is None else truth[item]
-    reference = np.where(gold >= 0, gold, reference)
+    reference = np.where(gold >= 0, gold, (np.sign(lead) + 1) / 2)
 
     wanted = np.ones(len(pair), dtype=bool) if original is None else original
     calls = np.bincount(pair, wanted)
-    kept = (calls > 0) & (has_reference | (gold >= 0))
+    kept = (calls > 0) & ((voters > 0) | (gold >= 0))
     if workload is not None:
         kept &= workload[rater] > 0
     item, rater = item[kept], rater[kept]
@@ -77,14 +118,8 @@ def judged_ratings(
         call=np.bincount(pair, said & wanted)[kept] / calls[kept],
         reference=reference[kept],
         weight=weight,
-        against_gold=len(np.unique(item[gold[kept] >= 0])),
+        voters=np.where(gold >= 0, 0, voters)[kept],
     )
-
-
-# Where the tests for a safe threshold start, as a part of the raters' own positive calls, and the
-# part of the risk that each start may spend. Later starts serve a model with errors at its top.
-_STARTS = {0.0: 0.7, 0.3: 0.15, 0.7: 0.15}
-_GROWTHS = (1.5, 2, 3, 5, 7, 10, 15, 20, 30, 50, 100)
 
 
 class Pipeline:
@@ -96,6 +131,7 @@ class Pipeline:
     def __init__(self, scores: Floats, judged: Judged, groups: Ints | None) -> None:
         items, item = np.unique(judged.item, return_inverse=True)
         order, self._ends = ranking(scores[items])
+        self.truly_wrong = judged.truly_wrong(scores)
 
         def by_item(part: Floats | float) -> Floats:
             return totals(item, judged.weight * part)[order]
@@ -163,32 +199,45 @@ class Pipeline:
             _at_least(self.counts.true_alarms + right, calls, 1 - self._allowed(tolerance))
         )
 
-    def safe_row(self, tolerance: float, confidence: float, growth: float = 1) -> int | None:
+    def safe_row(self, tolerance: float, confidence: float) -> int | None:
         """The lowest threshold that is shown to be within the tolerance on new items.
 
-        From each start, thresholds are tested downward until one fails, so each start can first
-        go wrong at only one threshold. `growth` forecasts a sample so many times as large.
+        The tolerance is granted only on the part of today's errors that is `truly_wrong`.
         """
-        margin = self._margin(tolerance).grown(growth)
+        return self._lowest_shown(self._margin(tolerance * self.truly_wrong), confidence)
+
+    def items_needed(self, tolerance: float, confidence: float) -> int | None:
+        """How many items like these would probably show half of the share that can be shown."""
+        tested, alarms, items = tolerance * self.truly_wrong, self.counts.alarms, self.counts.items
+        if (limit := self.limit_row(tested)) is None:
+            return None
+        margin, risk = self._margin(tested), 1 - confidence
+        # Evidence just like this is an even chance; it takes so many times as much to be probable.
+        probably = sample_size(1, 1, risk) / sample_size(1, 0, risk, null_spread=1)
+
+        def shows_half(size: float) -> bool:
+            row = self._lowest_shown(margin.grown(size / items / probably), confidence)
+            return row is not None and alarms[row] >= alarms[limit] / 2
+
+        return labels_needed(shows_half, least=items, most=MOST_GROWTH * items)
+
+    def _lowest_shown(self, margin: Ratio, confidence: float) -> int | None:
+        """Each sequence runs down until a test fails, so it can first go wrong at only one.
+
+        None starts where it would fail even with no added error, as in Tarone's (1990) procedure.
+        """
+        none = np.zeros(len(self._ends))
+        flawless = replace(margin, misses=none, misses_squared=none, hits_by_misses=none)
+        first = int(flawless.shows(0.5, _STARTS[0] * (1 - confidence)).argmax())
         risks: dict[int, float] = {}
         for place, part in _STARTS.items():
             start = int(np.searchsorted(self.counts.alarms[:-1], place * sum(self.today)))
+            start = max(start, first)
             risks[start] = risks.get(start, 0) + part * (1 - confidence)
         safe = np.zeros(len(self._ends), dtype=bool)
         for start, risk in risks.items():
             safe[start:] |= np.logical_and.accumulate(margin[start:].shows(0.5, risk))
         return _last(safe)
-
-    def items_needed(self, tolerance: float, confidence: float) -> int | None:
-        """How many items just like these would show half of the limit's share to be safe."""
-        if (limit := self.limit_row(tolerance)) is None:
-            return None
-        alarms = self.counts.alarms
-        for growth in _GROWTHS:
-            row = self.safe_row(tolerance, confidence, growth)
-            if row is not None and alarms[row] >= alarms[limit] / 2:
-                return int(float(f"{growth * self.counts.items:.2g}"))
-        return None
 
     def _margin(self, tolerance: float) -> Ratio:
         """At each row, what the tolerance allows (hits) against what the model costs (misses).
@@ -202,7 +251,7 @@ class Pipeline:
         calls = sum(self.today)
         added_right = np.maximum(self._positive - self._right, 0)
         added_wrong = np.maximum(self._weight - self._positive - self._wrong, 0)
-        price = max(1 - allowed, 0.05)
+        price = max(1 - allowed, 0.05)  # Were every error allowed, there would be no test.
         gain, cost = grouping.running(allowed * added_right), grouping.running(price * added_wrong)
         wrong = grouping.totals(self._wrong)
         base = tolerance * wrong
@@ -216,15 +265,15 @@ class Pipeline:
         fixed_squared = (
             np.sum(base**2) + 2 * pull * np.sum(base * drift) + pull**2 * np.sum(drift**2)
         )
-        heaviest = np.maximum.accumulate(grouping.running(self._weight).so_far)[at]
+        alarms = self.counts.precision()
         return Ratio(
             hits=base.sum() + np.cumsum(gain.step)[at],
             misses=np.cumsum(cost.step)[at],
             hits_squared=fixed_squared + 2 * with_fixed(gain.step) + gain.times(gain)[at],
             misses_squared=cost.times(cost)[at],
             hits_by_misses=with_fixed(cost.step) + gain.times(cost)[at],
-            unseen_hit=allowed * heaviest,
-            unseen_miss=price * heaviest,
+            unseen_hit=allowed * alarms.unseen_hit,
+            unseen_miss=price * alarms.unseen_miss,
         )
 
     def _allowed(self, tolerance: float) -> float:

@@ -1,4 +1,4 @@
-"""Many shares at once, each with an interval that takes items or groups as the unit."""
+"""Many shares at once, each a ratio estimate whose interval takes items or groups as the unit."""
 
 from collections.abc import Sequence
 

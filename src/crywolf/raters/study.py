@@ -20,6 +20,7 @@ from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.simulate.teams import Team
+from crywolf.stats.forecast import PROBABLY
 from crywolf.stats.intervals import proportion
 
 
@@ -172,7 +173,7 @@ def study_result(
 
 MOST_RATERS = 50
 _TOTALS = (100, 200, 400, 800, 1600, 3200, 6400)
-_RUNS, _USUALLY, _TOLERANCE = 20, 0.75, 0.1
+_RUNS, _TOLERANCE = 20, 0.1
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,7 @@ class Size:
 class StudySize(Result):
     """`per_rater` is about the fewest that reach the `margin`, if it is `reached` at all.
 
-    `for_takeover` is the first size tried at which a safe threshold was usually found, if any.
+    `for_takeover` is the first size tried that would probably show a safe threshold, if any.
     """
 
     title: ClassVar[str] = "How large a study to run"
@@ -274,6 +275,10 @@ def study_size(
     rater repeats their own answer, `auc` how well the model's scores rank the decisions, and
     `seconds` the time for one rating. The advice aims to measure the raters' precision to within
     `margin`.
+
+    >>> advice = cw.study_size(4, prevalence=0.3)
+    >>> advice.per_rater < advice.for_takeover
+    True
     """
     _check(raters, prevalence, consistency, margin, seconds)
     team, rng = _team(raters, prevalence, consistency), np.random.default_rng(seed)
@@ -284,14 +289,14 @@ def study_size(
     for done, total in enumerate(_TOTALS):
         on_progress(done, len(_TOTALS))
         sizes.append(_played(team, -(-total // raters), seconds, rng))
-        if len(sizes) > 2 and sizes[-1].margin <= margin and sizes[-1].safe_chance >= _USUALLY:
+        if len(sizes) > 2 and sizes[-1].margin <= margin and sizes[-1].safe_chance >= PROBABLY:
             break
     nearest = min(sizes, key=lambda size: abs(np.log(size.margin / margin)))
     needed = nearest.per_rater * (nearest.margin / margin) ** 2  # A margin falls as the root.
     return StudySize(
         per_rater=max(5 * int(np.ceil(min(needed, sizes[-1].per_rater) / 5)), sizes[0].per_rater),
         reached=sizes[-1].margin <= margin,
-        for_takeover=next((s.per_rater for s in sizes if s.safe_chance >= _USUALLY), None),
+        for_takeover=next((s.per_rater for s in sizes if s.safe_chance >= PROBABLY), None),
         raters=int(raters),
         auc=auc,
         margin=margin,
