@@ -259,6 +259,17 @@ class Policy:
             "changed, its promise may no longer hold.",
         )
 
+    def routes(self, scores: Floats) -> Ints:
+        """Each score's route, as its place among act, review, reject and leave.
+
+        >>> decision = cw.threshold([1, 0] * 50, [0.9, 0.1] * 50, precision=0.8)
+        >>> decision.policy().routes(np.array([0.95, 0.2, np.nan])).tolist()
+        [0, 3, 1]
+        """
+        from crywolf.metrics.routing import route_codes
+
+        return route_codes(-scores if self.lower_is_positive else scores, self.steps)
+
     def steps(self, given: type[np.floating[Any]]) -> tuple[type[np.floating[Any]], Floats, Ints]:
         """The rule as rising edges, and the place in `ROUTES` of the scores from each edge up.
 

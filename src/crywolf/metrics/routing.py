@@ -51,11 +51,16 @@ def route(scores: Scores | LazyScores, steps: Steps) -> tuple[Any, dict[str, int
     return items, dict(zip(ROUTES, counts.tolist(), strict=True))
 
 
+def route_codes(scores: Floats, steps: Steps) -> Ints:
+    """Each score's place in `ROUTES`."""
+    kind, edges, routes = steps(scores.dtype.type)
+    most = np.finfo(kind).max
+    compared = np.where(scores > -np.inf, scores.clip(-most, most), -np.inf).astype(kind)
+    return routes[np.searchsorted(edges[1:], compared, side="right")]
+
+
 def _in_memory(scores: Scores, steps: Steps) -> tuple[pl.DataFrame, Ints]:
-    kind, edges, routes = steps(scores.values.dtype.type)
-    most, values = np.finfo(kind).max, scores.values
-    compared = np.where(values > -np.inf, values.clip(-most, most), -np.inf).astype(kind)
-    codes = routes[np.searchsorted(edges[1:], compared, side="right")]
+    codes = route_codes(scores.values, steps)
     items = pl.DataFrame(
         {
             "item": np.arange(len(codes)) if scores.items is None else scores.items,
