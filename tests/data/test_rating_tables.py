@@ -200,4 +200,4 @@ def test_weights_that_agreement_does_not_use_are_remarked_on():
     table = two_questions("sample_weight", [2])
     assert "counted alike" in str(read_ratings(table).account)
     with pytest.raises(CrywolfError, match="without one weight"):
-        read_ratings(table.with_columns(sample_weight=pl.int_range(12) + 1), beside_a_model=True)
+        read_ratings(table.with_columns(sample_weight=pl.int_range(12) + 1), beside_a_model={})

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
+from crywolf.cli import main
 from crywolf.simulate.teams import Team
 
 ITEMS = 1500
@@ -67,6 +68,14 @@ def test_random_parts_and_weighted_ones_are_taken(compare):
         assert found.inputs[1].roles["weight"] == "sample_weight"
 
 
+@BOTH
+def test_a_column_that_owns_up_to_other_sources_is_asked_about(compare):
+    mixed = long().with_columns(source=pl.lit(pl.Series(["random", "appeal"])).gather(ITEM % 2))
+    with pytest.raises(cw.CrywolfError, match=r"'appeal'.*--random-sample"):
+        compare(SCORES, mixed)
+    assert compare(SCORES, mixed, random_sample=True).items == ITEMS
+
+
 def test_a_study_may_draw_as_many_from_a_small_queue_as_from_a_large_one():
     rated = Team().blind_study(6000, np.random.default_rng(0))
     owner = np.where(rated.scores > 0.95, 0, 1 + np.arange(6000) % 3)
@@ -99,7 +108,7 @@ def test_a_review_of_the_positive_decisions_alone_shows_nothing_safe():
         (team("ana", "ben", "cy", eve=ANA), "'ana' and 'eve' never differ"),
         (team("ana", "ben", urgent=ITEM % 2), "'urgent' agrees .* no more than chance"),
         (team("ana", ben=1 - BEN), "no more than chance"),
-        (team("ana", "ben", gpt4=CY), "'gpt4' is named like no person"),
+        (team("ana", "ben", gpt4=CY), "'gpt4'"),
         (team("ana", "ben", majority_vote=CY), "named like no person"),
         (team("ana", "ben", **{"ana@example.org": CY}), "could be one person"),
     ],
@@ -218,6 +227,21 @@ def test_reading_options_reach_every_file_and_roles_are_told(compare, tmp_path):
     assert ratings["roles"].pop("gold").startswith("truth of ")
     assert ratings["roles"] == {"item": "item", "rater": "worker", "label": "vote"}
     assert found.gold_items == 50
+
+
+@pytest.mark.parametrize("command", ["raters", "parity", "judges"])
+def test_each_command_takes_the_options_that_its_questions_name(command, tmp_path, capsys):
+    ratings = team("ana", "ben", бот=ANA).with_columns(stratum=ITEM % 2)
+    (tmp_path / "ratings.csv").write_bytes(ratings.write_csv().encode("mac_cyrillic"))
+    SCORES.write_csv(tmp_path / "scores.csv")
+    words = [str(tmp_path / "ratings.csv"), "--encoding", "mac_cyrillic", "--json"]
+    if command != "raters":
+        words = [str(tmp_path / "scores.csv"), *words, "--random-sample"]
+        assert main([command, *words]) == 2
+        assert "бот" in capsys.readouterr().err
+        words.append("--human-labels")
+    assert main([command, *words]) == 0
+    assert json.loads(capsys.readouterr().out)["inputs"][-1]["roles"]["rater"] == "rater"
 
 
 def test_a_misspelt_option_is_named():

@@ -37,6 +37,19 @@ def test_a_no_keeps_the_half_of_the_risk_that_each_bar_gets():
     assert_keeps_its_risk(lambda half: on_the_bar(2 * half)["no"], 160, risk=0.1)
 
 
+def test_the_shares_by_class_keep_their_risk():
+    def first_class(items, rng, risk):
+        return TASKS["yes or no"].study(items, [0.5], rng, 1 - risk).per_class.row(0, named=True)
+
+    def missed(risk):
+        rng = np.random.default_rng(0)
+        rows = (first_class(2000, rng, risk) for _ in range(80))
+        return sum(not row["judge_low"] <= truth <= row["judge_high"] for row in rows)
+
+    truth = first_class(200_000, np.random.default_rng(1), 0.2)["judge"]
+    assert_keeps_its_risk(missed, 80, risk=0.24)
+
+
 def test_a_better_judge_is_usually_found():
     tally = finds(TASKS["yes or no"], 1000, 20, np.random.default_rng(0))
     assert min(tally["better"], tally["difference"]) >= 16

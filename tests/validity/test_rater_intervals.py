@@ -4,10 +4,12 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
+import polars as pl
 import pytest
 
 from benchmarks.raters_coverage import MEASURES, TEAMS, intervals, misses
 from crywolf.raters.agreement import agreement
+from crywolf.raters.study import study_result
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 
@@ -46,3 +48,14 @@ def large_studies(risk):
 @pytest.mark.parametrize("measure", [name for names in MEASURES.values() for name in names])
 def test_each_interval_keeps_its_risk(measure):
     assert_keeps_its_risk(lambda risk: large_studies(risk)[measure], 100, risk=0.24)
+
+
+def test_a_studys_marks_hold_for_each_of_many_raters():
+    rows, rng = np.arange(800 * 400), np.random.default_rng(0)
+    originals = pl.DataFrame({"item": rows, "rater": rows % 800, "label": 1}).cast(pl.String)
+    blind = originals.with_columns(label=pl.Series(rng.random(len(rows)) < 0.7).cast(int).cast(str))
+    found = study_result(
+        originals, blind, originals["item", "label"].clear(), disputed=0, settled=0
+    )
+    marks = [each.self_consistency for each in found.raters]
+    assert_rarely_misses(sum(not mark.low <= 0.7 <= mark.high for mark in marks), len(marks))

@@ -24,6 +24,7 @@ Order = Annotated[
 RatingColumn = Annotated[
     list[str] | None, options.reading("Like --column, for the ratings alone.", "ROLE=NAME")
 ]
+RandomSample = Annotated[bool, options.switch("The rated items are all a random sample.")]
 HumanLabels = Annotated[
     bool, options.switch("Each rater is a person who rated alone, though one looks like a copy.")
 ]
@@ -111,6 +112,7 @@ def parity(
     rating_column: RatingColumn = None,
     gold: options.Gold = None,
     raters: options.Raters = None,
+    random_sample: RandomSample = False,
     human_labels: HumanLabels = False,
     prices: CostOptions = UNPRICED,
     out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
@@ -131,6 +133,7 @@ def parity(
         )
     if not scores:
         session.require_no_reading(raters=raters, rating_column=rating_column)
+    declared = {"random_sample": random_sample, "human_labels": human_labels}
     answer(
         lambda: analysed(
             "parity",
@@ -144,7 +147,7 @@ def parity(
             gold=gold,
             raters=options.names(raters),
             rating_columns=options.columns(rating_column, "--rating-column"),
-            **({"human_labels": True} if human_labels else {}),
+            **{name: True for name, given in declared.items() if given},
         ),
         outputs,
         inputs=[*place.inputs(scores), ratings, gold],
@@ -186,6 +189,7 @@ def judges(
     gold: options.Gold = None,
     raters: options.Raters = None,
     lower_is_positive: options.LowerIsPositive = False,
+    random_sample: RandomSample = False,
     human_labels: HumanLabels = False,
     encoding: options.Encoding = None,
     out: Annotated[
@@ -215,6 +219,7 @@ def judges(
             gold=gold,
             raters=options.names(raters),
             lower_is_positive=lower_is_positive,
+            random_sample=random_sample,
             human_labels=human_labels,
             encoding=encoding,
         ),

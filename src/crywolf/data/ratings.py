@@ -32,10 +32,10 @@ from crywolf.data.classes import (
 from crywolf.data.frames import series
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.matching import id_slip, no_overlap, positions_in
-from crywolf.data.options import Need
+from crywolf.data.options import LabelReading, Need
 from crywolf.data.roles import FEW_VALUES, Columns, either, naming, says, words_of
 from crywolf.data.rows import own_groups, renumbered, require_rows
-from crywolf.data.score_roles import ask_about_weights, weight_column
+from crywolf.data.score_roles import ask_about_origins, ask_about_weights, weight_column
 from crywolf.data.scores import LabelledScores, Scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, is_frame, read_table
@@ -328,15 +328,15 @@ def read_ratings(
     order: Sequence[object] | None = None,
     gold: object = None,
     encoding: str | None = None,
-    beside_a_model: bool = False,
+    beside_a_model: LabelReading | None = None,
 ) -> Ratings:
     """Read ratings from a table, a list of (item, rater, label), or an items-by-raters array.
 
     A table has a row for each rating, or else a column for each rater; `raters` names those
     columns where they are not evident. `order` lists ordered grades from lowest to highest. `gold`
     is a table or mapping of item and true label, and takes the place of a gold column. A labelling
-    tool's export is read as `exports.read_export` reads it. `beside_a_model`, training rows are
-    left out and sampling weights are read.
+    tool's export is read as `exports.read_export` reads it. `beside_a_model` has the user's word
+    on how they were made; with it, training rows are left out and sampling weights are read.
 
     >>> read_ratings([("x", "ana", "spam"), ("x", "ben", "ok")]).classes
     ('ok', 'spam')
@@ -354,8 +354,8 @@ def read_ratings(
         sheet = ratings_sheet(sheet, form)
     require_rows(sheet.account)
     sheet = _with_stand_ins(sheet) if not raters else sheet
-    if beside_a_model:
-        sheet = _held_out(sheet)
+    if beside_a_model is not None:
+        sheet = _held_out(sheet, beside_a_model)
     weights, by_position = weight_column(sheet), False
     if raters or sheet.find("rater") is None:
         sheet, by_position = stacked(sheet, raters)
@@ -365,7 +365,7 @@ def read_ratings(
     ratings, sheet = _long(sheet, order)
     ratings = replace(ratings, by_position=by_position)
     if weights is not None:
-        ratings = _weighted(ratings, sheet, weights.name, used=beside_a_model)
+        ratings = _weighted(ratings, sheet, weights.name, used=beside_a_model is not None)
     if gold is not None:
         return with_gold(ratings, gold_sheet(gold, encoding), "label", ordered=order is not None)
     if sheet.find("gold") is not None:
@@ -373,10 +373,11 @@ def read_ratings(
     return ratings
 
 
-def _held_out(sheet: Sheet) -> Sheet:
-    """Without training rows, and with no doubt about which column has the weights."""
+def _held_out(sheet: Sheet, reading: LabelReading) -> Sheet:
+    """Without training rows, and with no doubt about the weights or where the rows came from."""
     table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
     ask_about_weights(table)
+    ask_about_origins(table, pl.repeat(True, table.head.frame.height, eager=True), reading)
     return replace(table.head, account=table.head.accounted(split=played.get("split")))
 
 

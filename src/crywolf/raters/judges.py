@@ -260,6 +260,7 @@ def assess_judges(
     rating_columns: Columns | None = None,
     raters: Sequence[str] | None = None,
     lower_is_positive: bool = False,
+    random_sample: bool = False,
     human_labels: bool = False,
     encoding: str | None = None,
 ) -> Judges:
@@ -276,7 +277,8 @@ def assess_judges(
     answer with one of the raters' labels. `columns` names the answers' columns by role, and
     `rating_columns` and `raters` those of the ratings. With `lower_is_positive`, answers are
     scores to negate. `human_labels` says that every rater is a person who rated alone, where one
-    looks like a copy or a judge. `encoding` is that of every text file.
+    looks like a copy or a judge, and `random_sample` that the rated items are one, where a column
+    suggests several sources. `encoding` is that of every text file.
 
     >>> from crywolf.simulate.teams import Team
     >>> rated = Team(model_noise=0.3).overlap(500, np.random.default_rng(0))  # Simulated.
@@ -293,6 +295,7 @@ def assess_judges(
         raters=raters,
         order=order,
         gold=gold,
+        beside_a_model={"random_sample": random_sample, "human_labels": human_labels},
         encoding=encoding,
     )
     graded = positive is None and _graded(rated, level, order)

@@ -499,6 +499,7 @@ def parity(
     gold: Any = None,
     rating_columns: Columns | None = None,
     raters: Sequence[str] | None = None,
+    random_sample: bool = False,
     human_labels: bool = False,
     **reading: Unpack[Reading],
 ) -> Parity:
@@ -508,7 +509,8 @@ def parity(
     today's, with `confidence`. `costs` adds hours and money. `workload` gives each rater's real
     number of decisions, and `gold` true labels to use as the reference. `rating_columns` names the
     ratings' columns by role, where `columns` would be taken for the scores'. `human_labels` says
-    that every rater is a person who rated alone, where one looks like a copy or a model.
+    that every rater is a person who rated alone, where one looks like a copy or a model, and
+    `random_sample` that the rated items are one, where a column suggests several sources.
 
     >>> from crywolf.simulate.teams import Team
     >>> study = Team().blind_study(2000, np.random.default_rng(0))  # Simulated.
@@ -531,6 +533,7 @@ def parity(
         columns={**of_ratings, **(rating_columns or {})},
         raters=raters,
         gold=gold,
+        beside_a_model={"random_sample": random_sample, "human_labels": human_labels},
         encoding=reading.get("encoding"),
     )
     positive_classes(rated.classes, positive)  # A missing `positive` is best told of the ratings.

@@ -46,7 +46,7 @@ LOW_KAPPA = 0.4
 def read_references(source: Any, positive: object, **options: Any) -> Ratings:
     """`read_ratings` beside a model's table, whose columns `--column` would name."""
     try:
-        return _without_skips(read_ratings(source, beside_a_model=True, **options), positive)
+        return _without_skips(read_ratings(source, **options), positive)
     except CrywolfError as error:
         hint = error.hint.replace("--column ", "--rating-column ")
         hint = hint.replace(" columns={", " rating_columns={")
