@@ -22,7 +22,7 @@ from benchmarks.measure import show
 from benchmarks.serve_team import LOST, Rater, Visitor, places, running, scored_project
 from crywolf.store.database import Database
 from crywolf.store.schema import ratings, tasks
-from crywolf.web.handles import Handles
+from crywolf.web.visitors import Handles
 from tests.store.databases import VARIABLE
 
 STUDY, AUDIT = [f"study {n}" for n in range(6)], [f"audit {n}" for n in range(4)]

@@ -48,10 +48,11 @@ def test_status_leads_from_nothing_to_a_report(run, truth, tmp_path):
     assert run("check").code == 0
     found = json.loads(run("threshold --json").out)
     assert run(f"check --threshold {found['threshold']} --precision 80%").code == 0
-    assert "audit-1" in succeed(run, "curve --at 0.5").err
-    assert run("curve --out every.csv").code == 2
+    assert "0.5" in succeed(run, "curve --at 0.5").out
+    assert "audit-1" in succeed(run, "curve --out every.csv").err
     assert "Goal met" in succeed(run, "report").out
     assert "Goal met" in (tmp_path / "report.html").read_text("utf-8")
+    succeed(run, "export --to copy.db", "check --project copy.db")
     succeed(run, "export everything", "stop", "resume --add-budget 5")
     assert pl.read_csv(tmp_path / "everything" / "items.csv").height == 600
 

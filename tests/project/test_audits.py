@@ -25,7 +25,7 @@ def test_an_audit_runs_to_its_verdict_on_the_test_side(project, location):
         assert again.status().jobs[0].state == "finished"
         assert "crywolf report" in again.status().next_step
     assert project.check(threshold=decision.threshold, precision=0.7).verdict == "met"
-    assert project.curve(at=0.5).threshold == 0.5
+    assert project.curve(at=0.5).at(0.5).threshold == 0.5
     for analysis, question in [
         (project.threshold, {"precision": 0.9}),
         (project.threshold, {"precision": 0.8, "confidence": 0.99}),
@@ -57,7 +57,7 @@ def test_history_and_gold_are_no_sample_until_the_user_vouches(project):
 def test_a_sample_keeps_its_weights_and_its_ties(project):
     project.add_scores({"a": 0.9, "b": 0.8, "c": 0.7})
     rows = {"item": list("abbc"), "rater": list("xxyx"), "label": ["spam", "spam", "ok", "ok"]}
-    project.add_ratings({**rows, "weight": [1, 2, 2, 5]}, random_sample=True)
+    project.add_ratings({**rows, "sample_weight": [1, 2, 2, 5]}, random_sample=True)
     assert project.curve().precision.tolist() == pytest.approx([1, 2 / 3, 2 / 8])
     project.add_items({"item": ["d"], "text": ["unscored"]})
     project.add_ratings({"d": "spam"}, random_sample=True)
@@ -102,7 +102,7 @@ def test_a_refill_that_loses_the_race_queues_nothing_twice(project, location, mo
     with cw.Project.open(location) as rival:
         project.status()
         project.claim("bob", 100)
-        source = project._loaded[1].source
+        source = project._runner._loaded[1].work
         ask = source.more
         monkeypatch.setattr(source, "more", lambda n: (shortfall.append(rival.refill()), ask(n))[1])
         assert project.refill() == 0
@@ -210,3 +210,82 @@ def test_the_prices_in_the_settings_reach_an_audit(project):
     found = project.threshold()
     assert found.savings.at["promised"].money.value == pytest.approx(2000 * found.share.value)
     assert "hours" in project.status().jobs[0].saving
+
+
+def test_the_same_job_twice_carries_on_with_the_first(project, tmp_path):
+    fill(project, 200, history=True)
+    table = population(200)
+    project.add_scores(table.select("item", score=pl.col("score") ** 2), model="old")
+    for model, end in (("new spans", 5), ("old spans", 4)):
+        project.add_scores(table.select("item", start=0, end=end), model=model)
+    table.select("item", "text", "score").write_parquet(pool := tmp_path / "pool.parquet")
+    for start in (
+        lambda **more: project.audit(model="model", precision=0.8, **more),
+        lambda **more: project.audit(model="model", against="old", threshold=0.5, **more),
+        lambda **more: project.audit(model="new spans", **more),
+        lambda **more: project.audit(model="new spans", against="old spans", **more),
+        lambda **more: project.audit(pool, threshold=0.5, **more),
+        lambda **more: project.search(keywords="message", reuse=False, **more),
+        lambda **more: project.study(5, model="model", **more),
+    ):
+        name = start()
+        waiting = project.status().jobs[-1].waiting
+        assert (start(), project.status().jobs[-1].waiting) == (name, waiting)
+        assert start(seed=7) != name
+    assert len(project.jobs()) == 14
+    assert "asked before, by 'audit-1'" in project.results("audit-2")[0].notes[0]
+    project.stop("audit-1")
+    assert project.audit(model="model", precision=0.8) == "audit-1"
+    assert project.status().jobs[0].state == "running"
+    table.select("item", "text", score=pl.col("score") / 2).write_parquet(pool)
+    assert project.audit(pool, threshold=0.5) == "audit-5"
+
+
+@pytest.mark.parametrize("change", ["classes", "threads", "training"])
+def test_an_audit_is_out_of_date_once_its_premises_change(tmp_path, change):
+    with cw.Project.create(
+        tmp_path / "p", classes=["spam", "ad", "ok"], positive=["spam", "ad"]
+    ) as project:
+        truth = fill(project)
+        project.audit(threshold=0.5, precision=0.8)
+        work(project, "ann", lambda item: truth[item].replace("spam", "ad"))
+        project.add_items({"item": ["late"], "text": ["changes nothing"]})
+        assert project.check().verdict == "met"
+        items, row = population().select("item"), pl.int_range(pl.len())
+        if change == "classes":
+            project.configure(positive="spam")
+        else:
+            project.add_items(
+                items.with_columns(**{"thread" if change == "threads" else "is_train": row % 2})
+            )
+        with pytest.raises(cw.CrywolfError, match="no random sample"):
+            project.check()
+        assert "Out of date: Goal met" in " ".join(project.status().sentences())
+
+
+def test_an_audit_alone_gives_a_curve_near_the_truth(project):
+    truth, table = fill(project, 3000), population(3000)
+    project.audit(precision=0.8, recall=0.5, budget=300)
+    work(project, "ann", truth.get)
+    curve, whole = project.curve(at=0.5), cw.curve(table["truth"], table["score"], positive="spam")
+    assert isinstance(curve, type(whole))
+    assert "At the threshold 0.5" in curve.notes[-2]
+    for threshold in (0.2, 0.5, 0.8):
+        found, real = curve.at(threshold), whole.at(threshold)
+        assert found.precision.low < real.precision.value <= found.precision.high
+        assert found.recall.low < real.recall.value <= found.recall.high
+
+
+@pytest.mark.parametrize("analysis", ["threshold", "curve", "band", "rank", "parity"])
+def test_a_misspelt_option_is_named(project, analysis):
+    with pytest.raises(cw.CrywolfError, match=r"'confidance'.*'confidence'"):
+        getattr(project, analysis)(confidance=0.9)
+
+
+def test_a_stopped_audit_with_budget_left_is_told_to_resume(project):
+    truth = fill(project)
+    project.audit(threshold=0.5, precision=0.8)
+    for card in project.claim("ann", 5):
+        project.answer("ann", card.task, truth[item_of(card)])
+    project.stop()
+    assert project.status().next_step.endswith("crywolf resume audit-1")

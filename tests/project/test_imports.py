@@ -89,7 +89,7 @@ def test_a_running_audit_is_safe_from_new_texts_and_scores(project):
     with pytest.raises(cw.CrywolfError, match="--model"):
         project.add_scores(flipped)
     project.add_scores(flipped, replace=True)
-    project._loaded.clear()
+    project._runner._loaded.clear()
     assert project.results()[0].precision == before.precision
     assert "items of its pool got other scores" in project.status().notes[0]
     with pytest.raises(cw.CrywolfError, match="other scores"):

@@ -118,3 +118,9 @@ def test_fields_and_stored_embeddings(filled):
     filled.search(use=["text", "size"], embeddings=True, budget=100)
     work(filled, "ann", TRUTH.get)
     assert filled.results()[0].found == 60
+
+
+def test_a_budget_of_any_size_can_grow(filled):
+    filled.search(keywords="refund", budget=100_200)
+    filled.resume(add_budget=50)
+    assert filled.status().jobs[0].planned == 100_250

@@ -26,6 +26,7 @@ def test_a_second_look_repairs_labels_and_is_no_random_sample(project):
     filled(project, "past")
     before = project.suspects()
     name = project.second_look(before, 30)
+    assert project.second_look(before, 30) == name
     by = {rater: work(project, rater, TRUTH.get) for rater in RATERS}
     first = dict(TABLE.select("item", "rater").iter_rows())
     assert all(first[item] != rater for rater, items in by.items() for item in items)
@@ -52,7 +53,7 @@ def test_one_expert_looks_again_blind_and_is_said_to(project):
     project.add_ratings(TABLE.select("item", rater=pl.lit("ann"), label="past"))
     project.invite("ann")
     name = project.second_look(project.suspects(), 10, labelled="OK")
-    assert "10 of these may go back" in project.jobs()[-1].options["notes"][0]
+    assert "10 of these may go back" in project.jobs()[-1].plan.notes[0]
     assert len(work(project, "ann", TRUTH.get)) == 10
     assert "For 10, the rater who gave the label looked again" in str(project.results(name)[0])
     assert set(project.results(name)[0].items["label"]) == {"ok"}
@@ -88,7 +89,8 @@ def test_a_check_settles_the_prevalence_and_can_grow(project):
     assert settled.prevalence.low < (TABLE["truth"] == "spam").mean() < settled.prevalence.high
     assert settled.prevalence == project.results(name)[0].prevalence
     with pytest.raises(cw.CrywolfError, match="add-budget"):
-        project.check_hidden(bound, 60)
+        project.check_hidden(bound, 70)
+    assert project.check_hidden(bound, 60) == name
     project.resume(name, add_budget=40)
     work(project, "bob", TRUTH.get)
     assert project.results(name)[0].checked >= 100

@@ -28,7 +28,7 @@ def test_a_study_from_start_to_finish(project):
     assert len({tuple(order) for order in orders.values()}) == 3
     assert [len(order) for order in orders.values()] == [70] * 3
 
-    pool = project._loaded[1].source.pool
+    pool = project._runner._loaded[1].work.pool
     gold, drawn = (
         pool.filter(pl.col("rater").is_null()),
         table.join(pool.drop_nulls(), ["item", "rater"]),
@@ -80,12 +80,18 @@ def test_disagreements_go_to_an_outsider_whose_word_is_the_reference(project):
     assert project.curve().at(0).precision.value < 1
 
 
-def test_an_item_that_everyone_skips_keeps_its_past_decision(project):
-    fill(project, history=True)
-    project.study(5)
+def test_an_item_that_everyone_skips_does_not_help_by_its_past_decision(project):
+    """Here the past decisions follow the model, and the raters skip its false alarms."""
+    table = population().with_columns(score=(pl.col("score") + 0.45).clip(0, 1))
+    project.add_items(table.select("item", "text"))
+    project.add_scores(table.select("item", "score"))
+    past = pl.when(pl.col("score") >= 0.5).then(pl.lit("spam")).otherwise(pl.lit("ok"))
+    project.add_ratings(table.select("item", "rater", label=past))
+    project.study(40)
+    agreed = dict(table.filter(past == pl.col("truth")).select("item", "truth").iter_rows())
     for rater in RATERS:
-        work(project, rater, lambda item: None)
-    assert project.check(threshold=0.5, precision=0.5).labels == 15
+        work(project, rater, agreed.get)
+    assert project.check(threshold=0.5, precision=0.8).verdict == "undecided"
 
 
 def test_a_study_that_cannot_be_drawn_says_why(project):
@@ -180,7 +186,10 @@ def test_a_later_split_keeps_trained_items_out_of_earlier_work(project):
 
 def test_a_second_study_draws_other_items_unless_it_is_given_the_seed(project, tmp_path):
     fill(project, 300, history=True)
-    names = [project.study(5), project.study(5), project.study(5, seed=0)]
+    names = []
+    for seed in (None, None, 0):
+        names.append(project.study(5, seed=seed))
+        project.stop()
     project.export(tmp_path / "out", format="parquet")
     pools = pl.read_parquet(tmp_path / "out" / "pools.parquet")
     first, second, again = (set(pools.filter(job=name)["item"]) for name in names)

@@ -9,17 +9,17 @@ import pytest
 
 import crywolf as cw
 from crywolf.web.address import LOOPBACK, listen
-from crywolf.web.backstage import Backstage
 from crywolf.web.server import server_for
 from crywolf.web.visitors import Site
+from crywolf.web.worker import Worker
 
 
 @contextmanager
 def serving(project, *, port=0, url=None, **options):
     """Gives the address on loopback, whatever public `url` the server is told of."""
     listener, local = listen(LOOPBACK, port, None)
-    with listener, Backstage(project) as backstage:
-        server = server_for(Site(project=project, backstage=backstage, url=url or local, **options))
+    with listener, Worker(project) as worker:
+        server = server_for(Site(project=project, worker=worker, url=url or local, **options))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -5,7 +5,7 @@ import pytest
 
 import crywolf as cw
 from benchmarks.serve_kills import survive
-from crywolf.web.handles import Handles
+from crywolf.web.visitors import Handles
 from tests.project.scenes import fill
 from tests.store.databases import location, postgres  # noqa: F401
 from tests.web.serving import Caller, ask_about, history, messages, serving

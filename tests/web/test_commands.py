@@ -10,7 +10,7 @@ from benchmarks.serve_team import running
 from crywolf.cli import main
 from crywolf.cli.serve import announcer
 from crywolf.web import address, server
-from crywolf.web.backstage import Backstage, Offstage
+from crywolf.web.worker import Worker, WorkerProcess
 from tests.web.serving import Caller, ask_about, messages
 
 
@@ -82,24 +82,24 @@ def test_an_address_is_spelt_as_browsers_spell_it():
 
 
 def test_a_failed_refill_is_shown_to_the_lead_and_tried_again(project, monkeypatch):
-    monkeypatch.setattr("crywolf.web.backstage._RETRY_SECONDS", 0.05)
-    with Backstage(project) as backstage:
+    monkeypatch.setattr("crywolf.web.worker._RETRY_SECONDS", 0.05)
+    with Worker(project) as worker:
         with monkeypatch.context() as broken:
             broken.setattr(project, "refill", lambda: 1 / 0)
-            soon(lambda: backstage.ask("status")["trouble"])
-        soon(lambda: not backstage.ask("status")["trouble"])
+            soon(lambda: worker.ask("status")["trouble"])
+        soon(lambda: not worker.ask("status")["trouble"])
 
 
 def test_the_statistics_process_is_started_again_if_it_dies(project):
     def answers():
         try:
-            return backstage.ask("status")["items"] == 2
+            return worker.ask("status")["items"] == 2
         except cw.StoreError:
             return False
 
     ask_about(project, messages(2))
     before = set(multiprocessing.active_children())
-    with Offstage(project.location) as backstage:
+    with WorkerProcess(project.location) as worker:
         (first,) = set(multiprocessing.active_children()) - before
         first.kill()
         soon(answers)

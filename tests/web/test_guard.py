@@ -1,7 +1,7 @@
 import pytest
 
 from crywolf.web import lead, rater
-from crywolf.web.bodies import MOST_DEPTH, MOST_REQUEST_BYTES
+from crywolf.web.guard import MOST_DEPTH, MOST_REQUEST_BYTES
 from tests.web.serving import Caller, ask_about, messages, serving
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from crywolf.errors import CrywolfError
-from crywolf.web import images
+from crywolf.web import rater
 from tests.web.serving import Caller, ask_about, serving
 
 
@@ -20,13 +20,13 @@ def folder(tmp_path):
     (home / "alias.png").symlink_to(home / "spam" / "1.PNG")
     os.mkfifo(home / "pipe.png")
     with (home / "huge.png").open("wb") as huge:
-        huge.truncate(images.MOST_BYTES + 1)
+        huge.truncate(rater.MOST_IMAGE_BYTES + 1)
     return home
 
 
 def test_images_in_the_folder_are_read(folder):
     for name in ("spam/1.PNG", "spam\\1.PNG", "alias.png", str(folder / "spam" / "1.PNG")):
-        assert images.read(str(folder), name) == (b"spam/1.PNG", "image/png")
+        assert rater.read_image(str(folder), name) == (b"spam/1.PNG", "image/png")
 
 
 def test_nothing_else_is(folder):
@@ -34,9 +34,9 @@ def test_nothing_else_is(folder):
     odd = ("out.png", "loop.png", "pipe.png", "huge.png", "notes.txt", "\0.png", "n" * 5000, None)
     for name in (*outside, *odd, str(folder.parent / "secret.png")):
         with pytest.raises(CrywolfError, match="no such picture"):
-            images.read(str(folder), name)
+            rater.read_image(str(folder), name)
     with pytest.raises(CrywolfError, match="--images"):
-        images.read(None, str(folder / "spam" / "1.PNG"))
+        rater.read_image(None, str(folder / "spam" / "1.PNG"))
 
 
 def test_a_files_name_and_date_stay_on_the_server(project, caller, folder):

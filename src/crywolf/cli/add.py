@@ -17,6 +17,7 @@ class Adding:
     """What every import takes."""
 
     column: options.Column = None
+    encoding: options.Encoding = None
     replace: Annotated[
         bool, Parameter(help="Correct the project where the file differs.", show_default=False)
     ] = False
@@ -24,9 +25,10 @@ class Adding:
     json: options.Json = False
 
     def run(self, method: str, file: str, **more: object) -> None:
-        given = {"columns": options.columns(self.column), "replace": self.replace, **more}
+        given = {"columns": options.columns(self.column), "encoding": self.encoding, **more}
         with session.opened(self.project) as project:
-            done, step = getattr(project, method)(file, **given), project.next_step()
+            done = getattr(project, method)(file, replace=self.replace, **given)
+            step = project.next_step()
         show(done, as_json=self.json)
         session.tell_next(step)
 
@@ -40,6 +42,7 @@ def decisions(
     /,
     *,
     model: Annotated[str | None, Parameter(help="The model's name.", metavar="NAME")] = None,
+    lower_is_positive: options.LowerIsPositive = False,
     adding: Adding = _USUAL,
 ) -> None:
     """One sheet of past decisions, with their items and the model's scores.
@@ -48,7 +51,9 @@ def decisions(
     do not say which is which, you are offered the likely ones.
     """
     session.confirmed(
-        lambda columns: adding.run("add_decisions", file, model=model, columns=columns),
+        lambda columns: adding.run(
+            "add_decisions", file, model=model, columns=columns, lower_is_positive=lower_is_positive
+        ),
         options.columns(adding.column),
     )
 
@@ -78,10 +83,12 @@ def scores(
     offsets: Annotated[
         Literal["characters", "utf16"], options.reading("What the spans' offsets count.", "UNIT")
     ] = "characters",
+    lower_is_positive: options.LowerIsPositive = False,
     adding: Adding = _USUAL,
 ) -> None:
     """A model's scores, or its spans if the table has the columns start and end."""
-    adding.run("add_scores", file, model=model, missing=missing, utf16=offsets == "utf16")
+    reading = {"missing": missing, "lower_is_positive": lower_is_positive}
+    adding.run("add_scores", file, model=model, utf16=offsets == "utf16", **reading)
 
 
 @add.command(sort_key=2)
@@ -105,11 +112,17 @@ def ratings(
         str | None, options.reading("Who gave those that name nobody.", "NAME")
     ] = None,
     raters: options.Raters = None,
+    blank: Annotated[
+        Literal["unknown", "negative"] | None,
+        options.reading("What a blank label means. Unknown ones are left out.", "MEANING"),
+    ] = None,
+    human_labels: options.HumanLabels = False,
     adding: Adding = _USUAL,
 ) -> None:
     """Past decisions, a labelled random sample, or the answers to a batch."""
     whose = {"rater": rater, "raters": options.names(raters)}
-    adding.run("add_ratings", file, random_sample=random_sample, job=job, **whose)
+    drawn = {"random_sample": random_sample, "blank": blank, "human_labels": human_labels}
+    adding.run("add_ratings", file, job=job, **drawn, **whose)
 
 
 @add.command(sort_key=3)

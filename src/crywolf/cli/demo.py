@@ -1,24 +1,30 @@
 """A worked example on simulated data, left in a folder to explore."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import os
 import shlex
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, terminal
-from crywolf.cli.demo_project import serve_demo
 from crywolf.cli.outputs import drafts, show
-from crywolf.cli.serve import Port
+from crywolf.cli.serve import Port, announcer
 from crywolf.cli.work import switch
 from crywolf.report import renderer
-from crywolf.web.address import PORT
+from crywolf.web.address import LOOPBACK, PORT
+
+if TYPE_CHECKING:
+    from crywolf.project.project import Project
+
 
 NOTICE = "Simulated data: the CVs, the four moderators and the model are all made up."
 _ABOUT = f"""{NOTICE}
@@ -117,3 +123,61 @@ def _recorded(home: Path) -> dict[str, str]:
 
 def _hash_of(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+_TITLE = "Demo: simulated CVs"
+_GUIDELINES = """\
+Accept a CV that an employer could act on. It names a trade, and says what the person did, where \
+and for how long.
+
+Reject a CV that is vague or careless, or that advertises something.
+
+If you cannot tell, flag it and skip it.
+
+The CVs are simulated, and so are the model and the other rater."""
+_YOU, _COLLEAGUE, _HEAD_START = "You", "Simulated rater", 60
+
+
+def serve_demo(path: Path, *, seed: int, port: int, as_json: bool) -> None:
+    """Serve the project at `path`, which is made on the first run and keeps its answers."""
+    from crywolf.web.server import serve
+
+    if not os.path.lexists(path):
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            _build(draft := Path(folder, path.name), seed)
+            draft.replace(path)
+    with cw.Project.open(path) as project:
+        if project.settings.title != _TITLE:
+            raise cw.CrywolfError(
+                f"{path} is not the demo's project, and was left as it is.",
+                "Name another folder: crywolf demo FOLDER --serve",
+            )
+    serve(path, host=LOOPBACK, port=port, ready=announcer(_tokens, as_json=as_json))
+
+
+def _tokens(project: Project) -> dict[str, str]:
+    return {"rater": project.invite(_YOU), "lead": project.invite_lead()}
+
+
+def _build(path: Path, seed: int) -> None:
+    from crywolf.simulate.cvs import cv_queue
+
+    queue = cv_queue(seed)
+    truth = dict(zip(queue["items"]["text"], queue["scores"]["label"], strict=True))
+    with cw.Project.create(
+        path,
+        title=_TITLE,
+        question="Is this CV fit to publish?",
+        guidelines=_GUIDELINES,
+        classes=["accept", "reject"],
+        positive="accept",
+    ) as project:
+        project.add_items(queue["items"])
+        project.add_scores(queue["scores"].select("item", "score"))
+        project.audit(precision=0.8, budget=120, seed=seed)
+        project.invite(_COLLEAGUE)
+        for _ in range(_HEAD_START):  # So that the lead's page has an estimate from the start.
+            project.refill()
+            for card in project.claim(_COLLEAGUE):
+                project.answer(_COLLEAGUE, card.task, truth[card.text])
+        project.revoke(_COLLEAGUE)

@@ -170,7 +170,7 @@ def _require_no_project(**given: object) -> None:
 
 
 def _queued(found: Any, project: Any, name: str) -> Any:
-    notes = next(job for job in project.jobs() if job.name == name).options.get("notes", ())
+    notes = next(job for job in project.jobs() if job.name == name).plan.notes
     start = f"{name} is queued. Have the raters answer: crywolf serve"
     return replace(found, notes=(*found.notes, *notes, start))
 

@@ -50,6 +50,9 @@ def export(
     format: Annotated[
         Literal["csv", "parquet", "jsonl"], valued("The format of its tables.", "FORMAT")
     ] = "csv",
+    to: Annotated[
+        str | None, valued("Copy the project whole, to a new file or PostgreSQL.", "FILE|URL")
+    ] = None,
     batch: Annotated[
         str | None,
         valued(
@@ -69,14 +72,14 @@ def export(
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
-    """Write out all of a project, a batch of tasks for another tool, or masked texts.
+    """Write out all of a project, a copy of it, a batch of tasks, or masked texts.
 
     A batch never overwrites a file. Its answers come back with `crywolf add ratings`.
     """
-    if sum(map(bool, (folder, batch, take_back, masked))) != 1 or bool(masked) != bool(likely):
+    if sum(map(bool, (folder, to, batch, take_back, masked))) != 1 or bool(masked) != bool(likely):
         raise cw.CrywolfError(
             "Say what to export.",
-            "Give one of: a FOLDER, --batch FILE, --take-back, or --masked FILE with --likely.",
+            "Give one of: a FOLDER, --to, --batch, --take-back, or --masked with --likely.",
         )
     with session.opened(project) as opened:
         if masked:
@@ -92,6 +95,8 @@ def export(
         if batch:
             written = opened.export_batch(batch, job=job, size=size, rater=rater)
             paths, said = list(written.paths), written.next_step
+        elif to:
+            paths, said = [], f"Copied the project to {opened.copy(to)}. Its links work there too."
         elif folder:
             paths, said = opened.export(folder, format=format), "That is all but the secret links."
         else:

@@ -101,16 +101,28 @@ def search(
 
 def _in_project(location: str | None, name: str | None, chosen: dict[str, Any]) -> Any:
     """With nothing new to ask for, the search that is there already."""
+    from crywolf.project.search import SearchWork
+    from crywolf.project.work import design_of
+
     with session.opened(location) as opened:
-        searches = [job for job in opened.jobs() if job.kind == "search"]
+        searches = [job for job in opened.jobs() if job.type is SearchWork]
         same = [job for job in searches if name is None or job.name.lower() == name.lower()]
         if same and not chosen:
             return opened.results(same[-1].name)[0]
-        if running := [job.name for job in searches if not (job.closed or job.drained)]:
+        asked = (
+            design_of(SearchWork.design_type, chosen),
+            chosen.get("overlap", 1),
+            "reuse" not in chosen,
+        )
+        running = [job for job in searches if not (job.closed or job.drained)]
+        for job in running:
+            if job in same and (job.plan.design, job.plan.overlap, job.plan.reuse) == asked:
+                return opened.results(job.name)[0]
+        if running:
             raise cw.CrywolfError(
-                f"{running[-1]} is still running, and raters would see many items twice.",
+                f"{running[-1].name} is still running, and raters would see many items twice.",
                 f"To see it, give no options. To start another, first run: crywolf stop "
-                f"{running[-1]}",
+                f"{running[-1].name}",
             )
         name = opened.search(name=name, **chosen)
         found = opened.results(name)[0]

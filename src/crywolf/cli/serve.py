@@ -33,7 +33,7 @@ def serve(
     On a terminal, or with --json, it prints a new secret link to the lead's page, where each
     rater's link is made. Only this computer can connect, unless --host or a proxy lets others in.
     """
-    from crywolf.project.base import location_or_default
+    from crywolf.store.database import location_or_default
     from crywolf.web import server
 
     def tokens(opened: Project) -> dict[str, str]:

@@ -78,7 +78,7 @@ def tell_next(step: str) -> None:
 
 def confirmed(read: Callable[[dict[str, str]], T], columns: dict[str, str]) -> T:
     """`read` a sheet of decisions. On a terminal, a yes to the suggested columns is enough."""
-    from crywolf.project.decision_columns import UnnamedColumnsError
+    from crywolf.project.decisions import UnnamedColumnsError
 
     try:
         return read(columns)
@@ -93,7 +93,7 @@ def confirmed(read: Callable[[dict[str, str]], T], columns: dict[str, str]) -> T
 
 def file_of(location: str | None) -> str | None:
     """The project's file, so that no output takes its place."""
-    from crywolf.project.base import location_or_default
+    from crywolf.store.database import location_or_default
 
     place = str(location_or_default(location))
     return None if "://" in place else place

@@ -64,6 +64,8 @@ def init(
     *,
     choices: Choices = _USUAL,
     column: options.Column = None,
+    lower_is_positive: options.LowerIsPositive = False,
+    encoding: options.Encoding = None,
     prices: CostOptions = UNPRICED,
     project: session.Location = None,
     json: options.Json = False,
@@ -74,12 +76,15 @@ def init(
     later with `crywolf settings`.
     """
     chosen = {**choices.keywords(), "costs": prices.costs()}
+    reading: dict[str, Any] = {"lower_is_positive": lower_is_positive, "encoding": encoding}
     if decisions is None:
-        session.require_no_reading(column=column)
+        session.require_no_reading(column=column, **reading)
         cw.Project.create(project, **chosen).close()
     else:
         added = session.confirmed(
-            lambda columns: cw.Project.start(decisions, project, columns=columns, **chosen),
+            lambda columns: cw.Project.start(
+                decisions, project, columns=columns, **reading, **chosen
+            ),
             options.columns(column),
         )
     with cw.Project.open(project) as made:

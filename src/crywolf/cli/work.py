@@ -131,7 +131,8 @@ def audit(
     on those spans. A drawn item that already has a blind answer is not asked again.
     """
     with session.opened(project) as opened:
-        opened.audit(
+        earlier = [job.name for job in opened.jobs()]
+        name = opened.audit(
             pool,
             columns=options.columns(column),
             model=model,
@@ -155,7 +156,7 @@ def audit(
             reuse=not fresh,
             name=name,
         )
-        status = _begun(opened)
+        status = _begun(opened, name, earlier)
     show(status, as_json=json)
 
 
@@ -192,7 +193,8 @@ def study(
                 raters=team, model=model, margin=margin, consistency=consistency, seconds=seconds
             )
         else:
-            opened.study(
+            earlier = [job.name for job in opened.jobs()]
+            name = opened.study(
                 per_rater,
                 raters=team,
                 model=model,
@@ -201,7 +203,7 @@ def study(
                 seed=seed,
                 name=name,
             )
-            status = _begun(opened)
+            status = _begun(opened, name, earlier)
     show(size if per_rater is None else status, as_json=json)
     if per_rater is None:
         session.tell_next(_to_start(size))
@@ -234,7 +236,7 @@ def resume(
     job: session.Job = None,
     /,
     *,
-    add_budget: Annotated[int, valued("Allow an audit this many more items.", "N")] = 0,
+    add_budget: Annotated[int, valued("Allow an audit or a search this many more items.", "N")] = 0,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
@@ -244,10 +246,11 @@ def resume(
         show(opened.status(), as_json=json)
 
 
-def _begun(project: "Project") -> "Status":
-    """The status, with the notes on how the latest job was drawn."""
-    status = project.status()
-    return changed(status, notes=(*project.jobs()[-1].options["notes"], *status.notes))
+def _begun(project: "Project", name: str, earlier: Sequence[str]) -> "Status":
+    """The status, with the notes on how a job was drawn."""
+    status, job = project.status(), next(job for job in project.jobs() if job.name == name)
+    again = [f"The project has this job already, so {name} carries on."] * (name in earlier)
+    return changed(status, notes=(*again, *job.plan.notes, *status.notes))
 
 
 def _to_start(size: "StudySize") -> str:

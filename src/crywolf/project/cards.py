@@ -1,13 +1,22 @@
-"""All that a rater may see. Whatever is not here must never reach a rater's browser."""
+"""Cards and answers: all that a rater may see, and the checks on what they send.
+
+Whatever is not on a `Card` must never reach a rater's browser.
+"""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from numbers import Real
+from typing import Any, Literal, Self
+
+from sqlalchemy import Connection
 
 from crywolf.data.offsets import Span
+from crywolf.errors import CrywolfError, listing
 from crywolf.project.settings import Settings
-from crywolf.store.schema import AnyRow
+from crywolf.store import queue
+from crywolf.store.schema import AnyRow, Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +64,17 @@ class Answered:
     flagged: bool
     note: str | None
 
+    @classmethod
+    def of(cls, row: AnyRow, settings: Settings) -> Self:
+        return cls(
+            card=Card.of(row, settings),
+            label=row.label,
+            spans=spans_from(row.marked),
+            skipped=row.outcome == Outcome.SKIP,
+            flagged=bool(row.flagged),
+            note=row.note,
+        )
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -82,3 +102,123 @@ def spans_from(saved: str | None) -> tuple[Span, ...] | None:
 
 def spans_text(spans: tuple[Span, ...] | None) -> str | None:
     return None if spans is None else json.dumps(spans)
+
+
+MOST_CARDS, MOST_SPANS, LONGEST_NOTE, LONGEST_NAME = 100, 10_000, 10_000, 200
+_LONGEST_ANSWER = 7 * 24 * 3600
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def name_of(given: object, what: str) -> str:
+    """A name or key as it is stored."""
+    name = str(given).strip() if isinstance(given, str | int) else ""
+    if not 0 < len(name) <= LONGEST_NAME or _UNSTORABLE.search(name):
+        raise CrywolfError(
+            f"{listing([given])} cannot be {what}.", f"Use 1 to {LONGEST_NAME} characters."
+        )
+    return name
+
+
+def text_of(given: object, what: str) -> str | None:
+    """Free text, or None for a blank. What no database can hold becomes U+FFFD."""
+    if given is None:
+        return None
+    if not isinstance(given, str) or len(given) > LONGEST_NOTE:
+        raise CrywolfError(
+            f"The {what} is too long, or is not text.", f"Keep it to {LONGEST_NOTE:,} characters."
+        )
+    return _UNSTORABLE.sub("\ufffd", given).strip() or None
+
+
+def duration(given: object) -> float | None:
+    """A wrong clock must not cost an answer, so a duration that cannot be is only dropped."""
+    return (
+        float(given) if isinstance(given, Real) and 0 <= float(given) <= _LONGEST_ANSWER else None
+    )
+
+
+def spans_in(given: Any, text: str) -> tuple[Span, ...]:
+    """Distinct spans that lie inside `text`, in order."""
+    if isinstance(given, str) or not isinstance(given, Sequence) or len(given) > MOST_SPANS:
+        raise CrywolfError(
+            f"The spans must be a list of at most {MOST_SPANS:,}.",
+            "Give an empty list where the text has none.",
+        )
+    spans = {_span(each._asdict() if isinstance(each, Span) else each, len(text)) for each in given}
+    return tuple(sorted(spans, key=lambda s: (s.start, s.end, s.link or "")))
+
+
+def _span(given: Any, length: int) -> Span:
+    parts = given if isinstance(given, Mapping) else {}
+    start, end = parts.get("start"), parts.get("end")
+    if not (type(start) is int and type(end) is int and 0 <= start < end <= length):
+        raise CrywolfError(
+            f"The span {listing([given])} does not lie in the text, of {length:,} characters.",
+            "Give `start` and `end` as whole numbers of code points, with the end after the start.",
+        )
+    return Span(start, end, text_of(parts.get("link"), "link"))
+
+
+@dataclass(frozen=True)
+class Said:
+    """What a rater sent. Its `label` or `spans` are checked once its task is known."""
+
+    outcome: Outcome
+    label: object = None
+    spans: object = None
+    flagged: bool = False
+    note: str | None = None
+    seconds: float | None = None
+
+    @classmethod
+    def of(
+        cls, label: object, spans: object, *, skip: bool, flag: bool, note: object, seconds: object
+    ) -> Self:
+        if (label is not None) + (spans is not None) + bool(skip) != 1:
+            raise CrywolfError("An answer is a label, spans or a skip.", "Give exactly one.")
+        outcome = Outcome.SKIP if skip else Outcome.ANSWER
+        return cls(outcome, label, spans, bool(flag), text_of(note, "note"), duration(seconds))
+
+
+def record(connection: Connection, rater: int, task: int, key: str | None, said: Said) -> bool:
+    """Store an answer, a skip or an undo. False if its `key` was sent before."""
+    key = None if key is None else name_of(key, "an answer's key")
+    if (held := queue.lease(connection, rater, task_id(task))) is None:
+        raise not_theirs(task)
+    settings = Settings.of(held.settings)
+    rating = {**vars(said), "outcome": said.outcome.value, "key": key}
+    if said.outcome is Outcome.ANSWER and held.spans is not None:
+        text = queue.cards(connection, [task])[0].text
+        rating["spans"] = spans_text(spans_in(said.spans, text or ""))
+    elif said.outcome is Outcome.ANSWER:
+        rating["label"] = settings.class_named(said.label)
+        if rating["label"] is None:
+            raise CrywolfError(
+                f"{listing([said.label])} is not one of the classes.",
+                f"Answer with one of {listing(settings.classes)}.",
+            )
+    if queue.append(connection, rater, task, held, rating, settings.lease):
+        return True
+    if queue.task_of_key(connection, rater, str(key)) != task:
+        raise CrywolfError(
+            f"The key {listing([key])} was used for another task.",
+            "Make a new key for each answer.",
+        )
+    return False
+
+
+def task_id(task: object) -> int:
+    if type(task) is not int or not 0 < task < 2**31:
+        raise not_theirs(task)
+    return task
+
+
+def not_theirs(task: object) -> CrywolfError:
+    return CrywolfError(
+        f"Task {listing([task])} was not handed to this rater.", "Use a task that claim returned."
+    )
+
+
+def require_count(number: object) -> None:
+    if type(number) is not int or not 1 <= number <= MOST_CARDS:
+        raise CrywolfError(f"Cannot give {number!r} cards.", f"Ask for 1 to {MOST_CARDS}.")

@@ -1,23 +1,203 @@
-"""One sheet of past decisions, as the items, scores and ratings that it holds."""
+"""One sheet of past decisions, as the items, scores and ratings that it holds.
 
-from collections.abc import Callable, Collection
+Where its column names do not say what they hold, contents can only suggest a role. A moderator's
+comment taken for the text would unblind a study, so the user confirms every suggestion.
+"""
+
+import re
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data import Columns, Sheet
-from crywolf.errors import listing
-from crywolf.project import frame_import
-from crywolf.project.decision_columns import with_roles
-from crywolf.project.imported import Imported, logged
-from crywolf.project.item_import import merge_items
-from crywolf.project.item_rows import checked_ids, item_rows, items_sheet
-from crywolf.project.rating_import import merge_history, with_extras
-from crywolf.project.rating_rows import Incoming, checked_rows, from_table, with_reasons
+from crywolf.data import Sheet, class_key
+from crywolf.data.options import Reading
+from crywolf.data.roles import plain_name
+from crywolf.errors import CrywolfError, listing
+from crywolf.project.items import (
+    Imported,
+    Progress,
+    checked_ids,
+    item_rows,
+    items_sheet,
+    logged,
+    merge_items,
+)
+from crywolf.project.pools import OUTPUT_ROLES
+from crywolf.project.ratings import (
+    Incoming,
+    Whose,
+    checked_rows,
+    from_table,
+    merge_ratings,
+    output_columns,
+    with_extras,
+    with_reasons,
+)
+from crywolf.project.scores import merge_models
 from crywolf.project.settings import Settings
 
-_OF_A_DECISION = ("rater", "label", "score", "round", "model")
+_ROWS_SEEN, _MOST_CLASSES = 2000, 20
+_NUMBER = r"^[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)? ?%?$"
+_DATE = r"^(\d{1,4}[-/.]\d\d?[-/.]|\d\d?[ -]\p{L}{3,9}[ -]|\p{L}{3,9} \d\d?, )\d{2,4}"
+
+
+class UnnamedColumnsError(CrywolfError):
+    """`columns` has the likely column for each role that the sheet's names leave open."""
+
+    columns: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class _Look:
+    """A column's first cells. `numbers`, `dates` and `filled` are shares."""
+
+    name: str
+    values: pl.Series
+    filled: float
+    length: float
+    numbers: float
+    dates: float
+
+    @property
+    def variety(self) -> int:
+        return self.values.n_unique()
+
+    @property
+    def is_words(self) -> bool:
+        return self.numbers < 0.5 and self.dates < 0.5
+
+
+def _is_score(look: _Look) -> bool:
+    fractions = look.values.str.contains(r"[.,%]").any()
+    return look.numbers > 0.9 and look.dates < 0.5 and (fractions or _is_hinted("score", look))
+
+
+_MEANINGS = {
+    "item": "the id",
+    "text": "the text that raters see",
+    "rater": "who decided",
+    "label": "the decision",
+    "score": "the model's score",
+}
+
+
+def _is_text(look: _Look) -> bool:
+    varied = look.length > 10 and look.variety > len(look.values) / 4
+    return look.is_words and varied and not _is_another("text", look)
+
+
+_FITS: dict[str, Callable[[_Look], bool]] = {
+    "label": lambda look: 2 <= look.variety <= _MOST_CLASSES and look.dates < 0.5,
+    "score": _is_score,
+    "item": lambda look: (
+        look.filled == 1 and look.dates < 0.5 and look.variety > len(look.values) / 2
+    ),
+    "text": _is_text,
+    "rater": lambda look: look.dates < 0.5 and 2 <= look.variety <= len(look.values) / 2,
+}
+_HINTS = {
+    "label": "outcome|decision|action|result|verdict|status",
+    "score": "score|conf|prob|risk|model",
+    "item": "id$|ticket|case|ref|number|no$",
+    "text": "text|post|message|content|body",
+    "rater": "by$|mod|agent|review|analyst|name|who",
+}
+_OTHERS = {
+    "text": "note|reason|remark|why",
+    "rater": "author|user|report|post",
+    "label": "model|^ai",
+}
+"""Words that mark a column as someone else's, or as what the moderator wrote."""
+
+
+def with_roles(sheet: Sheet, positive: Collection[str]) -> Sheet:
+    """The sheet with its time column named, or an error that suggests the other columns."""
+    spare = [_look(c) for c in sheet.frame.head(_ROWS_SEEN) if sheet.is_spare(c.name)]
+    lacking = [role for role in _FITS if role not in sheet.columns and sheet.find(role) is None]
+    if output_columns(sheet, tuple(positive) or None):
+        lacking = [role for role in lacking if role != "score"]
+    likely: dict[str, str] = {}
+    for role in lacking:
+        fitting = [look for look in spare if _FITS[role](look) and look.name not in likely.values()]
+        if fitting:
+            likely[role] = max(fitting, key=lambda look: _rank(role, look, positive)).name
+    for role in ("item", "rater", "label"):
+        if role not in likely:
+            sheet.require(role)
+    if likely:
+        raise _unnamed(
+            sheet, {role: likely[role] for role in _MEANINGS if role in likely}, positive
+        )
+    dated = [look.name for look in spare if look.dates > 0.9]
+    if "time" in sheet.columns or sheet.find("time") is not None or not dated:
+        return sheet
+    return replace(sheet, columns={**sheet.columns, "time": dated[-1]})
+
+
+def _look(column: pl.Series) -> _Look:
+    readable = not column.dtype.is_nested() and column.dtype not in (pl.Binary, pl.Object)
+    cells = column.cast(pl.String) if readable else pl.Series([], dtype=pl.String)
+    values = cells.str.strip_chars().replace("", None).drop_nulls()
+    size = max(len(values), 1)
+    return _Look(
+        name=column.name,
+        values=values,
+        filled=len(values) / len(column),
+        length=int(values.str.len_chars().sum()) / size,
+        numbers=int(values.str.contains(_NUMBER).sum()) / size,
+        dates=int(values.str.contains(_DATE).sum()) / size,
+    )
+
+
+def _is_hinted(role: str, look: _Look) -> bool:
+    return bool(re.search(_HINTS[role], plain_name(look.name)))
+
+
+def _is_another(role: str, look: _Look) -> bool:
+    return role in _OTHERS and bool(re.search(_OTHERS[role], plain_name(look.name)))
+
+
+def _rank(role: str, look: _Look, positive: Collection[str]) -> tuple[float, ...]:
+    """Of equals, the leftmost wins."""
+    named = (not _is_another(role, look), _is_hinted(role, look))
+    if role == "label":
+        has_positive = {*map(class_key, positive)} & {*map(class_key, look.values.unique())}
+        return bool(has_positive), *named, round(look.filled, 1), -look.variety
+    if role == "text":
+        return *named, look.length
+    if role == "item":
+        return not look.values.str.contains(" ").any(), *named
+    return *named, round(look.filled, 1)
+
+
+def _unnamed(
+    sheet: Sheet, likely: Mapping[str, str], positive: Collection[str]
+) -> UnnamedColumnsError:
+    parts = "; ".join(f"{listing([name])} for {_MEANINGS[role]}" for role, name in likely.items())
+    flags = " ".join(
+        f"--column {shlex.quote(f'{role}={_typed(name, sheet)}')}" for role, name in likely.items()
+    )
+    also = "" if positive else "--positive for the decision that the model looks for, and "
+    error = UnnamedColumnsError(
+        f"{sheet.account.source} has column names of its own. By their contents, these seem "
+        f"right: {parts}.",
+        f"Check them, and run the command again with {also}these options: {flags}",
+    )
+    error.columns = likely
+    return error
+
+
+def _typed(name: str, sheet: Sheet) -> str:
+    """A column is found without its spaces and punctuation, which spares the user any quoting."""
+    short = re.sub(r"[\W_]+", "-", name).strip("-")
+    alike = [other for other in sheet.frame.columns if plain_name(other) == plain_name(name)]
+    return short if short and len(alike) == 1 else name
+
+
+_OF_A_DECISION = ("rater", "label", "round", "model")
 
 
 @dataclass(frozen=True)
@@ -27,37 +207,41 @@ class Decisions:
     items: pl.DataFrame
     scores: Sheet | None
     ratings: Incoming
+    reading: Reading
     notes: list[str]
 
 
-def read_decisions(source: object, columns: Columns | None, settings: Settings) -> Decisions:
+def read_decisions(source: object, reading: Reading, settings: Settings) -> Decisions:
     """An item may have several rows, as after an appeal. Its fields are those of the first."""
-    sheet = with_roles(items_sheet(source, columns), settings.positive)
-    ratings, ids = from_table(sheet, None, []), checked_ids(sheet)
-    own = [column.name for role in _OF_A_DECISION if (column := sheet.find(role)) is not None]
+    sheet = items_sheet(source, reading.get("columns"), reading.get("encoding"))
+    sheet = with_roles(sheet, settings.positive)
+    ratings, ids = from_table(sheet, Whose(), settings, {}), checked_ids(sheet)
+    output = output_columns(sheet, settings.positive or None)
+    own = {c.name for c in (*map(sheet.find, _OF_A_DECISION), *output) if c is not None}
     first = sheet.without(~ids.is_first_distinct(), "repeated")
-    kept = {role: name for role, name in sheet.columns.items() if role not in _OF_A_DECISION}
+    kept = {
+        role: name
+        for role, name in sheet.columns.items()
+        if role not in (*_OF_A_DECISION, *OUTPUT_ROLES)
+    }
     items, _ = item_rows(replace(first, frame=first.frame.drop(own), columns=kept))
     notes = [_on_classes(ratings.rows["label"], settings), _on_cards(sheet, items, settings.show)]
-    return Decisions(items, _scores(sheet, ids), ratings, notes)
+    scores = _scores(sheet, ids, output) if output else None
+    return Decisions(items, scores, ratings, reading | Reading(missing="review"), notes)
 
 
 def store_decisions(
-    connection: Connection,
-    found: Decisions,
-    model: str | None,
-    replace: bool,
-    tell: Callable[[int], None],
+    connection: Connection, found: Decisions, replace: bool, tell: Progress
 ) -> Imported:
     account, notes = found.ratings.account, list(found.notes)
     stored = {"items": merge_items(connection, found.items, account.source, replace=replace)}
     rows = checked_rows(connection, found.ratings, notes)
     rows = with_reasons(rows, False, account.source)
-    merged = merge_history(connection, rows, account.source, replace=replace, tell=tell)
+    merged = merge_ratings(connection, rows, account.source, replace, tell)
     merged = with_extras(connection, found.ratings, merged, replace, notes)
     if found.scores is not None:
-        what, stored["scores"], accounts = frame_import.merge_models(
-            connection, found.scores, model, missing="review", replace=replace
+        what, stored["scores"], accounts = merge_models(
+            connection, found.scores, found.reading, replace
         )
         notes += [f"Of the {what}: {n:,} {why}." for a in accounts for why, n in a.remarks.items()]
     also = [
@@ -70,12 +254,12 @@ def store_decisions(
     )
 
 
-def _scores(sheet: Sheet, ids: pl.Series) -> Sheet | None:
+def _scores(sheet: Sheet, ids: pl.Series, output: Sequence[pl.Series]) -> Sheet:
     """A row for each item's score. One that was given on any of its rows is no blank."""
-    if (scores := sheet.find("score")) is None:
-        return None
     model = [] if (column := sheet.find("model")) is None else [column.rename("model")]
-    rows = pl.DataFrame([ids, scores.rename("score"), *model])
+    rows = pl.DataFrame([ids, output[0].rename("score"), *model]).hstack(
+        [column.rename(f"output {at}") for at, column in enumerate(output[1:])]
+    )
     elsewhere = pl.col("score").is_null() & pl.col("score").is_not_null().any().over("item")
     needless = rows.select(elsewhere | ~pl.struct(pl.all()).is_first_distinct()).to_series()
     roles = {role: name for role, name in sheet.columns.items() if role != "image"}
@@ -84,7 +268,7 @@ def _scores(sheet: Sheet, ids: pl.Series) -> Sheet | None:
 
 def _on_classes(labels: pl.Series, settings: Settings) -> str:
     """A second spelling of the positive class would count as negative, so show them all."""
-    tally = labels.value_counts().sort("count", "label", descending=[True, False])
+    tally = labels.drop_nulls().value_counts().sort("count", "label", descending=[True, False])
     new = [name for name in tally["label"] if settings.class_named(name) is None]
     positive = replace(settings, classes=(*settings.classes, *new)).require_sides()
     counts = ", ".join(f"{number:,} {listing([name])}" for name, number in tally.head(20).rows())

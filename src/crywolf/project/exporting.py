@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,18 +14,22 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from sqlalchemy import Connection, select
 
-from crywolf.data import read_table, write_table
+from crywolf.data import write_table
 from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.design import MOST_LABELS
+from crywolf.metrics.goal import whole_number
+from crywolf.project import pools
 from crywolf.project.cards import Card
-from crywolf.project.item_rows import CONTENT, expanded
-from crywolf.project.rating_rows import WHY
+from crywolf.project.items import CONTENT, Progress
+from crywolf.project.pools import WEIGHT, Mark, Model, expanded
+from crywolf.project.ratings import WHY
+from crywolf.project.runner import Record, Runner, named
+from crywolf.project.scores import AS_EXPORTED
 from crywolf.project.settings import Settings
-from crywolf.project.sources import Job
-from crywolf.project.work import Work
-from crywolf.store import bulk, frames, jobs, queue
-from crywolf.store.database import Turn
-from crywolf.store.schema import Outcome, imports
+from crywolf.store import bulk, frames, jobs, people, queue
+from crywolf.store.database import Database, Turn
+from crywolf.store.schema import Outcome, Reason, imports
 from crywolf.tables import exports
 from crywolf.tools.export import SPANS
 from crywolf.tools.tool import Batch
@@ -33,114 +38,100 @@ if TYPE_CHECKING:
     from crywolf.tables.exports import Written
 
 FORMATS = ("csv", "parquet", "jsonl")
-AWAY_DAYS = 7
+AWAY_DAYS, _USUAL_BATCH = 7, 50
+_DRAFT, _RECORD = ".crywolf-unfinished-", "project.json"
 _SAID = ["label", "spans", "round", "time", "seconds", "note", "weight", "reason"]
 
 
-class Exporting(Work):
-    def export(self, folder: str | os.PathLike[str], *, format: str = "csv") -> list[Path]:
-        """Write all that the project holds, but its secret links, to a new or empty folder.
+def export(
+    database: Database, folder: str | os.PathLike[str], format: str, tell: Progress
+) -> list[Path]:
+    if format not in FORMATS:
+        raise CrywolfError(f"There is no format {listing([format])}.", f"Use {listing(FORMATS)}.")
+    home, names = Path(os.path.expanduser(folder)), []  # noqa: PTH111 (Path's version can raise)
+    with _whole_folder(home) as draft, database.reading() as connection:
+        for name, table in _tables(connection):
+            tell(f"Writing {name}", 0, None)
+            names.append(f"{name}.{format}")
+            write_table(table, draft / names[-1])
+        write_json(_record(connection), draft / _RECORD, indent=1)
+    return [home / name for name in (*names, _RECORD)]
 
-        `add` reads items, scores, spans, ratings, gold and split back. The rest is the record:
-        every row of ratings with edits and undos, each job's pool, and how it was drawn.
-        """
-        if format not in FORMATS:
-            raise CrywolfError(
-                f"There is no format {listing([format])}.", f"Use {listing(FORMATS)}."
-            )
-        home = _empty_folder(folder)
-        with _all_or_none() as saved, self._database.reading() as connection:
-            for name, table in _tables(connection):
-                self.on_progress(f"Writing {name}", 0, None)
-                write_table(table, path := home / f"{name}.{format}")
-                saved.append(path)
-            write_json(_record(connection), path := home / "project.json", indent=1)
-        return [*saved, path]
 
-    def export_batch(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        job: str | None = None,
-        size: int | None = None,
-        rater: str | None = None,
-    ) -> "Written":
-        """Write a job's next tasks for Label Studio (.json), Prodigy (.jsonl) or a spreadsheet.
-
-        `add_ratings` brings the answers back. The labelling page leaves these tasks alone for a
-        week, or until `take_back`. `size` is 50 by default, or all of a study. In a study each
-        rater gets a file of their own, with their name after the file's, unless one `rater` is
-        named. No file is overwritten, since it may hold answers.
-        """
-        from crywolf.jobs.design import MOST_LABELS
-        from crywolf.metrics.goal import whole_number
-
-        with self._thinking:
-            with self._database.reading() as connection:
-                found = self._job(connection, job)
-                who = None if rater is None else self._rater_id(connection, rater)
-                usual = MOST_LABELS if found.kind == "study" else 50
-                size = whole_number("size", usual if size is None else size, least=1)
-                lacking = size - len(queue.free_tasks(connection, found.id, who, size))
-            self._advance(found.id, lacking)
-            with _all_or_none() as saved, self._database.writing(Turn.CLAIM) as connection:
-                files = {rater: Path(os.path.expanduser(path))}  # noqa: PTH111
-                if rater is None and found.kind == "study":
-                    files = _file_each(files[None], jobs.awaited(connection, found.id))
-                for name, file in files.items():
-                    who = None if name is None else self._rater_id(connection, name)
-                    if ids := queue.free_tasks(connection, found.id, who, size):
-                        jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
-                        batch = _batch(connection, found, ids, name)
-                        written = exports.write_batch(batch, _new_file(file))
-                        saved += written.paths
-                if not saved:
-                    raise CrywolfError(
-                        f"{found.name} has no task left to hand out.",
-                        "See why with: crywolf status. To take back earlier batches: crywolf "
-                        "export --take-back",
+def export_batch(
+    runner: Runner,
+    path: str | os.PathLike[str],
+    job: str | None,
+    size: int | None,
+    rater: tuple[str, int] | None,
+) -> "Written":
+    """`rater` is a name and its id."""
+    (name, who), path = rater or (None, None), Path(os.path.expanduser(path))  # noqa: PTH111
+    with runner.thinking:
+        with runner.database.reading() as connection:
+            found = named(connection, job)
+            usual = MOST_LABELS if found.type.by_rater else _USUAL_BATCH
+            size = whole_number("size", usual if size is None else size, least=1)
+            lacking = size - len(queue.free_tasks(connection, found.id, who, size))
+        runner.advance(found.id, lacking)
+        with _all_or_none() as saved, runner.database.writing(Turn.CLAIM) as connection:
+            files = {name: path}
+            if rater is None and found.type.by_rater:
+                files = _file_each(path, jobs.awaited(connection, found.id))
+            for name, file in files.items():
+                who = None if name is None else people.find(connection, name.strip())
+                if ids := queue.free_tasks(connection, found.id, who, size):
+                    jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
+                    written = exports.write_batch(
+                        _batch(connection, found, ids, name), _new_file(file)
                     )
-        return replace(written, paths=tuple(saved))
-
-    def masked(self, likely: Mapping[str, re.Pattern[str]]) -> Any:
-        """The items' texts without these patterns, for a model to score. See `cw.mask`."""
-        from crywolf.jobs.mask import mask
-
-        with self._database.reading() as connection:
-            texts = bulk.read_items(connection, ["text", "position"]).sort("position")
-        return mask(read_table(texts.drop("position"), name="the project"), likely)
-
-    def take_back(self, job: str | None = None) -> int:
-        """Take a job's unanswered tasks back from other tools, and count them."""
-        with self._database.writing(Turn.CLAIM) as connection:
-            tasks = jobs.tasks_of(connection, self._job(connection, job).id)
-            ids = [t.id for t in tasks if t.away_until > time.time() and t.answers < t.wanted]
-            jobs.send_away(connection, ids, 0)
-        return len(ids)
+                    saved += written.paths
+            if not saved:
+                raise CrywolfError(
+                    f"{found.name} has no task left to hand out.",
+                    "See why with: crywolf status. To take back earlier batches: crywolf "
+                    "export --take-back",
+                )
+    return replace(written, paths=tuple(saved))
 
 
 def _tables(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
     items = bulk.read_items(connection, ["position", *CONTENT]).sort("position").drop("position")
-    yield "items", expanded(items)
+    items, trained = expanded(items), pools.marked(connection, Mark.TRAINED)["item"]
+    is_trained = pl.col("item").is_in(trained.implode()).alias("was_trained_on")
+    yield "items", items.with_columns(is_trained) if len(trained) else items
     del items
-    for kind in (frames.SCORES, frames.SPANS):
-        if each := _stacked(connection, kind, "model"):
-            yield kind, pl.concat(each, how="diagonal_relaxed")
+    if each := [_as_imported(connection, name) for name in frames.names(connection, frames.SCORES)]:
+        yield frames.SCORES, pl.concat(each, how="diagonal_relaxed")
+    if each := _stacked(connection, frames.SPANS, "model"):
+        yield frames.SPANS, pl.concat(each, how="diagonal_relaxed")
     for kind in (frames.GOLD, frames.SPLIT):
         if (table := frames.read(connection, kind)) is not None:
             yield kind, table
     every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
     log = bulk.read_ratings(connection, every)
-    live = log.filter(outcome=Outcome.ANSWER.value).select("item", "rater", "id", *_SAID)
+    unknown = pl.col("outcome").eq(Outcome.SKIP.value) & pl.col("reason").eq(Reason.SAMPLE.value)
+    live = log.filter(pl.col("outcome").eq(Outcome.ANSWER.value) | unknown).select(
+        "item", "rater", "id", *_SAID
+    )
     live = live.filter(~pl.col("id").is_in(log["supersedes"].drop_nulls().implode())).drop("id")
     if live.height:
         live = live.sort("item", maintain_order=True)
         given = (c for c in live if c.name == "label" or c.is_not_null().any())
-        yield "ratings", live.select(given).rename({"reason": WHY})
+        yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)
     if log.height:
         yield "rating-log", log.rename({"reason": WHY})
     if each := _stacked(connection, frames.POOL, "job"):
         yield "pools", pl.concat(each, how="diagonal_relaxed")
+
+
+def _as_imported(connection: Connection, name: str) -> pl.DataFrame:
+    """A model's scores as they came, with columns for the options that they need."""
+    scores, negated = pools.scores_of(connection, name), Model.read(connection, name).negated
+    needs = {"missing": scores["score"].has_nulls(), "lower_is_positive": negated}
+    said = {key: pl.lit(value) for key, value in AS_EXPORTED.items() if needs[key]}
+    score = 0 - pl.col("score") if negated else pl.col("score")
+    return scores.with_columns(score=score, model=pl.lit(name), **said)
 
 
 def _stacked(connection: Connection, kind: str, column: str) -> list[pl.DataFrame]:
@@ -154,7 +145,13 @@ def _record(connection: Connection) -> dict[str, Any]:
         "settings": asdict(Settings.read(connection)),
         "imports": [{**row._asdict(), "account": json.loads(row.account)} for row in logged],
         "jobs": [
-            {**vars(Job.of(row)), "state": jobs.state_of(connection, row.id)}
+            {
+                **row._asdict(),
+                "options": json.loads(row.options),
+                "drained": bool(row.drained),
+                "closed": bool(row.closed),
+                "state": jobs.state_of(connection, row.id),
+            }
             for row in jobs.every_job(connection)
         ],
     }
@@ -193,18 +190,31 @@ def _new_file(path: Path) -> Path:
     return path
 
 
-def _empty_folder(folder: str | os.PathLike[str]) -> Path:
-    home, hint = Path(os.path.expanduser(folder)), "Name a new folder."  # noqa: PTH111
+@contextmanager
+def _whole_folder(home: Path) -> Iterator[Path]:
+    """A hidden folder to write in, which takes the place of a new `home` at one stroke.
+
+    An empty folder that exists may be in use, so the files move into it, with the record last.
+    """
+    hint, exists = "Name a new folder.", os.path.lexists(home)
+    draft = (home if exists else home.parent) / f"{_DRAFT}{os.urandom(6).hex()}"
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        if any(home.iterdir()):
+        if exists and any(not each.name.startswith(_DRAFT) for each in home.iterdir()):
             raise CrywolfError(f"{home} is not empty, and was left as it is.", hint)
+        draft.mkdir(parents=True)
+        yield draft
+        if not exists:
+            draft.rename(home)
+            return
+        for file in sorted(draft.iterdir(), key=lambda each: each.name == _RECORD):
+            file.rename(home / file.name)
     except OSError as error:
         raise CrywolfError(f"Cannot use the folder {home}: {error.strerror}.", hint) from None
-    return home
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
-def _batch(connection: Connection, job: Job, ids: list[int], rater: str | None) -> "Batch":
+def _batch(connection: Connection, job: Record, ids: list[int], rater: str | None) -> "Batch":
     """Only what the cards would show."""
     settings = Settings.read(connection)
     lots = (queue.cards(connection, ids[at : at + 10_000]) for at in range(0, len(ids), 10_000))

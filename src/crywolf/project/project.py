@@ -1,45 +1,916 @@
 """`Project`: everything that the commands and the labelling page do."""
 
-from crywolf.project.adding import Adding
-from crywolf.project.auditing import Auditing
-from crywolf.project.choosing import Choosing
-from crywolf.project.exporting import Exporting
-from crywolf.project.labelling import Labelling
-from crywolf.project.leading import Leading
-from crywolf.project.learning import Learning
-from crywolf.project.redefining import Redefining
-from crywolf.project.searching import Searching
-from crywolf.project.second_look import SecondLooking
-from crywolf.project.studying import Studying
+from __future__ import annotations
+
+import os
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace as changed
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+import polars as pl
+from sqlalchemy import Connection
+
+import crywolf as cw
+from crywolf.data import Columns, read_table
+from crywolf.data.features import Features
+from crywolf.data.offsets import Span
+from crywolf.data.options import Blank, LabelReading, Missing, Reading
+from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.search.design import SearchDesign, Strategy
+from crywolf.project import (
+    analyses,
+    audits,
+    cards,
+    exporting,
+    items,
+    pools,
+    ratings,
+    scores,
+    search,
+    second_looks,
+    status,
+    study,
+)
+from crywolf.project import decisions as sheets
+from crywolf.project.analyses import (
+    BandOptions,
+    Evidence,
+    GoalOptions,
+    PriceOptions,
+    RankOptions,
+    RaterOptions,
+    SliceOptions,
+    ThresholdOptions,
+    WatchOptions,
+)
+from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
+from crywolf.project.features import project_features, rated_features
+from crywolf.project.items import Imported
+from crywolf.project.runner import Record, Runner, named
+from crywolf.project.samples import ParityOptions
+from crywolf.project.second_looks import HiddenOptions
+from crywolf.project.settings import Changes, Settings
+from crywolf.project.status import Status, Team
+from crywolf.project.work import Plan
+from crywolf.results import Result
+from crywolf.store import bulk, frames, jobs, people, queue
+from crywolf.store.database import Database, Location, Turn, location_or_default
+from crywolf.store.schema import Outcome
+
+if TYPE_CHECKING:
+    from crywolf.jobs.advice import Advice
+    from crywolf.jobs.mask import Masked
+    from crywolf.jobs.spans.extraction import ExtractionResult
+    from crywolf.jobs.split import Split
+    from crywolf.learn.classes.result import NewClasses
+    from crywolf.learn.hidden.positives import HiddenPositives
+    from crywolf.learn.suspects import Suspects
+    from crywolf.metrics.band import Band
+    from crywolf.metrics.curve import Curve
+    from crywolf.metrics.decision import Decision
+    from crywolf.metrics.rank import Ranking
+    from crywolf.metrics.slices import Slices, Watch
+    from crywolf.raters.assessment import Assessment
+    from crywolf.raters.parity import Parity
+    from crywolf.raters.study import StudySize
+    from crywolf.tables.exports import Written
 
 
-class Project(
-    Adding,
-    Auditing,
-    Studying,
-    Searching,
-    Leading,
-    Choosing,
-    Learning,
-    Redefining,
-    SecondLooking,
-    Exporting,
-    Labelling,
-):
+class ClassOptions(TypedDict, total=False):
+    n_classes: int | None
+    confidence: float
+    seed: int
+
+
+class Project:
     """Items, scores, ratings, audits and studies, in a SQLite file or a PostgreSQL database.
 
     Get one from `Project.create` or `Project.open`; `Project.start` makes one from a sheet of past
     decisions. Threads may share it, and any number of processes may have the same project open.
+    Bad input raises `CrywolfError`. Its subclass `StoreError` means that the database failed, and
+    that the same call is worth repeating.
 
     - Fill it: `add_decisions`, `add_items`, `add_scores`, `add_ratings`, `add_gold`, `add_split`,
-      `configure`.
+      `configure`. A `source` is a path or a table, and `columns` names its columns by role. Rows
+      that contradict the project are an error, unless `replace` says that they correct it.
     - Plan the labelling: `split`, `audit`, `study_size`, `study`, `search`, `adjudicate`, `stop`,
-      `resume`.
+      `resume`. Asking for a job that the project has carries on with that one. A `job` is a name
+      such as "audit-1"; by default the latest.
     - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`, `secret`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `next_step`, `team`, `results`, `advice`, `report`, `report_html`,
       `threshold`, `check`, `curve`, `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
-      `export`, `masked`, `redefine_classes`.
+      `export`, `copy`, `masked`, `redefine_classes`. `using` names the audit or study to rest on,
+      or is "sample" for the labels that were imported as a random sample.
     - Repair labels: `suspects`, `second_look`, `hidden_positives`, `check_hidden`, `features`.
+
+    `on_progress(what, done, total)` is called during long work; a total of None is unknown.
+
+    >>> with cw.Project.create("example.db", classes=["spam", "ok"], positive="spam") as project:
+    ...     _ = project.add_scores({"a": 0.9, "b": 0.7, "c": 0.1})
+    ...     project.audit(threshold=0.5)
+    'audit-1'
     """
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._runner = database, Runner(database)
+        self._rater_ids: dict[str, int] = {}
+        self.on_progress: items.Progress = lambda what, done, total: None
+
+    @classmethod
+    def open(cls, location: Location | None = None) -> Self:
+        """Open a project's file or PostgreSQL URL: by default $CRYWOLF_PROJECT, or crywolf.db."""
+        return cls(Database.open(location_or_default(location)))
+
+    @classmethod
+    def create(cls, location: Location | None = None, **settings: Unpack[Changes]) -> Self:
+        """Start a project, with any of the `Settings`, such as `classes` and `positive`."""
+        checked = Settings().changed(**settings)
+        return cls(Database.create(location_or_default(location), checked.write))
+
+    @classmethod
+    def start(
+        cls,
+        decisions: object,
+        location: Location | None = None,
+        *,
+        columns: Columns | None = None,
+        lower_is_positive: bool = False,
+        encoding: str | None = None,
+        **settings: Unpack[Changes],
+    ) -> Imported:
+        """`create` and `add_decisions`, both or neither. Then `open` the project."""
+        chosen, done = Settings().changed(**settings), []
+        reading = Reading(columns=columns, lower_is_positive=lower_is_positive, encoding=encoding)
+        found = sheets.read_decisions(decisions, reading, chosen)
+
+        def fill(connection: Connection) -> None:
+            chosen.write(connection)
+            done.append(sheets.store_decisions(connection, found, False, lambda *told: None))
+
+        Database.create(location_or_default(location), fill).close()
+        return done[0]
+
+    @property
+    def location(self) -> str:
+        """The file or URL, without any password."""
+        return self._database.name
+
+    @property
+    def settings(self) -> Settings:
+        """The classes, the guidelines and the other settings, as they are now."""
+        with self._database.glancing() as connection:
+            return Settings.read(connection)
+
+    def close(self) -> None:
+        """Let go of the database."""
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Project at {self.location}>"
+
+    def configure(self, **changes: Unpack[Changes]) -> Settings:
+        """Change some `Settings`. A class that is in use can be neither removed nor respelt."""
+        with self._database.writing(Turn.LEAD) as connection:
+            return Settings.configure(connection, changes)
+
+    # Imports. Each is stored whole or not at all, and repeating one changes nothing.
+
+    def add_decisions(
+        self,
+        source: object,
+        *,
+        model: str | None = None,
+        columns: Columns | None = None,
+        lower_is_positive: bool = False,
+        encoding: str | None = None,
+        replace: bool = False,
+    ) -> Imported:
+        """Add the items, ratings and scores of one sheet with a row for each past decision.
+
+        It needs an `item`, a `rater` and a `label`, and may have a `text` and a `score`. Where its
+        column names do not say which is which, the error suggests them. An item with no score
+        stays with the raters, and one with no label is not yet decided.
+        """
+        self.on_progress("Reading decisions", 0, None)
+        reading = Reading(
+            columns=columns, model=model, lower_is_positive=lower_is_positive, encoding=encoding
+        )
+        found = sheets.read_decisions(source, reading, self.settings)
+        with self._database.writing(Turn.LEAD) as connection:
+            return sheets.store_decisions(connection, found, replace, self.on_progress)
+
+    def add_items(
+        self,
+        source: object,
+        *,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+    ) -> Imported:
+        """Add items: an id, and any of `text`, `image` and `group`. Other columns become fields.
+
+        Raters see no field unless the setting `show` names it. Of another tool's export, only the
+        ids, texts and groups are kept.
+        """
+        reading = Reading(columns=columns, encoding=encoding)
+        return items.add_items(self._database, source, reading, replace, self.on_progress)
+
+    def add_scores(
+        self,
+        source: object,
+        *,
+        model: str | None = None,
+        columns: Columns | None = None,
+        missing: Missing = "error",
+        lower_is_positive: bool = False,
+        encoding: str | None = None,
+        utf16: bool = False,
+        replace: bool = False,
+    ) -> Imported:
+        """Add a model's scores, or its spans if the table has `start` and `end` columns.
+
+        `model` names it, or picks one from a table of several. A running audit keeps the scores
+        that it began with. `utf16` says that the spans' offsets count UTF-16 units.
+        """
+        self.on_progress("Reading scores", 0, None)
+        reading = Reading(model=model, columns=columns, missing=missing, encoding=encoding)
+        reading["lower_is_positive"] = lower_is_positive
+        return scores.add_scores(self._database, source, reading, utf16, replace)
+
+    def add_ratings(
+        self,
+        source: object,
+        *,
+        random_sample: bool = False,
+        blank: Blank | None = None,
+        human_labels: bool = False,
+        job: str | None = None,
+        rater: str | None = None,
+        raters: Sequence[str] | None = None,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+    ) -> Imported:
+        """Add ratings from a table, a sheet with a column per rater, or another tool's export.
+
+        `source` may be a folder or a glob of such files.
+
+        They are history, which no threshold rests on, unless you vouch that they are of a
+        `random_sample` of the items, or they answer the tasks of a `job`. Answers to a batch find
+        their job themselves. `rater` gave those that name nobody; `raters` names a sheet's columns.
+        `blank` and `human_labels` are as in `cw.threshold`.
+        """
+        self.on_progress("Reading ratings", 0, None)
+        reading = LabelReading(columns=columns, encoding=encoding, blank=blank)
+        reading |= LabelReading(random_sample=random_sample, human_labels=human_labels)
+        whose = ratings.Whose(rater, raters, job)
+        return ratings.add_ratings(
+            self._database, source, reading, whose, replace, self.on_progress
+        )
+
+    def add_gold(
+        self,
+        source: object,
+        *,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+    ) -> Imported:
+        """Add items' true labels, from which a study draws its gold questions."""
+        reading = Reading(columns=columns, encoding=encoding)
+        return ratings.add_gold(self._database, source, reading, replace)
+
+    def add_split(
+        self,
+        source: object,
+        *,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        replace: bool = False,
+    ) -> Imported:
+        """Add a split that you made yourself: each item's `side`, train or test."""
+        reading = Reading(columns=columns, encoding=encoding)
+        return scores.add_split(self._database, source, reading, replace)
+
+    # Planning the labelling.
+
+    def split(
+        self,
+        *,
+        test: float | None = None,
+        group: str | None = None,
+        parent: str | None = None,
+        seed: int | None = None,
+        replace: bool = False,
+    ) -> Split:
+        """Set aside a test side, as `cw.split` does. Audits and studies then use only that side.
+
+        Splitting again places new items by the same rule, and moves none. `replace` starts afresh.
+        """
+        self.on_progress("Splitting", 0, None)
+        rule = analyses.given(
+            cw.split, {"test": test, "group": group, "parent": parent, "seed": seed}
+        )
+        with self._database.writing(Turn.LEAD) as connection:
+            return pools.split(connection, rule, replace)
+
+    def audit(
+        self,
+        pool: str | os.PathLike[str] | None = None,
+        *,
+        model: str | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        threshold: float | None = None,
+        confidence: float = 0.95,
+        budget: int = 400,
+        seed: int = 0,
+        only_precision: bool = False,
+        none_below: float | None = None,
+        likely: Mapping[str, str | re.Pattern[str]] | None = None,
+        stage: str | None = None,
+        against: str | None = None,
+        against_threshold: float | None = None,
+        by: str | None = None,
+        measure_all: bool = False,
+        most_missed: float | None = None,
+        overlap: int = 1,
+        adjudicator: str | None = None,
+        reuse: bool = True,
+        columns: Columns | None = None,
+        name: str | None = None,
+    ) -> str:
+        """Start an audit of a model on the test side, queue its first tasks, and return its name.
+
+        The options up to `likely` are those of `Audit`. A model that marks spans gets span tasks.
+
+        Args:
+            pool, columns: Parquet or CSV files, or a Spark table, to audit in place of the
+                project's scores; and their columns by role. Only the drawn items are stored.
+            stage: When a span counts as right for a verdict, as in `Extraction`.
+            against, against_threshold: A second model to compare with, and its threshold.
+            by, measure_all, most_missed: As in `Comparison`.
+            overlap: How many raters answer each item.
+            adjudicator: The rater who settles the items on which they differ.
+            reuse: Whether a drawn item that the project has a blind label for goes unasked.
+        """
+        self.on_progress("Planning the audit", 0, None)
+        if pool is None:
+            with self._database.reading() as connection:
+                names = [model, against] if against else [model]
+                models = tuple(pools.model_named(connection, each) for each in names)
+                kind, outside = audits.work_for(connection, models), None
+        else:
+            models, kind = (pools.Model(model or "the pool's model"),), audits.OutsideAuditWork
+            outside = audits.outside(pool, columns, model, likely or {})
+        asked: dict[str, object] = {
+            **{"precision": precision, "recall": recall, "threshold": threshold, "stage": stage},
+            **{"confidence": confidence, "budget": budget, "seed": seed, "likely": likely or None},
+            **{
+                "only_precision": only_precision,
+                "none_below": none_below,
+                "columns": columns or None,
+            },
+            **{"against": against, "against_threshold": against_threshold, "by": by},
+            **{"measure_all": measure_all, "most_missed": most_missed},
+        }
+        plan = Plan.of(audits.design_for(kind, models, asked), overlap, adjudicator, reuse=reuse)
+        plan = changed(plan, models=models, outside=outside)
+        return audits.begin(self._runner, kind, plan, likely or {}, name)
+
+    def study_size(
+        self,
+        *,
+        raters: Sequence[str] | None = None,
+        model: str | None = None,
+        consistency: float = 0.9,
+        margin: float = 0.05,
+        seconds: float = 20,
+    ) -> StudySize:
+        """Advise on `per_rater`, for this team, its share of positives and the model's quality."""
+        history = study.History.read(self._database, raters, model)
+        positive = self.settings.require_sides()
+        return history.size(positive, consistency, margin, seconds, self.on_progress)
+
+    def study(
+        self,
+        per_rater: int,
+        *,
+        raters: Sequence[str] | None = None,
+        model: str | None = None,
+        gold: int | None = None,
+        adjudicator: str | None = None,
+        seed: int | None = None,
+        name: str | None = None,
+    ) -> str:
+        """Give `per_rater` of each rater's own past items to all of them, and return its name.
+
+        `gold` is the most gold questions to mix in, as many of each class; by default a tenth of
+        the items. The `adjudicator`, from outside the study, settles the disagreements. Each
+        study has a `seed` of its own by default, or a second would repeat the first one's luck.
+        By default everyone with past decisions takes part, on the items that `model` scored.
+        """
+        history = study.History.read(self._database, raters, model)
+        return study.begin(
+            self._runner,
+            history,
+            per_rater,
+            gold=gold,
+            adjudicator=adjudicator,
+            seed=seed,
+            name=name,
+        )
+
+    def search(
+        self,
+        *,
+        recall: float = 0.95,
+        confidence: float = 0.95,
+        strategy: Strategy = "mix",
+        keywords: str | Sequence[str] | None = None,
+        examples: str | Sequence[str] | None = None,
+        embeddings: bool | str | os.PathLike[str] | None = False,
+        budget: int | None = None,
+        seed: int = 0,
+        use: Sequence[str] | None = None,
+        overlap: int = 1,
+        adjudicator: str | None = None,
+        reuse: bool = True,
+        name: str | None = None,
+    ) -> str:
+        """Start a search off the test side, queue its first tasks, and return its name.
+
+        The options up to `use` are those of `Search`, and the others those of `audit`. With
+        `reuse`, it starts from the labels that the project has, and takes them to be right.
+        """
+        design = SearchDesign(
+            recall=recall,
+            confidence=confidence,
+            strategy=strategy,
+            budget=budget,
+            seed=seed,
+            keywords=keywords,
+            examples=examples,
+            embeddings=embeddings,
+        )
+        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).for_classes(self.settings)
+        self.on_progress("Planning the search", 0, None)
+        return search.begin(self._runner, plan, use, name, self.on_progress)
+
+    def jobs(self) -> list[Record]:
+        """The audits, studies and other work, in the order they began."""
+        return self._runner.latest()[::-1]
+
+    def refill(self) -> int:
+        """Top up the queue from each open job, and count the new tasks.
+
+        A server calls this in the background, about once a second and whenever `claim` comes up
+        short. It is cheap when there is nothing to do, holds no lock on the database while it
+        computes, and is safe to run in several processes at once.
+        """
+        return self._runner.refill()
+
+    def adjudicate(self, adjudicator: str, job: str | None = None) -> int:
+        """Send a job's disagreements, now and to come, to one rater. Counts those sent now."""
+        return self._runner.adjudicate(job, adjudicator)
+
+    def stop(self, job: str | None = None) -> None:
+        """Take a job's unanswered tasks out of the queue. Its answers and result stay."""
+        with self._database.writing(Turn.LEAD) as connection:
+            jobs.set_closed(connection, named(connection, job).id, True)
+
+    def resume(self, job: str | None = None, *, add_budget: int = 0) -> None:
+        """Put a stopped job back in the queue, and perhaps allow it more labels."""
+        self._runner.resume(job, add_budget)
+
+    # The raters' side. Nothing here runs any statistics.
+
+    def invite(self, rater: str) -> str:
+        """A new secret token for a rater, who is added if new. It cannot be shown again.
+
+        Their earlier tokens work until `revoke`.
+        """
+        name = name_of(rater, "a rater's name")
+        with self._database.writing() as connection:
+            return people.new_token(connection, people.enrol(connection, [name])[name])
+
+    def invite_lead(self) -> str:
+        """A new secret token for the lead's pages."""
+        with self._database.writing() as connection:
+            return people.new_token(connection, None)
+
+    def revoke(self, rater: str) -> int:
+        """End a rater's tokens and leases, and count the tokens. Their ratings stay."""
+        with self._database.writing(Turn.CLAIM) as connection:
+            who = self._rater_id(connection, rater)
+            queue.release(connection, who)
+            return people.revoke(connection, who)
+
+    def revoke_lead(self) -> int:
+        """End the lead's tokens, and count them."""
+        with self._database.writing() as connection:
+            return people.revoke(connection, None)
+
+    def identify(self, token: str) -> Visitor | None:
+        """Whose token this is, or None if it is unknown or revoked."""
+        with self._database.glancing() as connection:
+            row = people.holder(connection, token)
+        return None if row is None else Visitor(row.name)
+
+    def secret(self) -> bytes:
+        """The project's own random key, with which a server hides task numbers from raters."""
+        with self._database.reading() as connection:
+            saved = frames.read(connection, frames.SECRET)
+        if saved is not None:
+            return bytes(saved["key"][0])
+        with self._database.writing(Turn.CLAIM) as connection:  # In a race, the first one stands.
+            new = pl.DataFrame({"key": [secrets.token_bytes(32)]})
+            frames.append(connection, frames.SECRET, "", new)
+        return self.secret()
+
+    def claim(self, rater: str, number: int = 1, *, held: Sequence[int] = ()) -> list[Card]:
+        """Lease the rater's next unanswered tasks, leaving out those that the page has `held`.
+
+        Claiming again gives the same cards and renews their leases, so a reload loses nothing.
+        Fewer cards may only mean that the queue awaits a `refill`: see `progress`.
+        """
+        cards.require_count(number)
+        others = [cards.task_id(task) for task in held[: 10 * MOST_CARDS]]
+        # Raters queue up for this, so it is short. A lost lease only means a card dealt again.
+        with self._database.writing(Turn.CLAIM, durable=False) as connection:
+            who, settings = self._rater_id(connection, rater), Settings.read(connection)
+            ids = queue.claim(connection, who, number, others, settings.lease)
+        with self._database.glancing() as connection:
+            rows = queue.cards(connection, ids)
+        return [Card.of(row, settings) for row in rows]
+
+    def card(self, rater: str, task: int) -> Card:
+        """The card of a task that was once handed to this rater; an error for any other."""
+        with self._database.reading() as connection:
+            who = self._rater_id(connection, rater)
+            if not queue.was_handed(connection, who, cards.task_id(task)):
+                raise cards.not_theirs(task)
+            return Card.of(queue.cards(connection, [task])[0], Settings.read(connection))
+
+    def answer(
+        self,
+        rater: str,
+        task: int,
+        label: object = None,
+        *,
+        key: str | None = None,
+        spans: Sequence[Span | Mapping[str, Any]] | None = None,
+        skip: bool = False,
+        flag: bool = False,
+        note: str | None = None,
+        seconds: float | None = None,
+    ) -> bool:
+        """Store a `label`, corrected `spans` or a `skip`. It is on disk when this returns.
+
+        Answering a task again is an edit: the new row supersedes the old, flag and note included.
+        An answer is kept even if its lease has ended. `key` is an id that the client makes for
+        each answer: one that was sent before changes nothing, and gives False.
+        """
+        said = cards.Said.of(label, spans, skip=skip, flag=flag, note=note, seconds=seconds)
+        with self._database.writing() as connection:
+            return cards.record(connection, self._rater_id(connection, rater), task, key, said)
+
+    def undo(self, rater: str, task: int, *, key: str | None = None) -> bool:
+        """Take back the rater's answer, keeping its history, and lease them the task again.
+
+        False if `key` was sent before.
+        """
+        with self._database.writing() as connection:
+            who = self._rater_id(connection, rater)
+            return cards.record(connection, who, task, key, cards.Said(Outcome.UNDO))
+
+    def release(self, rater: str) -> None:
+        """Hand a rater's unanswered tasks back at once, as when they leave the page."""
+        with self._database.writing(Turn.CLAIM) as connection:
+            queue.release(connection, self._rater_id(connection, rater))
+
+    def recent(self, rater: str, number: int = 10) -> list[Answered]:
+        """The rater's own live answers, the latest first."""
+        cards.require_count(number)
+        with self._database.reading() as connection:
+            rows = queue.recent(connection, self._rater_id(connection, rater), number)
+            settings = Settings.read(connection)
+        return [Answered.of(row, settings) for row in rows]
+
+    def progress(self, rater: str) -> Progress:
+        """How far the rater has come. It counts rows, so ask now and then, not with each answer."""
+        with self._database.glancing() as connection:
+            return Progress(*queue.progress(connection, self._rater_id(connection, rater)))
+
+    # The lead's view. None of it may reach a rater, and a server calls it off the answer path.
+
+    def status(self) -> Status:
+        """The counts, each job's progress and answer so far, and what to do next."""
+        return status.of_project(self._runner)
+
+    def next_step(self) -> str:
+        """What to do next, as in `status`, which takes longer."""
+        return status.next_step(self._runner)
+
+    def team(self) -> Team:
+        """Each rater's link and work, and what they flagged."""
+        with self._database.reading() as connection:
+            return Team.read(connection)
+
+    def results(self, job: str | None = None) -> list[Result]:
+        """A job's answer so far, then its other results. Empty while there is nothing to say."""
+        return self._runner.results(job)
+
+    def advice(self, job: str | None = None, *, price: float | None = None) -> Advice | None:
+        """Whether more labels are worth their `price`. None for a study, which runs to its end."""
+        with self._runner.opened(job) as work:
+            return work.advice(price)
+
+    def report_results(self, job: str | None = None) -> list[Result]:
+        """What the report shows: one job, or else every job from the latest back."""
+        names = [each.name for each in self.jobs()][::-1] if job is None else [job]
+        found = [result for name in names for result in self.results(name)]
+        if not names:
+            for analysis in (self.parity, self.curve, self.assess_raters):
+                with suppress(CrywolfError):  # Whichever the imported labels allow.
+                    found.append(analysis())
+        return found or [self.status()]
+
+    def report_html(self, job: str | None = None, *, command: Sequence[str] | None = None) -> str:
+        """The report as one page that needs nothing from outside."""
+        title = self.settings.title or None
+        return cw.report_html(self.report_results(job), title=title, command=command)
+
+    def report(
+        self,
+        path: str | os.PathLike[str] = "report.html",
+        job: str | None = None,
+        *,
+        command: Sequence[str] | None = None,
+    ) -> list[Result]:
+        """Save the report, under the project's title, and return the results that it shows."""
+        found = self.report_results(job)
+        cw.write_report(found, path, title=self.settings.title or None, command=command)
+        return found
+
+    # The analyses. Other options are those of the function of the same name.
+
+    def threshold(
+        self,
+        *,
+        precision: float | None = None,
+        recall: float | None = None,
+        confidence: float | None = None,
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[ThresholdOptions],
+    ) -> Decision:
+        """The best threshold for a goal, as a `Decision`. With no goal, the latest audit's.
+
+        It rests on the latest audit that asked the same, then an imported random sample, then the
+        latest finished study. Other `options` of `cw.threshold` need a sample or a study.
+        """
+        goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
+        return Evidence(self._runner, model, using).threshold(goal, options)
+
+    def check(
+        self,
+        *,
+        threshold: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        confidence: float | None = None,
+        model: str | None = None,
+        using: str | None = None,
+    ) -> Decision | ExtractionResult:
+        """Whether the model meets a goal at a threshold, as a `Decision`.
+
+        With no options, the verdict of the latest audit that has a goal. A model that marks spans
+        has no threshold to decide on, and gets the result of its `Extraction`.
+        """
+        goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
+        return Evidence(self._runner, model, using).check(threshold, goal)
+
+    def curve(
+        self,
+        *,
+        at: float | None = None,
+        confidence: float = 0.95,
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[PriceOptions],
+    ) -> Curve:
+        """Precision and recall at every threshold, from a random sample, a study or an audit.
+
+        From an audit, a note gives its own estimates: at its threshold, or `at` another.
+        """
+        return Evidence(self._runner, model, using).curve(at, confidence, options)
+
+    def parity(
+        self,
+        *,
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[ParityOptions],
+    ) -> Parity:
+        """The model beside the raters, with the options of `cw.parity`.
+
+        It rests on the latest study, or else on an imported random sample or blind study.
+        """
+        return Evidence(self._runner, model, using).parity(options)
+
+    def assess_raters(
+        self, *, using: str | None = None, **options: Unpack[RaterOptions]
+    ) -> Assessment:
+        """Agreement and consensus over every live rating, or those of one job.
+
+        The options are those of `cw.assess_raters`.
+        """
+        return Evidence(self._runner, None, using).assess_raters(options)
+
+    def band(
+        self, *, model: str | None = None, using: str | None = None, **options: Unpack[BandOptions]
+    ) -> Band:
+        """A review band for one model. Like the next three, it needs a sample or a study."""
+        return Evidence(self._runner, model, using).on_sample(cw.band, options)
+
+    def rank(
+        self,
+        *,
+        models: Sequence[str] | None = None,
+        using: str | None = None,
+        **options: Unpack[RankOptions],
+    ) -> Ranking:
+        """The project's models, or those named, by bounded F1."""
+        return Evidence(self._runner, None, using).rank(models, options)
+
+    def slices(
+        self,
+        *,
+        by: str | Sequence[str],
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[SliceOptions],
+    ) -> Slices:
+        """A threshold on each value of the items' field `by`."""
+        return Evidence(self._runner, model, using).on_sample(cw.slices, {"by": by, **options})
+
+    def watch(
+        self,
+        *,
+        over: str,
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[WatchOptions],
+    ) -> Watch:
+        """Whether a measure has fallen, over the periods in the items' field `over`."""
+        return Evidence(self._runner, model, using).on_sample(cw.watch, {"over": over, **options})
+
+    # Learning from the consensus of the ratings. `use` names the fields to learn from.
+
+    def features(self, *, use: Sequence[str] | None = None, test_side: bool = False) -> Features:
+        """The items' texts, or else their fields, labelled by the consensus of their ratings.
+
+        `use` names the fields to learn from, and "text". The test side of a split is left out
+        unless `test_side` is set.
+        """
+        return project_features(self._database, use=use, test_side=test_side)
+
+    def redefine_classes(
+        self,
+        constraints: object = None,
+        *,
+        use: Sequence[str] | None = None,
+        **options: Unpack[ClassOptions],
+    ) -> NewClasses:
+        """`cw.redefine_classes` on the items and their consensus labels, off the test side.
+
+        It only proposes: the project's classes and ratings stay as they are.
+        """
+        return cw.redefine_classes(self.features(use=use), constraints=constraints, **options)
+
+    def suspects(self, *, use: Sequence[str] | None = None, seed: int = 0) -> Suspects:
+        """The labels most likely to be wrong. See `cw.suspects`.
+
+        The test side of a split is left out: mending only what a model doubts would flatter it.
+        """
+        return cw.suspects(rated_features(self._database, use), seed=seed)
+
+    def second_look(
+        self,
+        found: Suspects,
+        number: int,
+        *,
+        labelled: str | None = None,
+        overlap: int = 1,
+        name: str | None = None,
+    ) -> str:
+        """Queue the `number` worst labels that no second look has had, and return the job's name.
+
+        Each goes to `overlap` raters, blind and in random order: to invited raters who have not
+        rated it, where there are any. Their answers join the consensus, and count as a random
+        sample nowhere. With `labelled`, only items that have that label are sent.
+        """
+        return second_looks.begin_second_look(self._runner, found, number, labelled, overlap, name)
+
+    def hidden_positives(
+        self,
+        *,
+        threshold: float | None = None,
+        model: str | None = None,
+        use: Sequence[str] | None = None,
+        **options: Unpack[HiddenOptions],
+    ) -> HiddenPositives:
+        """The positives that the raters missed, with the `options` of `cw.hidden_positives`.
+
+        It rests on the latest `check_hidden` of the same labels. In a split project it is about
+        the training side; or, to correct the precision of `model` at a `threshold`, the test side.
+        """
+        return second_looks.hidden_positives(self._runner, threshold, model, use, options)
+
+    def check_hidden(self, found: HiddenPositives, number: int, *, name: str | None = None) -> str:
+        """Queue the items of `found.to_check(number)`, and return the job's name.
+
+        The answers count toward this check alone. `resume` with `add_budget` enlarges it.
+        """
+        return second_looks.begin_check(self._runner, found, number, name)
+
+    # Out of the project.
+
+    def export(self, folder: str | os.PathLike[str], *, format: str = "csv") -> list[Path]:
+        """Write all that the project holds, but its secret links, to a new or empty folder.
+
+        `add` reads items, scores, spans, ratings, gold and split back. The rest is the record:
+        every row of ratings with edits and undos, each job's pool, and how it was drawn.
+        """
+        return exporting.export(self._database, folder, format, self.on_progress)
+
+    def copy(self, location: Location) -> str:
+        """Copy the project whole, to a new file or an empty PostgreSQL schema, and name the copy.
+
+        Its jobs go on there, and its links work there. It is of one moment, though raters work on.
+        """
+
+        def fill(target: Connection) -> None:
+            with self._database.reading() as source:
+                bulk.copy_tables(
+                    source, target, lambda t: self.on_progress(f"Copying {t}", 0, None)
+                )
+
+        made = Database.create(location, fill)
+        made.close()
+        return made.name
+
+    def export_batch(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        job: str | None = None,
+        size: int | None = None,
+        rater: str | None = None,
+    ) -> Written:
+        """Write a job's next tasks for Label Studio (.json), Prodigy (.jsonl) or a spreadsheet.
+
+        `add_ratings` brings the answers back. The labelling page leaves these tasks alone for a
+        week, or until `take_back`. `size` is 50 by default, or all of a study. In a study each
+        rater gets a file of their own, with their name after the file's, unless one `rater` is
+        named. No file is overwritten, since it may hold answers.
+        """
+        with self._database.reading() as connection:
+            who = None if rater is None else (rater, self._rater_id(connection, rater))
+        return exporting.export_batch(self._runner, path, job, size, who)
+
+    def take_back(self, job: str | None = None) -> int:
+        """Take a job's unanswered tasks back from other tools, and count them."""
+        with self._database.writing(Turn.CLAIM) as connection:
+            return jobs.take_back(connection, named(connection, job).id)
+
+    def masked(self, likely: Mapping[str, re.Pattern[str]]) -> Masked:
+        """The items' texts without these patterns, for a model to score. See `cw.mask`."""
+        with self._database.reading() as connection:
+            texts = bulk.read_items(connection, ["text", "position"]).sort("position")
+        return cw.mask(read_table(texts.drop("position"), name="the project"), likely)
+
+    def _rater_id(self, connection: Connection, rater: str) -> int:
+        name = name_of(rater, "a rater's name")
+        if name not in self._rater_ids:
+            found = people.find(connection, name)
+            if found is None:
+                raise CrywolfError(
+                    f"The project has no rater {listing([name])}.",
+                    "See who there is with: crywolf team. Add someone with: crywolf invite NAME",
+                )
+            self._rater_ids[name] = found
+        return self._rater_ids[name]

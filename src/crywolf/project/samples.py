@@ -1,110 +1,255 @@
-"""Labels that may stand for a random sample, as the table that `curve` and `threshold` read."""
+"""Labels that may stand for a random sample, as the tables that the analyses read."""
 
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, TypedDict, cast
 
 import polars as pl
 from sqlalchemy import Connection
 
+import crywolf as cw
 from crywolf.data import Sheet, read_table
-from crywolf.errors import listing
+from crywolf.data.options import LabelReading
+from crywolf.data.reading import read_labelled
+from crywolf.data.roles import plain_name
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.costs import Costs
 from crywolf.project import pools
+from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.settings import Settings
-from crywolf.project.study_source import StudySource
-from crywolf.store import bulk
-from crywolf.store.schema import Reason, ratings
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames
+from crywolf.store.schema import Outcome, Reason, ratings
+
+if TYPE_CHECKING:
+    from crywolf.raters.parity import Parity
 
 IN_SAMPLE = (bulk.LIVE, ratings.c.reason == Reason.SAMPLE.value, ratings.c.label.is_not(None))
+IN_HISTORY = (bulk.LIVE, ratings.c.reason == Reason.HISTORY.value, ratings.c.label.is_not(None))
+SKIPPED_IN_SAMPLE = (
+    ratings.c.outcome == Outcome.SKIP.value,
+    ratings.c.reason == Reason.SAMPLE.value,
+)
+_NAME = "the random sample"
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`sheet` has a score and a label for each of `items`; `positive` is one of its two labels."""
+    """`sheet` has a row for each of `items`, with the model's score and one of two labels.
+
+    `name` says whose labels they are. A blank one is unknown, and counts against the model.
+    """
 
     sheet: Sheet
     items: pl.Series
     positive: str
+    model: Model
+    name: str
     notes: tuple[str, ...]
 
+    @classmethod
+    def of(
+        cls,
+        rows: pl.DataFrame,
+        positive: Sequence[str],
+        negative: Sequence[str],
+        model: Model,
+        name: str,
+        notes: Sequence[str],
+    ) -> Self:
+        """From each `item`'s `score`, `lean`, weight and any `group`.
 
-def imported_sample(connection: Connection, model: str) -> Sample:
-    """The ratings that the user vouched for, on the test side if there is one."""
-    rows = bulk.read_ratings(connection, ["label", "weight"], *IN_SAMPLE)
-    rows, notes = pools.on_test_side(connection, rows)
-    positive = Settings.read(connection).require_sides()
-    weights = rows.group_by("item").agg(pl.col("weight").max())
-    items = _leanings(rows, positive).join(weights, "item")
-    return _sample(connection, items, model, "the random sample", notes)
-
-
-def study_sample(connection: Connection, study: StudySource, model: str) -> Sample:
-    """A study's items, each weighted by the workload of the rater whose past item it is.
-
-    An adjudicator outranks the blind majority, and the past decision only breaks a tie. So an item
-    that everyone skipped keeps a label, and gold questions never enter.
-    """
-    positive, seen = Settings.read(connection).require_sides(), study.blind
-    rulings = pl.DataFrame(list(study.rulings.items()), {"item": str, "label": str}, orient="row")
-    drawn, _ = pools.on_test_side(connection, study.sampled())  # The split may be newer.
-    items = drawn.select("item", "rater", lean=0.0)
-    for rank, votes in enumerate((study.originals, seen, rulings.with_columns(rater=pl.lit("")))):
-        items = items.join(_leanings(votes.drop_nulls(), positive), "item", "left", suffix="_new")
-        items = items.select(
-            "item", "rater", lean=pl.col("lean") + 2**rank * pl.col("lean_new").fill_null(0)
+        A tie counts half for each class. Leaving the hard items out would flatter the model.
+        """
+        yes, lean = " or ".join(positive), pl.col("lean")
+        rows = rows.with_columns(
+            pl.col(WEIGHT) * pl.when(lean == 0).then(0.5).otherwise(1),
+            group=pl.coalesce("g" + pl.col("^group$"), "i" + pl.col("item")),
         )
-    load = pl.col("rater").replace_strict(study.options["workload"], return_dtype=pl.Float64)
-    items = items.select("item", "lean", weight=load / pl.len().over("rater"))
-    note = f"{study.name} drew from the raters' past decisions, so this is about items like those."
-    return _sample(connection, items, model, study.name, [note, *study.cautions()])
+        sides = ((lean >= 0, yes), (lean <= 0, " or ".join(negative)), (lean.is_null(), None))
+        parts = (rows.filter(on).with_columns(label=pl.lit(side, pl.String)) for on, side in sides)
+        table = pl.concat(parts).sort("item", "label")
+        roles = dict[str, str | None](
+            score="score", label="label", item=None, model=None, split=None
+        )
+        roles["weight"] = WEIGHT if table[WEIGHT].n_unique() > 1 else None
+        roles["group"] = None if table["group"].is_unique().all() else "group"
+        sheet = read_table(
+            table.select(filter(None, roles.values())),
+            columns=roles,
+            name=f"{name} with the scores of {listing([model.name])}",
+        )
+        # The reader drops a row that is all blank, but an unknown item with no score still counts.
+        account = replace(sheet.account, used=table.height, left_out={})
+        sheet = replace(
+            sheet,
+            frame=table.select(sheet.frame.columns),
+            rows=range(table.height),
+            account=account.remarking(int((table["lean"] == 0).sum()), "halves of tied items"),
+        )
+        return cls(sheet, table["item"], yes, model, name, tuple(notes))
+
+    @property
+    def reading(self) -> LabelReading:
+        """Every question on how to read it is settled by now."""
+        unknown = self.sheet.frame["label"].has_nulls()
+        return LabelReading(
+            positive=self.positive,
+            missing="review",
+            human_labels=True,
+            blank="unknown" if unknown else None,
+        )
+
+    def credited(self, result: R) -> R:
+        noted = replace(result, notes=(*result.notes, *self.notes))
+        return pools.credited(noted, [self.model], self.name)
 
 
-def _leanings(votes: pl.DataFrame, positive: tuple[str, ...]) -> pl.DataFrame:
-    """For each item 1, -1, or 0 for a tie. Each rater has one vote, however many ratings."""
+def leanings(votes: pl.DataFrame, positive: Sequence[str]) -> pl.DataFrame:
+    """Each item's `lean`: 1, -1, or 0 for a tie. A rater has one vote, however many ratings."""
     each = votes.group_by("item", "rater").agg(
         lean=(2 * pl.col("label").is_in(positive).cast(pl.Int64) - 1).sum().sign()
     )
     return each.group_by("item").agg(pl.col("lean").sum().sign())
 
 
-def _sample(
-    connection: Connection, items: pl.DataFrame, model: str, name: str, notes: list[str]
+def scored(
+    connection: Connection, items: pl.DataFrame, model: Model, name: str, notes: Sequence[str]
 ) -> Sample:
-    """A tie counts half for each class. Leaving the hard items out would flatter the model."""
+    """The sample of these items. A weight of their own outranks one that came with the scores."""
     settings = Settings.read(connection)
-    positive = settings.require_sides()
-    yes = " or ".join(positive)
-    no = " or ".join(each for each in settings.classes if each not in positive)
-    scores = pools.scores_of(connection, model).with_columns(scored=True)
-    rows = pools.with_groups(connection, items).join(scores, "item", "left", suffix="_scored")
-    pools.require_scored(rows.filter(pl.col("scored").is_null())["item"].sort(), model, name)
-    tied, id_ = pl.col("lean") == 0, pl.col("item")
-    rows = rows.with_columns(
-        weight=pl.coalesce(pl.col("^weight.*$"), 1.0) * pl.when(tied).then(0.5).otherwise(1),
-        group=pl.coalesce("g" + pl.col("^group$"), "i" + id_),
+    scores = pools.scores_of(connection, model.name).with_columns(scored=True)
+    rows = pools.with_groups(connection, items).join(scores, "item", "left", suffix=" of the score")
+    pools.require_scored(rows.filter(pl.col("scored").is_null())["item"].sort(), model.name, name)
+    weights = rows.select(pl.coalesce(pl.col(f"^{WEIGHT}.*$"))).to_series()
+    if 0 < weights.null_count() < len(weights):
+        raise CrywolfError(
+            f"In {name}, {counted(weights.null_count(), 'item')} came without a sampling weight, "
+            "and the others with one.",
+            f"Add its ratings again with a weight for every item, and {option('replace')}.",
+        )
+    rows = rows.with_columns(weights.fill_null(1.0).alias(WEIGHT))
+    return Sample.of(rows, settings.require_sides(), settings.negative, model, name, notes)
+
+
+def imported(connection: Connection, model: Model) -> Sample | None:
+    """The ratings that the user vouched for, on the test side, unless the scores belie them."""
+    if (items := _imported_items(connection)).is_empty():
+        return None
+    items, notes = pools.on_test_side(connection, items)
+    sample = scored(connection, items, model, _NAME, notes)
+    _require_human(connection, sample)
+    if items[WEIGHT].is_null().all():
+        _require_random(connection, sample)
+    return sample
+
+
+def require_human(connection: Connection, models: Sequence[Model]) -> None:
+    """Ask about an imported sample whose labels could be these models' own decisions."""
+    items, scorers = _imported_items(connection), frames.names(connection, frames.SCORES)
+    for model in (each for each in models if each.name in scorers):
+        scores = pools.scores_of(connection, model.name).select("item", "score")
+        if (rows := items.join(scores, "item").with_columns(pl.lit(1.0).alias(WEIGHT))).height:
+            _require_human(connection, Sample.of(rows, ["1"], ["0"], model, _NAME, ()))
+
+
+def _imported_items(connection: Connection) -> pl.DataFrame:
+    """Each `item` with its weight and `lean`, which is null if it was only ever skipped."""
+    rated, skipped = (
+        bulk.read_ratings(connection, ["label", "weight"], *where)
+        for where in (IN_SAMPLE, SKIPPED_IN_SAMPLE)
     )
-    halves = [
-        rows.filter(pl.col("lean") * sign >= 0).with_columns(label=pl.lit(label))
-        for sign, label in ((1, yes), (-1, no))
-    ]
-    rows_in_order = pl.concat(halves).sort("item", "label")
-    table = rows_in_order.select("score", "label", "weight", "group")
-    plain = {"weight": table["weight"].n_unique() == 1, "group": table["group"].is_unique().all()}
-    table = table.drop(column for column, needless in plain.items() if needless)
-    weights = {"weight": "weight"} if "weight" in table else {}
-    sheet = read_table(
-        table,
-        columns={"score": "score", **weights},
-        name=f"{name} with the scores of {listing([model])}",
+    items = pl.concat([rated, skipped]).group_by("item").agg(pl.col("weight").max().alias(WEIGHT))
+    positive = Settings.read(connection).require_sides() if items.height else ()
+    return items.join(leanings(rated, positive), "item", "left")
+
+
+def _require_human(connection: Connection, sample: Sample) -> None:
+    """Scores and labels may have come in different files, and meet here for the first time."""
+    rows, score = sample.sheet.frame.drop_nulls("label"), pl.col("score")
+    yes = pl.col("label") == sample.positive
+    if not rows.select(score.filter(yes).min() > score.filter(~yes).max()).item():
+        return
+    if pools.all_marked(connection, Mark.HUMAN, sample.items):
+        return
+    with _settled_on_import():
+        if plain_name(sample.model.roles.get("prediction", "")) == "label":
+            raise CrywolfError(
+                f"The labels of {_NAME} are exactly the answers of {listing([sample.model.name])}, "
+                "which came from a column 'label' too.",
+                f"If people did give these, say so with {option('human_labels', True)}.",
+            )
+        read_labelled(sample.sheet, **(sample.reading | LabelReading(human_labels=False)))
+
+
+def _require_random(connection: Connection, sample: Sample) -> None:
+    """Hold the sample to the scores of the other items, as if they were blank rows of its file."""
+    scores, _ = pools.on_test_side(connection, pools.scores_of(connection, sample.model.name))
+    drawn = pl.DataFrame([sample.items, sample.sheet.frame["label"].fill_null("skipped item")])
+    drawn = drawn.unique("item", keep="last", maintain_order=True)
+    if drawn.height == scores.height or not (drawn["label"] == sample.positive).any():
+        return
+    rows = pools.with_groups(connection, scores.select("item", "score")).join(drawn, "item", "left")
+    name = f"the project's items with the scores of {listing([sample.model.name])}"
+    unread = pools.all_marked(connection, Mark.UNREAD, sample.items)
+    declared = LabelReading(random_sample=True, blank="unknown" if unread else None)
+    with _settled_on_import():
+        read_labelled(read_table(rows.drop("item"), name=name), **(sample.reading | declared))
+
+
+@contextmanager
+def _settled_on_import() -> Iterator[None]:
+    try:
+        yield
+    except CrywolfError as error:
+        again = "In a project, that is said to: crywolf add ratings FILE --random-sample"
+        raise CrywolfError(error.problem, f"{hint_for_project(error.hint)} {again}") from None
+
+
+def hint_for_project(hint: str) -> str:
+    """Without a file's way out, since labels that are no random sample are only history here."""
+    return hint.partition(" Or, in place of the random sample")[0]
+
+
+class ParityOptions(TypedDict, total=False):
+    tolerance: float
+    confidence: float
+    costs: Costs | None
+    workload: Mapping[str, float] | None
+    gold: object
+
+
+def parity(
+    connection: Connection,
+    model: Model,
+    rated: pl.DataFrame,
+    name: str,
+    own: ParityOptions,
+    given: ParityOptions,
+) -> "Parity":
+    """`cw.parity` on the test side of these ratings. `given` options outrank their `own`."""
+    settings, scores = Settings.read(connection), pools.scores_of(connection, model.name)
+    scores, _ = pools.on_test_side(connection, scores.join(rated, "item", "semi").sort("item"))
+    if "weight" in rated and rated["weight"].is_not_null().any():
+        weights = rated.group_by("item").agg(pl.col("weight").max().alias(WEIGHT))
+        scores = scores.select("item", "score").join(weights, "item", maintain_order="left")
+    chosen = cast(ParityOptions, {key: each for key, each in given.items() if each is not None})
+    found = cw.parity(
+        read_table(scores, name=f"the scores of {model.name}"),
+        read_table(rated.drop("weight", strict=False), name=name),
+        positive=settings.positive or None,
+        missing="review",
+        **(ParityOptions(costs=settings.costs) | own | chosen),
     )
-    account = sheet.account.remarking(2 * int((rows["lean"] == 0).sum()), "halves of tied items")
-    return Sample(replace(sheet, account=account), rows_in_order["item"], yes, tuple(notes))
+    return pools.credited(found, [model], name)
 
 
 def imported_overlap(connection: Connection) -> pl.DataFrame | None:
     """Imported ratings that parity may use: those of a random sample, or of a blind study."""
-    rows = bulk.read_ratings(connection, ["label", "round"], *IN_SAMPLE)
+    rows = bulk.read_ratings(connection, ["label", "round", "weight"], *IN_SAMPLE)
     if not rows["item"].is_duplicated().any():
-        past = (bulk.LIVE, ratings.c.reason == Reason.HISTORY.value, ratings.c.label.is_not(None))
-        rows = bulk.read_ratings(connection, ["label", "round"], *past)
+        rows = bulk.read_ratings(connection, ["label", "round", "weight"], *IN_HISTORY)
         rounds = pl.col("round").str.to_lowercase()
         rows = rows.filter(rounds.is_in(["original", "blind"]))
         if rows.select(rounds.n_unique()).item() < 2:

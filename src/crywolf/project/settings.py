@@ -3,9 +3,10 @@
 import json
 import math
 import os
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 from sqlalchemy import Connection, delete, insert, select
 
@@ -13,7 +14,23 @@ from crywolf.data.classes import class_key, limit_classes, positive_classes, sev
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.results.result import plain
-from crywolf.store.schema import settings
+from crywolf.store import bulk, frames, jobs
+from crywolf.store.schema import ratings, settings
+
+
+class Changes(TypedDict, total=False):
+    """New values for some `Settings`. None leaves one as it is."""
+
+    title: str | None
+    question: str | None
+    guidelines: str | None
+    classes: Sequence[object] | None
+    positive: object
+    show: str | Sequence[str] | None
+    images: str | os.PathLike[str] | None
+    blur: bool | None
+    lease: float | None
+    costs: Costs | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +77,24 @@ class Settings:
         connection.execute(delete(settings))
         connection.execute(insert(settings).values(value=json.dumps(plain(self))))
 
-    def changed(self, **changes: Any) -> Self:
+    @classmethod
+    def configure(cls, connection: Connection, changes: Changes) -> Self:
+        """Store some changes. A class that is in use can be neither removed nor respelt."""
+        old = cls.read(connection)
+        new = old.changed(**changes)
+        if gone := [name for name in old.classes if name not in new.classes]:
+            used = bulk.has_any(connection, ratings, ratings.c.label.in_(gone))
+            if used or jobs.every_job(connection) or frames.names(connection, frames.GOLD):
+                raise CrywolfError(
+                    f"The classes {listing(gone)} are in use.",
+                    "Keep them, spelt as they are. Classes can be added or put in a new order.",
+                )
+        new.write(connection)
+        return new
+
+    def changed(self, **changes: Unpack[Changes]) -> Self:
         """These settings with the changes that are not None, checked."""
-        names = [field.name for field in fields(self) if field.name != "inferred"]
+        names = list(Changes.__annotations__)
         if strays := [name for name in changes if name not in names]:
             raise CrywolfError(
                 f"There is no setting {listing(strays)}.", f"The settings are {', '.join(names)}."
@@ -94,6 +126,19 @@ class Settings:
         if chosen.all():
             raise CrywolfError("Every class is positive.", _NAME_POSITIVE)
         return tuple(name for name, picked in zip(self.classes, chosen, strict=True) if picked)
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The positive classes, or none while they are not settled."""
+        try:
+            return self.require_sides()
+        except CrywolfError:
+            return ()
+
+    @property
+    def negative(self) -> tuple[str, ...]:
+        positive = self.require_sides()
+        return tuple(name for name in self.classes if name not in positive)
 
     def class_named(self, label: object) -> str | None:
         """The project's spelling of a class, if it is one."""

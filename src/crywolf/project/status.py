@@ -1,13 +1,21 @@
 """Where a project stands, and what to do next."""
 
 import shlex
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+from sqlalchemy import Connection
 
 from crywolf.errors import listing
-from crywolf.results import Result, Table, frozen
+from crywolf.project import pools, samples
+from crywolf.project.runner import Record, Runner, named, records
+from crywolf.project.settings import Settings
+from crywolf.project.work import OUT_OF_DATE
+from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, printable
+from crywolf.store import bulk, frames, jobs, people
+from crywolf.store.schema import Reason, items, raters, ratings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +24,9 @@ class JobStatus:
 
     Raters have given `answered` answers, and `waiting` more are queued, of which `away` are in
     exported batches. `awaited` counts each rater's own waiting tasks. `planned` is the most that it
-    may ask for. `answer` and `advice` are the `to_dict` of its result so far and of its advice on
+    may ask for, or `exactly` what it will.
+
+    `answer` and `advice` are the `to_dict` of its result so far and of its advice on
     stopping; each has a `summary` in sentences. `saving` is what its promised threshold saves.
     """
 
@@ -29,12 +39,38 @@ class JobStatus:
     away: int
     awaited: dict[str, int]
     planned: int
+    exactly: bool = field(metadata=HIDDEN)
     answer: dict[str, Any] | None = None
     saving: str | None = None
     advice: dict[str, Any] | None = None
 
+    @property
+    def changes(self) -> list[str]:
+        """Its notes on how the project has changed since it began."""
+        return [
+            note for note in (self.answer or {}).get("notes", ()) if note.startswith(OUT_OF_DATE)
+        ]
+
+    @classmethod
+    def of(cls, connection: Connection, job: Record) -> Self:
+        """Its progress alone, which takes no statistics."""
+        answered, waiting, away = jobs.tally(connection, job.id)
+        finished = job.drained and not waiting
+        return cls(
+            name=job.name,
+            kind=job.kind,
+            model=job.plan.model,
+            state="finished" if finished else "stopped" if job.closed else "running",
+            answered=answered,
+            waiting=0 if job.closed else waiting,
+            away=0 if job.closed else away,
+            awaited=jobs.awaited(connection, job.id),
+            planned=max(job.plan.budget * job.plan.overlap, answered + waiting),
+            exactly=job.type.by_rater,
+        )
+
     def sentences(self) -> list[str]:
-        of = f"{self.answered:,} of {'at most ' * (self.kind != 'study')}{self.planned:,} answers"
+        of = f"{self.answered:,} of {'at most ' * (not self.exactly)}{self.planned:,} answers"
         lead = [f"{self.name} is {self.state}, with {of}."]
         if self.awaited:
             each = (f"{name} ({number:,})" for name, number in self.awaited.items())
@@ -43,7 +79,8 @@ class JobStatus:
             lead.append(f"Out in batches: {counted(self.away, 'task')}.")
         if self.answer is None or (self.state != "finished" and not self.answered):
             return lead
-        first = f"{'So far: ' * (self.state == 'running')}{self.answer['summary'][0]}"
+        when = f"{OUT_OF_DATE}: " if self.changes else "So far: " * (self.state == "running")
+        first = f"{when}{self.answer['summary'][0]}"
         advice = self.advice["summary"][:2] if self.advice and self.state != "stopped" else []
         return [*lead, first, *filter(None, [self.saving]), *advice]
 
@@ -80,6 +117,20 @@ class Team(Result):
 
     members: tuple[Member, ...]
     flags: tuple[Flag, ...]
+
+    @classmethod
+    def read(cls, connection: Connection) -> Self:
+        work, idle = (
+            jobs.by_rater(connection),
+            {"answers": 0, "skips": 0, "flags": 0, "seconds": None},
+        )
+        return cls(
+            members=tuple(
+                Member(name=row.name, linked=bool(row.linked), **work.get(row.id, idle))
+                for row in people.everyone(connection)
+            ),
+            flags=tuple(Flag(**row._asdict()) for row in jobs.flagged(connection)),
+        )
 
     def sentences(self) -> list[str]:
         linked = sum(member.linked for member in self.members)
@@ -147,52 +198,94 @@ class Status(Result):
         return ["A rating that was edited or undone is kept in the project, and not counted here."]
 
 
-def step_with_jobs(jobs: Sequence[JobStatus], markers: Collection[str], *, priced: bool) -> str:
-    """The one thing most worth doing, once work has begun. `markers` are the models of spans."""
-    if running := [job for job in jobs if job.state == "running"]:
+def of_project(runner: Runner) -> Status:
+    each = tuple(_with_answer(runner, job.name) for job in runner.latest()[::-1])
+    with runner.database.reading() as connection:
+        live, sample = bulk.count_live(connection)
+        sides = frames.read(connection, frames.SPLIT, columns=["side"])
+        return Status(
+            items=bulk.count(connection, items),
+            raters=bulk.count(connection, raters),
+            ratings=live,
+            sample=sample,
+            flags=len(jobs.flagged(connection)),
+            models=tuple(pools.models(connection)),
+            classes=Settings.read(connection).classes,
+            test_items=None if sides is None else int((sides["side"] == pools.TEST).sum()),
+            jobs=each,
+            next_step=_step(connection, each),
+            notes=tuple(f"{job.name}: {note}" for job in each for note in job.changes),
+        )
+
+
+def next_step(runner: Runner) -> str:
+    """It works out an answer only where that could call for more labels."""
+
+    def progress() -> list[JobStatus]:
+        with runner.database.reading() as connection:
+            return [JobStatus.of(connection, job) for job in records(connection)]
+
+    if (each := progress()) and not any(job.waiting for job in each):
+        runner.refill()  # Answers may have led to more tasks.
+        if not (each := progress())[-1].exactly:
+            each[-1] = _with_answer(runner, each[-1].name)
+    with runner.database.reading() as connection:
+        return _step(connection, each)
+
+
+def _with_answer(runner: Runner, name: str) -> JobStatus:
+    with runner.opened(name) as work:
+        answer, advice = work.answer(), work.advice()
+        savings = getattr(answer, "savings", None)
+        sure = savings and savings.at.keys() & {"safe", "promised"}
+        with runner.database.reading() as connection:
+            progress = JobStatus.of(connection, named(connection, name))
+        return replace(
+            progress,
+            answer=None if answer is None else work.cautioned(answer).to_dict(),
+            saving=savings.sentences()[0] if savings and sure else None,
+            advice=None if advice is None else advice.to_dict(),
+        )
+
+
+def _step(connection: Connection, each: Sequence[JobStatus]) -> str:
+    """The one thing most worth doing."""
+    if not each:
+        return _first_step(connection)
+    if running := [job for job in each if job.state == "running"]:
         if all(job.away and job.away == job.waiting for job in running):
             return "bring the filled-in batches back with: crywolf add ratings FILE-OR-FOLDER"
-        kind = running[-1].kind.split()[0]
-        file = {"study": "sheets/study.xlsx", "span": "FILE.jsonl"}.get(kind, "FILE.xlsx")
+        file = named(connection, running[-1].name).type.batch_file
         return f"have the raters answer: crywolf serve. Or: crywolf export --batch {file}"
-    last = jobs[-1]
-    needed = (last.answer or {}).get("labels_needed")
-    if needed and last.advice:
-        more = max(needed - last.advice["labels_left"], 1)
-        return f"allow more labels with: crywolf resume {last.name} --add-budget {more}"
-    compared = any(job.kind == "span comparison" for job in jobs)
-    if last.kind == "span audit" and len(markers) > 1 and not compared:
-        pair = (shlex.quote(str(last.model)), shlex.quote(min({*markers} - {last.model})))
-        return "see which model is better with: crywolf audit --model {} --against {}".format(*pair)
-    if last.kind == "study" and not priced:
-        return (
-            "write the report with: crywolf report. For a saving in it, first give your prices: "
-            "crywolf settings --volume N --per month --review-cost MONEY"
-        )
-    return "write the report with: crywolf report"
+    last, job = each[-1], named(connection, each[-1].name)
+    if last.changes:
+        return f"{last.name} is out of date, so start it again. Its labels are reused."
+    if (needed := (last.answer or {}).get("labels_needed")) and last.advice:
+        more = needed - last.advice["labels_left"]
+        if more <= 0 and last.state == "stopped":
+            return f"carry on with: crywolf resume {last.name}"
+        return f"allow more labels with: crywolf resume {last.name} --add-budget {max(more, 1)}"
+    begun = {other.type for other in records(connection)}
+    return (
+        job.type.follow_up(connection, job.plan, begun) or "write the report with: crywolf report"
+    )
 
 
-def first_step(
-    models: Sequence[str],
-    markers: Collection[str],
-    *,
-    items: bool,
-    history: bool,
-    sample: bool,
-    split: bool,
-) -> str:
-    """The one thing most worth doing, given what a project with no job has."""
-    if not items:
+def _first_step(connection: Connection) -> str:
+    models = pools.models(connection)
+    history = bulk.has_any(connection, ratings, ratings.c.reason == Reason.HISTORY.value)
+    if not bulk.has_any(connection, items):
         return "add the items with: crywolf add items FILE. Or: crywolf add decisions FILE"
     if not models:
         study = ". Or measure the raters alone: crywolf study"
         study = study if history else ". Or look for a rare class without one: crywolf search"
         return f"add a model's scores with: crywolf add scores FILE{study}"
     model = f" --model {shlex.quote(models[0])}" * (len(models) > 1)
-    if models[0] in markers:
+    if models[0] in frames.names(connection, frames.SPANS):
+        split = frames.names(connection, frames.SPLIT)
         first = "" if split else "set whole threads aside with: crywolf split. Then "
         return f"{first}have a sample of the spans corrected with: crywolf audit{model}"
-    if sample:
+    if bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
         return f"find a threshold with: crywolf threshold{model} --precision 0.9"
     if history:
         return f"plan a blind study of the raters and the model with: crywolf study{model}"

@@ -1,246 +1,375 @@
-"""Jobs: keeping the queue filled from their sources, and reading off their answers."""
+"""What the runner needs of any kind of job: its stored `Plan`, and the `Work` that carries it out.
+
+To add a kind, subclass `JobWork` (or `Work`, if its tasks are fixed in advance), list it in
+`runner.KINDS`, and give `Project` a method that hands it to `Runner.begin`. Leases, adjudication,
+batches, status and the report then work unchanged. Its ratings count as a random sample nowhere.
+"""
 
 import json
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from itertools import count
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.errors import CrywolfError, listing, option
-from crywolf.project.ballots import read_ballots
-from crywolf.project.base import Base
-from crywolf.project.entries import name_of
-from crywolf.project.item_import import merge_items
-from crywolf.project.sources import Job, Source, Task, contents, source_class
+from crywolf.errors import listing
+from crywolf.jobs.design import Design
+from crywolf.metrics.goal import whole_number
+from crywolf.project.cards import name_of, spans_text
+from crywolf.project.pools import Model, R
+from crywolf.project.settings import Settings
 from crywolf.results import Result
-from crywolf.store import bulk, frames, jobs, people
-from crywolf.store.database import Database, StoreError, Turn
+from crywolf.results.result import plain
+from crywolf.store import jobs
+from crywolf.store.database import Database
 from crywolf.store.schema import Reason
 
-SAMPLE = "sample"
-"""Stands where a job's name could, for the labels that were imported as a random sample."""
-_LEAST_STOCK, _STOCK_PER_RATER = 10, 3
+if TYPE_CHECKING:
+    from crywolf.jobs.advice import Advice
+    from crywolf.jobs.job import Job
+
+D = TypeVar("D", bound=Design)
+
+OUT_OF_DATE = "Out of date"
+FIRST_TASKS, _MOST_OVERLAP = 20, 25
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Where a pool that the project does not hold is found, from any folder, and how it is read."""
+
+    at: str
+    columns: Mapping[str, str | None]
+    model: str | None
+    likely: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Generic[D]):
+    """What a project stores of a job, beside its pool and its state. Equal plans ask the same.
+
+    `budget` includes what was added, and is 0 for a job of fixed size. The classes are those that
+    the project had when the job began, and `digests` tell what it held then.
+    """
+
+    design: D
+    models: tuple[Model, ...] = ()
+    outside: Outside | None = None
+    positive: tuple[str, ...] = ()
+    overlap: int = 1
+    reuse: bool = True
+    negative: tuple[str, ...] = field(default=(), compare=False)
+    budget: int = field(default=0, compare=False)
+    adjudicator: str | None = field(default=None, compare=False)
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    digests: tuple[str, ...] = field(default=(), compare=False)
+
+    @classmethod
+    def of(cls, design: D, overlap: int, adjudicator: str | None, *, reuse: bool = True) -> Self:
+        """A new plan with the design's budget, once its team is checked."""
+        return cls(
+            design=design,
+            budget=design.budget or 0,
+            overlap=whole_number("overlap", overlap, least=1, most=_MOST_OVERLAP),
+            adjudicator=adjudicator and name_of(adjudicator, "a rater's name"),
+            reuse=bool(reuse),
+        )
+
+    @classmethod
+    def load(cls, design: type[D], stored: str) -> Self:
+        saved = json.loads(stored)
+        saved = saved if "design" in saved else _from_version_1(design, saved)
+        parts: dict[str, Any] = {
+            **{
+                name: tuple(part) if isinstance(part, list) else part
+                for name, part in saved.items()
+            },
+            "design": design(**saved["design"]),
+            "models": tuple(Model(**each) for each in saved["models"]),
+            "outside": saved["outside"] and Outside(**saved["outside"]),
+        }
+        return cls(**parts)
+
+    def dump(self) -> str:
+        return json.dumps(plain(self))
+
+    @property
+    def model(self) -> str | None:
+        """The name of the first model, if the job has any."""
+        return self.models[0].name if self.models else None
+
+    def for_classes(self, settings: Settings) -> Self:
+        positive = settings.require_sides()
+        return replace(self, positive=positive, negative=settings.negative)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+
+def design_of(design: type[D], options: Mapping[str, Any]) -> D:
+    """A design from those of the options that it has, where None leaves the default."""
+    names = (each.name for each in fields(design))
+    return design(**{name: options[name] for name in names if options.get(name) is not None})
+
+
+def pair_options(names: Sequence[str], first: object, second: object) -> dict[str, object]:
+    """What a design of two models calls their names and thresholds."""
+    return {"names": tuple(names), "threshold": (first, first if second is None else second)}
+
+
+def _from_version_1(design: type[Design], old: dict[str, Any]) -> dict[str, Any]:
+    """Its options were one flat object, with keys for whatever any kind could take."""
+    names = [old[key] for key in ("model", "against") if old.get(key)]
+    pair = old.get("against") and pair_options(names, old["threshold"], old["against_threshold"])
+    if pool := old.get("pool"):  # No column had these roles unless it was named.
+        pool["columns"] = dict.fromkeys(("parent", "thread", "weight")) | pool["columns"]
+    kept = ("positive", "negative", "overlap", "budget", "adjudicator", "notes", "digests")
+    return {
+        **{key: old[key] for key in kept if old.get(key)},
+        "design": vars(design_of(design, old | old.get("plan", {}) | (pair or {}))),
+        "models": [{"name": name} for name in names],
+        "outside": pool,
+    }
+
+
+@dataclass(frozen=True)
+class Task:
+    """An item for `wanted` different raters, or for one `rater`, with any `spans` as JSON.
+
+    `content` has the columns of an item that the project may not hold yet.
+    """
+
+    item: str
+    reason: Reason
+    wanted: int = 1
+    rater: str | None = None
+    spans: str | None = None
+    content: Mapping[str, str | None] | None = None
+
+
+def contents(tasks: Sequence[Task]) -> pl.DataFrame:
+    """The `item` of each task, and any content that comes with it."""
+    rows = [{"item": task.item, **(task.content or {})} for task in tasks]
+    return pl.DataFrame(rows or {"item": []}, infer_schema_length=None).cast(pl.String)
 
 
 @dataclass
-class _Loaded:
-    source: Source
-    revision: int
-    seen: int = -1
+class Ballot:
+    """`votes` has each rater's live answer: a class, spans as JSON, or None for a skip.
+
+    `spans` are those that the task started from. An item that was `referred` to an adjudicator is
+    `ruled` once they have answered or skipped it.
+    """
+
+    reason: str
+    spans: str | None
+    wanted: int = 0
+    votes: dict[str, str | None] = field(default_factory=dict)
+    referred: bool = False
+    ruled: bool = False
+    ruling: str | None = None
+
+    @property
+    def complete(self) -> bool:
+        return len(self.votes) >= self.wanted
+
+    @property
+    def disputed(self) -> bool:
+        differ = len(set(self.votes.values()) - {None}) > 1
+        return differ and self.complete and self.reason != Reason.GOLD
 
 
-class Work(Base):
-    """Where a method takes a `job`, it is a name such as "audit-1"; by default the latest."""
-
-    def __init__(self, database: Database) -> None:
-        super().__init__(database)
-        self._loaded: dict[int, _Loaded] = {}
-        self._thinking = threading.RLock()
-
-    def jobs(self) -> list[Job]:
-        """The audits, studies and other work, in the order they began."""
-        with self._database.reading() as connection:
-            return [Job.of(row) for row in jobs.every_job(connection)]
-
-    def refill(self) -> int:
-        """Top up the queue from each open job, and count the new tasks.
-
-        A server calls this in the background, about once a second and whenever `claim` comes up
-        short. It is cheap when there is nothing to do, holds no lock on the database while it
-        computes, and is safe to run in several processes at once.
-        """
-        with self._thinking:
-            return sum(self._advance(job.id) for job in self.jobs() if self._needs_work(job))
-
-    def results(self, job: str | None = None) -> list[Result]:
-        """A job's answer so far, then its other results. Empty while there is nothing to say."""
-        with self._source(job) as source:
-            found = source.results()
-            return [*map(source.cautioned, found[:1]), *found[1:]]
-
-    def advice(self, job: str | None = None, *, price: float | None = None) -> Result | None:
-        """Whether more labels are worth their `price`. None for a study, which runs to its end."""
-        with self._source(job) as source:
-            return source.advice(price)
-
-    def adjudicate(self, adjudicator: str, job: str | None = None) -> int:
-        """Send a job's disagreements, now and to come, to one rater. Counts those sent now."""
-        name = name_of(adjudicator, "a rater's name")
-        with self._thinking:
-            with self._database.writing(Turn.LEAD) as connection:
-                found = self._job(connection, job)
-                require_outsider(name, found.options.get("raters", ()))
-                people.enrol(connection, [name])
-                options = json.dumps({**found.options, "adjudicator": name})
-                jobs.change(connection, found.id, options=options)
-            return self._advance(found.id, 0)
-
-    def stop(self, job: str | None = None) -> None:
-        """Take a job's unanswered tasks out of the queue. Its answers and result stay."""
-        with self._database.writing(Turn.LEAD) as connection:
-            jobs.set_closed(connection, self._job(connection, job).id, True)
-
-    def resume(self, job: str | None = None, *, add_budget: int = 0) -> None:
-        """Put a stopped job back in the queue, and perhaps allow an audit more labels."""
-        from crywolf.jobs.design import MOST_LABELS
-        from crywolf.metrics.goal import whole_number
-
-        with self._database.writing(Turn.LEAD) as connection:
-            found = self._job(connection, job)
-            budget = found.options.get("budget", 0)
-            if add_budget and not budget:
-                raise CrywolfError(f"{found.name} has no budget.", "Start another study for more.")
-            if add_budget:
-                more = whole_number("added budget", add_budget, least=0, most=MOST_LABELS - budget)
-                options = json.dumps({**found.options, "budget": budget + more})
-                jobs.change(connection, found.id, options=options, drained=False)
-            jobs.set_closed(connection, found.id, False)
-        self.refill()
-
-    def _job(self, connection: Connection, name: str | None) -> Job:
-        every = [Job.of(row) for row in jobs.every_job(connection)]
-        named = [job for job in every if name is None or job.name.lower() == str(name).lower()]
-        if named:
-            return named[-1]
-        raise CrywolfError(
-            f"The project has no audit or study{'' if name is None else ' ' + listing([name])}.",
-            f"It has {listing([job.name for job in every], most=20)}."
-            if every
-            else "Start one with: crywolf audit, or: crywolf study",
-        )
-
-    def _begin(
-        self, kind: str, source: Source, tasks: Sequence[Task], *, drained: bool = False
-    ) -> str:
-        """Store a new job with its pool and its first tasks, all or none. It may have no name."""
-        with self._thinking, self._database.writing(Turn.LEAD) as connection:
-            name = _free_name(connection, kind, source.name or None)
-            job = jobs.add_job(connection, name, kind, source.options)
-            frames.append(connection, frames.POOL, name, source.pool)
-            jobs.change(connection, job, state=json.dumps(source.state()), drained=drained)
-            if adjudicator := source.options.get("adjudicator"):
-                people.enrol(connection, [adjudicator])
-            _enqueue(connection, job, tasks)
-        return name
-
-    @contextmanager
-    def _source(self, job: str | None) -> Iterator[Source]:
-        """A job's source with every answer taken in. No other thread has it meanwhile."""
-        with self._thinking:
-            with self._database.reading() as connection:
-                found = self._job(connection, job)
-            with suppress(StoreError):  # On a full disk the answer can still be read.
-                self._advance(found.id)
-            yield self._current(found.id)[1].source
-
-    def _needs_work(self, job: Job) -> bool:
-        if job.closed:
-            return False
-        with self._database.reading() as connection:
-            if not job.drained and _shortfall(connection, job):
-                return True
-            reacts = job.options.get("adjudicator") or (
-                job.drained and source_class(job.kind).steered
-            )
-            return bool(reacts) and jobs.rows_written(connection, job.id) != job.seen
-
-    def _current(self, job_id: int) -> tuple[Job, _Loaded]:
-        """The job as it is stored, and its source with the same revision and the latest answers."""
-        loaded = self._loaded.pop(job_id, None)
-        with self._database.reading() as connection:
-            job = next(Job.of(row) for row in jobs.every_job(connection) if row.id == job_id)
-            if loaded is not None and loaded.revision != job.revision:
-                loaded = None
-            if loaded is None:
-                state, pool = (
-                    jobs.state_of(connection, job_id),
-                    frames.read(connection, frames.POOL, job.name),
-                )
-            written = jobs.rows_written(connection, job_id)
-            behind = loaded is None or loaded.seen != written
-            ballots = read_ballots(connection, job_id) if behind else None
-        if loaded is None:
-            pool = contents([]) if pool is None else pool  # One that stays where it is.
-            source = source_class(job.kind)(self._database, job.name, job.options, pool)
-            source.resume(state)
-            source.stopped = job.closed
-            loaded = _Loaded(source, job.revision)
-        if ballots is not None:
-            loaded.source.absorb(ballots)
-        loaded.seen, self._loaded[job_id] = written, loaded
-        return job, loaded
-
-    def _advance(self, job_id: int, number: int | None = None) -> int:
-        """Take in new answers and add `number` tasks, or enough to restock. Counts those added."""
-        while True:
-            job, loaded = self._current(job_id)
-            with self._database.reading() as connection:
-                wanted = _shortfall(connection, job) if number is None else number
-            if job.closed or (job.drained and job.seen == loaded.seen):
-                wanted = 0
-            referrals = [] if job.closed else _referrals(loaded.source, job.options)
-            if not wanted and not referrals and job.seen == loaded.seen:
-                return 0
-            del self._loaded[job_id]  # Until it is stored, it is ahead of the database.
-            tasks = loaded.source.more(wanted) if wanted else []
-            changes = {"state": json.dumps(loaded.source.state()), "seen": loaded.seen}
-            drained = not tasks if wanted else job.drained and not loaded.source.steered
-            with self._database.writing() as connection:
-                if not jobs.advance(connection, job_id, job.revision, drained=drained, **changes):
-                    continue
-                _enqueue(connection, job_id, [*tasks, *referrals])
-            seen = -1 if tasks or referrals else loaded.seen  # New tasks mean new ballots.
-            self._loaded[job_id] = _Loaded(loaded.source, job.revision + 1, seen)
-            return len(tasks) + len(referrals)
+def read_ballots(connection: Connection, job: int) -> dict[str, Ballot]:
+    ballots: dict[str, Ballot] = {}
+    for task in jobs.tasks_of(connection, job):
+        ballot = ballots.setdefault(task.item, Ballot(task.reason, task.spans))
+        if task.reason == Reason.ADJUDICATION:
+            ballot.referred = True
+        else:
+            ballot.wanted += task.wanted
+    for answer in jobs.answers(connection, job):
+        ballot, said = ballots[answer.item], answer.label or answer.spans
+        if answer.reason == Reason.ADJUDICATION:
+            ballot.ruled, ballot.ruling = True, said
+        else:
+            ballot.votes[answer.name] = said
+    return ballots
 
 
-def require_outsider(adjudicator: str, raters: Sequence[str]) -> None:
-    if people.name_key(adjudicator) in map(people.name_key, raters):
-        raise CrywolfError(
-            f"{listing([adjudicator])} is in the study, and would judge their own decisions.",
-            f"Name someone outside it with {option('adjudicator')}.",
-        )
+class Work(ABC, Generic[D]):
+    """A job in memory. The runner calls it from one thread at a time, outside any transaction.
+
+    So it may take seconds, as retraining does, and no rater waits. If another process gets in
+    first, the object is thrown away and built again from that process's `state`.
+    """
+
+    design_type: ClassVar[type[Design]]
+    steered: ClassVar[bool] = False
+    """Whether answers can give it more to ask. If not, it asks for all that it may at once."""
+    by_rater: ClassVar[bool] = False
+    """Whether each rater has a fixed list of their own, and so a batch of their own."""
+    batch_file: ClassVar[str] = "FILE.xlsx"
+    """The kind of file that can carry its tasks."""
+
+    def __init__(
+        self, database: Database, plan: Plan[D], pool: pl.DataFrame, name: str = ""
+    ) -> None:
+        """`pool` has an `item` column and whatever else the job must keep as it was at first."""
+        self.database, self.plan, self.pool, self.name = database, plan, pool, name
+        self.ballots: Mapping[str, Ballot] = {}
+        self.stopped = False
+
+    @abstractmethod
+    def start(self) -> list[Task]:
+        """Begin, and give the first tasks. It may still add to its `plan` and its `pool`."""
+
+    def repeats(self, earlier: Self) -> bool:
+        """Whether, before it starts, it is the same as an earlier job that has an equal plan."""
+        return not (earlier.finished or earlier.stopped)
+
+    def resume(self, state: Any) -> None:
+        """Carry on from what `state` last gave."""
+
+    def state(self) -> Any:
+        """All that must outlive the process beside the answers, as JSON data."""
+
+    def absorb(self, ballots: Mapping[str, Ballot]) -> None:
+        """Take in every answer as it now stands. Some may have been edited or undone."""
+        self.ballots = ballots
+
+    def more(self, number: int) -> list[Task]:
+        """About `number` new tasks, in an order that tells a rater nothing. Empty if drained."""
+        return []
+
+    @abstractmethod
+    def results(self) -> list[Result]:
+        """The answer so far, then whatever else belongs in the report."""
+
+    def answer(self) -> Result | None:
+        """The first of `results`, which may be much quicker to work out alone."""
+        return next(iter(self.results()), None)
+
+    def advice(self, price: float | None = None) -> "Advice | None":
+        """Whether to stop, for work that may stop early."""
+        return None
+
+    @classmethod
+    def follow_up(
+        cls, connection: Connection, plan: Plan[D], begun: "Collection[type[Work[Any]]]"
+    ) -> str | None:
+        """A next step of its own for when it is done, given the kinds that were `begun`."""
+        return None
+
+    @classmethod
+    def check_adjudicator(cls, plan: Plan[D]) -> None:
+        """Refuse one who could not be impartial."""
+
+    def changes(self) -> list[str]:
+        """Each way in which the project has changed, so that the answer is not for it as it is."""
+        then, now = self.plan.positive, self.settings.sides
+        if not then or {*then} == {*now}:
+            return []
+        return [f"it looks for {listing(then)}, and the project for {listing(now) or 'no class'}."]
+
+    def cautions(self) -> list[str]:
+        """What a reader of the answer must know."""
+        return [*self.plan.notes, *(f"{OUT_OF_DATE}: {change}" for change in self.changes())]
+
+    def cautioned(self, result: R) -> R:
+        return replace(result, notes=(*self.cautions(), *result.notes))
+
+    @property
+    def settings(self) -> Settings:
+        with self.database.glancing() as connection:
+            return Settings.read(connection)
+
+    @property
+    def finished(self) -> bool:
+        """Whether every task so far has its answers."""
+        return all(b.complete and not self._awaits_ruling(b) for b in self.ballots.values())
+
+    def _awaits_ruling(self, ballot: Ballot) -> bool:
+        return bool(self.plan.adjudicator) and ballot.disputed and not ballot.ruled
 
 
-def _shortfall(connection: Connection, job: Job) -> int:
-    """A short queue lets a source steer by the latest answers; too short, and raters wait."""
-    low = max(_LEAST_STOCK, _STOCK_PER_RATER * jobs.active_raters(connection))
-    stock = jobs.untouched(connection, job.id)
-    return max(2 * low - stock, 1) if stock < low or job.drained else 0
+class JobWork(Work[D]):
+    """Any `Job`. A kind says only how its inputs come from the stored pool."""
 
+    steered = True
+    reason: ClassVar[Reason] = Reason.AUDIT
+    job: "Job[Any, Any]"
 
-def _referrals(source: Source, options: Mapping[str, Any]) -> list[Task]:
-    adjudicator = options.get("adjudicator")
-    return [
-        Task(item, Reason.ADJUDICATION, rater=adjudicator, spans=ballot.spans)
-        for item, ballot in source.ballots.items()
-        if adjudicator and ballot.disputed and not ballot.referred
-    ]
+    @property
+    @abstractmethod
+    def job_type(self) -> "type[Job[Any, Any]]":
+        """Looked up late, so that a project loads no statistics until it needs them."""
 
+    @abstractmethod
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        """The arguments that both `from_design` and `load` take, by position and by name."""
 
-def _enqueue(connection: Connection, job: int, tasks: Sequence[Task]) -> None:
-    if brought := [task for task in tasks if task.content is not None]:
-        items = contents(brought)
-        held = bulk.read_items(connection, [], items["item"])
-        merge_items(connection, items.join(held, "item", "anti"), "The pool")
-    ids = people.enrol(connection, {task.rater for task in tasks if task.rater})
-    rows = [(t.item, str(t.reason), t.wanted, ids.get(t.rater or ""), t.spans) for t in tasks]
-    schema = {"item": str, "reason": str, "wanted": int, "rater": int, "spans": str}
-    table = pl.DataFrame(rows, schema, orient="row")
-    bulk.insert_rows(connection, "tasks", table.with_columns(job=job))
+    @abstractmethod
+    def known(self) -> object:
+        """The labels that the job need not ask for, or None."""
 
+    def start(self) -> list[Task]:
+        self.build()
+        return self.more(FIRST_TASKS)
 
-def _free_name(connection: Connection, kind: str, name: str | None) -> str:
-    taken = {SAMPLE, *(row.name.lower() for row in jobs.every_job(connection))}
-    if name is None:
-        stem = kind.removeprefix("pool ").replace(" ", "-")
-        return next(new for number in count(1) if (new := f"{stem}-{number}") not in taken)
-    name = name_of(name, "a job's name")
-    if name.lower() in taken | {"original"}:
-        raise CrywolfError(f"The name {listing([name])} is taken.", "Choose another.")
-    return name
+    def build(self) -> None:
+        plan, (inputs, named) = self.plan, self.inputs()
+        sides = {"positive": plan.positive, "negative": plan.negative} if plan.positive else {}
+        design = replace(plan.design, budget=plan.budget)
+        self.job = self.job_type.from_design(design, *inputs, **named, **sides, known=self.known())
+
+    def repeats(self, earlier: Self) -> bool:
+        return self.pool.equals(earlier.pool)
+
+    def resume(self, state: Any) -> None:
+        inputs, named = self.inputs()
+        self.job = self.job_type.load(state, *inputs, **named)
+        if more := self.plan.budget - (self.job.budget or 0):
+            self.job.add_budget(more)
+
+    def state(self) -> Any:
+        return self.job.to_dict()
+
+    def absorb(self, ballots: Mapping[str, Ballot]) -> None:
+        super().absorb(ballots)
+        said = {item: self._said(ballot) for item, ballot in ballots.items()}
+        self.job.retract([item for item, votes in said.items() if not votes])
+        items = [item for item, votes in said.items() for _ in votes]
+        self.job.tell(items, [self.read(vote) for votes in said.values() for vote in votes])
+
+    def more(self, number: int) -> list[Task]:
+        """Once there is nothing new, skipped items that stand in the way go out one more time."""
+        job, overlap = self.job, self.plan.overlap
+        while not job.awaits_answers and len(asked := job.ask(number)):
+            if new := [item for item in asked.tolist() if item not in self.ballots]:
+                drafts = zip(new, map(spans_text, job.drafts(new)), strict=True)
+                return [Task(item, self.reason, overlap, spans=spans) for item, spans in drafts]
+            self.absorb(self.ballots)  # These went out before the job had to begin again.
+        again = (item for item in job.to_ask_again.tolist() if item in self.ballots)
+        return [Task(item, self.reason) for item in again if self.ballots[item].wanted == overlap]
+
+    def results(self) -> list[Result]:
+        return [self.job.result(costs=self.settings.costs)]
+
+    def advice(self, price: float | None = None) -> "Advice | None":
+        if price is None and (costs := self.settings.costs):
+            price = costs.review_cost or None
+        return self.job.advice(price=price and price * self.plan.overlap)
+
+    def read(self, vote: str | None) -> object:
+        """A stored answer as the job takes it. A class that was added later is negative."""
+        return vote if vote in (None, *self.plan.positive) else self.plan.negative[0]
+
+    def _said(self, ballot: Ballot) -> list[str | None]:
+        """Nothing until the raters and any adjudicator have had their say."""
+        if ballot.ruling is not None:
+            return [ballot.ruling]
+        # By the overlap, not `complete`: a second look by the same rater adds no vote.
+        done = len(ballot.votes) >= self.plan.overlap and not self._awaits_ruling(ballot)
+        return list(ballot.votes.values()) if done else []

@@ -1,15 +1,25 @@
 """Many rows at once, between frames and the database."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import BytesIO
 from itertools import chain
 from typing import Any
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, Select, TableClause, exists, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    MetaData,
+    Select,
+    TableClause,
+    exists,
+    func,
+    insert,
+    select,
+)
 
-from crywolf.store.dialects import among, is_sqlite
-from crywolf.store.schema import Outcome, Reason, items, raters, ratings
+from crywolf.store.migrations import VERSION_TABLE
+from crywolf.store.schema import Outcome, Reason, among, is_sqlite, items, raters, ratings
 
 ROWS_AT_ONCE, _ROWS_IN_A_STATEMENT = 50_000, 500
 _TYPES: dict[str, Any] = {
@@ -25,13 +35,18 @@ LIVE = (ratings.c.outcome == Outcome.ANSWER.value) & ~exists().where(
 
 
 def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+    return pl.concat(_lots(connection, query, _TYPES))
+
+
+def _lots(
+    connection: Connection, query: Select[*tuple[Any, ...]], types: Mapping[str, Any]
+) -> Iterator[pl.DataFrame]:
     with connection.execute(query) as result:
-        schema = {name: _TYPES.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
-        parts = [pl.DataFrame(schema=schema)]
+        schema = {name: types.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
+        yield pl.DataFrame(schema=schema)
         # The driver's own tuples: wrapping each in a row would double the time.
         while rows := result.cursor.fetchmany(ROWS_AT_ONCE):
-            parts.append(pl.DataFrame(rows, schema=schema, orient="row", strict=False))
-    return pl.concat(parts)
+            yield pl.DataFrame(rows, schema=schema, orient="row", strict=False)
 
 
 def read_items(
@@ -128,6 +143,25 @@ def update_items(connection: Connection, rows: pl.DataFrame) -> None:
     values = ", ".join(f"{name} = changes.{name}" for name in columns[1:])
     run(f"UPDATE items SET {values} FROM changes WHERE items.item = changes.item")
     run("DROP TABLE changes")
+
+
+def copy_tables(source: Connection, target: Connection, tell: Callable[[str], None]) -> None:
+    """Every row, with its id, into the empty tables of a new project on either database."""
+    tables = MetaData()
+    tables.reflect(target, only=lambda name, _: name != VERSION_TABLE)
+    for table in tables.sorted_tables:
+        tell(table.name)
+        types = {column.name: column.type.python_type for column in table.c}
+        query = select(table).order_by(*table.primary_key)
+        if bytes in types.values():  # Few and large rows, which CSV cannot carry.
+            for row in source.execute(query).mappings():
+                target.execute(insert(table), dict(row))
+            continue
+        for lot in _lots(source, query, types):
+            insert_rows(target, table.name, lot)
+        if "id" in types and not is_sqlite(target):
+            sequence = func.pg_get_serial_sequence(table.name, "id")
+            target.execute(select(func.setval(sequence, func.max(table.c.id))))
 
 
 def _quoted(names: Sequence[str]) -> Iterator[str]:

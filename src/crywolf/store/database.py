@@ -1,21 +1,120 @@
-"""A project's database: opening it, and transactions that behave alike on both engines."""
+"""A project's database: where it lives, opening it, and transactions alike on both engines."""
 
 import os
+import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from enum import IntEnum
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection, inspect
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from crywolf.errors import CrywolfError
-from crywolf.store.engines import engine_for, located, shown
-from crywolf.store.migrations import VERSION, VERSION_TABLE, upgrade
+from crywolf.store.migrations import OLDEST_READABLE, VERSION, VERSION_TABLE, upgrade
+
+Location = str | os.PathLike[str]
+DEFAULT_FILE, VARIABLE = "crywolf.db", "CRYWOLF_PROJECT"
+WAIT_SECONDS = 60
+"""How long a write waits for another, such as a large import, to finish."""
+_OLDEST_SQLITE = (3, 35)
+"""The first with `RETURNING`."""
+_POOL = {
+    "pool_size": 16,
+    "max_overflow": 0,
+    "pool_use_lifo": True,  # The connection used last has the warmest caches.
+    "pool_timeout": WAIT_SECONDS,
+    "hide_parameters": True,
+}
+_URL_HINT = (
+    "Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for an @ in the password, "
+    "or give the path of a file."
+)
+
+
+def location_or_default(location: Location | None) -> Location:
+    return location or os.environ.get(VARIABLE) or DEFAULT_FILE
+
+
+def located(location: Location) -> Path | URL:
+    """A file's path or a PostgreSQL URL. No error repeats a URL, which may hold a password."""
+    text = os.fspath(location)
+    if "://" not in text:
+        return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's version can raise)
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or text.count("@") > 1 or not url.drivername.startswith("postgres"):
+        raise CrywolfError("The project's URL is not a PostgreSQL URL.", _URL_HINT)
+    return url.set(drivername="postgresql+psycopg")
+
+
+def shown(place: Path | URL) -> str:
+    """The place for a message, with no password and none of the options that could hold one."""
+    if isinstance(place, Path):
+        return str(place)
+    bare = URL.create("postgresql", place.username, None, place.host, place.port, place.database)
+    return bare.render_as_string()
+
+
+def engine_for(place: Path | URL) -> Engine:
+    """A pool of connections. It never makes a file."""
+    if isinstance(place, Path):
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise CrywolfError(
+                f"A project in a file needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, "
+                f"and this Python has {sqlite3.sqlite_version}.",
+                "Use a Python with a newer SQLite, such as conda-forge's, or use PostgreSQL.",
+            )
+        file = place.absolute()
+        return create_engine(
+            "sqlite://", creator=lambda: _sqlite(file), poolclass=QueuePool, **_POOL
+        )
+    waits = {} if "connect_timeout" in place.query else {"connect_timeout": 10}
+    try:
+        return create_engine(place, connect_args={"client_encoding": "utf8", **waits}, **_POOL)
+    except ImportError:
+        raise CrywolfError(
+            "A project in PostgreSQL needs its driver, psycopg.",
+            "Run: pip install 'crywolf[postgres]'",
+        ) from None
+
+
+def _mode(file: Path) -> str:
+    """Even a reader makes files beside the database, unless it is told that nothing changes.
+
+    That is so if there is no log: whoever has the project open keeps one.
+    """
+    real = file.resolve()
+    if os.access(real, os.W_OK) and os.access(real.parent, os.W_OK):
+        return "mode=rw"
+    return "mode=ro" if Path(f"{real}-wal").exists() else "mode=ro&immutable=1"
+
+
+def _sqlite(file: Path) -> sqlite3.Connection:
+    """`Database` begins each transaction itself, so that schema changes are inside it too."""
+    uri = f"{file.as_uri()}?{_mode(file)}"
+    connection = sqlite3.connect(
+        uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    try:
+        for pragma in (
+            "foreign_keys = ON",
+            "synchronous = FULL",
+            "fullfsync = ON",
+            "cache_size = -32000",
+            "journal_size_limit = 16000000",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
 
 
 class StoreError(CrywolfError):
@@ -32,7 +131,7 @@ class Turn(IntEnum):
 class Database:
     """Safe to share between threads. `name` is fit to print."""
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    def __init__(self, location: Location) -> None:
         place = located(location)
         self.name = shown(place)
         self.path = place if isinstance(place, Path) else None
@@ -44,7 +143,7 @@ class Database:
         )
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str]) -> Self:
+    def open(cls, location: Location) -> Self:
         """An existing project, upgraded if it is of an older version."""
         database = cls(location)
         with database._closed_on_error():
@@ -53,12 +152,13 @@ class Database:
             with database.reading() as connection:
                 version = database._version(connection)
             if version < VERSION:
-                with database.writing(Turn.LEAD) as connection:  # Another may have got in first.
-                    upgrade(connection, database._version(connection))
+                excused = [StoreError] if version >= OLDEST_READABLE else []
+                with suppress(*excused), database.writing(Turn.LEAD) as connection:
+                    upgrade(connection, database._version(connection))  # Another may be first.
         return database
 
     @classmethod
-    def create(cls, location: str | os.PathLike[str], fill: Callable[[Connection], None]) -> Self:
+    def create(cls, location: Location, fill: Callable[[Connection], None]) -> Self:
         """A new project in a new file or an empty schema. `fill` writes its first rows."""
         database = cls(location)
         with database._closed_on_error():

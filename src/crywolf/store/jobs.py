@@ -2,12 +2,11 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import Connection, case, exists, func, insert, select, update
 
-from crywolf.results.result import plain
 from crywolf.store.queue import OPEN
 from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
 
@@ -23,13 +22,8 @@ def state_of(connection: Connection, job: int) -> Any:
     return json.loads(connection.scalars(select(jobs.c.state).where(jobs.c.id == job)).one())
 
 
-def add_job(connection: Connection, name: str, kind: str, options: Mapping[str, Any]) -> int:
-    row = {
-        "name": name,
-        "kind": kind,
-        "options": json.dumps(plain(options)),
-        "created": time.time(),
-    }
+def add_job(connection: Connection, name: str, kind: str, plan: str) -> int:
+    row = {"name": name, "kind": kind, "options": plan, "created": time.time()}
     new = insert(jobs).values(**row, state="null").returning(jobs.c.id)
     return int(connection.scalars(new).one())
 
@@ -134,3 +128,9 @@ def send_away(connection: Connection, ids: Sequence[int], until: float) -> None:
     for start in range(0, len(ids), 10_000):
         these = tasks.c.id.in_(ids[start : start + 10_000])
         connection.execute(update(tasks).where(these).values(away_until=until))
+
+
+def take_back(connection: Connection, job: int) -> int:
+    """Give the page a job's unanswered tasks that are with other tools, and count them."""
+    away = (tasks.c.job == job, tasks.c.away_until > time.time(), tasks.c.answers < tasks.c.wanted)
+    return connection.execute(update(tasks).where(*away).values(away_until=0)).rowcount

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
-from crywolf.store.dialects import among, insert_into
-from crywolf.store.schema import AnyRow, links, raters
+from crywolf.store.schema import AnyRow, among, insert_into, links, raters
 
 _HOLDER = (
     select(raters.c.name)

@@ -1,12 +1,28 @@
-"""The tables as queries see them. Their keys, indexes and triggers are in `first_schema`.
+"""The tables as queries see them, and the statements that the two databases spell differently.
 
-Times are seconds since 1970, and JSON is held as text.
+Keys, indexes and triggers are in `migrations`. Times are seconds since 1970,
+and JSON is held as text.
 """
 
+import json
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Row, TableClause, column, table
+from sqlalchemy import (
+    JSON,
+    ColumnElement,
+    Connection,
+    Row,
+    TableClause,
+    Text,
+    cast,
+    column,
+    func,
+    literal,
+    select,
+    table,
+)
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -28,6 +44,9 @@ class Reason(StrEnum):
     STUDY = "study"
     GOLD = "gold question"
     ADJUDICATION = "adjudication"
+    SEARCH = "search"
+    SECOND_LOOK = "second look"
+    HIDDEN_CHECK = "hidden check"
 
 
 def _table(name: str, columns: str) -> TableClause:
@@ -53,7 +72,7 @@ imports = _table("imports", "id kind account created")
 """Each import that changed something, with what became of its rows."""
 
 jobs = _table("jobs", "id name kind options state revision seen drained closed created")
-"""A source of tasks, such as an audit. `revision` counts the changes to its `state`, which takes
+"""`options` has a job's plan. `revision` counts the changes to its `state`, which takes
 in `seen` ratings. It is `drained` while it has nothing more to ask."""
 
 tasks = _table("tasks", "id job item rater reason spans wanted answers withdrawn away_until")
@@ -71,3 +90,29 @@ ratings = _table(
 """Append-only: a correction is a new row that `supersedes` the old one. `key` is the id that the
 labelling page made for the answer, and `origin` the one that it has in another tool. `time` is when
 it was given, as its source wrote it."""
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def insert_into(connection: Connection, table: TableClause) -> Any:
+    """An insert that can say what to do on a conflict."""
+    if is_sqlite(connection):
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
+
+
+def among(
+    connection: Connection, column: ColumnElement[Any], texts: Iterable[str]
+) -> ColumnElement[bool]:
+    """`column IN texts` with one parameter, however many they are."""
+    given = literal(json.dumps(list(texts), ensure_ascii=False), Text)
+    if is_sqlite(connection):
+        return column.in_(select(func.json_each(given).table_valued("value")))
+    values = select(func.json_array_elements_text(cast(given, JSON)))
+    return column == func.any(func.array(values.scalar_subquery()))

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from crywolf.results.result import plain
 from crywolf.web import visitors
 from crywolf.web.address import link
-from crywolf.web.bodies import Body, parsed
+from crywolf.web.guard import Body, parsed
 from crywolf.web.visitors import AsLead
 
 MOST_ROWS = 200
@@ -67,7 +67,7 @@ def _first_rows(rows: Sequence[object]) -> dict[str, object]:
 
 @router.get("/status")
 def status(site: AsLead) -> Response:
-    return JSONResponse(site.backstage.ask("status"))
+    return JSONResponse(site.worker.ask("status"))
 
 
 @router.post("/invite")
@@ -82,17 +82,17 @@ def revoke(name: Name, site: AsLead) -> Response:
 
 @router.post("/stop")
 def stop(name: Name, site: AsLead) -> Response:
-    return JSONResponse(site.backstage.ask("stop", name))
+    return JSONResponse(site.worker.ask("stop", name))
 
 
 @router.post("/resume")
 def resume(name: Name, site: AsLead) -> Response:
-    return JSONResponse(site.backstage.ask("resume", name))
+    return JSONResponse(site.worker.ask("resume", name))
 
 
 @router.post("/report")
 def make_report(request: Request, site: AsLead) -> Response:
-    page = site.backstage.ask("report")
+    page = site.worker.ask("report")
     return JSONResponse({"page": page, "url": f"report/{request.app.state.tickets.issue(page)}"})
 
 

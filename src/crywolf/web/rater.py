@@ -1,7 +1,9 @@
 """All that a rater's browser can ask. Replies are built field by field, so they stay blind."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -13,9 +15,53 @@ from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError
 from crywolf.project.cards import Answered, Card
 from crywolf.store.database import StoreError
-from crywolf.web import images, visitors
-from crywolf.web.bodies import Body, parsed
+from crywolf.web import visitors
+from crywolf.web.guard import Body, parsed
 from crywolf.web.visitors import AsRater, Rater
+
+MOST_IMAGE_BYTES = 25_000_000
+_IMAGE_TYPES = {
+    **{f".{name}": f"image/{name}" for name in ("png", "jpeg", "gif", "webp", "avif", "bmp")},
+    ".jpg": "image/jpeg",
+    ".svg": "image/svg+xml",
+}
+
+
+def _described(image: str | None, *, remote: bool) -> dict[str, str] | None:
+    """What a card says of its image. A file's name stays here, as `spam/1.png` tells the answer."""
+    if not image:
+        return None
+    start = image[:11].lower()
+    if start.startswith(("http://", "https://")):
+        problem = "It is on another site. The lead can allow that with --remote-images."
+        return {"url": image} if remote else {"problem": problem}
+    return {"url": image} if start == "data:image/" else {}
+
+
+def read_image(folder: str | None, image: str | None) -> tuple[bytes, str]:
+    """The bytes and media type of an image in `folder`. No error names the file.
+
+    The server reads no other folder, and never fetches a URL.
+    """
+    if folder is None:
+        raise CrywolfError(
+            "The project has no folder of images.",
+            "The lead can name it with: crywolf settings --images FOLDER",
+        )
+    try:
+        path = Path(os.path.realpath(Path(folder, (image or "").replace("\\", "/")), strict=True))
+        if path.is_relative_to(folder) and path.suffix.lower() in _IMAGE_TYPES and path.is_file():
+            with path.open("rb") as file:
+                content = file.read(MOST_IMAGE_BYTES + 1)
+            if len(content) <= MOST_IMAGE_BYTES:
+                return content, _IMAGE_TYPES[path.suffix.lower()]
+    except (OSError, ValueError):
+        pass
+    raise CrywolfError(
+        f"The folder of images has no such picture of at most {MOST_IMAGE_BYTES // 10**6} MB.",
+        "Flag the card and skip it.",
+    )
+
 
 HAND, RECENT, MOST_AT_ONCE = 3, 20, 50
 """The card on the screen and two ahead; the answers that stay editable; those in one request."""
@@ -93,7 +139,7 @@ def card(handle: str, rater: AsRater) -> Response:
 
 @router.get("/cards/{handle}/image")
 def image(handle: str, rater: AsRater) -> Response:
-    content, kind = images.read(rater.site.project.settings.images, _handed(rater, handle).image)
+    content, kind = read_image(rater.site.project.settings.images, _handed(rater, handle).image)
     inert = {"Content-Security-Policy": "sandbox; default-src 'none'"}
     return Response(content, media_type=kind, headers=inert)
 
@@ -124,7 +170,7 @@ def _card(rater: Rater, card: Card) -> dict[str, Any]:
         "id": rater.handles.of(card.task),
         "text": card.text,
         "fields": list(card.fields.items()),
-        "image": images.described(card.image, remote=rater.site.remote_images),
+        "image": _described(card.image, remote=rater.site.remote_images),
         "spans": _spans(card.spans if card.kind == "spans" else None),
     }
 

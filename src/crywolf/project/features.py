@@ -11,25 +11,13 @@ from crywolf.data import read_table
 from crywolf.data.features import Features, read_features
 from crywolf.errors import CrywolfError
 from crywolf.project import pools
-from crywolf.project.base import Base
-from crywolf.project.item_rows import expanded
+from crywolf.project.pools import expanded
 from crywolf.store import bulk, frames
 from crywolf.store.database import Database
 from crywolf.store.schema import Reason, ratings
 
-SECOND_LOOK, HIDDEN_CHECK = "second look", "hidden check"
-"""The reasons of ratings that `suspects` and `hidden_positives` ask for."""
+LOOKS = [Reason.SECOND_LOOK.value, Reason.HIDDEN_CHECK.value]
 _LABEL = "consensus of ratings"
-
-
-class Learning(Base):
-    def features(self, *, use: Sequence[str] | None = None, test_side: bool = False) -> Features:
-        """The items' texts, or else their fields, labelled by the consensus of their ratings.
-
-        `use` names the fields to learn from, and "text". The test side of a split is left out
-        unless `test_side` is set.
-        """
-        return project_features(self._database, use=use, test_side=test_side)
 
 
 def project_features(
@@ -68,6 +56,19 @@ def project_features(
     return read_features(sheet, use=use)
 
 
+def rated_features(
+    database: Database,
+    use: Sequence[str] | None,
+    *,
+    test_side: bool = False,
+    ignoring: Sequence[str] = (),
+) -> Features:
+    table = project_features(database, use=use, test_side=test_side, ignoring=ignoring)
+    if not table.classes:
+        raise CrywolfError("The project has no ratings.", "Add some: crywolf add ratings FILE")
+    return table
+
+
 def consensus_labels(connection: Connection, ignoring: Sequence[str] = ()) -> pl.DataFrame:
     """`item` and `label`. Gold comes first, then an adjudicator's ruling, then the consensus.
 
@@ -76,7 +77,7 @@ def consensus_labels(connection: Connection, ignoring: Sequence[str] = ()) -> pl
     rated = bulk.read_ratings(
         connection, ["label", "reason"], bulk.LIVE, ratings.c.label.is_not(None)
     ).filter(~pl.col("reason").is_in(ignoring))
-    looked = pl.col("reason").is_in([SECOND_LOOK, HIDDEN_CHECK])
+    looked = pl.col("reason").is_in(LOOKS)
     lookers = pl.when(looked).then("rater").drop_nulls().n_unique()
     one_each = ((lookers == 1) & ((~looked).sum() <= 1)).over("item")
     ranked = [

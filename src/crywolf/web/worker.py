@@ -16,9 +16,8 @@ from multiprocessing.connection import Connection
 from typing import Any, Literal, Self
 
 from crywolf.errors import CrywolfError
-from crywolf.project.base import Location
 from crywolf.project.project import Project
-from crywolf.store.database import StoreError
+from crywolf.store.database import Location, StoreError
 
 Question = Literal["status", "report", "stop", "resume"]
 _REFILL_SECONDS, _RETRY_SECONDS = 0.2, 2
@@ -28,7 +27,7 @@ _SHOWN_LISTS = ("jobs", "summary", "notes")
 _log = logging.getLogger("crywolf")
 
 
-class Backstage:
+class Worker:
     """Keeps the queue filled while its `with` block runs, and answers the lead's questions."""
 
     def __init__(self, project: Project) -> None:
@@ -74,8 +73,8 @@ class Backstage:
                 pause = max(_RETRY_SECONDS, 20 * (time.monotonic() - began))
 
 
-class Offstage:
-    """A `Backstage` in another process, which is started again if it dies."""
+class WorkerProcess:
+    """A `Worker` in another process, which is started again if it dies."""
 
     def __init__(self, location: Location) -> None:
         self._location = location
@@ -141,14 +140,14 @@ def _work(location: Location, pipe: Connection) -> None:
     except CrywolfError as error:
         _log.error(str(error))
         return
-    with project, Backstage(project) as backstage, suppress(EOFError, OSError):
+    with project, Worker(project) as worker, suppress(EOFError, OSError):
         while True:
-            pipe.send(_reply(backstage, *pipe.recv()))
+            pipe.send(_reply(worker, *pipe.recv()))
 
 
-def _reply(backstage: Backstage, question: Question, job: str | None) -> Any:
+def _reply(worker: Worker, question: Question, job: str | None) -> Any:
     try:
-        return backstage.ask(question, job)
+        return worker.ask(question, job)
     except CrywolfError as error:
         return error
     except Exception:

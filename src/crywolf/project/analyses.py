@@ -1,0 +1,303 @@
+"""The analyses, on a project. Each uses only labels whose drawing it can account for."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
+
+import polars as pl
+
+import crywolf as cw
+from crywolf.data import read_table
+from crywolf.data.classes import several
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.design import ModelDesign
+from crywolf.metrics.costs import Costs
+from crywolf.project import pools, samples
+from crywolf.project.audits import AuditWork, ExtractionWork, ModelWork
+from crywolf.project.pools import WEIGHT, Model, R
+from crywolf.project.runner import SAMPLE, Record, Runner
+from crywolf.project.samples import ParityOptions, Sample
+from crywolf.project.settings import Settings
+from crywolf.project.study import StudyWork
+from crywolf.project.work import Work
+from crywolf.results import Verdict
+from crywolf.results.words import score_text
+from crywolf.store import bulk, frames
+from crywolf.store.schema import Reason, ratings
+
+if TYPE_CHECKING:
+    from crywolf.jobs.spans.extraction import ExtractionResult
+    from crywolf.metrics.curve import Curve
+    from crywolf.metrics.decision import Decision
+    from crywolf.metrics.rank import Ranking
+    from crywolf.raters.assessment import Assessment
+    from crywolf.raters.parity import Parity
+
+_FLOORS = ("precision", "recall")
+
+
+class GoalOptions(TypedDict, total=False):
+    precision: float | None
+    recall: float | None
+    confidence: float | None
+
+
+class PriceOptions(TypedDict, total=False):
+    costs: Costs | None
+
+
+class ThresholdOptions(PriceOptions, total=False):
+    by: str | Sequence[str] | None
+
+
+class BandOptions(GoalOptions, total=False):
+    reject_precision: float | None
+    capacity: float | None
+    volume: float | None
+    false_alarm_cost: float
+    miss_cost: float
+
+
+class RankOptions(GoalOptions, total=False):
+    weights: Sequence[float]
+
+
+class SliceOptions(GoalOptions, total=False):
+    threshold: float | None
+    items: object
+
+
+class WatchOptions(SliceOptions, total=False):
+    by: str | Sequence[str] | None
+
+
+class RaterOptions(TypedDict, total=False):
+    method: Literal["auto", "majority", "dawid_skene"]
+    gold: object
+    level: Literal["nominal", "ordinal", "interval", "ratio"] | None
+    order: Sequence[object] | None
+    confidence: float
+
+
+def given(function: Callable[..., object], options: Mapping[str, object]) -> dict[str, Any]:
+    """The options that are not None. One that `function` lacks is refused before any work."""
+    parameters = inspect.signature(function).parameters.values()
+    known = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    for name in (name for name in options if name not in known):
+        close = get_close_matches(name, [*known, "model", "using"], n=1)
+        raise CrywolfError(
+            f"In a project, {function.__name__} has no option {listing([name])}.",
+            f"Did you mean {listing(close)}?" if close else "Leave it out.",
+        )
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The labels that may answer a question about a `model`: all, or those that `using` names."""
+
+    runner: Runner
+    model: str | None
+    using: str | None
+
+    def threshold(self, goal: GoalOptions, more: ThresholdOptions) -> "Decision":
+        others = given(cw.threshold, more)
+        for job in () if others else self._audits(AuditWork):
+            if job.plan.design.threshold is None and _same_goal(goal, job.plan.design):
+                return cast("Decision", self.runner.results(job.name)[0])
+        if not any(map(goal.get, _FLOORS)) and self.runner.latest(StudyWork):
+            raise CrywolfError(
+                "There is no goal.",
+                f"For the threshold that keeps the raters' standard, run: crywolf parity. Or give "
+                f"{option('precision')}, {option('recall')} or both.",
+            )
+        return self.on_sample(cw.threshold, {"costs": self._costs, **goal, **others})
+
+    def check(self, threshold: float | None, goal: GoalOptions) -> "Decision | ExtractionResult":
+        for job in self._audits(AuditWork, ExtractionWork):
+            if job.plan.design.goal is not None:
+                decision = cast("Decision", self.runner.results(job.name)[0])
+                if _settles(decision, job.plan.design, threshold, goal):
+                    return decision
+        return self.on_sample(cw.check, {"threshold": threshold, **goal})
+
+    def curve(self, at: float | None, confidence: float, more: PriceOptions) -> "Curve":
+        """A pool of the latest job's own comes before the project's scores."""
+        options = {"confidence": confidence, "costs": self._costs, **given(cw.curve, more)}
+        is_outside = any(job.plan.outside for job in self.runner.latest(Work, self.using)[:1])
+        sample = None if is_outside else self._sample(self._model(), promise=False)
+        for job in self._audits(AuditWork) if sample is None else ():
+            with self.runner.opened_as(job.name, AuditWork) as audit:
+                if (sample := audit.weighted_labels(at)) is not None:
+                    break
+        sample = sample or self._required_sample(self._model(), options, promise=False)
+        return sample.credited(cw.curve(sample.sheet, **options, **sample.reading))
+
+    def on_sample(self, analysis: Callable[..., R], options: Mapping[str, object]) -> R:
+        """Any analysis of one table. The options `by` and `over` name fields of the items."""
+        chosen = given(analysis, options)
+        sample = self._required_sample(self._model(), chosen)
+        sheet, names = sample.sheet, [*several(chosen.get("by")), *several(chosen.get("over"))]
+        if names:
+            sheet = replace(sheet, frame=sheet.frame.hstack(self._fields(sample, names)))
+        return sample.credited(analysis(sheet, **chosen, **sample.reading))
+
+    def rank(self, names: Sequence[str] | None, options: RankOptions) -> "Ranking":
+        chosen = given(cw.rank, options)
+        with self.runner.database.reading() as connection:
+            every: Sequence[str | None] = names or pools.models(connection)
+            models = [pools.model_named(connection, name) for name in every or [None]]
+        if len({model.negated for model in models}) > 1:
+            raise CrywolfError(
+                "Low scores mean positive for only some of these models.",
+                f"Rank each kind by itself, with {option('models')}.",
+            )
+        first, *others = (self._required_sample(model, chosen) for model in models)
+        table = first.sheet.frame
+        beside = first.reading.copy()
+        beside["sample_weight"] = table.get_column(WEIGHT, default=None)
+        beside["groups"] = table.get_column("group", default=None)
+        scores = {each.model.name: each.sheet.frame["score"] for each in (first, *others)}
+        found = cw.rank(table["label"], scores, **chosen, **beside)
+        # A policy takes its column from the account, or else goes by the model's name.
+        shared = all(model.roles == first.model.roles for model in models)
+        roles = {**first.model.roles, "model": "model"} if shared and first.model.roles else {}
+        account = replace(
+            found.inputs[0], source=first.name, roles=roles, negated=models[0].negated
+        )
+        return replace(found, notes=(*found.notes, *first.notes), inputs=(account,))
+
+    def parity(self, options: ParityOptions) -> "Parity":
+        given(cw.parity, options)
+        for job in self.runner.latest(StudyWork, self.using):
+            with self.runner.opened_as(job.name, StudyWork) as study:
+                return study.cautioned(study.parity(self.model, **options))
+        with self.runner.database.reading() as connection:
+            model = pools.model_named(connection, self.model)
+            rated = samples.imported_overlap(connection) if self.using in (None, SAMPLE) else None
+            if rated is None:
+                raise CrywolfError(
+                    "Parity needs several ratings of each item in a random sample.",
+                    "Collect them with: crywolf study. If you have them, add them with: crywolf "
+                    "add ratings FILE --random-sample",
+                )
+            return samples.parity(connection, model, rated, "the imported ratings", {}, options)
+
+    def assess_raters(self, options: RaterOptions) -> "Assessment":
+        chosen, using = given(cw.assess_raters, options), self.using
+        where: list[Any] = [bulk.LIVE, ratings.c.label.is_not(None)]
+        if using == SAMPLE:
+            where.append(ratings.c.reason == Reason.SAMPLE.value)
+        elif using is not None:
+            where.append(ratings.c.job == self.runner.latest(Work, using)[0].id)
+        with self.runner.database.reading() as connection:
+            rows = pools.with_groups(connection, bulk.read_ratings(connection, ["label"], *where))
+            gold = frames.read(connection, frames.GOLD)
+        if gold is not None and gold.join(rows, "item").height:
+            chosen.setdefault("gold", gold)
+        found = cw.assess_raters(read_table(rows, name=using or "the project"), **chosen)
+        note = "These figures describe the items that were rated, which may not be typical of all."
+        return found if using == SAMPLE else replace(found, notes=(*found.notes, note))
+
+    @property
+    def _costs(self) -> Costs | None:
+        with self.runner.database.glancing() as connection:
+            return Settings.read(connection).costs
+
+    def _model(self) -> Model:
+        named = [] if self.using is None else self.runner.latest(Work, self.using)
+        with self.runner.database.reading() as connection:
+            return pools.model_named(
+                connection, self.model or (named[0].plan.model if named else None)
+            )
+
+    def _audits(self, *types: type[ModelWork[Any]]) -> Iterator[Record]:
+        """The audits of this model, or of its outside pool, that are not out of date."""
+        for job in self.runner.latest(ModelWork, self.using):
+            if not issubclass(job.type, types):
+                continue
+            wanted = (self.model or job.plan.model) if job.plan.outside else self._model().name
+            if job.plan.model == wanted:
+                with self.runner.opened(job.name) as audit:
+                    is_current = not audit.changes()
+                if is_current:
+                    yield job
+
+    def _sample(self, model: Model, *, promise: bool) -> Sample | None:
+        """A promise needs a sample of fixed size, so a study must be finished or stopped."""
+        with self.runner.database.reading() as connection:
+            if self.using in (None, SAMPLE) and (sample := samples.imported(connection, model)):
+                return sample
+        for job in self.runner.latest(StudyWork, self.using):
+            with self.runner.opened_as(job.name, StudyWork) as study:
+                if (study.over or not promise) and (sample := study.sample(model)):
+                    return sample
+        return None
+
+    def _required_sample(
+        self, model: Model, options: Mapping[str, Any], *, promise: bool = True
+    ) -> Sample:
+        if sample := self._sample(model, promise=promise):
+            return sample
+        asked = (name for name in options if name in ("threshold", *_FLOORS))
+        flags = "".join(f" --{name} {score_text(options[name])}" for name in asked)
+        others = ""
+        if names := [job.name for job in self.runner.latest(Work, self.using)]:
+            others = (
+                f" The labels of {listing(names)} were drawn for another question, other classes "
+                "or other scores, or are not all in."
+            )
+        raise CrywolfError(
+            f"The project has no random sample to answer this for {listing([model.name])}. Past "
+            f"decisions and gold labels are not one.{others}",
+            f"Run: crywolf audit{flags or ' --precision 0.9'}. It reuses the labels that it can. "
+            f"Or add labels that you drew at random with {option('random_sample')}.",
+        )
+
+    def _fields(self, sample: Sample, names: Sequence[object]) -> list[pl.Series]:
+        """Each named field, for each row of the sample."""
+        with self.runner.database.reading() as connection:
+            stored = bulk.read_items(connection, ["fields"], sample.items.unique())
+        fields = {
+            item: {name.casefold(): value for name, value in json.loads(text or "{}").items()}
+            for item, text in stored.rows()
+        }
+        known = sorted(
+            {name for each in fields.values() for name in each} - {*sample.sheet.frame.columns}
+        )
+        wanted = {str(name): str(name).casefold() for name in names}
+        if unknown := [name for name, key in wanted.items() if key not in known]:
+            raise CrywolfError(
+                f"The sampled items have no field {listing(unknown)} to go by.",
+                f"They have {listing(known)}." if known else "Add it with: crywolf add items FILE",
+            )
+        return [
+            pl.Series(name, [fields[item].get(key) for item in sample.items], strict=False)
+            for name, key in wanted.items()
+        ]
+
+
+def _same_goal(goal: GoalOptions, design: ModelDesign) -> bool:
+    """With no floors, any goal is the same, unless another confidence is asked for."""
+    floors, confidence = (goal.get("precision"), goal.get("recall")), goal.get("confidence") or 0.95
+    if floors == (None, None):
+        return confidence in (design.confidence, 0.95)
+    return floors == (design.precision, design.recall) and confidence == design.confidence
+
+
+def _settles(
+    decision: "Decision", design: ModelDesign, threshold: float | None, goal: GoalOptions
+) -> bool:
+    """Whether an audit's verdict answers this question: the same one, or one that it implies."""
+    same = _same_goal(goal, design)
+    if threshold is None:
+        return same
+    if threshold != (decision.threshold if design.threshold is None else design.threshold):
+        return False
+    floors = ((goal.get("precision"), design.precision), (goal.get("recall"), design.recall))
+    weaker = all((asked or 0) <= (shown or 0) for asked, shown in floors)
+    sure = (goal.get("confidence") or 0.95) <= design.confidence
+    return same or (decision.verdict is Verdict.MET and weaker and sure)

@@ -1,0 +1,476 @@
+"""Audits and comparisons, of scores or of spans. Each keeps its own copy of its pool."""
+
+import os
+import re
+import shlex
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection
+
+import crywolf as cw
+from crywolf.data import Columns, Sheet, read_scores, read_table
+from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
+from crywolf.data.options import LabelReading, Need
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.audit.design import AuditDesign
+from crywolf.jobs.comparison.design import ComparisonDesign
+from crywolf.jobs.spans.design import ExtractionDesign, SpanComparisonDesign
+from crywolf.project import pools, samples
+from crywolf.project.cards import spans_from
+from crywolf.project.items import item_rows, items_sheet
+from crywolf.project.pools import Model, R, expanded
+from crywolf.project.runner import Runner
+from crywolf.project.settings import Settings
+from crywolf.project.work import (
+    D,
+    JobWork,
+    Outside,
+    Plan,
+    Task,
+    Work,
+    contents,
+    design_of,
+    pair_options,
+)
+from crywolf.results import Result
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames
+from crywolf.store.schema import Reason, ratings
+
+if TYPE_CHECKING:
+    from crywolf.jobs.audit.engine import Census, LazyPool
+
+Heuristics = Mapping[str, str | re.Pattern[str]]
+
+_LIKELY = "likely "
+"""What the pool's column for each heuristic starts with."""
+_SAYS_SOMETHING = pl.any_horizontal(pl.exclude("item").is_not_null())
+_SPAN = ("start", "end", "link", "score", "model")
+_BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
+
+
+class ModelWork(JobWork[D]):
+    """A job on what one model or two gave the items on the test side."""
+
+    takes_heuristics = True
+    _changed: tuple[tuple[str, ...], list[str]] = (), []
+
+    @abstractmethod
+    def outputs(self, connection: Connection) -> pl.DataFrame:
+        """What its models now say of each `item`."""
+
+    def population(self, connection: Connection) -> pl.DataFrame:
+        return pools.with_groups(connection, self.outputs(connection))
+
+    def gather(self, connection: Connection, likely: Heuristics) -> None:
+        """Take the pool from the project as it now is."""
+        self.pool, notes = pools.on_test_side(connection, self.population(connection))
+        self.pool = _with_picks(connection, self.pool, likely) if likely else self.pool
+        self.plan = replace(self.plan.noting(*notes), digests=pools.digests(connection))
+
+    def start(self) -> list[Task]:
+        tasks = super().start()
+        with self.database.reading() as connection:
+            self.plan = self.plan.noting(*pools.without_content(connection, contents(tasks)))
+        return tasks
+
+    def known(self) -> object:
+        """Answers given blind. A past decision may have been made with the score in view."""
+        if not self.plan.reuse:
+            return None
+        with self.database.reading() as connection:
+            blind = (bulk.LIVE, ratings.c.reason.in_(_BLIND))
+            rows = bulk.read_ratings(connection, ["label", "spans", "reason"], *blind)
+            if (rows["reason"] == Reason.SAMPLE.value).any():
+                samples.require_human(connection, self.plan.models)
+        rows = rows.unique(["item", "rater", "spans"], keep="last", maintain_order=True)
+        ruling = pl.col("reason") == Reason.ADJUDICATION.value
+        return self._reusable(rows.filter(ruling | ~ruling.any().over("item")))
+
+    def changes(self) -> list[str]:
+        with self.database.reading() as connection:
+            if (digests := pools.digests(connection)) not in (self.plan.digests, self._changed[0]):
+                self._changed = digests, self._changes_to_pool(connection)
+        return [*super().changes(), *(self._changed[1] if digests == self._changed[0] else [])]
+
+    def cautioned(self, result: R) -> R:
+        return super().cautioned(pools.credited(result, self.plan.models, self.name))
+
+    def _changes_to_pool(self, connection: Connection) -> list[str]:
+        now, trained = self.outputs(connection), pools.on_training_side(connection, self.pool)
+        then = self.pool.select(now.columns).filter(_SAYS_SOMETHING)
+        now = now.join(self.pool, "item", "semi").filter(_SAYS_SOMETHING)
+        changed = trained.clear() if then.equals(now) else pools.differing(then, now)
+        counts = {
+            "got other scores or went to the training side": pl.concat(
+                [changed, trained]
+            ).n_unique(),
+            "turned out to share a group or a thread": pools.newly_tied(connection, self.pool),
+        }
+        return [
+            f"since this audit began, {counted(number, 'item')} of its pool {what}. It is about "
+            "the pool as it was."
+            for what, number in counts.items()
+            if number
+        ]
+
+    def _reusable(self, answers: pl.DataFrame) -> object:
+        labels = answers.drop_nulls("label").select("item", "label")
+        return labels if labels.height else None
+
+    def _picks(self, rows: pl.DataFrame) -> dict[str, Any] | None:
+        picks = rows.select(f"^{_LIKELY}.*$")
+        return {column.name.removeprefix(_LIKELY): column.to_numpy() for column in picks} or None
+
+    def _sheet(self, rows: pl.DataFrame, model: Model) -> Sheet:
+        return read_table(rows.drop(f"^{_LIKELY}.*$"), name=f"the pool of {listing([model.name])}")
+
+
+class AuditWork(ModelWork[AuditDesign]):
+    """One model's scores: find, check or measure a threshold."""
+
+    design_type = AuditDesign
+    job: "cw.Audit"
+
+    @property
+    def job_type(self) -> "type[cw.Audit]":
+        return cw.Audit
+
+    def outputs(self, connection: Connection) -> pl.DataFrame:
+        return pools.scores_of(connection, self.plan.models[0].name)
+
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        scores = self._sheet(self.pool, self.plan.models[0])
+        return [scores], {"likely": self._picks(self.pool), "missing": "review"}
+
+    def weighted_labels(self, at: float | None) -> samples.Sample | None:
+        """Each label stands for its share of its stratum (post-stratification), or None as yet.
+
+        A skip has an unknown label, and so has a stratum that has had no answer. A note
+        gives the audit's own estimates `at` a threshold.
+        """
+        from crywolf.jobs.ledger import PENDING
+
+        drawn = self.job._run.findings.sample
+        if not drawn.labelled.any():
+            return None
+        answered, bands = drawn.states != PENDING, drawn.strata.bands
+        sizes = drawn.sizes.sum(axis=0).ravel()  # Both lanes are random parts of the same cells.
+        cells = drawn.codes[answered] % len(sizes)
+        counts = np.bincount(cells, minlength=len(sizes))
+        empty = np.flatnonzero((counts == 0) & (sizes > 0))
+        lean = np.where(drawn.labelled, 2.0 * drawn.positive - 1, np.nan)
+        groups = {} if drawn.groups is None else {"group": drawn.groups[answered].astype(str)}
+        parts = (
+            {
+                **{"score": drawn.scores[answered].astype(float), "lean": lean[answered]},
+                **{pools.WEIGHT: sizes[cells] / counts[cells], **groups},
+            },
+            {"score": bands.middles[empty % len(bands)].astype(float), pools.WEIGHT: sizes[empty]},
+        )
+        rows = pl.concat(map(pl.DataFrame, parts), how="diagonal_relaxed").with_columns(
+            pl.col("lean").fill_nan(None),
+            pl.col("score").replace(-np.inf, None),
+            item=pl.int_range(pl.len()).cast(pl.String),
+        )
+        note = (
+            f"{self.name} drew its labels for one question, so this curve is rough. By its own "
+            f"estimates: {self.job.estimate(at).sentences()[0]}"
+        )
+        sides = self.plan.positive, self.plan.negative
+        return samples.Sample.of(
+            rows, *sides, self.plan.models[0], self.name, [note, *self.cautions()]
+        )
+
+
+class OutsideAuditWork(AuditWork):
+    """An audit of a pool that stays in its files or in Spark. The project gets the drawn items.
+
+    Its state has the pool's counts, so it reaches for the pool only to draw or count anew.
+    """
+
+    def gather(self, connection: Connection, likely: Heuristics) -> None:
+        """The pool stays where it is."""
+
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        return [self._lazy], {}
+
+    def build(self) -> None:
+        super().build()
+        self.job.estimate()  # Brings each stratum's first items to hand.
+        with self.database.reading() as connection:
+            trained = pools.on_training_side(connection, self._lazy.at_hand())
+        if trained.height:
+            raise CrywolfError(
+                "The pool holds items of the project's training side: "
+                f"{listing(trained['item'].to_list())}.",
+                "Give a pool without the items that the model was trained on.",
+            )
+
+    def repeats(self, earlier: Self) -> bool:
+        """The same place may hold another pool by now. A fingerprint is blind to their scale."""
+        self.build()
+        ours, theirs = self.job.to_dict(), earlier.job.to_dict()
+        return bool(
+            ours["pool"] == theirs["pool"]
+            and ours["state"]["middles"] == theirs["state"]["middles"]
+        )
+
+    def resume(self, state: Any) -> None:
+        from crywolf.jobs.audit.engine import LazyPool
+
+        self._lazy = LazyPool(lambda: self._census, state["pool"])
+        super().resume(state["audit"])
+
+    def state(self) -> Any:
+        self.job.estimate()  # Whatever counts the answer needs are then among the facts.
+        return {"audit": super().state(), "pool": self._lazy.facts(self.job.draws)}
+
+    def more(self, number: int) -> list[Task]:
+        if not (tasks := super().more(number)):
+            return []
+        rows = self._census.rows_of([task.item for task in tasks])
+        held = item_rows(items_sheet(rows, self._outside.columns))[0]
+        by_item = held.rows_by_key("item", named=True, unique=True)
+        return [replace(task, content=by_item.get(task.item, {})) for task in tasks]
+
+    def _changes_to_pool(self, connection: Connection) -> list[str]:
+        """Nothing that is added to the project bears on the pool."""
+        return []
+
+    @property
+    def _outside(self) -> Outside:
+        assert self.plan.outside is not None
+        return self.plan.outside
+
+    @cached_property
+    def _lazy(self) -> "LazyPool":
+        from crywolf.jobs.audit.engine import LazyPool
+
+        return LazyPool.of(self._census, list(self._outside.likely), self.plan.design.seed)
+
+    @cached_property
+    def _census(self) -> "Census":
+        from crywolf.data.score_tables import in_engine
+        from crywolf.jobs.audit.engine import Census
+
+        pool = self._outside
+        columns = {role: name for role, name in pool.columns.items() if role != "image"}
+        reading = LabelReading(columns=columns, model=pool.model, missing="review")
+        if (
+            table := in_engine(pool.at, reading, Need(named=True), whole=True, always=True)
+        ) is None:
+            raise CrywolfError(
+                f"There is no Parquet or CSV table at {without_secrets(pool.at)} with a column of "
+                "scores, and at most one of groups.",
+                "Check that it is there, and name its scores with --column score=NAME. For other "
+                "formats, or for replies with a parent, run: crywolf add scores FILE",
+            )
+        table.table.head.require("item")
+        return Census(table, pool.likely, self.plan.design.seed)
+
+
+class ComparisonWork(ModelWork[ComparisonDesign]):
+    """Two models' scores for the same items: which is better."""
+
+    design_type, takes_heuristics = ComparisonDesign, False
+
+    @property
+    def job_type(self) -> "type[cw.Comparison]":
+        return cw.Comparison
+
+    def outputs(self, connection: Connection) -> pl.DataFrame:
+        first, second = (pools.scores_of(connection, each.name) for each in self.plan.models)
+        return first.join(second.select("item", other="score"), "item", maintain_order="left")
+
+    def population(self, connection: Connection) -> pl.DataFrame:
+        names, both = self.plan.design.names, super().population(connection)
+        if lone := sum(pools.scores_of(connection, name).height - both.height for name in names):
+            raise CrywolfError(
+                f"Only one of {listing(names)} has a score for {counted(lone, 'item')}.",
+                "Add scores for the same items from both.",
+            )
+        return both
+
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        tables = self.pool.drop("other"), self.pool.select("item", score="other")
+        return list(map(self._sheet, tables, self.plan.models)), {"missing": "review"}
+
+
+class SpanWork(ModelWork[D]):
+    """Raters correct spans. Every item with a text is in the pool, with a row for each span."""
+
+    batch_file = "FILE.jsonl"
+
+    def outputs(self, connection: Connection) -> pl.DataFrame:
+        each = []
+        for model in self.plan.models:
+            spans = frames.read(connection, frames.SPANS, model.name)
+            assert spans is not None
+            each.append(spans.with_columns(model=pl.lit(model.name)).select("item", *_SPAN))
+        return pl.concat(each)
+
+    def population(self, connection: Connection) -> pl.DataFrame:
+        texts = bulk.read_items(connection, ["text"]).drop_nulls().sort("item")
+        return pools.with_groups(connection, texts).join(
+            self.outputs(connection), "item", "left", maintain_order="left"
+        )
+
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        spans = []
+        for model in self.plan.models:
+            rows = self.pool.filter(model=model.name).select("item", *_SPAN[:-1])
+            spans.append(self._sheet(rows.filter(_SAYS_SOMETHING), model))
+        items = self.pool.drop(_SPAN).unique("item", maintain_order=True)
+        texts = read_table(items.drop(f"^{_LIKELY}.*$"), name="the project's items")
+        return [*spans, texts], {"likely": picks} if (picks := self._picks(items)) else {}
+
+    def read(self, vote: str | None) -> object:
+        return None if vote is None else list(spans_from(vote) or ())
+
+    def _reusable(self, answers: pl.DataFrame) -> object:
+        """The earlier answers on which nobody differs."""
+        marked = answers.drop_nulls("spans").join(self.pool, "item", "semi")
+        agreed = marked.unique(["item", "spans"]).filter(pl.col("item").is_unique())
+        return {item: self.read(spans) for item, spans in agreed["item", "spans"].rows()} or None
+
+
+class ExtractionWork(SpanWork[ExtractionDesign]):
+    """One model's spans and links: measure them, or hold them to a goal."""
+
+    design_type = ExtractionDesign
+
+    @property
+    def job_type(self) -> "type[cw.Extraction]":
+        return cw.Extraction
+
+    def results(self) -> list[Result]:
+        found, model = self.job.decision(), self.plan.model
+        return [found if model == pools.DEFAULT_MODEL else replace(found, model=model)]
+
+    @classmethod
+    def follow_up(
+        cls,
+        connection: Connection,
+        plan: Plan[ExtractionDesign],
+        begun: Collection[type[Work[Any]]],
+    ) -> str | None:
+        others = [name for name in frames.names(connection, frames.SPANS) if name != plan.model]
+        if not others or SpanComparisonWork in begun:
+            return None
+        flags = shlex.join(["--model", str(plan.model), "--against", others[0]])
+        return f"see which model is better with: crywolf audit {flags}"
+
+
+class SpanComparisonWork(SpanWork[SpanComparisonDesign]):
+    """Two models' spans in the same texts: which is better."""
+
+    design_type, takes_heuristics = SpanComparisonDesign, False
+
+    @property
+    def job_type(self) -> "type[cw.SpanComparison]":
+        return cw.SpanComparison
+
+
+def work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[Any]]:
+    """One model is audited and two are compared, on their scores or on their spans."""
+    names, markers = [model.name for model in models], frames.names(connection, frames.SPANS)
+    if len({name in markers for name in names}) > 1 or len({*names}) < len(names):
+        raise CrywolfError(
+            f"The models {listing(names)} cannot be compared.",
+            "Name two different models that both mark spans, or both score whole items.",
+        )
+    if names[0] in markers:
+        return ExtractionWork if len(names) == 1 else SpanComparisonWork
+    return AuditWork if len(names) == 1 else ComparisonWork
+
+
+def design_for(
+    kind: type[ModelWork[Any]], models: Sequence[Model], given: Mapping[str, object]
+) -> Any:
+    """The design of this kind, from the options of `Project.audit`. It must have a use for each."""
+    takes = {each.name for each in fields(kind.design_type)}
+    takes |= {"likely"} if kind.takes_heuristics else set()
+    takes |= {"columns"} if kind is OutsideAuditWork else set()
+    if len(models) > 1:
+        takes |= {"against", "against_threshold"}
+        names = [model.name for model in models]
+        given = {**given, **pair_options(names, given["threshold"], given["against_threshold"])}
+    for name, value in given.items():
+        if name not in takes and value is not None and value is not False:
+            also = f" To compare two models, give {option('against')}." * (kind is AuditWork)
+            raise CrywolfError(
+                f"This {kind.design_type.kind} has no use for {option(name)}.",
+                f"Leave it out.{also}",
+            )
+    return design_of(kind.design_type, given)
+
+
+def outside(
+    source: object, columns: Columns | None, model: str | None, likely: Heuristics
+) -> Outside:
+    """What a job must keep to find its pool again."""
+    if not isinstance(source, str | os.PathLike):
+        raise CrywolfError(
+            "A project must be able to open its pool again, so it needs a path or a Spark URL.",
+            "Save the frame as Parquet or as a Spark table. Without a project, cw.Audit takes it.",
+        )
+    if is_spark_url(source) and re.search(r";\s*token=", source, re.I):
+        raise CrywolfError(
+            "The pool's address is kept in the project, so it may hold no token.",
+            "Leave it out, and set SPARK_CONNECT_AUTHENTICATE_TOKEN wherever crywolf runs.",
+        )
+    flags = {name: rule for name, rule in likely.items() if isinstance(rule, str)}
+    if patterns := [name for name in likely if name not in flags]:
+        raise CrywolfError(
+            f"The heuristic {listing(patterns)} is a pattern, which no two engines read alike.",
+            "Add a yes-or-no column to the pool, and name that.",
+        )
+    whole = source if is_spark_url(source) else os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
+    return Outside(whole, dict(columns or {}), model, flags)
+
+
+def begin(
+    runner: Runner,
+    kind: type[ModelWork[Any]],
+    plan: Plan[Any],
+    likely: Heuristics,
+    name: str | None,
+) -> str:
+    tries = [job.name for job in runner.latest(kind) if _asks_the_same(job.plan, plan)]
+    with runner.database.reading() as connection:
+        if not issubclass(kind, SpanWork):
+            plan = plan.for_classes(Settings.read(connection))
+        work = kind(runner.database, plan, contents([]))
+        work.gather(connection, likely)
+    if tries:
+        work.plan = work.plan.noting(
+            f"The same was asked before, by {listing(tries[::-1])}. Each try has its own risk of "
+            "a wrong verdict, so do not repeat one until it is met: give it more budget."
+        )
+    return runner.begin(work, name)
+
+
+def _asks_the_same(earlier: Plan[Any], plan: Plan[Any]) -> bool:
+    """Whether they seek one verdict, whatever their seeds and budgets."""
+    luck = {"seed": plan.design.seed, "budget": plan.design.budget}
+    measures_only = not getattr(plan.design, "goal", True)
+    same = (earlier.models, earlier.outside) == (plan.models, plan.outside)
+    return same and not measures_only and replace(earlier.design, **luck) == plan.design
+
+
+def _with_picks(connection: Connection, pool: pl.DataFrame, likely: Heuristics) -> pl.DataFrame:
+    from crywolf.data.heuristics import read_heuristics
+
+    ids = pool.select("item").unique(maintain_order=True)
+    rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))
+    items = read_table(rows, name="the project")
+    picks = read_heuristics(likely, read_scores(ids.with_columns(score=0.0)), items, None)
+    picked = ids.with_columns(pl.Series(_LIKELY + name, each) for name, each in picks.items())
+    return pool.join(picked, "item", maintain_order="left")

@@ -1,0 +1,664 @@
+"""Ratings into the store: as history, as a random sample, or as the answers to a job's tasks.
+
+They come from ordinary tables or other tools' exports, and are first put in one form.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection
+
+from crywolf.data import Sheet, class_key, read_table
+from crywolf.data.cells import (
+    blank_counts,
+    class_codes,
+    id_texts,
+    label_cells,
+    numbers,
+    rater_codes,
+    without_blanks,
+)
+from crywolf.data.classes import limit_classes, merge_spellings, positive_classes, several
+from crywolf.data.formats.folders import data_files
+from crywolf.data.options import LabelReading, Need, Reading, check_options
+from crywolf.data.ratings import gold_sheet
+from crywolf.data.reading import read_labelled
+from crywolf.data.roles import says
+from crywolf.data.rows import require_rows
+from crywolf.data.score_roles import ask_about_weights, label_column, outputs, weight_column
+from crywolf.data.sources import by_item
+from crywolf.data.spans import item_column
+from crywolf.data.table import MemoryTable
+from crywolf.data.wide import stacked
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project import pools, samples
+from crywolf.project.cards import name_of, spans_from, spans_in, spans_text
+from crywolf.project.items import (
+    Imported,
+    Merged,
+    Progress,
+    Sides,
+    checked_ids,
+    logged,
+    mention_items,
+    mentioned_items,
+    project_ids,
+    storable,
+)
+from crywolf.project.pools import Mark
+from crywolf.project.runner import Record, named
+from crywolf.project.scores import distinct_rows, merge_frame
+from crywolf.project.settings import Settings
+from crywolf.results import Account
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames, jobs, people, queue
+from crywolf.store.database import Database, Turn
+from crywolf.store.schema import AnyRow, Outcome, Reason, ratings
+from crywolf.tables import exports
+from crywolf.tools.export import Export
+
+UNNAMED, WHY = "unnamed", "asked_for"
+"""The rater of a table that names none, and the column in which `export` keeps each reason."""
+_TEXTS = ("item", "rater", "label", "spans", "round", "time", "note", "origin", "batch", "reason")
+_BLANK = pl.DataFrame(
+    schema={
+        **dict.fromkeys(_TEXTS, pl.String),
+        **{"seconds": pl.Float64, "weight": pl.Float64, "skipped": pl.Boolean},
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incoming:
+    """`rows` has the columns of `_BLANK`. A skip is among them, and `account` leaves it out.
+
+    `withdrawn` are the origins of answers that their tool has since rejected. `are_human` says
+    that its column's name vouches for the labels.
+    """
+
+    rows: pl.DataFrame
+    items: pl.DataFrame
+    account: Account
+    gold: pl.DataFrame | None = None
+    withdrawn: tuple[str, ...] = ()
+    sides: Sides | None = None
+    are_human: bool = False
+
+
+@dataclass(frozen=True)
+class Whose:
+    """The `rater` of ratings that name none, the `raters` of a wide sheet, and their `job`."""
+
+    rater: str | None = None
+    raters: Sequence[str] | None = None
+    job: str | None = None
+
+
+def add_ratings(
+    database: Database,
+    source: object,
+    reading: LabelReading,
+    whose: Whose,
+    replace: bool,
+    tell: Progress,
+) -> Imported:
+    is_sample = bool(check_options(reading, labelled=True).get("random_sample"))
+    if not is_sample and (reading.get("blank") == "unknown" or reading.get("human_labels")):
+        raise CrywolfError(
+            "That option is about a sample, and these ratings would be history.",
+            f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
+        )
+    files = data_files(source) if isinstance(source, str | os.PathLike) else None
+    sources: Sequence[object] = files or [source]
+    sheets = [_labels_sheet(each, reading, "the ratings") for each in sources]
+    found = [None if whose.raters else exports.read_export(s, rater=whose.rater) for s in sheets]
+    name, notes = str(source) if files else sheets[0].account.source, list[str]()
+    with database.writing(Turn.LEAD) as connection:
+        settings = Settings.read(connection)
+        incoming = [
+            from_table(sheet, whose, settings, reading)
+            if export is None
+            else _from_export(connection, export)
+            for sheet, export in zip(sheets, found, strict=True)
+        ]
+        rows = pl.concat(checked_rows(connection, each, notes) for each in incoming)
+        rows = rows.with_columns(pl.col("batch").fill_null(pl.lit(whose.job, pl.String)))
+        merged = merge_ratings(connection, with_reasons(rows, is_sample, name), name, replace, tell)
+        for each in incoming:
+            merged = with_extras(connection, each, merged, replace, notes)
+            if is_sample and (each.are_human or reading.get("human_labels")):
+                pools.add_marks(connection, Mark.HUMAN, each.rows["item"])
+        if reading.get("blank") == "unknown":
+            pools.add_marks(connection, Mark.UNREAD, rows["item"])
+        tools = sorted({export.tool for export in found if export is not None})
+        what = f"ratings from {' and '.join(tools)}" if tools else "ratings"
+        return logged(connection, what, merged, [each.account for each in incoming], notes)
+
+
+def add_gold(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
+    sheet = gold_sheet(_labels_sheet(source, reading, "the gold"))
+    sheet = changed(sheet, columns={**sheet.columns, **(reading.get("columns") or {})})
+    rows, account = _gold_rows(sheet, "label")
+    with database.writing(Turn.LEAD) as connection:
+        rows = in_project_classes(connection, rows, account.source)
+        notes = mention_items(connection, mentioned_items(sheet), account.source)
+        merged = merge_frame(connection, frames.GOLD, "", rows, account.source, replace)
+        return logged(connection, "gold labels", merged, [account], notes)
+
+
+def _labels_sheet(source: object, reading: Reading, name: str) -> Sheet:
+    columns, encoding = reading.get("columns"), reading.get("encoding")
+    return read_table(by_item(source, "label"), columns=columns, name=name, encoding=encoding)
+
+
+def _gold_rows(sheet: Sheet, role: str) -> tuple[pl.DataFrame, Account]:
+    codes, classes, blanks = class_codes(sheet, sheet.require(role))
+    sheet, codes = without_blanks(sheet, codes, blanks)
+    labels = pl.Series("label", classes).gather(codes)
+    return distinct_rows(sheet, pl.DataFrame([item_column(sheet), labels]))
+
+
+def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelReading) -> Incoming:
+    """A row for each rating, or a column for each rater."""
+    require_rows(sheet.account)
+    whole, is_sample, why = sheet, reading.get("random_sample"), _column(sheet, WHY)
+    roles = ("rater", "label", "gold") if is_sample else ("rater", "label")
+    exported = why is not None and (why == Reason.SAMPLE.value).any()
+    if is_sample or exported:
+        ask_about_weights(MemoryTable(sheet))
+    if wide := whose.raters or all(sheet.find(role) is None for role in roles):
+        sheet = _stacked(sheet, whose.raters)
+    label = label_column(sheet) if is_sample else sheet.require("label")
+    labels, classes, blanks = _labels(sheet, label, settings)
+    if is_sample and classes:
+        _question(sheet, classes, settings, reading)
+    if reading.get("blank") == "negative" and blanks:
+        account = sheet.account.remarking(sum(blanks.values()), "blank, taken as negative")
+        sheet, labels = (
+            changed(sheet, account=account),
+            labels.fill_null(_negative(classes, settings)),
+        )
+        blanks = {}
+    blank, spans = labels.is_null(), _column(sheet, "spans")
+    if spans is not None:
+        blanks = {"blank": int((blank := blank & spans.is_null()).sum())}
+    skipped = blank & (False if why is None or wide else why.eq_missing(Reason.SAMPLE.value))
+    account, kept = sheet.account, ~blank | skipped
+    for reason, number in blanks.items():
+        account = account.without(number, reason)
+    require_rows(account)
+    sheet = sheet.without(~kept, "blank")
+    said = [checked_ids(sheet), labels.filter(kept), skipped.filter(kept).rename("skipped")]
+    rows = pl.DataFrame([*said, *_details(sheet)]).with_columns(rater=_raters(sheet, whose.rater))
+    occasion = pl.col("round").is_not_null() | pl.col("time").is_not_null()
+    distinct = _filled(rows).filter(pl.struct(*_TEXTS).is_first_distinct() | ~occasion)
+    truth = sheet.find("gold")
+    has_gold = truth is not None and truth.name != label.name and truth.is_not_null().any()
+    return Incoming(
+        rows=distinct,
+        items=mentioned_items(whole if wide else sheet),
+        account=account.without(rows.height - distinct.height, "repeated"),
+        gold=_gold_rows(sheet, "gold")[0] if has_gold else None,
+        sides=Sides.of(whole),
+        are_human=says(label.name, "truth"),
+    )
+
+
+def _stacked(sheet: Sheet, raters: Sequence[str] | None) -> Sheet:
+    """A row for each cell of a wide sheet, with the weight of the cell's row."""
+    checked_ids(sheet)
+    long, _ = stacked(sheet, [str(each) for each in several(raters)])
+    if (weights := weight_column(sheet)) is None:
+        return long
+    each = np.repeat(numbers(sheet, weights), long.frame.height // sheet.frame.height)
+    return changed(
+        long, frame=long.frame.with_columns(pl.Series(pools.WEIGHT, each, nan_to_null=True))
+    )
+
+
+def _labels(
+    sheet: Sheet, column: pl.Series, settings: Settings
+) -> tuple[pl.Series, tuple[str, ...], dict[str, int]]:
+    """Each cell's class as the reader spells it, the classes, and the blanks by spelling."""
+    cells = label_cells(column).rename("label")
+    found = cells.value_counts()
+    limit_classes(
+        found["label"].count(), f"Column {listing([column.name])} of {sheet.account.source}"
+    )
+    values, counts = found["label"].to_list(), found["count"].to_numpy()
+    known = (*settings.classes, *settings.positive)
+    codes, classes = merge_spellings(values, counts, named=known, typed=sheet.typed, judged=True)
+    spelt = found.with_columns(spelt=pl.Series([*classes, None], dtype=pl.String).gather(codes))
+    labels = cells.to_frame().join(spelt, "label", "left", maintain_order="left")["spelt"]
+    return labels.rename("label"), classes, blank_counts(values, counts, codes, "blank")
+
+
+def _question(
+    sheet: Sheet, classes: Sequence[str], settings: Settings, reading: LabelReading
+) -> None:
+    """Raise whatever the reader would of the same file. Its scores may be in another."""
+    positive: object = settings.positive or None
+    try:
+        positive_classes(classes, positive)
+    except CrywolfError:  # The project has not said, or this part of the sample has none.
+        positive = classes[0]
+    roles: dict[str, str | None] = {"item": None, "model": None}  # Raters repeat an item.
+    if not any(column.is_not_null().any() for column in output_columns(sheet, positive)):
+        sheet = changed(sheet, frame=sheet.frame.with_columns(pl.lit(0.0).alias("no score")))
+        roles["score"] = "no score"
+    own = LabelReading(columns=roles, positive=positive, missing="drop")
+    try:
+        read_labelled(sheet, **(reading | own))
+    except CrywolfError as error:
+        raise CrywolfError(error.problem, samples.hint_for_project(error.hint)) from None
+
+
+def output_columns(sheet: Sheet, positive: object) -> Sequence[pl.Series]:
+    """The columns in which the reader finds a model's output beside the labels, if it finds any."""
+    try:
+        (output,) = outputs(sheet, Reading(positive=positive), Need(labelled=True)).values()
+    except CrywolfError:
+        return []
+    return output.columns
+
+
+def _negative(classes: Sequence[str], settings: Settings) -> str:
+    """The class that a blank stands for. One that no file has named is named after its opposite."""
+    new = (name for name in classes if settings.class_named(name) is None)
+    every = [*settings.classes, *new]
+    chosen, names = positive_classes(every, settings.positive or None)
+    others = [name for name, is_positive in zip(every, chosen, strict=True) if not is_positive]
+    if len(others) > 1:
+        raise CrywolfError(
+            f"A blank could be any of the classes {listing(others)}.", "Fill the blanks in."
+        )
+    return (
+        others[0]
+        if others
+        else "0"
+        if class_key(names.positive) == "1"
+        else f"not {names.positive}"
+    )
+
+
+def _from_export(connection: Connection, export: Export) -> Incoming:
+    """Where the tool kept none of the user's ids, items are found by their text."""
+    items = project_ids(connection, export.items, own_ids=export.own_ids)
+    own = pl.col("item").replace(items["item"], items["ours"])
+    given = export.ratings
+    spans = [
+        None if each is None else json.dumps(sorted([s["start"], s["end"], None] for s in each))
+        for each in given["spans"].to_list()
+    ]
+    rows = given.with_columns(
+        own,
+        pl.col("rater").fill_null(UNNAMED),
+        pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        storable(given["note"]),
+        spans=pl.Series(spans, dtype=pl.String),
+    )
+    gold = export.gold.drop_nulls("label").select(own, "label").unique(maintain_order=True)
+    return Incoming(
+        rows=_filled(rows.rename({"key": "origin"})),
+        items=items.select(own, "text").unique("item", keep="first", maintain_order=True),
+        account=export.account,
+        gold=gold if gold.height else None,
+        withdrawn=export.withdrawn,
+    )
+
+
+def with_reasons(rows: pl.DataFrame, random_sample: bool, source: str) -> pl.DataFrame:
+    """A reason that came with the rows stands, so steered labels stay steered in any project."""
+    plain = pl.col("reason").fill_null(Reason.HISTORY.value)
+    chosen = pl.col("batch").is_not_null() | ~plain.is_in(
+        [Reason.HISTORY.value, Reason.SAMPLE.value]
+    )
+    if random_sample and rows.select(chosen.any()).item():
+        raise CrywolfError(
+            f"{source} has answers to an audit or a study, whose items are no plain random sample.",
+            f"Leave out {option('random_sample')}.",
+        )
+    return rows.with_columns(reason=pl.lit(Reason.SAMPLE.value) if random_sample else plain)
+
+
+def checked_rows(connection: Connection, incoming: Incoming, notes: list[str]) -> pl.DataFrame:
+    """The rows in the project's classes, once their items exist."""
+    source = incoming.account.source
+    notes += mention_items(connection, incoming.items, source) if incoming.items.height else []
+    rows = in_project_classes(connection, incoming.rows, source)
+    return _with_checked_spans(connection, rows, source)
+
+
+def in_project_classes(connection: Connection, rows: pl.DataFrame, source: str) -> pl.DataFrame:
+    """`rows` with each label in the project's spelling. Classes that nobody declared may grow."""
+    settings = Settings.read(connection)
+    known = {class_key(name): name for name in settings.classes}
+    labels = rows["label"].drop_nulls().unique().sort().to_list()
+    if strays := [label for label in labels if class_key(label) not in known]:
+        if not settings.inferred:
+            raise CrywolfError(
+                f"{source} has the labels {listing(strays)}, and the project's classes are "
+                f"{listing(settings.classes)}. Nothing was added.",
+                "Correct the file, or list every class with: crywolf settings --classes A,B,C",
+            )
+        for label in strays:
+            known.setdefault(class_key(label), label)
+        limit_classes(len(known), "The project")
+        changed(settings, classes=tuple(known.values())).write(connection)
+    spelt = {label: known[class_key(label)] for label in labels}
+    return rows.with_columns(pl.col("label").replace(spelt))
+
+
+def _with_checked_spans(connection: Connection, rows: pl.DataFrame, source: str) -> pl.DataFrame:
+    """`rows`, once every span has been found to lie in the project's text of its item."""
+    if rows["spans"].is_null().all():
+        return rows
+    texts = dict(bulk.read_items(connection, ["text"], rows["item"].unique()).iter_rows())
+    checked = []
+    for item, given in rows.select("item", "spans").iter_rows():
+        try:
+            spans = spans_from(given)
+            checked.append(spans and spans_in(spans, texts[item] or ""))
+        except (ValueError, TypeError, RecursionError):
+            raise CrywolfError(
+                f"{source} has spans that do not fit the text of the item {listing([item])}.",
+                "Add the items first, with the texts that were marked. In a table, write spans as "
+                "[[start, end, link], ...].",
+            ) from None
+    return rows.with_columns(spans=pl.Series(map(spans_text, checked), dtype=pl.String))
+
+
+def _filled(rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([_BLANK, rows], how="diagonal_relaxed")
+
+
+def _column(sheet: Sheet, name: str) -> pl.Series | None:
+    found = (c for c in sheet.frame if c.name.lower() == name and not c.dtype.is_nested())
+    return next((storable(column.cast(pl.String)).rename(name) for column in found), None)
+
+
+def _details(sheet: Sheet) -> list[pl.Series]:
+    details = [c for name in ("spans", "note") if (c := _column(sheet, name)) is not None]
+    for role in ("round", "time"):
+        if (column := sheet.find(role)) is not None:
+            details.append(storable(id_texts(column)).rename(role))
+    if (column := _column(sheet, "seconds")) is not None:
+        details.append(column.cast(pl.Float64, strict=False).fill_nan(None))
+    if (column := weight_column(sheet)) is not None and column.is_not_null().any():
+        from crywolf.data.score_tables import design_of  # It loads scipy.
+
+        weights = pl.Series("weight", numbers(sheet, column), nan_to_null=True)
+        given = weights.fill_null(1).to_frame()
+        design_of(changed(sheet, frame=given, columns={"weight": "weight"}))  # Refuses bad ones.
+        details.append(weights)
+    if (column := _column(sheet, WHY)) is not None:
+        details.append(column.fill_null(Reason.HISTORY.value).rename("reason"))
+    return details
+
+
+def _raters(sheet: Sheet, rater: str | None) -> pl.Expr | pl.Series:
+    if sheet.find("rater") is None:
+        return pl.lit(rater or UNNAMED)
+    if rater is not None:
+        raise CrywolfError(
+            f"{sheet.account.source} names its raters itself.", f"Leave out {option('rater')}."
+        )
+    codes, names = rater_codes(sheet)
+    return names.gather(codes)
+
+
+_OCCASION = ["item", "who", "round", "time"]
+_SAID = ["label", "spans"]
+_ANSWER = ["outcome", *_SAID, "note", "seconds", "origin"]
+_KEPT = ["item", *_SAID, "round", "time", "note", "seconds", "weight", "origin", "reason"]
+
+
+def merge_ratings(
+    connection: Connection, rows: pl.DataFrame, source: str, replace: bool, tell: Progress
+) -> Merged:
+    """Store each row by its `batch` and `reason`. Of the skips, only history's are dropped."""
+    unasked, typed = rows.filter(pl.col("batch").is_null()), pl.col("origin").is_null()
+    rated = unasked.filter(~pl.col("skipped"))
+    parts = [
+        _merge_history(
+            connection,
+            rated.filter(kind),
+            source,
+            replace=replace,
+            tell=lambda done: tell("Storing ratings", done, rated.height),
+        )
+        for kind in (typed, ~typed)
+    ]
+    if (skips := unasked.filter("skipped", reason=Reason.SAMPLE.value)).height:
+        held = bulk.read_ratings(connection, [], *samples.SKIPPED_IN_SAMPLE)
+        skips = _with_rater_ids(connection, skips.join(held, "item", "anti"))
+        _append(connection, skips.select(*_KEPT, rater="who"), Outcome.SKIP, lambda done: None)
+    for (batch,), own in rows.drop_nulls("batch").group_by("batch", maintain_order=True):
+        parts.append(_merge_answers(connection, own, named(connection, batch), source))
+    return sum(parts, Merged())
+
+
+def _merge_history(
+    connection: Connection,
+    rows: pl.DataFrame,
+    source: str,
+    *,
+    replace: bool,
+    tell: Callable[[int], None],
+) -> Merged:
+    """Add the ratings that the project lacks. Each of `rows` has its `reason`.
+
+    A rating is known again by its `origin` in its tool, or else by item, rater, round and time.
+    """
+    if rows.is_empty():
+        return Merged()
+    rows = _with_rater_ids(connection, rows)
+    columns = ["id", "job", *_SAID, "round", "time", "origin", "reason", "weight"]
+    old = bulk.read_ratings(connection, columns, bulk.LIVE).join(rows, "item", "semi")
+    old = _with_rater_ids(connection, old)
+    from_tool = rows["origin"].is_not_null().any()
+    pairs = _paired_by_origin(connection, rows, old) if from_tool else _paired(rows, old)
+    known = pl.col("id").is_not_null()
+    differs = known & pl.any_horizontal(pl.col(c).ne_missing(pl.col(f"{c}_old")) for c in _SAID)
+    if from_tool:  # An edit in the tool counts, and an older export does not take it back.
+        differs &= (pl.col("time") >= pl.col("time_old")).fill_null(True)
+    elif (clash := pairs.filter(differs, pl.col("job").is_not_null() | (not replace))).height:
+        raise _clash(source, clash.row(0, named=True))
+    sampled = pl.col("reason") == Reason.SAMPLE.value
+    reweighted = (
+        sampled & pl.col("job").is_null() & pl.col("weight").ne_missing(pl.col("weight_old"))
+    )
+    was_sampled = pl.col("reason_old") == Reason.SAMPLE.value
+    if not replace and pairs.filter(reweighted, was_sampled).drop_nulls("weight_old").height:
+        raise CrywolfError(
+            f"{source} gives the sample other weights than the project has. Nothing was added.",
+            f"To correct the project's, use {option('replace')}.",
+        )
+    promoted = (sampled & (pl.col("reason_old") == Reason.HISTORY.value)) | (
+        reweighted & was_sampled
+    )
+    chosen = pairs.filter(~known | differs | promoted.fill_null(False))
+    reason = pl.when(pl.col("reason") == Reason.HISTORY.value).then("reason_old")
+    # A correction that comes as history leaves a rating in the sample, with its weight.
+    weight = pl.when(~sampled).then("weight_old")
+    chosen = chosen.with_columns(
+        reason=pl.coalesce(reason, "reason"), weight=pl.coalesce("weight", weight)
+    )
+    _append(connection, chosen.select(*_KEPT, rater="who", supersedes="id"), Outcome.ANSWER, tell)
+    new = chosen["id"].null_count()
+    return Merged(new, chosen.height - new, rows.height - chosen.height)
+
+
+def with_extras(
+    connection: Connection, incoming: Incoming, merged: Merged, replace: bool, notes: list[str]
+) -> Merged:
+    """Store the sides, gold labels and rejections that came with some ratings, and note them."""
+    source = incoming.account.source
+    notes += [] if incoming.sides is None else incoming.sides.store(connection, replace)
+    if incoming.gold is not None:
+        gold = in_project_classes(connection, incoming.gold, source)
+        if new := merge_frame(connection, frames.GOLD, "", gold, source, replace).new:
+            notes.append(f"Also added {counted(new, 'gold label')}.")
+    if gone := _withdraw(connection, incoming.withdrawn):
+        notes.append(f"Took back {counted(gone, 'rating')} that the tool has since rejected.")
+    return merged + Merged(changed=gone)
+
+
+def _withdraw(connection: Connection, origins: Sequence[str]) -> int:
+    """Take back the ratings that their tool has rejected since they were imported."""
+    if not origins:
+        return 0
+    columns = ["id", "task", "origin", "reason"]
+    live = bulk.read_ratings(connection, columns, bulk.LIVE, ratings.c.origin.is_not(None))
+    gone = _with_rater_ids(connection, live.filter(pl.col("origin").is_in(list(origins))))
+    for task, who, origin in gone.drop_nulls("task").select("task", "who", "origin").iter_rows():
+        _answer(connection, who, task, {"outcome": Outcome.UNDO.value, "origin": origin})
+    rows = gone.filter(pl.col("task").is_null())
+    rows = rows.select("item", "origin", "reason", rater="who", supersedes="id")
+    _append(connection, rows, Outcome.UNDO, lambda done: None)
+    return gone.height
+
+
+def _merge_answers(connection: Connection, rows: pl.DataFrame, job: Record, source: str) -> Merged:
+    """Answer a job's tasks as if on the page. Importing an answer again never undoes an edit."""
+    rows = _with_rater_ids(connection, rows).with_columns(pl.col("origin").fill_null("table"))
+    if (twice := rows.filter(pl.struct("item", "who", "origin").is_duplicated())).height:
+        raise CrywolfError(
+            f"{source} has several answers by {listing([twice['rater'][0]])} on the item "
+            f"{listing([twice['item'][0]])}. Nothing was added.",
+            "Keep one answer for each item and rater.",
+        )
+    tasks = {(task.item, task.rater): task for task in jobs.tasks_of(connection, job.id)}
+    found = [_task_for(tasks, row, job, source) for row in rows.iter_rows(named=True)]
+    outcome = pl.when("skipped").then(pl.lit(Outcome.SKIP.value))
+    rows = rows.with_columns(
+        task=pl.Series([task.id for task in found], dtype=pl.Int64),
+        reason=pl.Series([task.reason for task in found], dtype=pl.String),
+        outcome=outcome.otherwise(pl.lit(Outcome.ANSWER.value)),
+    ).sort("time", maintain_order=True)
+    columns = ["task", *_SAID, "time", "origin"]
+    log = _with_rater_ids(
+        connection, bulk.read_ratings(connection, columns, ratings.c.job == job.id)
+    )
+    rated = log.select("task", "who", rated=True).unique()
+    rows = rows.join(rated, ["task", "who"], "left", maintain_order="left")
+    is_first = pl.col("rated").is_null() & pl.struct("task", "who").is_first_distinct()
+    first, counts = rows.filter(is_first), int((~rows["skipped"]).sum())
+    stored = first.select(*_ANSWER, "item", "task", "time", "reason", rater="who")
+    queue.append_first(connection, stored.with_columns(job=job.id, round=pl.lit(job.name)))
+    new, changed = int((~first["skipped"]).sum()), _edit(connection, rows.filter(~is_first), log)
+    return Merged(new, changed, counts - new - changed)
+
+
+def _edit(connection: Connection, rows: pl.DataFrame, log: pl.DataFrame) -> int:
+    """Store the later answers that say something new, and count those that are no skips."""
+    latest = {(row["task"], row["who"], row["origin"]): row for row in log.iter_rows(named=True)}
+    changed = 0
+    for row in rows.iter_rows(named=True):
+        if not _says_nothing_new(row, latest.get((row["task"], row["who"], row["origin"]))):
+            details = (*_ANSWER, *(["time"] if row["time"] else []))
+            _answer(connection, row["who"], row["task"], {name: row[name] for name in details})
+            changed += not row["skipped"]
+    return changed
+
+
+def _task_for(tasks: dict[Any, AnyRow], row: dict[str, Any], job: Record, source: str) -> AnyRow:
+    task = tasks.get((row["item"], row["who"])) or tasks.get((row["item"], None))
+    if task is None:
+        raise CrywolfError(
+            f"{source} has an answer by {listing([row['rater']])} on the item "
+            f"{listing([row['item']])}, which {job.name} did not ask of them. Nothing was added.",
+            "Only drawn items can count, under the raters' names in the project. Remove the row, "
+            f"or say whose answers they are with {option('rater')}.",
+        )
+    if not row["skipped"] and row["label" if task.spans is None else "spans"] is None:
+        raise CrywolfError(
+            f"{job.name} asks for {'a class' if task.spans is None else 'spans'}, which {source} "
+            f"does not give for the item {listing([row['item']])}.",
+            "Check that these are its answers.",
+        )
+    return task
+
+
+def _says_nothing_new(row: dict[str, Any], earlier: dict[str, Any] | None) -> bool:
+    if earlier is None:
+        return False
+    older = row["time"] is not None and row["time"] < earlier["time"]
+    return older or all(row[part] == earlier[part] for part in _SAID)
+
+
+def _answer(connection: Connection, who: int, task: int, rating: dict[str, Any]) -> None:
+    queue.append(connection, who, task, queue.grant(connection, who, task), rating, 0)
+
+
+def _with_rater_ids(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
+    names = {name: name_of(name, "a rater's name") for name in rows["rater"].unique().sort()}
+    ids = people.enrol(connection, names.values())
+    known = {"rater": list(names), "who": [ids[name] for name in names.values()]}
+    who = pl.DataFrame(known, {"rater": pl.String, "who": pl.Int64})
+    return rows.join(who, "rater", maintain_order="left")
+
+
+def _paired_by_origin(
+    connection: Connection, rows: pl.DataFrame, old: pl.DataFrame
+) -> pl.DataFrame:
+    """Each row beside the stored one. Work that was once rejected stays out."""
+    undone = bulk.read_ratings(connection, ["origin"], ratings.c.outcome == Outcome.UNDO.value)
+    rows = rows.join(undone, "origin", "anti", maintain_order="left")
+    old = old.unique("origin", keep="last")
+    return rows.join(old, "origin", "left", suffix="_old", maintain_order="left")
+
+
+def _paired(rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+    """Each row beside a stored one of its occasion: one that says the same, if there is one."""
+
+    def matched(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+        left, right = (
+            side.select(*keys, n, nth=_turns(side, keys))
+            for side, n in ((left, "row"), (right, "id"))
+        )
+        return left.join(right, [*keys, "nth"], nulls_equal=True).select("row", "id")
+
+    rows = rows.with_row_index("row")
+    found = pl.DataFrame(schema={"row": pl.UInt32, "id": pl.Int64})
+    for keys in ([*_OCCASION, *_SAID], _OCCASION) if old.height else ():
+        left, right = rows.join(found, "row", "anti"), old.join(found, "id", "anti")
+        found = pl.concat([found, matched(left, right, keys)])
+    rows = rows.join(found, "row", "left", maintain_order="left")
+    return rows.join(old, "id", "left", suffix="_old", maintain_order="left")
+
+
+def _turns(rows: pl.DataFrame, keys: list[str]) -> pl.Expr:
+    """Which of the rows with the same keys each is. Mostly there is one, which is quick to see."""
+    alone = rows["item"].n_unique() == rows.height
+    return pl.lit(0, pl.Int64) if alone else pl.int_range(pl.len()).over(keys)
+
+
+def _append(
+    connection: Connection, rows: pl.DataFrame, outcome: Outcome, tell: Callable[[int], None]
+) -> None:
+    rows = rows.select(column for column in rows if column.null_count() < len(column))
+    if rows.height:
+        # In the order of the items' index, the database finds each item several times faster.
+        rows = rows.sort("item", maintain_order=True)
+        rows = rows.with_columns(outcome=pl.lit(outcome.value), recorded=time.time())
+        bulk.insert_rows(connection, "ratings", rows, tell)
+
+
+def _clash(source: str, row: dict[str, Any]) -> CrywolfError:
+    return CrywolfError(
+        f"{source} says that {listing([row['rater']])} rated the item {listing([row['item']])} as "
+        f"{listing([row['label']])}, where the project has {listing([row['label_old']])}. Nothing "
+        "was added.",
+        "An answer to an audit or a study is edited on the labelling page."
+        if row["job"]
+        else f"If it is a correction, use {option('replace')}. If it is a second rating, give it "
+        "a round or a time.",
+    )
