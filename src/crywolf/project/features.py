@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
 from crywolf.data import read_table
-from crywolf.data.features import Features, read_features
 from crywolf.errors import CrywolfError
 from crywolf.project import pools
 from crywolf.project.pools import expanded
 from crywolf.store import bulk, frames
 from crywolf.store.database import Database
 from crywolf.store.schema import Reason, ratings
+
+if TYPE_CHECKING:
+    from crywolf.data.features import Features
 
 LOOKS = [Reason.SECOND_LOOK.value, Reason.HIDDEN_CHECK.value]
 _LABEL = "consensus of ratings"
@@ -27,11 +30,13 @@ def project_features(
     test_side: bool = False,
     labelled: bool = True,
     ignoring: Sequence[str] = (),
-) -> Features:
+) -> "Features":
     """`Project.features`, in the order of arrival. Without `labelled`, no rating is read.
 
     Ratings that were asked for a reason in `ignoring` do not count.
     """
+    from crywolf.data.features import read_features  # It loads scipy.
+
     with database.reading() as connection:
         rows = bulk.read_items(connection, ["position", "text", "fields"])
         if rows.is_empty():
@@ -62,7 +67,7 @@ def rated_features(
     *,
     test_side: bool = False,
     ignoring: Sequence[str] = (),
-) -> Features:
+) -> "Features":
     table = project_features(database, use=use, test_side=test_side, ignoring=ignoring)
     if not table.classes:
         raise CrywolfError("The project has no ratings.", "Add some: crywolf add ratings FILE")

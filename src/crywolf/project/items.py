@@ -381,9 +381,8 @@ def as_scores(connection: Connection, sheet: Sheet, positive: object) -> Sheet:
 
 
 def _each_task(connection: Connection, sheet: Sheet, form: Tool) -> pl.DataFrame:
-    from crywolf.tools.export import ITEMS
-    from crywolf.tools.identity import items_of
-    from crywolf.tools.reading import tasks_of
+    from crywolf.tools.export import ITEMS, tasks_of
+    from crywolf.tools.questions import items_of
 
     found = items_of(tasks_of(sheet, form, None), sheet)
     rows = pl.DataFrame([(item, *found.facts[item]) for item in found.ids], ITEMS, orient="row")

@@ -16,7 +16,6 @@ from sqlalchemy import Connection
 
 import crywolf as cw
 from crywolf.data import Columns, read_table
-from crywolf.data.features import Features
 from crywolf.data.offsets import Span
 from crywolf.data.options import Blank, LabelReading, Missing, Reading
 from crywolf.errors import CrywolfError, listing
@@ -62,12 +61,13 @@ from crywolf.store.database import Database, Location, Turn, location_or_default
 from crywolf.store.schema import Outcome
 
 if TYPE_CHECKING:
+    from crywolf.data.features import Features
     from crywolf.jobs.advice import Advice
     from crywolf.jobs.mask import Masked
     from crywolf.jobs.spans.extraction import ExtractionResult
     from crywolf.jobs.split import Split
     from crywolf.learn.classes.result import NewClasses
-    from crywolf.learn.hidden.positives import HiddenPositives
+    from crywolf.learn.hidden import HiddenPositives
     from crywolf.learn.suspects import Suspects
     from crywolf.metrics.band import Band
     from crywolf.metrics.curve import Curve

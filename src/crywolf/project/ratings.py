@@ -253,6 +253,7 @@ def _question(
     if not any(column.is_not_null().any() for column in output_columns(sheet, positive)):
         sheet = changed(sheet, frame=sheet.frame.with_columns(pl.lit(0.0).alias("no score")))
         roles["score"] = "no score"
+    sheet = changed(sheet, account=changed(sheet.account, roles={}))
     own = LabelReading(columns=roles, positive=positive, missing="drop")
     try:
         read_labelled(sheet, **(reading | own))

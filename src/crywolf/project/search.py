@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 import crywolf as cw
-from crywolf.data.features import Features
 from crywolf.errors import CrywolfError
 from crywolf.jobs.search.design import SearchDesign
 from crywolf.project import pools
@@ -44,6 +43,8 @@ class SearchWork(JobWork[SearchDesign]):
         return cw.Search
 
     def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        from crywolf.data.features import Features  # It loads scipy.
+
         withheld, earlier = _LATEST.get(self.database, {}).get(self.name, (None, None))
         if withheld == self.withheld:
             return [earlier], {}

@@ -24,7 +24,7 @@ from crywolf.store import bulk, frames, people
 from crywolf.store.schema import Reason, ratings
 
 if TYPE_CHECKING:
-    from crywolf.learn.hidden.positives import Evidence, HiddenPositives
+    from crywolf.learn.hidden import Evidence, HiddenPositives
     from crywolf.learn.suspects import Suspects
 
 _UNFINISHED = "Provisional: the check is not finished, and its interval holds only when it is."
@@ -147,7 +147,7 @@ class HiddenCheckWork(Work[HiddenCheckDesign]):
 
     @cached_property
     def evidence(self) -> "Evidence":
-        from crywolf.learn.hidden.positives import Evidence
+        from crywolf.learn.hidden import Evidence
 
         acted = self.pool.get_column("acted", default=None)
         return Evidence(
@@ -166,7 +166,7 @@ class HiddenCheckWork(Work[HiddenCheckDesign]):
         return self.pool.drop("likeness").equals(earlier.pool.drop("likeness"))
 
     def more(self, number: int) -> list[Task]:
-        from crywolf.learn.hidden.check import drawn
+        from crywolf.learn.hidden import drawn
 
         rows = drawn(self.evidence.order, self.evidence.acted, self.plan.budget)
         items = self.evidence.items.gather(rows)
@@ -174,7 +174,7 @@ class HiddenCheckWork(Work[HiddenCheckDesign]):
 
     def concluded(self, evidence: "Evidence", confidence: float) -> "HiddenPositives | None":
         """The answer on `evidence` about the same items, or None while nobody has answered."""
-        from crywolf.learn.hidden.check import BLANK
+        from crywolf.learn.hidden import BLANK
 
         labels = [_answer(ballot) for ballot in self.ballots.values()]
         if not any(labels):
