@@ -1,5 +1,6 @@
-"""Recall kept under a precision floor, beside MAPIE: python -m benchmarks.threshold_recall"""
+"""Recall kept under a precision floor, beside MAPIE: python -m benchmarks.threshold_recall [RUNS]"""
 
+import sys
 import warnings
 
 import numpy as np
@@ -9,7 +10,6 @@ import crywolf as cw
 from benchmarks import sampling
 from benchmarks.measure import show
 
-RUNS = 100
 # MAPIE's default, Holm, finds nothing when a grid point lies above every score.
 GRIDS = {"100 points": np.linspace(0, 0.99, 100), "20 points": np.linspace(0, 0.95, 20)}
 
@@ -27,10 +27,11 @@ def mapie_threshold(labels, scores, floor, grid):
         return controller.calibrate(scores[:, None], labels.astype(int)).best_predict_param
 
 
-def recalls(pool, floor, positives):
+@sampling.without_advice()
+def recalls(pool, floor, positives, runs):
     """Mean recall on the whole pool: crywolf's, then MAPIE's on each grid."""
     rng, kept = np.random.default_rng(0), []
-    for _ in range(RUNS):
+    for _ in range(runs):
         labels, scores, _ = sampling.plain(pool, positives, rng)
         # No threshold below these items can reach the floor; leaving them out only saves time.
         top = np.argsort(-scores)[: 10 * positives]
@@ -42,14 +43,14 @@ def recalls(pool, floor, positives):
     return np.mean(kept, axis=0)
 
 
-def main():
+def main(runs):
     pools = sampling.pools()
     for floor in (0.8, 0.9):
         best = np.array([pool.best_recall(floor) for pool in pools.values()])
         columns = {"Best possible": best}
         for positives in (100, 300):
             ours, *theirs = np.transpose(
-                [recalls(pool, floor, positives) for pool in pools.values()]
+                [recalls(pool, floor, positives, runs) for pool in pools.values()]
             )
             columns[f"crywolf, {positives}"] = ours
             columns |= {
@@ -58,8 +59,8 @@ def main():
         table = np.transpose(list(columns.values()))
         rows = [(name, *(f"{x:.3f}" for x in row)) for name, row in zip(pools, table, strict=True)]
         rows.append(("Mean given up", *(f"{x:.3f}" for x in (best[:, None] - table).mean(axis=0))))
-        show(f"Recall kept at precision {floor}, {RUNS} runs", ("Pool", *columns), rows)
+        show(f"Recall kept at precision {floor}, {runs} runs", ("Pool", *columns), rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 100)

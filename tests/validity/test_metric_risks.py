@@ -14,6 +14,7 @@ from benchmarks import threshold_looks
 from benchmarks.sampling import without_advice
 from crywolf.metrics.certify import goal_tests
 from crywolf.stats.intervals import Ratio
+from crywolf.stats.level import precision_level
 from crywolf.stats.sequential import evidence_of_a_fall
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
@@ -54,6 +55,12 @@ def beside_three_others(hits):
     return table | {"rule": np.repeat(list("abcd"), TRIALS)}
 
 
+def with_a_good_slice(hits):
+    """The other slice is so large and good that the threshold is 1."""
+    table = sample((hits, 1.0, 1), (TRIALS - hits, 0.0, 1), (3000, 1.0, 1), (100, 0.0, 0))
+    return table | {"rule": np.repeat(["a", "b"], [TRIALS, 3100])}
+
+
 def two_models(hits):
     table = alarms(hits)
     return table["label"], {"a": table["score"], "b": np.zeros(len(table["score"]))}
@@ -65,6 +72,11 @@ def first_slice(found):
 
 def check(table, c, **floors):
     return cw.check(table, **floors, confidence=c).verdict
+
+
+def unscored(k, c):
+    table = sample((k, 1.0, 1), (TRIALS - k, np.nan, 1), (100, 0.0, 0))
+    return cw.threshold(table, recall=FLOOR, missing="review", confidence=c)
 
 
 def sliced(k, c):
@@ -125,6 +137,10 @@ TOO_HIGH = {
         0.125,
         lambda k, c: chosen(beside_three_others(k), c, precision=FLOOR) == "met",
     ),
+    "slices at a chosen threshold, recall": (
+        0.25,
+        lambda k, c: chosen(with_a_good_slice(k), c, recall=FLOOR) == "met",
+    ),
     "watch": (
         1,
         lambda k, c: cw.watch([alarms(k)], precision=FLOOR, confidence=c).verdict == "met",
@@ -139,6 +155,11 @@ TOO_LOW = {
     "threshold": (
         0.5,
         lambda k, c: cw.threshold(alarms(k), precision=FLOOR, confidence=c).verdict == "not_met",
+    ),
+    "threshold, recall": (1, lambda k, c: unscored(k, c).verdict == "not_met"),
+    "slices at a chosen threshold, recall": (
+        0.25,
+        lambda k, c: chosen(with_a_good_slice(k), c, recall=FLOOR) == "not_met",
     ),
     "slices, one of four": (0.25, lambda k, c: sliced(k, c) == "not_met"),
     "slices at a chosen threshold": (
@@ -211,6 +232,30 @@ def test_slices_at_a_chosen_threshold():
     assert_rarely_misses(misses, runs)
 
 
+def test_a_slice_at_a_threshold_chosen_from_many_is_tested_at_its_level():
+    """Two slices share the half of the risk that one look has, and allow for every threshold."""
+    level = precision_level(FLOOR, 0.05 / 4, positives=512, items=512)
+    seen = set()
+    for hits in range(257, 268):
+        table = with_a_good_slice(TRIALS)
+        table["label"][hits:TRIALS] = 0
+        table["score"] = np.where(table["score"] == 1, np.arange(3400.0, 0, -1), 0)
+        passes = Ratio.of_trials(hits, TRIALS).p_value(FLOOR) <= level.after(TRIALS - hits)
+        assert (chosen(table, 0.95, precision=FLOOR) == "met") == passes
+        seen.add(bool(passes))
+    assert seen == {True, False}
+
+
+def test_weighted_reviews_fit_the_capacity_at_a_quarter_of_the_risk():
+    def fits(k, c):
+        options = {"capacity": 1, "volume": 5, "sample_weight": np.full(TRIALS, 2), "confidence": c}
+        return cw.band(
+            *reversed(unreviewed(k).values()), precision=0.9, recall=0.93, **options
+        ).fits
+
+    assert chance(fits, 0.05, range(240, 280)) <= 0.05 / 4 < chance(fits, 0.1, range(240, 280))
+
+
 PRICES = cw.Costs(volume=1, false_alarm_cost=1, miss_cost=1, reviewed="none")
 MIXED = sample((240, 1.0, 1), (60, 1.0, 0), (40, 0.0, 1), (660, 0.0, 0))
 INTERVALS = {
@@ -220,6 +265,12 @@ INTERVALS = {
     "prevalence": (lambda: cw.curve(MIXED).prevalence, 280, 1000, 0.95),
     "check": (lambda: cw.check(MIXED, precision=0.5).precision, 240, 300, 0.95),
     "band": (lambda: cw.band(MIXED, precision=0.5, recall=0.5).precision, 240, 300, 0.9875),
+    "rank": (
+        lambda: cw.rank(MIXED, models=["score"], precision=0.5).shares["score"],
+        300,
+        1000,
+        0.95,
+    ),
     "promised cost": (
         lambda: cw.threshold(MIXED, precision=0.5, costs=PRICES).savings.at["promised"].cost,
         *(100, 1000, 0.95),
