@@ -1,4 +1,7 @@
-"""Recall kept under a precision floor, beside MAPIE: python -m benchmarks.threshold_recall [RUNS]"""
+"""Recall kept under a precision floor, beside MAPIE.
+
+python -m benchmarks.threshold_recall [RUNS]
+"""
 
 import sys
 import warnings

@@ -79,6 +79,7 @@ class BandGoal:
 
 
 _MOST_TRIES = 60
+"""How often a band is narrowed to fit the capacity, before the narrowest is taken."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from crywolf.stats.intervals import Ratio, Rows
 from crywolf.stats.unseen import GroupSizes, WeightClasses
 
 _NEAR = 4
+"""A closer look splits so many bins on each side of the best row."""
 _MOST_STRETCHES = 900
+"""The thresholds at which an engine sums weighted or grouped items. It bounds the query's size."""
 
 
 @dataclass(frozen=True, kw_only=True)

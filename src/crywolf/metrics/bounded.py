@@ -45,6 +45,9 @@ def bounded(
 
     `precision` and `recall` are the floors, where 0 is no floor. `weights` say how much precision
     and recall count, in that order.
+
+    >>> bounded([0.9, 0.2], [0.7, 0.9], precision=0.2, recall=0.9).round(3).tolist()
+    [0.889, 1.0]
     """
     target = Target.checked(precision, recall, weights)
     measured = np.asarray(precisions, dtype=float), np.asarray(recalls, dtype=float)

@@ -39,6 +39,9 @@ def bounded_f1(
         weights: How much precision and recall count, in that order.
         kind: What `y_pred` holds. "auto" takes the classes of `y_true`, true and false, or 0 and 1
             for decisions, takes other numbers for scores, and refuses what could be either.
+
+    >>> round(cw.bounded_f1([1, 1, 0, 0], [0.9, 0.4, 0.5, 0.1], precision=0.6, recall=0.9), 3)
+    1.083
     """
     target = Target.checked(precision, recall, weights)
     if kind not in get_args(Kind):

@@ -22,6 +22,7 @@ USEFUL_RECALL = 0.1
 """No sample can rule out a pure sliver at the very top, so "not met" ignores less recall."""
 
 _MOST_GRADES = 11
+"""A judge's scale of 0 to 10. With more scores, sharing the risk is stricter than the search."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ class Costs:
     `reviewed` says what people still look at: the `"rest"` below the threshold, the `"alarms"`, or
     `"none"`. A miss can cost something only where nobody looks below the threshold, so a
     `miss_cost` implies `"alarms"`, except beside raters, who miss some themselves.
+
+    >>> costs = cw.Costs(volume=1000, review_cost=1, miss_cost=20)
+    >>> cw.curve([1] * 10 + [0] * 90, range(100, 0, -1), costs=costs).savings.cheapest.money.value
+    900.0
     """
 
     volume: float

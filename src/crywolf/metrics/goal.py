@@ -12,7 +12,11 @@ _Measure = TypeVar("_Measure")
 
 @dataclass(frozen=True)
 class Goal:
-    """At least one floor is set."""
+    """At least one floor is set.
+
+    >>> print(Goal(precision=0.9, recall=0.5))
+    at least 90% precision and at least 50% recall
+    """
 
     precision: float | None = None
     recall: float | None = None

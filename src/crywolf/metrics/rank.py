@@ -44,24 +44,25 @@ if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
 
-PILES = 200
+_PILES = 200
+"""Groups are dealt into so many piles to resample, so the cost does not grow with the sample."""
 _RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
 class Resampled:
-    """One model's bounded F1 in each resample. `worth` is the effective number of piles."""
+    """One model's bounded F1 in each resample. `effective_piles` is by Kish's formula."""
 
     values: Floats
-    worth: float
+    effective_piles: float
 
     def is_behind(self, leader: Resampled, risk: float) -> bool:
         """Resamples of a few groups vary too little, so the gap must pass a t-test as well."""
         gaps = leader.values - self.values
-        if self.worth < 2 or np.mean(gaps <= 1e-12) >= risk:
+        if self.effective_piles < 2 or np.mean(gaps <= 1e-12) >= risk:
             return False
-        spread = gaps.std() * (self.worth / (self.worth - 1)) ** 0.5
-        return bool(gaps.mean() > -stdtrit(self.worth - 1, risk) * spread)
+        spread = gaps.std() * (self.effective_piles / (self.effective_piles - 1)) ** 0.5
+        return bool(gaps.mean() > -stdtrit(self.effective_piles - 1, risk) * spread)
 
 
 def resampled_best(cells: Floats, target: Target) -> Resampled:
@@ -76,8 +77,8 @@ def resampled_best(cells: Floats, target: Target) -> Resampled:
     precision = right / np.maximum(right + wrong, 1e-300)
     recall = right / np.maximum(right[:, -1:], 1e-300)
     classes = cells.sum(axis=2).T
-    worth = min(each.sum() ** 2 / (each @ each) for each in classes if each.any())
-    return Resampled(target.at(precision, recall)[:, :-1].max(axis=1), float(worth))
+    effective_piles = min(each.sum() ** 2 / (each @ each) for each in classes if each.any())
+    return Resampled(target.at(precision, recall)[:, :-1].max(axis=1), float(effective_piles))
 
 
 @lru_cache(maxsize=1)
@@ -116,12 +117,12 @@ class _InMemory:
         self.models, self.names, self.account = list(scores), items.names, items.account
         self._items, self._scores = items, scores
         units = np.arange(len(items.values)) if items.groups is None else items.groups
-        pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % PILES
+        pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % _PILES
         self._cell = 2 * pile + items.is_positive
         self._weights = items.weights
         if items.unlabelled is not None:
             self._weights = ~items.unlabelled * (1.0 if items.weights is None else items.weights)
-        self._totals = np.bincount(self._cell, self._weights, minlength=2 * PILES)
+        self._totals = np.bincount(self._cell, self._weights, minlength=2 * _PILES)
 
     def counts(self, model: str) -> Counts:
         return count(replace(self._items, values=self._scores[model]))
@@ -133,10 +134,10 @@ class _InMemory:
         cells = np.bincount(
             self._cell[above] * steps + step,
             None if weights is None else weights[above],
-            minlength=2 * PILES * steps,
-        ).reshape(2 * PILES, steps)
+            minlength=2 * _PILES * steps,
+        ).reshape(2 * _PILES, steps)
         below = np.maximum(self._totals - cells.sum(axis=1), 0)
-        return np.column_stack([cells, below]).astype(float).reshape(PILES, 2, -1)
+        return np.column_stack([cells, below]).astype(float).reshape(_PILES, 2, -1)
 
 
 class _InEngine:
@@ -151,7 +152,7 @@ class _InEngine:
         if scores.has(GROUP):
             unit = nw.coalesce(nw.col(GROUP).cast(nw.String), unit.cast(nw.String))
         self._scores = scores
-        self._piled = engine.with_spread(frame.with_columns(unit=unit), "unit", PILES)
+        self._piled = engine.with_spread(frame.with_columns(unit=unit), "unit", _PILES)
 
     def counts(self, model: str) -> Counts:
         return binned_counts(self._scores.of(model))
@@ -163,9 +164,9 @@ class _InEngine:
         cell = (nw.col(SPREAD) * 2 + nw.col(POSITIVE)) * steps + nw.col("place")
         weight = nw.col(WEIGHT).sum() if scores.has(WEIGHT) else nw.len()
         found = engine.collect(frame.with_columns(cell=cell).group_by("cell").agg(total=weight))
-        cells = np.zeros(2 * PILES * steps)
+        cells = np.zeros(2 * _PILES * steps)
         cells[found["cell"].to_numpy()] = found["total"].to_numpy()
-        return cells.reshape(PILES, 2, steps)
+        return cells.reshape(_PILES, 2, steps)
 
 
 @frozen

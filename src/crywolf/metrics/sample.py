@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,25 +16,17 @@ from crywolf.metrics.counts import Counts, count
 from crywolf.results import Account, ClassNames, Verdict
 from crywolf.results.words import counted, score_text
 
-if TYPE_CHECKING:
-    from crywolf.data.engines.scores import LazyScores
-
 
 def read_counts(
     y_true: Any, y_score: Any, reading: LabelReading, *, priced: bool = False
 ) -> tuple[Counts, ClassNames, Account]:
-    """`priced` counts can have costs put on them."""
+    """One model's counts table, wherever its scores live. `priced` counts can take costs."""
     scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
-    return counts_of(scores), scores.names, scores.account
-
-
-def counts_of(scores: "LabelledScores | LazyScores") -> Counts:
-    """The counts table of one model's scores, wherever they live."""
     if isinstance(scores, LabelledScores):
-        return count(scores)
-    from crywolf.metrics.binned import binned_counts
+        return count(scores), scores.names, scores.account
+    from crywolf.metrics.binned import binned_counts  # Only tables need polars.
 
-    return binned_counts(scores)
+    return binned_counts(scores), scores.names, scores.account
 
 
 UNSEEN = "That holds only if no model was trained or tuned on these items."
@@ -42,6 +34,7 @@ UNSEEN = "That holds only if no model was trained or tuned on these items."
 
 
 _FEW_BLANKS = 5
+"""So few blanks, or a threshold moved by so few items, is never worth a question."""
 _VERY_DIFFERENT = 1.5
 """Two thresholds are so if one raises this many times the other's alarms. A matter of taste: both
 keep the promise that they make."""
@@ -102,9 +95,9 @@ def on_blanks(blanks: int, verdict: Verdict | None = None) -> list[str]:
     them = counted(blanks, "blank label")
     figures = "Figures are for the labelled rows, and intervals allow for any label on the rest."
     said = {
-        Verdict.MET: f"That holds with {them} counted against the goal.",
-        Verdict.NOT_MET: f"That holds with {them} counted in the goal's favour.",
-        Verdict.UNDECIDED: f"That is with {them} counted against either verdict.",
+        Verdict.MET: f"The goal is met with {them} counted against it.",
+        Verdict.NOT_MET: f"It falls short even with {them} counted in its favour.",
+        Verdict.UNDECIDED: f"The {them} could go either way, so filling in may settle it.",
         None: f"The sample has {them}.",
     }
     return [f"{said[verdict]} {figures}"]
@@ -122,8 +115,8 @@ def diagnosis(counts: Counts, names: ClassNames) -> list[str]:
         return ["Every item has the same score, so the scores carry no information."]
     if backward := wrong_way_round(counts, names):
         return backward
-    chance, error = _chance_of_outranking(counts), _its_error(counts)
-    if chance is not None and chance < 0.5 + 2 * error and error < 0.05:
+    auc, error = _auc(counts), _null_standard_error(counts)
+    if auc is not None and auc < 0.5 + 2 * error and error < 0.05:
         return ["The scores rank items no better than chance: they carry little or no information."]
     return []
 
@@ -139,10 +132,12 @@ def wrong_way_round(counts: Counts, names: ClassNames) -> list[str]:
 
 
 def runs_backward(counts: Counts) -> bool:
-    chance = _chance_of_outranking(counts) if len(counts.thresholds) > 1 else None
-    if chance is None:
+    auc = _auc(counts) if len(counts.thresholds) > 1 else None
+    if auc is None:
         return False
-    return chance < min(0.45, 0.5 - 2 * _its_error(counts)) or (chance == 0 and counts.labels > 3)
+    return auc < min(0.45, 0.5 - 2 * _null_standard_error(counts)) or (
+        auc == 0 and counts.labels > 3
+    )
 
 
 def backward_hint(names: ClassNames) -> str:
@@ -153,13 +148,13 @@ def backward_hint(names: ClassNames) -> str:
     )
 
 
-def _its_error(counts: Counts) -> float:
-    """The standard error of the chance of outranking, for scores that carry no information."""
+def _null_standard_error(counts: Counts) -> float:
+    """That of the AUC for scores that carry no information, as in the Mann-Whitney test."""
     positives, negatives = counts.positive_items, counts.labels - counts.positive_items
     return math.sqrt((counts.labels + 1) / (12 * max(positives * negatives, 1)))
 
 
-def _chance_of_outranking(counts: Counts) -> float | None:
+def _auc(counts: Counts) -> float | None:
     """The area under the ROC curve, among items with a score; None without both classes."""
     counts = counts.labelled
     positives = counts.true_alarms[-1]

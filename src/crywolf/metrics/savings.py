@@ -219,7 +219,7 @@ class Savings(Result):
         ]
 
 
-def priced(
+def savings_of(
     counts: Counts, costs: Costs | None, rows: Mapping[str, int | None], confidence: float
 ) -> Savings | None:
     """The `savings` on a labelled sample, if there are `costs`."""

@@ -129,8 +129,8 @@ class Slices(Result):
     def method(self) -> list[str]:
         if self.chosen:
             return [
-                "These labels chose the threshold, so each slice's tests and intervals allow for "
-                "having tried every threshold. The slices share the risk equally."
+                "These labels chose the threshold, so each slice's tests allow for having tried "
+                "every threshold, and its intervals are widened. The slices share the risk equally."
             ]
         return [
             "Each slice gets exact binomial tests, widened for any weights and groups. Holm's "

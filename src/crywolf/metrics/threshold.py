@@ -26,7 +26,7 @@ from crywolf.metrics.counts import Counts, curve_bounds
 from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
-from crywolf.metrics.savings import priced
+from crywolf.metrics.savings import savings_of
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
@@ -212,7 +212,7 @@ def decide(
         labels_needed=labels_needed(tests, counts, row, rivals) if wants_labels else None,
         names=names,
         counts=counts,
-        savings=priced(counts, costs, promised, goal.confidence),
+        savings=savings_of(counts, costs, promised, goal.confidence),
         inputs=inputs,
     )
 
@@ -247,6 +247,7 @@ def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames)
 
 
 _FUTURES = 200
+"""Enough simulated samples to know a chance to about three points."""
 
 
 def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -> int | None:
@@ -262,7 +263,7 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
         return None
     cells = _cells(goal, counts, closest)
     rng = np.random.default_rng(0)
-    rates = rng.gamma(cells + _doubt(cells), size=(_FUTURES, *cells.shape))
+    rates = rng.gamma(cells + _prior(cells), size=(_FUTURES, *cells.shape))
     rates *= cells.sum() / rates.sum(axis=(1, 2), keepdims=True)
 
     def chance(more: float) -> float:
@@ -319,8 +320,8 @@ def _band_ends(goal: Goal, counts: Counts, closest: int) -> Ints:
     return np.unique(np.concatenate([by_rank, by_recall, hopeful, [closest, last]]))
 
 
-def _doubt(cells: Floats) -> Floats:
+def _prior(cells: Floats) -> Floats:
     """Half an imagined item a band, mixed like its neighbours: a pure band may not stay pure."""
     near = np.array([np.convolve(side, np.ones(5))[2:-2] for side in cells]) + 0.5
-    doubt = 0.5 * near / near.sum(axis=0) * (cells.sum(axis=0) > 0)
-    return np.asarray(doubt * np.maximum(1, 0.5 / doubt.sum(axis=1, keepdims=True)))
+    prior = 0.5 * near / near.sum(axis=0) * (cells.sum(axis=0) > 0)
+    return np.asarray(prior * np.maximum(1, 0.5 / prior.sum(axis=1, keepdims=True)))

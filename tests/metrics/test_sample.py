@@ -70,7 +70,7 @@ class TestEveryAnalysis:
     def test_is_met_in_spite_of_a_few_blanks_and_says_so(self, name, design):
         found = ANALYSES[name](DESIGNS[design](A_FEW_BLANK), precision=0.85, recall=0.85)
         assert verdict(found) == "met"
-        assert "6 blank labels counted against" in " ".join(found.sentences())
+        assert "met with 6 blank labels counted against it" in " ".join(found.sentences())
         assert (found.slices["labels"][0] if name in ("slices", "watch") else found.labels) == 504
 
     def test_is_not_met_only_with_the_blanks_in_its_favour(self, name, design):
