@@ -12,7 +12,7 @@ import numpy as np
 
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.goal import Goal
-from crywolf.results.arrays import Bools, Floats
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import score_text
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.level import Level, chance_of_passing, precision_level
@@ -77,9 +77,9 @@ class GoalTests:
             shown &= np.logical_and.accumulate(upward, axis=-1)[..., ::-1]
         return shown
 
-    def promising(self, counts: Counts, rivals: int) -> Bools:
-        """The rows that come near enough to the goal for a second look; see `stats.looks`."""
-        precision, recall, goal = counts.precision(), counts.recall(), self.goal
+    def promising(self, counts: Counts, rows: Ints, rivals: int) -> Bools:
+        """Which `rows` come near enough to the goal for a second look; see `stats.looks`."""
+        precision, recall, goal = counts.precision(rows), counts.recall(rows), self.goal
         if goal.precision is None:  # With no risk in reserve, only a sample too small to pass.
             return np.asarray(recall.misses == 0)
         risk = self._whole_risk

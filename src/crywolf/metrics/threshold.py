@@ -256,10 +256,11 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
     This is a posterior predictive simulation: it draws populations that could have given the
     sample, adds labels from each, and runs the real tests. `closest` is the hopeful row.
     """
-    goal, near = tests.goal, tests.promising(counts, rivals)
+    goal, rows = tests.goal, np.union1d(counts.spread_rows(450), [closest])
+    rows = rows[tests.promising(counts, rows, rivals)]
     if goal.recall is None:
-        near = near & (counts.true_alarms >= USEFUL_RECALL * counts.true_alarms[-1])
-    if not near.any():
+        rows = rows[counts.true_alarms[rows] >= USEFUL_RECALL * counts.true_alarms[-1]]
+    if not len(rows):
         return None
     cells = _cells(goal, counts, closest)
     rng = np.random.default_rng(0)
@@ -270,7 +271,7 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
         future = cells + rng.poisson(rates * more / counts.labels)
         return _settled(goal, counts, future, growth=1 + more / counts.labels)
 
-    flawless = goal.precision is None or bool((counts.precision().misses[near] == 0).any())
+    flawless = goal.precision is None or bool((counts.precision(rows).misses == 0).any())
     least, most = advisable(counts.labels, flawless=flawless)
     return forecast.labels_needed(chance, most=most, least=least if goal.precision else 1)
 
