@@ -80,14 +80,17 @@ class BinnedCounts(Counts):
         ]
 
 
-def binned_counts(scores: LazyScores) -> Counts:
-    """The counts of one model's labelled scores."""
+def binned_counts(scores: LazyScores, at: float | None = None) -> Counts:
+    """The counts of one model's labelled scores. If only the threshold `at` matters, fewer do."""
+    large = scores.account.used > scores.engine.most_rows
+    with np.errstate(over="ignore"):
+        cuts = [] if at is None else [float(scores.span.kind(at))]
     if not (scores.has(WEIGHT) or scores.has(GROUP)):
-        return _of_bins(Bins.of(scores).evened())
+        return _of_bins(Bins.around(scores, *cuts) if cuts and large else Bins.of(scores).evened())
     thresholds = None
-    if scores.account.used > scores.engine.most_rows:
+    if large:
         outline = _plain(Bins.of(scores).evened())
-        thresholds = outline.thresholds[outline.spread_rows(_MOST_STRETCHES)]
+        thresholds = np.append(outline.thresholds[outline.spread_rows(_MOST_STRETCHES)], cuts)
     least = _summed(scores, thresholds)
     if not scores.has(UNLABELLED):
         return least

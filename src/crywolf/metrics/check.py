@@ -89,7 +89,7 @@ def check(
     ('met', 0.96)
     """
     goal = Goal(precision, recall, confidence)
-    counts, names, account = read_counts(y_true, y_score, reading)
+    counts, names, account = read_counts(y_true, y_score, reading, at=threshold)
     threshold, risk = given_threshold(counts, account, threshold), 1 - confidence
     ratios = counts.ratios_at(threshold)
     tests = goal.floored(*ratios[:2])

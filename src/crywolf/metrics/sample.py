@@ -18,15 +18,19 @@ from crywolf.results.words import counted, score_text
 
 
 def read_counts(
-    y_true: Any, y_score: Any, reading: LabelReading, *, priced: bool = False
+    y_true: Any, y_score: Any, reading: LabelReading, *, priced: bool = False, at: object = None
 ) -> tuple[Counts, ClassNames, Account]:
-    """One model's counts table, wherever its scores live. `priced` counts can take costs."""
+    """One model's counts table, wherever its scores live.
+
+    `priced` counts can take costs. Where only the threshold `at` matters, an engine counts less.
+    """
     scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
     if isinstance(scores, LabelledScores):
         return count(scores), scores.names, scores.account
     from crywolf.metrics.binned import binned_counts  # Only tables need polars.
 
-    return binned_counts(scores), scores.names, scores.account
+    fixed = float(at) if isinstance(at, Real) and math.isfinite(at) else None
+    return binned_counts(scores, fixed), scores.names, scores.account
 
 
 UNSEEN = "That holds only if no model was trained or tuned on these items."

@@ -200,3 +200,16 @@ def test_a_query_that_gives_other_rows_each_time_is_refused(monkeypatch):
     noise = pl.col("score").map_batches(lambda s: s + rng.normal(size=len(s)) / 100, pl.Float64)
     with pytest.raises(cw.CrywolfError, match="changed between two queries"):
         cw.threshold(table().lazy().with_columns(noise), precision=0.9)
+
+
+@pytest.mark.parametrize("scores", [np.linspace(-1, 1, 900, dtype=np.float32), np.full(900, 0.7)])
+def test_a_check_with_blank_labels_stays_in_the_engine(lazy, scores, monkeypatch):
+    monkeypatch.setattr("crywolf.data.engines.engine.Engine.most_rows", 50)
+    labels = [None if at % 100 == 0 else int(at % 7 > 0) for at in range(900)]
+    frame = pl.DataFrame({"score": scores, "label": labels})
+    options = {"threshold": 0.7, "precision": 0.6}
+    expected = cw.check(frame, **options)
+    monkeypatch.setattr("crywolf.data.reading.read_labelled", None)
+    found = cw.check(lazy(frame), **options)
+    assert (found.verdict, found.labels) == ("met", 891)
+    assert (found.precision, found.recall) == (expected.precision, expected.recall)

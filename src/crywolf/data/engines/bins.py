@@ -17,7 +17,7 @@ from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, UNLABELLED, WEIG
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.unseen import CLASSES_PER_DOUBLING, GroupSizes, WeightClasses
 
-MOST_BINS = 50_000
+MOST_BINS, _FEW_BINS = 50_000, 200
 _ODDS_RANGE = 40.0
 """Bins are even in the log odds of a score's place in its range, out to this far each way."""
 _COARSER = 100
@@ -50,6 +50,19 @@ class Bins:
             frame = _binned(frame, span.low / size, span.high / size, size, MOST_BINS)
         found = _counted(scores, frame, ["bin"])
         return cls(scores=scores, keep=keep, **_columns(found))
+
+    @classmethod
+    def around(cls, scores: LazyScores, threshold: float) -> Self:
+        """A few even bins, none of which this threshold cuts. They are much faster to count."""
+        span = scores.span
+        size = max(-span.low, span.high) or 1.0
+        low, high = span.low / size, span.high / size
+        frame = _binned(scores.frame, low, high + (low == high), size, _FEW_BINS, evenly=True)
+        frame = frame.with_columns(
+            bin=2 * nw.col("bin") + (nw.col(SCORE) >= threshold).cast(nw.Int64)
+        )
+        found = _counted(scores, frame, ["bin"])
+        return cls(scores=scores, keep=lambda frame: frame, **_columns(found))
 
     @property
     def merged(self) -> Bools:
