@@ -289,3 +289,16 @@ def test_a_stopped_audit_with_budget_left_is_told_to_resume(project):
         project.answer("ann", card.task, truth[item_of(card)])
     project.stop()
     assert project.status().next_step.endswith("crywolf resume audit-1")
+
+
+def test_an_outside_audit_is_out_of_date_once_its_items_are_trained_on(project, tmp_path):
+    table = population(300)
+    table.select("item", "text", "score").write_parquet(pool := tmp_path / "pool.parquet")
+    project.invite("ann")
+    project.audit(pool, threshold=0.5, precision=0.7)
+    work(project, "ann", dict(table.select("item", "truth").rows()).get)
+    assert project.check().verdict == "met"
+    project.add_items(table.select("item", split=pl.lit("train")))
+    assert "training side" in project.status().notes[0]
+    with pytest.raises(cw.CrywolfError):
+        project.check()

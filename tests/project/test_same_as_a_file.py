@@ -141,9 +141,9 @@ def test_plus_and_minus_are_two_classes(tmp_path):
         assert figures(project.check(**GOAL)) == figures(cw.check(file, positive="+", **GOAL))
 
 
-@pytest.mark.parametrize("case", ["split", "parents", "threads"])
+@pytest.mark.parametrize("case", ["split", "parents", "threads", "weights"])
 @pytest.mark.parametrize("way", ["items", "decisions"])
-def test_sides_and_threads_may_come_with_the_items(project, case, way):
+def test_sides_threads_and_weights_may_come_with_the_items(project, case, way):
     table = SAME[case][0]
     getattr(project, f"add_{way}")(table.with_columns(rater=pl.lit("ann")))
     through(project, TABLE)
@@ -169,9 +169,12 @@ def test_training_marks_come_off_only_when_asked(project):
     assert project.check(**GOAL).labels == 400
 
 
-def test_a_split_that_cuts_threads_is_no_test_side(project):
-    through(project, SAME["parents"][0])
-    project.add_split(TABLE.select("item", is_train=ROW < 100))
+@pytest.mark.parametrize("ties", [None, "parent", "thread", "group"])
+def test_a_split_that_cuts_threads_is_no_test_side(project, ties):
+    """They are known from the scores, or else from the split's own file."""
+    through(project, TABLE if ties else SAME["parents"][0])
+    own = {ties: pl.col("item").shift(5) if ties == "parent" else ROW % 5} if ties else {}
+    project.add_split(TABLE.select("item", is_train=ROW < 100, **own))
     for attempt in (project.check, project.audit):
         with pytest.raises(cw.CrywolfError, match="both sides"):
             attempt(**GOAL)
@@ -251,3 +254,11 @@ def test_every_import_takes_an_encoding(project, what, tmp_path):
     (file := tmp_path / "old.csv").write_bytes(rows.encode("cp850"))
     getattr(project, f"add_{what}")(file, encoding="cp850")
     assert project.add_items({"item": ["é1", "é2"]}).new == 0
+
+
+def test_a_thread_that_the_projects_own_rule_cuts_is_left_out(project):
+    through(project, TABLE.with_columns(thread=ROW // 2))
+    project.add_items(TABLE.select("item", author="item"))
+    tested = set(project.split(group="author", test=0.7).test)
+    whole = [item for item in tested if f"i{int(item[1:]) ^ 1:04}" in tested]
+    assert project.check(**GOAL).labels == len(whole) < len(tested)

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import crywolf as cw
@@ -20,7 +21,11 @@ from tests.project.scenes import fill, work
 def unpacked(folder):
     path = folder / "old.db"
     path.write_bytes(lzma.decompress((half_way.FIXTURES / "version-1.db.xz").read_bytes()))
-    half_way.write_pool(folder / "pool.parquet")
+    half_way.write_pool(pool := folder / "pool.parquet")
+    # Version 1 gave such columns no role.
+    row = pl.int_range(pl.len())
+    others = {"is_train": row % 2 == 0, "parent": pl.col("item").shift(), "wt": row}
+    pl.read_parquet(pool).with_columns(**others).write_parquet(pool)
     with closing(sqlite3.connect(path, isolation_level=None)) as raw:
         raw.execute("UPDATE jobs SET options = replace(options, 'FOLDER', ?)", [str(folder)])
         raw.execute("PRAGMA journal_mode = WAL")

@@ -8,7 +8,7 @@ import pytest
 import crywolf as cw
 from benchmarks.serve_team import running
 from crywolf.cli import main
-from crywolf.cli.serve import announcer
+from crywolf.cli.team import announcer
 from crywolf.web import address, server
 from crywolf.web.worker import Worker, WorkerProcess
 from tests.web.serving import Caller, ask_about, messages

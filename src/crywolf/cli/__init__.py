@@ -13,7 +13,6 @@ from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
 from crywolf.cli import (
-    add,
     business,
     check,
     demo,
@@ -23,7 +22,6 @@ from crywolf.cli import (
     results,
     scores,
     search,
-    serve,
     setup,
     team,
     terminal,
@@ -45,12 +43,12 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     learn.suspects,
     learn.hidden,
     setup.init,
-    add.add,
+    setup.add,
     work.split,
     work.audit,
     work.study,
     search.search,
-    serve.serve,
+    team.serve,
     results.status,
     results.report,
     check.check,

@@ -17,7 +17,7 @@ from cyclopts import Parameter
 import crywolf as cw
 from crywolf.cli import options, terminal
 from crywolf.cli.outputs import drafts, show
-from crywolf.cli.serve import Port, announcer
+from crywolf.cli.team import Port, announcer
 from crywolf.cli.work import switch
 from crywolf.report import renderer
 from crywolf.web.address import LOOPBACK, PORT

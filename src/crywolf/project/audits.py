@@ -6,7 +6,7 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ import crywolf as cw
 from crywolf.data import Columns, Sheet, read_scores, read_table
 from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
 from crywolf.data.options import LabelReading, Need
+from crywolf.data.roles import plain_name
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.comparison.design import ComparisonDesign
@@ -241,8 +242,11 @@ class OutsideAuditWork(AuditWork):
         return [replace(task, content=by_item.get(task.item, {})) for task in tasks]
 
     def _changes_to_pool(self, connection: Connection) -> list[str]:
-        """Nothing that is added to the project bears on the pool."""
-        return []
+        """Of the pool, the project knows only the drawn items."""
+        drawn = pl.DataFrame({"item": list(self.ballots)}, {"item": pl.String})
+        trained = pools.on_training_side(connection, drawn).height
+        note = f"{counted(trained, 'item')} that it drew went to the training side."
+        return [note] if trained else []
 
     @property
     def _outside(self) -> Outside:
@@ -263,9 +267,12 @@ class OutsideAuditWork(AuditWork):
         pool = self._outside
         columns = {role: name for role, name in pool.columns.items() if role != "image"}
         reading = LabelReading(columns=columns, model=pool.model, missing="review")
-        if (
-            table := in_engine(pool.at, reading, Need(named=True), whole=True, always=True)
-        ) is None:
+        opened = partial(in_engine, pool.at, need=Need(named=True), whole=True, always=True)
+        table = opened(reading)
+        split = plain_name(table.played.get("split", "split")) if table else "split"
+        if pool.split_names and split not in pool.split_names:
+            table = opened(reading | LabelReading(columns={"split": None, **columns}))
+        if table is None:
             raise CrywolfError(
                 f"There is no Parquet or CSV table at {without_secrets(pool.at)} with a column of "
                 "scores, and at most one of groups.",

@@ -12,7 +12,7 @@ from typing import ClassVar
 import polars as pl
 from sqlalchemy import Connection, insert, select
 
-from crywolf.data.cells import id_texts, label_cells, refuse_rounded_ids
+from crywolf.data.cells import id_texts, label_cells, numbers, refuse_rounded_ids
 from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CHARACTERS, limit_text
@@ -20,7 +20,7 @@ from crywolf.data.matching import no_overlap
 from crywolf.data.options import Reading
 from crywolf.data.roles import INDEX_NAMES, Columns, candidates, column_named, plain_name
 from crywolf.data.rows import require_rows
-from crywolf.data.score_roles import split_columns, training_rows
+from crywolf.data.score_roles import split_columns, training_rows, weight_column
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.spans import item_column, one_row_each
@@ -55,6 +55,7 @@ def add_items(
             connection, items_sheet(source, reading.get("columns"), reading.get("encoding"))
         )
     (rows, account), sides, notes = item_rows(sheet), Sides.of(sheet), []
+    weights = _weights(sheet)
     del sheet
     if not {"text", "image"} & set(rows.columns):
         notes.append(
@@ -69,9 +70,23 @@ def add_items(
             replace=replace,
             tell=lambda done: tell("Storing items", done, rows.height),
         )
+        if weights is not None:
+            old = frames.read(connection, frames.WEIGHTS)
+            every = weights if old is None else pl.concat([old, weights])
+            every = every.unique("item", keep="last", maintain_order=True).drop_nulls()
+            frames.replace(connection, frames.WEIGHTS, "", every)
         return logged(
             connection, "items", merged, [account], notes + sides.store(connection, replace)
         )
+
+
+def _weights(sheet: Sheet) -> pl.DataFrame | None:
+    """Sampling weights that every item has serve for any model. Saying `none` takes them back."""
+    column = weight_column(sheet)
+    if column.has_nulls() if column is not None else "weight" not in sheet.columns:
+        return None
+    values = None if column is None else pl.Series(numbers(sheet, column))
+    return checked_ids(sheet).to_frame("item").with_columns(weight=values).cast({"weight": float})
 
 
 @dataclass(frozen=True)

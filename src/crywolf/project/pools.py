@@ -121,12 +121,14 @@ def scores_of(connection: Connection, model: str) -> pl.DataFrame:
             f"The model {listing([model])} marks spans, and has no score for each item.",
             f"Audit its spans with: crywolf audit. Or choose another with {option('model')}.",
         )
+    if "weight" not in scores and (weights := frames.read(connection, frames.WEIGHTS)) is not None:
+        scores = scores.join(weights, "item", "left", maintain_order="left")
     return scores.rename({"weight": WEIGHT}, strict=False)
 
 
 def digests(connection: Connection) -> tuple[str, ...]:
     """These stay the same for as long as every model, group and side does."""
-    kinds = frames.SCORES, frames.SPANS, frames.SPLIT, frames.MARKS
+    kinds = frames.SCORES, frames.SPANS, frames.SPLIT, frames.MARKS, frames.WEIGHTS
     return *frames.digests(connection, *kinds), f"{bulk.count(connection, imports)} imports"
 
 
@@ -229,8 +231,8 @@ def _in_cut_threads(connection: Connection, split: pl.DataFrame) -> pl.DataFrame
         sides = groups.join(split.select("item", "side"), "item")
         return sides.filter(pl.col("side").n_unique().over("group") > 1)
 
-    torn = cut(groups_of(connection, with_split=False))
     is_own = _RULE in frames.names(connection, frames.SPLIT)
+    torn = cut(groups_of(connection, with_split=not is_own))
     if (refused := cut(bulk.read_groups(connection)) if is_own and torn.height else torn).height:
         raise CrywolfError(
             f"The groups or threads {listing(refused['group'].unique().sort().to_list())} have "

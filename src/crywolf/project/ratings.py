@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from dataclasses import replace as changed
 from typing import Any
 
-import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
@@ -28,7 +27,6 @@ from crywolf.data.cells import (
 from crywolf.data.classes import limit_classes, merge_spellings, positive_classes, several
 from crywolf.data.formats.folders import data_files
 from crywolf.data.options import LabelReading, Need, Reading, check_options
-from crywolf.data.ratings import gold_sheet
 from crywolf.data.reading import read_labelled
 from crywolf.data.roles import says
 from crywolf.data.rows import require_rows
@@ -143,6 +141,8 @@ def add_ratings(
 
 
 def add_gold(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
+    from crywolf.data.ratings import gold_sheet  # It loads scipy.
+
     sheet = gold_sheet(_labels_sheet(source, reading, "the gold"))
     sheet = changed(sheet, columns={**sheet.columns, **(reading.get("columns") or {})})
     rows, account = _gold_rows(sheet, "label")
@@ -174,7 +174,8 @@ def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelRea
     if is_sample or exported:
         ask_about_weights(MemoryTable(sheet))
     if wide := whose.raters or all(sheet.find(role) is None for role in roles):
-        sheet = _stacked(sheet, whose.raters)
+        checked_ids(sheet)
+        sheet, _ = stacked(sheet, [str(each) for each in several(whose.raters)])
     label = label_column(sheet) if is_sample else sheet.require("label")
     labels, classes, blanks = _labels(sheet, label, settings)
     if is_sample and classes:
@@ -208,18 +209,6 @@ def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelRea
         gold=_gold_rows(sheet, "gold")[0] if has_gold else None,
         sides=Sides.of(whole),
         are_human=says(label.name, "truth"),
-    )
-
-
-def _stacked(sheet: Sheet, raters: Sequence[str] | None) -> Sheet:
-    """A row for each cell of a wide sheet, with the weight of the cell's row."""
-    checked_ids(sheet)
-    long, _ = stacked(sheet, [str(each) for each in several(raters)])
-    if (weights := weight_column(sheet)) is None:
-        return long
-    each = np.repeat(numbers(sheet, weights), long.frame.height // sheet.frame.height)
-    return changed(
-        long, frame=long.frame.with_columns(pl.Series(pools.WEIGHT, each, nan_to_null=True))
     )
 
 
@@ -396,8 +385,10 @@ def _details(sheet: Sheet) -> list[pl.Series]:
         from crywolf.data.score_tables import design_of  # It loads scipy.
 
         weights = pl.Series("weight", numbers(sheet, column), nan_to_null=True)
-        given = weights.fill_null(1).to_frame()
-        design_of(changed(sheet, frame=given, columns={"weight": "weight"}))  # Refuses bad ones.
+        given, plain = weights.fill_null(1).to_frame(), changed(sheet.account, roles={})
+        design_of(
+            changed(sheet, frame=given, columns={"weight": "weight"}, account=plain)
+        )  # Refuses bad ones.
         details.append(weights)
     if (column := _column(sheet, WHY)) is not None:
         details.append(column.fill_null(Reason.HISTORY.value).rename("reason"))

@@ -44,6 +44,8 @@ class Outside:
     columns: Mapping[str, str | None]
     model: str | None
     likely: Mapping[str, str]
+    split_names: Sequence[str] | None = None
+    """The only columns that may mark training rows, for a pool that was counted by that rule."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +127,7 @@ def _from_version_1(design: type[Design], old: dict[str, Any]) -> dict[str, Any]
     pair = old.get("against") and pair_options(names, old["threshold"], old["against_threshold"])
     if pool := old.get("pool"):  # No column had these roles unless it was named.
         pool["columns"] = dict.fromkeys(("parent", "thread", "weight")) | pool["columns"]
+        pool["split_names"] = ["split", "side", "set", "subset", "partition"]
     kept = ("positive", "negative", "overlap", "budget", "adjudicator", "notes", "digests")
     return {
         **{key: old[key] for key in kept if old.get(key)},
