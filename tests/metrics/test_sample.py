@@ -1,6 +1,7 @@
 """A blank label never helps a verdict, in any analysis, design or engine."""
 
 import itertools
+import json
 
 import duckdb
 import numpy as np
@@ -163,4 +164,25 @@ def test_results_with_blanks_at_the_top_can_be_shown(design):
     for found in (curve, cw.threshold(frame, precision=0.8, costs=COSTS)):
         assert found.chart().to_dict()
         assert np.isfinite(found.outcomes().money_saved).all()
+        assert "nan" not in str(found)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_small_sample_with_blanks_gets_a_whole_answer(seed):
+    rng = np.random.default_rng(seed)
+    size = int(rng.choice([3, 8, 60]))
+    labels = [1, None, *rng.choice([0, 1, 1, None], size - 2)]
+    scores = [0.5, *rng.choice([0.1, 0.5, 0.9, None, *rng.random(3)], size - 1)]
+    frame = pl.DataFrame({"label": labels, "score": scores}, {"label": int, "score": float})
+    frame = DESIGNS[rng.choice(list(DESIGNS))](frame)
+    options = {"blank": "unknown", "missing": "review", "human_labels": True}
+    goal = [{"precision": 0.3}, {"recall": 0.3}, {"precision": 0.6, "recall": 0.2}][seed % 3]
+    parts = frame.with_columns(region=pl.Series(rng.integers(3, size=size)))
+    for found in (
+        *(analysis(frame, **goal, **options) for analysis in ANALYSES.values()),
+        cw.threshold(parts, by="region", costs=COSTS, **goal, **options),
+        cw.slices(parts, by="region", threshold=0.5, **options),
+        cw.curve(frame, costs=COSTS, **options),
+    ):
+        assert json.loads(json.dumps(found.to_dict(), allow_nan=False))
         assert "nan" not in str(found)
