@@ -264,15 +264,19 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
         return None
     cells = _cells(goal, counts, closest)
     rng = np.random.default_rng(0)
-    rates = rng.gamma(cells + _prior(cells), size=(_FUTURES, *cells.shape))
+    shapes = cells + _prior(cells)
+    # The prior spreads each class over the bands, and must not make positives commoner.
+    scale = (cells.sum(axis=1, keepdims=True) + 0.5) / shapes.sum(axis=1, keepdims=True)
+    rates = rng.gamma(shapes, scale, size=(_FUTURES, *cells.shape))
     rates *= cells.sum() / rates.sum(axis=(1, 2), keepdims=True)
 
     def chance(more: float) -> float:
         future = cells + rng.poisson(rates * more / counts.labels)
         return _settled(goal, counts, future, growth=1 + more / counts.labels)
 
-    flawless = goal.precision is None or bool((counts.precision(rows).misses == 0).any())
-    least, most = advisable(counts.labels, flawless=flawless)
+    pure = rows[counts.precision(rows).misses == 0]
+    flawless = goal.precision is None or (counts.true_alarms[pure] > counts.positives / 2).any()
+    least, most = advisable(counts.labels, flawless=bool(flawless))
     return forecast.labels_needed(chance, most=most, least=least if goal.precision else 1)
 
 
@@ -322,7 +326,11 @@ def _band_ends(goal: Goal, counts: Counts, closest: int) -> Ints:
 
 
 def _prior(cells: Floats) -> Floats:
-    """Half an imagined item a band, mixed like its neighbours: a pure band may not stay pure."""
+    """Two imagined items a band, mixed like its neighbours: a pure band may not stay pure.
+
+    Of 0.5, 1, 2 and 5, two came nearest to `PROBABLY` on the simulated populations of
+    `benchmarks.threshold_promise`. Fewer trust a lucky top too much.
+    """
     near = np.array([np.convolve(side, np.ones(5))[2:-2] for side in cells]) + 0.5
-    prior = 0.5 * near / near.sum(axis=0) * (cells.sum(axis=0) > 0)
+    prior = 2 * near / near.sum(axis=0) * (cells.sum(axis=0) > 0)
     return np.asarray(prior * np.maximum(1, 0.5 / prior.sum(axis=1, keepdims=True)))
