@@ -4,6 +4,7 @@ A kind of job is a `Design` (its options), a `Run` (its statistics), and a thin 
 that reads its inputs into a pool.
 """
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from crywolf.data.answers import item_ids
 from crywolf.data.roles import Columns
-from crywolf.data.saving import write_json
+from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, cost_of
 from crywolf.jobs.design import Design
@@ -171,22 +172,12 @@ class Job(ABC, Generic[Answer, R]):
 
     def to_dict(self) -> dict[str, Any]:
         """The job as plain JSON data for `load`. It holds only a fingerprint of the pool."""
-        run, ledger = self._run, self._ledger
-        return Saved(
-            design=self.design,
-            pool=run.fingerprint(),
-            form=run.form.to_dict(),
-            state=run.state(),
-            budget=self.budget,
-            draws=[list(vars(draw).values()) for draw in ledger.draws],
-            answers=ledger.answers,
-            known=ledger.known,
-            began_in=self._began_in,
-        ).to_dict()
+        return dict(json.loads(self._as_json()))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `to_dict` to a file, whole or not at all."""
-        write_json(self.to_dict(), path)
+        with replacing(path) as draft:
+            draft.write_text(self._as_json() + "\n", encoding="utf-8")
 
     def __repr__(self) -> str:
         budget = "" if self.budget is None else f" of {self.budget:,}"
@@ -194,6 +185,20 @@ class Job(ABC, Generic[Answer, R]):
             f"<{type(self).__name__} of {counted(len(self._run.pool), 'item')}: "
             f"{self._run.spent:,}{budget} drawn, {len(self.pending):,} pending>"
         )
+
+    def _as_json(self) -> str:
+        run, ledger = self._run, self._ledger
+        return Saved(
+            design=self.design,
+            pool=run.fingerprint(),
+            form=run.form.to_dict(),
+            state=run.state(),
+            budget=self.budget,
+            draws=ledger.draws,
+            answers=ledger.answers,
+            known=ledger.known,
+            began_in=self._began_in,
+        ).as_json()
 
     @classmethod
     def _resumed(
@@ -220,7 +225,7 @@ class Job(ABC, Generic[Answer, R]):
             }
             for item, raters in saved.answers.items()
         }
-        ledger.add(Draw(*draw) for draw in saved.draws)
+        ledger.add(map(Draw._make, saved.draws))
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
         job._began_in = saved.began_in

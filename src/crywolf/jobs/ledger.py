@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from itertools import count
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -19,8 +20,7 @@ NEGATIVE, POSITIVE, SKIPPED, PENDING = range(4)
 """The states of a drawn item. A tie is a skip, and a text with any span is positive."""
 
 
-@dataclass(frozen=True)
-class Draw:
+class Draw(NamedTuple):
     """`reason` is why the item was drawn. A `reused` item had a label, so it was not asked."""
 
     item: str
@@ -67,7 +67,7 @@ class Ledger(Generic[Answer]):
         """The majority of the raters, each with one vote; None if skipped, tied or unanswered."""
         if item not in self.answers:
             return self.known.get(item)
-        return majority([majority(ratings) for ratings in self.answers[item].values()])
+        return majority(list(map(majority, self.answers[item].values())))
 
     def labels(self) -> dict[str, Answer]:
         """Every settled label, of drawn items or not."""
@@ -86,10 +86,11 @@ class Ledger(Generic[Answer]):
 
     def add(self, draws: Iterable[Draw]) -> None:
         """Add draws as they are, with any answers that are already held."""
-        for draw in draws:
-            self.rows[draw.item] = len(self.draws)
-            self.draws.append(draw)
-            self._states.append(self._state(draw.item))
+        first = len(self.draws)
+        self.draws += draws
+        items = [draw.item for draw in self.draws[first:]]
+        self.rows.update(zip(items, count(first)))
+        self._states.extend(map(self._state, items))
 
     def tell(self, items: Sequence[str], answers: Sequence[Answer | None], rater: str) -> None:
         """Replace the rater's answers on these items. An item given twice has two ratings."""

@@ -59,11 +59,12 @@ class Saved(Generic[D]):
         splits: list[Columns] = [{}, {"split": None}]
         return [{**a, **b, **c} for a, b, c in product(scores, unknown, splits)]
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON data. A changed label would look like any other, hence the check."""
+    def as_json(self) -> str:
+        """A changed label would look like any other, hence the check."""
         head = {"format": f"crywolf {self.design.kind}", "version": VERSION}
-        text = json.dumps({**head, **vars(self), "design": vars(self.design)})
-        return {**json.loads(text), "check": _checksum(text)}
+        parts = {**head, **vars(self), "design": vars(self.design)}
+        record = _pop_record(parts)
+        return f"{_json(parts | {'check': _checksum(parts, record)})[:-1]},{record[1:]}"
 
 
 def opened(design: type[D], saved: SavedJob) -> Saved[D]:
@@ -81,7 +82,7 @@ def opened(design: type[D], saved: SavedJob) -> Saved[D]:
                 "Upgrade crywolf.",
             )
         # A search had no checksum in version 1.
-        if (kind, version) != ("search", 1) and parts.pop("check") != _checksum(json.dumps(parts)):
+        if (kind, version) != ("search", 1) and not _is_unchanged(parts.pop("check"), parts):
             raise ValueError(version)
         del parts["format"], parts["version"]
         for migration in _MIGRATIONS[int(version) - 1 :]:
@@ -96,10 +97,26 @@ def opened(design: type[D], saved: SavedJob) -> Saved[D]:
         ) from None
 
 
-def _checksum(text: str) -> str:
-    # Other programs may reorder the keys, and write 1.0 as 1.
-    plain = json.loads(text, parse_int=float)
-    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]
+def _json(data: object) -> str:
+    """Sorted, since other programs may reorder the keys."""
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), check_circular=False)
+
+
+def _pop_record(parts: dict[str, Any]) -> str:
+    """Take out the parts that grow with the job, as JSON, which is then written only once."""
+    return _json({name: parts.pop(name) for name in ("answers", "draws", "known")})
+
+
+def _checksum(parts: Mapping[str, Any], record: str = "") -> str:
+    # Other programs may write 1.0 as 1. The record has no such numbers.
+    plain = json.dumps(json.loads(json.dumps(parts), parse_int=float), sort_keys=True)
+    return hashlib.sha256((plain + record).encode()).hexdigest()[:16]
+
+
+def _is_unchanged(check: str, parts: Mapping[str, Any]) -> bool:
+    """An older checksum takes the record as it does the other parts, which is slower."""
+    record = _pop_record(rest := dict(parts))
+    return check == _checksum(rest, record) or check == _checksum(parts)
 
 
 def _file(path: str | PathLike[str]) -> bytes:
@@ -143,7 +160,7 @@ def _checked_search(old: dict[str, Any]) -> dict[str, Any]:
         "classes": {side: list(map(str, classes[side])) for side in ("positive", "negative")},
         "extras": list(old["extras"]),
         "budget": plan["budget"],
-        "draws": [(item, 0, 0, reason) for item, reason in picks.items()],
+        "draws": [(item, 0, 0, reason, False) for item, reason in picks.items()],
         "known": {},
     }
 
