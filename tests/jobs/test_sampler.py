@@ -1,12 +1,12 @@
 import numpy as np
 
-from crywolf.jobs.sampler import Sampler, Shelf, apportion
+from crywolf.jobs.sampler import Sampler, apportion
 
 
 def sampler_of(size=5_000):
     rng = np.random.default_rng(0)
     numbers, codes = rng.random(size), rng.integers(3, size=size)
-    return Sampler(Shelf(numbers, codes, 4), expected=5), numbers, codes
+    return Sampler(numbers, codes, np.bincount(codes, minlength=4), expected=5), numbers, codes
 
 
 def test_draws_follow_the_numbers_however_far_they_go():

@@ -1,10 +1,10 @@
 """A job's options: checked once, frozen, and plain enough for JSON and for a command line."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -39,6 +39,11 @@ class Design:
         self._set(confidence=float(self.confidence), seed=whole_number("seed", self.seed, least=0))
         if self.budget is not None or self.most_labels:
             self._set(budget=whole_number("budget", self.budget, least=1, most=self.most_labels))
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """The design in a function's `locals()`, whose signature spells out the options."""
+        return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
     def raised(self, budget: int, *, by: int) -> int:
         """A budget with so many more labels, if this kind of job allows them."""

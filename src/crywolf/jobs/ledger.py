@@ -67,7 +67,7 @@ class Ledger(Generic[Answer]):
         """The majority of the raters, each with one vote; None if skipped, tied or unanswered."""
         if item not in self.answers:
             return self.known.get(item)
-        return majority(list(map(majority, self.answers[item].values())))
+        return majority([majority(ratings) for ratings in self.answers[item].values()])
 
     def labels(self) -> dict[str, Answer]:
         """Every settled label, of drawn items or not."""

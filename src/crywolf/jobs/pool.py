@@ -11,6 +11,7 @@ from crywolf import data
 from crywolf.data.hashing import as_fractions, keyed_hash, mix
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.sampler import Sampler
 from crywolf.results.arrays import Bools, Floats, Ints
 
 
@@ -41,6 +42,10 @@ class Pool:
         if self._positional:
             return np.array(list(map(int, items)), dtype=np.intp)
         return np.array(items, dtype=object)
+
+    def sampler(self, codes: Ints, strata: int, expected: int) -> Sampler:
+        """A sampler of so many `strata`, given each item's."""
+        return Sampler(self.numbers, codes, np.bincount(codes, minlength=strata), expected)
 
     def shuffled(self, positions: Ints) -> Ints:
         """An order that tells a rater nothing about the scores."""

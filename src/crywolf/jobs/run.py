@@ -12,7 +12,7 @@ from crywolf.jobs.advice import Forecast
 from crywolf.jobs.design import Design
 from crywolf.jobs.ledger import PENDING, Answer, Form, Ledger
 from crywolf.jobs.pool import Pool
-from crywolf.jobs.sampler import Sampler, Shelf
+from crywolf.jobs.sampler import Sampler
 from crywolf.results import Result
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
@@ -106,10 +106,8 @@ class StratifiedRun(Run[Answer, R]):
     """
 
     pool: Pool
-
-    def _shelve(self, shelf: Shelf) -> None:
-        self._shelf, self._sampler = shelf, Sampler(shelf, expected=self.ledger.budget)
-        self.positions: Ints = np.zeros(0, dtype=np.intp)
+    positions: Ints = np.zeros(0, dtype=np.intp)
+    _sampler: Sampler
 
     def redraw(self) -> None:
         draws, strata = self.ledger.draws, len(self._sampler.sizes)
@@ -121,7 +119,7 @@ class StratifiedRun(Run[Answer, R]):
     def _enter(self, reasons: Mapping[int, str]) -> list[str]:
         """Enter the items at these positions, each with the reason why it was drawn."""
         positions = self.pool.shuffled(np.array(list(reasons), dtype=np.intp))
-        items, strata = self.pool.items(positions), self._shelf.codes[positions].tolist()
+        items, strata = self.pool.items(positions), self._sampler.codes[positions].tolist()
         self.ledger.enter(items, strata, [reasons[position] for position in positions.tolist()])
         self.positions = np.concatenate([self.positions, positions])
         return items
@@ -139,15 +137,13 @@ class Settled:
 
 
 class AllocatedRun(StratifiedRun[Answer, R]):
-    """The strata's shares of the labels are fixed at the start."""
+    """The strata's shares of the labels are fixed at the start, and so is each one's reason."""
+
+    _reasons: Sequence[str]
 
     @abstractmethod
     def _next_counts(self, number: int) -> Ints:
         """How many of the next `number` draws each stratum gets."""
-
-    @abstractmethod
-    def _reason(self, stratum: int) -> str:
-        """Why items are drawn from this stratum."""
 
     def draw(self, number: int) -> list[str]:
         if not self.goes_on():
@@ -155,8 +151,7 @@ class AllocatedRun(StratifiedRun[Answer, R]):
         if self.ledger.known:
             number = min(number, max(_REUSE_STEP, len(self.positions) // 20))
         positions = self._sampler.take(self._next_counts(number))
-        strata = self._shelf.codes[positions].tolist()
-        return self._enter(dict(zip(positions.tolist(), map(self._reason, strata), strict=True)))
+        return self._enter({at: self._reasons[self._sampler.codes[at]] for at in positions})
 
     def _settled(self) -> Settled:
         """The pending draws at the end of each stratum are left out, as if not yet drawn.
@@ -165,7 +160,7 @@ class AllocatedRun(StratifiedRun[Answer, R]):
         """
         states, groups = self.ledger.states, self.pool.groups
         numbers = self.pool.numbers[self.positions]
-        strata = self._shelf.codes[self.positions].astype(np.intp)
+        strata = self._sampler.codes[self.positions].astype(np.intp)
         last = np.full(len(self._sampler.sizes), -1.0)
         np.maximum.at(last, strata[states != PENDING], numbers[states != PENDING])
         rows = np.flatnonzero(numbers <= last[strata])

@@ -3,6 +3,9 @@
 So a draw can be carried on, or repeated in another engine, and jobs with one seed share items.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -13,41 +16,35 @@ _RING_STEP = 4
 """Each ring reaches so many times further from the alarms."""
 
 
-class Shelf:
-    """Items in strata. In each, those whose random numbers lie under its cutoff are at hand.
-
-    `numbers` has each item's random number in [0, 1), and `codes` its stratum, below `strata`.
-    """
-
-    most = np.inf
-    """About how many items can be brought to hand at once."""
-
-    def __init__(self, numbers: Floats, codes: Ints, strata: int) -> None:
-        self.numbers, self.codes = numbers, codes
-        self.sizes: Ints = np.bincount(codes, minlength=strata)
-        self.cutoffs: Floats = np.zeros(strata)
-
-    def stock(self, cutoffs: Floats) -> None:
-        """Raise the cutoffs to at least these."""
-        self.cutoffs = np.maximum(self.cutoffs, cutoffs)
-
-    def at_hand(self) -> Ints:
-        """The positions of the items at hand, by stratum and then by number."""
-        near = np.flatnonzero(self.numbers < self.cutoffs[self.codes])
-        near = near[np.argsort(self.numbers[near])]
-        return near[np.argsort(self.codes[near], kind="stable")]
-
-
+@dataclass
 class Sampler:
     """A queue of items for each stratum. It knows nothing of scores or labels.
 
-    `expected` is about how many items will be drawn in all.
+    `numbers` has each item's random number in [0, 1), and `codes` its stratum. `expected` is about
+    how many items will be drawn in all. Only those under their stratum's cutoff are in the `queue`.
+
+    For a pool in an engine, `fetch` brings the items under some cutoffs into memory, about `most`
+    at a time, and returns the `numbers` and `codes` of all that are there.
     """
 
-    def __init__(self, shelf: Shelf, *, expected: int) -> None:
-        self._shelf, self._expected, self.sizes = shelf, expected, shelf.sizes
+    numbers: Floats
+    codes: Ints
+    sizes: Ints
+    expected: int
+    fetch: Callable[[Floats], tuple[Floats, Ints]] | None = None
+    most: float = np.inf
+
+    def __post_init__(self) -> None:
         self.drawn: Ints = np.zeros(len(self.sizes), dtype=np.intp)
-        self._line_up(shelf.at_hand() if shelf.cutoffs.any() else self.drawn[:0])
+        self.line_up(np.zeros(len(self.sizes)))
+
+    def line_up(self, cutoffs: Floats) -> None:
+        """Queue the items under these cutoffs, by stratum and then by number."""
+        near = np.flatnonzero(cutoffs.any() and self.numbers < cutoffs[self.codes])
+        near = near[np.argsort(self.numbers[near])]
+        self._cutoffs, self.queue = cutoffs, near[np.argsort(self.codes[near], kind="stable")]
+        self._queued = np.bincount(self.codes[near], minlength=len(self.sizes))
+        self._starts = np.cumsum(self._queued) - self._queued
 
     @property
     def left(self) -> Ints:
@@ -66,10 +63,10 @@ class Sampler:
         while True:
             ready = np.minimum(wanted, np.maximum(self._queued - self.drawn, 1))
             positions, strata = self._next(ready)
-            first = np.argsort(numbers := self._shelf.numbers[positions])[:number]
+            first = np.argsort(numbers := self.numbers[positions])[:number]
             last = numbers[first].max(initial=0) if len(first) == number else 1
             # An item that is not at hand could come before the last of these.
-            if not (doubtful := (ready < wanted) & (self._shelf.cutoffs <= last)).any():
+            if not (doubtful := (ready < wanted) & (self._cutoffs <= last)).any():
                 return np.bincount(strata[first], minlength=len(self.sizes))
             self._next(wanted * doubtful)
 
@@ -77,7 +74,7 @@ class Sampler:
         """In each stratum, every item with a number below this is drawn; 1 where all are."""
         positions, strata = self._next(np.minimum(self.left, 1))
         depths = np.ones(len(self.sizes))
-        depths[strata] = self._shelf.numbers[positions]
+        depths[strata] = self.numbers[positions]
         return depths
 
     def _next(self, counts: Ints) -> tuple[Ints, Ints]:
@@ -86,22 +83,18 @@ class Sampler:
             self._lengthen(self.drawn + counts)
         strata = np.repeat(np.arange(len(counts)), counts)
         within = np.arange(len(strata)) - (np.cumsum(counts) - counts)[strata]
-        return self._queue[(self._starts + self.drawn)[strata] + within], strata
+        return self.queue[(self._starts + self.drawn)[strata] + within], strata
 
     def _lengthen(self, needed: Ints) -> None:
         """Each call is a pass over the pool, so it also serves the queues that are running low."""
-        shelf = self._shelf
-        fair = min(self._expected, shelf.most / 5 / max(int(np.count_nonzero(self.sizes)), 1))
-        had = shelf.cutoffs * self.sizes
+        fair = min(self.expected, self.most / 5 / max(int(np.count_nonzero(self.sizes)), 1))
+        had = self._cutoffs * self.sizes
         reach = np.maximum(np.maximum(2 * needed, 2 * had), fair)
         low = (2 * needed + 2 > self._queued) & (self._queued < self.sizes)
-        shelf.stock(low * (reach + 3 * np.sqrt(reach) + 6) / np.maximum(self.sizes, 1))
-        self._line_up(shelf.at_hand())
-
-    def _line_up(self, queue: Ints) -> None:
-        self._queue = queue
-        self._queued = np.bincount(self._shelf.codes[queue], minlength=len(self.sizes))
-        self._starts = np.cumsum(self._queued) - self._queued
+        cutoffs = low * (reach + 3 * np.sqrt(reach) + 6) / np.maximum(self.sizes, 1)
+        if self.fetch:
+            self.numbers, self.codes = self.fetch(np.where(cutoffs > self._cutoffs, cutoffs, 0))
+        self.line_up(np.maximum(self._cutoffs, cutoffs))
 
 
 def apportion(weights: Floats, drawn: Ints | Floats, left: Ints, number: int) -> Ints:

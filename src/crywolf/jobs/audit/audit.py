@@ -58,7 +58,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
     def start(self, state: State | None) -> None:
         design = self.design
         self._strata = self.pool.strata_for(design) if state is None else _saved_strata(state)
-        self._shelve(self.pool.shelved(self._strata))
+        self._sampler = self.pool.stratified(self._strata, self.ledger.budget)
         self._sizes = self._sampler.sizes.reshape(self._strata.shape)
         self._pilot_size, self._plan = (0, None) if state is None else _saved_plan(state)
         self._findings: Findings | None = None
@@ -96,13 +96,12 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
     def draw(self, number: int) -> list[str]:
         reasons, items = Counter(draw.reason for draw in self.ledger.draws), []
         if for_pilot := min(number, self._pilot_size - reasons[FOR_PILOT]):
-            weights = self._pilot(self.findings.sample).weights()
-            steering = Steering(self.findings, self._sampler, reasons)
-            items += self._enter_lots([(FOR_PILOT, steering.for_pilot(weights, for_pilot))])
+            positions = self._pilot(self._sample()).draw(self._sampler, for_pilot)
+            items += self._enter_lots([(FOR_PILOT, positions)])
             reasons[FOR_PILOT] += for_pilot
-        if rest := number - for_pilot:
-            steering = Steering(self.findings, self._sampler, reasons)
-            items += self._enter_lots(steering.draw(rest, self.left, self.ledger.budget))
+        if (rest := number - for_pilot) and self.goes_on():
+            steering = Steering(self.findings, self._sampler, reasons, self.left)
+            items += self._enter_lots(steering.draw(rest))
         return items
 
     def refresh(self) -> None:
@@ -131,13 +130,18 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
                     "scores can hide them. If you know a score under which none is positive, "
                     f"give it as {option('none_below')}."
                 )
-        return AuditDecision.of(
-            self.measurement(None, costs if verdict is Verdict.MET else None),
-            verdict,
-            design.goal,
-            fixed=not design.searching,
+        found = self.measurement(None, costs if verdict is Verdict.MET else None)
+        shared = ("precision", "recall", "share", "labels", "names", "assumptions", "savings")
+        return AuditDecision(
+            **{name: getattr(found, name) for name in shared},
+            verdict=verdict,
+            goal=design.goal,
+            threshold=found.threshold if verdict is Verdict.MET else None,
+            fixed_threshold=design.threshold,
             labels_needed=needed,
-            notes=tuple(notes),
+            measurement=found,
+            notes=(*notes, *found.notes),
+            inputs=found.inputs,
         )
 
     def measurement(self, threshold: float | None, costs: Costs | None) -> Measurement:
@@ -200,7 +204,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             strata=self._strata,
             sizes=self._sizes,
             depths=self._sampler.depths().reshape(self._sizes.shape),
-            codes=self._shelf.codes[positions].astype(np.intp),
+            codes=self._sampler.codes[positions].astype(np.intp),
             scores=pool.scores[positions],
             numbers=pool.numbers[positions],
             states=self.ledger.states,
@@ -292,16 +296,7 @@ class Audit(Job[bool, AuditDecision]):
         negative: object = None,
         **reading: Unpack[Reading],
     ) -> None:
-        design = AuditDesign(
-            precision=precision,
-            recall=recall,
-            threshold=threshold,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
-            only_precision=only_precision,
-            none_below=none_below,
-        )
+        design = AuditDesign.among(locals())
         form = Classes(Sides.named(reading.get("positive"), negative))
         pool = _read_pool(scores, design.seed, likely, items, reading)
         super().__init__(design, pool, form, known)

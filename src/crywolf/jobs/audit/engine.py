@@ -25,10 +25,11 @@ from crywolf.jobs.audit.pool import AuditPool, mark, scale_for
 from crywolf.jobs.audit.strata import PILOT_EVERY, Ranked, Strata
 from crywolf.jobs.ledger import Draw
 from crywolf.jobs.pool import has_weights
-from crywolf.jobs.sampler import Shelf
+from crywolf.jobs.sampler import Sampler
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 
+Tallies = dict[str, list[int]]
 PICKED, CODE = "picked", "code"
 """An item's heuristics, a bit for each; and its stratum."""
 _IN_PILOT = nw.col(LOW) % PILOT_EVERY == 0
@@ -53,12 +54,12 @@ class Census:
             if self._engine.collect(spread).item():
                 raise has_weights(table.source)
 
-    def ranked(self, *, pilot: bool) -> "RankedInEngine":
+    def ranked(self, *, pilot: bool) -> Ranked:
         if pilot:
             return RankedInEngine(Bins.of(self.scores, lambda f: self._hashed(f).filter(_IN_PILOT)))
         return RankedInEngine(Bins.of(self.scores))
 
-    def counts(self, strata: Strata, within: tuple[float, float] | None = None) -> pl.DataFrame:
+    def counts(self, strata: Strata, within: tuple[float, float] | None = None) -> Tallies:
         """The items by `CODE` and `PICKED`, and their fingerprint; of all, or some scores."""
         frame, span = self._frame, self.scores.span
         if within is not None:
@@ -72,7 +73,8 @@ class Census:
         )
         sums = marked.group_by("cell").agg(nw.col("mark").sum(), items=nw.len())
         found, cell = self._engine.collect(sums).cast(pl.Int64).sort("cell"), pl.col("cell")
-        return found.select("mark", "items", **{CODE: cell // 256, PICKED: cell % 256})
+        cells = found.select("mark", "items", **{CODE: cell // 256, PICKED: cell % 256})
+        return cells.to_dict(as_series=False)
 
     def lowest(self, strata: Strata, cutoffs: Floats) -> pl.DataFrame:
         """The items whose random numbers lie under their stratum's cutoff."""
@@ -105,7 +107,7 @@ class Census:
         return self._engine.with_hash(frame, ITEM, seed=self._seed, purpose="draw")
 
     def _coded(self, frame: Frame, strata: Strata) -> Frame:
-        """As `Strata.codes`."""
+        """As `AuditPool.stratified`."""
         edges, bands = strata.bands.edges[::-1].astype(float), len(strata.bands)
         by_band = {CODE: np.arange(bands)[::-1]}
         frame = self._engine.with_steps(self._hashed(frame), SCORE, edges, by_band)
@@ -118,8 +120,8 @@ class Census:
         return frame.with_columns(code)
 
 
-class RankedInEngine:
-    """`strata.Ranked` scores. Bins are split until the answer is exact."""
+class RankedInEngine(Ranked):
+    """Bins are split until the answer is exact."""
 
     def __init__(self, bins: Bins) -> None:
         self._bins, self.kind = bins, bins.scores.span.kind
@@ -207,12 +209,12 @@ class LazyPool(AuditPool):
 
     def facts(self, draws: Sequence[Draw]) -> dict[str, Any]:
         """Enough to carry on without the engine: these draws, and each stratum's next item."""
-        drawn = np.bincount([draw.stratum for draw in draws], minlength=len(self._shelf.sizes))
-        queue = self._shelf.at_hand()
-        codes = self._shelf.codes[queue]
+        drawn = np.bincount([draw.stratum for draw in draws], minlength=len(self._sampler.sizes))
+        queue = self._sampler.queue
+        codes = self._codes[queue]
         kept = queue[np.arange(len(queue)) - np.searchsorted(codes, codes) <= drawn[codes]]
         cutoffs = np.zeros(len(drawn))
-        np.maximum.at(cutoffs, self._shelf.codes[kept], np.nextafter(self.numbers[kept], 1))
+        np.maximum.at(cutoffs, self._codes[kept], np.nextafter(self.numbers[kept], 1))
         held = self._held[kept].with_columns(pl.col(SCORE).replace(-np.inf, None))
         return self._facts | {"held": held.to_dict(as_series=False), "cutoffs": cutoffs.tolist()}
 
@@ -223,13 +225,15 @@ class LazyPool(AuditPool):
     def __len__(self) -> int:
         return self.account.used
 
-    def shelved(self, strata: Strata) -> Shelf:
-        self._strata = strata
-        self._shelf = _Fetching(self.numbers, self._codes(strata), len(strata), self._fetch)
-        self._shelf.sizes, self._shelf.most = self._sizes(self._counts, None), self._facts["most"]
-        if self._facts["cutoffs"] is not None:
-            self._shelf.cutoffs = np.array(self._facts["cutoffs"])
-        return self._shelf
+    def stratified(self, strata: Strata, expected: int) -> Sampler:
+        self._strata, facts = strata, self._facts
+        sizes = self._sizes(self._counts, None)
+        self._sampler = Sampler(
+            self.numbers, self._codes, sizes, expected, self._fetch, facts["most"]
+        )
+        if facts["cutoffs"] is not None:
+            self._sampler.line_up(np.array(facts["cutoffs"]))
+        return self._sampler
 
     def sizes(self, threshold: float, heuristic: str | None = None) -> Ints:
         edges = self._strata.bands.edges
@@ -241,7 +245,7 @@ class LazyPool(AuditPool):
             return sizes
         if (key := repr(float(rounded))) not in self._facts["parts"]:
             within = float(rounded), float(edges[edges > rounded].min(initial=np.inf))
-            self._facts["parts"][key] = _plain(self._census.counts(self._strata, within))
+            self._facts["parts"][key] = self._census.counts(self._strata, within)
         return sizes + self._sizes(self._facts["parts"][key], heuristic)
 
     def scores_of(self, items: Sequence[str]) -> Floats:
@@ -269,20 +273,20 @@ class LazyPool(AuditPool):
                 f"{self.account.source} repeats the item {listing([twice[0]])}.",
                 "Keep one row for each item.",
             )
-        expected = self._held.filter(self.numbers < cutoffs[self._codes(self._strata)])
+        expected = self._held.filter(self.numbers < cutoffs[self._codes])
         lost = expected.join(found, [ITEM, SCORE, CODE], "anti").height
         self._hold(pl.concat([self._held, found.join(self._held, ITEM, "anti").sort(ITEM)]))
-        held, sizes = np.bincount(self._held[CODE], minlength=len(cutoffs)), self._shelf.sizes
+        held, sizes = np.bincount(self._codes, minlength=len(cutoffs)), self._sampler.sizes
         if lost or (held > sizes).any() or (held < sizes)[cutoffs >= 1].any():
             raise self._census.scores.changed()
-        return self.numbers, self._codes(self._strata)
+        return self.numbers, self._codes
 
     @cached_property
     def _census(self) -> Census:
         """A pool that is opened again must still be the one that was counted."""
         census = self._open()
         counted = self._facts["counts"]
-        if counted is not None and _plain(census.counts(self._strata)) != counted:
+        if counted is not None and census.counts(self._strata) != counted:
             raise CrywolfError(
                 f"{self.account.source} no longer has the items and scores that the audit began "
                 "with, so no more can be drawn.",
@@ -291,18 +295,15 @@ class LazyPool(AuditPool):
         return census
 
     @property
-    def _counts(self) -> dict[str, list[int]]:
+    def _counts(self) -> Tallies:
         if self._facts["counts"] is None:
-            self._facts["counts"] = _plain(self._census.counts(self._strata))
+            self._facts["counts"] = self._census.counts(self._strata)
         return dict(self._facts["counts"])
-
-    def _codes(self, strata: Strata) -> Ints:
-        return self._held[CODE].to_numpy()
 
     def _ranked(self, *, pilot: bool) -> Ranked:
         return self._census.ranked(pilot=pilot)
 
-    def _sizes(self, counts: Mapping[str, list[int]], heuristic: str | None) -> Ints:
+    def _sizes(self, counts: Tallies, heuristic: str | None) -> Ints:
         items, codes, picked = (np.array(counts[n], dtype=np.intp) for n in ("items", CODE, PICKED))
         if heuristic is not None:
             items = items * (picked >> list(self.picks).index(heuristic) & 1)
@@ -316,29 +317,7 @@ class LazyPool(AuditPool):
             items=held[ITEM],
             groups=own_groups(id_codes(held[GROUP])[0]) if facts["grouped"] else None,
         )
-        picked = held[PICKED].to_numpy()
+        self._codes, picked = held[CODE].to_numpy(), held[PICKED].to_numpy()
         picks = {name: (picked >> at & 1) > 0 for at, name in enumerate(facts["heuristics"])}
         super().__init__(scores, picks, facts["seed"])
         self._positional = facts["positional"]
-
-
-class _Fetching(Shelf):
-    """A shelf that has only the items under its cutoffs."""
-
-    def __init__(
-        self,
-        numbers: Floats,
-        codes: Ints,
-        strata: int,
-        fetch: Callable[[Floats], tuple[Floats, Ints]],
-    ) -> None:
-        super().__init__(numbers, codes, strata)
-        self._fetch = fetch
-
-    def stock(self, cutoffs: Floats) -> None:
-        self.numbers, self.codes = self._fetch(np.where(cutoffs > self.cutoffs, cutoffs, 0))
-        super().stock(cutoffs)
-
-
-def _plain(counts: pl.DataFrame) -> dict[str, list[int]]:
-    return counts.to_dict(as_series=False)

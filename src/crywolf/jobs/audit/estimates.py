@@ -5,14 +5,17 @@ each end allows for one more label that goes against it where one label weighs m
 large stratum in which no positive was seen stays as uncertain as its few labels leave it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from crywolf.jobs.measures import FORMULAS, Confusion
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats
+from crywolf.stats.stratified import ratio
 
 _DRAWS = 2000
 _FEWEST_LABELS = 5
@@ -23,17 +26,8 @@ _FEWEST_ALARMS = 30
 """A threshold that acts on fewer of the pool's items than this is not counted as useful."""
 
 
-@dataclass(frozen=True)
-class Totals:
-    """Draws of the positives and negatives on one side, leaning toward few or many positives."""
-
-    few: Floats
-    many: Floats
-    negatives_if_few: Floats
-    negatives_if_many: Floats
-
-    def leanings(self) -> list[tuple[Floats, Floats]]:
-        return [(self.few, self.negatives_if_few), (self.many, self.negatives_if_many)]
+Totals = list[tuple[Floats, Floats]]
+"""Draws of the positives and the negatives on one side: leaning toward few positives, and many."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +51,8 @@ class Counts:
     def labels(self) -> float:
         return float(self.positives.sum() + self.negatives.sum())
 
-    def likeliest(self) -> float:
-        """The number of positives: those seen and a guess at the undrawn, with skips left out."""
+    def likeliest(self) -> Floats:
+        """Each stratum's positives: those seen and a guess at the undrawn. Skips have the mean."""
         undrawn = self.sizes - self.positives - self.negatives - self.unknown
         if self.falling:
             guessed = _doubted(undrawn * self.guesses, self.positives, self.sizes, undrawn)
@@ -69,7 +63,7 @@ class Counts:
                 / (self.positives + self.negatives + 0.5)
             )
         rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
-        return float(rate * self.sizes.sum())
+        return np.asarray(self.positives + guessed + rate * self.unknown)
 
     def extremes(self, rate: float) -> tuple[float, float]:
         """The answered items' `rate` over all, were every unknown one negative; and positive."""
@@ -107,40 +101,14 @@ class Measures:
     def __init__(self, above: Counts, below: Counts, confidence: float) -> None:
         self._above, self._below, self._tail = above, below, (1 - confidence) / 2
         self._alarms, self._others = above.sizes.sum(), below.sizes.sum()
-        self._real, self._lost = above.likeliest(), below.likeliest()
+        real, lost = above.likeliest().sum(), below.likeliest().sum()
+        self._likeliest = Confusion(real, self._alarms - real, lost, self._alarms + self._others)
 
-    def precision(self) -> Estimate:
-        if not self._alarms:
-            return Estimate.undefined("no item scores at or above the threshold")
-        if not self._above.labels:
-            return Estimate.undefined("no item at or above the threshold has a label yet")
-        caught = self._above.totals
-        low = _part(caught.few, caught.negatives_if_few)
-        high = _part(caught.many, caught.negatives_if_many)
-        return self._estimate(self._real / self._alarms, low, high)
-
-    def recall(self) -> Estimate:
-        if reason := self._unsampled() or self._no_positives():
+    def of(self, name: str) -> Estimate:
+        """Precision, recall, F1 or prevalence."""
+        if reason := self._unknown(name):
             return Estimate.undefined(reason)
-        low = _part(self._above.totals.few, self._below.totals.many)
-        high = _part(self._above.totals.many, self._below.totals.few)
-        return self._estimate(self._real / (self._real + self._lost), low, high)
-
-    def f1(self) -> Estimate:
-        if reason := self._unsampled() or self._no_positives():
-            return Estimate.undefined(reason)
-        caught, missed = self._above.totals, self._below.totals
-        low = _part(2 * caught.few, caught.negatives_if_few + missed.many)
-        high = _part(2 * caught.many, caught.negatives_if_many + missed.few)
-        return self._estimate(2 * self._real / (self._alarms + self._real + self._lost), low, high)
-
-    def prevalence(self) -> Estimate:
-        if reason := self._unsampled():
-            return Estimate.undefined(reason)
-        caught, missed = self._above.totals, self._below.totals
-        low = _part(caught.few + missed.few, caught.negatives_if_few + missed.negatives_if_few)
-        high = _part(caught.many + missed.many, caught.negatives_if_many + missed.negatives_if_many)
-        return self._estimate((self._real + self._lost) / (self._alarms + self._others), low, high)
+        return self._estimate(FORMULAS[name], alarms_alone=name == "precision")
 
     def mean(self, values: Floats) -> Estimate:
         """The mean over items, from the values of a real and a false alarm, a miss and the rest."""
@@ -148,31 +116,38 @@ class Measures:
         for counts, matters in ((self._above, real != false), (self._below, missed != rest)):
             if matters and counts.sizes.any() and not counts.labels:
                 return Estimate.undefined("it needs labels on both sides of the threshold")
-        total = real * self._real + false * (self._alarms - self._real)
-        total += missed * self._lost + rest * (self._others - self._lost)
-        means = [
-            (real * hits + false * wrong + missed * lost + rest * fine)
-            / np.maximum(hits + wrong + lost + fine, 1e-12)
-            for hits, wrong in self._above.totals.leanings()
-            for lost, fine in self._below.totals.leanings()
-        ]
-        value = total / (self._alarms + self._others)
-        return self._estimate(value, np.min(means, axis=0), np.max(means, axis=0))
 
-    def _unsampled(self) -> str | None:
-        if self._others and not self._below.labels:
+        def formula(c: Confusion) -> Floats:
+            fine = c.items - c.real - c.false - c.missed
+            return ratio(real * c.real + false * c.false + missed * c.missed + rest * fine, c.items)
+
+        return self._estimate(formula)
+
+    def _unknown(self, name: str) -> str | None:
+        """Why a measure cannot be estimated, if so."""
+        above, below = self._above, self._below
+        if name == "precision" and not self._alarms:
+            return "no item scores at or above the threshold"
+        if name != "precision" and self._others and not below.labels:
             return "no item below the threshold has a label"
-        if not self._above.labels and (self._alarms or not self._others):
+        if not above.labels and (self._alarms or not self._others):
             return "no item at or above the threshold has a label yet"
+        if name in ("recall", "f1") and not (above.positives.any() or below.positives.any()):
+            return "no positive has been found"
         return None
 
-    def _no_positives(self) -> str | None:
-        found = self._above.positives.any() or self._below.positives.any()
-        return None if found else "no positive has been found"
-
-    def _estimate(self, value: float, lows: Floats, highs: Floats) -> Estimate:
+    def _estimate(
+        self, formula: Callable[[Confusion], Floats], *, alarms_alone: bool = False
+    ) -> Estimate:
+        """Each end takes the leaning of each side that goes furthest against it."""
+        draws = [
+            formula(Confusion(real, false, missed, real + false + missed + fine))
+            for real, false in self._above.totals
+            for missed, fine in ([(0, 0)] if alarms_alone else self._below.totals)
+        ]
+        lows, highs = np.sort([np.min(draws, axis=0), np.max(draws, axis=0)])
         place = int(self._tail * _DRAWS)
-        return Estimate.of(value, np.sort(lows)[place], np.sort(highs)[-1 - place])
+        return Estimate.of(float(formula(self._likeliest)), lows[place], highs[-1 - place])
 
 
 def rules_out(counts: Counts, precision: float, recall: float | None, confidence: float) -> bool:
@@ -184,10 +159,10 @@ def rules_out(counts: Counts, precision: float, recall: float | None, confidence
     for band in np.union1d(cuts, [drawn.shape[1] - 1]):
         below = replace(counts.within(slice(band + 1, None)), falling=True)
         measures = Measures(counts.within(slice(band + 1)), below, confidence)
-        imprecise = (measures.precision().high or 1) < precision
+        imprecise = (measures.of("precision").high or 1) < precision
         # Thresholds between two cuts may have the upper one's precision and the lower one's recall.
         might_be_precise = not (imprecise and imprecise_above)
-        if might_be_precise and (recall is None or (measures.recall().high or 1) >= recall):
+        if might_be_precise and (recall is None or (measures.of("recall").high or 1) >= recall):
             return False
         imprecise_above = imprecise
     return True
@@ -206,16 +181,12 @@ def _doubted(guessed: Floats, positives: Floats, sizes: Floats, undrawn: Floats)
     return np.where(bands > last, guessed * most / (most + beyond + 1e-300), guessed)
 
 
-def _part(some: Floats, others: Floats) -> Floats:
-    return some / np.maximum(some + others, 1e-300)
-
-
 def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     sizes, positives, negatives, unknown, slices = _merged(counts)
     if not len(sizes):
         # The pool has no such item, yet a few new items might be.
         none, some = np.zeros(_DRAWS), rng.exponential(size=_DRAWS) * (rng.random(_DRAWS) < 0.5)
-        return Totals(none, some, some, none)
+        return [(none, some), (some, none)]
     worth = counts.design_effect
     sizes, positives, negatives, unknown = (
         x / worth for x in (sizes, positives, negatives, unknown)
@@ -246,7 +217,7 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     more = (surprise if counts.falling else against) * weights.max() + overlooked
     more = more * (1 - many / total)
     few, many, total = worth * (few - fewer), worth * np.minimum(many + more, total), worth * total
-    return Totals(few, many, total - few, total - many)
+    return [(few, total - few), (many, total - many)]
 
 
 def _merged(counts: Counts) -> Floats:

@@ -30,6 +30,7 @@ class Findings:
     ) -> None:
         self.sample, self.design, self.plan = sample, design, plan
         self._model, self._likely_plan = model, likely_plan
+        self._courses: dict[float, Course] = {}
 
     @cached_property
     def rates(self) -> Rates:
@@ -52,14 +53,15 @@ class Findings:
 
     def course(self, labels: float) -> Course:
         """The best way to spend so many more labels on the tests."""
-        return self._prospects.best(labels)
+        if labels not in self._courses:
+            self._courses[labels] = self._prospects.best(labels)
+        return self._courses[labels]
 
-    def chance(self, labels: float, course: Course | None = None) -> float:
+    def chance(self, labels: float) -> float:
         """The chance that so many more labels change the verdict or improve the threshold."""
         if not self.design.searching and self.verdict is not Verdict.UNDECIDED:
             return 0.0
-        of_meeting = (course or self.course(labels)).chance
-        return min(of_meeting + self._prospects.chance_of_failing(labels), 1.0)
+        return min(self.course(labels).chance + self._prospects.chance_of_failing(labels), 1.0)
 
     def sides(
         self, threshold: float, above: Ints, below: Ints, among: Bools | bool = True
@@ -96,7 +98,7 @@ class Findings:
         bands = sample.strata.bands
         above = sample.sizes * (np.arange(len(bands)) <= bands.ending_at(design.threshold))
         caught, missed = self.sides(design.threshold, above, sample.sizes - above)
-        high = Measures(caught, missed, self._strict).recall().high
+        high = Measures(caught, missed, self._strict).of("recall").high
         return high is not None and high < design.recall
 
     def _no_threshold_works(self) -> bool:

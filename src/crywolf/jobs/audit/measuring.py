@@ -58,7 +58,7 @@ class Measuring:
             precision=nothing,
             recall=nothing,
             f1=nothing,
-            prevalence=Measures(above, below, confidence).prevalence(),
+            prevalence=Measures(above, below, confidence).of("prevalence"),
             share=nothing,
             labels=int(np.count_nonzero(sample.labelled)),
             reused=reused,
@@ -74,13 +74,13 @@ class Measuring:
         if threshold is None:
             return blank
         measures = Measures(above, self._findings.assumed(below), confidence)
-        precision, recall = self._precision(above, measures), measures.recall()
+        precision, recall = self._precision(above, measures), measures.of("recall")
         name = "promised" if threshold == self._findings.shown.threshold else "measured"
         return replace(
             blank,
             precision=precision,
             recall=recall,
-            f1=measures.f1(),
+            f1=measures.of("f1"),
             share=proportion(above.sizes.sum(), len(self._pool), confidence, if_none=""),
             precision_range=above.extremes(precision.value or 0) if above.unknown.any() else None,
             relative_recall=None if known is None else self._relative_recall(threshold, known),
@@ -97,7 +97,7 @@ class Measuring:
         def width(more: float) -> float:
             factor = 1 + more / max(above.labels + below.labels, 1)
             measures = Measures(above.scaled(factor), below.scaled(factor), 0.95)
-            estimate = measures.precision() if self._design.only_precision else measures.f1()
+            estimate = measures.of("precision" if self._design.only_precision else "f1")
             return (estimate.high or 0) - (estimate.low or 0)
 
         now = width(0)
@@ -106,7 +106,7 @@ class Measuring:
     def _precision(self, above: Counts, measures: Measures) -> Estimate:
         """A plain random sample has an exact interval."""
         if not self._design.only_precision or not above.labels:
-            return measures.precision()
+            return measures.of("precision")
         hits, unknown = above.positives.sum(), above.unknown.sum()
         lows, highs = exact_bounds(
             np.array([hits, hits + unknown]) / above.design_effect,
@@ -123,7 +123,7 @@ class Measuring:
         if not picked:
             nothing = Estimate.undefined("it picks no item")
             return Slice(name, 0, 0, nothing, nothing)
-        return Slice(name, picked, labels, measures.prevalence(), measures.recall())
+        return Slice(name, picked, labels, measures.of("prevalence"), measures.of("recall"))
 
     def _relative_recall(self, threshold: float, known: Collection[str]) -> Estimate:
         scores = self._pool.scores_of(list(known))
@@ -137,12 +137,12 @@ class Measuring:
     def _reach(self, above: Counts, below: Counts, recall: Estimate) -> Reach | None:
         """Recall without the thinly labelled scores, where those are what makes it unsure."""
         sizes, labels = below.sizes.sum(axis=0), (below.positives + below.negatives).sum(axis=0)
-        thick = np.cumsum(sizes) <= (1 + 0.02 * above.likeliest()) * np.cumsum(labels) * 1.5
+        thick = np.cumsum(sizes) <= (1 + 0.02 * above.likeliest().sum()) * np.cumsum(labels) * 1.5
         bands = np.flatnonzero(thick[:-1] & (np.cumsum(labels)[:-1] > 0))
         if recall.low is None or not len(bands):
             return None
         last = int(bands[-1])
-        near = Measures(above, below.within(slice(last + 1)), self._design.confidence).recall()
+        near = Measures(above, below.within(slice(last + 1)), self._design.confidence).of("recall")
         if near.low is None or near.low < recall.low + 0.15:
             return None
         score = float(self._sample.strata.bands.edges[last])

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from crywolf.jobs.audit.design import AuditDesign
-from crywolf.jobs.audit.strata import PILOT_EVERY, Bands, Ranked, Sorted, Strata
+from crywolf.jobs.audit.strata import PILOT_EVERY, Bands, Ranked, Strata
 from crywolf.jobs.pool import Pool
-from crywolf.jobs.sampler import Shelf
+from crywolf.jobs.sampler import Sampler
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _PRIME = 2**29 - 3
@@ -31,17 +31,23 @@ class AuditPool(Pool):
             bands = Bands.around(scores, design.threshold, cuts=cuts)
         return Strata(bands, 1 + len(self.picks), 2 if design.needs_pilot else 1)
 
-    def shelved(self, strata: Strata) -> Shelf:
+    def stratified(self, strata: Strata, expected: int) -> Sampler:
         """Put each item in its stratum. One that several heuristics pick is in the first one's."""
-        self._shelf = Shelf(self.numbers, self._codes(strata), len(strata))
-        return self._shelf
+        codes, bands = strata.bands.of(self.scores), np.uint16(len(strata.bands))
+        if self.picks:
+            slices = np.arange(1, strata.slices, dtype=np.uint16)
+            codes += np.select(list(self.picks.values()), list(slices * bands), 0)
+        if strata.lanes == 2:
+            codes += self._in_pilot() * np.uint16(strata.slices * bands)
+        self._sampler = self.sampler(codes, len(strata), expected)
+        return self._sampler
 
     def sizes(self, threshold: float, heuristic: str | None = None) -> Ints:
         """How many items of each stratum reach a threshold: of all, or of a heuristic's picks."""
         chosen = self.scores >= threshold
         if heuristic is not None:
             chosen &= self.picks[heuristic]
-        return np.bincount(self._shelf.codes[chosen], minlength=len(self._shelf.sizes))
+        return np.bincount(self._sampler.codes[chosen], minlength=len(self._sampler.sizes))
 
     def scores_of(self, items: Sequence[str]) -> Floats:
         """The scores of those of these items that are in the pool, in no particular order."""
@@ -61,12 +67,7 @@ class AuditPool(Pool):
         return f"{int(mark(tops, steps + scored, picked).sum()):x}"
 
     def _ranked(self, *, pilot: bool) -> Ranked:
-        return Sorted(self.scores[self._in_pilot()] if pilot else self.scores)
-
-    def _codes(self, strata: Strata) -> Ints:
-        numbers = np.arange(1, len(self.picks) + 1, dtype=np.uint8)
-        slices = np.select(list(self.picks.values()), list(numbers), 0) if self.picks else None
-        return strata.codes(self.scores, slices, self._in_pilot() if strata.lanes == 2 else None)
+        return Ranked(self.scores[self._in_pilot()] if pilot else self.scores)
 
     def _in_pilot(self) -> Bools:
         """By the hash's lowest bits, which its random number does not use."""

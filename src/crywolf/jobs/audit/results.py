@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar
 
 from crywolf.metrics.decision import Decision, in_plain_words
 from crywolf.metrics.goal import Goal
@@ -157,35 +157,6 @@ class AuditDecision(Decision):
     assumptions: tuple[str, ...]
     savings: Savings | None
     measurement: Measurement = field(metadata=HIDDEN)
-
-    @classmethod
-    def of(
-        cls,
-        measurement: Measurement,
-        verdict: Verdict,
-        goal: Goal | None,
-        *,
-        fixed: bool,
-        labels_needed: int | None,
-        notes: tuple[str, ...],
-    ) -> Self:
-        return cls(
-            verdict=verdict,
-            goal=goal,
-            threshold=measurement.threshold if verdict is Verdict.MET else None,
-            fixed_threshold=measurement.threshold if fixed else None,
-            precision=measurement.precision,
-            recall=measurement.recall,
-            share=measurement.share,
-            labels=measurement.labels,
-            labels_needed=labels_needed,
-            names=measurement.names,
-            assumptions=measurement.assumptions,
-            savings=measurement.savings,
-            measurement=measurement,
-            notes=(*notes, *measurement.notes),
-            inputs=measurement.inputs,
-        )
 
     def sentences(self) -> list[str]:
         if self.fixed_threshold is None:

@@ -51,7 +51,13 @@ class Pilot:
         none = np.zeros(len(self._bands))
         self._outlook = Outlook(self._main_sizes, band_rates(self._rates, self._sizes), none, none)
 
-    def weights(self) -> Floats:
+    def draw(self, sampler: Sampler, number: int) -> Ints:
+        """The positions of the pilot's next items."""
+        weights = np.zeros((2, *self._sizes.shape))
+        weights[PILOT] = self._weights() + 1e-12
+        return sampler.take(apportion(weights.ravel(), sampler.drawn, sampler.left, number))
+
+    def _weights(self) -> Floats:
         """Where the pilot should look next, by slice and band."""
         ranks = np.cumsum(self._main_sizes)
         at_every_scale = self._sizes / (ranks + 100)
@@ -155,44 +161,42 @@ def part_for_tests(design: AuditDesign) -> float:
     return 0.94 if design.searching else 0.8
 
 
-def is_finished(findings: Findings, left: int, budget: int, course: Course | None = None) -> bool:
+def is_finished(findings: Findings, left: int, budget: int) -> bool:
     """Whether the labels `left` in the budget are better not asked for."""
     if findings.design.goal is None or findings.plan is None:
         return False
-    if findings.chance(left * part_for_tests(findings.design), course) >= SLIM:
+    if findings.chance(left * part_for_tests(findings.design)) >= SLIM:
         return False
     return budget - left >= _PATIENCE * budget or findings.verdict is not Verdict.UNDECIDED
 
 
 class Steering:
-    """Draws one batch. `reasons` counts the draws so far by why they were made."""
+    """Draws one batch after the pilot's. `reasons` counts the draws so far by why they were made.
 
-    def __init__(self, findings: Findings, sampler: Sampler, reasons: Counter[str]) -> None:
+    `_above` marks the bands at or above the threshold, or above where it is likely to be.
+    """
+
+    def __init__(
+        self, findings: Findings, sampler: Sampler, reasons: Counter[str], left: int
+    ) -> None:
         self._findings, self._sampler, self._reasons = findings, sampler, reasons
-        self._design, self._strata = findings.design, findings.sample.strata
-        self._lanes, _, self._bands = np.indices(self._strata.shape).reshape(3, -1)
+        design, strata = self._design, self._strata = findings.design, findings.sample.strata
+        self._course = design.goal and findings.course(left * part_for_tests(design))
+        last = self._course.target if self._course else 0
+        if design.threshold is not None:
+            last = strata.bands.ending_at(design.threshold)
+        self._above = np.arange(len(strata.bands)) <= last
 
-    def for_pilot(self, weights: Floats, number: int) -> Ints:
-        """Draw from the pilot lane, by `weights` for its slices and bands."""
-        every = np.zeros(self._strata.shape)
-        every[PILOT] = weights + 1e-12
-        return self._by_weight(every, number)
-
-    def draw(self, number: int, left: int, budget: int) -> Iterator[tuple[str, Ints]]:
-        """Up to `number` positions, with the reason for each lot; none if it is time to stop."""
-        design, course = self._design, None
-        if design.goal is not None:
-            course = self._findings.course(left * part_for_tests(design))
-            if is_finished(self._findings, left, budget, course):
-                return
-        if design.only_precision:
+    def draw(self, number: int) -> Iterator[tuple[str, Ints]]:
+        """Up to `number` positions, with the reason for each lot."""
+        if self._design.only_precision:
             yield FOR_PRECISION, self._down_to(0, number)
             return
-        for reason, band, count in self._for_tests(course, number) if course else ():
+        for reason, band, count in self._for_tests(self._course, number) if self._course else ():
             positions = self._down_to(band, count)
             number -= len(positions)
             yield reason, positions
-        yield FOR_ESTIMATES, self._for_estimates(course, number)
+        yield FOR_ESTIMATES, self._for_estimates(number)
 
     def _for_tests(self, course: Course, number: int) -> list[tuple[str, int, int]]:
         """The reason, lowest band and count of each plain random sample to go on with."""
@@ -218,10 +222,10 @@ class Steering:
             (FOR_RECALL, self._strata.bands.ending_at(design.lowest), recalls),
         ]
 
-    def _for_estimates(self, course: Course | None, number: int) -> Ints:
+    def _for_estimates(self, number: int) -> Ints:
         """Most labels go where they sharpen F1, and the rest where they narrow the intervals."""
-        weights, spread = self._neyman(course)
-        guarded = self._guarded(weights, course)
+        weights, spread = self._neyman()
+        guarded = self._guarded(weights)
         if self._design.goal is not None:  # The tests' own sample serves for the rest.
             return self._by_weight(guarded, number)
         so_far = self._reasons[FOR_ESTIMATES]
@@ -231,24 +235,24 @@ class Steering:
         as_if = np.broadcast_to(1 / (_DOUBT * spread + 1e-12), weights.shape).ravel()
         lots = [
             self._by_weight(weights, number - guards, as_if),
-            self._by_weight(self._findings.sample.sizes * self._above(course) * 1.0, for_alarms),
+            self._by_weight(self._findings.sample.sizes * self._above * 1.0, for_alarms),
         ]
         return np.concatenate([*lots, self._by_weight(guarded, number - sum(map(len, lots)))])
 
-    def _neyman(self, course: Course | None) -> tuple[Floats, Floats]:
+    def _neyman(self) -> tuple[Floats, Floats]:
         """Neyman allocation (size, times spread, times effect on F1); and the labels' variance."""
         sizes, rates = self._findings.sample.sizes, self._findings.rates
         # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
         spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)]
-        above = self._above(course)
+        above = self._above
         found = (rates.likeliest * sizes).sum(axis=(0, 1))
         half_f1 = found[above].sum() / max(found.sum() + sizes[..., above].sum(), 1e-9)
         effects = np.where(above, 1 - half_f1, max(half_f1, 0.15))
         return sizes * np.sqrt(spread + 1e-12) * effects, spread
 
-    def _guarded(self, weights: Floats, course: Course | None) -> Floats:
+    def _guarded(self, weights: Floats) -> Floats:
         """Weights that leave no large part of the pool unseen, whatever the model believes."""
-        sizes, above = self._findings.sample.sizes, self._above(course)
+        sizes, above = self._findings.sample.sizes, self._above
         weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
         if not self._findings.shown.refuted:
             last = self._strata.bands.ending_at(self._design.lowest)
@@ -259,15 +263,9 @@ class Steering:
             weights = _held(weights, own, 0.4 / (self._strata.slices - 1), 1)
         return weights
 
-    def _above(self, course: Course | None) -> Bools:
-        """The bands at or above the threshold, or above where it is likely to be."""
-        bands, threshold = self._strata.bands, self._design.threshold
-        if threshold is not None:
-            return np.arange(len(bands)) <= bands.ending_at(threshold)
-        return np.arange(len(bands)) <= (course.target if course else 0)
-
     def _down_to(self, band: int, number: int) -> Ints:
-        among = (self._lanes == MAIN) & (self._bands <= band)
+        lanes, _, bands = np.indices(self._strata.shape).reshape(3, -1)
+        among = (lanes == MAIN) & (bands <= band)
         return self._sampler.take(self._sampler.lowest(among, number))
 
     def _by_weight(self, weights: Floats, number: int, as_if: Floats | int = 0) -> Ints:

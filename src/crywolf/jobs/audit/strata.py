@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -23,22 +23,8 @@ _LEAST_LEAD = 5
 """Pending items at the end are left out once the answered ones lead them by more than this."""
 
 
-class Ranked(Protocol):
-    """A pool's scores in rising order, wherever they are kept."""
-
-    kind: type[np.floating[Any]]
-
-    def __len__(self) -> int: ...
-
-    def at(self, places: Ints) -> Floats:
-        """The scores at these places, from zero."""
-
-    def under(self, scores: Floats) -> Ints:
-        """How many lie under each of these."""
-
-
-class Sorted:
-    """`Ranked` scores in memory."""
+class Ranked:
+    """A pool's scores in rising order."""
 
     def __init__(self, scores: Floats) -> None:
         self._rising, self.kind = np.sort(scores), scores.dtype.type
@@ -47,9 +33,11 @@ class Sorted:
         return len(self._rising)
 
     def at(self, places: Ints) -> Floats:
+        """The scores at these places, from zero."""
         return self._rising[places]
 
     def under(self, scores: Floats) -> Ints:
+        """How many lie under each of these."""
         return np.searchsorted(self._rising, scores)
 
 
@@ -128,7 +116,10 @@ class Bands:
 
 @dataclass(frozen=True)
 class Strata:
-    """A stratum for each lane, slice and band. Slice 0 has the items that no heuristic picked."""
+    """A stratum for each lane, slice and band, whose code is its place in a flattened `shape`.
+
+    Slice 0 has the items that no heuristic picked.
+    """
 
     bands: Bands
     slices: int
@@ -140,15 +131,6 @@ class Strata:
 
     def __len__(self) -> int:
         return self.lanes * self.slices * len(self.bands)
-
-    def codes(self, scores: Floats, slices: Ints | None, lanes: Bools | None) -> Ints:
-        """The stratum of each item, as an index into a flattened array of `shape`."""
-        codes = self.bands.of(scores)
-        if slices is not None:
-            codes += slices.astype(np.uint16) * np.uint16(len(self.bands))
-        if lanes is not None:
-            codes += lanes.astype(np.uint16) * np.uint16(self.slices * len(self.bands))
-        return codes
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,19 +13,18 @@ from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, UNKNOWN, BettingTest
 from crywolf.jobs.comparison.design import ComparisonDesign
 from crywolf.jobs.comparison.pool import PairPool, read_pair
-from crywolf.jobs.comparison.results import ComparisonResult, aim_after, contradiction, verdict_on
-from crywolf.jobs.comparison.sample import STRATA, Allocation, CellMeasures, PairedSample
+from crywolf.jobs.comparison.results import ComparisonResult, aim_after, verdict_on
+from crywolf.jobs.comparison.sample import RINGS, STRATA, Allocation, CellMeasures, PairedSample
 from crywolf.jobs.design import MOST_LABELS
 from crywolf.jobs.job import Job
 from crywolf.jobs.ledger import PENDING, Classes
 from crywolf.jobs.run import AllocatedRun, State, on_unknown
-from crywolf.jobs.sampler import Shelf
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.results.arrays import Ints
+from crywolf.results.words import percent, stated_percent
 
 _HOPELESS, _FEWEST_TO_GIVE_UP = 0.01, 100
 """Under this chance of a verdict, judged from so many labels at least, no more are asked for."""
-_REASONS = ("disagreement", "disagreement", "both act", "neither acts")
 
 
 class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
@@ -34,10 +33,11 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
     design: ComparisonDesign
     pool: PairPool
     form: Classes
+    _reasons = ("disagreement", "disagreement", "both act", *["neither acts"] * RINGS)
 
     def start(self, state: State | None) -> None:
         design = self.design
-        self._shelve(Shelf(self.pool.numbers, self.pool.strata(design), STRATA))
+        self._sampler = self.pool.sampler(self.pool.strata(design), STRATA, self.ledger.budget)
         sizes = self._sampler.sizes
         if design.by == "precision" and not (sizes[:BOTH] + sizes[BOTH]).all():
             raise CrywolfError(
@@ -49,7 +49,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
         self._allocation = Allocation(test=test, sizes=sizes, measure_all=design.measure_all)
 
     def fingerprint(self) -> str:
-        return self.pool.fingerprint(self._shelf.codes)
+        return self.pool.fingerprint(self._sampler.codes)
 
     @property
     def available(self) -> int:
@@ -68,8 +68,13 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
     def decision(self) -> ComparisonResult:
         design, sample = self.design, self._sample()
         measures, better = CellMeasures(sample, design.interval_confidence), sample.better
-        notes = on_unknown(sample.unknown)
-        notes += contradiction(design.most_missed, measures.missed_share)
+        notes = on_unknown(int(sample.counts[:, UNKNOWN].sum()))
+        if design.most_missed is not None and measures.missed_share > design.most_missed:
+            notes.append(
+                f"About {percent(measures.missed_share)} of the items that neither model acts on "
+                f"seem positive, more than the {stated_percent(design.most_missed)} that you "
+                "assumed, so the assumption is set aside."
+            )
         if not self._allocation.weights.all() and not design.measure_all and design.by != "f1":
             notes.append(f"To estimate every measure, start with {option('measure_all')}.")
         elif design.most_missed is None:
@@ -86,7 +91,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
             names=self.form.sides.names,
             confidence=design.confidence,
             most_missed=design.most_missed,
-            **measures.all(),
+            **measures.of(ComparisonResult.titles),
             items=len(self.pool),
             disagreements=self._disagreements,
             labels=int(sample.counts[:, :UNKNOWN].sum()),
@@ -113,15 +118,8 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
     def _sample(self) -> PairedSample:
         settled, depths = self._settled(), self._sampler.depths()
         waiting = np.delete(self.positions, settled.rows)
-        np.minimum.at(depths, self._shelf.codes[waiting], self.pool.numbers[waiting])
-        return PairedSample(
-            allocation=self._allocation,
-            strata=settled.strata,
-            numbers=settled.numbers,
-            labels=np.minimum(settled.states, UNKNOWN),
-            depths=depths,
-            groups=settled.groups,
-        )
+        np.minimum.at(depths, self._sampler.codes[waiting], self.pool.numbers[waiting])
+        return PairedSample(**vars(settled), allocation=self._allocation, depths=depths)
 
     def _chance(self, sample: PairedSample) -> float:
         return sample.chance(self.left + self.spent - len(sample.labels))
@@ -135,9 +133,6 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
         counts = self._sampler.lowest(np.arange(STRATA) < BOTH, int(disagreed))
         counts[BOTH:] = agreed
         return counts
-
-    def _reason(self, stratum: int) -> str:
-        return _REASONS[min(stratum, NEITHER)]
 
 
 class Comparison(Job[bool, ComparisonResult]):
@@ -183,16 +178,7 @@ class Comparison(Job[bool, ComparisonResult]):
         negative: object = None,
         **reading: Unpack[Reading],
     ) -> None:
-        design = ComparisonDesign(
-            threshold=threshold,
-            by=by,
-            names=names,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
-            measure_all=measure_all,
-            most_missed=most_missed,
-        )
+        design = ComparisonDesign.among(locals())
         form = Classes(Sides.named(reading.get("positive"), negative))
         super().__init__(design, read_pair(a, b, design, reading), form, known)
 

@@ -73,27 +73,26 @@ def _aligned(
 ) -> tuple[Scores, Scores]:
     import polars as pl
 
+    from crywolf.data.matching import positions_in
+
     if a.items is None and b.items is None:
         raise CrywolfError(
             f"{names[0]} has {len(a.values):,} scores and {names[1]} has {len(b.values):,}.",
             "Give both the same items in the same order, or give tables with an item column.",
         )
-    left, right = (
-        pl.DataFrame(
-            {"item": np.arange(len(s.values)).astype(str) if s.items is None else s.items}
-        ).with_row_index(side)
-        for s, side in ((a, "a"), (b, "b"))
+    ours, theirs = (
+        pl.Series(np.arange(len(s.values)).astype(str)) if s.items is None else s.items
+        for s in (a, b)
     )
-    rows = left.join(right, on="item", how="full", coalesce=True, maintain_order="left_right")
-    shared = rows.drop_nulls()
-    if not shared.height or (shared.height < rows.height and missing != "drop"):
-        lone = rows.filter(pl.col("a").is_null() | pl.col("b").is_null())["item"]
+    in_b = positions_in(theirs, ours)
+    rows = np.flatnonzero(in_b >= 0)
+    if not len(rows) or (len(rows) < max(len(ours), len(theirs)) and missing != "drop"):
+        lone = [*ours.filter(in_b < 0), *theirs.filter(positions_in(ours, theirs) < 0)]
         raise CrywolfError(
-            f"Only one of the two models has a row for {listing(lone.to_list(), most=3)}.",
+            f"Only one of the two models has a row for {listing(lone, most=3)}.",
             f"Score the same items with both, or leave those out with {option('missing', 'drop')}.",
         )
-    items = shared["item"]
-    return (_taken(a, shared["a"].to_numpy(), items), _taken(b, shared["b"].to_numpy(), items))
+    return _taken(a, rows, items := ours.gather(rows)), _taken(b, in_b[rows], items)
 
 
 def _taken(scores: Scores, rows: Ints, items: Any) -> Scores:

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
-import numpy as np
-
+from crywolf.jobs.measures import Paired
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
-from crywolf.results.arrays import Floats
-from crywolf.results.words import counted, percent, stated_percent
-from crywolf.stats.stratified import BayesianBootstrap, Measure, ratio
+from crywolf.results.words import counted, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -26,68 +21,6 @@ INTERVALS = (
 )
 
 
-@dataclass(frozen=True)
-class Paired:
-    """One measure of model A, of model B, and B's minus A's on the same items."""
-
-    a: Estimate
-    b: Estimate
-    difference: Estimate
-
-
-@dataclass(frozen=True)
-class Confusion:
-    """One model's real and false alarms and its misses, among so many items."""
-
-    real: Floats
-    false: Floats
-    missed: Floats
-    items: Floats
-
-
-FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
-    "accuracy": lambda c: 1 - ratio(c.false + c.missed, c.items),
-    "errors": lambda c: 1000 * ratio(c.false + c.missed, c.items),
-    "real_alarms": lambda c: 1000 * ratio(c.real, c.items),
-    "false_alarms": lambda c: 1000 * ratio(c.false, c.items),
-    "precision": lambda c: ratio(c.real, c.real + c.false),
-    "recall": lambda c: ratio(c.real, c.real + c.missed),
-    "f1": lambda c: ratio(2 * c.real, 2 * c.real + c.false + c.missed),
-}
-
-Signs = tuple[int, int]
-"""What A's figure and B's are multiplied by before they are added."""
-
-
-class PairedMeasures(ABC):
-    """Both models' measures and their paired differences, from one resampling of the items."""
-
-    _resampled: BayesianBootstrap
-
-    def of(self, names: Iterable[str]) -> dict[str, Paired]:
-        """Some of the `FORMULAS`."""
-        return {
-            name: Paired(*(self._estimate(name, signs) for signs in ((1, 0), (0, 1), (-1, 1))))
-            for name in names
-        }
-
-    @abstractmethod
-    def _confusion(self, totals: Floats, model: int) -> Confusion: ...
-
-    @abstractmethod
-    def _unknown(self, name: str, signs: Signs) -> str | None:
-        """Why a measure cannot be estimated, if so."""
-
-    def _estimate(self, name: str, signs: Signs) -> Estimate:
-        if reason := self._unknown(name, signs):
-            return Estimate.undefined(reason)
-        return self._resampled.estimate(self._measure(name, signs))
-
-    def _measure(self, name: str, signs: Signs) -> Measure:
-        formula, models = FORMULAS[name], np.flatnonzero(signs).tolist()
-        return lambda t: np.sum([signs[m] * formula(self._confusion(t, m)) for m in models], axis=0)
-
-
 @frozen
 class Compared(Result):
     """`better` names the model shown to be better `by` a measure, or is None.
@@ -97,7 +30,7 @@ class Compared(Result):
     """
 
     title: ClassVar[str] = "One model against another"
-    _titles: ClassVar[dict[str, str]]
+    titles: ClassVar[dict[str, str]]
     _edges: ClassVar[dict[str, str]] = {"f1": "better F1"}
 
     verdict: Verdict
@@ -138,7 +71,7 @@ class Compared(Result):
     def tables(self) -> list[Table]:
         a, b = self.models
         differences, own = [], []
-        for name, title in self._titles.items():
+        for name, title in self.titles.items():
             pair: Paired = getattr(self, name)
             share = not title.endswith(PER)
             if pair.difference.value is not None:
@@ -159,7 +92,7 @@ class Compared(Result):
         from crywolf.charts.intervals import differences_chart
 
         shares, alarms = {}, {}
-        for name, title in self._titles.items():
+        for name, title in self.titles.items():
             if title.endswith(PER):
                 alarms[title.removesuffix(PER)] = getattr(self, name).difference
             else:
@@ -186,7 +119,7 @@ class Compared(Result):
 class ComparisonResult(Compared):
     """Two models that score whole items. Each measure has `a`, `b` and `difference`."""
 
-    _titles: ClassVar[dict[str, str]] = {
+    titles: ClassVar[dict[str, str]] = {
         "accuracy": "Accuracy",
         "real_alarms": "Real alarms" + PER,
         "false_alarms": "False alarms" + PER,
@@ -227,16 +160,6 @@ def verdict_on(better: int | None) -> Verdict:
 def aim_after(better: int | None) -> str:
     """What more labels could do."""
     return "show which model is better" if better is None else "change the verdict"
-
-
-def contradiction(most_missed: float | None, found: float) -> list[str]:
-    """A note if the labels go against what the user assumed."""
-    if most_missed is None or found <= most_missed:
-        return []
-    return [
-        f"About {percent(found)} of the items that neither model acts on seem positive, more than "
-        f"the {stated_percent(most_missed)} that you assumed, so the assumption is set aside."
-    ]
 
 
 def _number(value: float, sign: str = "") -> str:

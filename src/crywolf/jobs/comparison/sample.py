@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
-from crywolf.jobs.comparison.results import Confusion, Paired, PairedMeasures, Signs
 from crywolf.jobs.ledger import POSITIVE
+from crywolf.jobs.measures import NONE, Confusion, PairedMeasures
+from crywolf.jobs.run import Settled
 from crywolf.jobs.sampler import firsts, share_of_firsts, shared_out
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
@@ -60,18 +61,15 @@ class Allocation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairedSample:
-    """An entry for each drawn item, by rising random number.
-
-    Every item of a stratum with a number under its depth is here.
-    """
+class PairedSample(Settled):
+    """Every item of a stratum with a number under its depth is here."""
 
     allocation: Allocation
-    strata: Ints
-    numbers: Floats
-    labels: Ints
     depths: Floats
-    groups: Ints | None = None
+
+    @cached_property
+    def labels(self) -> Ints:
+        return np.minimum(self.states, UNKNOWN)
 
     def design_effect(self) -> float:
         """How many of the labelled items are worth one independent item."""
@@ -127,10 +125,6 @@ class PairedSample:
         )
         return float(np.mean(leads.max(axis=-1) >= 1))
 
-    @property
-    def unknown(self) -> int:
-        return int(self.counts[:, UNKNOWN].sum())
-
     def _counts_below(self, depth: float) -> Ints:
         kinds = (3 * self.strata + self.labels)[self.numbers < depth]
         return np.bincount(kinds, minlength=3 * STRATA).reshape(STRATA, 3)
@@ -142,45 +136,38 @@ def _thinned(counts: Ints, depths: Floats) -> Floats:
     return thinned
 
 
-# The last cell whose labels a measure needs: for the difference, and for a model on its own.
-_NEEDS = {
-    "accuracy": (ONLY_B, NEITHER),
-    "real_alarms": (ONLY_B, BOTH),
-    "false_alarms": (ONLY_B, BOTH),
-    "precision": (BOTH, BOTH),
-    "recall": (NEITHER, NEITHER),
-    "f1": (NEITHER, NEITHER),
-}
-
-
 class CellMeasures(PairedMeasures):
     """Totals are the negatives and then the positives of each of the four cells."""
 
+    _reasons = (
+        "no disagreement has a label yet",
+        "it needs labels where the models agree",
+        "a model acts on no item",
+        "no positive has been found",
+    )
+
     def __init__(self, sample: PairedSample, confidence: float) -> None:
-        self._counts, self._allocation = sample.counts, sample.allocation
+        allocation, labels = sample.allocation, sample.counts[:, :UNKNOWN].sum(axis=1)
+        lacking = (allocation.lots(labels) == 0) & (allocation.lots(allocation.sizes) > 0)
+        self._lacking = np.minimum(np.flatnonzero(lacking), NONE).tolist()
+        self._found = bool(sample.counts[:, POSITIVE].any())
+        self._most = allocation.test.most_missed
         strata = []
         for stratum, counts in enumerate(sample.counts):
             kinds = np.eye(8).reshape(4, 2, 8)[min(stratum, NEITHER)]
             seen = np.repeat(kinds, counts[:UNKNOWN], axis=0)
-            strata.append(Stratum(sample.allocation.sizes[stratum], seen, counts[UNKNOWN], kinds))
+            strata.append(Stratum(allocation.sizes[stratum], seen, counts[UNKNOWN], kinds))
         self._resampled = BayesianBootstrap(strata, confidence, sample.design_effect())
-
-    def all(self) -> dict[str, Paired]:
-        return self.of(_NEEDS)
 
     @property
     def missed_share(self) -> float:
         """The share of positives where neither model acts; 0 until that has been sampled."""
         negatives, positives = self._resampled.totals[-2:]
-        return 0.0 if self._unsampled(NEITHER) else float(ratio(positives, negatives + positives))
-
-    def _unknown(self, name: str, signs: Signs) -> str | None:
-        models = [model for model in (ONLY_A, ONLY_B) if signs[model]]
-        return self._unsampled(_NEEDS[name][len(models) == 1]) or self._empty(name, models)
+        return 0.0 if self._lacking else float(ratio(positives, negatives + positives))
 
     def _confusion(self, totals: Floats, model: int) -> Confusion:
         negatives, positives = totals[0::2], totals[1::2]
-        by_both, most = positives[NEITHER], self._allocation.test.most_missed
+        by_both, most = positives[NEITHER], self._most
         if most is not None and self.missed_share <= most:
             by_both = np.minimum(by_both, most * (negatives[NEITHER] + by_both))
         return Confusion(
@@ -189,22 +176,3 @@ class CellMeasures(PairedMeasures):
             missed=positives[1 - model] + by_both,
             items=totals.sum(axis=0),
         )
-
-    def _unsampled(self, last: int) -> str | None:
-        allocation = self._allocation
-        lacking = (allocation.lots(self._counts[:, :UNKNOWN].sum(axis=1)) == 0) & (
-            allocation.lots(allocation.sizes) > 0
-        )
-        if lacking[0]:
-            return "no disagreement has a label yet"
-        if lacking[1 : None if last == NEITHER else last].any():
-            return "it needs labels where the models agree"
-        return None
-
-    def _empty(self, name: str, models: list[int]) -> str | None:
-        sizes = self._allocation.sizes
-        if name == "precision" and not (sizes[models] + sizes[BOTH]).all():
-            return "a model acts on no item"
-        if name in ("recall", "f1") and not self._counts[:, POSITIVE].any():
-            return "no positive has been found"
-        return None

@@ -12,7 +12,6 @@ from crywolf.data.classes import positive_classes, several
 from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.pool import decoded
 from crywolf.jobs.search.design import STRATEGIES, SearchDesign, check_strategy
 from crywolf.jobs.search.pool import SearchPool
 from crywolf.jobs.search.ranking import check_model
@@ -143,19 +142,11 @@ def simulate_search(
     [1.0]
     """
     chosen = [check_strategy(each) for each in dict.fromkeys(several(strategies))] or STRATEGIES
-    design = SearchDesign(
-        recall=recall,
-        confidence=confidence,
-        keywords=keywords,
-        examples=examples,
-        embeddings=embeddings,
-        budget=budget,
-        seed=seed,
-    )
+    design = SearchDesign.among(locals())
     runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
     check_model(model)
     features = read_features(
-        decoded(items, encoding), labels, use=use, columns=columns, named=positive
+        items, labels, use=use, columns=columns, named=positive, encoding=encoding
     )
     _require_labels(features)
     sides, names = positive_classes(features.classes, positive)

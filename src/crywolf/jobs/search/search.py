@@ -17,7 +17,6 @@ from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.job import Job, jobs_in
 from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
-from crywolf.jobs.pool import decoded
 from crywolf.jobs.run import Run, State
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.search import ranking
@@ -276,19 +275,10 @@ class Search(Job[bool, SearchResult]):
         columns: Columns | None = None,
         encoding: str | None = None,
     ) -> None:
-        design = SearchDesign(
-            recall=recall,
-            confidence=confidence,
-            strategy=strategy,
-            keywords=keywords,
-            examples=examples,
-            embeddings=embeddings,
-            budget=budget,
-            seed=seed,
-        )
+        design = SearchDesign.among(locals())
         ranking.check_model(model)
         form = Classes(Sides.named(positive, negative))
-        pool = _read_pool(decoded(items, encoding), design, vectors, use, columns)
+        pool = _read_pool(items, design, vectors, use, columns, encoding)
         super().__init__(design, pool, form, known)
         self._run.model = model
         if jobs_in(known) is None:  # An earlier job may well have had a larger pool.
@@ -341,7 +331,7 @@ class Search(Job[bool, SearchResult]):
         """
         ranking.check_model(model)
         found = opened(SearchDesign, saved)
-        pool = _read_pool(decoded(items, encoding), found.design, vectors, use, columns)
+        pool = _read_pool(items, found.design, vectors, use, columns, encoding)
         search = cls._resumed(found, lambda _: (pool, Classes.from_dict(found.form)))
         search._run.model = model
         for name in set(found.state["extras"]) - set(search._run.state()["extras"]):
@@ -358,7 +348,9 @@ def _read_pool(
     vectors: object,
     use: str | Sequence[str] | None,
     columns: Columns | None,
+    encoding: str | None,
 ) -> SearchPool:
     if isinstance(items, SearchPool | Search):
         return (items._run.pool if isinstance(items, Search) else items).under(design)
-    return SearchPool(read_features(items, use=use, columns=columns), design, vectors)
+    features = read_features(items, use=use, columns=columns, encoding=encoding)
+    return SearchPool(features, design, vectors)

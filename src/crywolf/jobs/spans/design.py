@@ -46,6 +46,10 @@ class ExtractionDesign(SpanDesign, ModelDesign):
 
     kind: ClassVar[str] = "extraction"
 
+    @property
+    def thresholds(self) -> tuple[float | None]:
+        return (self.threshold,)
+
 
 @dataclass(frozen=True, kw_only=True)
 class SpanComparisonDesign(SpanDesign, PairDesign):

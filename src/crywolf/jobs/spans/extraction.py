@@ -11,7 +11,7 @@ import numpy as np
 from crywolf.data.roles import Columns
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
-from crywolf.jobs.pool import same_heuristics
+from crywolf.jobs.measures import FORMULAS, Confusion
 from crywolf.jobs.run import State
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.spans.design import STAGES, ExtractionDesign
@@ -24,19 +24,16 @@ from crywolf.jobs.spans.job import (
     Watched,
     labels_to_shrink,
 )
-from crywolf.jobs.spans.matching import Tally
-from crywolf.jobs.spans.pool import FLAGGED, SpanPool, Texts, typical
+from crywolf.jobs.spans.matching import AT, Tally
+from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
 from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate, Result, Table, Verdict, frozen
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, per_hundred, stated_percent
-from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
+from crywolf.stats.stratified import Measure
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
-
-
-_AT = {name: at for at, name in enumerate(Tally._fields)}
 
 
 @dataclass(frozen=True)
@@ -51,74 +48,64 @@ class Stage:
 class StageMeasures:
     """`typical` is the number of spans in the item of a predicted span, by stratum."""
 
-    def __init__(self, sizes: Ints, typical: Floats, seen: Seen, confidence: float) -> None:
-        self.seen, rows = seen, seen.tallies[:, 0]
-        self._unsampled = (sizes > 0) & (np.bincount(seen.strata, minlength=len(sizes)) == 0)
-        self._flagged = sizes[:FLAGGED].any()
-        correct, hits = rows[:, _AT["correct"]], rows[:, _AT["span_overlap"] :]
-        self._positives = correct.any()
-        usual = max(float(ratio(correct @ correct, correct.sum())), 1)
-        strata = [
-            Stratum(
-                size,
-                rows[seen.strata == at],
-                seen.unknown[at],
-                _extremes(k, max(usual, k)),
-                _all_missed(k, seen.hidden[at]),
-            )
-            for at, (size, k) in enumerate(zip(sizes, typical, strict=True))
-            if size
-        ]
-        # New items may be of a kind that the pool lacks: flagged, or not.
-        strata += [Stratum(0, rows[:0], 0, _extremes(spans, usual)) for spans in (0, 1)]
-        errors = [rows[:, [_AT[name]]] - hits for name in ("predicted", "correct")]
-        self.design_effect = design_effect(np.hstack([rows, *errors]), seen.strata, seen.groups)
-        self._resampled = BayesianBootstrap(strata, confidence, self.design_effect)
+    def __init__(self, typical: Floats, seen: Seen, confidence: float) -> None:
+        self.seen, rows, usual = seen, seen.tallies[:, 0], seen.usual
+
+        def imagined(at: int) -> tuple[Floats, Floats]:
+            spans = typical[at]
+            return _extremes(spans, max(usual, spans)), _all_missed(spans, seen.hidden[at])
+
+        hits = rows[:, AT["span_overlap"] :]
+        errors = [rows[:, [AT[name]]] - hits for name in ("predicted", "correct")]
+        novel = [_extremes(spans, usual) for spans in (0, 1)]
+        self.resampled = seen.resampled(rows, errors, imagined, novel, confidence)
 
     def stage(self, hits: str, lacking: str | None = None) -> Stage:
         """`hits` is a field of `Tally`. `lacking` is why the stage cannot be measured, if so."""
-        each = self._measures(hits).values()
-        return Stage(*(self._estimate(measure, lacking or reason) for measure, reason in each))
+        names = ("precision", "recall", "f1")
+        return Stage(*(self._estimate(_share(n, hits), lacking or self._unknown(n)) for n in names))
 
     def watched(
         self, hits: str, name: str, risks: tuple[float, float], budget: int
     ) -> Watched | None:
         """A stage's precision or recall for a verdict; None while it is unknown."""
-        measure, reason = self._measures(hits)[name]
-        labels = len(self.seen.strata)
-        return None if reason else Watched.of(self._resampled, measure, risks, labels, budget)
+        if self._unknown(name):
+            return None
+        return Watched(self.resampled, _share(name, hits), risks, len(self.seen), budget)
 
     def link_accuracy(self, lacking: str | None) -> Estimate:
         """Of the predicted spans that overlap a correct one, the share with its link too."""
-        unmatched = None if self._resampled.totals[_AT["span_overlap"]] else "no span is right"
+        unmatched = None if self.resampled.totals[AT["span_overlap"]] else "no span is right"
         reason = lacking or self._unseen(FLAGGED) or unmatched
-        return self._estimate(_share(["link_overlap"], ["span_overlap"]), reason)
+        return self._estimate(_share("precision", "link_overlap", "span_overlap"), reason)
 
-    def _measures(self, hits: str) -> dict[str, tuple[Measure, str | None]]:
-        """Each measure of a stage, and why it cannot be estimated, if so."""
-        guesses, truths = ("flagged", "positive") if hits == "found" else ("predicted", "correct")
-        unflagged = None if self._flagged else "the model predicts no span"
-        unseen = self._unseen(None) or (None if self._positives else "no span has been marked")
-        return {
-            "precision": (_share([hits], [guesses]), unflagged or self._unseen(FLAGGED)),
-            "recall": (_share([hits], [truths]), unseen),
-            "f1": (_share([hits, hits], [guesses, truths]), unseen),
-        }
+    def _unknown(self, name: str) -> str | None:
+        """Why a measure cannot be estimated, if so."""
+        if name == "precision":
+            flagged = self.seen.sizes[:FLAGGED].any()
+            return self._unseen(FLAGGED) if flagged else "the model predicts no span"
+        marked = self.seen.tallies[..., AT["correct"]].any()
+        return self._unseen(None) or (None if marked else "no span has been marked")
 
     def _unseen(self, strata: int | None) -> str | None:
-        if self._unsampled[:FLAGGED].any():
-            return "too few items with predicted spans have an answer"
-        if self._unsampled[:strata].any():
-            return "too few items without predicted spans have an answer"
-        return None
+        if not len(unsampled := np.flatnonzero(self.seen.unsampled[:strata])):
+            return None
+        with_ = "with" if unsampled[0] < FLAGGED else "without"
+        return f"too few items {with_} predicted spans have an answer"
 
     def _estimate(self, measure: Measure, reason: str | None) -> Estimate:
-        return Estimate.undefined(reason) if reason else self._resampled.estimate(measure)
+        return Estimate.undefined(reason) if reason else self.resampled.estimate(measure)
 
 
-def _share(tops: list[str], bottoms: list[str]) -> Measure:
-    top, bottom = [_AT[name] for name in tops], [_AT[name] for name in bottoms]
-    return lambda totals: np.clip(ratio(totals[top].sum(0), totals[bottom].sum(0)), 0, 1)
+def _share(name: str, hits: str, among: str = "predicted") -> Measure:
+    """One of the `FORMULAS`, given the fields of `Tally` with the hits and with all the finds."""
+    fields = ("found", "flagged", "positive") if hits == "found" else (hits, among, "correct")
+
+    def measure(totals: Floats) -> Floats:
+        real, guesses, truths = (totals[AT[field]] for field in fields)
+        return np.clip(FORMULAS[name](Confusion(real, guesses - real, truths - real)), 0, 1)
+
+    return measure
 
 
 def _all_missed(predicted: float, correct: float) -> Floats:
@@ -262,6 +249,9 @@ class ExtractionRun(SpanRun[ExtractionResult]):
         codes = pool.codes(design.budget)
         self._typical = typical(codes, pool.counts, pool.strata)
         searching = _SEARCHING[design.precision is not None, design.recall is not None]
+        self._reasons = ["predicted spans"] * FLAGGED + ["no predicted span"] * (
+            pool.strata - FLAGGED
+        )
         self._allocate(codes, pool.weights(codes, 0 if design.only_precision else searching))
 
     def goes_on(self) -> bool:
@@ -295,7 +285,7 @@ class ExtractionRun(SpanRun[ExtractionResult]):
             confidence=design.confidence,
             items=len(spans),
             spans=int(spans.counts.sum()),
-            labels=len(measures.seen.strata),
+            labels=len(measures.seen),
             reused=self.ledger.reused,
             repairs=dict(self.form.repairs),
             notes=tuple(notes),
@@ -305,7 +295,7 @@ class ExtractionRun(SpanRun[ExtractionResult]):
     def forecast(self) -> Forecast:
         measures = self._measures()
         if self.design.goal is None:
-            more = labels_to_shrink(1 / 4, len(measures.seen.strata), measures.design_effect)
+            more = labels_to_shrink(1 / 4, len(measures.seen), measures.resampled.design_effect)
             needed = self._within_pool(more) if more else None
             return self._forecast("halve the interval of precision", needed)
         verdict, needed = self._verdict(measures)
@@ -317,7 +307,7 @@ class ExtractionRun(SpanRun[ExtractionResult]):
         # Stopping at the first verdict favours lucky samples, so the intervals take less risk.
         risk = (1 - design.confidence) * (0.5 if design.goal else 1)
         seen = self._seen(FULLER if design.recall is None else 1)
-        return StageMeasures(self._sampler.sizes, self._typical, seen, 1 - risk)
+        return StageMeasures(self._typical, seen, 1 - risk)
 
     def _verdict(self, measures: StageMeasures) -> tuple[Verdict, int | None]:
         """With the answers that would probably settle an undecided one.
@@ -344,9 +334,6 @@ class ExtractionRun(SpanRun[ExtractionResult]):
         under = [each.labels_needed(floor) for each, floor in open_ if each.value <= floor]
         needed = min(under) if under else max(each.labels_needed(floor) for each, floor in open_)
         return Verdict.UNDECIDED, self._within_pool(needed)
-
-    def _reason(self, stratum: int) -> str:
-        return "predicted spans" if stratum < FLAGGED else "no predicted span"
 
 
 class Extraction(SpanJob[ExtractionResult]):
@@ -396,20 +383,9 @@ class Extraction(SpanJob[ExtractionResult]):
         item_columns: Columns | None = None,
         encoding: str | None = None,
     ) -> None:
-        design = ExtractionDesign(
-            precision=precision,
-            recall=recall,
-            stage=stage,
-            threshold=threshold,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
-            only_precision=only_precision,
-        )
-        models = [(predictions, design.threshold)]
-        texts = Texts.read(items, item_columns, encoding)
-        pool = SpanPool(models, texts, design, likely, columns, encoding)
-        super().__init__(design, pool, Corrections(texts.every, {}), known)
+        design = ExtractionDesign.among(locals())
+        pool = SpanPool(design, [predictions], items, likely, columns, item_columns, encoding)
+        super().__init__(design, pool, Corrections(pool.every, {}), known)
 
     @classmethod
     def load(
@@ -425,12 +401,4 @@ class Extraction(SpanJob[ExtractionResult]):
     ) -> Self:
         """Resume a saved extraction exactly, given the same inputs in any row order."""
         found = opened(ExtractionDesign, saved)
-        likely = same_heuristics(likely, found.state["heuristics"])
-        models = [(predictions, found.design.threshold)]
-
-        def read(further: Columns) -> tuple[SpanPool, Corrections]:
-            texts = Texts.read(items, {**further, **(item_columns or {})}, encoding)
-            pool = SpanPool(models, texts, found.design, likely, columns, encoding)
-            return pool, Corrections(texts.every, found.form["repairs"])
-
-        return cls._resumed(found, read)
+        return cls._loaded(found, [predictions], items, likely, columns, item_columns, encoding)

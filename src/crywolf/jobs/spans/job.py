@@ -7,6 +7,7 @@ chance of at most the risk. That is exact only in large samples, so simulation c
 
 import math
 from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -16,21 +17,24 @@ import polars as pl
 from scipy.special import ndtr
 
 from crywolf.data.answers import item_ids
+from crywolf.data.roles import Columns
 from crywolf.data.spans import Marks, Span, read_marks
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.job import Job
 from crywolf.jobs.ledger import PENDING, POSITIVE
+from crywolf.jobs.pool import same_heuristics
 from crywolf.jobs.run import AllocatedRun, R, State, on_unknown
-from crywolf.jobs.sampler import Shelf, shared_out
+from crywolf.jobs.sampler import shared_out
+from crywolf.jobs.saving import Saved
 from crywolf.jobs.spans.design import SpanDesign
-from crywolf.jobs.spans.matching import Tally, tally
+from crywolf.jobs.spans.matching import AT, Tally, tally
 from crywolf.jobs.spans.pool import SpanPool
 from crywolf.results import Estimate
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
 from crywolf.stats.forecast import sample_size
 from crywolf.stats.sequential import normal_mixture_boundary
-from crywolf.stats.stratified import BayesianBootstrap, Measure
+from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
 
 FULLER = 1.5
 """An unseen text may be so much fuller than any that is known. A floor on recall does without
@@ -74,47 +78,76 @@ class Corrections:
 class Seen:
     """The answered items: their `Tally` by item and model, their strata and their groups.
 
-    `unknown` counts, by stratum, the items that were skipped, tied or late. `fullest` is the
-    most spans that an unseen text of the usual length may hide, and `hidden` is as many for the
-    texts of each stratum.
+    `sizes` are the strata's, and `unknown` counts each one's items that were skipped, tied or
+    late. `fullest` is the most spans that an unseen text of the usual length may hide, and `hidden`
+    is as many for the texts of each stratum.
     """
 
     tallies: Floats
     strata: Ints
     groups: Ints | None
+    sizes: Ints
     unknown: Ints
     linked: bool
     fullest: int
     hidden: Floats
 
+    def __len__(self) -> int:
+        return len(self.strata)
 
-@dataclass(frozen=True)
+    @property
+    def unsampled(self) -> Bools:
+        """Whether each stratum has items, and none of them an answer."""
+        return (self.sizes > 0) & ~np.isin(np.arange(len(self.sizes)), self.strata)
+
+    @property
+    def usual(self) -> float:
+        """How many correct spans there are in the item of one picked at random; 1 at least."""
+        correct = self.tallies[:, 0, AT["correct"]]
+        return max(float(ratio(correct @ correct, correct.sum())), 1)
+
+    def resampled(
+        self,
+        rows: Floats,
+        errors: Sequence[Floats],
+        imagined: Callable[[int], tuple[Floats, Floats]],
+        novel: list[Floats],
+        confidence: float,
+    ) -> BayesianBootstrap:
+        """The unit is the item, since the spans of one text tend to be right or wrong together.
+
+        `rows` has each item's counts, and `errors` what else may cluster in groups. `imagined`
+        gives a stratum's extremes and its heavy item. `novel` has the extremes of each kind of
+        item that the pool may lack, though new items need not.
+        """
+        strata = [
+            Stratum(self.sizes[at], rows[self.strata == at], self.unknown[at], *imagined(at))
+            for at in np.flatnonzero(self.sizes).tolist()
+        ]
+        strata += [Stratum(0, rows[:0], 0, extremes) for extremes in novel]
+        worth = design_effect(np.column_stack([rows, *errors]), self.strata, self.groups)
+        return BayesianBootstrap(strata, confidence, worth)
+
+
 class Watched:
-    """A measure after so many `labels`, with bounds that lie so many `deviations` from it."""
+    """A measure whose two bounds ever lie on the wrong side of the truth with at most `risks`.
 
-    value: float
-    low: float
-    high: float
-    deviations: list[float]
-    labels: int
-    design_effect: float
+    `budget` must be fixed before the first of the `labels`.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         resampled: BayesianBootstrap,
         measure: Measure,
         risks: tuple[float, float],
         labels: int,
         budget: int,
-    ) -> Self:
-        """Each bound ever lies on the wrong side of the truth with a chance of at most its risk.
-
-        `budget` must be fixed before the first answer.
-        """
-        out = [normal_mixture_boundary(_EARLY * max(labels, 1) / budget, risk) for risk in risks]
-        value, bounds = float(measure(resampled.totals)), resampled.bounds(measure, out)
-        return cls(value, *bounds, out, labels, resampled.design_effect)
+    ) -> None:
+        time = _EARLY * max(labels, 1) / budget
+        self.deviations = [normal_mixture_boundary(time, risk) for risk in risks]
+        self.low, self.high = resampled.bounds(measure, self.deviations)
+        self.value = float(measure(resampled.totals))
+        self.labels, self.design_effect = labels, resampled.design_effect
 
     def side(self, floor: float) -> int:
         """1 if the measure is shown to be above the floor, -1 if under it, and otherwise 0."""
@@ -147,7 +180,7 @@ class SpanRun(AllocatedRun[Marks, R]):
         return {"heuristics": list(self.pool.picks)}
 
     def fingerprint(self) -> str:
-        return self.pool.fingerprint(self._shelf.codes)
+        return self.pool.fingerprint(self._sampler.codes)
 
     @property
     def available(self) -> int:
@@ -162,7 +195,7 @@ class SpanRun(AllocatedRun[Marks, R]):
 
     def _allocate(self, codes: Ints, weights: Floats) -> None:
         """`weights` has each stratum's share of the answers."""
-        self._shelve(Shelf(self.pool.numbers, codes, len(weights)))
+        self._sampler = self.pool.sampler(codes, len(weights), self.ledger.budget)
         self._weights, self._tally = weights, lru_cache(None)(tally)
         room = np.bincount(codes, self.pool.room, len(weights))
         self._room = room / np.maximum(self._sampler.sizes, 1)
@@ -189,6 +222,7 @@ class SpanRun(AllocatedRun[Marks, R]):
             tallies=np.stack(tallies, axis=1),
             strata=settled.strata[answered],
             groups=None if settled.groups is None else settled.groups[answered],
+            sizes=self._sampler.sizes,
             unknown=np.bincount(settled.strata[~answered], minlength=len(self._weights)),
             linked=any(span.link for answer in answers for span in answer),
             fullest=fullest,
@@ -248,3 +282,23 @@ class SpanJob(Job[Marks, R]):
     def estimate(self) -> R:
         """The same result as `decision`."""
         return self.decision()
+
+    @classmethod
+    def _loaded(
+        cls,
+        saved: Saved[Any],
+        predictions: Sequence[object],
+        items: object,
+        likely: Mapping[str, object] | None,
+        columns: Columns | None,
+        item_columns: Columns | None,
+        encoding: str | None,
+    ) -> Self:
+        likely = same_heuristics(likely, saved.state["heuristics"])
+
+        def read(further: Columns) -> tuple[SpanPool, Corrections]:
+            roles = {**further, **(item_columns or {})}
+            pool = SpanPool(saved.design, predictions, items, likely, columns, roles, encoding)
+            return pool, Corrections(pool.every, saved.form["repairs"])
+
+        return cls._resumed(saved, read)

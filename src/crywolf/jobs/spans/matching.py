@@ -22,6 +22,10 @@ class Tally(NamedTuple):
     link_exact: float
 
 
+AT = {name: at for at, name in enumerate(Tally._fields)}
+"""The place of each count in a `Tally`."""
+
+
 def tally(predicted: Sequence[Span], correct: Sequence[Span]) -> Tally:
     """Matches are one to one. Two spans with no link have the same link.
 

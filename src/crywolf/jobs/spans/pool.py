@@ -1,8 +1,8 @@
 """A pool of texts with the spans of one or two models, cut into strata."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,7 +31,7 @@ from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.pool import Pool, decoded
 from crywolf.jobs.sampler import rings
-from crywolf.jobs.spans.design import SpanDesign
+from crywolf.jobs.spans.design import ExtractionDesign, SpanComparisonDesign
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import ratio
@@ -50,49 +50,21 @@ FLAGGED = (len(SPAN_COUNTS) + 1) * _BANDS
 """So many strata hold items with a predicted span. Rings, heuristics and likely lists follow."""
 
 
-@dataclass(frozen=True)
-class Texts:
-    """The items: `every` one, and the `unseen` ones that are not marked as training data.
-
-    `sheet`, `groups` and `account` are of those.
-    """
-
-    every: pl.DataFrame
-    unseen: pl.DataFrame
-    sheet: Sheet
-    groups: Ints | None
-    account: Account
-
-    @classmethod
-    def read(cls, items: object, columns: Columns | None, encoding: str | None) -> Self:
-        columns, source = {"model": None, **(columns or {})}, by_item(items, "text")
-        whole = read_table(source, columns=columns, name="the items", encoding=encoding)
-        table, played = narrowed(MemoryTable(whole), {}, Need())
-        sheet, every = table.head, read_texts(whole)
-        unseen, groups = read_texts(sheet) if played else every, None
-        if (names := group_names(sheet)) is not None:
-            facts = pl.DataFrame({"item": item_column(sheet), "group": parent_ids(sheet, names)})
-            own = pl.coalesce("group", without_decimals(unseen["item"]))
-            groups = id_codes(one_row_each(sheet, facts).select(own).to_series())[0]
-        roles: dict[str, pl.Series | str] = {**played, **group_columns(sheet)}
-        account = sheet.accounted(item=sheet.ids(), text=sheet.require("text"), **roles)
-        repeats = sheet.frame.height - unseen.height
-        return cls(every, unseen, sheet, groups, account.without(repeats, "repeated"))
-
-
 class Predicted:
     """The spans that one model acts on, with each item's number of them and its best score."""
 
-    def __init__(self, sheet: Sheet, threshold: float | None, texts: Texts) -> None:
-        spans = checked_spans(sheet, texts.every)
-        kept = spans.frame.join(texts.unseen, "item", "semi", maintain_order="left")
+    def __init__(
+        self, sheet: Sheet, threshold: float | None, every: pl.DataFrame, unseen: pl.DataFrame
+    ) -> None:
+        spans = checked_spans(sheet, every)
+        kept = spans.frame.join(unseen, "item", "semi", maintain_order="left")
         roles = {role: span_column(sheet, role) for role in ("start", "end", "link", "quote")}
         played = sheet.accounted(item=sheet.ids(), **roles, score=sheet.find("score")).roles
         account = spans.account.without(spans.frame.height - kept.height, TRAINED)
         spans = replace(spans, frame=kept)
         self.frame, self.account = _acted_on(kept, threshold), replace(account, roles=played)
-        self.counts = per_item(texts.unseen, self.frame, pl.len(), 0).astype(np.intp)
-        self.scores: Floats = per_item(texts.unseen, kept, pl.col("score").max(), -np.inf)
+        self.counts = per_item(unseen, self.frame, pl.len(), 0).astype(np.intp)
+        self.scores: Floats = per_item(unseen, kept, pl.col("score").max(), -np.inf)
         self.has_links = self.frame["link"].is_not_null().any()
         self._spans, self._found = spans, dict[str, tuple[Span, ...]]()
 
@@ -109,22 +81,24 @@ class Predicted:
 
 
 class SpanPool(Pool):
-    """`models` has each one's predictions and threshold. `counts` has the most spans that any of
-    them predicts in each item."""
+    """`texts` are those of `every` item that are not marked as training data. `counts` has the
+    most spans that any of the `models` predicts in each."""
 
     def __init__(
         self,
-        models: Sequence[tuple[object, float | None]],
-        texts: Texts,
-        design: SpanDesign,
+        design: ExtractionDesign | SpanComparisonDesign,
+        predictions: Sequence[object],
+        items: object,
         likely: Mapping[str, object] | None,
         columns: Columns | None,
+        item_columns: Columns | None,
         encoding: str | None,
     ) -> None:
-        self.texts = texts.unseen
+        sheet, account, groups = self._read_items(items, item_columns, encoding)
+        sheets = (span_sheet(decoded(each, encoding), columns, "the spans") for each in predictions)
         self.models = [
-            Predicted(span_sheet(decoded(source, encoding), columns, "the spans"), threshold, texts)
-            for source, threshold in models
+            Predicted(spans, threshold, self.every, self.texts)
+            for spans, threshold in zip(sheets, design.thresholds, strict=True)
         ]
         self.counts: Ints = np.max([model.counts for model in self.models], axis=0)
         self._lengths = self.texts["text"].str.len_chars().to_numpy()
@@ -133,11 +107,11 @@ class SpanPool(Pool):
         """Each text's length in usual lengths, and at least one."""
         scores = Scores(
             values=np.max([model.scores for model in self.models], axis=0),
-            account=texts.account,
+            account=account,
             items=self.texts["item"],
-            groups=texts.groups,
+            groups=groups,
         )
-        picks = read_heuristics(likely, scores, texts.sheet, None) if likely else {}
+        picks = read_heuristics(likely, scores, sheet, None) if likely else {}
         super().__init__(scores, dict(sorted(picks.items())), design.seed)
         self.inputs = (scores.account, *(model.account for model in self.models))
         if design.judges_links and not all(model.has_links for model in self.models):
@@ -145,6 +119,22 @@ class SpanPool(Pool):
                 f"The stage {design.stage} judges links, and a model gives none.",
                 f"Add a link column to its spans, or leave out {option('stage')}.",
             )
+
+    def _read_items(
+        self, items: object, columns: Columns | None, encoding: str | None
+    ) -> tuple[Sheet, Account, Ints | None]:
+        source, columns = by_item(items, "text"), {"model": None, **(columns or {})}
+        whole = read_table(source, columns=columns, name="the items", encoding=encoding)
+        table, played = narrowed(MemoryTable(whole), {}, Need())
+        sheet, self.every = table.head, read_texts(whole)
+        self.texts, groups = read_texts(sheet) if played else self.every, None
+        if (names := group_names(sheet)) is not None:
+            facts = pl.DataFrame({"item": item_column(sheet), "group": parent_ids(sheet, names)})
+            own = pl.coalesce("group", without_decimals(self.texts["item"]))
+            groups = id_codes(one_row_each(sheet, facts).select(own).to_series())[0]
+        roles: dict[str, pl.Series | str] = {**played, **group_columns(sheet)}
+        account = sheet.accounted(item=sheet.ids(), text=sheet.require("text"), **roles)
+        return sheet, account.without(sheet.frame.height - self.texts.height, "repeated"), groups
 
     @property
     def strata(self) -> int:
