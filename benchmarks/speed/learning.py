@@ -110,6 +110,35 @@ def their_terms():
     return lambda: [HashingVectorizer(**kind).transform(texts) for kind in kinds]
 
 
+def write_topics(classes, rng):
+    write_texts(3000, rng)
+    table = pl.read_parquet(ITEMS)
+    label = rng.integers(classes, size=3000)
+    hint = np.where(rng.random(3000) < 0.7, label, rng.permutation(label))
+    table.with_columns(
+        label=label, text=pl.format("{} topic{}", "text", pl.Series(hint))
+    ).write_parquet(ITEMS)
+
+
+def folds(by_scikit_learn=False):
+    """A regression for each class and fold, with and without scales on the terms."""
+    from sklearn.linear_model import LogisticRegression
+
+    from crywolf.data.features import read_features
+    from crywolf.learn.features import encode
+    from crywolf.learn.models import logistic_scores
+
+    table = read_features(ITEMS)
+    matrix = encode(table, letters=True)[0]
+    taught = np.tile(np.arange(len(table))[:, None] % 5 != np.arange(5), 2)
+    scales = np.ones((matrix.shape[1], 10), np.float32)
+    sides = [table.labels == code for code in range(len(table.classes))]
+    model = LogisticRegression(C=3, solver="liblinear", dual=True, tol=1)  # Its fastest here.
+    if by_scikit_learn:
+        return lambda: [model.fit(matrix[rows], s[rows]) for s in sides for rows in taught.T]
+    return lambda: [logistic_scores(matrix, scales, s[:, None], 3 * taught) for s in sides]
+
+
 def given():
     table = pl.read_parquet(GIVEN)
     return table["label"].to_numpy(), table.drop("label").to_numpy(order="c")
@@ -158,6 +187,13 @@ CASES = [
         library=terms,
         peer=their_terms,
         peer_name="scikit-learn's HashingVectorizer",
+    ),
+    *_cases(
+        "fitting folds",
+        [("classes", 2, 5, write_topics)],
+        library=folds,
+        peer=partial(folds, by_scikit_learn=True),
+        peer_name="scikit-learn's liblinear",
     ),
     *_cases(
         "search, start",

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 
 import crywolf as cw
 from crywolf.data.features import read_features
-from crywolf.learn.models import assign_folds, out_of_fold, sparse_regression
+from crywolf.learn.models import assign_folds, logistic_scores, out_of_fold
 
 RNG = np.random.default_rng(0)
 ROWS = sparse.random(400, 300, 0.03, "csr", np.float32, RNG)
@@ -13,11 +13,15 @@ LABELS = ROWS @ RNG.normal(size=300) + RNG.normal(size=400) > 1
 
 
 @pytest.mark.parametrize("scale", [1, 30])
-def test_the_loose_tolerances_come_close_to_the_best_model(scale):
-    rows = ROWS * scale
-    best = LogisticRegression(C=3, solver="liblinear", tol=1e-8).fit(rows, LABELS)
-    ours, theirs = (m.decision_function(rows) for m in (sparse_regression(rows, LABELS, 3), best))
-    assert np.abs(ours - theirs).mean() < 0.05 * theirs.std()
+def test_each_column_comes_close_to_scikit_learns_best_model_of_its_rows(scale):
+    rows, scales = ROWS * scale, RNG.uniform(0.5, 2, (300, 2)).astype(np.float32)
+    taught = RNG.random((400, 2)) < 0.8
+    found = logistic_scores(rows, scales, LABELS[:, None], 3 * taught)
+    for ours, own, some in zip(found.T, scales.T, taught.T, strict=True):
+        scaled = rows.toarray() * own
+        best = LogisticRegression(C=3, tol=1e-8, max_iter=10_000).fit(scaled[some], LABELS[some])
+        theirs = best.decision_function(scaled)
+        assert np.abs(ours - theirs).mean() < 0.05 * theirs.std()
 
 
 @pytest.mark.parametrize("scale", [0, 1e-6, 1e4, -1])

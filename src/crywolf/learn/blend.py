@@ -4,11 +4,11 @@ With one model this is temperature scaling with a bias for each class; with seve
 model has the same weight for every class, which scikit-learn's logistic regression cannot say.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
 
 from crywolf.results.arrays import Floats, Ints
 
@@ -34,15 +34,19 @@ class Blend:
         ]
         start = np.r_[np.full(models, 1 / models), np.zeros(classes)]
 
-        def loss(point: Floats) -> tuple[float, Floats]:
+        def loss(point: Floats) -> tuple[float, Floats, Floats]:
             fitted = np.tensordot(point[:models], odds, 1) + point[models:, None]
             totals, moved = _softmax_in_place(fitted), point - start
-            expected = np.r_[odds.reshape(models, -1) @ fitted.ravel(), fitted.sum(axis=1)]
+            # The Hessian is the covariance, within each item, of what `observed` adds up.
+            weighted = odds * fitted
+            each, mixed = np.vstack([weighted.sum(axis=1), fitted]), weighted.sum(axis=2)
+            own = weighted.reshape(models, -1) @ odds.reshape(models, -1).T
+            hessian = np.block([[own, mixed], [mixed.T, np.diag(fitted.sum(axis=1))]])
+            hessian += 2 * np.eye(len(point)) - each @ each.T
             value = totals.sum() - point @ observed + moved @ moved
-            return float(value), expected - observed + 2 * moved
+            return float(value), each.sum(axis=1) - observed + 2 * moved, hessian
 
-        bounds = [(0.01, None)] * models + [(None, None)] * classes
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
+        best = _newton(loss, start, np.r_[np.full(models, 0.01), np.full(classes, -np.inf)])
         return cls(best[:models].astype(np.float32), best[models:].astype(np.float32))
 
     def probabilities(self, odds: Floats) -> Floats:
@@ -51,6 +55,29 @@ class Blend:
         mixed += self.offsets[:, None]
         _softmax_in_place(mixed)
         return mixed
+
+
+def _newton(
+    loss: Callable[[Floats], tuple[float, Floats, Floats]], point: Floats, least: Floats
+) -> Floats:
+    """Projected Newton with backtracking, for a loss that gives its value, gradient and Hessian.
+
+    Importing scipy.optimize would take longer than all of "suspects, given probabilities" in
+    benchmarks/speed/learning.py.
+    """
+    value, gradient, hessian = loss(point)
+    for _ in range(100):
+        free, step = (gradient <= 0) | (point > least), np.zeros(len(point))
+        step[free] = -np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        if -step @ gradient < 1e-4:
+            break
+        for share in 0.5 ** np.arange(30):
+            if (there := loss(nearer := np.maximum(point + share * step, least)))[0] < value:
+                break
+        else:
+            break
+        point, (value, gradient, hessian) = nearer, there
+    return point
 
 
 def _softmax_in_place(odds: Floats) -> Floats:

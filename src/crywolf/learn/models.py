@@ -39,10 +39,8 @@ _LANDMARKS = 300
 """The rows that stand for all others in the kernel."""
 _LINEAR_C, _KERNEL_C, _TERMS_C, _NAIVE_BAYES_C = 1, 3, 3, 2
 """Each logistic regression's inverse penalty."""
-_PASSES = 5
-"""Of the dual solver. In benchmarks/noisy_suspects.py more gain nothing, and two lose."""
-_FAINT = 0.2
-"""Terms with a smaller log-count ratio fill most of a matrix, and hardly move the model."""
+_TOLERANCE, _MOST_STEPS = 0.05, 200
+"""A sparse regression stops within this share of its best weights. Closer gains nothing."""
 _BLENDED_ROWS, _ROWS_AT_ONCE = 100_000, 50_000
 
 
@@ -103,54 +101,77 @@ def even_sample(labels: Ints, most: int, seed: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(draws < kept[labels]), kept
 
 
-def sparse_regression(
-    rows: Any, labels: Bools, c: float, weights: Floats | None = None, *, passes: int = _PASSES
-) -> Any:
-    """A fitted logistic regression. The dual solver is the fastest, but stalls on long rows."""
-    short = rows.data @ rows.data < 10 * rows.shape[0]
-    solver = (
-        {"dual": True, "tol": 1, "max_iter": passes} if short else {"tol": 1e-3, "max_iter": 1000}
-    )
-    model = LogisticRegression(C=c, solver="liblinear", random_state=0, **solver)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.fit(rows, labels, sample_weight=weights)
-
-
 def _from_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
     """Log-odds by model, class and item, for each class against the rest.
 
     The second model scales each term by its naive Bayes log-count ratio, so that rare and telling
     ones count (Wang and Manning, 2012). It needs counts, or other values that are never negative.
     """
-    classes, counts = int(labels.max()) + 1, matrix.data.min(initial=0) >= 0
-    odds = np.zeros((1 + counts, classes, len(labels)), dtype=np.float32)
-    for fold in np.unique(folds):
-        held = folds == fold
-        rows, new, taught = matrix[~held], matrix[held], labels[~held]
-        holders = np.bincount(rows.indices, minlength=rows.shape[1])
-        for code in range(classes) if classes > 2 else [1]:  # Of two, the second says it all.
-            side = taught == code
-            if side.all() or not side.any():
-                odds[:, code, held] = np.log((side.sum() + 1) / ((~side).sum() + 1))
-                continue
-            odds[0, code, held] = sparse_regression(rows, side, _TERMS_C).decision_function(new)
-            if counts:
-                ratios = _log_count_ratios(rows[side], holders)
-                telling = np.flatnonzero(np.abs(ratios) >= min(_FAINT, np.abs(ratios).max()))
-                scaled, ratios = rows[:, telling], ratios[telling]
-                scaled.data *= ratios.take(scaled.indices)
-                model = sparse_regression(scaled, side, _NAIVE_BAYES_C)
-                slopes = np.bincount(telling, ratios * model.coef_[0], len(holders))
-                odds[1, code, held] = new @ slopes + model.intercept_
+    classes, models = int(labels.max()) + 1, 1 + int(matrix.data.min(initial=0) >= 0)
+    taught = (folds[:, None] != np.arange(folds.max() + 1)).astype(np.float32)
+    costs = np.hstack([c * taught for c in (_TERMS_C, _NAIVE_BAYES_C)[:models]])
+    present = matrix.sign().T
+    holders = present @ taught
+    odds = np.zeros((models, classes, len(labels)), dtype=np.float32)
+    for code in range(classes) if classes > 2 else [1]:  # Of two, the second says it all.
+        side, scales = (labels == code)[:, None], [np.ones_like(holders)]
+        if models == 2:
+            scales.append(_log_count_ratios(present @ (taught * side), holders))
+        scores = logistic_scores(matrix, np.hstack(scales), side, costs)
+        odds[:, code] = scores.reshape(len(labels), models, -1)[np.arange(len(labels)), :, folds].T
     return odds
 
 
-def _log_count_ratios(members: Any, holders: Ints) -> Floats:
-    """For each term, from a class's rows and the number of rows of any class that hold it."""
-    inside = np.bincount(members.indices, minlength=len(holders))
-    share = (inside.sum() + 1) / (holders.sum() + 2)
-    ratios: Floats = np.log((inside / share + 4) / ((holders - inside) / (1 - share) + 4))
-    return ratios.astype(np.float32)
+def _log_count_ratios(inside: Floats, holders: Floats) -> Floats:
+    """By term and fold, from how many rows of the class hold it, and how many of any class."""
+    share = (inside.sum(axis=0) + 1) / (holders.sum(axis=0) + 2)
+    ratios: Floats = np.log((inside / share + 4) / ((holders - inside) / (1 - share + 1e-6) + 4))
+    return ratios
+
+
+def logistic_scores(matrix: Any, scales: Floats, labels: Bools, costs: Floats) -> Floats:
+    """Each row's log-odds under several L2-penalised logistic regressions, a column for each.
+
+    A model has its own `scales` for the matrix's columns, and `costs` for an error on each row. A
+    row that costs nothing is out of sample. One product with the matrix serves every model, which
+    makes this faster than scikit-learn: see "fitting folds" in benchmarks/speed/learning.py.
+
+    The method is Polak-Ribiere conjugate gradients. A vector is held as a pair: a weight for each
+    row, and the scores that those weights give. The columns are centred, which halves the steps.
+    """
+    squares, costs, size = np.square(scales), costs.astype(np.float32), len(labels)
+    prior = np.log(((costs * labels).sum(axis=0) + 1) / ((costs * ~labels).sum(axis=0) + 1))
+    # The square of a constant column: it frees the intercept, without slowing the rest.
+    intercept = (0.002 + 100 / size) * max(1, matrix.data @ matrix.data / size)
+    model, way, last = np.zeros((3, 2, *costs.shape), dtype=np.float32)
+    for _ in range(_MOST_STEPS):
+        weights = costs * (labels - _sigmoid(prior + model[1])) - model[0]
+        scores = matrix @ (matrix.T @ (weights - weights.mean(axis=0)) * squares)
+        scores += weights.sum(axis=0) * intercept - scores.mean(axis=0)
+        fall = np.array([weights, scores])
+        # The penalty makes the gradient's length a bound on the distance from the best model.
+        if (_dots(*fall) <= _TOLERANCE**2 * _dots(*model) + 1e-6).all():
+            break
+        turn = _dots(weights - last[0], scores) / np.where(_dots(*last) > 0, _dots(*last), np.inf)
+        way, last = fall + turn.clip(0) * way, fall
+        for _ in range(2):  # Newton's steps along the way, damped so that none overshoots.
+            chances = _sigmoid(prior + model[1])
+            slope = _dots(costs * (labels - chances) - model[0], way[1])
+            curvature = _dots(costs * chances * (1 - chances) * way[1] + way[0], way[1])
+            step = slope / np.maximum(curvature, 1e-20)
+            model += way * (step / np.sqrt(1 + step**2 * _dots(way[1], way[1]) / size))
+    odds: Floats = prior + model[1]
+    return odds
+
+
+def _sigmoid(odds: Floats) -> Floats:
+    """Several times faster than scipy's `expit`."""
+    return 0.5 + 0.5 * np.tanh(0.5 * odds)
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    dots: Floats = np.einsum("ij,ij->j", first, second)
+    return dots
 
 
 def _from_numbers(matrix: Floats, labels: Ints, folds: Ints, seed: int) -> Floats:
@@ -217,7 +238,11 @@ def _soft_regression(matrix: Any, chance: Floats) -> Any:
     weights = np.r_[chance, 1 - chance]
     some = np.flatnonzero(weights > 0.01)
     rows, labels = matrix[some % len(chance)], some < len(chance)
-    return sparse_regression(rows, labels, _SOFT_C, weights[some], passes=100)
+    short = rows.data @ rows.data < 10 * rows.shape[0]  # The faster dual solver stalls on others.
+    solver = {"dual": True, "tol": 1} if short else {"tol": 1e-3, "max_iter": 1000}
+    model = LogisticRegression(C=_SOFT_C, solver="liblinear", random_state=0, **solver)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(rows, labels, sample_weight=weights[some])
 
 
 def _soft_forest(matrix: Floats, chance: Floats, seed: int) -> Any:

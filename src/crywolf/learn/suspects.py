@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
-from scipy.optimize import linear_sum_assignment
 
 from crywolf.data import Columns, read_table
 from crywolf.data.features import AS_GIVEN, Features, is_table, read_features, with_texts
@@ -369,6 +368,8 @@ def better_order(values: Floats, labels: Ints, seed: int) -> Ints | None:
     counts = np.bincount(labels, minlength=size)
     if (sums.diagonal() >= sums.max(axis=1)).all():
         return None
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and seldom needed.
+
     columns = linear_sum_assignment(sums + 1e-9 * np.eye(size), maximize=True)[1]
     every = np.arange(len(labels))
     gains = centred[every, columns[labels]] - centred[every, labels]
