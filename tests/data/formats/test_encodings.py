@@ -101,6 +101,22 @@ def test_an_unknown_or_wrong_encoding_is_refused(saved, content, encoding, messa
             read(saved(content), encoding=encoding)
 
 
+@pytest.mark.parametrize("plain_rows", [0, 40_000])
+@pytest.mark.parametrize("text", [*sorted(set(TEXTS.values())), "é", "it\u2019s"])
+def test_utf8_with_a_stray_byte_is_refused_at_its_line(saved, text, plain_rows):
+    sound, stray = table(text, plain_rows).encode(), b"b,caf\xe9 noir\n"
+    early = sound.replace(b"\n", b"\n" + stray, 1)
+    for content, line in ((sound + stray, plain_rows + 3), (early, 2)):
+        for read in (read_table, in_blocks):
+            with pytest.raises(cw.CrywolfError, match=f"line {line:,} is not text in .* utf-8"):
+                read(saved(content))
+
+
+def test_old_text_that_is_mostly_valid_utf8_can_be_named(saved):
+    path = saved(table("学校学校中").encode("gbk"))
+    assert read_table(path, encoding="gbk").frame["text"].to_list() == ["学校学校中"]
+
+
 def test_a_binary_format_has_no_encoding_to_name(tmp_path):
     pl.DataFrame({"text": ["Я"]}).write_parquet(tmp_path / "a.parquet")
     assert read_table(tmp_path / "a.parquet", encoding="cp1251").frame["text"].to_list() == ["Я"]

@@ -23,10 +23,12 @@ def encoding_of(file: BinaryIO, name: str, given: str | None) -> str | None:
         return _checked(file, name, given)
     if _is_utf8(file):
         return None
+    if _is_damaged_utf8(sample := _sample(file)):
+        return "utf-8"  # So that `as_utf8` names the line at fault.
     import chardet  # With its models, it takes longer to load than most files take to read.
 
     found = chardet.detect(
-        _sample(file),
+        sample,
         max_bytes=_SAMPLE,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
@@ -51,7 +53,7 @@ def as_utf8(file: BinaryIO, name: str, encoding: str) -> Iterator[bytes]:
             lines += error.object[: error.start].decode(encoding, "replace").count("\n")
         raise CrywolfError(
             f"{name}, line {lines:,} is not text in the encoding {encoding}.",
-            f"Name the file's encoding with {option('encoding')}, or save it as UTF-8. If it was "
+            f"Correct that line, or name the file's encoding with {option('encoding')}. If it was "
             "cut short, save it again.",
         ) from None
 
@@ -74,11 +76,7 @@ def _checked(file: BinaryIO, name: str, given: str) -> str:
             "Give a name such as utf-8, utf-16, cp1252, cp1251, shift_jis or gbk.",
         ) from None
     encoding = codecs.lookup(given).name
-    if (
-        not encoding.startswith("utf-8")
-        and _is_utf8(file)
-        and not all(map(_is_plain, _chunks(file)))
-    ):
+    if not encoding.startswith("utf-8") and _is_utf8(file) and _sample(file):
         raise CrywolfError(
             f"{name} is in UTF-8, and not in {given}.",
             f"Leave out {option('encoding')}, and save any file that needs it as UTF-8.",
@@ -87,10 +85,11 @@ def _checked(file: BinaryIO, name: str, given: str) -> str:
 
 
 def _sample(file: BinaryIO) -> bytes:
-    """chardet judges by the start of what it gets, so long runs of ASCII are cut short."""
+    """All but plain ASCII, with a little around it: chardet judges by the start of its input."""
     sample = b""
     for chunk in _chunks(file):
-        sample += _LONG_ASCII.sub(rb"\1\2", chunk) if not _is_plain(sample[-1:] + chunk) else b""
+        if not (sample[-1:] + chunk).isascii() or b"\0" in chunk:  # UTF-16 has zero bytes.
+            sample += _LONG_ASCII.sub(rb"\1\2", chunk)
         if len(sample) > _SAMPLE:
             break
     return sample
@@ -101,16 +100,21 @@ def _chunks(file: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: file.read(_CHUNK), b"")
 
 
-def _is_plain(data: bytes) -> bool:
-    """UTF-16 spells ASCII with zero bytes."""
-    return data.isascii() and b"\0" not in data
-
-
 def _is_utf8(file: BinaryIO) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        has_zero = any("\0" in decoder.decode(chunk) for chunk in _chunks(file))
+        for chunk in _chunks(file):
+            if b"\0" in chunk:
+                return False
+            decoder.decode(chunk)
         decoder.decode(b"", final=True)
     except UnicodeDecodeError:
         return False
-    return not has_zero
+    return True
+
+
+def _is_damaged_utf8(sample: bytes) -> bool:
+    """Whether half of all beyond ASCII is sound UTF-8. One stray byte makes chardet rule it out."""
+    text = sample.decode(errors="surrogateescape")
+    faults = len(text) - len(sample.decode(errors="ignore"))
+    return b"\0" not in sample and len(text) - len(text.encode("ascii", "ignore")) >= 2 * faults

@@ -107,13 +107,15 @@ def _counted(data: bytes) -> Counter[str] | None:
 def _escaped(codes: np.ndarray) -> Ints:
     """The places that follow a backslash, unless that is itself escaped."""
     slashes = np.flatnonzero(codes[:-1] == ord("\\"))
+    if not (codes.take(slashes + 1) == ord("\\")).any():
+        return slashes + 1
     run_starts = np.maximum.accumulate(slashes * (np.diff(slashes, prepend=-2) > 1))
     return np.compress((slashes - run_starts) % 2 == 0, slashes + 1)
 
 
 def _has_half_emoji(codes: np.ndarray, escaped: Ints) -> bool:
     """Whether an escape from D800 to DBFF lacks its partner up to DFFF. Polars makes it a NUL."""
-    units = escaped[codes[escaped] == ord("u")]
+    units = np.compress(codes.take(escaped) == ord("u"), escaped)
     first, second = (codes.take(units + step, mode="clip") | 0x20 for step in (1, 2))
     is_half = (first == ord("d")) & (second >= ord("8"))
     is_low = second >= ord("c")
