@@ -166,7 +166,8 @@ def logistic_scores(matrix: Any, scales: Floats, labels: Bools, costs: Floats) -
 
 def _sigmoid(odds: Floats) -> Floats:
     """Several times faster than scipy's `expit`."""
-    return 0.5 + 0.5 * np.tanh(0.5 * odds)
+    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * odds)
+    return chances
 
 
 def _dots(first: Floats, second: Floats) -> Floats:
