@@ -262,3 +262,22 @@ def test_a_thread_that_the_projects_own_rule_cuts_is_left_out(project):
     tested = set(project.split(group="author", test=0.7).test)
     whole = [item for item in tested if f"i{int(item[1:]) ^ 1:04}" in tested]
     assert project.check(**GOAL).labels == len(whole) < len(tested)
+
+
+def test_answers_to_two_questions_are_not_taken_for_repeats(project):
+    rows = pl.concat(
+        TABLE.select("item", "label", rater=pl.lit("ann"), question=pl.lit(each)) for each in "ab"
+    )
+    for read in (cw.assess_raters, project.add_ratings):
+        with pytest.raises(cw.CrywolfError, match="different questions"):
+            read(rows)
+    assert project.add_ratings(rows, columns={"round": "question"}).new == 800
+
+
+def test_parity_too_refuses_a_sample_that_is_a_queue(project):
+    labels = ASKED["a queue"][0].select("item", "label").drop_nulls()
+    for rater in ("ann", "bob"):
+        project.add_ratings(labels, random_sample=True, rater=rater)
+    project.add_scores(TABLE)
+    with pytest.raises(cw.CrywolfError, match="no random part"):
+        project.parity()

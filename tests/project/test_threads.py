@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
+from crywolf.project import pools
 from tests.project.scenes import population, work
 
 
@@ -41,3 +42,12 @@ def test_an_audit_of_spans_uses_threads_too(tmp_path, threaded, verdict):
             for card in cards:
                 project.answer("ann", card.task, spans=[{"start": 0, "end": 5}])
         assert project.results(name)[0].verdict == verdict
+
+
+def test_a_project_with_no_list_of_its_fields_finds_its_threads(project):
+    project.add_items(population(30).select("item", parent=pl.col("item").shift(3)))
+    with project._database.writing() as connection:  # As version 1 left it.
+        connection.exec_driver_sql("DELETE FROM frames WHERE kind = 'fields'")
+    project.add_items({"item": ["late"], "text": ["alone"], "size": [1]})
+    with project._database.reading() as connection:
+        assert pools.groups_of(connection)["group"].n_unique() == 4

@@ -17,7 +17,7 @@ from crywolf.jobs.design import ModelDesign
 from crywolf.metrics.costs import Costs
 from crywolf.project import pools, samples
 from crywolf.project.audits import AuditWork, ExtractionWork, ModelWork
-from crywolf.project.pools import WEIGHT, Model, R
+from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.runner import SAMPLE, Record, Runner
 from crywolf.project.samples import ParityOptions, Sample
 from crywolf.project.settings import Settings
@@ -177,14 +177,21 @@ class Evidence:
                 return study.cautioned(study.parity(self.model, **options))
         with self.runner.database.reading() as connection:
             model = pools.model_named(connection, self.model)
-            rated = samples.imported_overlap(connection) if self.using in (None, SAMPLE) else None
+            rated = (
+                samples.imported_overlap(connection, model)
+                if self.using in (None, SAMPLE)
+                else None
+            )
             if rated is None:
                 raise CrywolfError(
                     "Parity needs several ratings of each item in a random sample.",
                     "Collect them with: crywolf study. If you have them, add them with: crywolf "
                     "add ratings FILE --random-sample",
                 )
-            return samples.parity(connection, model, rated, "the imported ratings", {}, options)
+            own = ParityOptions(
+                human_labels=pools.all_marked(connection, Mark.HUMAN, rated["item"])
+            )
+            return samples.parity(connection, model, rated, "the imported ratings", own, options)
 
     def assess_raters(self, options: RaterOptions) -> "Assessment":
         chosen, using = given(cw.assess_raters, options), self.using

@@ -158,7 +158,7 @@ class AuditWork(ModelWork[AuditDesign]):
         """
         from crywolf.jobs.ledger import PENDING
 
-        drawn = self.job._run.findings.sample
+        drawn = self.job.sample
         if not drawn.labelled.any():
             return None
         answered, bands = drawn.states != PENDING, drawn.strata.bands

@@ -262,8 +262,12 @@ def merge_items(
     replace: bool = False,
     tell: Callable[[int], None] = lambda done: None,
 ) -> Merged:
-    """Store `rows`, which has distinct ids in `item` and any of the other columns of items."""
+    """Store `rows`, which has distinct ids in `item` and any of the other columns of items.
+
+    Every row has the same fields, if only as blanks.
+    """
     stored, parts = bulk.count(connection, items), rows.columns[1:]
+    pools.note_fields(connection, rows, first=not stored)
     # In the order of the index, both databases take rows several times faster.
     rows = rows.with_row_index("position", stored).sort("item")
     new = changed = done = 0

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, or_
 import crywolf as cw
 from crywolf.data import Sheet, read_table
 from crywolf.data.groups import group_names
+from crywolf.data.roles import candidates
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project.settings import Settings
 from crywolf.results import Result
@@ -29,7 +30,7 @@ TEST, WEIGHT, DEFAULT_MODEL = "test", "sample_weight", "model"
 OUTPUT_ROLES = ("score", "prediction", "confidence")
 TIES = ("parent", "thread")
 TIE_WORDS = ("parent", "repl", "thread", "conversation", "dialog", "root")
-"""Each usual name of such a field has one of these. Most projects are spared reading the fields."""
+"""Each usual name of such a field has one of these."""
 _RULE = "rule"
 _FIELD = r'("(?:[^"\\]|\\.)*"): ?(?:"(?:[^"\\]|\\.)*"|null)'
 """A name and its value in stored fields. Without values, a million rows have a few shapes."""
@@ -148,7 +149,7 @@ def groups_of(connection: Connection, *, with_split: bool = True) -> pl.DataFram
 def _threads(connection: Connection) -> pl.DataFrame:
     """Each item's thread as its `group`, if a field names it or says what the item replies to."""
     none = pl.DataFrame(schema={"item": pl.String, "group": pl.String})
-    if not bulk.has_any(connection, items, or_(*map(items.c.fields.icontains, TIE_WORDS))):
+    if not _may_have_threads(connection):
         return none
     sheet = _grouping_fields(connection)
     # Two imports may have called the same field by different names.
@@ -157,6 +158,22 @@ def _threads(connection: Connection) -> pl.DataFrame:
         _tied(read_table(sheet.frame.select("item", **ties), name="the project")) if ties else none
     )
     return none if found["group"].is_unique().all() else found
+
+
+def note_fields(connection: Connection, rows: pl.DataFrame, *, first: bool) -> None:
+    """Keep the names of the fields of items that are coming in, if that was done from the first."""
+    if (known := frames.read(connection, frames.FIELDS)) is None and not first:
+        return
+    names = {"item", *(_field_names(rows["fields"].head(1)) if "fields" in rows else ())}
+    if new := sorted(names.difference([] if known is None else known["name"])):
+        frames.append(connection, frames.FIELDS, "", pl.DataFrame({"name": new}))
+
+
+def _may_have_threads(connection: Connection) -> bool:
+    """Most projects are spared reading their fields. One of version 1 has no list of them."""
+    if (known := frames.read(connection, frames.FIELDS)) is None:
+        return bulk.has_any(connection, items, or_(*map(items.c.fields.icontains, TIE_WORDS)))
+    return any(candidates(role, known["name"].to_list(), {}) for role in TIES)
 
 
 def _tied(sheet: Sheet) -> pl.DataFrame:
@@ -173,12 +190,15 @@ def newly_tied(connection: Connection, pool: pl.DataFrame) -> int:
 def expanded(rows: pl.DataFrame) -> pl.DataFrame:
     """Stored items with a column for each field."""
     saved = rows["fields"]
-    shapes = saved.drop_nulls().str.replace_all(_FIELD, "${1}:0").unique(maintain_order=True)
-    names = list({name: None for each in shapes for name in json.loads(each)})
-    if not names:
+    if not (names := _field_names(saved)):
         return rows.drop("fields")
     fields = saved.fill_null("{}").str.json_decode(pl.Struct(dict.fromkeys(names, pl.String)))
     return rows.drop("fields").hstack(fields.struct.unnest())
+
+
+def _field_names(saved: pl.Series) -> list[str]:
+    shapes = saved.drop_nulls().str.replace_all(_FIELD, "${1}:0").unique(maintain_order=True)
+    return list({name: None for each in shapes for name in json.loads(each)})
 
 
 def _grouping_fields(connection: Connection) -> Sheet:

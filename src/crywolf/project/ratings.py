@@ -18,6 +18,7 @@ from crywolf.data import Sheet, class_key, read_table
 from crywolf.data.cells import (
     blank_counts,
     class_codes,
+    id_codes,
     id_texts,
     label_cells,
     numbers,
@@ -200,6 +201,7 @@ def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelRea
     rows = pl.DataFrame([*said, *_details(sheet)]).with_columns(rater=_raters(sheet, whose.rater))
     occasion = pl.col("round").is_not_null() | pl.col("time").is_not_null()
     distinct = _filled(rows).filter(pl.struct(*_TEXTS).is_first_distinct() | ~occasion)
+    _ask_about_questions(sheet, rows)
     truth = sheet.find("gold")
     has_gold = truth is not None and truth.name != label.name and truth.is_not_null().any()
     return Incoming(
@@ -210,6 +212,19 @@ def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelRea
         sides=Sides.of(whole),
         are_human=says(label.name, "truth"),
     )
+
+
+def _ask_about_questions(sheet: Sheet, rows: pl.DataFrame) -> None:
+    """Only a column that plays no role here could name the question."""
+    others = {name for name in sheet.frame.columns if sheet.is_spare(name)}
+    own = {name for name in others if name.lower() in (WHY, "spans", "note", "seconds")}
+    if others == own or rows["item"].n_unique() == rows.height:
+        return
+    from crywolf.data.ratings import ask_about_questions  # It loads scipy.
+
+    item, rater = (id_codes(rows[name])[0] for name in ("item", "rater"))
+    again = rows.select("item", "rater").is_duplicated().any()
+    ask_about_questions(changed(sheet, frame=sheet.frame.drop(own)), item, rater if again else None)
 
 
 def _labels(
@@ -247,7 +262,9 @@ def _question(
     try:
         read_labelled(sheet, **(reading | own))
     except CrywolfError as error:
-        raise CrywolfError(error.problem, samples.hint_for_project(error.hint)) from None
+        raise CrywolfError(
+            error.problem, samples.hint_for_project(error.hint), *error.answers
+        ) from None
 
 
 def output_columns(sheet: Sheet, positive: object) -> Sequence[pl.Series]:

@@ -204,7 +204,9 @@ def _settled_on_import() -> Iterator[None]:
         yield
     except CrywolfError as error:
         again = "In a project, that is said to: crywolf add ratings FILE --random-sample"
-        raise CrywolfError(error.problem, f"{hint_for_project(error.hint)} {again}") from None
+        raise CrywolfError(
+            error.problem, f"{hint_for_project(error.hint)} {again}", *error.answers
+        ) from None
 
 
 def hint_for_project(hint: str) -> str:
@@ -218,6 +220,7 @@ class ParityOptions(TypedDict, total=False):
     costs: Costs | None
     workload: Mapping[str, float] | None
     gold: object
+    human_labels: bool
 
 
 def parity(
@@ -234,7 +237,10 @@ def parity(
     if "weight" in rated and rated["weight"].is_not_null().any():
         weights = rated.group_by("item").agg(pl.col("weight").max().alias(WEIGHT))
         scores = scores.select("item", "score").join(weights, "item", maintain_order="left")
-    chosen = cast(ParityOptions, {key: each for key, each in given.items() if each is not None})
+    chosen = cast(
+        ParityOptions,
+        {key: each for key, each in given.items() if each is not None},
+    )
     found = cw.parity(
         read_table(scores, name=f"the scores of {model.name}"),
         read_table(rated.drop("weight", strict=False), name=name),
@@ -245,10 +251,12 @@ def parity(
     return pools.credited(found, [model], name)
 
 
-def imported_overlap(connection: Connection) -> pl.DataFrame | None:
+def imported_overlap(connection: Connection, model: Model) -> pl.DataFrame | None:
     """Imported ratings that parity may use: those of a random sample, or of a blind study."""
     rows = bulk.read_ratings(connection, ["label", "round", "weight"], *IN_SAMPLE)
-    if not rows["item"].is_duplicated().any():
+    if rows["item"].is_duplicated().any():
+        imported(connection, model)  # Refuses a sample that the scores belie.
+    else:
         rows = bulk.read_ratings(connection, ["label", "round", "weight"], *IN_HISTORY)
         rounds = pl.col("round").str.to_lowercase()
         rows = rows.filter(rounds.is_in(["original", "blind"]))

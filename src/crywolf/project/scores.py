@@ -10,7 +10,7 @@ from crywolf.data import Sheet, read_scores, read_table
 from crywolf.data.cells import id_texts, required_ids
 from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.options import Need, Reading
-from crywolf.data.roles import column_named, says
+from crywolf.data.roles import column_named, says, side_of
 from crywolf.data.rows import require_rows
 from crywolf.data.score_roles import split_columns, weight_column
 from crywolf.data.sources import by_item
@@ -203,10 +203,13 @@ def _split_rows(sheet: Sheet) -> tuple[pl.DataFrame, Account]:
     named = column_named(names, [*usual, *(c.name for c in found), "side"][0], sheet.account.source)
     trained = training_mask(changed(sheet, columns={**sheet.columns, "split": named}))
     assert trained is not None
-    said = id_texts(sheet.frame[named]).fill_null("")
-    keys = {value: class_key(value) for value in said.unique()}
-    tested = {pools.TEST} | (EVIDENT if says(named, "flag of a split") else set())
-    if (strange := ~trained & ~said.replace(keys).is_in(list(tested))).any():
+    said, flags = id_texts(sheet.frame[named]).fill_null(""), says(named, "flag of a split")
+    held_out = [
+        value
+        for value in said.unique()
+        if side_of(value) == pools.TEST or (flags and class_key(value) in EVIDENT)
+    ]
+    if (strange := ~trained & ~said.is_in(held_out)).any():
         raise CrywolfError(
             f"{sheet.where(strange.arg_true()[0])} has neither train nor test as its side.",
             "Write train for every item that a model was trained or tuned on, and test for others.",

@@ -155,6 +155,7 @@ class StudyWork(Work[BlindStudyDesign]):
             )
         rated = self.ratings()
         own = ParityOptions(workload=self.plan.design.workload, gold=self.rulings or None)
+        own["human_labels"] = True
         with self.database.reading() as connection:
             found = pools.model_named(connection, model or self.plan.model)
             return samples.parity(connection, found, rated, self.name, own, options)

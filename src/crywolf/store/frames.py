@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 from crywolf.store.schema import frames
 
 SCORES, SPANS, GOLD, SPLIT, POOL = "scores", "spans", "gold", "split", "pool"
-SECRET, ORIGIN, MARKS, WEIGHTS = "secret", "origin", "marks", "weights"
+SECRET, ORIGIN, MARKS, WEIGHTS, FIELDS = "secret", "origin", "marks", "weights", "fields"
 _PART_BYTES = 64_000_000
 
 
