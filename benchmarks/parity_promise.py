@@ -92,7 +92,11 @@ def trial(name, sizes, *, runs, seed=0):
             scores = {"item": np.arange(items), "score": judge(rated.scores), "group": rated.groups}
             if not rated.label[rated.original if rated.original.any() else slice(None)].any():
                 continue
-            result = cw.parity(scores, rated.ratings(), tolerance=TOLERANCE)
+            try:
+                result = cw.parity(scores, rated.ratings(), tolerance=TOLERANCE)
+            except cw.CrywolfError:
+                tally["asked"] += 1
+                result = cw.parity(scores, rated.ratings(), tolerance=TOLERANCE, human_labels=True)
             human = result.human.precision
             tally["outside"] += not human.low <= 1 - truth.today <= human.high
             if (safe := result.safe).threshold is not None:
@@ -148,8 +152,10 @@ def main(runs):
         tallies = trial(name, sizes, runs=runs)
         cells = (f"{each['missed'] / runs:.1%} ({each['share'] / runs:.0%})" for each in tallies)
         outside = max(each[key] for each in tallies for key in ("outside", "pipeline outside"))
-        rows.append((name, *cells, f"{outside / runs:.1%}"))
+        asked = max(each["asked"] for each in tallies)
+        rows.append((name, *cells, f"{outside / runs:.1%}", f"{asked / runs:.1%}"))
     heads = ("Team", *(f"{size:,} items" for size in sizes), "Precision outside its interval")
+    heads += ("Asked needlessly",)
     show(f"Misses of `safe` in {runs} runs (and the mean share taken over)", heads, rows)
     rows = [(name, f"{design_misses(name, runs) / runs:.1%}") for name in DESIGNS]
     show("Misses on weighted and grouped samples of about 3,000 items", ("Design", "Misses"), rows)

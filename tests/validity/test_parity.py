@@ -19,7 +19,7 @@ RUNS = 120
 def test_safe_is_safe(name):
     small, large = trial(name, (100, 2000), runs=60)
     for tally in (small, large):
-        for kind in ("missed", "outside", "pipeline outside"):
+        for kind in ("missed", "outside", "pipeline outside", "asked"):
             assert_rarely_misses(tally[kind], 60)
     assert large["found"] > 30
 

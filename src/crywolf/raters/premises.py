@@ -239,7 +239,8 @@ class _Ballots:
             yield f"the rater {listing([self.names[rater]])}", own, disputes
         voters, most = self.counts.sum(axis=1), self.counts.max(axis=1, initial=0)
         majority = np.where((voters > 1) & (2 * most > voters), self.counts.argmax(axis=1), -1)
-        yield "the raters' majority", majority, float(np.sum(most < voters))
+        # A good model strays from a majority about half as often as from one rater.
+        yield "the raters' majority", majority, float(np.sum(most < voters)) / 2
         gold = self.gold[self.item]
         yield "the gold labels", self.gold, float(np.sum((gold >= 0) & (gold != self.label)))
 
