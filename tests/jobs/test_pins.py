@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.jobs.cases import CASES
+from tests.jobs.cases import CASES, LABELS
 from tests.jobs.pins import FIXTURES, PINS, SEEDS, played, rest_of, split_sides
 
 PINNED = json.loads(PINS.read_text())
@@ -28,3 +28,19 @@ def test_a_job_saved_half_way_by_any_release_ends_as_it_would_have(path):
     assert len(job.pending) == 1
     pin = PINNED[f"{name} 0"]
     assert {"first": pin["first"], **rest_of(CASES[name], job)} == pin
+
+
+@pytest.mark.parametrize("name", ["texts", "numbers"])
+def test_a_search_that_the_first_releases_model_steered_opens_and_ends(name):
+    """That release saved these `half_way`. Its model differs, so only the past picks are pinned."""
+    case, path = CASES[f"search of {name}"], FIXTURES / f"steered_by_{name}.json"
+    search, saved = case.load(path), json.loads(path.read_text())
+    picks = [[draw.item, draw.reason] for draw in search.draws]
+    assert (saved["version"], picks) == (1, saved["picks"])
+    assert sum(reason == "model" for _, reason in picks) > 20
+    assert set(search.found) == {i for i, own in saved["answers"].items() if own[""] == [True]}
+    search.add_budget(500)
+    while len(ids := [*search.ask(30), *search.pending, *search.skipped]):
+        search.tell(ids, [case.answer(item) for item in ids])
+    assert search.decision().verdict == "met"
+    assert len(search.found) >= 0.8 * LABELS[: search.decision().size].sum()

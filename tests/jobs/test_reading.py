@@ -123,3 +123,13 @@ def test_a_second_model_with_weights_is_refused():
     weighted = THREADS.select("item", score=1, sample_weight=1 + ROWS % 2)
     with pytest.raises(cw.CrywolfError, match="has weights"):
         cw.Comparison(THREADS.select("item", score=0), weighted)
+
+
+@pytest.mark.parametrize(
+    ("name", "roles"),
+    [("texts", {"features": "text"}), ("numbers", {"features": "x, z", "label": "y"})],
+)
+def test_a_search_names_the_columns_that_it_learns_from(name, roles):
+    case = CASES[f"search of {name}"]
+    for search in (case.start(), case.load(case.start().to_dict())):
+        assert search.decision().inputs[0].roles == {"item": "item", **roles}

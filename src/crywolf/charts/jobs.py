@@ -38,7 +38,7 @@ def profile_chart(profile: Profile, names: ClassNames) -> Chart:
             "score": f"{profile.scores[row]:.6g}",
             "labels": int(profile.labels[row]),
             "positives": int(profile.positives[row]),
-            "rate": float(profile.positives[row] / profile.labels[row]),
+            "rate": float(profile.rates[row]),
             "low": float(profile.lows[row]),
             "high": float(profile.highs[row]),
         }
@@ -46,7 +46,7 @@ def profile_chart(profile: Profile, names: ClassNames) -> Chart:
         if profile.labels[row]
     ]
     x = _ranks(profile)
-    y = percent_axis(alt.Y, "rate", f"Share labelled {clipped(names.adjective, 30)}")
+    y = percent_axis(alt.Y, "rate", f"Estimated share {clipped(names.adjective, 30)}")
     tooltip = [
         alt.Tooltip("first:Q", title="From rank", format=","),
         alt.Tooltip("last:Q", title="To rank", format=","),
@@ -60,8 +60,9 @@ def profile_chart(profile: Profile, names: ClassNames) -> Chart:
         base.mark_rule(color=MODEL, strokeWidth=2.5).encode(y=y),
     ]
     caption = (
-        "Each step is a stretch of the ranking, and its band is the uncertainty. The axis is "
-        "squeezed towards the low scores, where labels are few. "
+        "Each step is a stretch of the ranking, at the rate that the estimates give it, and its "
+        "band is the uncertainty. The axis is squeezed towards the low scores, where labels are "
+        "few. "
     )
     if profile.alarms is None:
         caption += "There is no threshold to mark."

@@ -12,7 +12,7 @@ from crywolf.results.words import counted, per_hundred
 from crywolf.stats.forecast import labels_needed, rounded_up
 
 _FEWEST = 10
-"""No forecast is of fewer labels, while the pool has so many."""
+"""No forecast is of fewer labels, while the pool has so many. A judgement."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -230,13 +230,12 @@ class Job(ABC, Generic[Answer, R]):
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
         job._began_in = saved.began_in
         job._run.start(saved.state)
-        if job._run.fingerprint() != saved.pool:
+        if job._run.fingerprint() != saved.pool or not job._run.redraw():
             raise CrywolfError(
                 f"These are not the items and predictions that the {saved.design.kind} was made "
                 "with.",
                 "Pass the same ones. For others, start afresh and reuse these labels with known=.",
             )
-        job._run.redraw()
         return job
 
     def _ids(self, state: int) -> NDArray[Any]:

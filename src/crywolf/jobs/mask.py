@@ -113,7 +113,7 @@ def _patterns(likely: object, columns: list[str]) -> list[Pattern]:
 
 
 _MOST_PASSES = 20
-"""A text in which patterns still match after so many passes is emptied."""
+"""A text in which patterns still match after so many passes is emptied. A judgement."""
 # Thai, Lao, Burmese, Khmer, Chinese and Japanese have no spaces: there a word ends at once.
 _PART_OF_WORD = re.compile(
     r"[^\s\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uff00-\uffef]"

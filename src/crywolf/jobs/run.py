@@ -21,7 +21,8 @@ R = TypeVar("R", bound=Result)
 State = Mapping[str, Any]
 
 _REUSE_STEP = 5
-"""The fewest draws between two looks at whether reused labels have settled the answer."""
+"""The fewest draws between two looks at whether reused labels have settled the answer. A
+judgement."""
 
 
 class Items(Protocol):
@@ -53,8 +54,8 @@ class Run(ABC, Generic[Answer, R]):
         """The same for the same pool, in any row order."""
 
     @abstractmethod
-    def redraw(self) -> None:
-        """Find a saved job's draws in the pool, once that is known to be the same."""
+    def redraw(self) -> bool:
+        """Find a saved job's draws in a pool with its fingerprint. False if they are not there."""
 
     @property
     @abstractmethod
@@ -109,12 +110,14 @@ class StratifiedRun(Run[Answer, R]):
     positions: Ints = np.zeros(0, dtype=np.intp)
     _sampler: Sampler
 
-    def redraw(self) -> None:
+    def redraw(self) -> bool:
         draws, strata = self.ledger.draws, len(self._sampler.sizes)
         counts = np.bincount(np.array([draw.stratum for draw in draws], int), minlength=strata)
-        positions = self._sampler.take(counts)
+        positions = self._sampler.take(np.minimum(counts, self._sampler.sizes))
         found = dict(zip(self.pool.items(positions), positions.tolist(), strict=True))
-        self.positions = np.array([found[draw.item] for draw in draws], dtype=np.intp)
+        self.positions = np.array([found.get(draw.item, -1) for draw in draws], dtype=np.intp)
+        # An audit's fingerprint cannot tell scores from their doubles or halves, but its strata do.
+        return -1 not in self.positions
 
     def _enter(self, reasons: Mapping[int, str]) -> list[str]:
         """Enter the items at these positions, each with the reason why it was drawn."""

@@ -11,9 +11,10 @@ import numpy as np
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _FIRST_LABELS = 4
-"""A stratum gets so many labels before any gets more, so that none is left unmeasured."""
+"""A stratum gets so many labels before any gets more, so that none is left unmeasured. A
+judgement."""
 _RING_STEP = 4
-"""Each ring reaches so many times further from the alarms."""
+"""Each ring reaches so many times further from the alarms. A judgement."""
 
 
 @dataclass

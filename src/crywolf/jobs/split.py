@@ -86,7 +86,7 @@ def read_groups(sheet: Sheet, group: str | None, parent: str | None) -> Groups:
 
 
 _FAR_OFF = 1.5
-"""A side that is so many times too large or too small gets a note."""
+"""A side that is so many times too large or too small gets a note. A judgement."""
 
 
 @dataclass(frozen=True)

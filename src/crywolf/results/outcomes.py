@@ -38,13 +38,15 @@ class Outcomes:
 class Profile:
     """An entry for each stretch of the ranking, which ends at `ranks` and at `scores`.
 
-    `lows` and `highs` bound the rate of positives. `alarms` is the threshold's rank, if it has one.
+    `rates` of positives allow for how unevenly the labels were drawn, and `lows` and `highs` bound
+    them. `alarms` is the threshold's rank, if it has one.
     """
 
     ranks: Floats
     scores: Floats
     labels: Floats
     positives: Floats
+    rates: Floats
     lows: Floats
     highs: Floats
     alarms: int | None

@@ -43,3 +43,11 @@ def test_version_1_still_opens():
     audit = Audit.load(Path(__file__).with_name("version_1.json"), scores)
     assert audit.threshold == 0.762
     assert audit.pending.tolist() == [2177]
+
+
+@pytest.mark.parametrize("factor", [0.5, 2, 1024])
+def test_scores_on_another_scale_are_not_the_saved_pool(pool, factor):
+    audit = Audit(pool[1], precision=0.8)
+    audit.ask(50)
+    with pytest.raises(CrywolfError, match="not the items"):
+        Audit.load(audit.to_dict(), pool[1] * factor)

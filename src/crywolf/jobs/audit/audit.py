@@ -43,9 +43,10 @@ from crywolf.results import Result, Verdict
 from crywolf.results.arrays import Ints
 
 _STOP_WAITING = 0.6
-"""Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers."""
+"""Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers. A
+judgement."""
 _MOST_GROWTH = 1_000
-"""A sample says nothing of one that is more than so many times as large."""
+"""A sample says nothing of one that is more than so many times as large. A judgement."""
 
 
 class AuditRun(StratifiedRun[bool, AuditDecision]):

@@ -18,12 +18,15 @@ from crywolf.results.arrays import Floats
 from crywolf.stats.stratified import ratio
 
 _DRAWS = 2000
+"""Enough for a confidence of up to 99.9%."""
 _FEWEST_LABELS = 5
-"""Neighbouring strata are collapsed until each has so many draws."""
+"""Neighbouring strata are collapsed until each has so many draws. A judgement."""
 _UNSEEN = 3
-"""Below the last positive, the value believes in at most what so many labels stood for there."""
+"""Below the last positive, the value believes in at most what so many labels stood for there. A
+judgement."""
 _FEWEST_ALARMS = 30
-"""A threshold that acts on fewer of the pool's items than this is not counted as useful."""
+"""A threshold that acts on fewer of the pool's items than this is not counted as useful. A
+judgement."""
 
 
 Totals = list[tuple[Floats, Floats]]

@@ -14,7 +14,7 @@ from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Ints
 
 SLIM = 0.02
-"""Below this chance of changing the decision, labels are not worth asking for."""
+"""Below this chance of changing the decision, labels are not worth asking for. A judgement."""
 
 
 class Findings:

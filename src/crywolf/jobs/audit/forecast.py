@@ -2,6 +2,7 @@
 
 The guess is Gaussian process classification with the Laplace approximation (Rasmussen and Williams,
 2006). It steers, forecasts and sharpens point estimates. No `met` and no interval rests on it.
+The priors and the other numbers here are judgements.
 """
 
 from dataclasses import dataclass
@@ -20,8 +21,8 @@ from crywolf.stats.spending import RateTest
 DRAWS = 128
 """So many plausible sets of rates stand for the model's doubt."""
 
-# The variance of the log odds: of each stratum alone, per e-fold of rank, and per unit of score.
 _NOISE, _BY_RANK, _BY_SCORE = 0.1, 1.0, 0.2
+"""The variance of the log odds: of each stratum alone, per e-fold of rank, per unit of score."""
 _SLOPE = 0.2
 """The prior variance of the slope of the log odds on the score's own."""
 

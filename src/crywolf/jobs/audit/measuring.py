@@ -19,9 +19,10 @@ from crywolf.results.arrays import Floats, Ints
 from crywolf.results.outcomes import Profile
 from crywolf.results.words import counted, score_text
 from crywolf.stats.intervals import exact_bounds, proportion
+from crywolf.stats.stratified import ratio
 
-_LABELS_PER_STRETCH = 12
-"""The fewest labels behind one step of the chart."""
+_LABELS_PER_STRETCH, _MOST_STRETCHES = 12, 25
+"""About the fewest labels behind one step of the chart, and its most steps. Judgements."""
 
 
 class Measuring:
@@ -67,7 +68,7 @@ class Measuring:
             confidence=confidence,
             assumptions=self._assumptions(),
             names=names,
-            profile=self._profile(None if threshold is None else int(above.sizes.sum())),
+            profile=self._profile(above, below, threshold),
             notes=self._notes(),
             inputs=(self._pool.account,),
         )
@@ -185,29 +186,40 @@ class Measuring:
                 )
         return tuple(notes)
 
-    def _profile(self, alarms: int | None) -> Profile:
-        sample = self._sample
-        ranks, labels, positives = (
-            np.cumsum(counts.sum(axis=(0, 1)), dtype=float)
-            for counts in (
-                sample.sizes,
-                sample.count(sample.labelled),
-                sample.count(sample.positive),
-            )
-        )
-        size = max(_LABELS_PER_STRETCH, labels[-1] // 25)
-        full = np.flatnonzero(np.diff(labels // size, prepend=0))[:-1]
-        ends = np.append(full, np.searchsorted(labels, labels[-1]))
-        labels, positives = np.diff(labels[ends], prepend=0), np.diff(positives[ends], prepend=0)
-        lows, highs = exact_bounds(positives, labels, self._design.confidence)
+    def _profile(self, above: Counts, below: Counts, threshold: float | None) -> Profile:
+        """Each step has its share of the positives behind the estimates, so it implies them.
+
+        Its bounds use no model: they are Clopper and Pearson's for its weighted labels, at Kish's
+        effective sample size.
+        """
+        edges, lost = self._sample.strata.bands.edges, np.zeros_like(below.sizes)
+        assumed = self._findings.assumed(below).likeliest()
+        lost[:, : assumed.shape[1]] = assumed
+        step = max(_LABELS_PER_STRETCH, (above.labels + below.labels) // _MOST_STRETCHES)
+        steps, scores = [], []
+        for side, found in ((above, above.likeliest()), (below, lost)):
+            if not side.sizes.any():
+                continue
+            labels = side.positives + side.negatives
+            weights = ratio(side.sizes, labels)
+            sums = weights * side.positives, weights * labels, weights**2 * labels
+            parts = np.sum([side.sizes, labels, side.positives, found, *sums], axis=1)
+            full = np.flatnonzero(np.diff(np.cumsum(parts[1]) // step, prepend=0))[:-1]
+            steps.append(np.add.reduceat(parts, np.append(0, full + 1), axis=1))
+            scores += [*edges[full], threshold if side is above else -np.inf]
+        sizes, labels, positives, found, hits, total, squares = np.hstack(steps)
+        unit = ratio(squares, total) * max(above.design_effect, below.design_effect)
+        lows, highs = exact_bounds(ratio(hits, unit), ratio(total, unit), self._design.confidence)
+        rates = np.minimum(found / sizes, 1)
         return Profile(
-            ranks=ranks[ends],
-            scores=sample.strata.bands.edges[ends],
+            ranks=np.cumsum(sizes),
+            scores=np.array(scores),
             labels=labels,
             positives=positives,
-            lows=lows,
-            highs=highs,
-            alarms=alarms,
+            rates=rates,
+            lows=np.minimum(lows, rates),
+            highs=np.maximum(highs, rates),
+            alarms=None if threshold is None else int(above.sizes.sum()),
         )
 
 

@@ -1,7 +1,8 @@
 """Which items to draw: first a pilot that plans the tests, then those that the tests need most.
 
 Any choice here leaves the tests valid, so long as the pilot sees nothing of the main lane. The
-constants only save labels: `benchmarks/audit_peers.py` measures what they achieve.
+numbers only save labels, and are judgements unless they say otherwise. `benchmarks/audit_peers.py`
+measures what they achieve together.
 """
 
 from collections import Counter
@@ -28,7 +29,7 @@ _USEFUL = 0.8
 
 
 def pilot_size(budget: int, available: int) -> int:
-    """How many labels go to the pilot."""
+    """A quarter of a small budget: with a sixth, the test often started too high."""
     return min(max(16, min(budget // 4, round(5 * budget**0.5))), available)
 
 
@@ -151,7 +152,8 @@ _FOR_ALARMS = 0.5
 _DOUBT = 4.0
 """The variance of a stratum's log odds before it has labels."""
 _LEAN = 0.6
-"""The quantile of a stratum's plausible variances that its weight uses."""
+"""The quantile of a stratum's plausible variances that its weight uses. These four were tuned
+together, by the error of F1 on the public pools of docs/benchmarks.md, with none left out."""
 
 
 def part_for_tests(design: AuditDesign) -> float:

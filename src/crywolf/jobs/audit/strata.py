@@ -14,13 +14,14 @@ from crywolf.stats.stratified import design_effect
 MAIN, PILOT = 0, 1
 """The lanes. Pilot items plan the test, so only the main lane's may take part in it."""
 PILOT_EVERY = 8
-"""One item in so many belongs to the pilot lane, where there is one."""
+"""One item in so many belongs to the pilot lane, where there is one. A judgement."""
 
-_FINE_STEP = 1.13
-_COARSE_STEP = 1.8
-"""Each band ends so many times further down the ranking, or further from the threshold."""
+_FINE_STEP, _COARSE_STEP = 1.13, 1.8
+"""Each band ends so many times further down the ranking, or further from the threshold.
+Judgements."""
 _LEAST_LEAD = 5
-"""Pending items at the end are left out once the answered ones lead them by more than this."""
+"""Pending items at the end are left out once the answered ones lead them by more than this. A
+judgement."""
 
 
 class Ranked:

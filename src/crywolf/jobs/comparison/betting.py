@@ -44,13 +44,14 @@ RISK_PARTS = {
     "precision": Parts(0.8, break_even=0.15),
     "f1": Parts(0.8, break_even=0.1, missed=0.04, neither_acts=0.01),
 }
+"""Judgements, as are the stakes and guesses. Any choice keeps the test valid."""
 
-# Each stake, and the share of the gamblers who bet it. Large ones find a large gap soonest.
 _STAKES = np.array([0.9, 0.65, 0.45, 0.3, 0.2, 0.13, 0.08, 0.04, 0.015])
 _SHARES = np.array([3, 3, 3, 3, 3, 2, 1.5, 1, 0.5]) / 20
-# Some gamblers bet on s (y - m) + (m - c) E[s], which has the same mean. It varies less where the
-# rate of positives is near their guess m, because the whole pool tells E[s] without any label.
+"""Each stake, and the share of the gamblers who bet it. Large ones find a large gap soonest."""
 _GUESSES = {None: 0.45, 0.12: 0.2, 0.5: 0.2, 0.88: 0.15}
+"""Some gamblers bet on s (y - m) + (m - c) E[s], which has the same mean. It varies less where the
+rate of positives is near their guess m, because the whole pool tells E[s] without any label."""
 _SIGNS, _LABELS = np.array([[-1], [1]]), np.array([0, 1])
 _ACTING = np.array([[1], [1], [2]])
 _HALVINGS = 12

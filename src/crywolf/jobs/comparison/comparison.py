@@ -24,7 +24,8 @@ from crywolf.results.arrays import Ints
 from crywolf.results.words import percent, stated_percent
 
 _HOPELESS, _FEWEST_TO_GIVE_UP = 0.01, 100
-"""Under this chance of a verdict, judged from so many labels at least, no more are asked for."""
+"""Under this chance of a verdict, judged from so many labels at least, no more are asked for.
+Judgements."""
 
 
 class ComparisonRun(AllocatedRun[bool, ComparisonResult]):

@@ -18,11 +18,12 @@ STRATA = NEITHER + RINGS
 """The three cells in which a model acts, then the rest in rings around the thresholds."""
 
 _FUTURES = 200
-"""How many times a forecast plays out the next labels."""
+"""How many times a forecast plays out the next labels. A judgement."""
 _STILL_LEADS = 0.02
-"""A verdict is withdrawn once the evidence has sunk to this part of what it needed."""
+"""A verdict is withdrawn once the evidence has sunk to this part of what it needed. A judgement."""
 _FOR_MEASURING = 0.3
-"""With `measure_all`, the labels where both act for each disagreement; twice that for the rest."""
+"""With `measure_all`, the labels where both act for each disagreement; twice that for the rest. A
+judgement."""
 
 
 @dataclass(frozen=True, kw_only=True)

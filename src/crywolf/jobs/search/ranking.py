@@ -9,8 +9,8 @@ from crywolf.jobs.search.pool import SearchPool
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _BACKGROUND, _ENOUGH = 200, 10
-"""The most unread items that stand in for negatives; and the labels of each class that any
-model should be able to fit."""
+"""The most unread items that stand in for negatives; and the labels of each class that any model
+should be able to fit. Judgements."""
 
 
 def check_model(model: Any) -> None:

@@ -98,7 +98,7 @@ class SearchSimulation(Result):
 
 
 _BATCH, _POINTS, _MOST_RUNS = 10, 60, 1_000
-"""The smallest batch, the points on a curve, and the most runs of a strategy."""
+"""The smallest batch, the points on a curve, and the most runs of a strategy. Judgements."""
 
 
 @dataclass(frozen=True)

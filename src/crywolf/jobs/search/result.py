@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
 _FEW_MISSES = 5
-"""Up to so many misses that would break the target, the result explains why proof is dear."""
+"""Up to so many misses that would break the target, the result explains why proof is dear. A
+judgement."""
 STOPPING_RULE = (
     "Only random picks count toward stopping. Each is drawn evenly from the items still unread, "
     "and a likelihood ratio that may be checked after every answer rules out totals at which the "

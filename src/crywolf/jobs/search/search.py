@@ -31,9 +31,11 @@ RANDOM, MODEL, KNOWN = "random", "model", "known"
 """Why an item was read. A known one had a label from elsewhere."""
 
 _LEAST, _MOST_EXPLORING, _MOST = 0.03, 0.5, 0.9
-"""Shares of random picks: always, at most while exploring, and at most for the final check."""
+"""Shares of random picks: always, at most while exploring, and at most for the final check.
+Judgements."""
 _PATIENCE = 0.3
-"""The share of the final check's cost that is worth wasting on the model's picks first."""
+"""The share of the final check's cost that is worth wasting on the model's picks first. A
+judgement."""
 
 
 def random_share(
@@ -90,9 +92,10 @@ class SearchRun(Run[bool, SearchResult]):
     def fingerprint(self) -> str:
         return self.pool.fingerprint
 
-    def redraw(self) -> None:
+    def redraw(self) -> bool:
         self.rows = self.pool.rows([draw.item for draw in self.ledger.draws])
         self.reasons = np.array([draw.reason for draw in self.ledger.draws], dtype=str)
+        return True
 
     @property
     def available(self) -> int:

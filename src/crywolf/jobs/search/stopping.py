@@ -19,6 +19,7 @@ from crywolf.results.arrays import Bools, Floats, Ints
 
 # Each rival total lies below K by a share of the fewest misses that break the target, or by a share
 # of K. The first, "nothing is left", ends most searches. The wide ones tighten the bound early on.
+# Their weights are judgements: any that sum to 1 keep the promise.
 _NEAR = {1.0: 0.85, 0.75: 0.03, 0.5: 0.03, 0.25: 0.03}
 _WIDE = {0.2: 0.02, 0.5: 0.02, 0.8: 0.02}
 _WEIGHTS = np.array([*_NEAR.values(), *_WIDE.values()])

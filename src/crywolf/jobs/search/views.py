@@ -14,7 +14,8 @@ from crywolf.learn.models import unchecked
 from crywolf.results.arrays import Bools, Floats, Ints
 
 _FAVOUR, _LOOSE, _TIGHT = 30, 0.1, 1.0
-"""The positives' weight against the negatives', and two costs: see benchmarks/search.py."""
+"""The positives' weight against the negatives', and two costs. They were the best of a few tried
+on the three reviews of `benchmarks/search.py`."""
 _CELLS = 200_000
 """The kernel is worked out in lots of about so many cells, to bound its memory."""
 

@@ -97,7 +97,8 @@ def _extremes(shared: float, differing: float, usual: float) -> Floats:
 
 _REASONS = {DIFFER: "disagreement", SAME: "same spans", NONE: "no predicted span"}
 _WHERE_THEY_AGREE = 0.6
-"""The answers for items on which the models agree, for each one on which they differ."""
+"""The answers for items on which the models agree, for each one on which they differ. A
+judgement."""
 
 
 @frozen

@@ -236,7 +236,8 @@ def _cell(estimate: Estimate) -> str:
 
 
 _SEARCHING = {(False, False): 0.5, (True, False): 0.5, (True, True): 0.65, (False, True): 0.75}
-"""The most that goes to items with no span, by whether precision and recall have floors."""
+"""The most that goes to items with no span, by whether precision and recall have floors.
+Judgements."""
 
 
 class ExtractionRun(SpanRun[ExtractionResult]):

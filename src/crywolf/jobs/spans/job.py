@@ -38,7 +38,8 @@ from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design
 
 FULLER = 1.5
 """An unseen text may be so much fuller than any that is known. A floor on recall does without
-this margin, since its bounds lie about as much further out."""
+this margin, since its bounds lie about as much further out. A judgement, which
+`benchmarks/spans_verdicts.py` checks on pools with long lists."""
 _EARLY = 8
 """The boundary is tightest from about this many times its scale on, so near the first budget."""
 

@@ -36,7 +36,7 @@ from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import ratio
 
-# Saved states depend on the strata, so these must not change.
+# These are judgements. Saved states depend on the strata, so they must not change.
 SPAN_COUNTS = [2, 4, 10]
 _BANDS, _RINGS = 3, 5
 """The most bands of score among items with spans, and the most rings among those without."""
