@@ -11,7 +11,7 @@ import polars as pl
 
 import crywolf as cw
 from benchmarks.measure import DATA, show
-from crywolf.jobs.spans.matching import Tally, tally
+from crywolf.jobs.spans.job import Tally, tally
 
 STAGES = ("item", "span_overlap", "span_exact", "link_overlap", "link_exact")
 _BLANK = " " * 4000

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import crywolf as cw
-from crywolf.jobs.spans.matching import overlapping, tally
+from crywolf.jobs.spans.job import overlapping, tally
 
 TEXTS = {"a": "🐺 wolf and bear", "b": "a fox here", "c": "an owl", "d": "nothing"}
 PREDICTED = pl.DataFrame(

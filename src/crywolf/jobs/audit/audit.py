@@ -17,10 +17,9 @@ from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.audit.certificate import Plan
 from crywolf.jobs.audit.design import AuditDesign
-from crywolf.jobs.audit.findings import Findings
+from crywolf.jobs.audit.findings import Findings, Measuring
 from crywolf.jobs.audit.forecast import RateModel
-from crywolf.jobs.audit.measuring import Measuring
-from crywolf.jobs.audit.pool import AuditPool
+from crywolf.jobs.audit.pool import PILOT, AuditPool, Bands, Sample, Strata
 from crywolf.jobs.audit.results import AuditDecision, Measurement
 from crywolf.jobs.audit.steering import (
     FOR_PILOT,
@@ -31,12 +30,10 @@ from crywolf.jobs.audit.steering import (
     pilot_size,
     plan_without_pilot,
 )
-from crywolf.jobs.audit.strata import PILOT, Bands, Sample, Strata
 from crywolf.jobs.design import optional_score
-from crywolf.jobs.job import Job
+from crywolf.jobs.job import Job, State, StratifiedRun
 from crywolf.jobs.ledger import PENDING, Classes
 from crywolf.jobs.pool import decoded, same_heuristics
-from crywolf.jobs.run import State, StratifiedRun
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs
 from crywolf.results import Result, Verdict

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from crywolf.jobs.audit.design import AuditDesign
-from crywolf.jobs.audit.strata import MAIN, Sample
+from crywolf.jobs.audit.pool import MAIN, Sample
 from crywolf.jobs.ledger import NEGATIVE, POSITIVE
-from crywolf.jobs.sampler import firsts
+from crywolf.jobs.pool import firsts
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
 
@@ -81,7 +81,7 @@ def falls_short(sample: Sample, design: AuditDesign, plan: Plan) -> bool:
 
 
 @dataclass(frozen=True)
-class Run:
+class Trials:
     """Items in random order. `complete` is whether the pool has no more of their kind."""
 
     scores: Floats
@@ -89,9 +89,9 @@ class Run:
     groups: Ints | None
     complete: bool
 
-    def where(self, kept: Bools) -> "Run":
+    def where(self, kept: Bools) -> "Trials":
         groups = None if self.groups is None else self.groups[kept]
-        return Run(self.scores[kept], self.states[kept], groups, self.complete)
+        return Trials(self.scores[kept], self.states[kept], groups, self.complete)
 
     def passes(self, test: RateTest, hits: Bools, *, counted: Bools | None = None) -> bool:
         """Whether the trials pass. Those not `counted` still add to the length of the run."""
@@ -117,8 +117,8 @@ class Runs:
         repeats = sample.groups is not None and not firsts(sample.groups[main]).all()
         self._groups = sample.groups[main] if repeats and sample.groups is not None else None
 
-    def down_to(self, band: int) -> Run:
-        every = Run(self._scores, self._states, self._groups, bool(self._depths[band] == 1))
+    def down_to(self, band: int) -> Trials:
+        every = Trials(self._scores, self._states, self._groups, bool(self._depths[band] == 1))
         return every.where((self._bands <= band) & (self._numbers < self._depths[band]))
 
 
@@ -156,7 +156,7 @@ def _walk(runs: Runs, test: RateTest, start: int, end: int) -> tuple[list[float]
     return passed, True
 
 
-def _passing(test: RateTest, thresholds: Floats, run: Run) -> int:
+def _passing(test: RateTest, thresholds: Floats, run: Trials) -> int:
     """How many of the descending thresholds pass before the first one that fails."""
     scores, hits = run.scores, run.states == POSITIVE
     trials = len(scores) - np.searchsorted(np.sort(scores), thresholds)

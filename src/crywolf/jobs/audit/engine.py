@@ -21,11 +21,9 @@ from crywolf.data.rows import own_groups
 from crywolf.data.score_tables import InEngine, in_engine
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
-from crywolf.jobs.audit.pool import AuditPool, mark, scale_for
-from crywolf.jobs.audit.strata import PILOT_EVERY, Ranked, Strata
+from crywolf.jobs.audit.pool import PILOT_EVERY, AuditPool, Ranked, Strata, mark, scale_for
 from crywolf.jobs.ledger import Draw
-from crywolf.jobs.pool import has_weights
-from crywolf.jobs.sampler import Sampler
+from crywolf.jobs.pool import Sampler, has_weights
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 

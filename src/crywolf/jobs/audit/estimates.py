@@ -34,7 +34,7 @@ Totals = list[tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Counts:
+class SideCounts:
     """One side of a threshold, by slice and descending band.
 
     `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
@@ -101,7 +101,7 @@ class Counts:
 class Measures:
     """The measures of a rule, from the items that it acts on and those that it passes over."""
 
-    def __init__(self, above: Counts, below: Counts, confidence: float) -> None:
+    def __init__(self, above: SideCounts, below: SideCounts, confidence: float) -> None:
         self._above, self._below, self._tail = above, below, (1 - confidence) / 2
         self._alarms, self._others = above.sizes.sum(), below.sizes.sum()
         real, lost = above.likeliest().sum(), below.likeliest().sum()
@@ -153,7 +153,9 @@ class Measures:
         return Estimate.of(float(formula(self._likeliest)), lows[place], highs[-1 - place])
 
 
-def rules_out(counts: Counts, precision: float, recall: float | None, confidence: float) -> bool:
+def rules_out(
+    counts: SideCounts, precision: float, recall: float | None, confidence: float
+) -> bool:
     """Whether, wherever the whole pool's `counts` are cut, a floor is above its upper bound."""
     drawn = counts.positives + counts.negatives + counts.unknown
     useful = np.cumsum(counts.sizes.sum(axis=0)) >= _FEWEST_ALARMS
@@ -184,7 +186,7 @@ def _doubted(guessed: Floats, positives: Floats, sizes: Floats, undrawn: Floats)
     return np.where(bands > last, guessed * most / (most + beyond + 1e-300), guessed)
 
 
-def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
+def _totals(counts: SideCounts, rng: np.random.Generator) -> Totals:
     sizes, positives, negatives, unknown, slices = _merged(counts)
     if not len(sizes):
         # The pool has no such item, yet a few new items might be.
@@ -223,7 +225,7 @@ def _totals(counts: Counts, rng: np.random.Generator) -> Totals:
     return [(few, total - few), (many, total - many)]
 
 
-def _merged(counts: Counts) -> Floats:
+def _merged(counts: SideCounts) -> Floats:
     """Rows of sizes, positives, negatives, unknowns and slices, with thin strata joined up."""
     parts = np.stack([counts.sizes, counts.positives, counts.negatives, counts.unknown], axis=2)
     merged = []

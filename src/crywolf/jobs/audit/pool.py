@@ -1,17 +1,210 @@
-"""An audit's pool in memory: the only part of it that touches every item."""
+"""An audit's pool in memory, its strata (by score, heuristic and lane), and its sample of them."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from crywolf.jobs.audit.design import AuditDesign
-from crywolf.jobs.audit.strata import PILOT_EVERY, Bands, Ranked, Strata
-from crywolf.jobs.pool import Pool
-from crywolf.jobs.sampler import Sampler
+from crywolf.jobs.audit.estimates import SideCounts
+from crywolf.jobs.ledger import PENDING, POSITIVE
+from crywolf.jobs.pool import Pool, Sampler
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.stratified import design_effect
+
+MAIN, PILOT = 0, 1
+"""The lanes. Pilot items plan the test, so only the main lane's may take part in it."""
+PILOT_EVERY = 8
+"""One item in so many belongs to the pilot lane, where there is one. A judgement."""
+
+_FINE_STEP, _COARSE_STEP = 1.13, 1.8
+"""Each band ends so many times further down the ranking, or further from the threshold.
+Judgements."""
+_LEAST_LEAD = 5
+"""Pending items at the end are left out once the answered ones lead them by more than this. A
+judgement."""
+
+
+class Ranked:
+    """A pool's scores in rising order."""
+
+    def __init__(self, scores: Floats) -> None:
+        self._rising, self.kind = np.sort(scores), scores.dtype.type
+
+    def __len__(self) -> int:
+        return len(self._rising)
+
+    def at(self, places: Ints) -> Floats:
+        """The scores at these places, from zero."""
+        return self._rising[places]
+
+    def under(self, scores: Floats) -> Ints:
+        """How many lie under each of these."""
+        return np.searchsorted(self._rising, scores)
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Band `b` holds the scores from `edges[b]` up to, but without, `edges[b - 1]`.
+
+    `edges` descend to minus infinity. `middles` has a typical score for each band.
+    """
+
+    edges: Floats
+    middles: Floats
+
+    @classmethod
+    def fine(cls, scores: Ranked, *, cuts: list[float]) -> Self:
+        """Narrow bands all the way down, for when the threshold is not known yet."""
+        ranks = _FINE_STEP ** np.arange(np.log(len(scores) + 1) / np.log(_FINE_STEP))
+        return cls._at(scores, ranks, cuts)
+
+    @classmethod
+    def around(cls, scores: Ranked, threshold: float, *, cuts: list[float]) -> Self:
+        """Bands that are narrow at the threshold and widen with distance from it."""
+        alarms = len(scores) - int(scores.under(np.array([threshold], dtype=scores.kind))[0])
+        above = alarms * np.array([0.08, 0.3, 0.55, 0.75, 0.9])
+        steps = _COARSE_STEP ** np.arange(np.log(len(scores) + 1) / np.log(_COARSE_STEP))
+        below = alarms + max(alarms / 8, 6) * steps
+        ranks = np.concatenate([above[np.diff(above, prepend=0) >= 4], below])
+        return cls._at(scores, ranks[ranks < 0.8 * len(scores)], [threshold, *cuts])
+
+    @classmethod
+    def plain(cls, scores: Ranked, threshold: float) -> Self:
+        """Two bands: the items that the model acts on, and the rest."""
+        return cls._at(scores, np.zeros(0), [threshold])
+
+    @classmethod
+    def _at(cls, scores: Ranked, ranks: Floats, cuts: list[float]) -> Self:
+        size = len(scores)
+        places = np.unique(ranks[ranks <= size].astype(np.intp))
+        # An engine that is asked for the likely middles now need not pass over the pool again.
+        likely = (2 * size - np.append(places, size) - np.append(0, places)) // 2
+        asked = np.append(size - places, np.minimum(likely, size - 1))
+        picks = scores.at(asked if size else places)[: len(places)]
+        fences = np.nextafter(picks, np.inf)
+        tied = scores.under(fences) - scores.under(picks)
+        # A large block of tied scores gets a band of its own, which no threshold can split.
+        fences = fences[(tied > 1 + places / 8) & np.isfinite(picks)]
+        given = np.array([*cuts, -np.inf], dtype=scores.kind)
+        edges = np.unique(np.concatenate([picks, fences, given]))[::-1]
+        bottoms = scores.under(edges)
+        halfway = (bottoms + np.concatenate([[size], bottoms[:-1]])) // 2
+        middles = scores.at(np.minimum(halfway, size - 1)) if size else np.zeros_like(edges)
+        return cls(edges, middles)
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def of(self, scores: Floats) -> Ints:
+        """The band of each score."""
+        # Nearly all scores lie in the few lowest bands, so peeling those off beats a search.
+        bands = np.full(len(scores), len(self) - 1, dtype=np.uint16)
+        split = max(len(self) - 16, 0)
+        for edge in self.edges[split:-1]:
+            bands -= scores >= edge
+        high = np.flatnonzero(bands == split)
+        bands[high] = len(self) - np.searchsorted(self.edges[::-1], scores[high], side="right")
+        return bands
+
+    def ending_at(self, edge: float) -> int:
+        """The band that holds this score; for one of the edges, the band that it closes."""
+        return int(np.count_nonzero(self.edges > float(edge)))
+
+    def single_valued(self) -> Bools:
+        """Whether each band can hold only one score."""
+        return np.append(False, np.nextafter(self.edges[1:], np.inf) == self.edges[:-1])
+
+
+@dataclass(frozen=True)
+class Strata:
+    """A stratum for each lane, slice and band, whose code is its place in a flattened `shape`.
+
+    Slice 0 has the items that no heuristic picked.
+    """
+
+    bands: Bands
+    slices: int
+    lanes: int
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.lanes, self.slices, len(self.bands)
+
+    def __len__(self) -> int:
+        return self.lanes * self.slices * len(self.bands)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sample:
+    """`sizes` and `depths` have the shape of the strata; the rest follow the order of the draws.
+
+    Every item whose random number is below its stratum's depth has been drawn.
+    """
+
+    strata: Strata
+    sizes: Ints
+    depths: Floats
+    codes: Ints
+    scores: Floats
+    numbers: Floats
+    states: Ints
+    groups: Ints | None = None
+
+    def count(self, chosen: Bools | None = None) -> Ints:
+        """How many of the drawn items, or of those chosen, lie in each stratum."""
+        codes = self.codes if chosen is None else self.codes[chosen]
+        return np.bincount(codes, minlength=len(self.strata)).reshape(self.strata.shape)
+
+    @property
+    def lanes(self) -> Ints:
+        return self.codes // (self.strata.slices * len(self.strata.bands))
+
+    @property
+    def bands(self) -> Ints:
+        return self.codes % len(self.strata.bands)
+
+    @property
+    def positive(self) -> Bools:
+        return np.equal(self.states, POSITIVE)
+
+    @property
+    def labelled(self) -> Bools:
+        return self.states <= POSITIVE
+
+    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats, *, falling: bool) -> SideCounts:
+        """The counts for a part of the pool, given its `sizes` and its drawn items."""
+        chosen = chosen & self._settled
+        positives, labels, drawn = (
+            self.count(chosen & which).sum(axis=0) * 1.0
+            for which in (self.positive, self.labelled, True)
+        )
+        seen = chosen & self.labelled
+        groups = None if self.groups is None else self.groups[seen]
+        return SideCounts(
+            design_effect=design_effect(self.positive[seen, None] * 1.0, self.codes[seen], groups),
+            sizes=sizes.sum(axis=0) * 1.0,
+            positives=positives,
+            negatives=labels - positives,
+            unknown=drawn - labels,
+            guesses=guesses,
+            falling=falling,
+        )
+
+    @cached_property
+    def _settled(self) -> Bools:
+        """The drawn items that estimates use: the first so many, most of which are answered.
+
+        Quick answers may be the easy ones, so the slow items among them count as unknown. Only
+        the items at the end, which nobody has got to yet, are left out.
+        """
+        lead = np.cumsum(np.where(self.states == PENDING, -1, 1))
+        kept = int(lead.argmax()) + 1 if lead.max(initial=0) > _LEAST_LEAD else len(lead)
+        return np.arange(len(lead)) < kept
+
 
 _PRIME = 2**29 - 3
 

@@ -14,8 +14,8 @@ from crywolf.jobs.audit.certificate import Plan
 from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.findings import SLIM, Findings
 from crywolf.jobs.audit.forecast import DRAWS, Course, Outlook, RateModel, band_rates, slack
-from crywolf.jobs.audit.strata import MAIN, PILOT, PILOT_EVERY, Sample
-from crywolf.jobs.sampler import Sampler, apportion
+from crywolf.jobs.audit.pool import MAIN, PILOT, PILOT_EVERY, Sample
+from crywolf.jobs.pool import Sampler, apportion
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest, shortest_run

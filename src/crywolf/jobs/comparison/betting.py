@@ -28,7 +28,7 @@ BREAK_EVEN = {"accuracy": (0.5, 0.5), "precision": (0, 1), "recall": (0, 0), "f1
 """What is known of c before any label."""
 
 
-class Parts(NamedTuple):
+class RiskParts(NamedTuple):
     """Parts of the risk: for the lead, and for the bounds on each rate that it rests on."""
 
     lead: float
@@ -39,10 +39,10 @@ class Parts(NamedTuple):
 
 
 RISK_PARTS = {
-    "accuracy": Parts(0.95),
-    "recall": Parts(0.95),
-    "precision": Parts(0.8, break_even=0.15),
-    "f1": Parts(0.8, break_even=0.1, missed=0.04, neither_acts=0.01),
+    "accuracy": RiskParts(0.95),
+    "recall": RiskParts(0.95),
+    "precision": RiskParts(0.8, break_even=0.15),
+    "f1": RiskParts(0.8, break_even=0.1, missed=0.04, neither_acts=0.01),
 }
 """Judgements, as are the stakes and guesses. Any choice keeps the test valid."""
 

@@ -1,4 +1,4 @@
-"""The items of a search, in an order that does not depend on how they arrived."""
+"""The items of a search, in an order that does not depend on how they came, and their ranking."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,11 +15,16 @@ from crywolf.data.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.search.design import SearchDesign
 from crywolf.jobs.search.embeddings import embed
-from crywolf.learn.features import require_learnable
-from crywolf.results.arrays import Floats, Ints
+from crywolf.learn.features import encode, require_learnable
+from crywolf.results.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from crywolf.jobs.search.views import View
+
+
+_BACKGROUND, _ENOUGH = 200, 10
+"""The most unread items that stand in for negatives; and the labels of each class that any model
+should be able to fit. Judgements."""
 
 
 class SearchPool:
@@ -74,15 +79,12 @@ class SearchPool:
     @cached_property
     def matrix(self) -> Any:
         """What the user's own model learns from."""
-        from crywolf.learn.features import encode
-
         return encode(self.features)[0] if self.vectors is None else self.vectors
 
     @cached_property
     def views(self) -> "list[View]":
         # Reading off a result should not cost the loading of SciPy.
         from crywolf.jobs.search.views import embedding_view, number_view, word_view
-        from crywolf.learn.features import encode
 
         hints, model, texts = self._design.hints, self._design.embedder, self.features.texts
         views: list[View] = [] if texts is None else [word_view(texts, hints)]
@@ -104,6 +106,70 @@ class SearchPool:
         if numbers is not None:
             digest.update(np.nan_to_num(numbers.astype("<f8"), nan=np.inf).tobytes())
         return digest.hexdigest()
+
+    def scores(
+        self, model: Any, rows: Ints, labels: Bools, *, seed: int, balanced: bool = False
+    ) -> Floats | None:
+        """A score for each item, or None while there is nothing to learn from.
+
+        With `balanced`, a score above zero means that the item is more likely positive than not.
+        """
+        from crywolf.jobs.search.views import Lesson
+
+        if model is not None and (own := self._own_scores(model, rows, labels, seed)) is not None:
+            return own
+        rng = np.random.default_rng([seed, len(rows)])
+        unread = np.ones(len(self), dtype=bool)
+        unread[rows] = False
+        # Nearly every unread item is negative, and a fresh few show the model what is ordinary.
+        rest = np.flatnonzero(unread)
+        ordinary = rng.choice(rest, min(_BACKGROUND, -(-len(rest) // 8)), replace=False)
+        sides = [rng.permutation(rows[side]) for side in (labels, ~labels)]
+        if not len(rest):
+            return None
+        found = []
+        for view in self.views:
+            yes, no = (side[: view.most_rows] for side in sides)
+            taught = np.concatenate([yes, no, ordinary])
+            each = view.scores(Lesson(taught, np.arange(len(taught)) < len(yes), balanced))
+            found += [] if each is None else [each]
+        if not found:
+            return None
+        if balanced:
+            mean: Floats = np.mean(found, axis=0)
+            return mean
+        # An item need stand out in one view only: no view is the best on every self.
+        best: Floats = np.max([(s - s[rest].mean()) / (s[rest].std() or 1) for s in found], axis=0)
+        return best
+
+    def _own_scores(self, model: Any, rows: Ints, labels: Bools, seed: int) -> Floats | None:
+        from sklearn.base import clone
+
+        if not (fewest := min(labels.sum(), (~labels).sum())):
+            return None
+        fresh = clone(model)
+        unseeded = (
+            k for k, v in fresh.get_params().items() if k.endswith("random_state") and v is None
+        )
+        fresh.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+        reads_texts = self.texts and hasattr(
+            getattr(fresh, "steps", [[None]])[0][-1], "build_analyzer"
+        )
+        inputs = np.array(self.texts, dtype=object) if reads_texts else self.matrix
+        try:
+            fresh.fit(inputs[rows], labels.astype(int))
+            if hasattr(fresh, "decision_function"):
+                return np.asarray(fresh.decision_function(inputs), dtype=float)
+            return np.asarray(fresh.predict_proba(inputs)[:, 1] - 0.5, dtype=float)
+        except (ValueError, TypeError) as error:
+            if fewest < _ENOUGH and isinstance(
+                error, ValueError
+            ):  # Too few for folds or neighbours.
+                return None
+            raise CrywolfError(
+                f"Your model failed on {len(rows):,} labels: {error}",
+                "Texts reach it as a sparse matrix, or as they are if it starts with a vectorizer.",
+            ) from error
 
 
 def _one_each(vectors: object, size: int) -> Floats:
@@ -133,4 +199,14 @@ def _require_texts(features: Features, design: SearchDesign) -> None:
         raise CrywolfError(
             f"No text holds any of the keywords {listing(several(design.keywords))}.",
             "Check their spelling, or start without them.",
+        )
+
+
+def check_model(model: Any) -> None:
+    scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    if model is not None and (isinstance(model, type) or not (scores and hasattr(model, "fit"))):
+        raise CrywolfError(
+            f"The model {model!r} cannot rank items.",
+            "Give a scikit-learn classifier with predict_proba or decision_function, such as "
+            "LogisticRegression().",
         )

@@ -13,10 +13,8 @@ from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.search.design import STRATEGIES, SearchDesign, check_strategy
-from crywolf.jobs.search.pool import SearchPool
-from crywolf.jobs.search.ranking import check_model
-from crywolf.jobs.search.result import STOPPING_RULE
-from crywolf.jobs.search.search import Search
+from crywolf.jobs.search.pool import SearchPool, check_model
+from crywolf.jobs.search.search import STOPPING_RULE, Search
 from crywolf.jobs.search.stopping import needed
 from crywolf.metrics.goal import whole_number
 from crywolf.results import ClassNames, Result, Table, frozen

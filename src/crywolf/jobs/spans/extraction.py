@@ -11,20 +11,21 @@ import numpy as np
 from crywolf.data.roles import Columns
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
+from crywolf.jobs.job import State
 from crywolf.jobs.measures import FORMULAS, Confusion
-from crywolf.jobs.run import State
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.spans.design import STAGES, ExtractionDesign
 from crywolf.jobs.spans.job import (
+    AT,
     FULLER,
     Corrections,
     Seen,
     SpanJob,
     SpanRun,
+    Tally,
     Watched,
     labels_to_shrink,
 )
-from crywolf.jobs.spans.matching import AT, Tally
 from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
 from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate, Result, Table, Verdict, frozen

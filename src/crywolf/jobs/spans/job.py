@@ -1,4 +1,4 @@
-"""What `Extraction` and `SpanComparison` share: asking for the correct spans of texts.
+"""What `Extraction` and `SpanComparison` share: asking for spans, and matching them.
 
 An ordinary interval that is watched will leave out the truth sooner or later. A verdict's bounds
 lie as far out as the normal mixture boundary of Robbins, which a drifting mean ever crosses with a
@@ -6,11 +6,12 @@ chance of at most the risk. That is exact only in large samples, so simulation c
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, ClassVar, Self
+from heapq import heappop, heappush
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -20,14 +21,11 @@ from crywolf.data.answers import item_ids
 from crywolf.data.roles import Columns
 from crywolf.data.spans import Marks, Span, read_marks
 from crywolf.jobs.advice import Forecast, within_pool
-from crywolf.jobs.job import Job
+from crywolf.jobs.job import AllocatedRun, Job, R, State, on_unknown
 from crywolf.jobs.ledger import PENDING, POSITIVE
-from crywolf.jobs.pool import same_heuristics
-from crywolf.jobs.run import AllocatedRun, R, State, on_unknown
-from crywolf.jobs.sampler import shared_out
+from crywolf.jobs.pool import same_heuristics, shared_out
 from crywolf.jobs.saving import Saved
 from crywolf.jobs.spans.design import SpanDesign
-from crywolf.jobs.spans.matching import AT, Tally, tally
 from crywolf.jobs.spans.pool import SpanPool
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -35,6 +33,72 @@ from crywolf.results.words import counted
 from crywolf.stats.forecast import sample_size
 from crywolf.stats.sequential import normal_mixture_boundary
 from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio
+
+
+class Tally(NamedTuple):
+    """An item's counts. The first three are 0 or 1; the last four count matched pairs."""
+
+    flagged: float
+    positive: float
+    found: float
+    predicted: float
+    correct: float
+    span_overlap: float
+    span_exact: float
+    link_overlap: float
+    link_exact: float
+
+
+AT = {name: at for at, name in enumerate(Tally._fields)}
+"""The place of each count in a `Tally`."""
+
+
+def tally(predicted: Sequence[Span], correct: Sequence[Span]) -> Tally:
+    """Matches are one to one. Two spans with no link have the same link.
+
+    >>> found = tally([Span(0, 4), Span(9, 12)], [Span(0, 4), Span(8, 12), Span(20, 25)])
+    >>> found.span_exact, found.span_overlap, found.correct
+    (1, 2, 3)
+    """
+    by_link = defaultdict[str | None, tuple[list[Span], list[Span]]](lambda: ([], []))
+    for side, spans in enumerate((predicted, correct)):
+        for span in spans:
+            by_link[span.link][side].append(span)
+    return Tally(
+        flagged=bool(predicted),
+        positive=bool(correct),
+        found=bool(predicted and correct),
+        predicted=len(predicted),
+        correct=len(correct),
+        span_overlap=overlapping(predicted, correct),
+        span_exact=(Counter(s[:2] for s in predicted) & Counter(s[:2] for s in correct)).total(),
+        link_overlap=sum(overlapping(*sides) for sides in by_link.values()),
+        link_exact=len(set(predicted) & set(correct)),
+    )
+
+
+def overlapping(ones: Sequence[Span], others: Sequence[Span]) -> int:
+    """The most pairs that share a character, with no span in two pairs.
+
+    The span that ends first takes, of those that it overlaps, the one that ends first. No other
+    choice leaves more for the spans that follow.
+    """
+    spans = [(*span[:2], side) for side, own in enumerate((ones, others)) for span in own]
+    unbegun = sorted(range(len(spans)), key=spans.__getitem__, reverse=True)
+    begun: tuple[list[tuple[int, int]], ...] = ([], [])
+    settled, pairs = set[int](), 0
+    for at in sorted(range(len(spans)), key=lambda at: spans[at][1]):
+        _, end, side = spans[at]
+        while unbegun and spans[unbegun[-1]][0] < end:
+            _, own_end, own_side = spans[other := unbegun.pop()]
+            heappush(begun[own_side], (own_end, other))
+        while at not in settled and begun[1 - side]:
+            if (partner := heappop(begun[1 - side])[1]) not in settled:
+                settled |= {at, partner}
+                pairs += 1
+        settled.add(at)
+    return pairs
+
 
 FULLER = 1.5
 """An unseen text may be so much fuller than any that is known. A floor on recall does without
@@ -187,13 +251,6 @@ class SpanRun(AllocatedRun[Marks, R]):
     def available(self) -> int:
         return int(self._sampler.left[self._weights > 0].sum())
 
-    def drafts(self, items: list[str]) -> list[Marks]:
-        self.ledger.require_drawn(items)
-        models, positions = self.pool.models, self.positions[[self.ledger.rows[i] for i in items]]
-        turns = (self.pool.numbers[positions] * 2**48).astype(np.int64) % len(models)
-        drafts = [model.of(items) for model in models]
-        return [drafts[turn][at] for at, turn in enumerate(turns.tolist())]
-
     def _allocate(self, codes: Ints, weights: Floats) -> None:
         """`weights` has each stratum's share of the answers."""
         self._sampler = self.pool.sampler(codes, len(weights), self.ledger.budget)
@@ -274,7 +331,11 @@ class SpanJob(Job[Marks, R]):
 
         Raters tend to keep what they are shown, so each of two models starts half of the items.
         """
-        return self._run.drafts(item_ids(ids))
+        self._ledger.require_drawn(items := item_ids(ids))
+        pool, positions = self._run.pool, self._run.positions[[self._ledger.rows[i] for i in items]]
+        turns = (pool.numbers[positions] * 2**48).astype(np.int64) % len(pool.models)
+        drafts = [model.of(items) for model in pool.models]
+        return [drafts[turn][at] for at, turn in enumerate(turns.tolist())]
 
     def drafts(self, ids: object) -> list[Marks]:
         """The `predicted` spans."""

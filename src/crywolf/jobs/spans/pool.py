@@ -29,8 +29,7 @@ from crywolf.data.spans import (
 )
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.pool import Pool, decoded
-from crywolf.jobs.sampler import rings
+from crywolf.jobs.pool import Pool, decoded, rings
 from crywolf.jobs.spans.design import ExtractionDesign, SpanComparisonDesign
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints

@@ -1,6 +1,6 @@
 import numpy as np
 
-from crywolf.jobs.sampler import Sampler, apportion
+from crywolf.jobs.pool import Sampler, apportion
 
 
 def sampler_of(size=5_000):
