@@ -175,3 +175,14 @@ def test_the_columns_of_probabilities_are_told(tmp_path):
     [both] = cw.suspects(given.with_columns(label=pl.Series(labels["label"]))).inputs
     assert both.roles == first.roles | second.roles
     assert not cw.suspects([0, 1], [0.2, 0.9]).inputs[0].roles
+
+
+def test_a_class_may_lead_its_columns_name_unless_that_is_a_feature():
+    rng = np.random.default_rng(0)
+    labels = rng.choice(["maths", "reading"], 60)
+    maths = (0.3 + 0.4 * (labels == "maths") + rng.normal(0, 0.1, 60)).clip(0, 1)
+    table = {"label": labels, "reading_score": 1 - maths, "maths_score": maths}
+    given = cw.suspects(table)
+    assert given.inputs[0].roles["probabilities"] == "maths_score, reading_score"
+    marks = cw.suspects(table | {"maths_score": 100 * maths})
+    assert marks.inputs[0].roles["features"] == "reading_score, maths_score"

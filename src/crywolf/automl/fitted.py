@@ -15,7 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.automl.objective import positive_scores
-from crywolf.data import is_positive, positive_classes
+from crywolf.data import is_positive
 from crywolf.data.arrays import flat, floats, require_one_index
 from crywolf.data.features import beside
 from crywolf.errors import CrywolfError
@@ -211,8 +211,7 @@ def held_out_ranking(
         return rank(y, each, positive=positive, **options).unpromised()
     if options.get("random_sample"):
         return rank(y, each, positive=positive, **options)
-    labelled = beside(None, len(overlap.copies), {"label": y}, positive)
-    truth = np.append(positive_classes(labelled.classes, positive)[0], False)[labelled.labels]
+    truth = beside(None, len(overlap.copies), {"label": y}, positive).positives(positive)[0]
     weights, notes = sampling_weights(truth, options.pop("sample_weight", None))
     ranking = rank(y, each, positive=positive, sample_weight=weights, **options)
     for name, threshold in ranking.models["model", "threshold"].drop_nulls().rows():

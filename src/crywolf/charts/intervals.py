@@ -20,7 +20,9 @@ from crywolf.charts.theme import (
     Chart,
     Rows,
     colour,
+    colour_in,
     data,
+    layered,
     percent_axis,
     shortened,
     themed,
@@ -36,7 +38,6 @@ def differences_chart(
     shares: Mapping[str, Estimate], alarms: Mapping[str, Estimate], models: tuple[str, str]
 ) -> Chart:
     """Differences between two models on either side of zero: shares above, alarms below."""
-    zero = alt.Chart(data([{"value": 0}])).mark_rule(color=INK, strokeDash=[4, 3], aria=False)
     signed = alt.Axis(labelExpr="(datum.value > 0 ? '+' : '') + datum.label", tickCount=5)
     panels = []
     for estimates, scale, unit in (
@@ -45,9 +46,8 @@ def differences_chart(
     ):
         rows, x = interval_rows(estimates, scale), alt.X("value:Q", title=unit, axis=signed)
         dots = interval_marks(rows, x, ",.3~r", y=names_axis(), color=alt.value(MODEL))
-        layers = [*dots, zero.encode(x="value:Q")]
         if rows:
-            panels.append(alt.LayerChart(layer=layers, width=WIDTH, height=_ROW * len(rows)))
+            panels.append(layered([*dots, *_dashed(0)], _ROW * len(rows)))
     first, second = (clipped(name, 30) for name in models)
     caption = f"{CAPTION} Right of the dashed line, {second} has more than {first}."
     return themed(alt.VConcatChart(vconcat=panels), f"{second} minus {first}", caption)
@@ -57,7 +57,7 @@ def stages_chart(precision: Mapping[str, Estimate], recall: Mapping[str, Estimat
     """Precision and recall at each stage of an extraction."""
     rows = [*interval_rows(precision, side="Precision"), *interval_rows(recall, side="Recall")]
     layers = paired_marks(rows, {"Precision": MODEL, "Recall": PEOPLE}, names_axis())
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=48 * len(precision))
+    chart = layered(layers, 48 * len(precision))
     return themed(chart, "Precision and recall at each stage", CAPTION)
 
 
@@ -125,7 +125,7 @@ def slices_chart(frame: pl.DataFrame, measure: str, floor: float | None) -> Char
     rows = _rows(frame.head(_MOST_SLICES), "slice", measure)
     x = percent_axis(alt.X, "value", measure.capitalize())
     dots = interval_marks(rows, x, y=names_axis(), color=_colour(floor))
-    chart = alt.LayerChart(layer=[*_floor_rule(floor, "x"), *dots], height=max(80, 22 * len(rows)))
+    chart = alt.LayerChart(layer=[*_dashed(floor), *dots], height=max(80, 22 * len(rows)))
     cut = f" (the worst {_MOST_SLICES} of {len(frame):,})" if len(frame) > _MOST_SLICES else ""
     return _finished(chart, f"{measure.capitalize()} in each slice{cut}", floor)
 
@@ -144,7 +144,7 @@ def periods_chart(
         own = frame.filter(pl.col("slice") == name, pl.col("period").is_in(latest))
         dots = interval_marks(_rows(own, "period", measure), y, x=x, color=_colour(floor))
         size = {"width": 520, "height": 300 if len(shown) == 1 else 120}
-        panel = alt.LayerChart(layer=[*_floor_rule(floor, "y"), *dots]).properties(**size)
+        panel = alt.LayerChart(layer=[*_dashed(floor, alt.Y), *dots]).properties(**size)
         heading = alt.Title(clipped(name, 36), fontSize=12, frame="group")
         panels.append(panel.properties(title=heading) if len(worst_first) > 1 else panel)
     which = "each period" if len(latest) == len(periods) else f"the last {len(latest)} periods"
@@ -163,11 +163,10 @@ def _colour(floor: float | None) -> object:
     return colour("verdict", _VERDICTS) if floor else alt.value(MODEL)
 
 
-def _floor_rule(floor: float | None, channel: str) -> list[alt.Chart]:
-    if floor is None:
-        return []
-    rule = alt.Chart(data([{"value": floor}])).mark_rule(color=INK, strokeDash=[4, 3], aria=False)
-    return [rule.encode(x="value:Q") if channel == "x" else rule.encode(y="value:Q")]
+def _dashed(value: float | None, channel: type[alt.X | alt.Y] = alt.X) -> list[alt.Chart]:
+    """A line at `value`, if there is one."""
+    rule = alt.Chart(data([{"value": value}])).mark_rule(color=INK, strokeDash=[4, 3], aria=False)
+    return [] if value is None else [rule.encode(channel("value:Q"))]
 
 
 def _finished(chart: Chart, title: str, floor: float | None) -> Chart:
@@ -222,11 +221,10 @@ def _dot(row: Mapping[str, Any], name: str, value: str, kind: str) -> dict[str, 
 
 
 def _dots(dots: Rows, colours: Mapping[str, str], axis: str) -> Chart:
-    kinds = {kind: hue for kind, hue in colours.items() if any(dot["kind"] == kind for dot in dots)}
     x = percent_axis(alt.X, "value", axis)
-    layers = interval_marks(dots, x, y=names_axis(), color=colour("kind", kinds))
+    layers = interval_marks(dots, x, y=names_axis(), color=colour_in(dots, "kind", colours))
     height = 22 * max(len({dot["name"] for dot in dots}), 2)
-    return alt.LayerChart(layer=layers, width=WIDTH, height=height)
+    return layered(layers, height)
 
 
 _MOST_JUDGES = 30
@@ -244,14 +242,11 @@ def judges_chart(
     rows = interval_rows({"A rater": human}, kind="A rater")
     for name, (kappa, verdict) in list(judges.items())[:_MOST_JUDGES]:
         rows += interval_rows({name: kappa}, kind=_KINDS[verdict][0])
-    kinds = {row["kind"] for row in rows}
-    colours = {kind: hue for kind, hue in [("A rater", PEOPLE), *_KINDS.values()] if kind in kinds}
     scale = alt.Scale(domain=[min(0, *(row["low"] for row in rows)), 1])
     x = alt.X("value:Q", title="0 is chance, 1 is perfect", scale=scale, axis=alt.Axis(tickCount=5))
-    line = alt.Chart(data([{"value": bar}])).mark_rule(color=INK, strokeDash=[4, 3], aria=False)
-    dots = interval_marks(rows, x, ".3f", y=names_axis(), color=colour("kind", colours))
-    layers = [*dots, line.encode(x="value:Q")]
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=30 * len(rows))
+    colours = colour_in(rows, "kind", dict([("A rater", PEOPLE), *_KINDS.values()]))
+    dots = interval_marks(rows, x, ".3f", y=names_axis(), color=colours)
+    chart = layered([*dots, *_dashed(bar)], 30 * len(rows))
     caption = f"{CAPTION} The dashed line is the bar. A verdict compares the two item by item."
     return themed(chart, "Agreement beyond chance", caption)
 

@@ -18,6 +18,7 @@ from crywolf.charts.theme import (
     Rows,
     colour,
     data,
+    layered,
     percent_axis,
     themed,
 )
@@ -73,7 +74,7 @@ def profile_chart(profile: Profile, names: ClassNames) -> Chart:
             mark.mark_rule(color=SAFE, strokeDash=[5, 4], strokeWidth=2),
             mark.mark_text(text="Threshold", color=SAFE, fontWeight="bold", y=-8),
         ]
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT)
+    chart = layered(layers)
     return themed(chart, "What the labels found down the ranking", caption)
 
 
@@ -124,7 +125,7 @@ def progress_chart(
     ]
     if most is not None and most <= 3 * len(finds):  # A bound far above would flatten the curve.
         layers += _level({"found": most}, y, f"at most {most:,.0f} in the pool", -7)
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=HEIGHT)
+    chart = layered(layers)
     caption = "The upper line flattens as the positives run out."
     return themed(chart, "What the search has found", caption)
 

@@ -17,7 +17,9 @@ from crywolf.charts.theme import (
     Chart,
     Rows,
     colour,
+    colour_in,
     data,
+    layered,
     shortened,
     themed,
 )
@@ -46,8 +48,6 @@ def _flow_chart(flows: Rows) -> Chart:
     height = max(node["bottom"] for node in nodes)
     x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, 1], nice=False))
     y = alt.Y("top:Q", axis=None, scale=alt.Scale(domain=[height, 0], nice=False))
-    drawn = {ribbon["kind"] for ribbon in ribbons}
-    kinds = {kind: hue for kind, hue in _COLOURS.items() if kind in drawn}
     bands = alt.Chart(data(ribbons)).mark_area(interpolate="basis", opacity=0.4)
     base = alt.Chart(data(nodes)).encode(x=x, y=y)
     base = base.transform_calculate(short=shortened("datum.text", 0.47))
@@ -57,7 +57,7 @@ def _flow_chart(flows: Rows) -> Chart:
             y=y,
             y2="bottom:Q",
             detail="ribbon:N",
-            color=colour("kind", kinds),
+            color=colour_in(ribbons, "kind", _COLOURS),
             description="about:N",
         ),
         base.mark_rule(color=INK, strokeWidth=5).encode(y2="bottom:Q", description="text:N"),
@@ -66,7 +66,7 @@ def _flow_chart(flows: Rows) -> Chart:
         names = base.transform_filter(alt.datum.x == side).encode(text="short:N")
         style: dict[str, Any] = {"align": align, "aria": False}
         layers.append(names.mark_text(baseline="bottom", dy=-2, color=INK, fontSize=12, **style))
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=height)
+    chart = layered(layers, height)
     cut = ", for those that changed most" if len(shown) < len(flows) else ""
     return themed(chart, f"From old classes (left) to new ones (right){cut}")
 
@@ -125,7 +125,7 @@ def _found_chart(before: Mapping[str, Estimate], after: Mapping[str, Estimate]) 
     layers = paired_marks(rows, {"Old": MUTED, "New": MODEL}, names_above(17))
     height = 46 * max(len({row["name"] for row in rows}), 1)
     cut = f" (the {_MOST_DOTS} hardest)" if max(len(before), len(after)) > _MOST_DOTS else ""
-    chart = alt.LayerChart(layer=layers, width=WIDTH, height=height)
+    chart = layered(layers, height)
     return themed(chart, f"How often a model finds each class in unseen items{cut}")
 
 

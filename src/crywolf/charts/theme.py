@@ -46,6 +46,16 @@ def colour(field: str, colours: Mapping[str, str]) -> alt.Color:
     return shown if len(colours) > 1 else shown.legend(None)
 
 
+def colour_in(rows: Rows, field: str, colours: Mapping[str, str]) -> alt.Color:
+    """As `colour`, with only the values that `rows` have in its legend."""
+    drawn = {row[field] for row in rows}
+    return colour(field, {value: hue for value, hue in colours.items() if value in drawn})
+
+
+def layered(layers: Sequence[Any], height: float = HEIGHT) -> alt.LayerChart:
+    return alt.LayerChart(layer=list(layers), width=WIDTH, height=height)
+
+
 def percent_axis(channel: type[_Axis], field: str, title: str | None, bottom: float = 0) -> _Axis:
     """An axis from `bottom` to 100%."""
     scale = alt.Scale(domain=[bottom, 1], zero=False, nice=False)

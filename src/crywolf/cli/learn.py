@@ -11,6 +11,9 @@ from crywolf.cli.outputs import PRINTED, Outputs, answer, check_distinct, drafts
 from crywolf.cli.work import switch, valued
 
 Use = Annotated[list[str] | None, options.reading("The columns or fields to learn from.", "A,B,C")]
+Items = Annotated[
+    str | None, Parameter(help="A table of labels, with texts or numbers. Else the project.")
+]
 Seed = Annotated[int, valued("Another seed gives other folds and samples.", "N")]
 
 
@@ -86,9 +89,7 @@ def suspects(
 
 
 def hidden(
-    items: Annotated[
-        str | None, Parameter(help="A table of labels, with texts or numbers. Else the project.")
-    ] = None,
+    items: Items = None,
     /,
     *,
     to_check: Annotated[
@@ -162,35 +163,19 @@ def hidden(
         )
 
 
-def _require_no_project(**given: object) -> None:
-    if used := [name for name, value in given.items() if value is not None]:
-        raise cw.CrywolfError(
-            f"--{used[0]} is for a project, and a file is named.", "Give one or the other."
-        )
-
-
-def _queued(found: Any, project: Any, name: str) -> Any:
-    notes = next(job for job in project.jobs() if job.name == name).plan.notes
-    start = f"{name} is queued. Have the raters answer: crywolf serve"
-    return replace(found, notes=(*found.notes, *notes, start))
-
-
 def classes(
-    items: Annotated[
-        str | None, Parameter(help="A table with each item's label and features. Else the project.")
-    ] = None,
+    items: Items = None,
     /,
     *,
     matrix: Annotated[
-        str | None,
-        Parameter(help="Classes by classes, from -1 (keep apart) to +1 (merge).", metavar="FILE"),
+        str | None, valued("Classes by classes, from -1 (keep apart) to +1 (merge).", "FILE")
     ] = None,
     n_classes: Annotated[
-        int | None, Parameter(help="How many new classes. By default it is chosen.", metavar="N")
+        int | None, valued("How many new classes. By default it is chosen.", "N")
     ] = None,
     confidence: options.Confidence = 0.95,
-    seed: Annotated[int, Parameter(help="For the sample and the folds.", metavar="N")] = 0,
-    use: Annotated[list[str] | None, options.reading("The feature columns.", "A,B,C")] = None,
+    seed: Seed = 0,
+    use: Use = None,
     column: options.Column = None,
     encoding: options.Encoding = None,
     page: Annotated[
@@ -213,8 +198,8 @@ def classes(
     """
     given: dict[str, Any] = {"constraints": matrix, "n_classes": n_classes, "seed": seed}
     given |= {"use": options.names(use), "confidence": confidence}
-    place, pages = session.Place(project=project), [] if page is None else [page]
-    reads = [path for path in (*place.inputs(items), matrix) if path]
+    pages = [] if page is None else [page]
+    reads = [path for path in (items or session.file_of(project), matrix) if path]
     for path in pages:
         from crywolf.report.page import check_report_name
 
@@ -223,7 +208,7 @@ def classes(
 
     def proposed() -> Any:
         if items:
-            place.require_unused()
+            _require_no_project(project=project)
             return cw.redefine_classes(
                 items, columns=options.columns(column), encoding=encoding, **given
             )
@@ -249,3 +234,16 @@ def classes(
     terminal.note(*(f"Wrote {path}" for path in pages))
     if not (matrix or page or save_matrix):
         terminal.note("To say which classes to merge, split or keep apart, add: --page matrix.html")
+
+
+def _require_no_project(**given: object) -> None:
+    if used := [name for name, value in given.items() if value is not None]:
+        raise cw.CrywolfError(
+            f"--{used[0]} is for a project, and a file is named.", "Give one or the other."
+        )
+
+
+def _queued(found: Any, project: Any, name: str) -> Any:
+    notes = next(job for job in project.jobs() if job.name == name).plan.notes
+    start = f"{name} is queued. Have the raters answer: crywolf serve"
+    return replace(found, notes=(*found.notes, *notes, start))

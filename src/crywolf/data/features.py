@@ -17,7 +17,7 @@ from crywolf.data.cells import (
     refuse_rounded_ids,
     required_ids,
 )
-from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, several
+from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, several
 from crywolf.data.codes import all_differ
 from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.frames import has_own_index, series
@@ -27,8 +27,8 @@ from crywolf.data.score_tables import with_extras
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import is_frame
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.results import Account
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results import Account, ClassNames
+from crywolf.results.arrays import Bools, Floats, Ints
 
 Use = str | Sequence[str] | Mapping[str, str] | None
 """The feature columns by name, or the `kinds` of an earlier table, to read a new one like it."""
@@ -185,6 +185,19 @@ class Features:
         """With more roles in the account, and how its labelled rows were chosen."""
         account = replace(self.account, roles={**self.account.roles, **roles}, sampling=sampling)
         return replace(self, account=account)
+
+    def require_labels(self) -> None:
+        if not self.classes:
+            raise CrywolfError(
+                f"There are no labels in {self.account.source}.",
+                f"Add a column 'label', or name it with {naming('label')}.",
+            )
+
+    def positives(self, positive: object) -> tuple[Bools, ClassNames]:
+        """Which items have the `positive` class as their label, and what to call the classes."""
+        self.require_labels()
+        chosen, names = positive_classes(self.classes, positive)
+        return np.append(chosen, False)[self.labels], names
 
     def take(self, rows: Ints, why: str) -> Self:
         """Only the items at these positions. The account counts the others as `why`."""

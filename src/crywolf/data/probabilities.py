@@ -1,19 +1,17 @@
 """Labels, with a model's probability of each class. Columns meet classes by name."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from crywolf.data.cells import numbers
 from crywolf.data.classes import class_key, positive_classes, several, spelling
 from crywolf.data.features import AS_GIVEN, Features, beside, identified, is_table, number_array
 from crywolf.data.matching import no_overlap, positions_in
-from crywolf.data.roles import Columns
+from crywolf.data.roles import Columns, class_of_column
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
@@ -21,7 +19,6 @@ from crywolf.results import Account
 from crywolf.results.arrays import Floats
 
 SOURCE = "the probabilities"
-_PREFIX = re.compile(r"^(p|prob|proba|probability|score|pred|class)[\W_]+|^(p|proba?)(?=\d)", re.I)
 _SLACK = 0.02
 
 
@@ -56,7 +53,7 @@ def read_predictions(
     else:
         own = read_table(labels, columns=columns, name="the labels", encoding=encoding)
         labelled = identified(own, classes)
-    require_labels(labelled)
+    labelled.require_labels()
     if probabilities is not None and not is_table(probabilities):
         array = number_array(probabilities, SOURCE)
         values, names, by_name = _unnamed(array, labelled.classes, classes, positive)
@@ -73,27 +70,23 @@ def read_predictions(
     return _paired(labelled, values, names, by_name, other)
 
 
-def require_labels(labelled: Features) -> None:
-    if not labelled.classes:
-        raise CrywolfError(
-            f"There are no labels in {labelled.account.source}.",
-            "Add a column 'label', or name it with --column label=NAME (in Python, columns=).",
-        )
-
-
 def has_probabilities(sheet: Sheet) -> bool:
     """Whether a table of labels also has columns named after classes, or a score for one of two."""
     classes = identified(sheet).classes
     found = _class_columns(sheet, classes)
     names = [column.name.strip() for column in found.values()]
     if len(names) < 2:
-        prefixed = any(_bare(name) != name for name in names)
+        prefixed = any(class_of_column(name) != name for name in names)
         return len(classes) == 2 and (prefixed or sheet.find("score") is not None)
-    if not all(map(str.isdigit, names)):
+    # A frame of features has columns such as 0, 1, 2 or `reading_score` too.
+    if all(map(str.isdigit, names)):
+        doubtful = [column for column in sheet.frame if column.name.strip().isdigit()]
+    elif any(name.casefold().endswith("score") for name in names):
+        doubtful = list(found.values())
+    else:
         return True
-    # A frame of features has the columns 0, 1, 2 and so on too.
-    numbered = [numbers(sheet, c) for c in sheet.frame if c.name.strip().isdigit()]
-    return bool(np.median(np.abs(np.nansum(numbered, axis=0) - 1)) < _SLACK)
+    totals = np.nansum([numbers(sheet, column) for column in doubtful], axis=0)
+    return bool(np.median(np.abs(totals - 1)) < _SLACK)
 
 
 def _table(source: Any, columns: Columns, encoding: str | None) -> Sheet:
@@ -105,7 +98,9 @@ def _class_columns(sheet: Sheet, classes: Sequence[str]) -> dict[str, pl.Series]
     found = {}
     for name in classes:
         key = class_key(name)
-        rivals = [c for c in sheet.frame if key in map(class_key, (c.name, _bare(c.name)))]
+        rivals = [
+            c for c in sheet.frame if key in map(class_key, (c.name, class_of_column(c.name)))
+        ]
         if len(rivals) > 1:
             raise CrywolfError(
                 f"{sheet.account.source} has several columns for the class {listing([name])}: "
@@ -117,17 +112,12 @@ def _class_columns(sheet: Sheet, classes: Sequence[str]) -> dict[str, pl.Series]
     return found
 
 
-def _bare(name: str) -> str:
-    """`p_spam` and `P(spam)` are columns for the class `spam`."""
-    return _PREFIX.sub("", name, count=1).removesuffix(")" * ("(" in name[:12]))
-
-
 def _named(
     sheet: Sheet, known: tuple[str, ...], classes: Sequence[object] | None, positive: object
 ) -> tuple[list[pl.Series], tuple[Floats, tuple[str, ...], bool]]:
     """The columns used; their values, the class of each, and whether that was by name."""
     found = _class_columns(sheet, known)
-    spare = [c for c in sheet.frame if sheet.is_spare(c.name) or _bare(c.name) != c.name]
+    spare = [c for c in sheet.frame if sheet.is_spare(c.name) or class_of_column(c.name) != c.name]
     numbered = [c.name for c in spare] == list(map(str, range(len(spare))))
     if numbered and spare and (classes is not None or len(found) < len(known)):
         array = np.column_stack([numbers(sheet, column) for column in spare])
@@ -158,7 +148,7 @@ def _unused_classes(
     taken = {column.name for column in found.values()}
     shares = (c for c in spare if c.name not in taken)
     return {
-        spelling(_bare(c.name)): c
+        spelling(class_of_column(c.name)): c
         for c in shares
         if c.cast(pl.Float64, strict=False).is_between(0, 1).fill_null(False).all()
     }
@@ -195,7 +185,8 @@ def _unnamed(
 def _two_sided(scores: Floats, known: tuple[str, ...], positive: object) -> Floats:
     """A score that is no probability is taken as log-odds of unknown scale."""
     if ((scores < 0) | (scores > 1)).any():
-        scores = expit(3 * (scores - np.nanmean(scores)) / (np.nanstd(scores) or 1))
+        odds = 3 * (scores - np.nanmean(scores)) / (np.nanstd(scores) or 1)
+        scores = 0.5 + 0.5 * np.tanh(odds / 2)  # The logistic function, without importing scipy.
     return np.where(positive_classes(known, positive)[0], scores[:, None], 1 - scores[:, None])
 
 

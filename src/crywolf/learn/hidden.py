@@ -25,7 +25,6 @@ from crywolf.data import Columns, class_key, positive_classes, read_scores, read
 from crywolf.data.features import Features, identified, is_table, read_features, with_texts
 from crywolf.data.matching import positions_in
 from crywolf.data.options import Need
-from crywolf.data.probabilities import require_labels
 from crywolf.data.sources import by_item
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import some_rows
@@ -34,6 +33,7 @@ from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.stats.intervals import exact_bounds, proportion
+from crywolf.stats.ranks import auc
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -97,10 +97,8 @@ def shifted(chances: Floats, total: float) -> Floats:
 
 def _has_signal(scores: Floats, found: Bools) -> bool:
     """A rank-sum test, at three standard errors."""
-    others = np.sort(scores[~found])
-    below = sum(np.searchsorted(others, scores[found], side) for side in ("left", "right")) / 2
-    error = np.sqrt(_ALIKE * (len(scores) + 1) / (12 * len(others) * found.sum()))
-    return bool(np.mean(below) / len(others) - 0.5 > 3 * error)
+    error = np.sqrt(_ALIKE * (len(scores) + 1) / (12 * (~found).sum() * found.sum()))
+    return bool(auc(scores[~found], scores[found]) - 0.5 > 3 * error)
 
 
 def _levelling_curve(odds: Floats, found: Bools, cap: float) -> tuple[float, Floats]:
@@ -570,9 +568,7 @@ def hidden_positives(
 
 
 def _found(table: Features, positive: object) -> tuple[Bools, ClassNames]:
-    require_labels(table)
-    chosen, names = positive_classes(table.classes, positive)
-    found = np.append(chosen, False)[table.labels]
+    found, names = table.positives(positive)
     if min(found.sum(), (~found).sum()) < FEWEST:
         raise CrywolfError(
             f"{table.account.source} has {found.sum():,} items labelled {names.adjective} and "
@@ -617,7 +613,7 @@ def _answers(
     sheet = read_table(by_item(checked, "label"), name="the checked items")
     sheet.require("item")
     said = identified(sheet, positive)
-    require_labels(said)
+    said.require_labels()
     chosen = positive_classes(classes, positive)[0]
     sides = {class_key(name): int(side) for name, side in zip(classes, chosen, strict=True)}
     strays = [name for name in said.classes if class_key(name) not in sides]

@@ -18,7 +18,6 @@ from crywolf.data.probabilities import (
     Predictions,
     has_probabilities,
     read_predictions,
-    require_labels,
     require_two_items,
 )
 from crywolf.errors import CrywolfError, listing, option
@@ -284,7 +283,7 @@ def _given(given: Predictions, seed: int) -> Suspects:
 def _learnt(features: Features, seed: int) -> Suspects:
     from crywolf.learn.models import FOLDS, out_of_fold  # Imports scikit-learn.
 
-    require_labels(features)
+    features.require_labels()
     features = features.take(np.flatnonzero(features.labels >= 0), "with no label").accounted(
         AS_GIVEN
     )

@@ -22,6 +22,7 @@ from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.simulate.teams import Team
 from crywolf.stats.forecast import PROBABLY
 from crywolf.stats.intervals import proportion
+from crywolf.stats.ranks import auc
 
 
 @dataclass(frozen=True)
@@ -368,11 +369,9 @@ def _with_model(team: Team, auc: float) -> Team:
 
 def auc_of(scores: Floats, is_positive: Bools) -> float | None:
     """The chance that a positive outscores a negative, with a tie as a half."""
-    negatives, positives = np.sort(scores[~is_positive]), scores[is_positive]
-    if not len(negatives) or not len(positives):
+    if is_positive.all() or not is_positive.any():
         return None
-    below = np.searchsorted(negatives, positives) + np.searchsorted(negatives, positives, "right")
-    return float(np.clip(below.mean() / 2 / len(negatives), 0.001, 0.999))
+    return float(np.clip(auc(scores[~is_positive], scores[is_positive]), 0.001, 0.999))
 
 
 def _played(team: Team, per_rater: int, seconds: float, rng: np.random.Generator) -> Size:

@@ -1,10 +1,10 @@
 """HTML pages that need nothing from outside: a report on any results, and the classes' matrix."""
 
-import hashlib
 import os
 import shlex
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
@@ -72,27 +72,43 @@ def report_html(
     listed = _listed(results)
     parts = parts_of(listed, seed)
     style = asset("report.css") + (_chart_colours() if any(part.figure for part in parts) else "")
-    script = "\n".join(map(asset, _SCRIPTS))
-    templates = Environment(
-        loader=PackageLoader("crywolf.report", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_tidier(listed),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals.update(fate=fate, roles=roles)
-    return templates.get_template("report.html").render(
+    return _page(
+        "report.html",
+        style,
+        "\n".join(map(asset, _SCRIPTS)),
+        _tidier(listed),
+        fate=fate,
+        roles=roles,
         title=title or listed[0].title,
         notice=notice,
         parts=parts,
         left_out=len(listed) - len(parts),
         command=shlex.join(command) if command else None,
         version=version("crywolf"),
-        style=Markup(style),
-        script=Markup(script),
-        policy=policy(style, script),
     )
+
+
+def _page(
+    name: str, style: str, script: str, tidy: Callable[[Any], Any] | None, **values: Any
+) -> str:
+    """A template, under a Content-Security-Policy that lets only this style and script run."""
+    styles, scripts = (
+        b64encode(sha256(each.encode()).digest()).decode() for each in (style, script)
+    )
+    policy = (
+        f"default-src 'none'; style-src 'sha256-{styles}'; script-src 'sha256-{scripts}'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    templates = Environment(
+        loader=PackageLoader("crywolf.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=tidy,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(values, style=Markup(style), script=Markup(script), policy=policy)
+    return templates.get_template(name).render()
 
 
 def check_report_name(path: str | os.PathLike[str]) -> None:
@@ -146,18 +162,6 @@ def _chart_colours() -> str:
     return f"@media screen and (prefers-color-scheme: dark){{{rules}}}"
 
 
-def policy(style: str, script: str) -> str:
-    """A Content-Security-Policy under which only this very style and script can run."""
-
-    def named(source: str) -> str:
-        return f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
-
-    return (
-        f"default-src 'none'; style-src {named(style)}; script-src {named(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
-    )
-
-
 def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> None:
     """Save the page for a result of `redefine_classes`. It starts from that result's matrix.
 
@@ -170,16 +174,8 @@ def write_matrix_page(result: "NewClasses", path: str | os.PathLike[str]) -> Non
             f"A {type(result).__name__} has no matrix.", "Pass what cw.redefine_classes returned."
         )
     style, script = asset("report.css") + asset("matrix.css"), asset("matrix.js")
-    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(
-        asset("matrix.html")
-    )
-    page = template.render(
-        data=_data(result),
-        notes=map(printable, result.notes),
-        style=Markup(style),
-        script=Markup(script),
-        policy=policy(style, script),
-    )
+    notes = map(printable, result.notes)
+    page = _page("matrix.html", style, script, None, data=_data(result), notes=notes)
     with replacing(path) as draft:
         draft.write_bytes(page.encode())
 

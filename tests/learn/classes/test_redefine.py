@@ -216,7 +216,7 @@ def test_a_handful_of_items_gives_an_answer_with_a_caution(labels):
     [
         (np.ones((9, 2)), list("abc") * 3, "all have the same features"),
         (np.ones((9, 200)), list("abc") * 3, "all have the same features"),
-        (np.eye(3), [None] * 3, "has a label"),
+        (np.eye(3), [None] * 3, "no labels"),
         (np.eye(101), range(101), "the limit is 100"),
         ([[1, 2], [3, "x"]], ["a", "b"], "Row 1, column 1"),
     ],

@@ -22,6 +22,7 @@ from crywolf.learn.models import FOLDS, assign_folds
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import proportion
+from crywolf.stats.ranks import auc
 
 DEGREES_OF_FREEDOM = 10
 """Of Student's t. With normal tails, a few outliers would claim a component of their own."""
@@ -290,7 +291,5 @@ def separations(densities: Floats, codes: Ints) -> Floats:
 
 
 def _separation(low: Floats, high: Floats) -> float:
-    """Twice the area under the ROC curve, less 1."""
-    ordered = np.sort(low)
-    below = np.searchsorted(ordered, high, "left") + np.searchsorted(ordered, high, "right")
-    return max(float(below.mean()) / len(low) - 1, 0.0)
+    """Twice the area under the ROC curve, less 1: Somers' D."""
+    return max(2 * auc(low, high) - 1, 0.0)

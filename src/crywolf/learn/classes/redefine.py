@@ -10,7 +10,7 @@ from crywolf.data.classes import class_key
 from crywolf.data.constraints import read_constraints
 from crywolf.data.features import AS_GIVEN, Features, read_features
 from crywolf.data.limits import limit
-from crywolf.data.roles import Columns, naming
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.classes.em import Fit, fitted
 from crywolf.learn.classes.mixture import Sample, Space, by_class, one_hot, sample_of
@@ -71,7 +71,9 @@ def redefine_classes(
         features, labels, use=use, groups=groups, columns=columns, encoding=encoding
     )
     table = table.accounted(AS_GIVEN)
-    _check_labels(table)
+    table.require_labels()
+    fix = "Work on one family of classes at a time."
+    limit(len(table.classes), MOST_CLASSES, "classes", table.account.source, fix)
     stated, account = read_constraints(constraints, table.classes)
 
     matrix, encoder = encode(table)
@@ -108,17 +110,6 @@ def redefine_classes(
         notes=(*table.notes, *_notes(table, plan, n_classes)),
         inputs=(table.account, *([account] if account else [])),
     )
-
-
-def _check_labels(table: Features) -> None:
-    source = table.account.source
-    if not table.classes:
-        raise CrywolfError(
-            f"No item of {source} has a label, so there are no classes to redefine.",
-            f"Label some items, or name the column of labels with {naming('label')}.",
-        )
-    fix = "Work on one family of classes at a time."
-    limit(len(table.classes), MOST_CLASSES, "classes", source, fix)
 
 
 def _sampled(table: Features, matrix: Any, seed: int) -> tuple[Ints, Space, Sample]:
