@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crywolf.data.description import describe as describe
+    from crywolf.data.offsets import Span as Span
     from crywolf.data.options import LabelReading as LabelReading
     from crywolf.data.options import Reading as Reading
-    from crywolf.data.spans import Span as Span
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.jobs.audit.audit import Audit as Audit
@@ -65,7 +65,7 @@ _HOMES = {
     "Project": "project.project",
     "Reading": "data.options",
     "Search": "jobs.search.search",
-    "Span": "data.spans",
+    "Span": "data.offsets",
     "SpanComparison": "jobs.spans.comparison",
     "StoreError": "store.database",
     "Verdict": "results",

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -121,6 +122,10 @@ def test_harmless_columns_cause_no_question(held):
         "true_label": plain["label"] == 1,
         "pred": plain["score"] > 0.7,
         "price": rng.random(400),
+        "reviewed": np.full(400, True),
+        "inclusion": rng.integers(2, size=400),
+        "sampling_temperature": rng.random(400),
+        "prediction": np.array(["allow", "hold", "block"])[(plain["score"] * 2.9).cast(int)],
     }
     found, wanted = (cw.threshold(t, precision=0.7) for t in (held(sample(**extras)), plain))
     assert (found.verdict, found.threshold, found.labels) == ("met", wanted.threshold, 400)
@@ -195,6 +200,48 @@ def test_rows_that_were_drawn_in_several_ways_are_asked_about(held, name, values
     frame = sample(**{name: values * 200})
     asks(held(frame), "more likely to be picked")
     assert cw.curve(frame.with_columns(sample_weight=pl.Series([1, 9] * 200))).items == 400
+
+
+@pytest.mark.parametrize("name", ["reviewer", "labeler", "decided_by"])
+def test_a_machine_is_found_among_many_people(held, name):
+    people = [f"r{at % 60}" for at in range(300)]
+    asks(held(sample(**{name: people + ["auto"] * 100})), "could be the model's own decisions")
+
+
+@pytest.mark.parametrize("blank", [None, "negative"])
+def test_a_few_blank_labels_do_not_vouch_for_a_mixed_draw(held, blank):
+    frame = sample(how=["queue"] * 300 + ["random"] * 100)
+    frame[5, "label"] = None
+    asks(held(frame), "more likely to be picked", blank=blank)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_weight_is_asked_about_wherever_its_cells_are(held, order):
+    frame = sample(ipw=[None] * 300 + [1.0, 9.0] * 50)[::order]
+    with pytest.raises(cw.CrywolfError, match="could say how the rows were sampled"):
+        cw.curve(held(frame))
+
+
+@pytest.mark.parametrize("cell", [b"\xff", timedelta(1), {"a": 1}])
+@pytest.mark.parametrize("name", ["trace_id", "prediction", "true_label", "reviewer", "weight"])
+def test_cells_that_can_play_no_role_are_passed_over(name, cell):
+    frame = sample(**{name: [cell] * 400})
+    assert cw.curve(frame).items == cw.curve(frame.lazy()).items == 400
+
+
+def test_odd_shapes_cause_no_traceback():
+    assert cw.curve(sample(**{"*": [1] * 400, "^a$": ["x"] * 400, "b": [2] * 400})).items == 400
+    with pytest.raises(cw.CrywolfError):
+        cw.curve(pl.LazyFrame())
+
+
+def test_a_policy_of_the_first_release_reads_a_table_as_that_did(held):
+    frame = table("pred,confidence,label", (50, 1, 0.8, 1), (50, 0, 0.9, 0))
+    own = {"columns": {"confidence": None}, "human_labels": True}
+    saved = cw.threshold(frame, precision=0.8, **own).policy().to_dict()
+    del saved["evidence"]["columns"]
+    routed = cw.Policy.load(saved).apply(held(frame.drop("label").with_row_index("id")))
+    assert routed.routes["act"] == 50
 
 
 def test_a_flag_for_the_test_side_is_asked_about():
@@ -504,6 +551,6 @@ def test_the_command_asks_with_an_option_that_works(tmp_path, capsys):
     table("score,label,true label", *TWO_LABELS).write_csv(tmp_path / "a.csv")
     check = ["check", str(tmp_path / "a.csv"), "--threshold", "0.5", "--precision", "90%"]
     assert main(check) == 2
-    option = shlex.split(capsys.readouterr().err.split("Say which does with ")[1].split(" (in")[0])
+    option = shlex.split(capsys.readouterr().err.split("does, use ")[1].split(" (in")[0])
     assert main([*check, *option, "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["inputs"][0]["roles"]["label"] == "true label"

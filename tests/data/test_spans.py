@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crywolf.data.offsets import BOTH, LINE_ENDS, UTF16, Claim, Place, locate
-from crywolf.data.spans import Span, read_spans
+from crywolf.data.offsets import BOTH, LINE_ENDS, UTF16, Claim, Place, Span, locate
+from crywolf.data.spans import read_spans
 from crywolf.errors import CrywolfError
 
 

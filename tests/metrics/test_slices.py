@@ -155,7 +155,7 @@ def test_scores_that_run_backward_are_named_before_the_verdict():
     [
         ({"item": ["1"], "rule": ["a"]}, "has the item '2', which the table of items lacks"),
         ({"item": ["01", "02"], "rule": ["a", "b"]}, "leading zeros"),
-        ({"item": [1, 2, 2], "rule": ["a", "a", "b"]}, "disagree on the item '2'"),
+        ({"item": [1, 2, 2], "rule": ["a", "a", "b"]}, "repeats the item '2' with another rule"),
         ({"item": [1, 2], "language": ["a", "b"]}, "none of the columns"),
     ],
 )

@@ -7,11 +7,15 @@ from typing import Any, Self
 import numpy as np
 
 from crywolf.data.arrays import flat, is_pandas
-from crywolf.data.classes import EVIDENT, NOT_VALUES, PLACEHOLDERS, class_key, several, spelling
+from crywolf.data.classes import (
+    EVIDENT,
+    NO_LABEL,
+    class_key,
+    several,
+    spelling,
+)
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import ClassNames
-
-_NO_LABEL = NOT_VALUES | PLACEHOLDERS
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Sides:
     def read(self, labels: Sequence[object]) -> tuple[list[bool | None], Self]:
         """Whether each label is positive, with None for a blank; and the sides as now known."""
         keys = {label: class_key(label) for label in _distinct(labels)}
-        sides: dict[str, bool | None] = dict.fromkeys(_NO_LABEL)
+        sides: dict[str, bool | None] = dict.fromkeys(NO_LABEL)
         sides |= {class_key(name): False for name in self.negative}
         sides |= {class_key(name): True for name in self.positive}
         strays = {key: spelling(label) for label, key in keys.items() if key not in sides}
@@ -109,15 +113,13 @@ def _from_table(source: Any) -> tuple[list[str], list[object]]:
 
 def labels_in(source: object) -> tuple[list[str], list[object]]:
     """The ids and labels in a table's rows, or in a mapping or pandas series from id to label."""
-    from crywolf.data.cells import required_ids
+    from crywolf.data.cells import item_column
     from crywolf.data.sources import by_item, read_table
 
     sheet = read_table(by_item(source, "label"), name="the labels")
     if not sheet.frame.height:
         return [], []
-    ids = sheet.ids()
-    codes, items = required_ids(sheet, sheet.require("item") if ids is None else ids, "item")
-    return items.gather(codes).to_list(), sheet.require("label").to_list()
+    return item_column(sheet).to_list(), sheet.require("label").to_list()
 
 
 def _is_single(value: object) -> bool:

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, limit_classes, merge_spellings, spelling
+from crywolf.data.classes import NO_NUMBER, limit_classes, merge_spellings, spelling
 from crywolf.data.codes import encoded, text_order
 from crywolf.data.limits import limit_raters
+from crywolf.data.roles import HEAD
 from crywolf.data.rows import require_rows
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
@@ -150,15 +151,19 @@ def without_blanks(sheet: Sheet, codes: Ints, blanks: Mapping[str, int]) -> tupl
     return replace(sheet.without(codes < 0, ""), account=account), codes[codes >= 0]
 
 
+def has_single_values(column: pl.Series) -> bool:
+    """Whether each cell can be read as one text or number."""
+    return not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration))
+
+
 def _require_single_values(column: pl.Series) -> None:
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
+    if not has_single_values(column):
         raise CrywolfError(
             f"Column {listing([column.name])} holds values of the kind {column.dtype}.",
             "Give each row a single text or number there, or name another column.",
         )
 
 
-_SAMPLE = 200
 _POINT = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]*)?(e[+-]?[0-9]+)?$"
 _COMMA = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?(e[+-]?[0-9]+)?$"
 
@@ -178,7 +183,7 @@ def numbers(sheet: Sheet, column: pl.Series) -> Floats:
 
 def _typed_by_hand(sheet: Sheet, column: pl.Series) -> Floats:
     texts = id_texts(column).str.to_lowercase().str.replace("\u2212", "-")
-    texts = texts.replace([*NOT_VALUES, *PLACEHOLDERS, "none"], None)
+    texts = texts.replace(NO_NUMBER, None)
     percent = texts.str.ends_with("%").fill_null(False)
     texts = texts.str.replace_all(r"^'|\s*%$", "")
     texts = texts.str.replace_all(r"([0-9])[\s'\u2019]([0-9]{3})", "${1}${2}")
@@ -206,7 +211,7 @@ def _typed_by_hand(sheet: Sheet, column: pl.Series) -> Floats:
 
 def _has_thousands_points(sheet: Sheet, column: pl.Series) -> bool:
     """Whether 1.234 is over a thousand, as it is beside a column of numbers such as 0,5."""
-    fits = (part.str.contains(_COMMA).all() for part in (column.head(_SAMPLE), column))
+    fits = (part.str.contains(_COMMA).all() for part in (column.head(HEAD), column))
     return all(fits) and column.str.contains(".", literal=True).any() and _marks(sheet) == {","}
 
 
@@ -231,7 +236,7 @@ def _has_decimal_commas(sheet: Sheet, column: pl.Series, texts: pl.Series) -> bo
 def _marks(sheet: Sheet) -> set[str]:
     """The decimal marks in the sheet's columns of fractions, which no list such as 1,2 is."""
     marks = set()
-    for column in sheet.frame.head(_SAMPLE):
+    for column in sheet.frame.head(HEAD):
         if column.dtype == pl.String:
             cells = id_texts(column)
             for mark, form in ((".", _POINT), (",", _COMMA)):
@@ -244,3 +249,31 @@ def _refusal(sheet: Sheet, column: pl.Series, bad: pl.Series, why: str, hint: st
     first = int(np.argmax(bad.fill_null(False).to_numpy()))
     cell = f"{listing([column[first]])} in column {listing([column.name])}"
     return CrywolfError(f"{sheet.where(first)} has {cell}, {why}.", hint)
+
+
+def item_column(sheet: Sheet) -> pl.Series:
+    """Each row's item as a text id. A blank is an error."""
+    ids = sheet.require_ids()
+    texts = id_texts(ids).rename("item")
+    if texts.has_nulls():
+        required_ids(sheet, ids, "item")
+    refuse_rounded_ids(sheet, ids, texts)
+    return texts
+
+
+def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
+    """`facts`, which has a row for each of the sheet's, without repeats. They must agree.
+
+    Its first column has the items.
+    """
+    first = facts[:, 0].is_first_distinct()
+    if first.all():
+        return facts
+    if (clash := facts.to_struct().is_first_distinct() & ~first).any():
+        row = clash.arg_true()[0]
+        raise CrywolfError(
+            f"{sheet.where(row)} repeats the item {listing([facts[row, 0]])} with another "
+            f"{' or '.join(facts.columns[1:])}.",
+            "Keep one row for each item.",
+        )
+    return facts.filter(first)

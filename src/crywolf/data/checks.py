@@ -26,7 +26,7 @@ from crywolf.data.engines.scores import (
 from crywolf.data.layout import LABEL, MODEL, OTHER_MODELS, Layout
 from crywolf.data.limits import MOST_MODELS
 from crywolf.data.options import LabelReading, Need
-from crywolf.data.roles import HEAD, naming
+from crywolf.data.roles import HEAD, naming, playing, question
 from crywolf.data.rows import require_rows
 from crywolf.data.sampling import ask_about_cuts, may_be_cut, require_random
 from crywolf.data.table import Table, among
@@ -45,11 +45,11 @@ def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, 
     for column in roles.split_columns(table.head) if need.unseen else ():
         found = roles.training_rows(table, table.head.frame[column.name])
         if (number := int(found["len"].sum())) == table.account.used:
-            raise CrywolfError(
+            raise question(
                 f"Every row of {table.account.source} is marked as training data, in column "
                 f"{listing([column.name])}.",
-                "Give items that the model was not trained on. If these are such, say so with "
-                f"{naming('split', None)}.",
+                {"these are such": playing("split", None)},
+                "Give items that the model was not trained on.",
             )
         if number:
             table = table.without(column, found["c0"], number, TRAINED)

@@ -19,6 +19,7 @@ NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#di
 # What people write for a missing value, and now and then for a class.
 PLACEHOLDERS = {"na", "n/a", "n.a", "null", "-", "--", "\u2013", "\u2014", "."}
 NO_LABEL = NOT_VALUES | PLACEHOLDERS
+NO_NUMBER = sorted(NO_LABEL | {"none"})
 # What people write where they have not judged an item. Beside scores, it is no negative.
 _NOT_JUDGED = re.compile(
     r"\?+|pending|to.?do|tbd|skip(ped)?|unsure|not.?sure|unclear|unknown|undecided"
@@ -95,11 +96,11 @@ def _blank_keys(keys: set[str], typed: bool) -> set[str]:
     """`None` is no label beside numbers or yes and no, and is a class beside `low` and `high`."""
     if "+" in keys:
         return NOT_VALUES if typed else NO_LABEL - {"-", "--", "\u2013", "\u2014"}
-    doubtful = NOT_VALUES | PLACEHOLDERS | {"none"}
+    doubtful = {*NO_NUMBER}
     others = keys - doubtful
     if others and all(map(_NUMBER.fullmatch, others)):
         return doubtful
-    return NOT_VALUES if typed else NOT_VALUES | PLACEHOLDERS
+    return NOT_VALUES if typed else NO_LABEL
 
 
 def limit_classes(distinct: int, what: str) -> None:
@@ -118,13 +119,19 @@ def positive_keys(positive: object) -> set[str]:
     return {class_key(name) for name in several(positive)} or {"1"}
 
 
+def listed_classes(label: object) -> frozenset[str]:
+    """The `class_key` of each class that a label lists, as `hate,violence` and `["hate"]` do."""
+    text = spelling(label)
+    parts = re.split(r"[,;|#]|['\"] ['\"]", text.strip("[]{}()") if text[:1] in "[{(" else text)
+    return frozenset(class_key(part.strip(" '\"")) for part in parts)
+
+
 def _members(name: str, wanted: Collection[str]) -> set[str]:
-    """The classes that a label lists, as `hate,violence` and `["hate"]` do; or else itself."""
+    """The classes that a label lists, or else itself. Opposites are refused."""
     key = class_key(name)
     if key in wanted or _NUMBER.fullmatch(key):
         return {key}
-    listed = re.split(r"[,;|#]|['\"] ['\"]", name.strip("[]{}()") if name[:1] in "[{(" else name)
-    members = {class_key(each.strip(" '\"")) for each in listed}
+    members = {*listed_classes(name)}
     for one in members & {*wanted}:
         denials = {f"{no}{gap}{one}" for no in ("no", "not", "non") for gap in ("", " ", "_", "-")}
         if members & denials or any(one in pair and pair <= members for pair in _OPPOSITES):

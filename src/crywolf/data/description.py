@@ -14,7 +14,7 @@ from crywolf.data.classes import several
 from crywolf.data.engines import may_stay
 from crywolf.data.engines.spark_urls import without_secrets
 from crywolf.data.engines.table import open_table
-from crywolf.data.options import LabelReading, Need, check_options
+from crywolf.data.options import LabelReading, Need, check_options, given_beside
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.reading import read_labelled, read_scores
 from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, says, words_of
@@ -157,8 +157,8 @@ def _about(column: pl.Series, played: Mapping[str, str]) -> tuple[Any, ...]:
 def _unused_groups(sheet: Sheet, roles: Mapping[str, str]) -> Iterator[str]:
     """Whether one author's items are a group depends on how the sample was drawn."""
     kin = {"author", "user", "account", "customer", "patient", "session", "cluster"}
-    for column in () if roles.keys() & {"group", "parent", "thread"} else sheet.frame:
-        is_kin = sheet.is_spare(column.name) and kin & {*words_of(column.name)[:1]}
+    for column in () if roles.keys() & {"group", "parent", "thread"} else sheet.spare():
+        is_kin = kin & {*words_of(column.name)[:1]}
         if is_kin and column.dtype != pl.Object and 2 < column.n_unique() < len(column):
             yield (
                 f"{listing([column.name])} repeats. If its rows were sampled together, or the "
@@ -193,19 +193,19 @@ def _with(options: LabelReading, answer: Mapping[str, Any]) -> LabelReading:
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:
     """The options as a command takes them."""
+    columns = {**(options.get("columns") or {}), **given_beside(cast(LabelReading, options))}
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
         if name in ("columns", "sample_weight", "groups"):
-            role = {"sample_weight": "weight", "groups": "group"}.get(name)
-            named = (
-                (value or {}) if role is None else {role: value} if isinstance(value, str) else {}
-            )
-            yield from (f"--column {shlex.quote(f'{r}={c or str()}')}" for r, c in named.items())
-        elif value is True:
+            continue
+        if value is True:
             yield flag
         elif value is not None and value is not False and (name, value) != ("missing", "error"):
             for text in map(str, several(value)):
                 yield flag + ("=" if text.startswith("-") else " ") + shlex.quote(text)
+    for role, column in columns.items():
+        if isinstance(column, str | None):
+            yield "--column " + shlex.quote(f"{role}={column or ''}")
 
 
 class _Survey:
@@ -213,6 +213,9 @@ class _Survey:
 
     def __init__(self, sheet: Sheet, path: str, options: LabelReading) -> None:
         self._sheet, self._path, self._options = sheet, shlex.quote(path), options
+        self._of_columns = LabelReading(
+            columns=options.get("columns"), encoding=options.get("encoding")
+        )
         self.holds: list[str] = []
         self.doubts: list[Doubt] = []
         self.commands: list[str] = []
@@ -221,7 +224,7 @@ class _Survey:
     def run(self) -> None:
         if tool := recognised(self._sheet):
             self.holds.append(f"an export of {tool.name}")
-        rated, has_labels = self._ratings(), any(map(self._named, ("label", "gold")))
+        rated, has_labels = self._ratings(), self._has("label", "gold")
         if not (rated or self._models() or (has_labels and self._labelled())):
             self._unlabelled()
         if self._named("text") and has_labels and not rated:
@@ -231,6 +234,9 @@ class _Survey:
         if role in self._sheet.columns:
             return [] if (column := self._sheet.find(role)) is None else [column.name]
         return self._sheet.named(role)
+
+    def _has(self, *roles: str) -> bool:
+        return any(map(self._named, roles))
 
     def _command(self, name: str, options: Mapping[str, Any], *words: str) -> None:
         self.commands.append(" ".join(["crywolf", name, self._path, *words, *_flags(options)]))
@@ -246,8 +252,7 @@ class _Survey:
 
     def _ratings(self) -> bool:
         """Whether some item has several ratings."""
-        options = {k: v for k, v in self._options.items() if k in ("columns", "encoding")}
-        readings = _readings(self._read_ratings, cast(LabelReading, options))
+        readings = _readings(self._read_ratings, self._of_columns)
         if not (shared := [(o, r) for o, r in readings.found if len(r.item) > len(r.items)]):
             self.doubts += readings.doubts if self._named("rater") and self._named("label") else []
             return False
@@ -257,9 +262,8 @@ class _Survey:
         self.doubts += readings.doubts
         raters, items = counted(len(ratings.raters), "rater"), counted(len(ratings.items), "item")
         self.holds.append(f"the ratings of {items} by {raters}")
-        self.roles = {r: c for r, c in self.roles.items() if r != "weight"} | {
-            **ratings.account.roles
-        }
+        self.roles.pop("weight", None)
+        self.roles |= ratings.account.roles
         for each, _ in shared:
             self._command("raters", each)
         if self._named("score"):
@@ -281,20 +285,15 @@ class _Survey:
 
     def _models(self) -> bool:
         """Whether there are several models' scores, and no one column of them stands out."""
-        if "model" in self._options or not any(map(self._named, ("label", "gold"))):
+        if "model" in self._options or self._has("prediction", "confidence"):
             return False
-        if (len(self._named("score")) == 1 and not self._named("model")) or any(
-            map(self._named, ("prediction", "confidence"))
-        ):
+        has_one_score = len(self._named("score")) == 1 and not self._has("model")
+        if has_one_score or not self._has("label", "gold"):
             return False
         readings = self._read(Need(labelled=True, several=True))
         if not readings.found or len(models := readings.found[0][1].models) < 2:
             return False
-        if (
-            self._read(Need(labelled=True)).found
-            and not self._named("model")
-            and not self._named("score")
-        ):
+        if not self._has("model", "score") and self._read(Need(labelled=True)).found:
             return False  # They are one model's probabilities of each class.
         self._settle(readings, f"labels, and the scores of {counted(len(models), 'model')}")
         for options, scores in readings.found:
@@ -304,17 +303,17 @@ class _Survey:
 
     def _labelled(self) -> bool:
         need = Need(labelled=True, alarms=not self._named("text"))
-        if self._named("model") and not any(map(self._named, OUTPUT_ROLES)):
+        if self._named("model") and not self._has(*OUTPUT_ROLES):
             self.holds.append("judges' answers, for `crywolf judges` beside a file of ratings")
             return True
         readings = self._read(need)
-        if not readings.found and not any(map(self._named, ("score", "prediction"))):
+        if not readings.found and not self._has("score", "prediction"):
             return False
-        alarms = all(not {"score", "prediction"} & {*s.account.roles} for _, s in readings.found)
+        alarms = all(s.all_alarms for _, s in readings.found)
         self._settle(readings, "labelled alarms" if alarms else "a model's scores, with labels")
         options = [(e, s) for o, s in readings.found for e in self._on_blanks(o, s, need)]
         for each, scores in options:
-            scored = bool({"score", "prediction"} & {*scores.account.roles})
+            scored = not scores.all_alarms
             if scored:
                 self._command("threshold", each, _GOAL)
             if len(options) <= 2 or not scored:
@@ -330,10 +329,7 @@ class _Survey:
             self._command("curve", options)
             self._command("check", options, *at, _GOAL)
             self._command("band", options, _GOAL, "--recall 95%")
-        spare = [
-            c for c in self._sheet.frame if self._sheet.is_spare(c.name) and c.dtype == pl.String
-        ]
-        for column in spare:
+        for column in (c for c in self._sheet.spare() if c.dtype == pl.String):
             is_plain = not says(column.name, "people") and "," not in column.name
             taken = column.name in scores.account.roles.values()
             if is_plain and not taken and 1 < column.n_unique() <= min(FEW_VALUES, len(column) / 5):
@@ -375,21 +371,16 @@ class _Survey:
         self.holds += ["a model's scores"] * scored + ["texts"] * has_texts
         if not (scored and self._named("item")) or self._named("label"):
             return
-        options = {name: self._options.get(name) for name in ("columns", "encoding")}
         self.commands.append("crywolf init --classes yes,no --positive yes")
         if has_texts:
-            self._command("add items", options)
-        self._command("add scores", options)
+            self._command("add items", self._of_columns)
+        self._command("add scores", self._of_columns)
         self.commands.append(f"crywolf audit {_GOAL}")
 
     def _with_texts(self) -> None:
         labels = self._sheet.frame[(self._named("label") or self._named("gold"))[0]]
-        if (
-            not self.doubts
-            and labels.dtype != pl.Object
-            and 1 < labels.drop_nulls().n_unique() <= len(labels) / 10
-        ):
-            self.holds += ["labels"] * (not self._named("score"))
-            self._command(
-                "suspects", {name: self._options.get(name) for name in ("columns", "encoding")}
-            )
+        if self.doubts or labels.dtype == pl.Object:
+            return
+        if 1 < labels.drop_nulls().n_unique() <= len(labels) / 10:
+            self.holds += ["labels"] * (not self._has("score"))
+            self._command("suspects", self._of_columns)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_codes, id_texts, refuse_rounded_ids
+from crywolf.data.matching import positions_in
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
@@ -41,7 +42,7 @@ def group_names(sheet: Sheet) -> pl.Series | None:
         columns["parent"] = roots
     if len(columns) < 2:
         return next(iter(columns.values()), None)
-    return _joined(list(columns.values()))
+    return joined_groups(list(columns.values()))
 
 
 def parent_ids(sheet: Sheet, column: pl.Series) -> pl.Series:
@@ -56,7 +57,7 @@ def without_decimals(ids: pl.Series) -> pl.Series:
     return ids.str.replace(r"^(-?[0-9]+)\.0$", "${1}") if ids.str.ends_with(".0").any() else ids
 
 
-def _joined(columns: list[pl.Series]) -> pl.Series:
+def joined_groups(columns: list[pl.Series]) -> pl.Series:
     """The connected components of rows and the values that they share, named by their least."""
     from scipy.sparse import coo_array, csgraph  # Slow to import, and seldom needed.
 
@@ -74,12 +75,10 @@ def _joined(columns: list[pl.Series]) -> pl.Series:
 
 def thread_roots(items: pl.Series, parents: pl.Series) -> tuple[pl.Series, tuple[str, ...]]:
     """A parent that is not among the items is the root, and so is the least id of a cycle."""
-    known = items.rename("id").to_frame().with_row_index("row").unique("id", keep="first")
-    rows = parents.rename("id").to_frame().join(known, "id", "left", maintain_order="left")["row"]
-    absent = (rows.is_null() & ~parents.is_in(_NO_PARENT)).fill_null(False)
+    rows = positions_in(items, parents, distinct=False)
+    absent = (pl.Series(rows < 0) & ~parents.is_in(_NO_PARENT)).fill_null(False)
     _refuse_prefixes(items, parents.filter(absent))
-    own = np.arange(len(items))
-    up = np.where(rows.is_null().to_numpy(), own, rows.fill_null(0).to_numpy())
+    up = np.where(rows < 0, np.arange(len(items)), rows)
     tops = _far_above(up)
     circling = np.unique(tops[up[tops] != tops])
     notes = []

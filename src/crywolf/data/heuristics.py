@@ -12,6 +12,7 @@ from crywolf.data.arrays import flat
 from crywolf.data.cells import id_texts
 from crywolf.data.classes import NOT_VALUES, class_key
 from crywolf.data.frames import series
+from crywolf.data.matching import positions_in
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores import Scores
 from crywolf.data.sheet import Sheet
@@ -114,20 +115,14 @@ def yes_or_no(column: pl.Series, name: str) -> Bools:
 
 def _rows(sheet: Sheet, scores: Scores) -> Ints:
     """The sheet's row for each item that has a score."""
-    size, ids = sheet.frame.height, sheet.ids()
-    rows = pl.Series(np.arange(size))
-    ids = rows.cast(pl.String) if ids is None else id_texts(ids)
-    items = scores.items
-    if items is None:
-        items = pl.Series(np.arange(len(scores.values))).cast(pl.String)
-    if ids.equals(items):
-        return rows.to_numpy()
-    first = ids.is_first_distinct() & ids.is_not_null()
-    found = items.replace_strict(ids.filter(first), rows.filter(first), default=None)
-    if found.has_nulls():
-        absent = items.filter(found.is_null()).to_list()
+    ids, items = sheet.ids(), scores.ids()
+    ids = pl.int_range(sheet.frame.height, eager=True) if ids is None else ids
+    if (ids := id_texts(ids)).equals(items):
+        return np.arange(len(ids))
+    rows = positions_in(ids, items, distinct=False)
+    if absent := items.filter(rows < 0).to_list():
         raise CrywolfError(
             f"{sheet.account.source} lacks {listing(absent, most=3)}.",
             "Give a row for every item that has a score.",
         )
-    return found.to_numpy()
+    return rows

@@ -97,7 +97,7 @@ def _ids(table: Table, need: Need) -> tuple[dict[str, Cells], dict[str, str]]:
 
 
 def _noting_others(table: Table, models: Mapping[str, object], account: Account) -> Account:
-    spare = (name for name in table.head.frame.columns if table.head.is_spare(name))
+    spare = (column.name for column in table.head.spare())
     if not (others := [name for name in spare if name not in models and not is_note(name)]):
         return account
     return account.remarking(

@@ -13,9 +13,10 @@ _SLIPS = {
 }
 
 
-def positions_in(ids: pl.Series, wanted: pl.Series) -> Ints:
-    """The position in the distinct `ids` of each of `wanted`, or -1."""
+def positions_in(ids: pl.Series, wanted: pl.Series, *, distinct: bool = True) -> Ints:
+    """The position in `ids` of each of `wanted`, or -1; the first, if they are not `distinct`."""
     known = ids.rename("id").to_frame().with_row_index("position")
+    known = known if distinct else known.unique("id", keep="first")
     joined = wanted.rename("id").to_frame().join(known, on="id", how="left", maintain_order="left")
     return joined["position"].cast(pl.Int64).fill_null(-1).to_numpy()
 

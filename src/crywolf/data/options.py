@@ -66,7 +66,7 @@ class Need:
     `parts` are columns that cut the rows into samples of their own: slices, then periods. With
     `alarms`, a table that has no scores is a list of alarms. `each_item` brings weighted or grouped
     items into memory. The `usual_model` and `usual_columns`, by role, are taken where the table
-    has them.
+    has them. `as_named` takes a score column, or else a prediction, and looks at no other.
     """
 
     labelled: bool = False
@@ -81,6 +81,7 @@ class Need:
     each_item: bool = False
     usual_model: str | None = None
     usual_columns: Mapping[str, str] = field(default_factory=dict)
+    as_named: bool = False
 
     @property
     def roles(self) -> list[str]:
@@ -94,6 +95,12 @@ class Need:
     def name(self) -> str:
         """What messages call a table that is not a file."""
         return "the table" if self.labelled else "the scores"
+
+
+def given_beside(reading: LabelReading) -> dict[str, Any]:
+    """The weights and groups that have options of their own, by role: arrays, or columns' names."""
+    given = {"weight": reading.get("sample_weight"), "group": reading.get("groups")}
+    return {role: each for role, each in given.items() if each is not None}
 
 
 def check_options(reading: Mapping[str, Any], *, labelled: bool) -> LabelReading:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -25,15 +24,24 @@ from crywolf.data.classes import (
     NO_LABEL,
     class_key,
     grades_of,
+    listed_classes,
     merge_spellings,
     several,
     spelling,
 )
 from crywolf.data.frames import series
-from crywolf.data.groups import group_columns, group_names
+from crywolf.data.groups import group_columns, group_names, joined_groups
 from crywolf.data.matching import id_slip, no_overlap, positions_in
 from crywolf.data.options import LabelReading, Need
-from crywolf.data.roles import FEW_VALUES, Columns, either, naming, says, words_of
+from crywolf.data.roles import (
+    FEW_VALUES,
+    Columns,
+    naming,
+    playing,
+    question,
+    says,
+    words_of,
+)
 from crywolf.data.rows import own_groups, renumbered, require_rows
 from crywolf.data.score_roles import ask_about_origins, ask_about_weights, weight_column
 from crywolf.data.scores import LabelledScores, Scores
@@ -132,17 +140,14 @@ def _groups_of_both(scores: Scores, order: Ints, ratings: Ratings) -> Ints | Non
     groups = renumbered(scores.groups[order])[0]
     if ratings.groups is None or np.array_equal(groups, ratings.groups):
         return groups
-    both = pl.DataFrame({"group": groups, "thread": ratings.groups})
-    joined = group_names(Sheet(frame=both, account=scores.account, rows=range(len(both))))
-    assert joined is not None
-    return id_codes(joined)[0]
+    return id_codes(joined_groups([pl.Series(groups), pl.Series(ratings.groups)]))[0]
 
 
 def score_ids(scores: Scores, ratings: Ratings) -> pl.Series:
     """The scored items' ids, or their positions where the ratings bear that out."""
     if scores.items is not None:
         return scores.items
-    positions = pl.Series("item", np.arange(len(scores.values))).cast(pl.String)
+    positions = scores.ids()
     # Ids that count from 1 would otherwise pair every item with its neighbour's score.
     strays = ratings.items.filter(~ratings.items.is_in(positions.implode()))
     if len(strays):
@@ -182,14 +187,9 @@ def class_codes_of(labels: Sequence[object], classes: Sequence[str]) -> Ints:
     [1, 0, -1]
     """
     exact = {class_key(name): code for code, name in enumerate(classes)}
-    listed = {_members(name): code for code, name in enumerate(classes)}
-    codes = [exact.get(class_key(label), listed.get(_members(label), -1)) for label in labels]
+    listed = {listed_classes(name): code for code, name in enumerate(classes)}
+    codes = [exact.get(class_key(label), listed.get(listed_classes(label), -1)) for label in labels]
     return np.array(codes, dtype=np.intp)
-
-
-def _members(label: object) -> frozenset[str]:
-    parts = re.split(r"[,;|#]", spelling(label).removeprefix("[").removesuffix("]"))
-    return frozenset(class_key(part.strip(" '\"")) for part in parts)
 
 
 def gold_sheet(gold: Any, encoding: str | None = None) -> Sheet:
@@ -210,8 +210,7 @@ def with_gold(ratings: Ratings, sheet: Sheet, role: str, *, ordered: bool) -> Ra
         if role == "label" and sheet.account.sha256:  # A file that was given for nothing else.
             require_rows(sheet.account)
         return ratings
-    ids = sheet.ids()
-    item, items = required_ids(sheet, sheet.require("item") if ids is None else ids, "item")
+    item, items = required_ids(sheet, sheet.require_ids(), "item")
     truth = np.full(len(items) + 1, -1)
     truth[item] = label
     if (torn := truth[item] != label).any():
@@ -449,7 +448,7 @@ def _long(sheet: Sheet, order: Sequence[object] | None) -> tuple[Ratings, Sheet]
 
 def _as_sets(label: Ints, classes: tuple[str, ...]) -> tuple[Ints, tuple[str, ...]]:
     """`spam,ad` and `ad,spam` as one class, unless all list the same members, as rankings do."""
-    sets = [_members(name) for name in classes]
+    sets = [listed_classes(name) for name in classes]
     distinct = list(dict.fromkeys(sets))
     if len(distinct) in (1, len(classes)):
         return label, classes
@@ -475,12 +474,12 @@ def ask_about_questions(sheet: Sheet, item: Ints, rater: Ints | None) -> None:
         else:
             continue
         if is_question:
-            raise CrywolfError(
+            raise question(
                 f"In {sheet.account.source}, an item's ratings differ in {listing([column.name])}, "
                 "so they could answer different questions.",
+                {"they are repeats": playing("round", column.name)},
                 "If they do, keep the rows of one question, or give each question on an item an id "
-                f"of its own. If they are repeats, say so with {naming('round', column.name)}.",
-                *either("round", column.name),
+                "of its own.",
             )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import Any
 
-from crywolf.errors import CrywolfError, listing
+from crywolf.errors import CrywolfError, listing, option
 
 Columns = Mapping[str, str | None]
 """A column name for each role that needs one. None says that no column plays the role."""
@@ -63,7 +64,9 @@ _WORDS = {
     "total votes reports likes views length len size words tokens age year month week day hour "
     "date time timestamp at duration seconds minutes ms latency cost price amount priority rank "
     "name note notes comment comments source kg",
-    "weight": "weight weights wt wgt ipw iptw propensity inclusion sampling",
+    "weight": "weight weights wt wgt ipw iptw propensity",
+    "draw": "inclusion sampling",
+    "chance": "propensity prob probability p rate ratio fraction frac factor interval pct chance",
     "split": "split side set subset partition dataset fold stage phase usage",
     "flag of a split": "train training trained test holdout heldout",
     "origin": "by source origin method type",
@@ -73,20 +76,7 @@ _WORDS = {
     "id": "id uid uuid guid key url path file filename",
 }
 """Words in a column's name that hint at what it holds."""
-_FLAG_WORDS = {
-    "is",
-    "in",
-    "was",
-    "used",
-    "for",
-    "on",
-    "set",
-    "data",
-    "split",
-    "row",
-    "seen",
-    "sample",
-}
+_FILLERS = "is in was used for on set data split row seen sample"
 _SIDES = {
     "train": re.compile(r"(in)?train(ing|ed)?(set|data|split|fold|sample)?v?\d*|trn"),
     "test": re.compile(
@@ -118,7 +108,11 @@ def says(name: str, hint: str) -> bool:
     """Whether a column's name has one of the `_WORDS` for this hint."""
     words, hints = words_of(name), set(_WORDS[hint].split())
     if hint == "flag of a split":  # `is_train` is one, and `train_speed` is none.
-        return len({*words} - _FLAG_WORDS) == 1 and {*words} - _FLAG_WORDS <= hints
+        rest = {*words}.difference(_FILLERS.split())
+        return len(rest) == 1 and rest <= hints
+    if hint == "weight":  # `sampling_rate` may be one, and `sampling_temperature` is none.
+        of_chance = len(words) == 1 or says(name, "chance")
+        return not hints.isdisjoint(words) or (of_chance and says(name, "draw"))
     if hint == "tally":  # `n_reports` counts something else.
         return plain_name(name) in hints
     return not hints.isdisjoint(words[-1:] if hint == "id" else words)
@@ -167,9 +161,31 @@ def naming(role: str, column: str | None = "NAME") -> str:
     return f"--column {flag} (in Python, columns={{{role!r}: {value}}})"
 
 
-def either(role: str, *names: str | None) -> list[dict[str, Columns]]:
-    """For an error's `answers`: each of these columns in this role."""
-    return [{"columns": {role: name}} for name in names]
+def playing(role: str, name: str | None) -> dict[str, Columns]:
+    """The option that gives a column this role, or gives it to none."""
+    return {"columns": {role: name}}
+
+
+def question(
+    doubt: str, answers: Mapping[str, Mapping[str, Any]], advice: str = ""
+) -> CrywolfError:
+    """The error for a table that can be read in several ways, with the option for each case.
+
+    >>> question("Who gave the labels?", {"people did": {"human_labels": True}}).hint
+    'If people did, use --human-labels (in Python, human_labels=True).'
+    """
+    cases = (f"If {case}, use {_spelt(answer)}." for case, answer in answers.items())
+    return CrywolfError(doubt, " ".join([advice, *cases]).lstrip(), *answers.values())
+
+
+def _spelt(answer: Mapping[str, Any]) -> str:
+    ((name, value),) = answer.items()
+    return naming(*next(iter(value.items()))) if name == "columns" else option(name, value)
+
+
+def is_named(name: str, columns: Columns) -> bool:
+    """Whether the user gave this column a role."""
+    return any(plain_name(name) == plain_name(str(each)) for each in columns.values() if each)
 
 
 def column_named(names: Sequence[str], wanted: object, source: str) -> str:
@@ -204,19 +220,23 @@ def column_for(role: str, names: Sequence[str], columns: Columns, source: str) -
         raise CrywolfError(
             f"{source} has several columns that could be the {role}: {listing(found)}.",
             f"Rename all but one, or choose with {naming(role)}.",
-            *either(role, *found),
+            *(playing(role, name) for name in found),
         )
     return found[0] if found else None
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """The `roles` that a reader needs, the `columns` that the user named, and known `classes`."""
+    """The `roles` that a reader needs, the `columns` that the user named, and known `classes`.
+
+    `is_export` knows a labelling tool's file by its columns, all of which are then needed.
+    """
 
     columns: Columns
     roles: Sequence[str]
     classes: Sequence[str] = ()
     encoding: str | None = None
+    is_export: Callable[[Sequence[str]], object] = lambda names: False
 
     def present(self, names: Sequence[str]) -> int:
         """How many of the needed roles these column names fill."""
@@ -238,18 +258,16 @@ class Wanted:
         Beside scores, a column of a few words could be a split or other labels, under any name.
         Beside ratings, one of a few values could be a split or the question asked.
         """
-        from crywolf.tools.registry import tool_for  # The tools' readers are built on roles.
-
         plain = [plain_name(name) for name in names]
         named = {plain_name(str(name)) for name in self.columns.values() if name}
         filled = all({*plain} & self._names(role) for role in self.roles) and named <= {*plain}
-        if not self.roles or not filled or tool_for(names):
+        if not self.roles or not filled or self.is_export(names):
             return list(names)
         scored, rated = "score" in self.roles, "rater" in self.roles
-        hints = (
-            [*_WORDS.keys() - {"other", "question"}] if scored else ["weight", "question"] * rated
-        )
-        idle = {"text", *(("rater", "round", "time") if scored else ())} - {*self.roles}
+        hints = ["weight", "question"] * rated
+        if scored:
+            hints = [*_WORDS.keys() - {"other", "question", "chance", "draw"}]
+        idle = {"text", *(("round", "time") if scored else ())} - {*self.roles}
         unused = {name for role in idle for name in self._names(role)}
         kept = [
             each in named | INDEX_NAMES

@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import lgamma, log
 from operator import gt
+from typing import TYPE_CHECKING
 
 import narwhals as nw
 import numpy as np
-from scipy.special import betainc, betaln
 
 from crywolf.data.classes import is_pipeline_class
-from crywolf.data.engines.bins import Bins
 from crywolf.data.engines.engine import Frame
 from crywolf.data.engines.scores import GROUP, PART, POSITIVE, SCORE, UNLABELLED, LazyScores
 from crywolf.data.options import LabelReading
-from crywolf.data.roles import HEAD, naming, plain_name, says
+from crywolf.data.roles import HEAD, naming, plain_name, question, says
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import percent, score_text
 
+if TYPE_CHECKING:
+    from crywolf.data.engines.bins import Bins
+
 _PLAINLY = 1e-4
 """The most often that a truly random sample is refused."""
 _CUTS = 40
+_BY_PEOPLE = {"people did give these": {"human_labels": True}}
 
 
 def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelReading) -> None:
@@ -53,17 +57,21 @@ def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelRea
             )
 
 
-def _bins(scores: LazyScores) -> Bins:
+def _bins(scores: LazyScores) -> "Bins":
+    from crywolf.data.engines.bins import Bins  # It loads scipy, which most tables never need.
+
     wide = scores.frame.with_columns(nw.col(SCORE).cast(nw.Float64))
     return Bins.of(replace(scores, frame=wide)).evened()
 
 
-def _least_likely_cut(bins: Bins, design_effect: float) -> tuple[float, float, float, float]:
+def _least_likely_cut(bins: "Bins", design_effect: float) -> tuple[float, float, float, float]:
     """Binomial tests of how many labelled rows lie above each cut, with Bonferroni's correction.
 
     It gives their chance, the worst cut, and the shares of labelled and of all rows above it. Cuts
     crowd towards both ends, where queues draw. Drawing without replacement only thins the tails.
     """
+    from scipy.special import betainc
+
     items, labelled = (np.cumsum(each[::-1], dtype=float) for each in (bins.items, bins.positives))
     if len(items) < 2 or labelled[-1] in (0, items[-1]):
         return 1, 0, 0, 0
@@ -102,17 +110,16 @@ def ask_about_cuts(
     `unasked` models were taken from a table's columns by their looks alone.
     """
     source, name = scores.account.source, scores.account.roles["label"]
-    hint = (
-        f"Name the column of people's labels with {naming('label')}. If people did give these, "
-        f"say so with {option('human_labels', True)}."
-    )
+    advice = f"Name the column of people's labels with {naming('label')}."
     if classes and all(map(is_pipeline_class, classes)):
-        raise CrywolfError(
-            f"Column {listing([name])} of {source} has {listing(classes)}, as a model writes.", hint
+        raise question(
+            f"Column {listing([name])} of {source} has {listing(classes)}, as a model writes.",
+            _BY_PEOPLE,
+            advice,
         )
     # The log of the chance that the labels would fall into this order by luck.
-    by_luck = betaln(sides[0] + 1, sides[1] + 1) + np.log(sum(sides) + 1)
-    if by_luck > np.log(1e-6) or says(name, "truth"):
+    by_luck = lgamma(sides[0] + 1) + lgamma(sides[1] + 1) - lgamma(sum(sides) + 1)
+    if by_luck > log(1e-6) or says(name, "truth"):
         return
     if scores.has(UNLABELLED):
         scores = replace(scores, frame=scores.frame.filter(nw.col(UNLABELLED) == 0))
@@ -131,11 +138,11 @@ def ask_about_cuts(
                 f"Name the models with {option('models')}.",
             )
         if _looks_cut(_bins(one), lowest - highest, plain_name(name) == "label"):
-            raise CrywolfError(
+            raise question(
                 f"The label in column {listing([name])} of {source} is exactly the score cut at a "
                 f"threshold, {score_text(lowest)}, so it could be the model's own decision.",
-                hint,
-                {"human_labels": True},
+                _BY_PEOPLE,
+                advice,
             )
 
 
@@ -154,7 +161,7 @@ def _inner_ends(scores: LazyScores) -> tuple[float, float]:
     return ranges["up"][0], ranges["down"][1]
 
 
-def _looks_cut(bins: Bins, gap: float, is_called_label: bool) -> bool:
+def _looks_cut(bins: "Bins", gap: float, is_called_label: bool) -> bool:
     """A model that is really perfect leaves the classes far apart; a cut leaves no special gap."""
     scored = bins.lows > -np.inf
     gaps = np.sort(bins.lows[scored][1:] - bins.highs[scored][:-1])

@@ -13,11 +13,11 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import class_codes, id_texts, numbers
+from crywolf.data.cells import class_codes, has_single_values, id_texts, numbers
 from crywolf.data.classes import EVIDENT, NO_LABEL, class_key, positive_keys
 from crywolf.data.judges import column_scores, has_fractions, holds_names
 from crywolf.data.limits import MOST_CLASSES, MOST_MODELS
-from crywolf.data.options import LabelReading, Need, Reading
+from crywolf.data.options import Blank, LabelReading, Need, Reading
 from crywolf.data.roles import (
     FEW_VALUES,
     HEAD,
@@ -25,10 +25,11 @@ from crywolf.data.roles import (
     RATER_WORDS,
     class_of_column,
     column_named,
-    either,
+    is_named,
     is_note,
-    naming,
     plain_name,
+    playing,
+    question,
     says,
     side_of,
     words_of,
@@ -42,9 +43,11 @@ from crywolf.results.arrays import Floats
 _NUMERAL = r"^[('+\u2212-]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?[\s%)-]*$"
 _EVENTS = {"reported", "escalated", "appealed", "removed", "deleted", "blocked", "banned"}
 _ROWS_SEARCHED = 20_000
-_CHANCES = {"propensity", "inclusion", "prob", "probability", "rate", "fraction", "chance"}
+_MOST_ORIGINS = HEAD // 2
+"""With more different values in its first cells, a column has no raters and no strata."""
 _MACHINE = re.compile(r"(model|auto|llm|gpt|classifier|machine|pseudo|predict)\w*|system|bot|ai|ml")
 _RANDOM = re.compile(r"(random(ly)?|uniform)(sampled?|audit|qa)?")
+_PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|targeted)\w*")
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,8 @@ def _output(sheet: Sheet, positive: object, need: Need) -> Output:
     if named in ([], ["prediction"]) or "score" in named:
         if (score := sheet.find("score")) is not None:
             return Output("score", [score])
+        if need.as_named and (predicted := sheet.find("prediction")) is not None:
+            return Output("prediction", [predicted])
         if not named and (columns := _class_probabilities(sheet, positive)):
             return Output("score" if len(columns) == 1 else "probabilities", columns)
     predicted, confidence = _prediction(sheet, need), sheet.find("confidence")
@@ -179,14 +184,15 @@ def _ask_about_fractions(sheet: Sheet, predicted: pl.Series) -> None:
     is_label = plain_name(predicted.name) == "label" or not says(predicted.name, "model")
     if "label" in sheet.columns and is_label:
         return
-    for other in (c for c in sheet.frame if sheet.is_spare(c.name) and has_fractions(c)):
+    for other in filter(has_fractions, sheet.spare()):
         if says(other.name, "model") or (is_label and not says(other.name, "other")):
-            raise CrywolfError(
+            raise question(
                 f"{sheet.account.source} has no score column. The model's output could be "
                 f"{listing([other.name])} or {listing([predicted.name])}.",
-                f"Name scores with {naming('score')}, or its answers with {naming('prediction')}.",
-                *either("score", other.name),
-                *either("prediction", predicted.name),
+                {
+                    "it is the scores": playing("score", other.name),
+                    "it is the answers": playing("prediction", predicted.name),
+                },
             )
 
 
@@ -199,19 +205,17 @@ def _no_output(sheet: Sheet, need: Need) -> Output:
         is_flag = not cells.is_empty() and {class_key(cell) for cell in cells} <= EVIDENT
         is_figure = has_fractions(cells) or (says(column.name, "model") and _are_scores(cells))
         if (is_flag or is_figure) and not says(column.name, "other"):
-            raise CrywolfError(
+            raise question(
                 f"{sheet.account.source} has no score column. Every row could be an alarm, or "
                 f"{listing([column.name])} could say which are.",
-                f"Name the model's column with {naming('score')}, or say that all rows are alarms "
-                f"with {naming('score', None)}.",
-                *either("score", column.name, None),
+                {"it does": playing("score", column.name), "all are": playing("score", None)},
             )
     return Output("alarms")
 
 
 def _class_probabilities(sheet: Sheet, positive: object) -> list[pl.Series]:
     """The positive classes' columns, such as `p_spam`. `score_1` may be only a model's number."""
-    columns = [c for c in sheet.frame if sheet.is_spare(c.name) and has_fractions(c)]
+    columns = [*filter(has_fractions, sheet.spare())]
     keys = [class_key(class_of_column(column.name)) for column in columns]
     wanted = positive_keys(positive)
     found = [column for column, key in zip(columns, keys, strict=True) if key in wanted]
@@ -235,33 +239,29 @@ def settled_output(table: Table, output: Output, positive: object, need: Need) -
         # With more classes, a low confidence in another says nothing of the positive one.
         two = table.distinct(predicted, most=2).height <= 2
         return Output("score", [number]) if two else output
-    if (
-        not output.is_plain
-        or need.several
-        or {"score", "prediction"} & {*sheet.columns, *need.usual_columns}
-    ):
+    known = bool({"score", "prediction"} & {*sheet.columns, *need.usual_columns})
+    if known or need.several or need.as_named or not output.is_plain:
         return output
-    (score,), displaced = output.columns, _displaced_label(sheet)
-    for predicted in (
-        *(sheet.frame[n] for n in sheet.named("prediction")),
-        *([] if displaced is None else [displaced]),
-    ):
-        if score.name in sheet.named("score") and _is_confidence(table, predicted, score, positive):
-            raise CrywolfError(
+    (score,), predictions = output.columns, [sheet.frame[n] for n in sheet.named("prediction")]
+    if (displaced := _displaced_label(sheet)) is not None:
+        predictions.append(displaced)
+    for predicted in predictions if score.name in sheet.named("score") else ():
+        if _is_confidence(table, predicted, score, positive):
+            raise question(
                 f"In {sheet.account.source}, {listing([score.name])} is high for items that "
                 f"{listing([predicted.name])} puts in other classes than the positive one, so it "
                 "could be the confidence in the class predicted.",
-                f"If it is, say so with {naming('confidence', score.name)}. If higher means more "
-                f"likely positive, use {naming('score', score.name)}.",
-                *either("confidence", score.name),
-                *either("score", score.name),
+                {
+                    "it is": playing("confidence", score.name),
+                    "higher means more likely positive": playing("score", score.name),
+                },
             )
     return output
 
 
 def _is_confidence(table: Table, predicted: pl.Series, number: pl.Series, positive: object) -> bool:
     """No confidence is under an even chance, and no positive class has half of another's item."""
-    if predicted.dtype == pl.Object or predicted.dtype.is_nested() or has_fractions(predicted):
+    if not has_single_values(predicted) or has_fractions(predicted):
         return False
     both = table.select(said=("classes", predicted), number=("numbers", number))
     ends = {"low": nw.col("number").min(), "high": nw.col("number").max()}
@@ -272,7 +272,9 @@ def _is_confidence(table: Table, predicted: pl.Series, number: pl.Series, positi
     if chosen.all() or found["high"].to_numpy().max() > 1:
         return False
     lows, highest_other = found["low"].to_numpy(), found["high"].filter(~chosen).to_numpy().max()
-    mixed = highest_other >= lows[chosen.to_numpy()].min(initial=1 if chosen.any() else 0)
+    if not chosen.any():  # The classes may answer another question, or be bands of the score.
+        return bool(highest_other > 0.5 and lows.min() >= 1 / max(2, len(found)))
+    mixed = highest_other >= lows[chosen.to_numpy()].min()
     return bool(mixed and highest_other > 0.5 and (len(found) > 2 or lows.min() >= 0.5))
 
 
@@ -367,20 +369,17 @@ def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> No
     sheet = table.head
     if sheet.columns.get("label") or label.name == sheet.columns.get("gold"):
         return
-    named = {plain_name(name) for name in sheet.columns.values() if name}
     others = [c for c in sheet.frame if c.name not in (label.name, *taken)]
-    others = [c for c in others if plain_name(c.name) not in named]
+    others = [c for c in others if not is_named(c.name, sheet.columns)]
     raters = [c for c in others if RATER_WORDS & {*words_of(c.name)} and _first_keys(c)]
     if len(raters) > 1 and _could_be_consensus(table, label, raters):
         others = [c for c in others if c.name not in {each.name for each in raters}]
     for other in others:
         if _may_be_labels(sheet, label, other) and _differ(table, label, other):
-            raise CrywolfError(
+            raise question(
                 f"In {sheet.account.source}, both {listing([label.name])} and "
                 f"{listing([other.name])} could hold people's labels, and they differ.",
-                f"Say which does with {naming('label', other.name)}, or with "
-                f"{naming('label', label.name)}.",
-                *either("label", other.name, label.name),
+                {f"{c.name!r} does": playing("label", c.name) for c in (other, label)},
             )
 
 
@@ -393,7 +392,8 @@ def _could_be_consensus(table: Table, label: pl.Series, raters: Sequence[pl.Seri
 
 def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
     if says(other.name, "truth") or other.name in sheet.named("gold"):
-        return not says(other.name, "other") and other.dtype != pl.Object
+        is_list = other.dtype == pl.List and other.name in sheet.named("gold")
+        return not says(other.name, "other") and (is_list or has_single_values(other))
     is_free = sheet.is_spare(other.name) or other.name in sheet.named("label")
     if not is_free or says(other.name, "model") or (keys := _first_keys(other)) is None:
         return False
@@ -408,12 +408,12 @@ def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
     )
 
 
-def _first_keys(column: pl.Series) -> set[str] | None:
-    """The classes among the first cells; None where they cannot be classes."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+def _first_keys(column: pl.Series, most: int = FEW_VALUES) -> set[str] | None:
+    """The classes among the first cells that are filled; None where they cannot be classes."""
+    if not has_single_values(column):
         return None
-    values = column.head(HEAD).unique()
-    return None if len(values) > FEW_VALUES else {*map(class_key, values)} - NO_LABEL
+    values = (column if column.head(HEAD).count() else column.drop_nulls()).head(HEAD).unique()
+    return None if len(values) > most else {*map(class_key, values)} - NO_LABEL
 
 
 def _differ(table: Table, label: pl.Series, other: pl.Series) -> bool:
@@ -427,6 +427,8 @@ def _differ(table: Table, label: pl.Series, other: pl.Series) -> bool:
         return len(theirs) <= max(FEW_VALUES, 2 * len(ours))
     if other.name in table.head.named("label") and len(theirs) == 2 >= len(ours):
         return True
+    if len({key for _, key in pairs}) == 1 and not says(other.name, "label"):
+        return False  # Such as `reviewed`, which is true of every row.
     return bool(theirs) and (theirs <= ours or theirs | ours <= EVIDENT)
 
 
@@ -443,66 +445,91 @@ def ask_about_weights(table: Table) -> None:
     sheet = table.head
     if "weight" in sheet.columns or weight_column(sheet) is not None:
         return
-    named = {plain_name(name) for name in sheet.columns.values() if name}
     # With neither ids nor texts, a row may be a tally of items.
     may_tally = not (sheet.named("item") or sheet.named("text"))
     for column in sheet.frame:
-        name, plain = column.name, plain_name(column.name)
-        if plain in named or not (says(name, "weight") or (may_tally and says(name, "tally"))):
+        name = column.name
+        suggests = says(name, "weight") or (may_tally and says(name, "tally"))
+        if not suggests or is_named(name, sheet.columns) or not _may_weigh(table, column):
             continue
-        if _are_scores(_some_cells(column)) and table.distinct(column, most=1).height > 1:
-            is_chance = not _CHANCES.isdisjoint(words_of(name)) and "weight" not in plain
-            use = (
-                "If it is each row's chance of being picked, give one over it as 'sample_weight'."
-                if is_chance
-                else f"If it is how many items each row stands for, use {naming('weight', name)}."
-            )
-            raise CrywolfError(
-                f"In {sheet.account.source}, {listing([name])} could say how the rows were "
-                "sampled, or something else.",
-                f"{use} If the rows are a plain random sample, use {naming('weight', None)}.",
-                *either("weight", *[name] * (not is_chance), None),
-            )
+        doubt = (
+            f"In {sheet.account.source}, {listing([name])} could say how the rows were sampled, "
+            "or something else."
+        )
+        unweighted = {"the rows are a plain random sample": playing("weight", None)}
+        if (says(name, "chance") or says(name, "draw")) and "weight" not in plain_name(name):
+            advice = "If it is each row's chance of being picked, give one over it as"
+            raise question(doubt, unweighted, f"{advice} 'sample_weight'.")
+        weighted = {"it is how many items each row stands for": playing("weight", name)}
+        raise question(doubt, weighted | unweighted)
+
+
+def _may_weigh(table: Table, column: pl.Series) -> bool:
+    """Whether it has numbers that vary. A screening's `inclusion` is only yes or no."""
+    if not (has_single_values(column) and _are_scores(_some_cells(column))):
+        return False
+    values = table.distinct(column, most=3)["c0"]
+    is_flag = {*map(class_key, values)} - NO_LABEL == EVIDENT and says(column.name, "draw")
+    return len(values) > 1 and not is_flag
 
 
 def ask_about_origins(table: Table, label: pl.Series, reading: LabelReading) -> None:
-    """A column may own up that a machine gave some labels, or that only some rows are random."""
-    sheet, source = table.head, table.account.source
-    designed = (
-        reading.get("random_sample") or reading.get("blank") or weight_column(sheet) is not None
-    )
+    """Who gave the labels and how their rows were drawn, unless the user has said."""
+    if not reading.get("human_labels"):
+        _ask_about_authors(table, label)
+    if not reading.get("random_sample") and weight_column(table.head) is None:
+        _ask_about_draws(table, label, reading.get("blank"))
+
+
+def _ask_about_authors(table: Table, label: pl.Series) -> None:
+    """A column may own up that a machine gave some of the labels."""
+    sheet = table.head
     for column in sheet.frame:
-        name, is_rater = column.name, column.name in sheet.named("rater")
-        if not (is_rater or sheet.is_spare(name)) or (keys := _first_keys(column)) is None:
-            continue
+        name = column.name
         of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)
-        may_be_author = is_rater or (says(name, "origin") and of_labels)
-        may_be_draw = says(name, "stratum") or says(name, "origin") or any(map(_is_random, keys))
-        if not (may_be_author or may_be_draw):
+        is_origin = of_labels and says(name, "origin") and sheet.is_spare(name)
+        if not (is_origin or name in sheet.named("rater")) or column.dtype.is_numeric():
             continue
-        pairs = [
-            (class_key(a), class_key(b))
-            for a, b, _ in table.distinct(label, column, most=_ROWS_SEARCHED).iter_rows()
-        ]
-        values = sorted({value for key, value in pairs if key not in NO_LABEL})
-        machines = [each for each in values if _MACHINE.fullmatch(plain_name(each))]
-        if may_be_author and machines and not reading.get("human_labels"):
-            raise CrywolfError(
-                f"In {source}, {listing([name])} says {listing(machines)} of some labels, so they "
-                "could be the model's own decisions.",
-                f"Blank those labels. If they can be trusted, use {option('human_labels', True)}.",
-                {"human_labels": True},
+        if _first_keys(column, _MOST_ORIGINS) is None:
+            continue
+        authors = _beside_labels(table, label, column)[0]
+        if machines := [each for each in authors if _MACHINE.fullmatch(plain_name(each))]:
+            raise question(
+                f"In {sheet.account.source}, {listing([name])} says {listing(machines)} of some "
+                "labels, so they could be the model's own decisions.",
+                {"they can be trusted": {"human_labels": True}},
+                "Blank those labels.",
             )
-        is_whole = any(key in NO_LABEL for key, _ in pairs)  # Its blanks count against the model.
-        is_mixed = len(values) > 1 and (says(name, "stratum") or any(map(_is_random, values)))
-        if is_mixed and not (designed or is_whole):
-            raise CrywolfError(
-                f"In {source}, {listing([name])} has {listing(values)}, so some rows could have "
-                "been more likely to be picked than others.",
+
+
+def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> None:
+    """A column may own up that only some of the rows were drawn at random."""
+    sheet = table.head
+    for column in sheet.spare():
+        name, is_stratum = column.name, says(column.name, "stratum")
+        if (keys := _first_keys(column, _MOST_ORIGINS if is_stratum else FEW_VALUES)) is None:
+            continue
+        tells = any(_is_random(key) or _PICKED.fullmatch(plain_name(key)) for key in keys)
+        if not (is_stratum or tells or says(name, "origin")):
+            continue
+        values, blanks = _beside_labels(table, label, column)
+        # In a whole pool the blanks count against the model. A few do not make a table one.
+        least = {"unknown": 0, None: table.account.used / 2, "negative": np.inf}[blank]
+        if len(values) > 1 and (is_stratum or any(map(_is_random, values))) and blanks <= least:
+            raise question(
+                f"In {sheet.account.source}, {listing([name])} has {listing(values)}, so some rows "
+                "could have been more likely to be picked than others.",
+                {"all are random": {"random_sample": True}},
                 "Keep only the random ones, or give how many items each row stands for in a column "
-                f"'sample_weight'. If all are random, use {option('random_sample', True)}.",
-                {"random_sample": True},
+                "'sample_weight'.",
             )
+
+
+def _beside_labels(table: Table, label: pl.Series, column: pl.Series) -> tuple[list[str], int]:
+    """What a column says in the rows that have a label, and how many rows have none."""
+    rows = table.distinct(label, column, most=_ROWS_SEARCHED).rows()
+    values = {class_key(value) for cell, value, _ in rows if class_key(cell) not in NO_LABEL}
+    return sorted(values), sum(size for cell, _, size in rows if class_key(cell) in NO_LABEL)
 
 
 def _is_random(value: str) -> bool:
@@ -514,19 +541,18 @@ def ask_about_items(table: Table, output: Output) -> None:
     sheet = table.head
     if "item" in sheet.columns or sheet.find("item") is not None or not output.is_plain:
         return
-    for column in (c for c in sheet.frame if sheet.is_spare(c.name) and says(c.name, "id")):
-        if column.dtype == pl.Object or column.dtype.is_nested():
-            continue
+    for column in (c for c in sheet.spare() if says(c.name, "id") and has_single_values(c)):
         both = table.select(id=("keys", column), score=("numbers", output.columns[0]))
         rows = table.engine.collect(both.select("id", "score").head(_ROWS_SEARCHED)).drop_nulls()
         ids = rows["id"].n_unique()
         if ids < rows.height and rows.n_unique() == ids and rows["score"].n_unique() >= 10:
-            raise CrywolfError(
+            raise question(
                 f"In {sheet.account.source}, {listing([column.name])} repeats, always with the "
                 "same score, so several rows could be one item.",
-                f"If it holds the items' ids, say so with {naming('item', column.name)}. If each "
-                f"row is an item of its own, use {naming('item', None)}.",
-                *either("item", column.name, None),
+                {
+                    "it holds the items' ids": playing("item", column.name),
+                    "each row is an item of its own": playing("item", None),
+                },
             )
 
 
@@ -535,18 +561,14 @@ def split_columns(sheet: Sheet) -> list[pl.Series]:
     if "split" in sheet.columns:
         return [] if (column := sheet.find("split")) is None else [column]
     spare = [c for c in sheet.frame if sheet.is_spare(c.name) or c.name in sheet.named("split")]
-    return [
-        column
-        for column in spare
-        if (keys := _first_keys(column)) is not None
-        and (
-            says(column.name, "flag of a split")
-            or (
-                not column.dtype.is_numeric()
-                and (says(column.name, "split") or any(map(side_of, keys)))
-            )
-        )
-    ]
+    return [column for column in spare if _may_be_split(column)]
+
+
+def _may_be_split(column: pl.Series) -> bool:
+    is_flag = says(column.name, "flag of a split")
+    if (column.dtype.is_numeric() and not is_flag) or (keys := _first_keys(column)) is None:
+        return False
+    return is_flag or says(column.name, "split") or any(map(side_of, keys))
 
 
 def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
@@ -554,29 +576,35 @@ def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
 
     The values decide: `train` beside `test` is a split under any name, and beside `bus` is none.
     """
-    found, sheet = table.distinct(column, most=MOST_CLASSES), table.head
-    keys, named = [class_key(value) for value in found["c0"]], "split" in sheet.columns
-    present = {*keys} - NO_LABEL
-    if present <= EVIDENT and (named or says(column.name, "flag of a split")):
-        if "train" in map(side_of, words_of(column.name)):
-            return found.filter(pl.Series([key == "1" for key in keys], dtype=pl.Boolean))
+    found = table.distinct(column, most=MOST_CLASSES)
+    keys = [class_key(value) for value in found["c0"]]
+    training = _training_keys(table.head, column.name, {*keys} - NO_LABEL)
+    return found.filter(pl.Series([key in training for key in keys], dtype=pl.Boolean))
+
+
+def _training_keys(sheet: Sheet, name: str, present: set[str]) -> set[str]:
+    named = "split" in sheet.columns
+    if present <= EVIDENT and (named or says(name, "flag of a split")):
+        if "train" in map(side_of, words_of(name)):
+            return {"1"}
         if not named and present == EVIDENT:
-            raise CrywolfError(
-                f"In {sheet.account.source}, {listing([column.name])} could mark the only items "
-                "that the model was not trained on.",
-                f"If it does, say so with {naming('split', column.name)}. If the model was trained "
-                f"on none of these items, use {naming('split', None)}.",
-                *either("split", column.name, None),
+            raise question(
+                f"In {sheet.account.source}, {listing([name])} could mark the only items that the "
+                "model was not trained on.",
+                {
+                    "it does": playing("split", name),
+                    "the model was trained on none of these items": playing("split", None),
+                },
             )
-        return found.filter(pl.Series([named and key == "0" for key in keys], dtype=pl.Boolean))
+        return {"0"} if named else set()
     training = {key for key in present if side_of(key) == "train"}
     is_split = (
         named
-        or "split" in words_of(column.name)
+        or "split" in words_of(name)
         or any(map(side_of, present - training))
-        or (present == training and says(column.name, "split"))
+        or (present == training and says(name, "split"))
     )
-    return found.filter(pl.Series([is_split and key in training for key in keys], dtype=pl.Boolean))
+    return training if is_split else set()
 
 
 def other_models(table: Table, column: pl.Series, model: str | None) -> pl.DataFrame:

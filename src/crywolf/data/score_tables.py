@@ -18,7 +18,7 @@ from crywolf.data.engines.table import LazyTable, open_table
 from crywolf.data.frames import from_columns, has_own_index, series
 from crywolf.data.groups import group_columns
 from crywolf.data.layout import layout_of
-from crywolf.data.options import LabelReading, Need
+from crywolf.data.options import LabelReading, Need, given_beside
 from crywolf.data.roles import Columns
 from crywolf.data.rows import own_groups
 from crywolf.data.scores import LabelledScores, Scores
@@ -26,7 +26,6 @@ from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError
-from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tools.registry import recognised
 
@@ -54,8 +53,7 @@ def in_engine(
 
     `whole` keeps the columns that play no role, and `always` streams small files too.
     """
-    beside = {"weight": reading.get("sample_weight"), "group": reading.get("groups")}
-    named = {role: each for role, each in beside.items() if each is not None}
+    named = given_beside(reading)
     if not all(isinstance(each, str) for each in named.values()):
         return None
     table = open_table(
@@ -69,7 +67,7 @@ def in_engine(
     )
     if table is None:
         return None
-    table = table.with_samples() if need.several else table
+    table = table.with_samples()
     names = _number_columns(reading, need, table.head)
     if not names or not all(table.has_numbers(table.head.frame[name]) for name in names):
         return None
@@ -81,7 +79,7 @@ def _number_columns(reading: LabelReading, need: Need, head: Sheet) -> list[str]
 
     That is so for a tool's export, a judge's words, and threads, whose roots are found there.
     """
-    ties, labels = group_columns(head), head.named("label")
+    ties, labels = group_columns(head), [*head.named("label"), *head.named("gold")]
     if (
         recognised(head)
         or any(head.frame[name].dtype.is_nested() for name in labels)
@@ -110,8 +108,8 @@ def as_table(source: Any) -> object:
 
 def sheet_of(source: Any, reading: LabelReading, need: Need) -> Sheet:
     """The table in memory, with any arrays beside it; for a tool's export, its predictions."""
-    extras = {"weight": reading.get("sample_weight"), "group": reading.get("groups")}
-    sheet = with_extras(source, extras, reading.get("columns") or {}, need, reading.get("encoding"))
+    columns = reading.get("columns") or {}
+    sheet = with_extras(source, given_beside(reading), columns, need, reading.get("encoding"))
     return predictions(sheet, reading.get("positive"), labelled=need.labelled)
 
 
@@ -215,13 +213,7 @@ def from_arrays(
     frame = from_columns([*((f"given {role}", v) for role, v in arrays.items()), *scores.items()])
     roles = dict.fromkeys(("item", "model", "split", "group", "weight"), None)
     roles |= {role: f"given {role}" for role in arrays} | {"score": frame.columns[-1]}
-    sheet = Sheet(
-        frame=frame,
-        account=Account("the arrays", frame.height, frame.height),
-        rows=range(frame.height),
-        first=0,
-        place="row at position {} (counting from 0)".format,
-    )
+    sheet = Sheet.in_memory(frame, "the arrays")
     own = LabelReading(columns=roles, sample_weight=None, groups=None, human_labels=True)
     found = in_memory(sheet, reading | own, replace(need, models=frame.columns[len(arrays) :]))
     assert isinstance(found, LabelledScores)

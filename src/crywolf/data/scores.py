@@ -42,6 +42,14 @@ class Scores:
     weights: Floats | None = None
     groups: Ints | None = None
 
+    def ids(self) -> pl.Series:
+        """`items`, or else the positions as text."""
+        import polars as pl
+
+        if self.items is not None:
+            return self.items
+        return pl.int_range(len(self.values), eager=True).cast(pl.String).rename("item")
+
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledScores(Scores):
@@ -61,6 +69,11 @@ class LabelledScores(Scores):
     @property
     def models(self) -> list[str]:
         return list(self.by_model)
+
+    @property
+    def all_alarms(self) -> bool:
+        """Whether the table that these came from had no scores, so that each is 1."""
+        return not {"score", "prediction"} & {*self.account.roles}
 
     def of(self, model: str) -> Self:
         """One model's scores."""

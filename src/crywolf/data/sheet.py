@@ -16,6 +16,7 @@ from crywolf.data.roles import (
     candidates,
     column_for,
     has_role,
+    is_named,
     naming,
     plain_name,
     says,
@@ -43,6 +44,18 @@ class Sheet:
     typed: bool = True
     index: str | None = None
 
+    @classmethod
+    def in_memory(cls, frame: pl.DataFrame, name: str, index: str | None = None) -> Self:
+        """A table that came from no file, so that its rows have only their positions."""
+        return cls(
+            frame=frame,
+            account=Account(name, frame.height, frame.height),
+            rows=range(frame.height),
+            first=0,
+            place="row at position {} (counting from 0)".format,
+            index=index,
+        )
+
     def find(self, role: str) -> pl.Series | None:
         """The column that plays `role`, if there is one."""
         name = column_for(role, self.frame.columns, self.columns, self.account.source)
@@ -58,12 +71,16 @@ class Sheet:
     def require(self, role: str) -> pl.Series:
         """The column that plays `role`, or an error that says how to name it."""
         if (column := self.find(role)) is None:
-            raise CrywolfError(
-                f"{self.account.source} has no {role} column among "
-                f"{listing(self.frame.columns, most=20)}.",
-                f"Head a column {role!r}, or name it with {naming(role)}.",
-            )
+            raise self.lacks(role)
         return column
+
+    def lacks(self, role: str) -> CrywolfError:
+        """The error for a role that no column plays."""
+        return CrywolfError(
+            f"{self.account.source} has no {role} column among "
+            f"{listing(self.frame.columns, most=20)}.",
+            f"Head a column {role!r}, or name it with {naming(role)}.",
+        )
 
     def named(self, role: str) -> list[str]:
         """The columns that have a usual name for `role`, and that the user gave no other."""
@@ -90,7 +107,7 @@ class Sheet:
             is_index = column.name == self.index or plain_name(column.name) in INDEX_NAMES
             if is_index and column.dtype != pl.Object and all_differ(column):
                 return column
-        spare = [c for c in self.frame if any_name and self.is_spare(c.name)]
+        spare = self.spare() if any_name else []
         first = [c for c in spare if c.name == self.frame.columns[0] and c.dtype == pl.String]
         for column in (*(c for c in spare if says(c.name, "id")), *first):
             plain = column.dtype.is_numeric() or column.dtype == pl.String
@@ -98,10 +115,18 @@ class Sheet:
                 return column
         return None
 
+    def require_ids(self) -> pl.Series:
+        """As `ids`, or an error that says how to name them."""
+        return self.require("item") if (ids := self.ids()) is None else ids
+
     def is_spare(self, name: str) -> bool:
         """Whether a column is no index, and plays no role by its name or at the user's word."""
-        named = {plain_name(str(column)) for column in self.columns.values() if column}
-        return not (has_role(name) or name == self.index or plain_name(name) in named | INDEX_NAMES)
+        is_index = name == self.index or plain_name(name) in INDEX_NAMES
+        return not (has_role(name) or is_index or is_named(name, self.columns))
+
+    def spare(self) -> list[pl.Series]:
+        """The columns that are `is_spare`."""
+        return [column for column in self.frame if self.is_spare(column.name)]
 
     def where(self, position: int) -> str:
         """The source and row of a position in `frame`, to begin a message with."""

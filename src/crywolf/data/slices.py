@@ -1,4 +1,4 @@
-"""Weeks, days or releases put in the order of time."""
+"""Labelled scores cut into slices and periods, with the periods in the order of time."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import id_codes, id_texts, required_ids
+from crywolf.data.cells import id_codes, id_texts, one_row_each, required_ids
 from crywolf.data.formats.folders import joined
 from crywolf.data.limits import MOST_PERIODS, MOST_SLICES, limit
 from crywolf.data.matching import no_overlap, positions_in
@@ -111,13 +111,8 @@ def _fields(known: Sheet, names: Sequence[str]) -> pl.DataFrame:
             f"It has {listing(known.frame.columns, most=20)}.",
         )
     ids = id_texts(known.require("item")).alias("id of the item")
-    fields = pl.DataFrame([ids, *found]).drop_nulls(ids.name).unique(maintain_order=True)
-    if len(twice := fields[:, 0].filter(fields[:, 0].is_duplicated())):
-        raise CrywolfError(
-            f"{source} has rows that disagree on the item {listing([twice[0]])}.",
-            "Keep one row for each item.",
-        )
-    return fields
+    fields = pl.DataFrame([ids, *found]).drop_nulls(ids.name)
+    return one_row_each(known.without(ids.is_null(), "with no item"), fields)
 
 
 def _beside(sheet: Sheet, fields: pl.DataFrame, known: Sheet) -> Sheet:
@@ -190,9 +185,13 @@ def read_sliced(
     first_rows = np.unique(period_codes, return_index=True)[1]
     order = np.argsort(first_rows) if over is None else in_time_order(periods, over)
     in_order = periods.gather(order).to_list()
-    all_alarms = not {"score", "prediction"} & {*scores.account.roles}
     return Sliced(
-        scores, slice_codes, slices.to_list(), np.argsort(order)[period_codes], in_order, all_alarms
+        scores,
+        slice_codes,
+        slices.to_list(),
+        np.argsort(order)[period_codes],
+        in_order,
+        scores.all_alarms,
     )
 
 

@@ -18,7 +18,7 @@ from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError
-from crywolf.results import Account
+from crywolf.tools.registry import tool_for
 
 
 def read_table(
@@ -36,11 +36,9 @@ def read_table(
     they pick a workbook's sheet, and let columns with no role go unread. `name` is what messages
     call a table that is not a file. A row that starts with one of `classes` is never a total.
     """
-    columns = columns or {}
-    check_roles(columns)
+    wanted = wanting(columns := columns or {}, roles, classes, encoding)
     if isinstance(source, Sheet):
         return replace(source, columns={**source.columns, **columns})
-    wanted = Wanted(columns, roles, classes, encoding)
     if is_spark_url(source):
         source, name = spark_table(source), without_secrets(source)
     if isinstance(source, str | PathLike):
@@ -48,15 +46,16 @@ def read_table(
         sheet = read_parts(str(source), files, wanted) if files else read_file(source, wanted)
     else:
         frame, index = _in_memory(source, wanted, name)
-        sheet = Sheet(
-            frame=frame,
-            account=Account(name, frame.height, frame.height),
-            rows=range(frame.height),
-            first=0,
-            place="row at position {} (counting from 0)".format,
-            index=index,
-        )
+        sheet = Sheet.in_memory(frame, name, index)
     return replace(sheet, columns=columns).without_empty_rows()
+
+
+def wanting(
+    columns: Columns, roles: Sequence[str], classes: Sequence[str], encoding: str | None
+) -> Wanted:
+    """The options of `read_table`, checked, as the readers of formats take them."""
+    check_roles(columns)
+    return Wanted(columns, roles, classes, encoding, tool_for)
 
 
 def is_frame(source: object) -> bool:
@@ -94,17 +93,18 @@ def _collected(
 ) -> pl.DataFrame:
     """The needed columns. A query is counted by its engine before any row is fetched."""
     names = table.collect_schema().names()
-    needed = wanted.needed(names, lambda at: _head(table, {names[each] for each in at}))
     if isinstance(table, nw.DataFrame):
+        needed = wanted.needed(names, lambda at: (table[names[c]][:HEAD].to_polars() for c in at))
         return table[:, needed].to_polars()
+    needed = wanted.needed(names, lambda at: _head(table, {names[each] for each in at}))
     limit_table(table.select(nw.len()).collect().item(), len(needed), name)
     # Spark would take a selected name with a dot in it for a field of a struct.
     return table.drop(set(names) - set(needed)).collect().to_polars()
 
 
-def _head(table: nw.DataFrame[Any] | nw.LazyFrame[Any], names: set[str]) -> pl.DataFrame:
+def _head(table: nw.LazyFrame[Any], names: set[str]) -> pl.DataFrame:
     others = set(table.collect_schema().names()) - names
-    return table.drop(others).head(HEAD).lazy().collect().to_polars()
+    return table.drop(others).head(HEAD).collect().to_polars()
 
 
 def by_item(source: Any, role: str) -> Any:

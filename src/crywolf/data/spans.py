@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.answers import item_ids
-from crywolf.data.cells import id_texts, numbers, refuse_rounded_ids, required_ids
+from crywolf.data.cells import id_texts, item_column, numbers, one_row_each, refuse_rounded_ids
 from crywolf.data.classes import NOT_VALUES
 from crywolf.data.groups import without_decimals
 from crywolf.data.offsets import Claim, Span, locate
-from crywolf.data.roles import Columns, column_named, naming, plain_name
+from crywolf.data.roles import Columns, column_named, plain_name
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.errors import CrywolfError, listing
@@ -51,11 +51,7 @@ def span_column(sheet: Sheet, role: str) -> pl.Series | None:
 def offsets(sheet: Sheet, role: str) -> pl.Series:
     """The starts or the ends, as whole numbers, with null for blanks."""
     if (column := span_column(sheet, role)) is None:
-        raise CrywolfError(
-            f"{sheet.account.source} has no {role} column among "
-            f"{listing(sheet.frame.columns, most=20)}.",
-            f"Head a column {role!r}, or name it with {naming(role)}.",
-        )
+        raise sheet.lacks(role)
     values = numbers(sheet, column)
     whole = (values >= 0) & (values < _LONGEST_TEXT) & (values == np.floor(values))
     if len(wrong := np.flatnonzero(~whole & ~np.isnan(values))):
@@ -76,40 +72,11 @@ def links(sheet: Sheet) -> pl.Series:
     return without_decimals(texts.set(blank, None)).rename("link")
 
 
-def item_column(sheet: Sheet) -> pl.Series:
-    """Each row's item as a text id. A blank is an error."""
-    ids = sheet.ids()
-    ids = sheet.require("item") if ids is None else ids
-    texts = id_texts(ids).rename("item")
-    if texts.has_nulls():
-        required_ids(sheet, ids, "item")
-    refuse_rounded_ids(sheet, ids, texts)
-    return texts
-
-
 def read_texts(source: object, columns: Columns | None = None) -> pl.DataFrame:
     """Distinct items and their texts, from a table or a mapping from id to text."""
     sheet = read_table(by_item(source, "text"), columns=columns, name="the items")
     texts = sheet.require("text").cast(pl.String).fill_null("")
     return one_row_each(sheet, pl.DataFrame({"item": item_column(sheet), "text": texts}))
-
-
-def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
-    """`facts`, which has a row for each of the sheet's, without repeats. They must agree."""
-    first = facts["item"].is_first_distinct()
-    if first.all():
-        return facts
-    if (clash := facts.to_struct().is_first_distinct() & ~first).any():
-        row = clash.arg_true()[0]
-        raise CrywolfError(
-            f"{sheet.where(row)} repeats the item {listing([facts['item'][row]])} with another "
-            f"{' or '.join(facts.columns[1:])}.",
-            "Keep one row for each item.",
-        )
-    return facts.filter(first)
-
-
-__all__ = ["Span", "Spans", "checked_spans", "read_spans"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data import checks
-from crywolf.data.cells import id_texts
+from crywolf.data.cells import id_texts, item_column, one_row_each
 from crywolf.data.engines import may_stay
 from crywolf.data.engines.engine import NUMBER, Frame
 from crywolf.data.engines.itemised import Itemised
@@ -24,7 +24,6 @@ from crywolf.data.roles import Columns, column_named
 from crywolf.data.rows import require_rows
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import is_frame, read_table
-from crywolf.data.spans import item_column, one_row_each
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Account, Table, frozen

@@ -14,7 +14,7 @@ import numpy as np
 
 from crywolf.data.options import Need, Reading
 from crywolf.data.reading import open_scores
-from crywolf.data.roles import OUTPUT_ROLES, Columns, has_role, plain_name
+from crywolf.data.roles import OUTPUT_ROLES, Columns, has_role, naming, plain_name
 from crywolf.data.saving import without_twins, write_json
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, Result
@@ -198,6 +198,7 @@ class Policy:
             unseen=False,
             usual_model=self.model,
             usual_columns=self.columns,
+            as_named="columns" not in self.evidence,  # As the release that wrote it read tables.
         )
         usual = Reading(missing="review")
         if "confidence" in self.columns:
@@ -221,26 +222,30 @@ class Policy:
         """Thresholds mean nothing on another rule's scores, or on labels."""
         ours = next(iter(self.columns.values()), None)
         role, theirs = next(iter(_outputs(account.roles).items()))
-        was_named = any(named.get(each) for each in (*OUTPUT_ROLES, "label"))
-        if "model" in account.roles or plain_name(theirs) in map(
-            plain_name, filter(None, (ours, self.model))
-        ):
+        own_names = {plain_name(name) for name in (ours, self.model) if name}
+        if "model" in account.roles or plain_name(theirs) in own_names:
             return
-        if role == "prediction":  # A judge's classes and grades give whole thresholds.
-            cuts = (each for each in (self.act_at, self.reject_below) if each is not None)
+        was_named = any(named.get(each) for each in (*OUTPUT_ROLES, "label"))
+        if role == "prediction":
             is_label = plain_name(theirs) == "label" and ours is not None
-            fits = was_named or (all(each % 1 == 0 for each in cuts) and not is_label)
-        elif ours is None or has_role(ours):
+            fits = was_named or (self._is_for_classes() and not is_label)
+        elif ours is None or has_role(ours):  # `score` and `prob` do not say what they are for.
             fits = True
-        else:
+        else:  # `hate` does, so only a name as plain as those can stand in, and not unasked.
             fits = has_role(theirs) and (was_named or self.model is not None)
         if not fits:
+            fix = f"head their column {listing([ours or 'score'])}"
+            if role != "prediction" and has_role(theirs):
+                fix = f"say so with {naming('score', theirs)}"
             raise CrywolfError(
                 f"This policy is for {f'the column {listing([ours])}' if ours else 'scores'}, and "
                 f"{account.source} would be routed by {listing([theirs])}.",
-                "Give the scores that the policy was made for. If these are they, head their "
-                f"column {listing([ours or 'score'])}.",
+                f"Give the scores that the policy was made for. If these are they, {fix}.",
             )
+
+    def _is_for_classes(self) -> bool:
+        """A judge's classes and grades give whole thresholds."""
+        return all(cut % 1 == 0 for cut in (self.act_at, self.reject_below) if cut is not None)
 
     def _drift(self, acted: int, items: int) -> tuple[str, ...]:
         """A note where the share acted on is far from the policy's own."""

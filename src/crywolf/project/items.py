@@ -12,7 +12,14 @@ from typing import ClassVar
 import polars as pl
 from sqlalchemy import Connection, insert, select
 
-from crywolf.data.cells import id_texts, label_cells, numbers, refuse_rounded_ids
+from crywolf.data.cells import (
+    id_texts,
+    item_column,
+    label_cells,
+    numbers,
+    one_row_each,
+    refuse_rounded_ids,
+)
 from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CHARACTERS, limit_text
@@ -23,7 +30,6 @@ from crywolf.data.rows import require_rows
 from crywolf.data.score_roles import split_columns, training_rows, weight_column
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
-from crywolf.data.spans import item_column, one_row_each
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools

@@ -20,6 +20,7 @@ from crywolf.data.cells import (
     class_codes,
     id_codes,
     id_texts,
+    item_column,
     label_cells,
     numbers,
     rater_codes,
@@ -33,7 +34,6 @@ from crywolf.data.roles import says
 from crywolf.data.rows import require_rows
 from crywolf.data.score_roles import ask_about_weights, label_column, outputs, weight_column
 from crywolf.data.sources import by_item
-from crywolf.data.spans import item_column
 from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option

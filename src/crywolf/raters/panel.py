@@ -68,8 +68,8 @@ def read_answers(
     sheet = read_table(source, columns=columns, name="the answers", encoding=encoding)
     table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
     sheet = table.head
-    ids = sheet.ids()
-    item, items = required_ids(sheet, sheet.require("item") if ids is None else ids, "item")
+    ids = sheet.require_ids()
+    item, items = required_ids(sheet, ids, "item")
     rows: dict[str, Ints]
     if set_up := _set_up_columns(sheet, item):
         judge, names = _judge_of_each_row(sheet, set_up)

@@ -11,28 +11,28 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import SPACES, id_texts, numbers, refuse_rounded_ids
-from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS
+from crywolf.data.classes import NO_NUMBER
 from crywolf.data.engines.engine import POSITION, Engine, Frame, engine_for, query_errors
 from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
 from crywolf.data.engines.scores import ITEM
 from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
 from crywolf.data.frames import unique_names
-from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
+from crywolf.data.roles import HEAD, Columns, Wanted
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import read_table
+from crywolf.data.sources import read_table, wanting
 from crywolf.data.table import Cells, Table, among
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
-_NO_NUMBER = sorted({*NOT_VALUES, *PLACEHOLDERS, "none"})
 
 
 @dataclass(frozen=True, kw_only=True)
 class LazyTable(Table):
-    """`frame` has a plain name for each column, in `places`, since engines quote names apart.
+    """A table in its engine, with its first few rows at hand to tell which column is which.
 
-    A `sample` is a column of `head`.
+    `frame` has a plain name for each column, in `places`, since engines quote names apart. A
+    `sample` is a column of `head`.
     """
 
     frame: Frame
@@ -75,11 +75,12 @@ class LazyTable(Table):
             account = Account(self.source, rows + sum(left_out.values()), rows, dict(left_out))
             return replace(self, frame=frame, counted=account)
         blanks = [self.column(sample).is_null() for sample in self.head.frame]
-        empty = nw.all_horizontal(blanks, ignore_nulls=True)
         # Parquet's footers answer this, unless every column has a blank.
         emptied = engine.count(self.frame.filter(*blanks)) if len(blanks) > 1 else 0
         account = Account(self.source, rows, rows).without(emptied, "empty")
-        return replace(self, frame=frame.filter(~empty) if emptied else frame, counted=account)
+        if emptied:
+            frame = frame.filter(~nw.all_horizontal(blanks, ignore_nulls=True))
+        return replace(self, frame=frame, counted=account)
 
     def with_samples(self) -> Self:
         """With some of its later cells in each column of the head that has none."""
@@ -107,7 +108,7 @@ class LazyTable(Table):
 
     def _number_texts(self, sample: pl.Series) -> nw.Expr:
         text = self.column(sample).str.strip_chars(SPACES)
-        return nw.when(~text.str.to_lowercase().is_in(_NO_NUMBER)).then(text)
+        return nw.when(~text.str.to_lowercase().is_in(NO_NUMBER)).then(text)
 
     def numbers(self, sample: pl.Series) -> nw.Expr:
         """With null for a blank."""
@@ -115,7 +116,7 @@ class LazyTable(Table):
         return column.cast(nw.Float64).fill_nan(None)
 
     def classes(self, sample: pl.Series) -> nw.Expr:
-        """As `cells.label_cells`."""
+        """As `cells.label_cells`, but for lists."""
         id_texts(sample)  # Refuses lists and bytes.
         if sample.dtype == pl.Float32:  # Its 0.1 would widen to 0.10000000149.
             return self.keys(sample)
@@ -174,8 +175,7 @@ def open_table(
     numbers, or gives None where the files are no table for an engine. `always` streams small
     Parquet and CSV files too.
     """
-    check_roles(columns := columns or {})
-    wanted = Wanted(columns, roles, encoding=encoding)
+    wanted = wanting(columns or {}, roles, (), encoding)
     if is_spark_url(source):
         scan, name = Scan(spark_table(source)), without_secrets(source)
     elif not isinstance(source, str | PathLike):

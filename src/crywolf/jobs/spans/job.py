@@ -18,8 +18,9 @@ import polars as pl
 from scipy.special import ndtr
 
 from crywolf.data.answers import item_ids
+from crywolf.data.offsets import Span
 from crywolf.data.roles import Columns
-from crywolf.data.spans import Marks, Span, read_marks
+from crywolf.data.spans import Marks, read_marks
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.job import AllocatedRun, Job, R, State, on_unknown
 from crywolf.jobs.ledger import PENDING, POSITIVE

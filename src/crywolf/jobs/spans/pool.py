@@ -8,25 +8,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data.cells import id_codes
+from crywolf.data.cells import id_codes, item_column, one_row_each
 from crywolf.data.checks import TRAINED, narrowed
 from crywolf.data.groups import group_columns, group_names, parent_ids, without_decimals
 from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.heuristics import read_heuristics
+from crywolf.data.offsets import Span
 from crywolf.data.options import Need
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
-from crywolf.data.spans import (
-    Span,
-    checked_spans,
-    item_column,
-    one_row_each,
-    read_texts,
-    span_column,
-    span_sheet,
-)
+from crywolf.data.spans import checked_spans, read_texts, span_column, span_sheet
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.pool import Pool, decoded, rings
