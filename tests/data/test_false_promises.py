@@ -122,10 +122,14 @@ def test_harmless_columns_cause_no_question(held):
         "true_label": plain["label"] == 1,
         "pred": plain["score"] > 0.7,
         "price": rng.random(400),
+        "predicted": np.array(["allow", "hold", "block"])[(plain["score"] * 2.9).cast(int)],
         "reviewed": np.full(400, True),
+        "needs_review": plain["score"] > 0.4,
+        "reported_by": rng.choice(["user", "automod"], 400),
+        "weight_kg": rng.random(400),
+        "is_correct": (plain["score"] > 0.7) == (plain["label"] == 1),
         "inclusion": rng.integers(2, size=400),
         "sampling_temperature": rng.random(400),
-        "prediction": np.array(["allow", "hold", "block"])[(plain["score"] * 2.9).cast(int)],
     }
     found, wanted = (cw.threshold(t, precision=0.7) for t in (held(sample(**extras)), plain))
     assert (found.verdict, found.threshold, found.labels) == ("met", wanted.threshold, 400)
@@ -242,6 +246,11 @@ def test_a_policy_of_the_first_release_reads_a_table_as_that_did(held):
     del saved["evidence"]["columns"]
     routed = cw.Policy.load(saved).apply(held(frame.drop("label").with_row_index("id")))
     assert routed.routes["act"] == 50
+
+
+def test_training_among_many_other_words_is_asked_about(held):
+    frame = sample(department=["sales", "training", "dev", "legal", "support"] * 80)
+    asks(held(frame), "could mark the items that the model was trained on")
 
 
 def test_a_flag_for_the_test_side_is_asked_about():

@@ -324,7 +324,7 @@ class _Survey:
         values, at = scores.values[scores.values > -np.inf], []
         if scored and not np.isin(values, (0, 1)).all():
             middle = 0.5 if values.min() >= 0 and values.max() <= 1 else float(np.median(values))
-            at = [f"--threshold={middle:g}" if middle < 0 else f"--threshold {middle:g}"]
+            at = [*_flags({"threshold": f"{middle:g}"})]
         if scored:
             self._command("curve", options)
             self._command("check", options, *at, _GOAL)
@@ -333,7 +333,7 @@ class _Survey:
             is_plain = not says(column.name, "people") and "," not in column.name
             taken = column.name in scores.account.roles.values()
             if is_plain and not taken and 1 < column.n_unique() <= min(FEW_VALUES, len(column) / 5):
-                self._command("check", options, *at, _GOAL, f"--by {shlex.quote(column.name)}")
+                self._command("check", options, *at, _GOAL, *_flags({"by": column.name}))
                 break
 
     def _on_blanks(

@@ -70,12 +70,25 @@ _WORDS = {
     "split": "split side set subset partition dataset fold stage phase usage",
     "flag of a split": "train training trained test holdout heldout",
     "origin": "by source origin method type",
+    "workflow": "needs need requires required sent queued readable confident",
+    "reporter": "reported flagged posted submitted requested",
+    "unit": "kg g grams lb lbs oz",
     "stratum": "stratum strata",
     "tally": "count counts cnt n freq frequency",
     "question": "question rule criterion criteria aspect dimension rubric",
     "id": "id uid uuid guid key url path file filename",
 }
 """Words in a column's name that hint at what it holds."""
+_BESIDE_SCORES = _WORDS.keys() - {
+    "other",
+    "question",
+    "chance",
+    "draw",
+    "workflow",
+    "reporter",
+    "unit",
+}
+"""The hints for which a column is loaded with a model's scores."""
 _FILLERS = "is in was used for on set data split row seen sample"
 _SIDES = {
     "train": re.compile(r"(in)?train(ing|ed)?(set|data|split|fold|sample)?v?\d*|trn"),
@@ -112,7 +125,8 @@ def says(name: str, hint: str) -> bool:
         return len(rest) == 1 and rest <= hints
     if hint == "weight":  # `sampling_rate` may be one, and `sampling_temperature` is none.
         of_chance = len(words) == 1 or says(name, "chance")
-        return not hints.isdisjoint(words) or (of_chance and says(name, "draw"))
+        is_weight = not hints.isdisjoint(words) and not says(name, "unit")
+        return is_weight or (of_chance and says(name, "draw"))
     if hint == "tally":  # `n_reports` counts something else.
         return plain_name(name) in hints
     return not hints.isdisjoint(words[-1:] if hint == "id" else words)
@@ -264,9 +278,7 @@ class Wanted:
         if not self.roles or not filled or self.is_export(names):
             return list(names)
         scored, rated = "score" in self.roles, "rater" in self.roles
-        hints = ["weight", "question"] * rated
-        if scored:
-            hints = [*_WORDS.keys() - {"other", "question", "chance", "draw"}]
+        hints = _BESIDE_SCORES if scored else ("weight", "question") * rated
         idle = {"text", *(("round", "time") if scored else ())} - {*self.roles}
         unused = {name for role in idle for name in self._names(role)}
         kept = [

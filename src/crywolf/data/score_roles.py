@@ -374,8 +374,8 @@ def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> No
     raters = [c for c in others if RATER_WORDS & {*words_of(c.name)} and _first_keys(c)]
     if len(raters) > 1 and _could_be_consensus(table, label, raters):
         others = [c for c in others if c.name not in {each.name for each in raters}]
-    for other in others:
-        if _may_be_labels(sheet, label, other) and _differ(table, label, other):
+    for other in (c for c in others if _may_be_labels(sheet, label, c)):
+        if _differ(table, label, other) and not _marks_the_prediction(table, label, other):
             raise question(
                 f"In {sheet.account.source}, both {listing([label.name])} and "
                 f"{listing([other.name])} could hold people's labels, and they differ.",
@@ -390,7 +390,19 @@ def _could_be_consensus(table: Table, label: pl.Series, raters: Sequence[pl.Seri
     return all(ours in theirs or ours in NO_LABEL or not theirs for ours, theirs in keys)
 
 
+def _marks_the_prediction(table: Table, label: pl.Series, other: pl.Series) -> bool:
+    """Whether `other` only says where the model's class is the label, as `is_correct` may."""
+    predictions = [table.head.frame[name] for name in table.head.named("prediction")]
+    if "correct" not in words_of(other.name) or not predictions or not _first_keys(predictions[0]):
+        return False
+    rows = table.distinct(label, predictions[0], other, most=_ROWS_SEARCHED).drop("len").rows()
+    keys = (map(class_key, row) for row in rows)
+    return all(ours in NO_LABEL or (ours == said) == (mark == "1") for ours, said, mark in keys)
+
+
 def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
+    if says(other.name, "workflow"):
+        return False
     if says(other.name, "truth") or other.name in sheet.named("gold"):
         is_list = other.dtype == pl.List and other.name in sheet.named("gold")
         return not says(other.name, "other") and (is_list or has_single_values(other))
@@ -487,10 +499,10 @@ def _ask_about_authors(table: Table, label: pl.Series) -> None:
     for column in sheet.frame:
         name = column.name
         of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)
-        is_origin = of_labels and says(name, "origin") and sheet.is_spare(name)
-        if not (is_origin or name in sheet.named("rater")) or column.dtype.is_numeric():
+        is_origin = says(name, "origin") and not says(name, "reporter") and sheet.is_spare(name)
+        if not ((of_labels and is_origin) or name in sheet.named("rater")):
             continue
-        if _first_keys(column, _MOST_ORIGINS) is None:
+        if column.dtype.is_numeric() or _first_keys(column, _MOST_ORIGINS) is None:
             continue
         authors = _beside_labels(table, label, column)[0]
         if machines := [each for each in authors if _MACHINE.fullmatch(plain_name(each))]:
@@ -598,13 +610,16 @@ def _training_keys(sheet: Sheet, name: str, present: set[str]) -> set[str]:
             )
         return {"0"} if named else set()
     training = {key for key in present if side_of(key) == "train"}
-    is_split = (
-        named
-        or "split" in words_of(name)
-        or any(map(side_of, present - training))
-        or (present == training and says(name, "split"))
-    )
-    return training if is_split else set()
+    sides = {key for key in present if side_of(key)}
+    if named or "split" in words_of(name) or (says(name, "split") and present == training):
+        return training
+    if training and sides > training and len(sides) < len(present) / 2 and not says(name, "split"):
+        raise question(
+            f"In {sheet.account.source}, {listing(sorted(training))} in {listing([name])} could "
+            "mark the items that the model was trained on.",
+            {"it does": playing("split", name), "it does not": playing("split", None)},
+        )
+    return training if sides > training else set()
 
 
 def other_models(table: Table, column: pl.Series, model: str | None) -> pl.DataFrame:
