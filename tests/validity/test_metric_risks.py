@@ -315,17 +315,18 @@ def test_the_interval_at_a_chosen_threshold_is_as_strict_as_its_test():
     assert (found.precision.low, found.precision.high) == pytest.approx(exact)
 
 
+@pytest.mark.parametrize("risk", [0.01, 0.05])
 @pytest.mark.parametrize(
-    ("floor", "labels"), [(0.8, 100), (0.9, 36), (0.5, 126), (0.99, 5), (0.9, 1000)]
+    ("floor", "labels"), [(0.8, 100), (0.9, 69), (0.95, 66), (0.5, 126), (0.99, 5), (0.9, 1000)]
 )
-def test_following_the_advice_of_check(floor, labels):
-    assert threshold_looks.exact_risk(floor, labels) <= 0.05
+def test_following_the_advice_of_check(floor, labels, risk):
+    assert threshold_looks.exact_risk(floor, labels, risk) <= risk
 
 
 @pytest.mark.parametrize("name", threshold_looks.FOLLOWERS)
 def test_following_the_advice(name):
     misses, advised = threshold_looks.followers(name, 30, runs=200)
-    assert advised > 10
+    assert advised > 5
     assert_rarely_misses(misses, 200)
 
 

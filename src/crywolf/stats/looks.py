@@ -20,9 +20,11 @@ EACH_LOOK = 0.9
 _LEAST_GROWTH = 4
 """A sample that only just failed would pass by luck too often if it grew less than this."""
 _MOST_GROWTH, _MOST_IF_FLAWLESS = 50, 10_000
-_NEAREST, _PRICE = 0.07, 2.0
+_NEAREST, _PRICE = 0.08, 2.3
 """A sample in the zone goes on to pass by luck with about `_PRICE` times the risk. Those nearest to
 passing do so more often, which takes a further `_NEAREST` of it."""
+_USUAL_RISK, _STEEPER = 0.05, 0.3
+"""Under the usual risk, that price rises as the risk falls, to this power."""
 
 
 def level_of(ratio: Ratio, risk: Floats | float) -> Floats:
@@ -57,9 +59,10 @@ def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: 
     >>> may_look_again([(np.array([0.06, 0.3]), np.array(0.04))], risk=0.05).tolist()
     [True, False]
     """
+    price = rivals * _PRICE * max(_USUAL_RISK / risk, 1) ** _STEEPER
     promising, unspent = np.array(True), np.array(False)
     for p_value, size in tests:
-        width = np.maximum(1 - size / risk - _NEAREST, 0) / _PRICE / rivals
+        width = np.maximum(1 - size / risk - _NEAREST, 0) / price
         promising, unspent = promising & (p_value <= size + width), unspent | (size == 0)
     return np.asarray(promising | unspent)
 
