@@ -149,9 +149,9 @@ def advised_share():
 
 def main(runs):
     rows = []
-    for risk in (0.001, 0.01, 0.05, 0.1, 0.2):
+    for risk in (0.01, 0.05, 0.1, 0.2):
         worst, floor, size = worst_case(risk)
-        rows.append((f"{risk:.1%}", f"{worst:.4%}", str(floor), str(size)))
+        rows.append((f"{risk:.0%}", f"{worst:.2%}", str(floor), str(size)))
     show("`check`, exactly", ("Risk", "Worst wrong `met`", "Floor", "First labels"), rows)
     more = [binomial_sample_size(0.85, 0.8, 0.05 * part) for part in (check.EACH_LOOK, 1)]
     print(f"\nA first look needs {more[0] / more[1] - 1:.1%} more labels than with no reserve.")

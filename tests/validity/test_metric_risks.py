@@ -317,7 +317,8 @@ def test_the_interval_at_a_chosen_threshold_is_as_strict_as_its_test():
 
 @pytest.mark.parametrize("risk", [0.01, 0.05])
 @pytest.mark.parametrize(
-    ("floor", "labels"), [(0.8, 100), (0.9, 69), (0.95, 66), (0.5, 126), (0.99, 5), (0.9, 1000)]
+    ("floor", "labels"),
+    [(0.8, 100), (0.7, 5), (0.9, 69), (0.95, 66), (0.5, 126), (0.99, 5), (0.9, 1000)],
 )
 def test_following_the_advice_of_check(floor, labels, risk):
     assert threshold_looks.exact_risk(floor, labels, risk) <= risk

@@ -139,5 +139,5 @@ def advised_labels(tests: list[tuple[Ratio, float]], risk: float, labels: int) -
         trials = binomial_sample_size(hits / (hits + misses), floor, level)
         more = max(more, labels * (trials / (hits + misses) - 1))
         flawless &= bool(ratio.p_value(floor) <= level or ratio.misses == 0)
-    least, most = advisable(labels, flawless=flawless)
+    least, most = advisable(labels, risk, flawless=flawless)
     return rounded_up(max(more, least)) if more <= most else None

@@ -276,7 +276,7 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
 
     pure = rows[counts.precision(rows).misses == 0]
     flawless = goal.precision is None or (counts.true_alarms[pure] > counts.positives / 2).any()
-    least, most = advisable(counts.labels, flawless=bool(flawless))
+    least, most = advisable(counts.labels, (1 - goal.confidence) * rivals, flawless=bool(flawless))
     return forecast.labels_needed(chance, most=most, least=least if goal.precision else 1)
 
 

@@ -24,7 +24,7 @@ _NEAREST, _PRICE = 0.08, 2.3
 """A sample in the zone goes on to pass by luck with about `_PRICE` times the risk. Those nearest to
 passing do so more often, which takes a further `_NEAREST` of it."""
 _USUAL_RISK, _STEEPER = 0.05, 0.3
-"""Under the usual risk, that price rises as the risk falls, to this power."""
+"""Under the usual risk, that price and the least growth rise as the risk falls, to this power."""
 
 
 def level_of(ratio: Ratio, risk: Floats | float) -> Floats:
@@ -59,7 +59,7 @@ def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: 
     >>> may_look_again([(np.array([0.06, 0.3]), np.array(0.04))], risk=0.05).tolist()
     [True, False]
     """
-    price = rivals * _PRICE * max(_USUAL_RISK / risk, 1) ** _STEEPER
+    price = rivals * _PRICE * _strictness(risk)
     promising, unspent = np.array(True), np.array(False)
     for p_value, size in tests:
         width = np.maximum(1 - size / risk - _NEAREST, 0) / price
@@ -67,13 +67,18 @@ def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: 
     return np.asarray(promising | unspent)
 
 
-def advisable(labels: int, *, flawless: bool) -> tuple[int, int]:
+def advisable(labels: int, risk: float, *, flawless: bool) -> tuple[int, int]:
     """The fewest and the most labels to add. With no error seen, a huge number still tells much.
 
-    >>> advisable(100, flawless=False)
+    >>> advisable(100, 0.05, flawless=False)
     (300, 5000)
     """
-    return labels * (_LEAST_GROWTH - 1), labels * (_MOST_IF_FLAWLESS if flawless else _MOST_GROWTH)
+    least = min(_LEAST_GROWTH * _strictness(risk), _MOST_GROWTH / 2) - 1
+    return round(labels * least), labels * (_MOST_IF_FLAWLESS if flawless else _MOST_GROWTH)
+
+
+def _strictness(risk: float) -> float:
+    return float(max(_USUAL_RISK / risk, 1) ** _STEEPER)
 
 
 def probably_under(ratio: Ratio, floor: float) -> bool:
