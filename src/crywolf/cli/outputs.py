@@ -103,7 +103,7 @@ def drafts(paths: Sequence[str]) -> Iterator[Mapping[str, Path]]:
 
 def shareable_command(words: Sequence[str], paths: Sequence[str]) -> list[str]:
     """The command for a report, with nothing in its `paths` that maps out this machine."""
-    from crywolf.report.parts import shareable
+    from crywolf.report.page import shareable
 
     def shortened(word: str) -> str:
         flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)

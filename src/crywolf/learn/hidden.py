@@ -51,23 +51,23 @@ _ALIKE = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Fit:
-    """The `detection` rate, and each item's `chance` of being positive given whether it was found.
+class Detection:
+    """The detection `rate`, and each item's `chance` of being positive given whether it was found.
 
     Both assume that positives were found at random. `clear` says that the model separates
     positives well enough for the rate to have an upper bound.
     """
 
-    detection: Estimate
+    rate: Estimate
     chance: Floats
     clear: bool
 
 
-def fit_detection(scores: Floats, found: Bools, confidence: float) -> Fit:
+def fit_detection(scores: Floats, found: Bools, confidence: float) -> Detection:
     """`scores` are out-of-fold probabilities of having been found."""
     if not _has_signal(scores, found):
         chance = np.where(found, 1.0, scores)
-        return Fit(detection=Estimate.undefined(NO_SIGNAL), chance=chance, clear=False)
+        return Detection(rate=Estimate.undefined(NO_SIGNAL), chance=chance, clear=False)
     odds = logit(scores.astype(float).clip(1e-12, 1 - 1e-12))
     odds = (odds - odds.mean()) / odds.std()
     top, most = (odds >= np.quantile(odds[found], 1 - share) for share in (1 / 3, 0.7))
@@ -84,7 +84,7 @@ def fit_detection(scores: Floats, found: Bools, confidence: float) -> Fit:
     # This is `rate` unless it was capped, and keeps the estimate the sum of the items' chances.
     value = found.sum() / chance.sum()
     detection = Estimate.of(value, max(lows.max(), found.mean()), high)
-    return Fit(detection=detection, chance=chance, clear=clear)
+    return Detection(rate=detection, chance=chance, clear=clear)
 
 
 def shifted(chances: Floats, total: float) -> Floats:
@@ -143,7 +143,7 @@ def drawn(order: Ints, acted: Bools | None, size: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Check:
+class RandomCheck:
     """The random `order`, and for every item its answer or why it has none."""
 
     order: Ints
@@ -410,12 +410,12 @@ class Evidence:
         """`answers` are the ids of the checked items, and for each 1, 0 or `BLANK`."""
         fit = fit_detection(self.likeness, self.found, confidence)
         size, found = len(self.found), int(self.found.sum())
-        if_random = _reciprocal(found, fit.detection)
+        if_random = _reciprocal(found, fit.rate)
         basis: Basis = "assumed" if assume_random else "bound"
         total = if_random if assume_random else _unsettled(if_random, found, size)
         chance, check, notes = fit.chance, None, []
         if answers is not None:
-            basis, check = "check", Check.of(self.items, self.order, self.acted, *answers)
+            basis, check = "check", RandomCheck.of(self.items, self.order, self.acted, *answers)
             total = _plus(found, check.hidden(fit.chance, confidence))
             chance = self._corrected(fit, check, total, if_random)
             if blanks := int((check.answers[check.sample()] == BLANK).sum()):
@@ -443,7 +443,9 @@ class Evidence:
             notes=tuple(notes),
         )
 
-    def _corrected(self, fit: Fit, check: Check, total: Estimate, if_random: Estimate) -> Floats:
+    def _corrected(
+        self, fit: Detection, check: RandomCheck, total: Estimate, if_random: Estimate
+    ) -> Floats:
         """Checked items are known. The rest are rescaled if the check contradicts the model."""
         chance = np.where(check.answers >= 0, check.answers, fit.chance)
         open_ = ~self.found & (check.answers < 0)
@@ -453,7 +455,7 @@ class Evidence:
         return chance
 
     def _precision(
-        self, fit: Fit, check: Check | None, assume_random: bool, confidence: float
+        self, fit: Detection, check: RandomCheck | None, assume_random: bool, confidence: float
     ) -> tuple[float | None, Estimate | None]:
         """The model's precision against the labels as given, and against all the positives."""
         if self.acted is None:
@@ -464,7 +466,7 @@ class Evidence:
         if check is not None:
             total = _plus(hits, check.hidden(fit.chance, confidence, self.acted))
         else:
-            total = _scaled_up(hits, size, fit.detection, int(self.found.sum()), confidence)
+            total = _scaled_up(hits, size, fit.rate, int(self.found.sum()), confidence)
             total = total if assume_random else _unsettled(total, hits, size)
         return hits / size, total.times(1 / size)
 

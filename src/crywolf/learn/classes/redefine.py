@@ -12,9 +12,8 @@ from crywolf.data.features import AS_GIVEN, Features, read_features
 from crywolf.data.limits import limit
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.learn.classes.em import Fit, fitted
 from crywolf.learn.classes.mixture import Sample, Space, by_class, one_hot, sample_of
-from crywolf.learn.classes.plan import Plan, planned, settled
+from crywolf.learn.classes.plan import Fit, Plan, fitted, planned, settled
 from crywolf.learn.classes.result import (
     NewClasses,
     confusion_of,
