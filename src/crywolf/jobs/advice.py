@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from numbers import Real
 from typing import ClassVar
 
@@ -15,15 +15,15 @@ _FEWEST = 10
 """No forecast is of fewer labels, while the pool has so many. A judgement."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen
 class Forecast:
-    """What a kind of job knows of its `Advice`. `labels_needed` more `would` achieve the `aim`."""
+    """What a kind of job knows of its `Advice`, and the `basis` on which it says so."""
 
     aim: str
     labels_needed: int | None
-    method: str
     chance: float | None = None
-    would: str = "would probably"
+    basis: str = field(metadata=HIDDEN)
+    would: str = field(default="would probably", metadata=HIDDEN)
 
 
 def labels_to_reach(chance: Callable[[float], float], most: int) -> int | None:
@@ -38,7 +38,7 @@ def within_pool(needed: float, most: int) -> int | None:
 
 
 @frozen
-class Advice(Result):
+class Advice(Forecast, Result):
     """`go_on` is whether `ask` would return anything, and `labels_left` the most that it would.
 
     `chance` is that of those labels changing the decision. `labels_needed` more would probably
@@ -50,12 +50,8 @@ class Advice(Result):
     go_on: bool
     labels_left: int
     pending: int
-    chance: float | None
-    aim: str
-    labels_needed: int | None
     cost: float | None
     cost_of_rest: float | None
-    forecast: Forecast = field(metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         left = counted(self.labels_left, "label")
@@ -75,7 +71,7 @@ class Advice(Result):
         sentences = [first]
         if self.labels_needed:
             more = counted(self.labels_needed, "more label")
-            sentences.append(f"About {more}{_costing(self.cost)} {self.forecast.would} {self.aim}.")
+            sentences.append(f"About {more}{_costing(self.cost)} {self.would} {self.aim}.")
         elif not self.go_on and not self.labels_left:
             sentences.append(f"No number of labels from this pool is likely to {self.aim}.")
         if self.pending:
@@ -86,7 +82,7 @@ class Advice(Result):
         return []
 
     def method(self) -> list[str]:
-        return [self.forecast.method]
+        return [self.basis]
 
 
 def cost_of(labels: int | None, price: float | None) -> float | None:

@@ -333,12 +333,9 @@ class Job(ABC, Generic[Answer, R]):
             go_on=left > 0 and self._run.goes_on(),
             labels_left=left,
             pending=len(self.pending),
-            chance=forecast.chance,
-            aim=forecast.aim,
-            labels_needed=forecast.labels_needed,
             cost=cost_of(forecast.labels_needed, price),
             cost_of_rest=cost_of(left, price),
-            forecast=forecast,
+            **vars(forecast),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -387,16 +384,7 @@ class Job(ABC, Generic[Answer, R]):
 
     @classmethod
     def _rebuilt(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
-        known = {item: form.revived(label) for item, label in saved.known.items()}
-        ledger = Ledger(saved.budget or len(pool), known)
-        ledger.answers = {
-            item: {
-                rater: [None if each is None else form.revived(each) for each in ratings]
-                for rater, ratings in raters.items()
-            }
-            for item, raters in saved.answers.items()
-        }
-        ledger.add(map(Draw._make, saved.draws))
+        ledger = saved.ledger(form, len(pool))
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
         job._began_in = saved.began_in

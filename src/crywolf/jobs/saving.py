@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError
 from crywolf.jobs.design import Design
+from crywolf.jobs.ledger import Answer, Draw, Form, Ledger
 
 D = TypeVar("D", bound=Design)
 SavedJob = Mapping[str, Any] | str | PathLike[str]
@@ -58,6 +59,20 @@ class Saved(Generic[D]):
         ]
         splits: list[Columns] = [{}, {"split": None}]
         return [{**a, **b, **c} for a, b, c in product(scores, unknown, splits)]
+
+    def ledger(self, form: Form[Answer], size: int) -> Ledger[Answer]:
+        """The record again, for a pool of this `size`."""
+        known = {item: form.revived(label) for item, label in self.known.items()}
+        ledger = Ledger(self.budget or size, known)
+        ledger.answers = {
+            item: {
+                rater: [None if each is None else form.revived(each) for each in ratings]
+                for rater, ratings in raters.items()
+            }
+            for item, raters in self.answers.items()
+        }
+        ledger.add(map(Draw._make, self.draws))
+        return ledger
 
     def as_json(self) -> str:
         """A changed label would look like any other, hence the check."""

@@ -164,11 +164,11 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
         else:
             aim, chance = _aim(design, findings.verdict), findings.chance(self.left)
             needed = labels_to_reach(findings.chance, self._most_to_forecast)
-        method = (
+        basis = (
             "A smooth model of the rate of positives, fitted to the labels so far, plays out the "
             "next labels many times. Its chances are a forecast and no promise."
         )
-        return Forecast(aim=aim, labels_needed=needed, chance=chance, method=method)
+        return Forecast(aim=aim, labels_needed=needed, chance=chance, basis=basis)
 
     @property
     def _measuring(self) -> Measuring:

@@ -367,7 +367,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
             aim=aim_after(sample.better),
             labels_needed=self._labels_needed(sample),
             chance=self._chance(sample) if sample.better is None else None,
-            method="The next labels are played out many times, at rates of positives that fit "
+            basis="The next labels are played out many times, at rates of positives that fit "
             "those so far. The chances are a forecast and no promise.",
         )
 

@@ -83,7 +83,7 @@ class SearchPool:
 
     @cached_property
     def views(self) -> "list[View]":
-        # Reading off a result should not cost the loading of SciPy.
+        # Reading off a result should not cost the loading of scikit-learn.
         from crywolf.jobs.search.views import embedding_view, number_view, word_view
 
         hints, model, texts = self._design.hints, self._design.embedder, self.features.texts

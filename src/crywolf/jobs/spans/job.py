@@ -305,11 +305,11 @@ class SpanRun(AllocatedRun[Marks, R]):
         return within_pool(needed, self.available + len(self.ledger.items(PENDING)))
 
     def _forecast(self, aim: str, needed: int | None) -> Forecast:
-        method = (
+        basis = (
             "An interval narrows about as the square root of the number of answers, and more "
             "slowly where they share groups. The number needed is a forecast and no promise."
         )
-        return Forecast(aim=aim, labels_needed=needed, method=method)
+        return Forecast(aim=aim, labels_needed=needed, basis=basis)
 
 
 class SpanJob(Job[Marks, R]):
