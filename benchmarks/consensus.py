@@ -13,7 +13,7 @@ import polars as pl
 from crowdkit.aggregation import DawidSkene
 
 from benchmarks.measure import DATA, show
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 from crywolf.raters import dawid_skene
 from crywolf.raters.consensus import consensus
 from crywolf.raters.votes import Votes

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.measure import show
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 from crywolf.raters.agreement import agreement
 from crywolf.raters.consensus import consensus
 from crywolf.simulate.teams import Team

@@ -68,7 +68,9 @@ def write_export(answers, rng):
 def read():
     import numpy.ma  # noqa: F401 (polars loads it late; importing pandas or scipy has loaded it)
 
-    from crywolf.data import read_labelled, read_ratings, score_tables  # noqa: F401 (not timed)
+    from crywolf.data.ratings import read_ratings
+    from crywolf.data.scores import tables  # noqa: F401 (not timed)
+    from crywolf.data.scores.reading import read_labelled
 
     path = next(Path().iterdir())
     reader = read_ratings if path.stem == "ratings" else partial(read_labelled, positive="spam")

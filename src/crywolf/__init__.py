@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from crywolf.data.description import describe as describe
     from crywolf.data.offsets import Span as Span
-    from crywolf.data.options import LabelReading as LabelReading
-    from crywolf.data.options import Reading as Reading
+    from crywolf.data.scores import LabelReading as LabelReading
+    from crywolf.data.scores import Reading as Reading
     from crywolf.data.spans import read_spans as read_spans
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.jobs.audit.audit import Audit as Audit
@@ -60,10 +60,10 @@ _HOMES = {
     "Decision": "metrics.decision",
     "Estimate": "results",
     "Extraction": "jobs.spans.extraction",
-    "LabelReading": "data.options",
+    "LabelReading": "data.scores",
     "Policy": "metrics.policy",
     "Project": "project.project",
-    "Reading": "data.options",
+    "Reading": "data.scores",
     "Search": "jobs.search.search",
     "Span": "data.offsets",
     "SpanComparison": "jobs.spans.comparison",

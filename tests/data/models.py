@@ -1,5 +1,5 @@
-from crywolf.data.options import Need
-from crywolf.data.reading import read_labelled
+from crywolf.data.scores import Need
+from crywolf.data.scores.reading import read_labelled
 
 
 def read_models(y_true, y_scores=None, *, models=None, **reading):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import class_key, is_positive, positive_classes
+from crywolf.data.arrays import is_positive
+from crywolf.data.classes import class_key, positive_classes
 from crywolf.results import ClassNames
 
 

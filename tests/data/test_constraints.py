@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import write_table
 from crywolf.data.constraints import read_constraints
+from crywolf.data.formats.files import write_table
 
 CLASSES = ("ash", "elm", "oak")
 FULL = np.array([[-1, 0.5, -1], [0.5, 0, 0], [-1, 0, 0]])

@@ -6,7 +6,10 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import limits, read_ratings, read_scores, read_table
+from crywolf.data import limits
+from crywolf.data.ratings import read_ratings
+from crywolf.data.scores.reading import read_scores
+from crywolf.data.sources import read_table
 from crywolf.data.spans import read_texts
 from crywolf.tables.exports import read_export
 

@@ -1,7 +1,8 @@
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import match, read_ratings, read_scores
+from crywolf.data.ratings import match, read_ratings
+from crywolf.data.scores.reading import read_scores
 
 
 def rated(*items):

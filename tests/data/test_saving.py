@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.data import replacing, write_table
+from crywolf.data.formats.files import write_table
+from crywolf.data.saving import replacing
 
 TABLE = pl.DataFrame({"score": [0.9] * 50 + [0.1] * 50, "label": [1] * 50 + [0] * 50})
 OUTPUTS = {

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import crywolf as cw
-from crywolf.data.heuristics import Pattern
+from crywolf.data.scores.heuristics import Pattern
 from crywolf.jobs.mask import masked
 
 SHOP = re.compile("amazon", re.I)
@@ -49,7 +49,7 @@ def test_the_copy_has_only_ids_and_texts(tmp_path):
 
 
 def test_a_pattern_that_would_run_for_ever_is_stopped(monkeypatch):
-    monkeypatch.setattr("crywolf.data.heuristics.SECONDS_PER_TEXT", 0.3)
+    monkeypatch.setattr("crywolf.data.scores.heuristics.SECONDS_PER_TEXT", 0.3)
     with pytest.raises(cw.CrywolfError, match="took too long"):
         cw.mask({"a": "a" * 60 + "!"}, {"slow": re.compile("(a|aa)+$")})
 

@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 from crywolf.raters.agreement import agreement
 
 GRADES = ["low", "medium", "high"]

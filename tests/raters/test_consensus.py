@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 from crywolf.raters import dawid_skene
 from crywolf.raters.assessment import assess_raters
 from crywolf.raters.consensus import consensus

@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
-from crywolf.data import read_labelled, read_ratings
+from crywolf.data.ratings import read_ratings
+from crywolf.data.scores.reading import read_labelled
 from crywolf.raters.consensus import consensus
 from crywolf.tables.exports import read_export
 from tests.data.mutations import mutated

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import match, read_labelled, read_ratings, read_scores
+from crywolf.data.ratings import match, read_ratings
+from crywolf.data.scores.reading import read_labelled, read_scores
 from tests.data.models import read_models
 
 from .test_label_studio import choice, task

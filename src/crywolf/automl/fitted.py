@@ -15,8 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.automl.objective import positive_scores
-from crywolf.data import is_positive
-from crywolf.data.arrays import flat, floats, require_one_index
+from crywolf.data.arrays import flat, floats, is_positive, require_one_index
 from crywolf.data.features import beside
 from crywolf.errors import CrywolfError
 from crywolf.metrics.goal import Goal

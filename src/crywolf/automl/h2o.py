@@ -10,7 +10,7 @@ import numpy as np
 
 from crywolf.automl.fitted import Overlap, held_out_ranking
 from crywolf.automl.objective import positive_scores, require
-from crywolf.data import is_positive
+from crywolf.data.arrays import is_positive
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.rank import Ranking

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from crywolf.data import is_positive
-from crywolf.data.arrays import flat
+from crywolf.data.arrays import flat, is_positive
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.bounded_f1 import bounded_f1

@@ -26,8 +26,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, has_fit_para
 
 from crywolf.automl.fitted import Overlap, require_natural_classes, sampling_weights, scores, unseen
 from crywolf.automl.objective import positive_columns, positive_scores
-from crywolf.data import read_labelled
 from crywolf.data.arrays import flat, floats, require_one_index
+from crywolf.data.scores.reading import read_labelled
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.bounded_f1 import bounded_f1

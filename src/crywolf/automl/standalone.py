@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from crywolf.automl import autosklearn
-from crywolf.data import replacing
+from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
 from crywolf.metrics import bounded
 

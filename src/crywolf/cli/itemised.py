@@ -11,7 +11,7 @@ def itemised(
     work: Callable[[], Any], out: str | None, *, json: bool, inputs: Sequence[str | None]
 ) -> None:
     """`out` is a file, or the URL of a new table on the Spark server that the items are on."""
-    from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
+    from crywolf.data.engines import is_spark_url, without_secrets
 
     if not is_spark_url(out):
         answer(work, Outputs(json=json), inputs=inputs, tables=[(out, lambda found: found.local())])

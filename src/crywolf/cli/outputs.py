@@ -50,7 +50,7 @@ def answer(
     """
     if outputs.report is not None or outputs.chart is not None:
         renderer.start()  # Before the other imports, which take about as long.
-    from crywolf.data import write_table
+    from crywolf.data.formats.files import write_table
 
     frames = {path: frame_of for path, frame_of in tables if path is not None}
     named = (outputs.report, outputs.chart, policy, *(path for path, _ in tables))
@@ -85,7 +85,7 @@ def show(result: Result, *, as_json: bool) -> None:
 @contextmanager
 def drafts(paths: Sequence[str]) -> Iterator[Mapping[str, Path]]:
     """A draft for each path. They take their places only once all have been written."""
-    from crywolf.data import replacing
+    from crywolf.data.saving import replacing
 
     found: dict[str, Path] = {}
     try:

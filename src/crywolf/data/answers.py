@@ -81,7 +81,7 @@ def item_ids(ids: object) -> list[str]:
     if all(type(value) is int for value in values):
         return list(map(str, values))
     from crywolf.data.cells import id_texts
-    from crywolf.data.frames import series
+    from crywolf.data.sheet import series
 
     return id_texts(series("ids", values)).fill_null("").to_list()
 

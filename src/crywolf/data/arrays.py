@@ -15,7 +15,6 @@ from crywolf.data.classes import (
     merge_spellings,
     positive_classes,
 )
-from crywolf.data.rows import own_groups
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -164,3 +163,18 @@ def group_codes(array: NDArray[Any]) -> Ints:
     named = sorted(set(texts) - {"", "nan", "<NA>"}) if array.dtype.kind not in "biu" else texts
     ranks = {text: rank for rank, text in enumerate(named)}
     return own_groups(np.array([ranks.get(text, -1) for text in texts])[codes])
+
+
+def renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes from zero with no gaps, and the old code of each new one."""
+    present = np.zeros(codes.max(initial=-1) + 1, dtype=bool)
+    present[codes] = True
+    return codes if present.all() else (present.cumsum() - 1)[codes], np.flatnonzero(present)
+
+
+def own_groups(codes: Ints) -> Ints:
+    """Group codes from zero, where each item without a group (-1) is a group of its own."""
+    alone = codes < 0
+    if alone.any():
+        codes = np.where(alone, codes.max() + alone.cumsum(), codes)
+    return renumbered(codes)[0]

@@ -1,21 +1,23 @@
-"""A column's cells as ids or as classes: a code for each row, and the text of each code."""
+"""A column's cells as ids, classes or numbers, and one table's ids found in another."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
 
+from crywolf.data.arrays import renumbered
 from crywolf.data.classes import NO_NUMBER, limit_classes, merge_spellings, spelling
-from crywolf.data.codes import encoded, text_order
-from crywolf.data.limits import limit_raters
-from crywolf.data.roles import HEAD
-from crywolf.data.rows import require_rows
+from crywolf.data.limits import limit_raters, require_rows
+from crywolf.data.roles import HEAD, naming
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Floats, Ints
 
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
+_FEW, _LONG = 4, 1 << 16
 
 
 def id_texts(column: pl.Series) -> pl.Series:
@@ -277,3 +279,140 @@ def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
             "Keep one row for each item.",
         )
     return facts.filter(first)
+
+
+_SLIPS = {
+    "leading zeros, which spreadsheets drop": pl.first().str.strip_chars_start("0"),
+    "letter case": pl.first().str.to_lowercase(),
+    "a trailing '.0', from ids saved as decimals": pl.first().str.replace(r"[.,]0+$", ""),
+}
+
+
+def positions_in(ids: pl.Series, wanted: pl.Series, *, distinct: bool = True) -> Ints:
+    """The position in `ids` of each of `wanted`, or -1; the first, if they are not `distinct`."""
+    known = ids.rename("id").to_frame().with_row_index("position")
+    known = known if distinct else known.unique("id", keep="first")
+    joined = wanted.rename("id").to_frame().join(known, on="id", how="left", maintain_order="left")
+    return joined["position"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def no_overlap(source: str, ids: pl.Series, other: str, other_ids: pl.Series) -> CrywolfError:
+    """The error for two tables that have no item in common."""
+    slip = id_slip(ids, other_ids)
+    return CrywolfError(
+        f"No item is in both {source} (ids such as {listing(ids.head(3).to_list())}) and {other} "
+        f"({listing(other_ids.head(3).to_list())}).",
+        f"The ids differ only by {slip}. Ids are text: save them the same way in both."
+        if slip
+        else f"Check that both are about the same items, or name the ids with {naming('item')}.",
+    )
+
+
+def id_slip(ids: pl.Series, others: pl.Series) -> str | None:
+    """The usual accident that would make some of these ids the others, if there is one."""
+    for slip, undo in _SLIPS.items():
+        ours, theirs = (side.to_frame().select(undo).to_series() for side in (ids, others))
+        if ours.is_in(theirs.implode()).any():
+            return slip
+    return None
+
+
+def encoded(column: pl.Series) -> tuple[Ints, pl.Series]:
+    """A code for each row (-1 for null) and the value of each code. Numbers are in order."""
+    if column.has_nulls():
+        codes = np.full(len(column), -1, dtype=np.intp)
+        codes[column.is_not_null().to_numpy()], values = encoded(column.drop_nulls())
+        return codes, values
+    if column.is_empty():
+        return np.zeros(0, dtype=np.intp), pl.Series(dtype=pl.String)
+    if column.dtype in (pl.Categorical, pl.Enum):
+        places, used = encoded(column.to_physical())
+        return places, column.gather(_a_row_of_each(places, len(used))).cast(pl.String)
+    if len(column) >= _LONG and (few := _few(column)):
+        return _codes_of_few(*few)
+    if column.dtype.is_integer() and column.dtype not in (pl.Int128, pl.UInt128, pl.UInt64):
+        numbers = column.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < 8 * len(numbers):  # Ids this close together need no hashing or sorting.
+            ranks, offsets = renumbered(np.subtract(numbers, low, dtype=np.intp))
+            return ranks, pl.Series(offsets + low)
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        return _hashed(column.cast(pl.String).rechunk())
+    places, values = _hashed(column.rechunk())
+    order = values.arg_sort().to_numpy()
+    return _a_row_of_each(order, len(order))[places], values.gather(order)
+
+
+def text_order(texts: pl.Series) -> Ints:
+    """The positions that sort texts, none of them null.
+
+    Sorting numbers is ten times faster, so the first eight bytes that differ go first, as one.
+    """
+    ends = zip(str(texts.min()), str(texts.max()), strict=False)
+    shared = next((at for at, (low, high) in enumerate(ends) if low != high), 0)
+    start = (texts.str.slice(shared, 8) + "\0" * 8).cast(pl.Binary).bin.slice(0, 8)
+    keys = start.bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
+    order = keys.argsort()
+    same = np.diff(keys[order]) == 0
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    if len(tied):
+        order[tied] = order[tied][texts.gather(order[tied]).arg_sort().to_numpy()]
+    return order
+
+
+def _few(column: pl.Series) -> tuple[pl.Series, list[pl.Series]] | None:
+    """A column's few values and the rows with each, for which one comparison beats any hashing."""
+    usual = column.gather_every(1 + len(column) // HEAD).unique()
+    if not 0 < len(usual) <= _FEW:
+        return None
+    rows = [column.eq_missing(usual[at : at + 1]) for at in range(len(usual))]
+    rare = column.filter(~reduce(or_, rows)).unique()
+    if len(rare) > _FEW:
+        return None
+    rows += [column.eq_missing(rare[at : at + 1]) for at in range(len(rare))]
+    return pl.concat([usual, rare]), rows
+
+
+def _codes_of_few(values: pl.Series, rows: Sequence[pl.Series]) -> tuple[Ints, pl.Series]:
+    codes, order = np.zeros(len(rows[0]), dtype=np.int8), values.arg_sort()
+    for code in range(1, len(values)):
+        codes += rows[order[code]].to_numpy() * np.int8(code)
+    is_plain = values.dtype.is_numeric() or values.dtype == pl.Boolean
+    return codes.astype(np.intp), (values if is_plain else values.cast(pl.String)).gather(order)
+
+
+def _a_row_of_each(codes: Ints, size: int) -> Ints:
+    rows = np.zeros(size, dtype=np.intp)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def _hashed(column: pl.Series, seed: int = 0) -> tuple[Ints, pl.Series]:
+    """Exact codes from a table of hashes, several times faster than a cast to categories.
+
+    One row wins each slot. The few rows whose value is not their slot's winner's go round again.
+    """
+    bits = len(column).bit_length() + 1
+    slots = (column.hash(seed).to_numpy() >> (64 - bits)).view(np.int64)
+    table = np.full(1 << bits, -1, dtype=np.int32)
+    table[slots] = np.arange(len(column), dtype=np.int32)
+    taken = np.flatnonzero(table >= 0)
+    values = column.gather(table[taken])
+    table[taken] = np.arange(len(taken))
+    places = table[slots]
+    del slots, table
+    clashes = (values.gather(places) != column).arg_true().to_numpy()
+    codes = places.astype(np.intp)
+    if len(clashes):
+        more, others = _hashed(column.gather(clashes), seed + 1)
+        codes[clashes] = more + len(values)
+        values = pl.concat([values, others], rechunk=True)
+    return codes, values
+
+
+def tally(column: pl.Series) -> tuple[pl.Series, Ints]:
+    """Its distinct values and their counts."""
+    if few := _few(column):
+        return few[0], np.array([rows.sum() for rows in few[1]])
+    found = column.rename("value").value_counts()
+    return found["value"], found["count"].to_numpy().astype(np.intp)

@@ -10,9 +10,8 @@ import polars as pl
 
 from crywolf.data.cells import numbers
 from crywolf.data.classes import class_key, grades_of
-from crywolf.data.frames import unique_names
 from crywolf.data.roles import is_note
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, unique_names
 from crywolf.data.sources import is_frame, read_table
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account

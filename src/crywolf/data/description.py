@@ -11,16 +11,14 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.classes import several
-from crywolf.data.engines import may_stay
-from crywolf.data.engines.spark_urls import without_secrets
-from crywolf.data.engines.table import open_table
-from crywolf.data.options import LabelReading, Need, check_options, given_beside
+from crywolf.data.engines import may_stay, without_secrets
 from crywolf.data.ratings import Ratings, read_ratings
-from crywolf.data.reading import read_labelled, read_scores
 from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, says, words_of
-from crywolf.data.scores import LabelledScores
+from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
+from crywolf.data.scores.reading import read_labelled, read_scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
+from crywolf.data.table import open_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import clipped, counted

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from crywolf.data.arrays import is_pandas, require_one_index
+from crywolf.data.arrays import is_pandas, own_groups, require_one_index
 from crywolf.data.cells import (
     class_codes,
     id_codes,
@@ -18,13 +18,11 @@ from crywolf.data.cells import (
     required_ids,
 )
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, several
-from crywolf.data.codes import all_differ
 from crywolf.data.formats.references import with_abstracts_joined
-from crywolf.data.frames import has_own_index, series
+from crywolf.data.limits import require_rows
 from crywolf.data.roles import Columns, column_named, naming, plain_name
-from crywolf.data.rows import own_groups, require_rows
-from crywolf.data.score_tables import with_extras
-from crywolf.data.sheet import Sheet
+from crywolf.data.scores.tables import with_extras
+from crywolf.data.sheet import Sheet, all_differ, has_own_index, series
 from crywolf.data.sources import is_frame
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import id_codes, id_texts, refuse_rounded_ids
-from crywolf.data.matching import positions_in
+from crywolf.data.cells import id_codes, id_texts, positions_in, refuse_rounded_ids
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints

@@ -1,6 +1,7 @@
-"""How large an input may be, and the refusal of one that is larger."""
+"""How large an input may be, and the refusal of one that is larger, or empty."""
 
 from crywolf.errors import CrywolfError
+from crywolf.results import Account
 
 MOST_ROWS = 50_000_000
 MOST_COLUMNS = 20_000
@@ -76,3 +77,10 @@ def too_deep(source: str) -> CrywolfError:
         f"{source} is nested deeper than the limit of {MOST_NESTING} levels.",
         "Save a flat record for each row.",
     )
+
+
+def require_rows(account: Account) -> None:
+    """Refuse an input of which nothing is left."""
+    if not account.used:
+        problem = str(account) if account.rows else f"{account.source} has no rows."
+        raise CrywolfError(problem, "There is nothing to work on: check that it is the right data.")

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import numbers
+from crywolf.data.cells import no_overlap, numbers, positions_in
 from crywolf.data.classes import class_key, positive_classes, several, spelling
 from crywolf.data.features import AS_GIVEN, Features, beside, identified, is_table, number_array
-from crywolf.data.matching import no_overlap, positions_in
 from crywolf.data.roles import Columns, class_of_column
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table

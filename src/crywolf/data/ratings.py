@@ -9,17 +9,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.arrays import own_groups, renumbered
 from crywolf.data.cells import (
     class_codes,
     id_codes,
+    id_slip,
     id_texts,
     label_cells,
+    no_overlap,
     numbers,
+    positions_in,
     rater_codes,
     required_ids,
     without_blanks,
 )
-from crywolf.data.checks import narrowed
 from crywolf.data.classes import (
     NO_LABEL,
     class_key,
@@ -29,10 +32,8 @@ from crywolf.data.classes import (
     several,
     spelling,
 )
-from crywolf.data.frames import series
 from crywolf.data.groups import group_columns, group_names, joined_groups
-from crywolf.data.matching import id_slip, no_overlap, positions_in
-from crywolf.data.options import LabelReading, Need
+from crywolf.data.limits import require_rows
 from crywolf.data.roles import (
     FEW_VALUES,
     Columns,
@@ -42,10 +43,10 @@ from crywolf.data.roles import (
     says,
     words_of,
 )
-from crywolf.data.rows import own_groups, renumbered, require_rows
-from crywolf.data.score_roles import ask_about_origins, ask_about_weights, weight_column
-from crywolf.data.scores import LabelledScores, Scores
-from crywolf.data.sheet import Sheet
+from crywolf.data.scores import LabelledScores, LabelReading, Need, Scores
+from crywolf.data.scores.layout import ask_about_origins, ask_about_weights, weight_column
+from crywolf.data.scores.rows import narrowed
+from crywolf.data.sheet import Sheet, series
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked

@@ -1,14 +1,15 @@
 """A table as it was read: its cells, where each row came from, and which rows were left out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
-from typing import Self
+from typing import Any, Self, cast
 
+import numpy as np
 import polars as pl
 
-from crywolf.data.codes import all_differ
+from crywolf.data.arrays import flat, is_pandas, require_one_index
 from crywolf.data.limits import MOST_CHARACTERS, limit_text
 from crywolf.data.roles import (
     INDEX_NAMES,
@@ -24,6 +25,8 @@ from crywolf.data.roles import (
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 from crywolf.results.arrays import Bools
+
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,3 +166,121 @@ class Sheet:
         return self.without(
             empty.cum_min(reverse=True) if self.frame.width == 1 else empty, "empty"
         )
+
+
+def series(name: str, values: Any) -> pl.Series:
+    """A column of any kind as a polars series. Mixed values become text, and NaN becomes null."""
+    if isinstance(values, pl.Series):
+        return series(name, values.to_list()) if values.dtype == pl.Object else values.rename(name)
+    if is_pandas(values, "Series", "Index") and not isinstance(values.dtype, np.dtype):
+        if getattr(values.dtype, "storage", None) == "pyarrow":
+            return pl.Series(name, values.array.__arrow_array__())
+        return _from_objects(name, values.to_numpy(dtype=object, na_value=None).tolist())
+    if isinstance(values, list | tuple):
+        return _from_objects(name, values)
+    array = flat(values, f"Column {name!r}")
+    if array.dtype.kind in "biuf":
+        return pl.Series(name, array, nan_to_null=True)
+    return _from_objects(name, array.astype(str if array.dtype.kind in "Mm" else object).tolist())
+
+
+def _from_objects(name: str, values: Sequence[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds in ({str}, {bool}, {float}, {int}):
+        try:
+            column = pl.Series(name, values)
+            return column.fill_nan(None) if kinds == {float} else column
+        except (OverflowError, TypeError, UnicodeError):
+            pass  # Whole numbers too large for a column, or broken text: spelt out below.
+    if any(issubclass(kind, list | tuple | dict | set | np.ndarray) for kind in kinds):
+        return pl.Series(name, values, dtype=pl.Object)
+    return pl.Series(name, [_text(value) for value in values], dtype=pl.String)
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    text = str(value)
+    if value is None or text in ("nan", "<NA>", "NaT"):
+        return None
+    return text.removesuffix(".0") if isinstance(value, float | np.floating) else text
+
+
+def unique_names(names: Iterable[object]) -> list[str]:
+    """Column names as text. A repeat gets a trailing space, so it is found as a rival, not lost."""
+    seen = {"": 1}  # Polars would rename a column whose name is empty.
+    unique = []
+    for name in names:
+        text = "" if name is None else str(name).encode(errors="backslashreplace").decode().strip()
+        if text == "*" or (text.startswith("^") and text.endswith("$")):
+            text = f"({text})"  # Polars would take the name for a pattern.
+        unique.append(text + " " * seen.get(text, 0))
+        seen[text] = seen.get(text, 0) + 1
+    return unique
+
+
+def from_columns(columns: Sequence[tuple[object, Any]]) -> pl.DataFrame:
+    """A frame from (name, values) pairs."""
+    names = unique_names(name for name, _ in columns)
+    made = [series(name, values) for name, (_, values) in zip(names, columns, strict=True)]
+    if len({len(column) for column in made}) > 1:
+        sizes = ", ".join(f"{column.name!r} has {len(column):,}" for column in made[:8])
+        raise CrywolfError(f"The columns differ in length: {sizes}.", "Give each row every value.")
+    return pl.DataFrame({column.name: column for column in made})
+
+
+def from_mapping(columns: Mapping[Any, Any]) -> pl.DataFrame:
+    """A frame from a dict of columns."""
+    require_one_index({repr(name): values for name, values in columns.items()})
+    return from_columns(list(columns.items()))
+
+
+def from_records(records: Sequence[Mapping[Any, Any]]) -> pl.DataFrame:
+    """A frame from a dict for each row. A key that a row lacks is a blank."""
+    names = dict.fromkeys(name for record in records for name in record)
+    if len(names) * len(records) > max(10_000_000, 100 * sum(map(len, records))):
+        raise CrywolfError(
+            f"The {len(records):,} records have {len(names):,} different keys.",
+            "Give every record the same keys, such as item, rater and label.",
+        )
+    return from_columns([(name, [record.get(name) for record in records]) for name in names])
+
+
+def has_own_index(data: Any) -> bool:
+    """Whether a pandas index says more than the rows' positions do."""
+    index = data.index
+    return any(name is not None for name in index.names) or not index.equals(
+        type(data)(index=range(len(index))).index
+    )
+
+
+def pandas_columns(data: Any) -> tuple[list[tuple[object, Any]], str | None]:
+    """A pandas frame's columns, after those in its index; and the name of a one-level index."""
+    columns = list(data.items())
+    if data.columns.nlevels > 1:  # As `pivot` leaves them.
+        columns = [(name[-1] or name[0], values) for name, values in columns]
+    if not has_own_index(data):
+        return columns, None
+    levels = [
+        (name, data.index.get_level_values(level))
+        for level, name in enumerate(data.index.names)
+        if name is None or name not in data.columns
+    ]
+    index = unique_names([levels[0][0]])[0] if len(levels) == 1 else None
+    return [*levels, *columns], index
+
+
+def all_differ(column: pl.Series) -> bool:
+    """Whether no value occurs twice."""
+    if column.dtype.is_integer() and not column.has_nulls() and len(column):
+        low, high = cast(int, column.min()), cast(int, column.max())
+        if high - low < 8 * len(column) and max(-low, high) < 2**63:  # A byte an id, and no sort.
+            seen = np.zeros(high - low + 1, dtype=bool)
+            for start in range(0, len(column), _BLOCK):
+                seen[column.slice(start, _BLOCK).cast(pl.Int64).to_numpy() - low] = True
+            return int(np.count_nonzero(seen)) == len(column)
+    hashes = np.empty(len(column), dtype=np.uint64)
+    for start in range(0, len(column), _BLOCK):
+        hashes[start : start + _BLOCK] = column.slice(start, _BLOCK).hash().to_numpy()
+    hashes.sort()
+    return bool((hashes[1:] != hashes[:-1]).all()) or column.n_unique() == len(column)

@@ -8,15 +8,21 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from crywolf.data import frames
 from crywolf.data.arrays import is_pandas
+from crywolf.data.engines import is_spark_url, spark_table, without_secrets
 from crywolf.data.engines.engine import query_errors
-from crywolf.data.engines.spark_urls import is_spark_url, spark_table, without_secrets
 from crywolf.data.formats.files import read_file, read_parts
 from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import (
+    Sheet,
+    from_columns,
+    from_mapping,
+    from_records,
+    pandas_columns,
+    unique_names,
+)
 from crywolf.errors import CrywolfError
 from crywolf.tools.registry import tool_for
 
@@ -67,20 +73,20 @@ def is_frame(source: object) -> bool:
 
 def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, str | None]:
     if is_pandas(source, "DataFrame"):
-        columns, index = frames.pandas_columns(source)
-        names = frames.unique_names(name for name, _ in columns)
+        columns, index = pandas_columns(source)
+        names = unique_names(name for name, _ in columns)
         data = [cells.to_series() if is_pandas(cells, "Index") else cells for _, cells in columns]
         needed = {*wanted.needed(names, lambda at: (data[c].iloc[:HEAD] for c in at)), index}
         pairs = zip(names, columns, strict=True)
-        return frames.from_columns([(n, pair[1]) for n, pair in pairs if n in needed]), index
+        return from_columns([(n, pair[1]) for n, pair in pairs if n in needed]), index
     if is_frame(source):
         with query_errors():
             frame = _collected(nw.from_native(source), wanted, name)
-        return frames.from_columns([(column.name, column) for column in frame]), None
+        return from_columns([(column.name, column) for column in frame]), None
     if isinstance(source, Mapping):
-        return frames.from_mapping(source), None
+        return from_mapping(source), None
     if isinstance(source, Sequence) and all(isinstance(row, Mapping) for row in source):
-        return frames.from_records(source), None
+        return from_records(source), None
     raise CrywolfError(
         f"Expected {name} as a path, a data frame, a dict of columns or a list of dicts, and got "
         f"a {type(source).__name__}.",

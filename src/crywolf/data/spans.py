@@ -1,4 +1,4 @@
-"""The columns that only spans have, and the texts that spans point into."""
+"""Spans from tables and from people's answers, checked against the texts that they point into."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

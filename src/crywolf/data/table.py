@@ -1,17 +1,26 @@
 """A table wherever it lives, for the code that settles its roles and checks its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from typing import Any, Literal, Self
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
-from crywolf.data.cells import id_codes, id_texts, label_cells, numbers, refuse_rounded_ids
-from crywolf.data.engines.engine import POSITION, Engine, Frame
+from crywolf.data.cells import SPACES, id_codes, id_texts, label_cells, numbers, refuse_rounded_ids
+from crywolf.data.classes import NO_NUMBER
+from crywolf.data.engines import is_spark_url, spark_table, without_secrets
+from crywolf.data.engines.engine import ITEM, POSITION, Engine, Frame, engine_for, query_errors
+from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
 from crywolf.data.engines.polars import Memory
-from crywolf.data.sheet import Sheet
+from crywolf.data.roles import HEAD, Columns, Wanted
+from crywolf.data.sheet import Sheet, unique_names
+from crywolf.data.sources import read_table, wanting
+from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
 Cells = tuple[Literal["numbers", "classes", "keys", "ids", "hashed ids"], pl.Series]
@@ -99,3 +108,189 @@ def among(column: nw.Expr, cells: pl.Series) -> nw.Expr:
         return column.is_null() & cells.has_nulls()
     found = column == values[0] if len(values) == 1 else column.is_in(values)
     return found.fill_null(cells.has_nulls())
+
+
+_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+
+
+@dataclass(frozen=True, kw_only=True)
+class LazyTable(Table):
+    """A table in its engine, with its first few rows at hand to tell which column is which.
+
+    `frame` has a plain name for each column, in `places`, since engines quote names apart. A
+    `sample` is a column of `head`.
+    """
+
+    frame: Frame
+    engine: Engine
+    places: Mapping[str, str]
+    head: Sheet
+    counted: Account
+
+    @property
+    def account(self) -> Account:
+        return self.counted
+
+    @property
+    def source(self) -> str:
+        return self.head.account.source
+
+    def select(self, *extras: nw.Expr, **columns: Cells) -> Frame:
+        read = {"numbers": self.numbers, "classes": self.classes, "keys": self.keys}
+        read |= {"ids": partial(self.ids, hashed=False), "hashed ids": self.ids}
+        cells = {name: read[kind](sample) for name, (kind, sample) in columns.items()}
+        return self.frame.select(*[POSITION] * self.engine.ordered, *extras, **cells)
+
+    def without(self, column: pl.Series, values: pl.Series, number: int, why: str) -> Self:
+        frame = self.frame.filter(~among(self.classes(column), values))
+        return replace(self, frame=frame, counted=self.counted.without(number, why))
+
+    def where(self, row: Mapping[str, Any]) -> str:
+        item = row.get(ITEM)
+        return f"{self.source}, {'a row' if item is None else f'the item {listing([item])}'}"
+
+    def _filled(self, left_out: Mapping[str, int] | None) -> Self:
+        """The table as `Sheet.without_empty_rows` leaves it. `left_out` is that of a `Scan`.
+
+        Where rows keep their order they get their `POSITION`, from before any was left out.
+        """
+        engine, frame, rows = self.engine, self.frame, self.engine.count(self.frame)
+        if engine.ordered and POSITION not in frame.columns:
+            frame = engine.with_positions(frame, POSITION)
+        if left_out is not None:  # Only the reader of CSV saw every cell of a line.
+            account = Account(self.source, rows + sum(left_out.values()), rows, dict(left_out))
+            return replace(self, frame=frame, counted=account)
+        blanks = [self.column(sample).is_null() for sample in self.head.frame]
+        # Parquet's footers answer this, unless every column has a blank.
+        emptied = engine.count(self.frame.filter(*blanks)) if len(blanks) > 1 else 0
+        account = Account(self.source, rows, rows).without(emptied, "empty")
+        if emptied:
+            frame = frame.filter(~nw.all_horizontal(blanks, ignore_nulls=True))
+        return replace(self, frame=frame, counted=account)
+
+    def with_samples(self) -> Self:
+        """With some of its later cells in each column of the head that has none."""
+        cells = self.head.frame
+        for sample in (each for each in cells if each.count() == 0 < len(each)):
+            column = self.column(sample)
+            later = self.frame.select(column).filter(~column.is_null()).head(len(sample))
+            found = self.engine.collect(later).to_series().rename(sample.name)
+            cells = cells.with_columns(found.extend_constant(None, len(sample) - len(found)))
+        return replace(self, head=replace(self.head, frame=cells))
+
+    def column(self, sample: pl.Series) -> nw.Expr:
+        """The whole column of which this is the head."""
+        return nw.col(self.places[sample.name])
+
+    def has_numbers(self, sample: pl.Series) -> bool:
+        """Whether an engine reads the column as memory does, which it does not with 0,5 or 5%."""
+        if sample.dtype != pl.String:
+            return sample.dtype.is_numeric() or sample.dtype == pl.Boolean
+        plain = id_texts(sample).cast(pl.Float64, strict=False).to_numpy()
+        if not np.array_equal(plain, numbers(self.head, sample), equal_nan=True):
+            return False
+        odd = self.frame.filter(~self._number_texts(sample).str.contains(_PLAIN_NUMBER))
+        return self.engine.collect(odd.select(self.column(sample)).head(1)).is_empty()
+
+    def _number_texts(self, sample: pl.Series) -> nw.Expr:
+        text = self.column(sample).str.strip_chars(SPACES)
+        return nw.when(~text.str.to_lowercase().is_in(NO_NUMBER)).then(text)
+
+    def numbers(self, sample: pl.Series) -> nw.Expr:
+        """With null for a blank."""
+        column = self._number_texts(sample) if sample.dtype == pl.String else self.column(sample)
+        return column.cast(nw.Float64).fill_nan(None)
+
+    def classes(self, sample: pl.Series) -> nw.Expr:
+        """As `cells.label_cells`, but for lists."""
+        id_texts(sample)  # Refuses lists and bytes.
+        if sample.dtype == pl.Float32:  # Its 0.1 would widen to 0.10000000149.
+            return self.keys(sample)
+        if sample.dtype.is_float():
+            return self.numbers(sample)
+        plain = sample.dtype.is_integer() or sample.dtype == pl.Boolean
+        return self.column(sample) if plain else self.column(sample).cast(nw.String)
+
+    def keys(self, sample: pl.Series) -> nw.Expr:
+        """Whole numbers or text, which are equal or blank where `cells.id_texts` are."""
+        id_texts(sample)  # Refuses lists and bytes.
+        column = self.column(sample)
+        if sample.dtype.is_integer() and sample.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+            return column.cast(nw.Int64)
+        if sample.dtype.is_float():
+            number = self.numbers(sample)
+            small = nw.when(number.abs() < 2.0**63).then(number)
+            whole = nw.when(small == small.floor()).then(small).cast(nw.Int64).cast(nw.String)
+            return nw.coalesce(whole, nw.when(~number.is_null()).then(column.cast(nw.String)))
+        text = column.cast(nw.String).str.strip_chars(SPACES)
+        return nw.when(text != "").then(text)
+
+    def ids(self, sample: pl.Series, *, hashed: bool = True) -> nw.Expr:
+        """As `keys`, with all their digits. `hashed` ids must also be spelt as in memory."""
+        refuse_rounded_ids(self.head, sample, id_texts(sample))
+        keys, column = self.keys(sample), self.column(sample)
+        if sample.dtype.is_float():
+            largest = self.frame.select(self.numbers(sample).abs().max())
+            found = self.engine.collect(largest).to_series().cast(sample.dtype).rename(sample.name)
+            anywhere = replace(self.head, rows=range(1), place="a row".format)
+            refuse_rounded_ids(anywhere, found, id_texts(found))
+        if hashed and not (sample.dtype.is_integer() or sample.dtype == pl.String):
+            cells, texts = self.engine.collect(self.frame.select(column, text=keys).head(HEAD))
+            if not id_texts(cells).equals(texts):
+                raise CrywolfError(
+                    f"{self.engine.name} spells the ids in column {listing([sample.name])} of "
+                    f"{self.source} in its own way, so no other engine would draw the same items.",
+                    "Give that column as text.",
+                )
+        return keys
+
+
+def open_table(
+    source: Any,
+    *,
+    columns: Columns | None,
+    roles: Sequence[str],
+    name: str,
+    numeric: Callable[[Sheet], Sequence[str] | None] = lambda sheet: (),
+    always: bool = False,
+    encoding: str | None = None,
+) -> LazyTable | None:
+    """A lazy frame, a Spark URL or large files as a table; None for files best read into memory.
+
+    The options are those of `read_table`. `numeric` picks the columns of CSV files that hold
+    numbers, or gives None where the files are no table for an engine. `always` streams small
+    Parquet and CSV files too.
+    """
+    wanted = wanting(columns or {}, roles, (), encoding)
+    if is_spark_url(source):
+        scan, name = Scan(spark_table(source)), without_secrets(source)
+    elif not isinstance(source, str | PathLike):
+        scan = Scan(source)
+    elif (found := scanned(name := str(source), wanted, numeric, always=always)) is not None:
+        scan = found
+    else:
+        return None
+    return _table(scan, wanted, name)
+
+
+def _table(scan: Scan, wanted: Wanted, name: str) -> LazyTable:
+    engine = engine_for(scan.frame)
+    with query_errors():
+        names = unique_names(engine.names(scan.frame))
+        places = {each: f"c{at}" for at, each in enumerate(names)}
+        if STAGED_POSITION in places:
+            places[STAGED_POSITION] = POSITION
+            names.remove(STAGED_POSITION)
+        frame = engine.renamed(scan.frame, list(places.values()))
+
+    def peek(at: list[int]) -> pl.DataFrame:
+        return engine.collect(frame.select(places[names[each]] for each in at).head(HEAD))
+
+    kept = {*wanted.needed(names, peek), scan.index}
+    needed = [each for each in names if each in kept]
+    head = engine.collect(frame.select(places[each] for each in needed).head(HEAD))
+    head.columns = needed
+    sheet = read_table(head, columns=wanted.columns, name=name)
+    sheet = replace(sheet, index=scan.index, typed=scan.typed)
+    table = LazyTable(frame=frame, engine=engine, places=places, head=sheet, counted=sheet.account)
+    return table._filled(scan.left_out)

@@ -9,12 +9,11 @@ import polars as pl
 
 from crywolf.data.cells import id_texts
 from crywolf.data.classes import NO_LABEL, class_key, several
-from crywolf.data.codes import all_differ
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.data.roles import RATER_WORDS, column_named, naming, plain_name, words_of
-from crywolf.data.score_roles import weight_column
-from crywolf.data.sheet import Sheet
+from crywolf.data.scores.layout import weight_column
+from crywolf.data.sheet import Sheet, all_differ
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 

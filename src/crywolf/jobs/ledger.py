@@ -9,8 +9,8 @@ import numpy as np
 
 from crywolf.data.answers import Sides, labels_in, paired
 from crywolf.data.classes import class_key
-from crywolf.data.options import Reading
 from crywolf.data.roles import Columns
+from crywolf.data.scores import Reading
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Ints
 

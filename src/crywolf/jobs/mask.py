@@ -8,9 +8,9 @@ from typing import ClassVar
 import polars as pl
 
 from crywolf.data.formats.files import write_table
-from crywolf.data.heuristics import Pattern
+from crywolf.data.limits import require_rows
 from crywolf.data.roles import Columns, column_named
-from crywolf.data.rows import require_rows
+from crywolf.data.scores.heuristics import Pattern
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import read_texts
 from crywolf.errors import CrywolfError, listing

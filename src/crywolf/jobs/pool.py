@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from crywolf import data
 from crywolf.data.hashing import as_fractions, keyed_hash, mix
 from crywolf.data.scores import Scores
 from crywolf.errors import CrywolfError, listing
@@ -203,7 +202,11 @@ class Pool:
 def decoded(source: object, encoding: str | None) -> object:
     """A file as a table in memory, if it must be read in this `encoding`; or else `source`."""
     is_file = isinstance(source, str | PathLike)
-    return data.read_table(source, encoding=encoding) if encoding and is_file else source
+    if not (encoding and is_file):
+        return source
+    from crywolf.data.sources import read_table  # It loads polars.
+
+    return read_table(source, encoding=encoding)
 
 
 def require_whole(scores: Scores) -> None:

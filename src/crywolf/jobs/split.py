@@ -10,20 +10,18 @@ import narwhals as nw
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data import checks
 from crywolf.data.cells import id_texts, item_column, one_row_each
 from crywolf.data.engines import may_stay
-from crywolf.data.engines.engine import NUMBER, Frame
+from crywolf.data.engines.engine import ITEM, NUMBER, Frame
 from crywolf.data.engines.itemised import Itemised
-from crywolf.data.engines.scores import ITEM
-from crywolf.data.engines.table import LazyTable, open_table
 from crywolf.data.groups import NO_GROUP, group_columns, parent_ids, thread_roots, without_decimals
 from crywolf.data.hashing import as_fractions, keyed_hash
-from crywolf.data.limits import limit_table
+from crywolf.data.limits import limit_table, require_rows
 from crywolf.data.roles import Columns, column_named
-from crywolf.data.rows import require_rows
+from crywolf.data.scores.rows import merged_rows
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import is_frame, read_table
+from crywolf.data.table import LazyTable, open_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Account, Table, frozen
@@ -319,7 +317,7 @@ def _one_row_each(table: LazyTable, account: Account, group: str | None) -> tupl
         named = nw.when(~nw.col("group").is_in(NO_GROUP)).then(_name(frame, "group"))
         frame = frame.with_columns(group=named)
     if engine.has_repeats(frame, ITEM, account.used, exact=True):
-        frame, left = checks.one_row_each(table, frame, account.used)
+        frame, left = merged_rows(table, frame, account.used)
         return frame, account.without(account.used - left, "repeated")
     return frame, account
 

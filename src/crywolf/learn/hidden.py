@@ -21,11 +21,13 @@ import polars as pl
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, logit
 
-from crywolf.data import Columns, class_key, positive_classes, read_scores, read_table
+from crywolf.data.cells import positions_in
+from crywolf.data.classes import class_key, positive_classes
 from crywolf.data.features import Features, identified, is_table, read_features, with_texts
-from crywolf.data.matching import positions_in
-from crywolf.data.options import Need
-from crywolf.data.sources import by_item
+from crywolf.data.roles import Columns
+from crywolf.data.scores import Need
+from crywolf.data.scores.reading import read_scores
+from crywolf.data.sources import by_item, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import some_rows
 from crywolf.metrics.goal import check_confidence, whole_number

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crywolf.data import Columns, read_table
 from crywolf.data.features import AS_GIVEN, Features, is_table, read_features, with_texts
 from crywolf.data.limits import limit
 from crywolf.data.probabilities import (
@@ -20,6 +19,8 @@ from crywolf.data.probabilities import (
     read_predictions,
     require_two_items,
 )
+from crywolf.data.roles import Columns
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.metrics.goal import whole_number

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
-from crywolf.data import LabelledScores, read_labelled
-from crywolf.data.options import LabelReading
+from crywolf.data.scores import LabelledScores, LabelReading
+from crywolf.data.scores.reading import read_labelled
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.engines.bins import Bins, stretch_sums, weight_classes
-from crywolf.data.engines.scores import GROUP, POSITIVE, UNLABELLED, WEIGHT, LazyScores
+from crywolf.data.engines.engine import GROUP, POSITIVE, UNLABELLED, WEIGHT, LazyScores
 from crywolf.metrics.counts import ALL, BlankCounts, Counts
 from crywolf.metrics.design import Design, Sums
 from crywolf.results.arrays import Bools, Floats

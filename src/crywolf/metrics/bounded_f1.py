@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from crywolf.data import class_key, is_positive, read_labelled
-from crywolf.data.arrays import distinct, flat, floats, require_one_index
-from crywolf.data.classes import EVIDENT, NOT_VALUES, grades_of, limit_classes, several
+from crywolf.data.arrays import distinct, flat, floats, is_positive, require_one_index
+from crywolf.data.classes import EVIDENT, NOT_VALUES, class_key, grades_of, limit_classes, several
 from crywolf.data.limits import MOST_CLASSES
+from crywolf.data.scores.reading import read_labelled
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.bounded import Target
 from crywolf.results.arrays import Bools, Floats

@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Any, ClassVar, Unpack
 
-from crywolf.data.options import LabelReading
+from crywolf.data.scores import LabelReading
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import (

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 
-from crywolf.data.options import LabelReading
+from crywolf.data.scores import LabelReading
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds, traced_rows
 from crywolf.metrics.decision import Point, Traced, in_plain_words, no_positives, point_at

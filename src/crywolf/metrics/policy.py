@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack, cast
 
 import numpy as np
 
-from crywolf.data.options import Need, Reading
-from crywolf.data.reading import open_scores
 from crywolf.data.roles import OUTPUT_ROLES, Columns, has_role, naming, plain_name
 from crywolf.data.saving import without_twins, write_json
+from crywolf.data.scores import Need, Reading
+from crywolf.data.scores.reading import open_scores
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, Result
 from crywolf.results.arrays import Floats, Ints

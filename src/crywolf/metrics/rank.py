@@ -13,11 +13,18 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from crywolf.data.engines.engine import SPREAD
-from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
-from crywolf.data.options import LabelReading, Need
-from crywolf.data.reading import open_labelled
-from crywolf.data.scores import LabelledScores
+from crywolf.data.engines.engine import (
+    GROUP,
+    ITEM,
+    POSITIVE,
+    SCORE,
+    SPREAD,
+    UNLABELLED,
+    WEIGHT,
+    LazyScores,
+)
+from crywolf.data.scores import LabelledScores, LabelReading, Need
+from crywolf.data.scores.reading import open_labelled
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.binned import binned_counts
 from crywolf.metrics.bounded import Target

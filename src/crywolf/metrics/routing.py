@@ -8,9 +8,9 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data import Scores
+from crywolf.data.engines.engine import ITEM, SCORE, LazyScores
 from crywolf.data.engines.itemised import Itemised
-from crywolf.data.engines.scores import ITEM, SCORE, LazyScores
+from crywolf.data.scores import Scores
 from crywolf.results import HIDDEN, Table, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, percent

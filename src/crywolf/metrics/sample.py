@@ -8,9 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from crywolf.data.options import LabelReading, Need
-from crywolf.data.reading import open_labelled
-from crywolf.data.scores import LabelledScores
+from crywolf.data.scores import LabelledScores, LabelReading, Need
+from crywolf.data.scores.reading import open_labelled
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.counts import Counts, count
 from crywolf.results import Account, ClassNames, Verdict

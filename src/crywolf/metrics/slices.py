@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data.options import LabelReading
-from crywolf.data.scores import LabelledScores
-from crywolf.data.slices import Sliced, read_sliced
+from crywolf.data.scores import LabelledScores, LabelReading
+from crywolf.data.scores.slices import Sliced, read_sliced
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.counts import Counts, View, blanks_positive, count, spanning, spanning_recall
 from crywolf.metrics.decision import overall

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from crywolf.data.options import LabelReading
+from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.certify import (
     USEFUL_RECALL,

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 import polars as pl
 
 import crywolf as cw
-from crywolf.data import read_table
 from crywolf.data.classes import several
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import ModelDesign
 from crywolf.metrics.costs import Costs

@@ -14,10 +14,12 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data import Columns, Sheet, read_scores, read_table
-from crywolf.data.engines.spark_urls import is_spark_url, without_secrets
-from crywolf.data.options import LabelReading, Need
-from crywolf.data.roles import plain_name
+from crywolf.data.engines import is_spark_url, without_secrets
+from crywolf.data.roles import Columns, plain_name
+from crywolf.data.scores import LabelReading, Need
+from crywolf.data.scores.reading import read_scores
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.comparison.design import ComparisonDesign
@@ -261,7 +263,7 @@ class OutsideAuditWork(AuditWork):
 
     @cached_property
     def _census(self) -> "Census":
-        from crywolf.data.score_tables import in_engine
+        from crywolf.data.scores.tables import in_engine
         from crywolf.jobs.audit.engine import Census
 
         pool = self._outside
@@ -473,7 +475,7 @@ def _asks_the_same(earlier: Plan[Any], plan: Plan[Any]) -> bool:
 
 
 def _with_picks(connection: Connection, pool: pl.DataFrame, likely: Heuristics) -> pl.DataFrame:
-    from crywolf.data.heuristics import read_heuristics
+    from crywolf.data.scores.heuristics import read_heuristics
 
     ids = pool.select("item").unique(maintain_order=True)
     rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))

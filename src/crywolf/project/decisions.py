@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data import Sheet, class_key
-from crywolf.data.options import Reading
+from crywolf.data.classes import class_key
 from crywolf.data.roles import plain_name
+from crywolf.data.scores import Reading
+from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.items import (
     Imported,

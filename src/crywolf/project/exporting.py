@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from sqlalchemy import Connection, select
 
-from crywolf.data import write_table
+from crywolf.data.formats.files import write_table
 from crywolf.data.saving import write_json
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import MOST_LABELS

@@ -8,7 +8,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data import read_table
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError
 from crywolf.project import pools
 from crywolf.project.pools import expanded

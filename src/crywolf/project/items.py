@@ -16,18 +16,17 @@ from crywolf.data.cells import (
     id_texts,
     item_column,
     label_cells,
+    no_overlap,
     numbers,
     one_row_each,
     refuse_rounded_ids,
 )
 from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.groups import group_columns
-from crywolf.data.limits import MOST_CHARACTERS, limit_text
-from crywolf.data.matching import no_overlap
-from crywolf.data.options import Reading
+from crywolf.data.limits import MOST_CHARACTERS, limit_text, require_rows
 from crywolf.data.roles import INDEX_NAMES, Columns, candidates, column_named, plain_name
-from crywolf.data.rows import require_rows
-from crywolf.data.score_roles import split_columns, training_rows, weight_column
+from crywolf.data.scores import Reading
+from crywolf.data.scores.layout import split_columns, training_rows, weight_column
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
@@ -394,7 +393,7 @@ def as_items(connection: Connection, sheet: Sheet) -> Sheet:
 
 def as_scores(connection: Connection, sheet: Sheet, positive: object) -> Sheet:
     """An export's predictions, with a row for each item and model; other sheets as they are."""
-    from crywolf.data.score_tables import predictions  # It loads scipy.
+    from crywolf.data.scores.tables import predictions  # It loads scipy.
 
     scores, form = predictions(sheet, positive), recognised(sheet)
     if form is None or scores is sheet:

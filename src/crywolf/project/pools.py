@@ -11,9 +11,10 @@ import polars as pl
 from sqlalchemy import Connection, or_
 
 import crywolf as cw
-from crywolf.data import Sheet, read_table
 from crywolf.data.groups import group_names
 from crywolf.data.roles import candidates
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project.settings import Settings
 from crywolf.results import Result

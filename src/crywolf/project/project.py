@@ -15,9 +15,10 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data import Columns, read_table
 from crywolf.data.offsets import Span
-from crywolf.data.options import Blank, LabelReading, Missing, Reading
+from crywolf.data.roles import Columns
+from crywolf.data.scores import Blank, LabelReading, Missing, Reading
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.search.design import SearchDesign, Strategy
 from crywolf.project import (

@@ -14,7 +14,6 @@ from typing import Any
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data import Sheet, class_key, read_table
 from crywolf.data.cells import (
     blank_counts,
     class_codes,
@@ -26,14 +25,22 @@ from crywolf.data.cells import (
     rater_codes,
     without_blanks,
 )
-from crywolf.data.classes import limit_classes, merge_spellings, positive_classes, several
+from crywolf.data.classes import (
+    class_key,
+    limit_classes,
+    merge_spellings,
+    positive_classes,
+    several,
+)
 from crywolf.data.formats.folders import data_files
-from crywolf.data.options import LabelReading, Need, Reading, check_options
-from crywolf.data.reading import read_labelled
+from crywolf.data.limits import require_rows
 from crywolf.data.roles import says
-from crywolf.data.rows import require_rows
-from crywolf.data.score_roles import ask_about_weights, label_column, outputs, weight_column
-from crywolf.data.sources import by_item
+from crywolf.data.scores import LabelReading, Need, Reading, check_options
+from crywolf.data.scores.layout import ask_about_weights, label_column, weight_column
+from crywolf.data.scores.outputs import outputs
+from crywolf.data.scores.reading import read_labelled
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import by_item, read_table
 from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
@@ -399,7 +406,7 @@ def _details(sheet: Sheet) -> list[pl.Series]:
     if (column := _column(sheet, "seconds")) is not None:
         details.append(column.cast(pl.Float64, strict=False).fill_nan(None))
     if (column := weight_column(sheet)) is not None and column.is_not_null().any():
-        from crywolf.data.score_tables import design_of  # It loads scipy.
+        from crywolf.data.scores.tables import design_of  # It loads scipy.
 
         weights = pl.Series("weight", numbers(sheet, column), nan_to_null=True)
         given, plain = weights.fill_null(1).to_frame(), changed(sheet.account, roles={})

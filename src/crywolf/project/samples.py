@@ -9,10 +9,11 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data import Sheet, read_table
-from crywolf.data.options import LabelReading
-from crywolf.data.reading import read_labelled
 from crywolf.data.roles import plain_name
+from crywolf.data.scores import LabelReading
+from crywolf.data.scores.reading import read_labelled
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.project import pools

@@ -6,14 +6,15 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data import Sheet, read_scores, read_table
 from crywolf.data.cells import id_texts, item_column, one_row_each, required_ids
 from crywolf.data.classes import EVIDENT, class_key
-from crywolf.data.options import Need, Reading
+from crywolf.data.limits import require_rows
 from crywolf.data.roles import column_named, says, side_of
-from crywolf.data.rows import require_rows
-from crywolf.data.score_roles import split_columns, weight_column
-from crywolf.data.sources import by_item
+from crywolf.data.scores import Need, Reading
+from crywolf.data.scores.layout import split_columns, weight_column
+from crywolf.data.scores.reading import read_scores
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import checked_spans, span_column, span_sheet
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools

@@ -10,8 +10,8 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data import read_table
 from crywolf.data.classes import several
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import MOST_LABELS, Design
 from crywolf.metrics.goal import whole_number

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from crywolf.data import Columns, Ratings, read_ratings
 from crywolf.data.classes import grades_of
+from crywolf.data.ratings import Ratings, read_ratings
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import coefficients

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
-from crywolf.data import Columns, read_ratings
+from crywolf.data.ratings import read_ratings
+from crywolf.data.roles import Columns
 from crywolf.raters.agreement import Agreement, Level, agreement
 from crywolf.raters.consensus import Consensus, Method, consensus
 from crywolf.results import HIDDEN, Result, Table, frozen

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
-from crywolf.data import Columns, Ratings
+from crywolf.data.ratings import Ratings
+from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters.agreement import Level, agreement

@@ -7,25 +7,18 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from crywolf.data import (
-    Columns,
-    Ratings,
-    Scores,
-    Sheet,
-    class_key,
-    match,
-    read_table,
-)
+from crywolf.data.arrays import renumbered
 from crywolf.data.cells import id_codes, id_texts, label_cells, numbers, required_ids
-from crywolf.data.checks import TRAINED, narrowed
-from crywolf.data.classes import EVIDENT, grades_of
-from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.options import Need
-from crywolf.data.ratings import class_codes_of, only
-from crywolf.data.roles import column_named, naming, plain_name, says, words_of
-from crywolf.data.rows import renumbered, require_rows
-from crywolf.data.score_roles import may_be_model
-from crywolf.data.score_tables import design_of
+from crywolf.data.classes import EVIDENT, class_key, grades_of
+from crywolf.data.limits import MOST_CLASSES, require_rows
+from crywolf.data.ratings import Ratings, class_codes_of, match, only
+from crywolf.data.roles import Columns, column_named, naming, plain_name, says, words_of
+from crywolf.data.scores import Need, Scores
+from crywolf.data.scores.outputs import may_be_model
+from crywolf.data.scores.rows import TRAINED, narrowed
+from crywolf.data.scores.tables import design_of
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals

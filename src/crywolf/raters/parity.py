@@ -12,18 +12,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack
 import numpy as np
 import polars as pl
 
-from crywolf.data import (
-    Columns,
-    Ratings,
-    Scores,
-    match,
-    positive_classes,
-    read_scores,
-)
-from crywolf.data.checks import TRAINED
-from crywolf.data.matching import positions_in
-from crywolf.data.options import Need, Reading, check_options
-from crywolf.data.ratings import only, score_ids
+from crywolf.data.cells import positions_in
+from crywolf.data.classes import positive_classes
+from crywolf.data.ratings import Ratings, match, only, score_ids
+from crywolf.data.roles import Columns
+from crywolf.data.scores import Need, Reading, Scores, check_options
+from crywolf.data.scores.reading import read_scores
+from crywolf.data.scores.rows import TRAINED
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds

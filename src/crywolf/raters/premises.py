@@ -12,12 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from crywolf.data import Ratings, positive_classes, read_ratings
-from crywolf.data.classes import grades_of, merge_spellings, several
-from crywolf.data.matching import positions_in
-from crywolf.data.ratings import only
+from crywolf.data.cells import positions_in
+from crywolf.data.classes import grades_of, merge_spellings, positive_classes, several
+from crywolf.data.limits import require_rows
+from crywolf.data.ratings import Ratings, only, read_ratings
 from crywolf.data.roles import words_of
-from crywolf.data.rows import require_rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import Grouping, totals
 from crywolf.raters.votes import Votes, pair_codes

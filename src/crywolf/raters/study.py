@@ -10,7 +10,7 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_fraction
 from crywolf.raters.pipeline import Pipeline, judged_ratings

@@ -19,8 +19,8 @@ import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crywolf.data import replacing
 from crywolf.data.formats.format import defused
+from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
 from crywolf.report.pictures import Figure, figure
 from crywolf.results import Account, Outcomes, Result, Table

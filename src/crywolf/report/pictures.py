@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from markupsafe import Markup
 
-from crywolf.data import replacing
+from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
 from crywolf.report import renderer
 from crywolf.results import Result

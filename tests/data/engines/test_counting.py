@@ -209,7 +209,7 @@ def test_a_check_with_blank_labels_stays_in_the_engine(lazy, scores, monkeypatch
     frame = pl.DataFrame({"score": scores, "label": labels})
     options = {"threshold": 0.7, "precision": 0.6}
     expected = cw.check(frame, **options)
-    monkeypatch.setattr("crywolf.data.reading.read_labelled", None)
+    monkeypatch.setattr("crywolf.data.scores.reading.read_labelled", None)
     found = cw.check(lazy(frame), **options)
     assert (found.verdict, found.labels) == ("met", 891)
     assert (found.precision, found.recall) == (expected.precision, expected.recall)

@@ -3,10 +3,10 @@ import re
 import pytest
 
 import crywolf as cw
-from crywolf.data import read_table
 from crywolf.data.cells import numbers
 from crywolf.data.engines.files import scanned
 from crywolf.data.roles import Wanted
+from crywolf.data.sources import read_table
 
 # The first cells, and the last.
 COLUMNS = [

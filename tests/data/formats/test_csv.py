@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
-from crywolf.data import read_table
 from crywolf.data.formats.csv import FORMAT
 from crywolf.data.formats.format import File
 from crywolf.data.roles import Wanted
+from crywolf.data.sources import read_table
 
 
 def read(text):

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.data import read_table
 from crywolf.data.engines.files import scanned
 from crywolf.data.roles import Wanted
+from crywolf.data.sources import read_table
 from crywolf.tables.exports import read_export
 
 TEXTS = {

@@ -11,7 +11,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from crywolf import CrywolfError
-from crywolf.data import read_labelled, read_ratings, read_scores, read_table
+from crywolf.data.ratings import read_ratings
+from crywolf.data.scores.reading import read_labelled, read_scores
+from crywolf.data.sources import read_table
 from crywolf.tables.exports import read_export
 
 CLEAN = "item,score,label\n007,0.07,1\n7,0.125,0\nZoë,0.5,1\n"

@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import read_labelled, read_ratings, read_scores, read_table
 from crywolf.data.formats.folders import data_files
+from crywolf.data.ratings import read_ratings
+from crywolf.data.scores.reading import read_labelled, read_scores
+from crywolf.data.sources import read_table
 from tests.data.models import read_models
 
 FRAME = pl.DataFrame(

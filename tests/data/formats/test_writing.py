@@ -5,7 +5,10 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import read_labelled, read_ratings, replacing, write_table
+from crywolf.data.formats.files import write_table
+from crywolf.data.ratings import read_ratings
+from crywolf.data.saving import replacing
+from crywolf.data.scores.reading import read_labelled
 
 IDS = ["007", "7", "=1+1", "'=1+1", "@a", "-3", "+x", "a;=b", 'q"\n,', "{=1}", "NA", "'tis", "é"]
 FRAME = pl.DataFrame(

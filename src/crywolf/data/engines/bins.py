@@ -12,8 +12,16 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.engines.engine import Frame, Query
-from crywolf.data.engines.scores import GROUP, POSITIVE, SCORE, UNLABELLED, WEIGHT, LazyScores
+from crywolf.data.engines.engine import (
+    GROUP,
+    POSITIVE,
+    SCORE,
+    UNLABELLED,
+    WEIGHT,
+    Frame,
+    LazyScores,
+    Query,
+)
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.unseen import CLASSES_PER_DOUBLING, GroupSizes, WeightClasses
 

@@ -1,10 +1,10 @@
-"""The errors of a query in polars, DuckDB or Spark, as ours."""
+"""What each engine does in its own words, and checked scores as a query in one."""
 
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +16,7 @@ import polars as pl
 
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.errors import CrywolfError
+from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import printable
 
@@ -101,7 +102,7 @@ class Engine(ABC):
 
     @abstractmethod
     def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:
-        """Add `TOP` and `LOW`, exactly as `tables.hashing` gives them."""
+        """Add `TOP` and `LOW`, exactly as `data.hashing` gives them."""
 
     @abstractmethod
     def with_spread(self, frame: Frame, column: str, among: int) -> Frame:
@@ -199,3 +200,62 @@ def _halved(column: nw.Expr, edges: list[float], values: list[float], kind: Any)
     upper = _halved(column, edges[half:], values[half:], kind)
     lower = _halved(column, edges[:half], values[:half], kind)
     return nw.when(column >= edges[half]).then(upper).otherwise(lower)
+
+
+ITEM, SCORE, WEIGHT, GROUP = "item", "score", "weight", "group"
+POSITIVE, UNLABELLED = "positive", "unlabelled"
+PART = "part"
+"""The column of the samples that were each drawn on their own, such as slices."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A model's column, the kind of number that the user's had, and bounds on its scores."""
+
+    column: str
+    kind: type[np.floating[Any]]
+    low: float = 0.0
+    high: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LazyScores:
+    """`frame` has only usable rows, with a column for each of the models in `spans`.
+
+    Scores are Float64, with minus infinity for an item sent to review. `ITEM`, `POSITIVE` (0 or 1),
+    `WEIGHT` and `GROUP` are there where the table has them. So is `UNLABELLED`, which is 1 for the
+    items whose label is unknown; their `POSITIVE` is 0. `positions` says that `ITEM` holds every
+    position from zero, since the table has no ids.
+    """
+
+    frame: Frame
+    engine: Engine
+    account: Account
+    spans: Mapping[str, Span]
+    names: ClassNames
+    positions: bool = False
+
+    @property
+    def models(self) -> list[str]:
+        return list(self.spans)
+
+    @property
+    def span(self) -> Span:
+        """That of the only model."""
+        (span,) = self.spans.values()
+        return span
+
+    def of(self, model: str) -> "LazyScores":
+        """One model's scores, in the column `SCORE`."""
+        frame = self.frame.with_columns(nw.col(self.spans[model].column).alias(SCORE))
+        return replace(self, frame=frame, spans={model: replace(self.spans[model], column=SCORE)})
+
+    def has(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def changed(self) -> CrywolfError:
+        """The error for two queries that do not see the same rows."""
+        return CrywolfError(
+            f"The rows of {self.account.source} changed between two queries.",
+            "Use a table that stays put, such as a saved copy, with no random step in its query.",
+        )

@@ -28,10 +28,9 @@ from crywolf.data.formats.folders import (
 from crywolf.data.formats.format import File
 from crywolf.data.formats.parquet import pandas_index, parquet_rows
 from crywolf.data.formats.registry import named_format
-from crywolf.data.frames import unique_names
 from crywolf.data.limits import limit_files
 from crywolf.data.roles import HEAD, Wanted, plain_name
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, unique_names
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 

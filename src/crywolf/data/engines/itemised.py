@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
-from crywolf.data import write_table
+from crywolf.data.engines import is_spark_url, server_and_table, without_secrets
 from crywolf.data.engines.engine import engine_for, query_errors
-from crywolf.data.engines.spark_urls import is_spark_url, server_and_table, without_secrets
+from crywolf.data.formats.files import write_table
 from crywolf.errors import CrywolfError
 from crywolf.results import HIDDEN, Result, frozen
 from crywolf.results.result import plain

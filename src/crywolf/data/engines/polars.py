@@ -8,7 +8,6 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.codes import all_differ
 from crywolf.data.engines.engine import (
     LOW,
     SPREAD,
@@ -20,6 +19,7 @@ from crywolf.data.engines.engine import (
     scratch_folder,
 )
 from crywolf.data.hashing import keyed_hash
+from crywolf.data.sheet import all_differ
 from crywolf.results.arrays import Floats, Ints
 
 _PART_ROWS, _PART_HASHES = 2_000_000, 4_000_000

@@ -15,9 +15,8 @@ import polars as pl
 
 from crywolf.data.cells import id_texts
 from crywolf.data.formats.registry import named_format
-from crywolf.data.frames import series
 from crywolf.data.roles import INDEX_NAMES, plain_name
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, series
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 

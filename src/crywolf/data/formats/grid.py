@@ -13,9 +13,8 @@ import polars as pl
 
 from crywolf.data.cells import SPACES, id_texts, numbers
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, class_key
-from crywolf.data.frames import unique_names
 from crywolf.data.roles import Wanted
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, unique_names
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 from crywolf.results.arrays import Floats

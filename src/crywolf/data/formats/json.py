@@ -10,11 +10,10 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.formats.format import File, Format, Frame, collected
-from crywolf.data.frames import from_columns, from_mapping, from_records
 from crywolf.data.limits import MOST_NESTING, limit_json, limit_table, too_deep
 from crywolf.data.roles import Wanted
 from crywolf.data.saving import without_twins
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, from_columns, from_mapping, from_records
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 from crywolf.results.arrays import Ints

@@ -8,10 +8,9 @@ from typing import Any
 import polars as pl
 
 from crywolf.data.formats.format import Format, Frame
-from crywolf.data.frames import unique_names
 from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Wanted
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, unique_names
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 

@@ -8,11 +8,11 @@ from typing import Self, Unpack
 
 import numpy as np
 
-from crywolf import data
 from crywolf.data.answers import Sides
 from crywolf.data.engines import may_stay
-from crywolf.data.options import Reading, check_options
 from crywolf.data.roles import Columns
+from crywolf.data.scores import Reading, check_options
+from crywolf.data.scores.reading import read_scores
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.audit.certificate import Plan
@@ -360,10 +360,10 @@ def _read_pool(
 
         if (pool := pool_in_engine(source, seed, likely, reading)) is not None:
             return pool
-    scores = data.read_scores(source, **reading)
+    scores = read_scores(source, **reading)
     if likely is None:
         return AuditPool(scores, {}, seed)
-    from crywolf.data.heuristics import read_heuristics
+    from crywolf.data.scores.heuristics import read_heuristics
 
     table = decoded(source if items is None else items, reading.get("encoding"))
     return AuditPool(scores, read_heuristics(likely, scores, table, reading.get("columns")), seed)

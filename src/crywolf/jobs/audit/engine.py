@@ -9,17 +9,15 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from crywolf.data.arrays import own_groups
 from crywolf.data.cells import id_codes
 from crywolf.data.engines.bins import Bins
-from crywolf.data.engines.engine import LOW, NUMBER, TOP, Frame
-from crywolf.data.engines.scores import GROUP, ITEM, SCORE, WEIGHT
-from crywolf.data.engines.table import LazyTable
-from crywolf.data.heuristics import MOST_HEURISTICS, yes_or_no
-from crywolf.data.options import Need, Reading, check_options
+from crywolf.data.engines.engine import GROUP, ITEM, LOW, NUMBER, SCORE, TOP, WEIGHT, Frame
 from crywolf.data.roles import column_named
-from crywolf.data.rows import own_groups
-from crywolf.data.score_tables import InEngine, in_engine
-from crywolf.data.scores import Scores
+from crywolf.data.scores import Need, Reading, Scores, check_options
+from crywolf.data.scores.heuristics import MOST_HEURISTICS, yes_or_no
+from crywolf.data.scores.tables import InEngine, in_engine
+from crywolf.data.table import LazyTable
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.audit.pool import PILOT_EVERY, AuditPool, Ranked, Strata, mark, scale_for
 from crywolf.jobs.ledger import Draw

@@ -7,13 +7,12 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
-from crywolf import data
 from crywolf.data.answers import Sides
+from crywolf.data.arrays import own_groups
 from crywolf.data.hashing import keyed_hash, mix
-from crywolf.data.options import Missing, Reading, check_options
 from crywolf.data.roles import Columns
-from crywolf.data.rows import own_groups
-from crywolf.data.scores import Scores
+from crywolf.data.scores import Missing, Reading, Scores, check_options
+from crywolf.data.scores.reading import read_scores
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
@@ -234,11 +233,13 @@ def read_pair(a: object, b: object, design: ComparisonDesign, reading: Reading) 
     names, each = design.names, [reading, reading]
     if b is None:
         columns, encoding = reading.get("columns"), reading.get("encoding")
-        a = b = sheet = data.read_table(a, columns=columns, name="the scores", encoding=encoding)
+        from crywolf.data.sources import read_table  # It loads polars.
+
+        a = b = sheet = read_table(a, columns=columns, name="the scores", encoding=encoding)
         each = [{**reading, "columns": {"score": name}} for name in names]
         if sheet.find("model") is not None:
             each = [{**reading, "model": name} for name in names]
-    first, second = data.read_scores(a, **each[0]), data.read_scores(b, **each[1])
+    first, second = read_scores(a, **each[0]), read_scores(b, **each[1])
     if first.items is None and second.items is None and len(first.values) == len(second.values):
         return PairPool(first, second, design.seed)
     return PairPool(*_aligned(first, second, names, reading.get("missing")), design.seed)
@@ -249,7 +250,7 @@ def _aligned(
 ) -> tuple[Scores, Scores]:
     import polars as pl
 
-    from crywolf.data.matching import positions_in
+    from crywolf.data.cells import positions_in
 
     if a.items is None and b.items is None:
         raise CrywolfError(

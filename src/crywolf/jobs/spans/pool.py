@@ -9,14 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data.cells import id_codes, item_column, one_row_each
-from crywolf.data.checks import TRAINED, narrowed
 from crywolf.data.groups import group_columns, group_names, parent_ids, without_decimals
 from crywolf.data.hashing import keyed_hash, mix
-from crywolf.data.heuristics import read_heuristics
 from crywolf.data.offsets import Span
-from crywolf.data.options import Need
 from crywolf.data.roles import Columns
-from crywolf.data.scores import Scores
+from crywolf.data.scores import Need, Scores
+from crywolf.data.scores.heuristics import read_heuristics
+from crywolf.data.scores.rows import TRAINED, narrowed
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import checked_spans, read_texts, span_column, span_sheet

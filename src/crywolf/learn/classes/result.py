@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data.frames import from_columns
+from crywolf.data.sheet import from_columns
 from crywolf.errors import listing
 from crywolf.learn.classes.mixture import Sample, one_hot, separations
 from crywolf.learn.models import FOLDS

@@ -12,15 +12,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import id_codes, id_texts, one_row_each, required_ids
+from crywolf.data.cells import (
+    id_codes,
+    id_texts,
+    no_overlap,
+    one_row_each,
+    positions_in,
+    required_ids,
+)
 from crywolf.data.formats.folders import joined
 from crywolf.data.limits import MOST_PERIODS, MOST_SLICES, limit
-from crywolf.data.matching import no_overlap, positions_in
-from crywolf.data.options import LabelReading, Need, check_options
-from crywolf.data.reading import read_labelled
 from crywolf.data.roles import column_named, plain_name, says
-from crywolf.data.score_tables import sheet_of
-from crywolf.data.scores import LabelledScores
+from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options
+from crywolf.data.scores.reading import read_labelled
+from crywolf.data.scores.tables import sheet_of
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import read_scores
-from crywolf.data.options import Need
+from crywolf.data.scores import Need
+from crywolf.data.scores.reading import read_scores
 
 GRADES = ["1", "2", "3", "4", "5"]
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crywolf.data.cells import id_codes
-from crywolf.data.codes import all_differ, encoded
+from crywolf.data.cells import encoded, id_codes
+from crywolf.data.sheet import all_differ
 
 IDS = st.builds(str.__add__, st.sampled_from(["", "a-long-shared-start"]), st.text("07aé🐺 "))
 

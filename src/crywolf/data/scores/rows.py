@@ -8,27 +8,35 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data import score_roles as roles
-from crywolf.data.cells import blank_counts, id_texts
+from crywolf.data.cells import blank_counts, id_texts, tally
 from crywolf.data.classes import limit_classes, merge_spellings, positive_classes
-from crywolf.data.codes import all_differ, tally
-from crywolf.data.engines.engine import POSITION, Frame, Survey
-from crywolf.data.engines.scores import (
+from crywolf.data.engines.engine import (
     GROUP,
     ITEM,
     PART,
+    POSITION,
     POSITIVE,
     SCORE,
     UNLABELLED,
     WEIGHT,
+    Frame,
     LazyScores,
+    Survey,
 )
-from crywolf.data.layout import LABEL, MODEL, OTHER_MODELS, Layout
-from crywolf.data.limits import MOST_MODELS
-from crywolf.data.options import LabelReading, Need
+from crywolf.data.limits import MOST_MODELS, require_rows
 from crywolf.data.roles import HEAD, naming, playing, question
-from crywolf.data.rows import require_rows
-from crywolf.data.sampling import ask_about_cuts, may_be_cut, require_random
+from crywolf.data.scores import LabelReading, Need
+from crywolf.data.scores.layout import (
+    LABEL,
+    MODEL,
+    OTHER_MODELS,
+    Layout,
+    split_columns,
+    training_rows,
+)
+from crywolf.data.scores.outputs import chosen_models, model_column, other_models
+from crywolf.data.scores.sampling import ask_about_cuts, may_be_cut, require_random
+from crywolf.data.sheet import all_differ
 from crywolf.data.table import Table, among
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames
@@ -42,8 +50,8 @@ def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, 
     """The table without training rows and other models' rows; and the columns that told them."""
     require_rows(table.account)
     played = {}
-    for column in roles.split_columns(table.head) if need.unseen else ():
-        found = roles.training_rows(table, table.head.frame[column.name])
+    for column in split_columns(table.head) if need.unseen else ():
+        found = training_rows(table, table.head.frame[column.name])
         if (number := int(found["len"].sum())) == table.account.used:
             raise question(
                 f"Every row of {table.account.source} is marked as training data, in column "
@@ -55,10 +63,10 @@ def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, 
             table = table.without(column, found["c0"], number, TRAINED)
             played["split"] = column.name
     sheet, model = table.head, reading.get("model")
-    if sheet.find("model") is not None or (model and not roles.model_column(sheet, reading, need)):
+    if sheet.find("model") is not None or (model and not model_column(sheet, reading, need)):
         models = sheet.require("model")
         played["model"], model = models.name, model or need.usual_model
-        if not need.several and len(found := roles.other_models(table, models, model)):
+        if not need.several and len(found := other_models(table, models, model)):
             table = table.without(models, found["c0"], int(found["len"].sum()), OTHER_MODELS)
     return table, played
 
@@ -147,7 +155,7 @@ class _Rows:
             raise CrywolfError(f"{source} has a row with no model.", "Fill it in, or drop the row.")
         known = texts.unique(maintain_order=True).to_list()
         spans, columns = {}, {}
-        for at, name in enumerate(roles.chosen_models(known, self.need.models, source)):
+        for at, name in enumerate(chosen_models(known, self.need.models, source)):
             spans[name] = replace(span, column=f"{SCORE} of {at}")
             own = among(nw.col(MODEL), models.filter(texts == name))
             columns[spans[name].column] = nw.when(own).then(span.column)
@@ -166,7 +174,7 @@ class _Rows:
                     for code, name in enumerate(labels.classes)
                 )
                 frame = frame.with_columns(nw.coalesce(spelt).alias(LABEL))
-        frame, left = one_row_each(self.table, frame, account.used, lenient=widened)
+        frame, left = merged_rows(self.table, frame, account.used, lenient=widened)
         why = "that only add a model's score to an item" if widened else "repeated"
         return replace(scores, frame=frame, account=account.without(account.used - left, why))
 
@@ -348,7 +356,7 @@ def _any(conditions: list[nw.Expr]) -> nw.Expr:
     return nw.any_horizontal(conditions, ignore_nulls=True)
 
 
-def one_row_each(
+def merged_rows(
     table: Table, frame: Frame, rows: int, *, lenient: bool = False
 ) -> tuple[Frame, int]:
     """Each item's rows as one, and how many are left. They must agree, but for `lenient` blanks."""

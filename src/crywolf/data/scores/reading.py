@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from crywolf.data import arrays
 from crywolf.data.engines import may_stay
-from crywolf.data.options import LabelReading, Need, Reading, check_options
-from crywolf.data.rows import require_rows
-from crywolf.data.scores import LabelledScores, Scores
+from crywolf.data.limits import require_rows
+from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, Scores, check_options
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 
 if TYPE_CHECKING:
-    from crywolf.data.engines.scores import LazyScores
+    from crywolf.data.engines.engine import LazyScores
 
 _NAMED, _LABELLED = Need(named=True), Need(labelled=True)
 
@@ -33,9 +32,9 @@ def read_scores(source: Any, need: Need = _NAMED, /, **reading: Unpack[Reading])
         values = arrays.floats(arrays.flat(source, "scores"), "scores")
         if _are_usable(values, reading):
             return Scores(values=values, account=Account(need.name, len(values), len(values)))
-    from crywolf.data import score_tables
+    from crywolf.data.scores import tables
 
-    return score_tables.in_memory(score_tables.as_table(source), options, need)
+    return tables.in_memory(tables.as_table(source), options, need)
 
 
 def open_scores(
@@ -59,9 +58,9 @@ def read_labelled(
     check_options(reading, labelled=True)
     if y_score is not None:
         return _from_arrays(y_true, y_score, reading, need)
-    from crywolf.data import score_tables
+    from crywolf.data.scores import tables
 
-    scores = score_tables.in_memory(y_true, reading, need)
+    scores = tables.in_memory(y_true, reading, need)
     assert isinstance(scores, LabelledScores)
     return scores
 
@@ -78,9 +77,9 @@ def open_labelled(
 def _in_engine(source: Any, reading: LabelReading, need: Need) -> "LazyScores | None":
     if not may_stay(source):
         return None
-    from crywolf.data import score_tables
+    from crywolf.data.scores import tables
 
-    opened = score_tables.in_engine(source, reading, need)
+    opened = tables.in_engine(source, reading, need)
     return None if opened is None else opened.checked()
 
 
@@ -122,9 +121,9 @@ def _from_arrays(y_true: Any, y_score: Any, reading: LabelReading, need: Need) -
                 weights=weights,
                 groups=groups,
             )
-    from crywolf.data import score_tables
+    from crywolf.data.scores import tables
 
-    return score_tables.from_arrays(flat["y_true"], values, weights, groups, reading, need)
+    return tables.from_arrays(flat["y_true"], values, weights, groups, reading, need)
 
 
 def _shown(model: str, need: Need) -> str:
@@ -132,7 +131,7 @@ def _shown(model: str, need: Need) -> str:
 
 
 def _by_model(y_true: Any, y_scores: Any, wanted: Sequence[str] | None) -> dict[str, Any]:
-    from crywolf.data.score_roles import chosen_models, score_columns
+    from crywolf.data.scores.outputs import chosen_models, score_columns
     from crywolf.data.sources import is_frame, read_table
 
     if is_frame(y_scores):

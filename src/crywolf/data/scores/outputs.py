@@ -1,12 +1,11 @@
-"""Which columns of a table hold the model's scores, people's labels, the weights and the split.
+"""Which columns hold what a model gave, and how numbers, classes or grades become scores.
 
-A column's name suggests its role, and its values must bear that out. Where two readings would give
-different answers, and one could flatter the model, the user is asked.
+A column's name suggests its role, and its values must bear that out.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import narwhals as nw
@@ -14,40 +13,152 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import class_codes, has_single_values, id_texts, numbers
-from crywolf.data.classes import EVIDENT, NO_LABEL, class_key, positive_keys
-from crywolf.data.judges import column_scores, has_fractions, holds_names
+from crywolf.data.classes import (
+    EVIDENT,
+    NO_LABEL,
+    class_key,
+    grades_of,
+    positive_classes,
+    positive_keys,
+    several,
+)
 from crywolf.data.limits import MOST_CLASSES, MOST_MODELS
-from crywolf.data.options import Blank, LabelReading, Need, Reading
 from crywolf.data.roles import (
-    FEW_VALUES,
     HEAD,
     OUTPUT_ROLES,
-    RATER_WORDS,
     class_of_column,
     column_named,
-    is_named,
     is_note,
+    naming,
     plain_name,
     playing,
     question,
     says,
-    side_of,
     words_of,
 )
+from crywolf.data.scores import Need, Reading
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats
 
+
+def has_fractions(column: pl.Series) -> bool:
+    """Whether some of a column's first cells are numbers that are not whole."""
+    if not column.dtype.is_float() and column.dtype != pl.String:
+        return False
+    fraction = r"^-?\d*[.,]\d*[1-9]\d*(e-?\d+)?\s?%?$|^-?\d+e-\d+$"
+    return bool(id_texts(column.head(HEAD)).str.contains(fraction).any())
+
+
+def column_scores(
+    sheet: Sheet, column: pl.Series, judged: bool, positive: object, classes: Sequence[str] | None
+) -> tuple[Floats, str | None]:
+    """The scores in a column, and a remark on how they were read. `judged` columns hold labels."""
+    if column.dtype == pl.Object or not (judged or holds_names(column)):
+        return numbers(sheet, column), None
+    values = column.unique()
+    if len(values) > MOST_CLASSES or has_fractions(values.filter(_below_one(values))):
+        return numbers(sheet, column), None
+    codes, answers, _ = class_codes(sheet, column, named=positive)
+    if not judged and {class_key(answer) for answer in answers} <= EVIDENT:
+        positive = None  # In a score column, yes means that the model flags the item.
+    scores, remark = _judge_scores(answers, positive, classes)
+    return np.append(scores, np.nan)[codes], remark
+
+
+def _below_one(column: pl.Series) -> pl.Series:
+    """The cells that look like probabilities, which no scale of grades has."""
+    return id_texts(column).str.contains(r"^0?[.,]|%").fill_null(False)
+
+
+def holds_names(column: pl.Series) -> bool:
+    """Whether a column has words, and no numbers."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Object):
+        return False
+    return not any(id_texts(part).str.contains("[0-9]").any() for part in (column[:100], column))
+
+
+def _judge_scores(
+    answers: Sequence[str], positive: object, classes: Sequence[str] | None
+) -> tuple[Floats, str | None]:
+    """A score for each of the judge's distinct answers, and a remark on how they were read.
+
+    `classes` are the ones that people used, where known. They show whether `positive` speaks of
+    the judge's scale at all: beside ratings of 0 and 1, `positive=1` does not mean grade 1 of 5.
+    """
+    keys = [class_key(answer) for answer in answers]
+    wanted = [class_key(name) for name in several(positive)]
+    grades, wanted_grades = grades_of(keys), grades_of(wanted)
+    theirs = [class_key(name) for name in classes or ()]
+    if grades is None or (wanted_grades is None and {*keys} <= {*theirs}):
+        return _named(answers, positive, classes)
+    if not wanted:
+        return grades, None
+    scale = np.array([float(key) for key in theirs if grades_of([key]) is not None])
+    if wanted_grades is None or (classes is not None and not _on_scale(grades, scale)):
+        if wanted_grades is not None and (scale > wanted_grades.max()).any():
+            raise CrywolfError(
+                f"Low labels are positive, and the model's answers ({listing(answers)}) are on "
+                "another scale, so it is not evident which end of it is positive.",
+                f"If higher means more likely positive, name their column with {naming('score')}.",
+            )
+        return grades, "read as scores, where higher means positive"
+    if classes is None and wanted == ["1"] and len(keys) > 2 and grades.max() > 2:
+        raise CrywolfError(
+            f"The model's answers are {listing(answers)}, and the positive class 1 could be that "
+            "grade, or the 1 of labels that are 0 and 1.",
+            f"If higher means more likely positive, name their column with {naming('score')}. If "
+            "not, give the model a score column in which it does.",
+        )
+    chosen = np.isin(grades, wanted_grades)
+    others = grades[~chosen]
+    if len(others) and others.max() < wanted_grades.min():
+        return grades, None
+    if len(keys) > 2 and len(others) and others.min() > wanted_grades.max():
+        return 0 - grades, "with the grade negated, since low grades are positive"
+    return chosen.astype(float), f"scored 1 for {listing(several(positive))} and otherwise 0"
+
+
+def _on_scale(grades: Floats, scale: Floats) -> bool:
+    """Whether a judge's grades are on people's scale, of which they may not have used the ends."""
+    if not len(scale):
+        return False
+    if {*grades} <= {*scale}:
+        return True
+    if {*grades} <= {0, 1} or {*scale} <= {0, 1}:
+        return {*grades, *scale} <= {0, 1}
+    return bool(scale.min() - 1 <= grades.min() and grades.max() <= scale.max() + 1)
+
+
+def _named(
+    answers: Sequence[str], positive: object, classes: Sequence[str] | None
+) -> tuple[Floats, str | None]:
+    known = {class_key(name) for name in classes or ()}
+    keys = [class_key(answer) for answer in answers]
+    if classes is None and positive is not None:
+        # A judge need not use every one of several positive classes.
+        positive = [name for name in several(positive) if class_key(name) in keys] or positive
+    if known & set(keys):
+        unused = [name for name in classes or () if class_key(name) not in keys]
+        chosen, names = positive_classes([*answers, *unused], positive)
+    elif positive is None or not {class_key(name) for name in several(positive)} & set(keys):
+        raise CrywolfError(
+            f"The model's answers are {listing(answers)}, and none is named as positive.",
+            f"Give the model and the labels the same class names, and use {option('positive')}.",
+        )
+    else:
+        chosen, names = positive_classes(answers, positive)
+    chosen = chosen[: len(answers)]
+    others = listing(list(compress(answers, ~chosen))) or "nothing"
+    return chosen.astype(float), f"scored 1 for {names.positive!r} and 0 for {others}"
+
+
 # Wide enough for a model with misspelt numbers to be refused, and not passed over.
 _NUMERAL = r"^[('+\u2212-]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?[\s%)-]*$"
+
+
 _EVENTS = {"reported", "escalated", "appealed", "removed", "deleted", "blocked", "banned"}
-_ROWS_SEARCHED = 20_000
-_MOST_ORIGINS = HEAD // 2
-"""With more different values in its first cells, a column has no raters and no strata."""
-_MACHINE = re.compile(r"(model|auto|llm|gpt|classifier|machine|pseudo|predict)\w*|system|bot|ai|ml")
-_RANDOM = re.compile(r"(random(ly)?|uniform)(sampled?|audit|qa)?")
-_PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|targeted)\w*")
 
 
 @dataclass(frozen=True)
@@ -201,9 +312,9 @@ def _no_output(sheet: Sheet, need: Need) -> Output:
         return Output("score", [sheet.require("score")])
     spare = [c for c in sheet.frame if sheet.is_spare(c.name) or says(c.name, "model")]
     for column in () if "score" in sheet.columns else spare:
-        cells = _some_cells(column)
+        cells = some_cells(column)
         is_flag = not cells.is_empty() and {class_key(cell) for cell in cells} <= EVIDENT
-        is_figure = has_fractions(cells) or (says(column.name, "model") and _are_scores(cells))
+        is_figure = has_fractions(cells) or (says(column.name, "model") and are_scores(cells))
         if (is_flag or is_figure) and not says(column.name, "other"):
             raise question(
                 f"{sheet.account.source} has no score column. Every row could be an alarm, or "
@@ -285,13 +396,13 @@ def score_columns(sheet: Sheet) -> list[str]:
     says that it is something else, or if it counts something beside real scores.
     """
     columns = [c for c in sheet.frame if _may_be_model(sheet, c.name)]
-    cells = {column.name: _some_cells(column) for column in columns}
+    cells = {column.name: some_cells(column) for column in columns}
     if blank := [name for name in cells if cells[name].is_empty() and not is_note(name)]:
         raise CrywolfError(
             f"{sheet.account.source} has nothing in {listing(blank)}, which could be a model's.",
             f"Fill in its scores, delete it, or name the models with {option('models')}.",
         )
-    names = [name for name in cells if _are_scores(cells[name])]
+    names = [name for name in cells if are_scores(cells[name])]
     evident = {name for name in names if says(name, "model") or not _are_whole(cells[name])}
     if not evident:
         return [name for name in names if not _is_fact(name)]
@@ -325,7 +436,7 @@ def may_be_model(name: str) -> bool:
     return says(name, "model") or not says(name, "other")
 
 
-def _some_cells(column: pl.Series) -> pl.Series:
+def some_cells(column: pl.Series) -> pl.Series:
     """Enough of the cells that have something in them to tell what the column holds."""
     if column.dtype != pl.String:
         return (column.drop_nans() if column.dtype.is_float() else column).drop_nulls().head(HEAD)
@@ -337,7 +448,7 @@ def _some_cells(column: pl.Series) -> pl.Series:
     return texts.head(HEAD)
 
 
-def _are_scores(cells: pl.Series) -> bool:
+def are_scores(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return len(cells) > 0 and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean)
     flags = sum(class_key(cell) in EVIDENT for cell in cells)
@@ -356,270 +467,6 @@ def chosen_models(names: list[str], models: Sequence[str] | None, source: str) -
             f"Give a column of scores for each model, or name them with {option('models')}.",
         )
     return chosen
-
-
-def label_column(sheet: Sheet) -> pl.Series:
-    """Gold labels serve where there are no others."""
-    gold = sheet.find("label") is None and sheet.find("gold") is not None
-    return sheet.require("gold" if gold else "label")
-
-
-def ask_about_labels(table: Table, label: pl.Series, taken: Sequence[str]) -> None:
-    """A model's pipeline often writes a `label` of its own, beside the one that people gave."""
-    sheet = table.head
-    if sheet.columns.get("label") or label.name == sheet.columns.get("gold"):
-        return
-    others = [c for c in sheet.frame if c.name not in (label.name, *taken)]
-    others = [c for c in others if not is_named(c.name, sheet.columns)]
-    raters = [c for c in others if RATER_WORDS & {*words_of(c.name)} and _first_keys(c)]
-    if len(raters) > 1 and _could_be_consensus(table, label, raters):
-        others = [c for c in others if c.name not in {each.name for each in raters}]
-    for other in (c for c in others if _may_be_labels(sheet, label, c)):
-        if _differ(table, label, other) and not _marks_the_prediction(table, label, other):
-            raise question(
-                f"In {sheet.account.source}, both {listing([label.name])} and "
-                f"{listing([other.name])} could hold people's labels, and they differ.",
-                {f"{c.name!r} does": playing("label", c.name) for c in (other, label)},
-            )
-
-
-def _could_be_consensus(table: Table, label: pl.Series, raters: Sequence[pl.Series]) -> bool:
-    """Whether the label is always one that some rater gave."""
-    rows = table.distinct(label, *raters, most=_ROWS_SEARCHED).drop("len").iter_rows()
-    keys = ((class_key(ours), {*map(class_key, theirs)} - NO_LABEL) for ours, *theirs in rows)
-    return all(ours in theirs or ours in NO_LABEL or not theirs for ours, theirs in keys)
-
-
-def _marks_the_prediction(table: Table, label: pl.Series, other: pl.Series) -> bool:
-    """Whether `other` only says where the model's class is the label, as `is_correct` may."""
-    predictions = [table.head.frame[name] for name in table.head.named("prediction")]
-    if "correct" not in words_of(other.name) or not predictions or not _first_keys(predictions[0]):
-        return False
-    rows = table.distinct(label, predictions[0], other, most=_ROWS_SEARCHED).drop("len").rows()
-    keys = (map(class_key, row) for row in rows)
-    return all(ours in NO_LABEL or (ours == said) == (mark == "1") for ours, said, mark in keys)
-
-
-def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
-    if says(other.name, "workflow"):
-        return False
-    if says(other.name, "truth") or other.name in sheet.named("gold"):
-        is_list = other.dtype == pl.List and other.name in sheet.named("gold")
-        return not says(other.name, "other") and (is_list or has_single_values(other))
-    is_free = sheet.is_spare(other.name) or other.name in sheet.named("label")
-    if not is_free or says(other.name, "model") or (keys := _first_keys(other)) is None:
-        return False
-    # Beside `label`, one such as `label_abstract` answers another question.
-    is_rival = says(other.name, "checked") or plain_name(label.name) != "label"
-    if says(other.name, "people") or other.name in sheet.named("label"):
-        return True
-    if says(other.name, "label") and is_rival:
-        return True
-    return (
-        bool(keys - EVIDENT and keys & (_first_keys(label) or set())) and other.dtype == pl.String
-    )
-
-
-def _first_keys(column: pl.Series, most: int = FEW_VALUES) -> set[str] | None:
-    """The classes among the first cells that are filled; None where they cannot be classes."""
-    if not has_single_values(column):
-        return None
-    values = (column if column.head(HEAD).count() else column.drop_nulls()).head(HEAD).unique()
-    return None if len(values) > most else {*map(class_key, values)} - NO_LABEL
-
-
-def _differ(table: Table, label: pl.Series, other: pl.Series) -> bool:
-    """Whether `other` holds labels too, and not the same ones."""
-    found = table.distinct(label, other, most=MOST_CLASSES)
-    pairs = {(class_key(ours), class_key(theirs)) for ours, theirs, _ in found.iter_rows()}
-    ours, theirs = ({pair[side] for pair in pairs} - NO_LABEL for side in (0, 1))
-    if all(a == b or {a, b} <= NO_LABEL for a, b in pairs) or not ours:
-        return False
-    if says(other.name, "truth") or other.name in table.head.named("gold"):
-        return len(theirs) <= max(FEW_VALUES, 2 * len(ours))
-    if other.name in table.head.named("label") and len(theirs) == 2 >= len(ours):
-        return True
-    if len({key for _, key in pairs}) == 1 and not says(other.name, "label"):
-        return False  # Such as `reviewed`, which is true of every row.
-    return bool(theirs) and (theirs <= ours or theirs | ours <= EVIDENT)
-
-
-def weight_column(sheet: Sheet) -> pl.Series | None:
-    """The sampling weights: a column that the user named, or one named as such."""
-    if "weight" in sheet.columns:
-        return sheet.find("weight")
-    found = [name for name in sheet.named("weight") if not plain_name(name).startswith("weight")]
-    return sheet.frame[found[0]] if len(found) == 1 else None
-
-
-def ask_about_weights(table: Table) -> None:
-    """A bare `weight` may be a parcel's; and ignoring true sampling weights is as wrong."""
-    sheet = table.head
-    if "weight" in sheet.columns or weight_column(sheet) is not None:
-        return
-    # With neither ids nor texts, a row may be a tally of items.
-    may_tally = not (sheet.named("item") or sheet.named("text"))
-    for column in sheet.frame:
-        name = column.name
-        suggests = says(name, "weight") or (may_tally and says(name, "tally"))
-        if not suggests or is_named(name, sheet.columns) or not _may_weigh(table, column):
-            continue
-        doubt = (
-            f"In {sheet.account.source}, {listing([name])} could say how the rows were sampled, "
-            "or something else."
-        )
-        unweighted = {"the rows are a plain random sample": playing("weight", None)}
-        if (says(name, "chance") or says(name, "draw")) and "weight" not in plain_name(name):
-            advice = "If it is each row's chance of being picked, give one over it as"
-            raise question(doubt, unweighted, f"{advice} 'sample_weight'.")
-        weighted = {"it is how many items each row stands for": playing("weight", name)}
-        raise question(doubt, weighted | unweighted)
-
-
-def _may_weigh(table: Table, column: pl.Series) -> bool:
-    """Whether it has numbers that vary. A screening's `inclusion` is only yes or no."""
-    if not (has_single_values(column) and _are_scores(_some_cells(column))):
-        return False
-    values = table.distinct(column, most=3)["c0"]
-    is_flag = {*map(class_key, values)} - NO_LABEL == EVIDENT and says(column.name, "draw")
-    return len(values) > 1 and not is_flag
-
-
-def ask_about_origins(table: Table, label: pl.Series, reading: LabelReading) -> None:
-    """Who gave the labels and how their rows were drawn, unless the user has said."""
-    if not reading.get("human_labels"):
-        _ask_about_authors(table, label)
-    if not reading.get("random_sample") and weight_column(table.head) is None:
-        _ask_about_draws(table, label, reading.get("blank"))
-
-
-def _ask_about_authors(table: Table, label: pl.Series) -> None:
-    """A column may own up that a machine gave some of the labels."""
-    sheet = table.head
-    for column in sheet.frame:
-        name = column.name
-        of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)
-        is_origin = says(name, "origin") and not says(name, "reporter") and sheet.is_spare(name)
-        if not ((of_labels and is_origin) or name in sheet.named("rater")):
-            continue
-        if column.dtype.is_numeric() or _first_keys(column, _MOST_ORIGINS) is None:
-            continue
-        authors = _beside_labels(table, label, column)[0]
-        if machines := [each for each in authors if _MACHINE.fullmatch(plain_name(each))]:
-            raise question(
-                f"In {sheet.account.source}, {listing([name])} says {listing(machines)} of some "
-                "labels, so they could be the model's own decisions.",
-                {"they can be trusted": {"human_labels": True}},
-                "Blank those labels.",
-            )
-
-
-def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> None:
-    """A column may own up that only some of the rows were drawn at random."""
-    sheet = table.head
-    for column in sheet.spare():
-        name, is_stratum = column.name, says(column.name, "stratum")
-        if (keys := _first_keys(column, _MOST_ORIGINS if is_stratum else FEW_VALUES)) is None:
-            continue
-        tells = any(_is_random(key) or _PICKED.fullmatch(plain_name(key)) for key in keys)
-        if not (is_stratum or tells or says(name, "origin")):
-            continue
-        values, blanks = _beside_labels(table, label, column)
-        # In a whole pool the blanks count against the model. A few do not make a table one.
-        least = {"unknown": 0, None: table.account.used / 2, "negative": np.inf}[blank]
-        if len(values) > 1 and (is_stratum or any(map(_is_random, values))) and blanks <= least:
-            raise question(
-                f"In {sheet.account.source}, {listing([name])} has {listing(values)}, so some rows "
-                "could have been more likely to be picked than others.",
-                {"all are random": {"random_sample": True}},
-                "Keep only the random ones, or give how many items each row stands for in a column "
-                "'sample_weight'.",
-            )
-
-
-def _beside_labels(table: Table, label: pl.Series, column: pl.Series) -> tuple[list[str], int]:
-    """What a column says in the rows that have a label, and how many rows have none."""
-    rows = table.distinct(label, column, most=_ROWS_SEARCHED).rows()
-    values = {class_key(value) for cell, value, _ in rows if class_key(cell) not in NO_LABEL}
-    return sorted(values), sum(size for cell, _, size in rows if class_key(cell) in NO_LABEL)
-
-
-def _is_random(value: str) -> bool:
-    return _RANDOM.fullmatch(plain_name(value)) is not None
-
-
-def ask_about_items(table: Table, output: Output) -> None:
-    """Rows that repeat an item would pass for so many more labels."""
-    sheet = table.head
-    if "item" in sheet.columns or sheet.find("item") is not None or not output.is_plain:
-        return
-    for column in (c for c in sheet.spare() if says(c.name, "id") and has_single_values(c)):
-        both = table.select(id=("keys", column), score=("numbers", output.columns[0]))
-        rows = table.engine.collect(both.select("id", "score").head(_ROWS_SEARCHED)).drop_nulls()
-        ids = rows["id"].n_unique()
-        if ids < rows.height and rows.n_unique() == ids and rows["score"].n_unique() >= 10:
-            raise question(
-                f"In {sheet.account.source}, {listing([column.name])} repeats, always with the "
-                "same score, so several rows could be one item.",
-                {
-                    "it holds the items' ids": playing("item", column.name),
-                    "each row is an item of its own": playing("item", None),
-                },
-            )
-
-
-def split_columns(sheet: Sheet) -> list[pl.Series]:
-    """The columns that could tell the items that the model was trained on from the rest."""
-    if "split" in sheet.columns:
-        return [] if (column := sheet.find("split")) is None else [column]
-    spare = [c for c in sheet.frame if sheet.is_spare(c.name) or c.name in sheet.named("split")]
-    return [column for column in spare if _may_be_split(column)]
-
-
-def _may_be_split(column: pl.Series) -> bool:
-    is_flag = says(column.name, "flag of a split")
-    if (column.dtype.is_numeric() and not is_flag) or (keys := _first_keys(column)) is None:
-        return False
-    return is_flag or says(column.name, "split") or any(map(side_of, keys))
-
-
-def training_rows(table: Table, column: pl.Series) -> pl.DataFrame:
-    """The `distinct` values of one of the `split_columns` that mark training rows.
-
-    The values decide: `train` beside `test` is a split under any name, and beside `bus` is none.
-    """
-    found = table.distinct(column, most=MOST_CLASSES)
-    keys = [class_key(value) for value in found["c0"]]
-    training = _training_keys(table.head, column.name, {*keys} - NO_LABEL)
-    return found.filter(pl.Series([key in training for key in keys], dtype=pl.Boolean))
-
-
-def _training_keys(sheet: Sheet, name: str, present: set[str]) -> set[str]:
-    named = "split" in sheet.columns
-    if present <= EVIDENT and (named or says(name, "flag of a split")):
-        if "train" in map(side_of, words_of(name)):
-            return {"1"}
-        if not named and present == EVIDENT:
-            raise question(
-                f"In {sheet.account.source}, {listing([name])} could mark the only items that the "
-                "model was not trained on.",
-                {
-                    "it does": playing("split", name),
-                    "the model was trained on none of these items": playing("split", None),
-                },
-            )
-        return {"0"} if named else set()
-    training = {key for key in present if side_of(key) == "train"}
-    sides = {key for key in present if side_of(key)}
-    if named or "split" in words_of(name) or (says(name, "split") and present == training):
-        return training
-    if training and sides > training and len(sides) < len(present) / 2 and not says(name, "split"):
-        raise question(
-            f"In {sheet.account.source}, {listing(sorted(training))} in {listing([name])} could "
-            "mark the items that the model was trained on.",
-            {"it does": playing("split", name), "it does not": playing("split", None)},
-        )
-    return training if sides > training else set()
 
 
 def other_models(table: Table, column: pl.Series, model: str | None) -> pl.DataFrame:

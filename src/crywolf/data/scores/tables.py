@@ -9,22 +9,25 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data import score_roles
-from crywolf.data.arrays import flat, is_pandas, require_one_index
-from crywolf.data.checks import checked, narrowed, untouched
-from crywolf.data.engines.engine import POSITION
-from crywolf.data.engines.scores import GROUP, ITEM, POSITIVE, UNLABELLED, WEIGHT, LazyScores
-from crywolf.data.engines.table import LazyTable, open_table
-from crywolf.data.frames import from_columns, has_own_index, series
+from crywolf.data.arrays import flat, is_pandas, own_groups, require_one_index
+from crywolf.data.engines.engine import (
+    GROUP,
+    ITEM,
+    POSITION,
+    POSITIVE,
+    UNLABELLED,
+    WEIGHT,
+    LazyScores,
+)
 from crywolf.data.groups import group_columns
-from crywolf.data.layout import layout_of
-from crywolf.data.options import LabelReading, Need, given_beside
 from crywolf.data.roles import Columns
-from crywolf.data.rows import own_groups
-from crywolf.data.scores import LabelledScores, Scores
-from crywolf.data.sheet import Sheet
+from crywolf.data.scores import LabelledScores, LabelReading, Need, Scores, given_beside
+from crywolf.data.scores.layout import layout_of, weight_column
+from crywolf.data.scores.outputs import outputs
+from crywolf.data.scores.rows import checked, narrowed, untouched
+from crywolf.data.sheet import Sheet, from_columns, has_own_index, series
 from crywolf.data.sources import by_item, is_frame, read_table
-from crywolf.data.table import MemoryTable
+from crywolf.data.table import LazyTable, MemoryTable, open_table
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tools.registry import recognised
@@ -87,12 +90,12 @@ def _number_columns(reading: LabelReading, need: Need, head: Sheet) -> list[str]
         or len(ties) > 1
     ):
         return None
-    outputs, weights = score_roles.outputs(head, reading, need), score_roles.weight_column(head)
-    if not all(each.is_plain for each in outputs.values()):
+    found, weights = outputs(head, reading, need), weight_column(head)
+    if not all(each.is_plain for each in found.values()):
         return None
     if need.each_item and (ties or weights is not None):
         return None
-    names = [each.columns[0].name for each in outputs.values()]
+    names = [each.columns[0].name for each in found.values()]
     return names if weights is None else [*names, weights.name]
 
 

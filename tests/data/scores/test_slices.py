@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data.slices import in_time_order
+from crywolf.data.scores.slices import in_time_order
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import read_labelled
+from crywolf.data.scores.reading import read_labelled
 
 TABLE = {"item": ["007", "7", "x"], "score": [0.9, 0.6, 0.3], "label": [1, 0, 1]}
 
@@ -29,7 +29,7 @@ def test_arrays_are_not_copied_or_widened():
 
 def test_arrays_need_no_table_library():
     code = (
-        "import sys; from crywolf.data import read_labelled; "
+        "import sys; from crywolf.data.scores.reading import read_labelled; "
         "read_labelled(['a', 'b'], [1, 2], positive='a', groups=['g', 'h']); "
         "sys.exit('polars' in sys.modules or 'pandas' in sys.modules)"
     )

@@ -1,4 +1,4 @@
-"""Users' regular expressions, run with a time limit, which the `re` module does not have."""
+"""Heuristics that pick likely positives: a pattern, a column, or a yes or no for each item."""
 
 import re
 from collections.abc import Mapping
@@ -9,13 +9,11 @@ import polars as pl
 import regex
 
 from crywolf.data.arrays import flat
-from crywolf.data.cells import id_texts
+from crywolf.data.cells import id_texts, positions_in
 from crywolf.data.classes import NOT_VALUES, class_key
-from crywolf.data.frames import series
-from crywolf.data.matching import positions_in
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores import Scores
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.arrays import Bools, Ints

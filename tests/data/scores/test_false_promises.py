@@ -10,7 +10,7 @@ import pytest
 
 import crywolf as cw
 from crywolf.cli import main
-from crywolf.data import read_labelled, read_scores
+from crywolf.data.scores.reading import read_labelled, read_scores
 from tests.data.engines.pools import in_engine
 
 PLACES = ["frame", "pandas", "csv", "parquet", "polars", "duckdb"]

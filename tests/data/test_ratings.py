@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from crywolf import CrywolfError
-from crywolf.data import read_ratings
+from crywolf.data.ratings import read_ratings
 
 ROWS = [("007", "ann", "spam"), ("007", "bo", "ok"), ("7", "ann", "ok")]
 LONG = pd.DataFrame(ROWS, columns=["task", "Worker", "label"])

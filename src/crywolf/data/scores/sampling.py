@@ -10,10 +10,9 @@ import narwhals as nw
 import numpy as np
 
 from crywolf.data.classes import is_pipeline_class
-from crywolf.data.engines.engine import Frame
-from crywolf.data.engines.scores import GROUP, PART, POSITIVE, SCORE, UNLABELLED, LazyScores
-from crywolf.data.options import LabelReading
+from crywolf.data.engines.engine import GROUP, PART, POSITIVE, SCORE, UNLABELLED, Frame, LazyScores
 from crywolf.data.roles import HEAD, naming, plain_name, question, says
+from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import percent, score_text
