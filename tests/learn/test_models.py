@@ -24,11 +24,19 @@ def test_each_column_comes_close_to_scikit_learns_best_model_of_its_rows(scale):
         assert np.abs(ours - theirs).mean() < 0.05 * theirs.std()
 
 
-@pytest.mark.parametrize("scale", [0, 1e-6, 1e4, -1])
+@pytest.mark.parametrize("scale", [0, 1e-6, 1e4, 1e18, -1])
 def test_empty_tiny_huge_and_negative_rows_give_probabilities(scale):
     found = out_of_fold(read_features(ROWS * scale), LABELS.astype(int), seed=2**40)
     assert found.sum(axis=0) == pytest.approx(1, abs=1e-5)
     assert ((found[1] > 0.5) == LABELS).mean() >= (~LABELS).mean() - 0.02
+
+
+def test_the_units_of_sparse_columns_do_not_matter():
+    def accuracy(rows):
+        return (out_of_fold(read_features(rows), LABELS.astype(int), 0).argmax(0) == LABELS).mean()
+
+    rows = sparse.hstack([ROWS[:, :20], LABELS[:, None] * 0.5], "csr")
+    assert accuracy(rows @ sparse.diags(np.r_[np.full(20, 1e12), 1e-3])) > 0.99
 
 
 def test_numbers_are_learnt_where_no_line_divides_them_and_never_by_heart():

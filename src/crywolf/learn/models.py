@@ -21,12 +21,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import maxabs_scale
 from sklearn.tree import ExtraTreeClassifier
 
 from crywolf.data.features import Features, is_table, read_features
 from crywolf.errors import CrywolfError
 from crywolf.learn.blend import Blend, some_rows
-from crywolf.learn.features import Encoder, encode
+from crywolf.learn.features import FARTHEST, Encoder, encode
 from crywolf.results.arrays import Bools, Floats, Ints
 
 FOLDS = 5
@@ -107,6 +108,8 @@ def _from_terms(matrix: Any, labels: Ints, folds: Ints) -> Floats:
     The second model scales each term by its naive Bayes log-count ratio, so that rare and telling
     ones count (Wang and Manning, 2012). It needs counts, or other values that are never negative.
     """
+    if np.abs(matrix.data).max(initial=0) > FARTHEST:  # A user's matrix, in units of its own.
+        matrix = (FARTHEST * maxabs_scale(matrix)).astype(np.float32)
     classes, models = int(labels.max()) + 1, 1 + int(matrix.data.min(initial=0) >= 0)
     taught = (folds[:, None] != np.arange(folds.max() + 1)).astype(np.float32)
     costs = np.hstack([c * taught for c in (_TERMS_C, _NAIVE_BAYES_C)[:models]])
