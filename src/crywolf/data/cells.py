@@ -18,6 +18,13 @@ from crywolf.results.arrays import Floats, Ints
 
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
 _FEW, _LONG = 4, 1 << 16
+_POINT = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]*)?(e[+-]?[0-9]+)?$"
+_COMMA = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?(e[+-]?[0-9]+)?$"
+_SLIPS = {
+    "leading zeros, which spreadsheets drop": pl.first().str.strip_chars_start("0"),
+    "letter case": pl.first().str.to_lowercase(),
+    "a trailing '.0', from ids saved as decimals": pl.first().str.replace(r"[.,]0+$", ""),
+}
 
 
 def id_texts(column: pl.Series) -> pl.Series:
@@ -166,10 +173,6 @@ def _require_single_values(column: pl.Series) -> None:
         )
 
 
-_POINT = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]*)?(e[+-]?[0-9]+)?$"
-_COMMA = r"^[+-]?([0-9]*|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]*)?(e[+-]?[0-9]+)?$"
-
-
 def numbers(sheet: Sheet, column: pl.Series) -> Floats:
     """Float32 as it is, all else as float64, with NaN for blanks."""
     if column.dtype == pl.Float32:
@@ -281,15 +284,12 @@ def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
     return facts.filter(first)
 
 
-_SLIPS = {
-    "leading zeros, which spreadsheets drop": pl.first().str.strip_chars_start("0"),
-    "letter case": pl.first().str.to_lowercase(),
-    "a trailing '.0', from ids saved as decimals": pl.first().str.replace(r"[.,]0+$", ""),
-}
-
-
 def positions_in(ids: pl.Series, wanted: pl.Series, *, distinct: bool = True) -> Ints:
-    """The position in `ids` of each of `wanted`, or -1; the first, if they are not `distinct`."""
+    """The position in `ids` of each of `wanted`, or -1; the first, if they are not `distinct`.
+
+    >>> positions_in(pl.Series(["a", "b"]), pl.Series(["b", "c"])).tolist()
+    [1, -1]
+    """
     known = ids.rename("id").to_frame().with_row_index("position")
     known = known if distinct else known.unique("id", keep="first")
     joined = wanted.rename("id").to_frame().join(known, on="id", how="left", maintain_order="left")
@@ -366,7 +366,9 @@ def _few(column: pl.Series) -> tuple[pl.Series, list[pl.Series]] | None:
     if not 0 < len(usual) <= _FEW:
         return None
     rows = [column.eq_missing(usual[at : at + 1]) for at in range(len(usual))]
-    rare = column.filter(~reduce(or_, rows)).unique()
+    if (covered := reduce(or_, rows)).all():
+        return usual, rows
+    rare = column.filter(~covered).unique()
     if len(rare) > _FEW:
         return None
     rows += [column.eq_missing(rare[at : at + 1]) for at in range(len(rare))]

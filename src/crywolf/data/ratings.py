@@ -43,9 +43,9 @@ from crywolf.data.roles import (
     says,
     words_of,
 )
-from crywolf.data.scores import LabelledScores, LabelReading, Need, Scores
+from crywolf.data.scores import LabelledScores, LabelReading, Scores
 from crywolf.data.scores.layout import ask_about_origins, ask_about_weights, weight_column
-from crywolf.data.scores.rows import narrowed
+from crywolf.data.scores.rows import without_training
 from crywolf.data.sheet import Sheet, series
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.data.table import MemoryTable
@@ -375,7 +375,7 @@ def read_ratings(
 
 def _held_out(sheet: Sheet, reading: LabelReading) -> Sheet:
     """Without training rows, and with no doubt about the weights or where the rows came from."""
-    table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
+    table, played = without_training(MemoryTable(sheet))
     ask_about_weights(table)
     ask_about_origins(table, pl.repeat(True, table.head.frame.height, eager=True), reading)
     return replace(table.head, account=table.head.accounted(split=played.get("split")))

@@ -143,12 +143,19 @@ def class_of_column(name: str) -> str:
     return _CLASS_SUFFIX.sub("", name) if bare == name else bare
 
 
+def is_usual(name: str, role: str) -> bool:
+    """Whether this is one of the usual names for a column that plays `role`.
+
+    >>> is_usual("Y true", "label"), is_usual("price", "score")
+    (True, False)
+    """
+    return plain_name(name) == role or plain_name(name) in _NAMES[role]
+
+
 @lru_cache(maxsize=4096)
 def has_role(name: str) -> bool:
     """Whether a column of this name plays some role without being asked to."""
-    plain = plain_name(name)
-    usual = any(plain == role or plain in others for role, others in _NAMES.items())
-    return usual or plain in _LAST_RESORTS.values()
+    return any(is_usual(name, role) for role in ROLES) or plain_name(name) in _LAST_RESORTS.values()
 
 
 @lru_cache(maxsize=256)

@@ -28,6 +28,7 @@ Cells = tuple[Literal["numbers", "classes", "keys", "ids", "hashed ids"], pl.Ser
 
 Keys are only compared. Ids keep all their digits, and hashed ones are spelt alike in every engine.
 """
+_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 class Table(ABC):
@@ -108,9 +109,6 @@ def among(column: nw.Expr, cells: pl.Series) -> nw.Expr:
         return column.is_null() & cells.has_nulls()
     found = column == values[0] if len(values) == 1 else column.is_in(values)
     return found.fill_null(cells.has_nulls())
-
-
-_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,9 +13,9 @@ from crywolf.data.classes import EVIDENT, class_key, grades_of
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.ratings import Ratings, class_codes_of, match, only
 from crywolf.data.roles import Columns, column_named, naming, plain_name, says, words_of
-from crywolf.data.scores import Need, Scores
+from crywolf.data.scores import Scores
 from crywolf.data.scores.outputs import may_be_model
-from crywolf.data.scores.rows import TRAINED, narrowed
+from crywolf.data.scores.rows import TRAINED, without_training
 from crywolf.data.scores.tables import design_of
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
@@ -59,7 +59,7 @@ def read_answers(
 ) -> Answers:
     """`classes` are the raters'. They show which of a table's unnamed columns are judges."""
     sheet = read_table(source, columns=columns, name="the answers", encoding=encoding)
-    table, played = narrowed(MemoryTable(sheet), {}, Need(several=True))
+    table, played = without_training(MemoryTable(sheet))
     sheet = table.head
     ids = sheet.require_ids()
     item, items = required_ids(sheet, ids, "item")

@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 from crywolf.errors import CrywolfError
 
 _FRAMES = ("LazyFrame", "DuckDBPyRelation")
+_RETRIES = 4
 
 
 def may_stay(source: object) -> bool:
@@ -19,9 +20,6 @@ def may_stay(source: object) -> bool:
     kind = type(source)
     lazy = kind.__name__ in _FRAMES or kind.__module__.startswith("pyspark.")
     return lazy or isinstance(source, str | PathLike)
-
-
-_RETRIES = 4
 
 
 def is_spark_url(source: object) -> TypeGuard[str]:

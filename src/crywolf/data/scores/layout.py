@@ -21,6 +21,7 @@ from crywolf.data.roles import (
     RATER_WORDS,
     is_named,
     is_note,
+    is_usual,
     plain_name,
     playing,
     question,
@@ -37,6 +38,12 @@ from crywolf.results import Account
 
 LABEL, MODEL = "label", "model"
 OTHER_MODELS = "from other models"
+_ROWS_SEARCHED = 20_000
+_MOST_ORIGINS = HEAD // 2
+"""With more different values in its first cells, a column has no raters and no strata."""
+_MACHINE = re.compile(r"(model|auto|llm|gpt|classifier|machine|pseudo|predict)\w*|system|bot|ai|ml")
+_RANDOM = re.compile(r"(random(ly)?|uniform)(sampled?|audit|qa)?")
+_PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|targeted)\w*")
 
 
 @dataclass(frozen=True)
@@ -131,14 +138,6 @@ def _limit_labels(table: Table, label: pl.Series) -> None:
         limit_classes(table.engine.collect(some)[LABEL].n_unique(), what)
 
 
-_ROWS_SEARCHED = 20_000
-_MOST_ORIGINS = HEAD // 2
-"""With more different values in its first cells, a column has no raters and no strata."""
-_MACHINE = re.compile(r"(model|auto|llm|gpt|classifier|machine|pseudo|predict)\w*|system|bot|ai|ml")
-_RANDOM = re.compile(r"(random(ly)?|uniform)(sampled?|audit|qa)?")
-_PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|targeted)\w*")
-
-
 def label_column(sheet: Sheet) -> pl.Series:
     """Gold labels serve where there are no others."""
     gold = sheet.find("label") is None and sheet.find("gold") is not None
@@ -184,15 +183,15 @@ def _marks_the_prediction(table: Table, label: pl.Series, other: pl.Series) -> b
 def _may_be_labels(sheet: Sheet, label: pl.Series, other: pl.Series) -> bool:
     if says(other.name, "workflow"):
         return False
-    if says(other.name, "truth") or other.name in sheet.named("gold"):
-        is_list = other.dtype == pl.List and other.name in sheet.named("gold")
+    if says(other.name, "truth") or is_usual(other.name, "gold"):
+        is_list = other.dtype == pl.List and is_usual(other.name, "gold")
         return not says(other.name, "other") and (is_list or has_single_values(other))
-    is_free = sheet.is_spare(other.name) or other.name in sheet.named("label")
+    is_free = sheet.is_spare(other.name) or is_usual(other.name, "label")
     if not is_free or says(other.name, "model") or (keys := _first_keys(other)) is None:
         return False
     # Beside `label`, one such as `label_abstract` answers another question.
     is_rival = says(other.name, "checked") or plain_name(label.name) != "label"
-    if says(other.name, "people") or other.name in sheet.named("label"):
+    if says(other.name, "people") or is_usual(other.name, "label"):
         return True
     if says(other.name, "label") and is_rival:
         return True
@@ -216,9 +215,9 @@ def _differ(table: Table, label: pl.Series, other: pl.Series) -> bool:
     ours, theirs = ({pair[side] for pair in pairs} - NO_LABEL for side in (0, 1))
     if all(a == b or {a, b} <= NO_LABEL for a, b in pairs) or not ours:
         return False
-    if says(other.name, "truth") or other.name in table.head.named("gold"):
+    if says(other.name, "truth") or is_usual(other.name, "gold"):
         return len(theirs) <= max(FEW_VALUES, 2 * len(ours))
-    if other.name in table.head.named("label") and len(theirs) == 2 >= len(ours):
+    if is_usual(other.name, "label") and len(theirs) == 2 >= len(ours):
         return True
     if len({key for _, key in pairs}) == 1 and not says(other.name, "label"):
         return False  # Such as `reviewed`, which is true of every row.
@@ -276,12 +275,12 @@ def ask_about_origins(table: Table, label: pl.Series, reading: LabelReading) -> 
 
 def _ask_about_authors(table: Table, label: pl.Series) -> None:
     """A column may own up that a machine gave some of the labels."""
-    sheet = table.head
+    sheet, raters = table.head, table.head.named("rater")
     for column in sheet.frame:
         name = column.name
         of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)
         is_origin = says(name, "origin") and not says(name, "reporter") and sheet.is_spare(name)
-        if not ((of_labels and is_origin) or name in sheet.named("rater")):
+        if not ((of_labels and is_origin) or name in raters):
             continue
         if column.dtype.is_numeric() or _first_keys(column, _MOST_ORIGINS) is None:
             continue
@@ -300,6 +299,8 @@ def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> Non
     sheet = table.head
     for column in sheet.spare():
         name, is_stratum = column.name, says(column.name, "stratum")
+        if column.dtype.is_numeric() and not is_stratum:
+            continue
         if (keys := _first_keys(column, _MOST_ORIGINS if is_stratum else FEW_VALUES)) is None:
             continue
         tells = any(_is_random(key) or _PICKED.fullmatch(plain_name(key)) for key in keys)
@@ -353,7 +354,7 @@ def split_columns(sheet: Sheet) -> list[pl.Series]:
     """The columns that could tell the items that the model was trained on from the rest."""
     if "split" in sheet.columns:
         return [] if (column := sheet.find("split")) is None else [column]
-    spare = [c for c in sheet.frame if sheet.is_spare(c.name) or c.name in sheet.named("split")]
+    spare = [*sheet.spare(), *(sheet.frame[name] for name in sheet.named("split"))]
     return [column for column in spare if _may_be_split(column)]
 
 

@@ -42,6 +42,10 @@ from crywolf.data.table import Table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats
 
+# Wide enough for a model with misspelt numbers to be refused, and not passed over.
+_NUMERAL = r"^[('+\u2212-]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?[\s%)-]*$"
+_EVENTS = {"reported", "escalated", "appealed", "removed", "deleted", "blocked", "banned"}
+
 
 def has_fractions(column: pl.Series) -> bool:
     """Whether some of a column's first cells are numbers that are not whole."""
@@ -152,13 +156,6 @@ def _named(
     chosen = chosen[: len(answers)]
     others = listing(list(compress(answers, ~chosen))) or "nothing"
     return chosen.astype(float), f"scored 1 for {names.positive!r} and 0 for {others}"
-
-
-# Wide enough for a model with misspelt numbers to be refused, and not passed over.
-_NUMERAL = r"^[('+\u2212-]*(\d+([.,'\s]\d{3})*([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?[\s%)-]*$"
-
-
-_EVENTS = {"reported", "escalated", "appealed", "removed", "deleted", "blocked", "banned"}
 
 
 @dataclass(frozen=True)
@@ -395,7 +392,9 @@ def score_columns(sheet: Sheet) -> list[str]:
     Counts, folds and people's own answers would often win. So a column is passed over if its name
     says that it is something else, or if it counts something beside real scores.
     """
-    columns = [c for c in sheet.frame if _may_be_model(sheet, c.name)]
+    named = {*sheet.named("score"), *sheet.named("prediction")}
+    named |= {column.name for column in sheet.spare() if may_be_model(column.name)}
+    columns = [column for column in sheet.frame if column.name in named]
     cells = {column.name: some_cells(column) for column in columns}
     if blank := [name for name in cells if cells[name].is_empty() and not is_note(name)]:
         raise CrywolfError(
@@ -406,11 +405,14 @@ def score_columns(sheet: Sheet) -> list[str]:
     evident = {name for name in names if says(name, "model") or not _are_whole(cells[name])}
     if not evident:
         return [name for name in names if not _is_fact(name)]
-    flags = {name for name in names if {*map(class_key, cells[name])} <= EVIDENT}
-    return [name for name in names if name in evident or (name in flags and not _is_fact(name))]
+    others = (name for name in names if name not in evident and not _is_fact(name))
+    flags = {name for name in others if {*map(class_key, cells[name].unique())} <= EVIDENT}
+    return [name for name in names if name in evident or name in flags]
 
 
 def _are_whole(cells: pl.Series) -> bool:
+    if cells.dtype.is_float():
+        return np.array_equal(values := cells.to_numpy(), values.round())
     texts = id_texts(cells).str.to_lowercase()
     return bool(texts.str.contains(r"^(-?\d+(\.0+)?|true|false|yes|no)$").all())
 
@@ -419,12 +421,6 @@ def _is_fact(name: str) -> bool:
     """Such as `is_new` or `reported`."""
     words = words_of(name) or ("",)
     return words[0] in ("is", "has", "was") or words[-1] in _EVENTS
-
-
-def _may_be_model(sheet: Sheet, name: str) -> bool:
-    if name in (*sheet.named("score"), *sheet.named("prediction")):
-        return True
-    return sheet.is_spare(name) and may_be_model(name)
 
 
 def may_be_model(name: str) -> bool:

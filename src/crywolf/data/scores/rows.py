@@ -49,8 +49,21 @@ _Table = TypeVar("_Table", bound=Table)
 def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, dict[str, str]]:
     """The table without training rows and other models' rows; and the columns that told them."""
     require_rows(table.account)
+    table, played = without_training(table) if need.unseen else (table, {})
+    sheet, model = table.head, reading.get("model")
+    if sheet.find("model") is not None or (model and not model_column(sheet, reading, need)):
+        models = sheet.require("model")
+        played["model"], model = models.name, model or need.usual_model
+        if not need.several and len(found := other_models(table, models, model)):
+            table = table.without(models, found["c0"], int(found["len"].sum()), OTHER_MODELS)
+    return table, played
+
+
+def without_training(table: _Table) -> tuple[_Table, dict[str, str]]:
+    """The table without the rows that the model was trained on; and any column that marked some."""
+    require_rows(table.account)
     played = {}
-    for column in split_columns(table.head) if need.unseen else ():
+    for column in split_columns(table.head):
         found = training_rows(table, table.head.frame[column.name])
         if (number := int(found["len"].sum())) == table.account.used:
             raise question(
@@ -62,12 +75,6 @@ def narrowed(table: _Table, reading: LabelReading, need: Need) -> tuple[_Table, 
         if number:
             table = table.without(column, found["c0"], number, TRAINED)
             played["split"] = column.name
-    sheet, model = table.head, reading.get("model")
-    if sheet.find("model") is not None or (model and not model_column(sheet, reading, need)):
-        models = sheet.require("model")
-        played["model"], model = models.name, model or need.usual_model
-        if not need.several and len(found := other_models(table, models, model)):
-            table = table.without(models, found["c0"], int(found["len"].sum()), OTHER_MODELS)
     return table, played
 
 
