@@ -30,6 +30,12 @@ def test_columns_with_a_role_are_no_features(tmp_path):
     assert "not from 'score', 'weight', 'patient_id'" in found.notes[0]
 
 
+def test_a_thread_is_one_group():
+    table = {"id": ["a", "b", "c"], "parent": [None, "a", None], "text": ["x", "y", "z"]}
+    found = read_features(table)
+    assert (found.groups.tolist(), found.account.roles["parent"]) == ([0, 0, 1], "parent")
+
+
 def test_words_become_categories_in_any_letter_case():
     assert read_features(TABLE).names == ("size", "coat = long", "coat = short")
 

@@ -19,6 +19,7 @@ from crywolf.results import Result
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest is written by: make docs -->\n"
 _SHARED_BY = 4
+_NOT_SHOWN = ("notes", "inputs", "counts", "basis", "would")
 
 
 def commands(parent=app, words="crywolf"):
@@ -96,7 +97,7 @@ def prose(thing):
 def members(kind):
     """What a class adds to those of every result, a line for each."""
     if is_dataclass(kind) and issubclass(kind, Result):
-        own = [f"`{f.name}`" for f in fields(kind) if f.name not in ("notes", "inputs", "counts")]
+        own = [f"`{f.name}`" for f in fields(kind) if f.name not in _NOT_SHOWN]
         yield f"- Fields: {', '.join(own)}."
     for name in dict.fromkeys(name for base in kind.__mro__ for name in vars(base)):
         member = inspect.getattr_static(kind, name)

@@ -19,6 +19,7 @@ from crywolf.data.cells import (
 )
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, several
 from crywolf.data.formats.references import with_abstracts_joined
+from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import require_rows
 from crywolf.data.roles import Columns, column_named, naming, plain_name
 from crywolf.data.scores.tables import with_extras
@@ -146,7 +147,7 @@ def _indicators(column: pl.Series) -> dict[str, Floats]:
 
 
 def _notes(sheet: Sheet, used: list[str]) -> tuple[str, ...]:
-    roles = (sheet.ids(), sheet.find("label"), sheet.find("group"))
+    roles = (sheet.ids(), sheet.find("label"), *group_columns(sheet).values())
     known = {*used, *(column.name for column in roles if column is not None)}
     if not (others := [name for name in sheet.frame.columns if name not in known]):
         return ()
@@ -289,7 +290,7 @@ def identified(sheet: Sheet, named: object = None) -> Features:
         column = sheet.find("gold")
     if column is not None:
         labels, classes, _ = class_codes(sheet, column, named=named)
-    ids, groups = sheet.ids(), sheet.find("group")
+    ids, groups = sheet.ids(), group_names(sheet)
     if groups is not None and not groups.dtype.is_integer():
         refuse_rounded_ids(sheet, groups, id_texts(groups))
     return Features(
@@ -297,7 +298,7 @@ def identified(sheet: Sheet, named: object = None) -> Features:
         by_position=ids is None,
         labels=labels,
         classes=classes,
-        account=sheet.accounted(item=ids, label=column, group=groups),
+        account=sheet.accounted(item=ids, label=column, **group_columns(sheet)),
         groups=None if groups is None else own_groups(id_codes(groups)[0]),
     )
 
