@@ -164,8 +164,7 @@ def test_a_stored_design_starts_the_same_job(case):
 
 
 def test_designs_load_no_statistics():
-    modules = (f"crywolf.jobs.{each}.design" for each in ("audit", "comparison", "spans", "search"))
-    code = f"import sys, {', '.join(modules)}; assert not {{'scipy', 'polars'}} & {{*sys.modules}}"
+    code = "import sys, crywolf.jobs.design; assert not {'scipy', 'polars'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -13,8 +13,8 @@ from scipy.optimize import bisect
 from scipy.stats import beta, binom, hypergeom, multinomial, norm
 
 import crywolf as cw
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.comparison.betting import RISK_PARTS
+from crywolf.jobs.design import AuditDesign
 from crywolf.stats.sequential import normal_mixture_boundary
 from tests.validity.misses import assert_keeps_its_risk
 

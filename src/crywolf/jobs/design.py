@@ -4,12 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, ClassVar, Self
+from os import PathLike
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 
+from crywolf.data.classes import several
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.goal import Goal, check_confidence, whole_number
+from crywolf.jobs.search.embeddings import DEFAULT_MODEL
+from crywolf.metrics.goal import Goal, check_confidence, check_fraction, whole_number
 
 MOST_LABELS = 100_000
 MEASURES = ("accuracy", "precision", "recall", "f1")
@@ -20,7 +23,7 @@ MEASURES = ("accuracy", "precision", "recall", "f1")
 class Design:
     """The fields are the keyword arguments of the job's class, so `asdict` can store them.
 
-    `budget` is the one that the job begins with. A design's module loads no statistics.
+    `budget` is the one that the job begins with. This module loads no statistics.
 
     >>> Design(budget=200.0).raised(200, by=50)
     250
@@ -135,3 +138,201 @@ def optional_score(name: str, value: object) -> float | None:
         f"{name} must be a finite number, not {value!r}.",
         f"Give a score, such as {option(name, 0.5)}.",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditDesign(ModelDesign):
+    """A threshold to measure, a goal to find a threshold for, or a threshold to hold to a goal.
+
+    >>> AuditDesign(precision=0.9, recall=0.5).risk
+    0.025
+    """
+
+    kind: ClassVar[str] = "audit"
+
+    none_below: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(none_below=optional_score("none_below", self.none_below))
+        if self.goal is None and self.threshold is None:
+            raise CrywolfError(
+                "The audit has nothing to find out.",
+                f"Give {option('precision')} or {option('recall')} to find a threshold, or "
+                f"{option('threshold')} to measure one.",
+            )
+        if self.only_precision and self.threshold is None:
+            raise CrywolfError(
+                "An audit of precision alone samples only the items at or above a threshold.",
+                f"Give {option('threshold')}.",
+            )
+        if self.threshold is not None and self.lowest >= self.threshold:
+            raise CrywolfError(
+                "If no item below the threshold is positive, recall is 100% by assumption.",
+                f"Set {option('none_below')} well below the threshold, or leave it out.",
+            )
+
+    @property
+    def searching(self) -> bool:
+        """Whether the threshold is still to be found."""
+        return self.threshold is None
+
+    @property
+    def needs_pilot(self) -> bool:
+        """Whether the test cannot be planned before some labels are in."""
+        return self.searching or self.recall is not None
+
+    @property
+    def risk(self) -> float:
+        """The chance of a wrong `met` that each floor's test may take.
+
+        A fixed threshold is wrongly met only if the test of a floor that it misses goes wrong, so
+        each test has the whole risk. A search can be led astray by either, so they share it.
+        """
+        shared = self.searching and self.precision is not None and self.recall is not None
+        return round((1 - self.confidence) / (2 if shared else 1), 12)
+
+    @property
+    def lowest(self) -> float:
+        """The lowest score that a positive is taken to have."""
+        return -math.inf if self.none_below is None else self.none_below
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonDesign(PairDesign):
+    """The options of `Comparison`.
+
+    >>> ComparisonDesign(threshold=0.5).thresholds
+    (0.5, 0.5)
+    """
+
+    kind: ClassVar[str] = "comparison"
+
+    most_missed: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.most_missed is not None:
+            check_fraction("most_missed", self.most_missed)
+            self._set(most_missed=float(self.most_missed))
+
+
+STAGES = {
+    "span_exact": "its start and end are exact",
+    "span_overlap": "it overlaps a correct one",
+    "link_exact": "its start, end and link are exact",
+    "link_overlap": "it overlaps a correct one with the same link",
+}
+"""When a span counts as right, by the field of `Tally` that counts those."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanDesign(Design):
+    """`stage` is one of `STAGES`. The strata and the bounds depend on the first `budget`."""
+
+    budget: int = 400
+    stage: str = "span_exact"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (stage := str(self.stage).lower().replace("-", "_")) not in STAGES:
+            raise CrywolfError(
+                f"There is no stage {listing([self.stage])}.",
+                f"Choose one of {listing(list(STAGES))}.",
+            )
+        self._set(stage=stage)
+
+    @property
+    def judges_links(self) -> bool:
+        return self.stage.startswith("link")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtractionDesign(SpanDesign, ModelDesign):
+    """The options of `Extraction`.
+
+    >>> ExtractionDesign(precision=0.9, stage="link-exact").judges_links
+    True
+    """
+
+    kind: ClassVar[str] = "extraction"
+
+    @property
+    def thresholds(self) -> tuple[float | None]:
+        return (self.threshold,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpanComparisonDesign(SpanDesign, PairDesign):
+    """The options of `SpanComparison`.
+
+    >>> SpanComparisonDesign(by="F1").by
+    'f1'
+    """
+
+    kind: ClassVar[str] = "span comparison"
+
+
+Strategy = Literal["mix", "top", "uncertainty", "random"]
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchDesign(Design):
+    """The options of `Search` that are saved with it.
+
+    >>> SearchDesign(keywords=["refund", "money back"], examples="I was charged twice").hints
+    ['I was charged twice', 'refund\\nmoney back']
+    """
+
+    kind: ClassVar[str] = "search"
+    most_labels: ClassVar[int | None] = None
+
+    budget: int | None = None
+    recall: float = 0.95
+    strategy: Strategy = "mix"
+    keywords: str | Sequence[str] | None = None
+    examples: str | Sequence[str] | None = None
+    embeddings: bool | str | PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_fraction("recall", self.recall)
+        self._set(
+            recall=float(self.recall),
+            strategy=check_strategy(self.strategy),
+            keywords=_texts("keywords", self.keywords),
+            examples=_texts("examples", self.examples),
+            embeddings=self.embedder,
+        )
+
+    @property
+    def embedder(self) -> str | None:
+        """The name or the folder of the model that embeds the texts, if any does."""
+        if self.embeddings is True:
+            return DEFAULT_MODEL
+        return str(self.embeddings) if self.embeddings else None
+
+    @property
+    def hints(self) -> list[str]:
+        """Texts that stand in for positives: each example, and the keywords together."""
+        words = "\n".join(self.keywords or ())
+        return [*(self.examples or ()), *([words] if words else [])]
+
+
+def check_strategy(strategy: object) -> Strategy:
+    if strategy not in STRATEGIES:
+        raise CrywolfError(
+            f"There is no strategy {listing([strategy])}.", f"Choose among {listing(STRATEGIES)}."
+        )
+    return STRATEGIES[STRATEGIES.index(strategy)]
+
+
+def _texts(name: str, given: object) -> tuple[str, ...]:
+    texts = several(given)
+    if strays := [text for text in texts if not (isinstance(text, str) and text.strip())]:
+        raise CrywolfError(
+            f"The {name} must be texts, and they include {listing(strays)}.",
+            f"To start from items of the pool, give their labels as {option('known')}.",
+        )
+    return tuple(map(str, texts))

@@ -21,9 +21,12 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.audit.design import AuditDesign
-from crywolf.jobs.comparison.design import ComparisonDesign
-from crywolf.jobs.spans.design import ExtractionDesign, SpanComparisonDesign
+from crywolf.jobs.design import (
+    AuditDesign,
+    ComparisonDesign,
+    ExtractionDesign,
+    SpanComparisonDesign,
+)
 from crywolf.project import pools, samples
 from crywolf.project.cards import spans_from
 from crywolf.project.items import item_rows, items_sheet

@@ -20,7 +20,7 @@ from crywolf.data.roles import Columns
 from crywolf.data.scores import Blank, LabelReading, Missing, Reading
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
-from crywolf.jobs.search.design import SearchDesign, Strategy
+from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.project import (
     analyses,
     audits,

@@ -11,7 +11,7 @@ import polars as pl
 
 import crywolf as cw
 from crywolf.errors import CrywolfError
-from crywolf.jobs.search.design import SearchDesign
+from crywolf.jobs.design import SearchDesign
 from crywolf.project import pools
 from crywolf.project.features import LOOKS, project_features
 from crywolf.project.items import Progress

@@ -16,7 +16,6 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.audit.certificate import Plan
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.findings import Findings, Measuring
 from crywolf.jobs.audit.forecast import RateModel
 from crywolf.jobs.audit.pool import PILOT, AuditPool, Bands, Sample, Strata
@@ -30,7 +29,7 @@ from crywolf.jobs.audit.steering import (
     pilot_size,
     plan_without_pilot,
 )
-from crywolf.jobs.design import optional_score
+from crywolf.jobs.design import AuditDesign, optional_score
 from crywolf.jobs.job import Job, State, StratifiedRun
 from crywolf.jobs.ledger import PENDING, Classes
 from crywolf.jobs.pool import decoded, same_heuristics

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.pool import MAIN, Sample
+from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import NEGATIVE, POSITIVE
 from crywolf.jobs.pool import firsts
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -8,11 +8,11 @@ import numpy as np
 
 from crywolf.jobs.advice import labels_to_reach
 from crywolf.jobs.audit.certificate import Certificate, Plan, certify, falls_short
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.estimates import Measures, SideCounts, rules_out
 from crywolf.jobs.audit.forecast import Course, Prospects, RateModel, Rates, band_rates
 from crywolf.jobs.audit.pool import AuditPool, Sample
 from crywolf.jobs.audit.results import Measurement, Reach, Slice
+from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import PENDING, SKIPPED
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.design import Grouping, Work

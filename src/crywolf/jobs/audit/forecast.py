@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from crywolf.jobs.audit.certificate import Certificate, Plan, Runs
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.pool import MAIN, Bands, Sample
+from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import NEGATIVE, PENDING, SKIPPED
 from crywolf.jobs.pool import share_of_firsts
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.estimates import SideCounts
+from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.jobs.pool import Pool, Sampler
 from crywolf.results.arrays import Bools, Floats, Ints

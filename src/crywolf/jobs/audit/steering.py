@@ -11,10 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from crywolf.jobs.audit.certificate import Plan
-from crywolf.jobs.audit.design import AuditDesign
 from crywolf.jobs.audit.findings import SLIM, Findings
 from crywolf.jobs.audit.forecast import DRAWS, Course, Outlook, RateModel, band_rates, slack
 from crywolf.jobs.audit.pool import MAIN, PILOT, PILOT_EVERY, Sample
+from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.pool import Sampler, apportion
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -16,9 +16,8 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
-from crywolf.jobs.comparison.design import ComparisonDesign
 from crywolf.jobs.comparison.results import ComparisonResult, aim_after, verdict_on
-from crywolf.jobs.design import MOST_LABELS
+from crywolf.jobs.design import MOST_LABELS, ComparisonDesign
 from crywolf.jobs.job import AllocatedRun, Job, Settled, State, on_unknown
 from crywolf.jobs.ledger import PENDING, POSITIVE, Classes
 from crywolf.jobs.measures import NONE, Confusion, PairedMeasures

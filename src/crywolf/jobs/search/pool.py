@@ -13,7 +13,7 @@ from crywolf.data.classes import several
 from crywolf.data.features import Features, number_array
 from crywolf.data.hashing import keyed_hash
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.search.design import SearchDesign
+from crywolf.jobs.design import SearchDesign
 from crywolf.jobs.search.embeddings import embed
 from crywolf.learn.features import encode, require_learnable
 from crywolf.results.arrays import Bools, Floats, Ints

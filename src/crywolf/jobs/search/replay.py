@@ -12,7 +12,7 @@ from crywolf.data.classes import positive_classes, several
 from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.search.design import STRATEGIES, SearchDesign, check_strategy
+from crywolf.jobs.design import STRATEGIES, SearchDesign, check_strategy
 from crywolf.jobs.search.pool import SearchPool, check_model
 from crywolf.jobs.search.search import STOPPING_RULE, Search
 from crywolf.jobs.search.stopping import needed

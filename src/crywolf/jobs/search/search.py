@@ -16,10 +16,10 @@ from crywolf.data.hashing import keyed_hash
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast, within_pool
+from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.jobs.job import Job, Run, State, jobs_in
 from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.jobs.search.design import SearchDesign, Strategy
 from crywolf.jobs.search.pool import SearchPool, check_model
 from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen

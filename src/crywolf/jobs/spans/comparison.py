@@ -9,10 +9,10 @@ import polars as pl
 from crywolf.data.roles import Columns
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.comparison.results import INTERVALS, PER, SHARES, Compared, aim_after, verdict_on
+from crywolf.jobs.design import STAGES, SpanComparisonDesign
 from crywolf.jobs.job import State
 from crywolf.jobs.measures import DIFFER, NEEDS, NONE, SAME, Confusion, Paired, PairedMeasures
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.jobs.spans.design import STAGES, SpanComparisonDesign
 from crywolf.jobs.spans.job import AT, FULLER, Corrections, Seen, SpanJob, SpanRun, Watched
 from crywolf.jobs.spans.pool import FLAGGED, SPAN_COUNTS, SpanPool, per_item, typical
 from crywolf.results import frozen

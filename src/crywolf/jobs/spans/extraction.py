@@ -11,10 +11,10 @@ import numpy as np
 from crywolf.data.roles import Columns
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
+from crywolf.jobs.design import STAGES, ExtractionDesign
 from crywolf.jobs.job import State
 from crywolf.jobs.measures import FORMULAS, Confusion
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.jobs.spans.design import STAGES, ExtractionDesign
 from crywolf.jobs.spans.job import (
     AT,
     FULLER,

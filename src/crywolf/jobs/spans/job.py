@@ -22,11 +22,11 @@ from crywolf.data.offsets import Span
 from crywolf.data.roles import Columns
 from crywolf.data.spans import Marks, read_marks
 from crywolf.jobs.advice import Forecast, within_pool
+from crywolf.jobs.design import SpanDesign
 from crywolf.jobs.job import AllocatedRun, Job, R, State, on_unknown
 from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.jobs.pool import same_heuristics, shared_out
 from crywolf.jobs.saving import Saved
-from crywolf.jobs.spans.design import SpanDesign
 from crywolf.jobs.spans.pool import SpanPool
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints

@@ -21,8 +21,8 @@ from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import checked_spans, read_texts, span_column, span_sheet
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.design import ExtractionDesign, SpanComparisonDesign
 from crywolf.jobs.pool import Pool, decoded, rings
-from crywolf.jobs.spans.design import ExtractionDesign, SpanComparisonDesign
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.stratified import ratio
