@@ -11,7 +11,15 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.cells import SPACES, id_codes, id_texts, label_cells, numbers, refuse_rounded_ids
+from crywolf.data.cells import (
+    SPACES,
+    id_codes,
+    id_texts,
+    label_cells,
+    numbers,
+    refuse_rounded_ids,
+    tally,
+)
 from crywolf.data.classes import NO_NUMBER
 from crywolf.data.engines import is_spark_url, spark_table, without_secrets
 from crywolf.data.engines.engine import ITEM, POSITION, Engine, Frame, engine_for, query_errors
@@ -79,6 +87,12 @@ class MemoryTable(Table):
         """What `select` gives, at once."""
         read = {name: self._read(*cells) for name, cells in columns.items()}
         return pl.DataFrame(read).with_row_index(POSITION)
+
+    def distinct(self, *columns: pl.Series, most: int) -> pl.DataFrame:
+        if len(columns) > 1:
+            return super().distinct(*columns, most=most)
+        values, sizes = tally(label_cells(columns[0]))
+        return pl.DataFrame({"c0": values, "len": sizes}).head(most + 1)
 
     def without(self, column: pl.Series, values: pl.Series, number: int, why: str) -> Self:
         unwanted = label_cells(self.head.frame[column.name]).is_in(

@@ -253,6 +253,13 @@ def test_training_among_many_other_words_is_asked_about(held):
     asks(held(frame), "could mark the items that the model was trained on")
 
 
+@IN_SPARK_TOO
+def test_an_export_that_was_appended_twice_is_asked_about(held):
+    once = sample(21_000).with_row_index("tweet_id")
+    with pytest.raises(cw.CrywolfError, match="several rows could be one item"):
+        cw.curve(held(pl.concat([once, once])))
+
+
 def test_a_flag_for_the_test_side_is_asked_about():
     source = table("score,label,is_test", (300, 0.9, 1, 0), (20, 0.9, 1, 1), (20, 0.9, 0, 1))
     asks(source, "not trained on")

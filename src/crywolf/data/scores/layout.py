@@ -4,15 +4,16 @@ Where two readings would give different answers, and one could flatter the model
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from crywolf.data.cells import class_codes, has_single_values, id_texts
 from crywolf.data.classes import EVIDENT, NO_LABEL, class_key, limit_classes
-from crywolf.data.engines.engine import GROUP, ITEM, PART, SCORE, WEIGHT, Span
+from crywolf.data.engines.engine import GROUP, ITEM, PART, SCORE, SPREAD, WEIGHT, Frame, Span
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.data.roles import (
@@ -284,8 +285,9 @@ def _ask_about_authors(table: Table, label: pl.Series) -> None:
             continue
         if column.dtype.is_numeric() or _first_keys(column, _MOST_ORIGINS) is None:
             continue
-        authors = _beside_labels(table, label, column)[0]
-        if machines := [each for each in authors if _MACHINE.fullmatch(plain_name(each))]:
+        if not _matching(_MACHINE, table.distinct(column, most=_ROWS_SEARCHED)["c0"]):
+            continue
+        if machines := _matching(_MACHINE, _beside_labels(table, label, column)[0]):
             raise question(
                 f"In {sheet.account.source}, {listing([name])} says {listing(machines)} of some "
                 "labels, so they could be the model's own decisions.",
@@ -303,13 +305,14 @@ def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> Non
             continue
         if (keys := _first_keys(column, _MOST_ORIGINS if is_stratum else FEW_VALUES)) is None:
             continue
-        tells = any(_is_random(key) or _PICKED.fullmatch(plain_name(key)) for key in keys)
-        if not (is_stratum or tells or says(name, "origin")):
+        tells = says(name, "origin") or _matching(_RANDOM, keys) or _matching(_PICKED, keys)
+        cells = table.distinct(column, most=_ROWS_SEARCHED)["c0"] if tells else ()
+        if not (is_stratum or _matching(_RANDOM, cells)):
             continue
         values, blanks = _beside_labels(table, label, column)
         # In a whole pool the blanks count against the model. A few do not make a table one.
         least = {"unknown": 0, None: table.account.used / 2, "negative": np.inf}[blank]
-        if len(values) > 1 and (is_stratum or any(map(_is_random, values))) and blanks <= least:
+        if len(values) > 1 and (is_stratum or _matching(_RANDOM, values)) and blanks <= least:
             raise question(
                 f"In {sheet.account.source}, {listing([name])} has {listing(values)}, so some rows "
                 "could have been more likely to be picked than others.",
@@ -326,8 +329,8 @@ def _beside_labels(table: Table, label: pl.Series, column: pl.Series) -> tuple[l
     return sorted(values), sum(size for cell, _, size in rows if class_key(cell) in NO_LABEL)
 
 
-def _is_random(value: str) -> bool:
-    return _RANDOM.fullmatch(plain_name(value)) is not None
+def _matching(form: re.Pattern[str], cells: Iterable[object]) -> list[object]:
+    return [cell for cell in cells if form.fullmatch(plain_name(str(cell)))]
 
 
 def ask_about_items(table: Table, output: Output) -> None:
@@ -336,10 +339,8 @@ def ask_about_items(table: Table, output: Output) -> None:
     if "item" in sheet.columns or sheet.find("item") is not None or not output.is_plain:
         return
     for column in (c for c in sheet.spare() if says(c.name, "id") and has_single_values(c)):
-        both = table.select(id=("keys", column), score=("numbers", output.columns[0]))
-        rows = table.engine.collect(both.select("id", "score").head(_ROWS_SEARCHED)).drop_nulls()
-        ids = rows["id"].n_unique()
-        if ids < rows.height and rows.n_unique() == ids and rows["score"].n_unique() >= 10:
+        both = table.select(id=("classes", column), score=("numbers", output.columns[0]))
+        if _repeats_items(table, both.select("id", "score")):
             raise question(
                 f"In {sheet.account.source}, {listing([column.name])} repeats, always with the "
                 "same score, so several rows could be one item.",
@@ -348,6 +349,17 @@ def ask_about_items(table: Table, output: Output) -> None:
                     "each row is an item of its own": playing("item", None),
                 },
             )
+
+
+def _repeats_items(table: Table, frame: Frame) -> bool:
+    """Whether some `id` recurs, and none with another `score`, though the scores vary."""
+    rows = table.engine.collect(frame.head(_ROWS_SEARCHED)).drop_nulls()
+    among = -(-table.account.used // _ROWS_SEARCHED)
+    if among > 1 and rows["id"].n_unique() == rows.height:  # Repeats may lie far apart.
+        some_ids = table.engine.with_spread(frame, "id", among).filter(nw.col(SPREAD) == 0)
+        rows = table.engine.collect(some_ids.head(2 * _ROWS_SEARCHED)).drop_nulls()
+    ids = rows["id"].n_unique()
+    return ids < rows.height and rows.n_unique() == ids and rows["score"].n_unique() >= 10
 
 
 def split_columns(sheet: Sheet) -> list[pl.Series]:
