@@ -1,7 +1,7 @@
 """The command line: thin commands over the public library.
 
-A command is a function in a module of its own, listed in `COMMANDS`. It imports nothing heavy
-until it runs, so that `--help` stays quick, and may return an exit code.
+A command is a function that is listed in `COMMANDS`. It imports nothing heavy until it runs, so
+that `--help` stays quick, and may return an exit code.
 """
 
 import atexit
@@ -12,33 +12,19 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
-from crywolf.cli import (
-    business,
-    check,
-    demo,
-    describe,
-    learn,
-    raters,
-    results,
-    scores,
-    search,
-    setup,
-    team,
-    terminal,
-    work,
-)
+from crywolf.cli import analyses, demo, learn, raters, results, search, setup, team, terminal, work
 
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
-    describe.describe,
-    scores.curve,
-    scores.threshold,
+    analyses.describe,
+    analyses.curve,
+    analyses.threshold,
     raters.raters,
     raters.parity,
     raters.judges,
-    business.rank,
-    business.band,
-    business.apply,
+    analyses.rank,
+    analyses.band,
+    analyses.apply,
     learn.classes,
     learn.suspects,
     learn.hidden,
@@ -51,7 +37,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     team.serve,
     results.status,
     results.report,
-    check.check,
+    analyses.check,
     results.export,
     team.invite,
     team.revoke,

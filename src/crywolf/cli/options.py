@@ -1,11 +1,13 @@
 """Options that several commands share, each defined once."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
+import crywolf as cw
 from crywolf.errors import CrywolfError, listing
 
 READING = Group("Reading the input", sort_key=1)
@@ -120,3 +122,65 @@ def names(values: Sequence[str] | None) -> list[str] | None:
     if values is None:
         return None
     return [name.strip() for name in values[0].split(",")] if len(values) == 1 else list(values)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """How to read a file of scores."""
+
+    positive: Positive = None
+    column: Column = None
+    model: Model = None
+    missing: Missing = "error"
+    lower_is_positive: LowerIsPositive = False
+    encoding: Encoding = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given, as the library takes them."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        given["columns"] = columns(given.pop("column"))
+        return {name: value for name, value in given.items() if value}
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions(ScoreOptions):
+    """How to read a file of scores and labels."""
+
+    random_sample: RandomSample = False
+    blank: Blank = None
+    human_labels: HumanLabels = False
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class CostOptions:
+    """Prices, for hours and money saved."""
+
+    volume: Volume = None
+    per: Annotated[
+        Literal["day", "week", "month", "year"] | None,
+        cost("The period that the volume is for.", "PERIOD"),
+    ] = None
+    review_cost: Annotated[float | None, cost("The cost of one review.", "MONEY")] = None
+    false_alarm_cost: Annotated[float | None, FALSE_ALARM_COST] = None
+    miss_cost: Annotated[float | None, MISS_COST] = None
+    review_minutes: Annotated[float | None, cost("The minutes that one review takes.", "N")] = None
+    reviewed: Annotated[
+        Literal["rest", "alarms", "none"] | None,
+        cost(
+            "What people still review: the rest below the threshold, its alarms, or none.", "WHAT"
+        ),
+    ] = None
+
+    def costs(self, saved: "cw.Costs | None" = None) -> "cw.Costs | None":
+        """These prices, over any `saved` ones, as the library takes them. None if none is given."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        earlier: dict[str, Any] = asdict(saved) if saved else {"volume": None}
+        return cw.Costs(**(earlier | given)) if given else None
+
+
+UNPRICED = CostOptions()
+
+AS_FOUND, AS_LABELLED = ScoreOptions(), LabelOptions()

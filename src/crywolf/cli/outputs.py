@@ -150,3 +150,21 @@ def _identity(path: str) -> object:
     except OSError:
         return real
     return status.st_dev, status.st_ino
+
+
+def itemised(
+    work: Callable[[], Any], out: str | None, *, json: bool, inputs: Sequence[str | None]
+) -> None:
+    """`out` is a file, or the URL of a new table on the Spark server that the items are on."""
+    from crywolf.data.engines import is_spark_url, without_secrets
+
+    if not is_spark_url(out):
+        answer(work, Outputs(json=json), inputs=inputs, tables=[(out, lambda found: found.local())])
+        return
+
+    def saved() -> Any:
+        (found := work()).save(out)
+        return found
+
+    answer(saved, Outputs(json=json), inputs=inputs)
+    terminal.note(f"Wrote {without_secrets(out)}")

@@ -7,9 +7,9 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session
-from crywolf.cli.costs import UNPRICED, CostOptions
+from crywolf.cli.analyses import analysed
+from crywolf.cli.options import AS_FOUND, UNPRICED, CostOptions, ScoreOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
-from crywolf.cli.scores import AS_FOUND, ScoreOptions, analysed
 from crywolf.errors import listing
 
 Ratings = Annotated[

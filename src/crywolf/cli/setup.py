@@ -9,7 +9,7 @@ from cyclopts import App, Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session, terminal
-from crywolf.cli.costs import UNPRICED, CostOptions
+from crywolf.cli.options import UNPRICED, CostOptions
 from crywolf.cli.outputs import show
 
 

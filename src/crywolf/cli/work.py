@@ -10,8 +10,7 @@ from cyclopts import Group, Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session, terminal
-from crywolf.cli.itemised import itemised
-from crywolf.cli.outputs import show
+from crywolf.cli.outputs import itemised, show
 from crywolf.errors import listing
 
 if TYPE_CHECKING:
