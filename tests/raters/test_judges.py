@@ -177,7 +177,7 @@ def test_its_answers_feed_a_check_and_keep_tied_items():
         (table(score=seen(0.2, 5)), RATINGS, {}, "--positive"),
         (table(score=seen(0.2, 5)), RATINGS, {"positive": "fail"}, "wrong way"),
         (long(ANSWERS, "run"), RATINGS, {}, "another answer"),
-        (long(ANSWERS), RATINGS, {"models": ["best"]}, "no judge 'best'"),
+        (long(ANSWERS), RATINGS, {"models": ["best"]}, "no model 'best'"),
         (long(ANSWERS)[1:], RATINGS, {}, "'weak' has no usable answer on 1 of"),
         (ANSWERS.rename({"weak": "label"}), RATINGS, {}, "--models"),
         (ANSWERS.rename({"weak": "r1"}), RATINGS, {}, "both a judge and a rater"),
@@ -185,7 +185,7 @@ def test_its_answers_feed_a_check_and_keep_tied_items():
         (table(label=["pass"] * ITEMS), team(cuts=(-99,)), {}, "Every reference"),
         (ANSWERS, RATINGS, {"level": "interval"}, "--order"),
         (ANSWERS, RATINGS, {"missing": "review"}, "'wrong'"),
-        (table(**{f"j{n}": ANSWERS["good"] for n in range(101)}), RATINGS, {}, "limit is 100"),
+        (pl.DataFrame({"item": 0, "judge": range(2001), "label": "pass"}), RATINGS, {}, "to 2,000"),
     ],
 )
 def test_bad_input_names_the_fix(answers, ratings, options, message):

@@ -106,18 +106,56 @@ def test_a_review_of_the_positive_decisions_alone_shows_nothing_safe():
         (team("ana", "ben", eve=pl.Series(RATED.scores > 0.5).cast(int)), "'eve' and .* agree"),
         (team("ana", "ben", "cy", eve=(ANA + BEN + CY) // 2), "'eve' never differs"),
         (team("ana", "ben", "cy", eve=ANA), "'ana' and 'eve' never differ"),
-        (team("ana", "ben", urgent=ITEM % 2), "'urgent' agrees .* no more than chance"),
         (team("ana", ben=1 - BEN), "no more than chance"),
         (team("ana", "ben", gpt4=CY), "'gpt4'"),
         (team("ana", "ben", majority_vote=CY), "named like no person"),
         (team("ana", "ben", **{"ana@example.org": CY}), "could be one person"),
     ],
-    ids=["model", "majority", "copy", "junk", "swapped", "an LLM", "a vote", "two names"],
+    ids=["model", "majority", "copy", "swapped", "an LLM", "a vote", "two names"],
 )
 def test_a_rater_who_is_no_independent_person_is_asked_about(compare, ratings, doubt):
     with pytest.raises(cw.CrywolfError, match=f"{doubt}.*--human-labels"):
         compare(SCORES, ratings)
     assert compare(SCORES, ratings, human_labels=True).items == ITEMS
+
+
+@BOTH
+@pytest.mark.parametrize("guess", [ITEM % 2, 1 - CY, ITEM * 0], ids=["coin", "swapped", "never"])
+def test_a_rater_at_chance_level_is_left_out_with_a_note(compare, guess):
+    ratings = team("ana", "ben", eve=guess)
+    found = compare(SCORES, ratings)
+    assert found.as_text() == compare(SCORES, team("ana", "ben")).as_text()
+    assert "no more than chance: 'eve'" in found.notes[0]
+    assert found.inputs[1].left_out == {"by 'eve'": ITEMS}
+    counted = compare(SCORES, ratings, human_labels=True)
+    assert (counted.notes, counted.inputs[1].used) == ((), 3 * ITEMS)
+
+
+def test_a_rater_at_chance_level_would_let_a_weak_judge_pass():
+    rated = Team(model_noise=1.8).overlap(ITEMS, np.random.default_rng(0), per_item=4)
+    ratings = pl.DataFrame(rated.ratings()).filter(pl.col("rater") < 3)
+    ratings = ratings.with_columns(label=pl.when(rater=2).then(ITEM % 2).otherwise("label"))
+    answers = {"item": range(ITEMS), "score": rated.scores}
+    assert cw.assess_judges(answers, ratings, human_labels=True).judges[0].verdict == "met"
+    assert cw.assess_judges(answers, ratings).judges[0].verdict == "not_met"
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "ratings",
+    [
+        team("ana", **{"Sam Gold": BEN, "Abbot": CY, "Botond": "di"}),
+        team(**{"ana@example.org": ANA, "ana@example.com": BEN}),
+        team(
+            "ben",
+            ana=pl.when(ITEM < 700).then(ANA),
+            **{"ana@example.org": pl.when(ITEM >= 700).then(ANA)},
+        ),
+    ],
+    ids=["surnames", "namesakes", "renamed half-way"],
+)
+def test_harmless_names_are_not_asked_about(compare, ratings):
+    assert compare(SCORES, ratings).items == ITEMS
 
 
 @BOTH

@@ -17,9 +17,8 @@ from crywolf.metrics.goal import check_confidence
 from crywolf.raters import coefficients
 from crywolf.raters.coefficients import Coefficient
 from crywolf.raters.shares import as_percent, named, self_consistency, shares
-from crywolf.raters.votes import Votes
+from crywolf.raters.votes import BUSIEST, Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
-from crywolf.results.arrays import Ints
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.stats.intervals import Ratio
@@ -122,8 +121,7 @@ class Agreement(Result):
         votes = self.votes
         if not votes.shared.any():
             return Estimate.undefined(_ALONE)
-        agreeing = 1 - coefficients.fleiss_kappa(votes).apart
-        ratio = Ratio.of_units(votes.per_unit(agreeing), votes.per_unit(votes.shared * 1.0))
+        ratio = Ratio.of_units(votes.per_unit(1 - votes.apart), votes.per_unit(votes.shared * 1.0))
         return ratio.estimate(self.confidence, if_none=_ALONE)
 
     @property
@@ -188,7 +186,7 @@ class Agreement(Result):
             {
                 "label": tally.label,
                 "unit": votes.unit_of(tally.item),
-                "hits": tally.agreeing / (votes.voters - 1).clip(1)[tally.item],
+                "hits": votes.seconded,
                 "total": tally.votes * votes.shared[tally.item],
             }
         )
@@ -201,18 +199,66 @@ class Agreement(Result):
     @cached_property
     def pairs(self) -> pl.DataFrame:
         """Percent agreement and Cohen's kappa for each pair of the twelve busiest raters."""
-        names = pl.lit(self.ratings.raters)
-        found = by_pair(self.votes, self.confidence)
-        return found.with_columns(first=names.gather("first"), second=names.gather("second"))
+        votes, names, found = self.votes, self.ratings.raters, []
+        shared = np.bincount(votes.rater[votes.shared[votes.item]], minlength=votes.raters)
+        busiest = np.sort(np.argsort(-shared, kind="stable")[:BUSIEST]).tolist()
+        rows_of = {names[rater]: np.flatnonzero(votes.rater == rater) for rater in busiest}
+        for first, second in combinations(rows_of, 2):
+            both, kappa = votes.overlap(rows_of[first], rows_of[second]), Estimate.undefined("")
+            if both.items:
+                if np.ptp(both.label):
+                    kappa = coefficients.cohen_kappa(both).estimate(self.confidence)
+                figures = 1 - both.apart.mean(), kappa.value, kappa.low, kappa.high
+                found.append((first, second, both.items, *figures))
+        numbers = dict.fromkeys(("percent", "kappa", "kappa_low", "kappa_high"), float)
+        schema = {"first": str, "second": str, "items": int, **numbers}
+        return pl.DataFrame(found, schema=schema, orient="row")
 
     def sentences(self) -> list[str]:
-        return _sentences(self)
+        agreed = self.percent
+        if agreed.value is None:
+            return [f"Agreement cannot be measured, because {agreed.reason}.", *_repeats(self)]
+        return [
+            f"Two raters give an item the same label {_times(agreed)}, going by "
+            f"{counted(self.counts['shared_items'], 'item')} with two or more raters.",
+            _beyond_chance(self.alpha),
+            *_if_grades(self),
+            *(_rare_class(self) or _weakest_class(self)),
+            *_repeats(self),
+            "Agreement is not accuracy: raters who share a blind spot agree and are wrong "
+            "together.",
+        ]
 
     def tables(self) -> list[Table]:
-        return _tables(self)
+        if self.percent.value is None:
+            return []
+        rows = [
+            (row["label"], percent(row["share"]), as_percent(row, "agreement"))
+            for row in self.per_class.to_dicts()
+        ]
+        found = [
+            Table(
+                "Agreement",
+                ("Measure", f"Value ({stated_percent(self.confidence)} interval)"),
+                _measures(self),
+            ),
+            Table("Agreement by class", ("Label", "Share of votes", "A second rater agrees"), rows),
+        ]
+        if 2 < self.counts["raters"] <= _MOST_RATERS_FOR_PAIRS:
+            columns = "Raters", "Items", "Same label", "Cohen's kappa"
+            found.append(Table("Agreement by pair", columns, _pairs(self)))
+        return found
 
     def method(self) -> list[str]:
-        return _method(self)
+        unit = "item" if self.ratings.groups is None else "group"
+        return [
+            "Agreement compares different raters on the same item. A rater has one vote per item, "
+            "split over their repeats, which count only toward self-consistency.",
+            f"Intervals are at {stated_percent(self.confidence)} confidence, for new items rated "
+            f"by the same team, and take {unit}s to be independent. Each bound allows for one more "
+            f"{unit} as bad or as good as can be, so it stays wide in small samples and for rare "
+            "classes.",
+        ]
 
     def chart(self) -> "Chart":
         """Agreement on each class, beside what chance alone would give."""
@@ -258,74 +304,13 @@ class Agreement(Result):
             only = self.classes[used[0]]
             return f'every label compared is "{only}", so chance alone would agree every time'
         if name == "cohen_kappa" and votes.raters == 2:
-            votes = overlap(votes, (votes.rater == 0).nonzero()[0], votes.rater.nonzero()[0])
+            votes = votes.overlap((votes.rater == 0).nonzero()[0], votes.rater.nonzero()[0])
         return makers[name](votes)
-
-
-BUSIEST = 12
-"""Pairs are listed among this many raters; a crowd has too many pairs, with too little in each."""
-
-_KAPPA = ("kappa", "kappa_low", "kappa_high")
-_SCHEMA = {"first": pl.Int64, "second": pl.Int64, "items": pl.Int64} | dict.fromkeys(
-    ("percent", *_KAPPA), pl.Float64
-)
-
-
-def by_pair(votes: Votes, confidence: float) -> pl.DataFrame:
-    """Percent agreement and Cohen's kappa for each pair of the busiest raters, by their codes."""
-    shared = np.bincount(votes.rater[votes.shared[votes.item]], minlength=votes.raters)
-    busiest = np.sort(np.argsort(-shared, kind="stable")[:BUSIEST])
-    rows_of = {int(rater): np.flatnonzero(votes.rater == rater) for rater in busiest}
-    found = []
-    for first, second in combinations(rows_of, 2):
-        both = overlap(votes, rows_of[first], rows_of[second])
-        if not both.items:
-            continue
-        row = {"first": first, "second": second, "items": both.items}
-        figures = {"percent": 1 - coefficients.fleiss_kappa(both).apart.mean()}
-        if np.ptp(both.label):
-            kappa = coefficients.cohen_kappa(both).estimate(confidence)
-            figures |= dict(zip(_KAPPA, (kappa.value, kappa.low, kappa.high), strict=True))
-        found.append({**row, **figures})
-    return pl.DataFrame(found, schema=_SCHEMA)
-
-
-def overlap(votes: Votes, first: Ints, second: Ints) -> Votes:
-    """Two raters' votes on the items that both rated, given the rows of each."""
-    seen = np.zeros((2, votes.items), dtype=bool)
-    seen[0, votes.item[first]] = seen[1, votes.item[second]] = True
-    both = seen[0] & seen[1]
-    first, second = first[both[votes.item[first]]], second[both[votes.item[second]]]
-    rows = np.concatenate([first, second])
-    return Votes(
-        item=(np.cumsum(both) - 1)[votes.item[rows]],
-        rater=np.repeat([0, 1], [len(first), len(second)]),
-        label=votes.label[rows],
-        items=int(both.sum()),
-        raters=2,
-        classes=votes.classes,
-        groups=None if votes.groups is None else votes.groups[both],
-    )
 
 
 # Krippendorff's own advice: rely on labels from 0.8, and draw tentative conclusions from 0.667.
 _RELIABLE, _TENTATIVE = 0.8, 0.667
 _MOST_RATERS_FOR_PAIRS = 6
-
-
-def _sentences(of: Agreement) -> list[str]:
-    agreed = of.percent
-    if agreed.value is None:
-        return [f"Agreement cannot be measured, because {agreed.reason}.", *_repeats(of)]
-    return [
-        f"Two raters give an item the same label {_times(agreed)}, going by "
-        f"{counted(of.counts['shared_items'], 'item')} with two or more raters.",
-        _beyond_chance(of.alpha),
-        *_if_grades(of),
-        *(_rare_class(of) or _weakest_class(of)),
-        *_repeats(of),
-        "Agreement is not accuracy: raters who share a blind spot agree and are wrong together.",
-    ]
 
 
 def _times(estimate: Estimate) -> str:
@@ -391,27 +376,6 @@ def _repeats(of: Agreement) -> list[str]:
     return [f"A rater who sees an item again repeats their label {_times(of.self_consistency)}."]
 
 
-def _tables(of: Agreement) -> list[Table]:
-    if of.percent.value is None:
-        return []
-    rows = [
-        (row["label"], percent(row["share"]), as_percent(row, "agreement"))
-        for row in of.per_class.to_dicts()
-    ]
-    found = [
-        Table(
-            "Agreement",
-            ("Measure", f"Value ({stated_percent(of.confidence)} interval)"),
-            _measures(of),
-        ),
-        Table("Agreement by class", ("Label", "Share of votes", "A second rater agrees"), rows),
-    ]
-    if 2 < of.counts["raters"] <= _MOST_RATERS_FOR_PAIRS:
-        columns = "Raters", "Items", "Same label", "Cohen's kappa"
-        found.append(Table("Agreement by pair", columns, _pairs(of)))
-    return found
-
-
 def _measures(of: Agreement) -> list[tuple[str, str]]:
     cohen = "Cohen's kappa" if of.counts["raters"] == 2 else "Cohen's kappa, Conger's form"
     measures = {
@@ -437,15 +401,4 @@ def _pairs(of: Agreement) -> list[tuple[str, ...]]:
             "undefined" if kappa is None else str(Estimate(kappa, low, high)),
         )
         for first, second, items, same, kappa, low, high in of.pairs.iter_rows()
-    ]
-
-
-def _method(of: Agreement) -> list[str]:
-    unit = "item" if of.ratings.groups is None else "group"
-    return [
-        "Agreement compares different raters on the same item. A rater has one vote per item, "
-        "split over their repeats, which count only toward self-consistency.",
-        f"Intervals are at {stated_percent(of.confidence)} confidence, for new items rated by the "
-        f"same team, and take {unit}s to be independent. Each bound allows for one more {unit} as "
-        "bad or as good as can be, so it stays wide in small samples and for rare classes.",
     ]

@@ -47,8 +47,7 @@ class Coefficient:
         units, tail = _Units(self), (1 - confidence) / 2
         unanimous = np.zeros(self.votes.classes)
         unanimous[self.chance(units.mass_by_class / units.mass.sum())[1].argmax()] = 1
-        most = _beta_quantile(*units.with_one_more(*self.worst), 1 - tail)
-        least = _beta_quantile(*units.with_one_more(0.0, unanimous), tail)
+        most, least = units.bound(*self.worst, 1 - tail), units.bound(0.0, unanimous, tail)
         return Estimate.of(1 - units.ratio(), 1 - most, 1 - least)
 
     def standard_error(self) -> float | None:
@@ -82,11 +81,12 @@ class _Units:
         expected = self._expected(self.mass_by_class / mass, mass)[0]
         return float(self.apart.sum() / self.weight.sum() / expected)
 
-    def with_one_more(self, apart: float, shares: Floats) -> tuple[float, float]:
-        """The ratio and its variance with an imagined unit, as heavy as a typical rating's unit."""
+    def bound(self, apart: float, shares: Floats, level: float) -> float:
+        """A quantile of the ratio with an imagined unit, as heavy as a typical rating's unit."""
         size = self.weight @ self.weight / self.weight.sum()
         ratio, influence = self.linearised(size, apart, shares)
-        return ratio, float(influence @ influence)
+        # The ratio runs from 0 to 2, as a coefficient runs from 1 to -1.
+        return 2 * beta_quantile(ratio / 2, float(influence @ influence) / 4, level)
 
     def linearised(
         self, size: float = 0.0, apart: float = 0.0, shares: Floats | float = 0.0
@@ -115,21 +115,13 @@ class _Units:
         return expected * factor + self.of.shift, gradient * factor
 
 
-def _beta_quantile(ratio: float, variance: float, level: float) -> float:
-    """The ratio runs from 0 to 2, as a coefficient runs from 1 to -1."""
-    return 2 * beta_quantile(ratio / 2, variance / 4, level)
-
-
 def fleiss_kappa(votes: Votes) -> Coefficient:
     """Chance is two draws from the pooled labels. For two raters this is Scott's pi."""
-    voters = votes.voters
-    agreeing = votes.per_item(votes.tally.agreeing) / np.maximum(voters * (voters - 1), 1)
-    apart = np.where(agreeing < 1 - 1e-12, 1 - agreeing, 0.0)
     seats = _usual_voters(votes)
     common = np.argsort(-totals(votes.tally.label, votes.tally.votes, votes.classes))[:seats]
     spread = np.bincount(common, minlength=votes.classes) / len(common)
     worst = (1 - 1 / len(common)) * seats / (seats - 1), spread
-    return Coefficient(votes, apart, votes.shared * 1.0, np.ones(votes.items), _pooled, worst)
+    return Coefficient(votes, votes.apart, votes.shared * 1.0, np.ones(votes.items), _pooled, worst)
 
 
 def percent_agreement(votes: Votes) -> Coefficient:
@@ -193,7 +185,7 @@ def interval_alpha(votes: Votes, grades: Floats) -> Coefficient:
     again, part = place[votes.label[rows]], 1 / size[ballot]
     wavering = part * (again - totals(ballot, part * again)[ballot]) ** 2
     scatter -= totals(votes.item[rows], wavering, votes.items)
-    apart = 2 * scatter.clip(0) / np.maximum(voters * (voters - 1), 1)
+    apart = votes.per_pair(2 * scatter.clip(0))
 
     def chance(shares: Floats) -> tuple[float, Floats]:
         squares = 2 * (place - shares @ place) ** 2
@@ -209,8 +201,7 @@ def ratio_alpha(votes: Votes, grades: Floats) -> Coefficient:
     """The distance is the square of two grades' difference over their sum. None is negative."""
     total = np.add.outer(grades, grades)
     distance = (np.subtract.outer(grades, grades) / np.where(total > 0, total, 1)) ** 2
-    tally, voters = votes.tally, votes.voters
-    rows, ballot, size = votes.repeats
+    tally, (rows, ballot, size) = votes.tally, votes.repeats
     order = np.argsort(ballot)
     rows, ballot = rows[order], ballot[order]
     wavering = _to_later_ones(ballot, votes.label[rows], 1 / size[ballot], distance)
@@ -219,7 +210,7 @@ def ratio_alpha(votes: Votes, grades: Floats) -> Coefficient:
     alpha = interval_alpha(votes, grades)
     return replace(
         alpha,
-        apart=2 * scatter.clip(0) / np.maximum(voters * (voters - 1), 1),
+        apart=votes.per_pair(2 * scatter.clip(0)),
         chance=lambda shares: (float(shares @ distance @ shares), 2 * distance @ shares),
         worst=(alpha.worst[0] * distance.max(), alpha.worst[1]),
     )

@@ -160,13 +160,44 @@ class Consensus(Result):
         return frame[ordered if gold is None else ordered[gold[ordered] < 0]]
 
     def sentences(self) -> list[str]:
-        return _sentences(self)
+        if self.reference != "none":
+            return [*_labels(self), *_raters(self), *_truth(self)]
+        why = "no item has two raters" if self.cards.votes.raters > 1 else "there is only one rater"
+        return [
+            f"Accuracy cannot be measured, because {why}. Each item keeps the label it was given.",
+            "To measure it, have a second rater label some of the same items, or add gold labels.",
+        ]
 
     def tables(self) -> list[Table]:
-        return _tables(self)
+        counts = self.items["label"].value_counts().sort("count", "label", descending=[True, False])
+        rows = [
+            (label or "unresolved", f"{count:,}", percent(count / self.items.height))
+            for label, count in counts.iter_rows()
+        ]
+        found = [Table("Consensus labels", ("Label", "Items", "Share"), rows)]
+        if self.reference == "none":
+            return found
+        found += [_rater_table(self), _class_table(self)]
+        doubtful = [
+            (item, label or "unresolved", f"{raters:,}", percent(doubt))
+            for item, label, raters, doubt in self.rate_next.head(10).iter_rows()
+        ]
+        columns = "Item", "Label", "Raters", "Chance it is wrong"
+        return found + [Table("Most worth another rating", columns, doubtful)] * bool(doubtful)
 
     def method(self) -> list[str]:
-        return _method(self)
+        if self.reference == "none":
+            return ["With nothing to check a rating against, each item takes its rater's label."]
+        unit = "items" if self.ratings.groups is None else "groups"
+        return [
+            _METHODS[self.fitted_by],
+            "A consensus is not the truth: only gold labels can reveal errors that raters share.",
+            f"Raters are scored against {_REFERENCES[self.reference]}, never against their own "
+            "vote; a tied reference is shared among its classes. Intervals are at "
+            f"{stated_percent(self.confidence)} confidence and take {unit} to be independent.",
+            f"A figure that rests on fewer than {TOO_FEW} {unit} is pulled toward the team's and "
+            'marked "too few". Ranks go by the low end of the interval.',
+        ]
 
     def chart(self) -> "Chart":
         """Each rater's accuracy, with its interval."""
@@ -209,16 +240,6 @@ _SURE = 0.9
 _MOST_ROWS = 200
 
 
-def _sentences(of: Consensus) -> list[str]:
-    if of.reference == "none":
-        why = "there is only one rater" if len(of.ratings.raters) == 1 else "no item has two raters"
-        return [
-            f"Accuracy cannot be measured, because {why}. Each item keeps the label it was given.",
-            "To measure it, have a second rater label some of the same items, or add gold labels.",
-        ]
-    return [*_labels(of), *_raters(of), *_truth(of)]
-
-
 def _labels(of: Consensus) -> list[str]:
     items, tied = of.items, of.items["label"].null_count()
     said = f"{items.height - tied:,} of {counted(items.height, 'item')} got a consensus label"
@@ -226,10 +247,8 @@ def _labels(of: Consensus) -> list[str]:
     found = [said]
     if of.fitted_by == "auto" and (doubtful := int((items["confidence"] < _SURE).sum())):
         found.append(f"Confidence is under {_SURE:.0%} for {counted(doubtful, 'item')}.")
-    fitted, voted = (
-        of.fit.labels()[0],
-        dawid_skene.majority(of.cards.votes, of.ratings.gold).labels()[0],
-    )
+    fitted = of.fit.labels()[0]
+    voted = dawid_skene.majority(of.cards.votes, of.ratings.gold).labels()[0]
     if overruled := int(((fitted != voted) & (fitted >= 0) & (voted >= 0)).sum()):
         found.append(
             "The raters' records and how common each class is overrule the majority on "
@@ -283,24 +302,6 @@ def _cautions(fit: dawid_skene.Fit) -> tuple[str, ...]:
     return () if fit.settled else ("The Dawid-Skene fit was still moving when it was stopped.",)
 
 
-def _tables(of: Consensus) -> list[Table]:
-    counts = of.items["label"].value_counts().sort("count", "label", descending=[True, False])
-    rows = [
-        (label or "unresolved", f"{count:,}", percent(count / of.items.height))
-        for label, count in counts.iter_rows()
-    ]
-    found = [Table("Consensus labels", ("Label", "Items", "Share"), rows)]
-    if of.reference == "none":
-        return found
-    found += [_rater_table(of), _class_table(of)]
-    doubtful = [
-        (item, label or "unresolved", f"{raters:,}", percent(doubt))
-        for item, label, raters, doubt in of.rate_next.head(10).iter_rows()
-    ]
-    columns = "Item", "Label", "Raters", "Chance it is wrong"
-    return [*found, Table("Most worth another rating", columns, doubtful)] if doubtful else found
-
-
 def _rater_table(of: Consensus) -> Table:
     columns = ["Rank", "Rater", "Ratings", "Checked items", "Matches the reference"]
     repeats = of.raters["self_consistency"].count() > 0
@@ -336,18 +337,3 @@ def _class_table(of: Consensus) -> Table:
     ]
     cut = f" (the first {_MOST_ROWS} of {scores.height:,})" if scores.height > _MOST_ROWS else ""
     return Table(f"Raters by class{cut}", ("Rater", "Label", "Precision", "Recall"), rows)
-
-
-def _method(of: Consensus) -> list[str]:
-    if of.reference == "none":
-        return ["With nothing to check a rating against, each item takes its rater's label."]
-    unit = "items" if of.ratings.groups is None else "groups"
-    return [
-        _METHODS[of.fitted_by],
-        "A consensus is not the truth: only gold labels can reveal errors that raters share.",
-        f"Raters are scored against {_REFERENCES[of.reference]}, never against their own vote; a "
-        "tied reference is shared among its classes. Intervals are at "
-        f"{stated_percent(of.confidence)} confidence and take {unit} to be independent.",
-        f"A figure that rests on fewer than {TOO_FEW} {unit} is pulled toward the team's and "
-        'marked "too few". Ranks go by the low end of the interval.',
-    ]

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from crywolf.metrics.design import totals
 from crywolf.raters.votes import Votes, pair_codes
-from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.arrays import Floats, Ints
 
 MOST_SLOTS = 12
 """With more classes than this, each item keeps beliefs only about those that it was voted."""
@@ -245,7 +245,7 @@ def calibrated(votes: Votes, gold: Ints | None, settings: Settings | None = None
     # Left to itself, the unshrunk fit is certain of whatever a rater's few ratings never showed.
     fit = _likeliest(cells, gold, tolerance=1e-5)
     unshrunk = np.maximum(fit.beliefs, _LEAST_DOUBT * cells.prior(fit.class_shares))
-    checked = _checked(votes, gold)
+    checked = votes.checked(gold)
     beliefs += (_damped(cells, unshrunk, damping) - beliefs) * checked / 2
     # Split between two kinds, each matrix has fewer ratings, so its prior is halved too.
     kinds = _easy_and_hard(start, votes.classes)
@@ -276,7 +276,7 @@ def _shrunk_fit(
     cells: Cells, beliefs: Floats, kinds: list[float], strength: float, gold: Ints | None
 ) -> Floats:
     """EM over kinds of item by slots by items, with a confusion matrix per rater and kind."""
-    checked, overall = _checked(cells.votes, gold), beliefs.sum(axis=0)
+    checked, overall = cells.votes.checked(gold), beliefs.sum(axis=0)
     for _ in range(50):
         prior = _log(cells.prior(_smoothed_shares(cells, overall)))
         for kind, share in zip(beliefs, kinds, strict=True):
@@ -289,11 +289,6 @@ def _shrunk_fit(
         if np.abs(overall - before).sum() < 1e-3 * cells.votes.items:
             break
     return np.asarray(overall)
-
-
-def _checked(votes: Votes, gold: Ints | None) -> Bools:
-    """The items with a second opinion. A rating that nobody checked only vouches for itself."""
-    return votes.shared if gold is None else votes.shared | (gold >= 0)
 
 
 def _shrunk_rates(cells: Cells, counts: Floats, strength: float) -> Floats:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -17,11 +17,11 @@ from crywolf.data.ratings import Ratings
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
+from crywolf.raters import premises
 from crywolf.raters.agreement import Level, agreement
 from crywolf.raters.kappas import References
 from crywolf.raters.panel import Panel, Unanswered, align, read_answers
 from crywolf.raters.parity import check_tolerance
-from crywolf.raters.premises import LOW_KAPPA, read_references, require_people
 from crywolf.raters.shares import as_percent, named, shares
 from crywolf.raters.votes import Votes
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
@@ -218,7 +218,9 @@ class Judges(Result):
             f"{best.kappa.value:.3f}. The bar is {self.bar:.3f}: a rater's level, less a tolerance "
             f"of {stated_percent(self.tolerance)}."
         ]
-        if human < LOW_KAPPA and not all(each.verdict is Verdict.NOT_MET for each in self.judges):
+        if human < premises.LOW_KAPPA and not all(
+            each.verdict is Verdict.NOT_MET for each in self.judges
+        ):
             said.append("That is a low bar: one rater's labels are themselves unreliable here.")
         return said
 
@@ -278,8 +280,8 @@ def assess_judges(
     answer with one of the raters' labels. `columns` names the answers' columns by role, and
     `rating_columns` and `raters` those of the ratings. With `lower_is_positive`, answers are
     scores to negate. `human_labels` says that every rater is a person who rated alone, where one
-    looks like a copy or a judge, and `random_sample` that the rated items are one, where a column
-    suggests several sources. `encoding` is that of every text file.
+    looks like a copy, a judge or a coin, and `random_sample` that the rated items are one, where a
+    column suggests several sources. `encoding` is that of every text file.
 
     >>> from crywolf.simulate.teams import Team
     >>> rated = Team(model_noise=0.3).overlap(500, np.random.default_rng(0))  # Simulated.
@@ -289,7 +291,7 @@ def assess_judges(
     """
     check_confidence(confidence)
     check_tolerance(tolerance)
-    rated = read_references(
+    rated = premises.read_references(
         ratings,
         positive,
         columns=rating_columns,
@@ -301,9 +303,12 @@ def assess_judges(
     )
     graded = positive is None and _graded(rated, level, order)
     read = read_answers(answers, rated.classes, models, columns, encoding)
-    panel = align(read, rated, positive, missing, graded=graded, negated=lower_is_positive)
-    if not human_labels:
-        require_people(panel.ratings, {listing([name]): v for name, v in panel.given.items()})
+    aligned = partial(align, read, graded=graded, negated=lower_is_positive)
+    panel = aligned(rated, positive, missing)
+    given = {listing([name]): values for name, values in panel.given.items()}
+    if guessers := [] if human_labels else premises.require_people(panel.ratings, given):
+        with premises.without(guessers, rated) as others:
+            panel = aligned(others, positive, missing)
     references = _references(panel, rated.grades if graded else None)
     human = references.raters_kappa()
     kappas = {name: references.kappa(labels) for name, labels in panel.labels.items()}
@@ -322,7 +327,7 @@ def assess_judges(
         panel=panel,
         references=references,
         others=read.others,
-        notes=read.notes,
+        notes=(*read.notes, *premises.left_out(guessers)),
         inputs=panel.accounts,
     )
 

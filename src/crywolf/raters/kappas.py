@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from crywolf.metrics.design import totals
-from crywolf.raters import coefficients
+from crywolf.raters.coefficients import interval_alpha
 from crywolf.raters.votes import Votes
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.influence import Figure
@@ -48,12 +48,8 @@ class References:
         from_gold = self._distance[tally.label, self.gold[tally.item]] * self._vote_share
         apart = votes.per_item(from_gold)
         if (self.gold < 0).any():
-            among = (
-                coefficients.fleiss_kappa(votes)
-                if self._grades is None
-                else coefficients.interval_alpha(votes, self._grades)
-            )
-            apart = np.where(self.gold < 0, among.apart, apart)
+            graded = None if self._grades is None else interval_alpha(votes, self._grades)
+            apart = np.where(self.gold < 0, (graded or votes).apart, apart)
         return self._kappa(apart, tally.item, tally.label, self._vote_share)
 
     def kappa(self, labels: Ints) -> Figure:
@@ -70,7 +66,7 @@ class References:
         votes, tally = self.votes, self.votes.tally
         if labels is None:
             gold = self.gold[tally.item]
-            others = tally.agreeing / tally.votes / (votes.voters - 1).clip(1)[tally.item]
+            others = votes.seconded / tally.votes
             right = votes.per_item(self._vote_share * (tally.label == gold))
             matched = np.append(others[gold < 0], right[self.gold >= 0])
         else:

@@ -7,14 +7,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 import polars as pl
 
-from crywolf.data.arrays import renumbered
 from crywolf.data.cells import id_codes, id_texts, label_cells, numbers, required_ids
 from crywolf.data.classes import EVIDENT, class_key, grades_of
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.ratings import Ratings, class_codes_of, match, only
 from crywolf.data.roles import Columns, column_named, naming, plain_name, says, words_of
 from crywolf.data.scores import Scores
-from crywolf.data.scores.outputs import may_be_model
+from crywolf.data.scores.outputs import chosen_models, may_be_model
 from crywolf.data.scores.rows import TRAINED, without_training
 from crywolf.data.scores.tables import design_of
 from crywolf.data.sheet import Sheet
@@ -28,7 +27,6 @@ from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
 
-MOST_JUDGES = 100
 _ANSWERS = ("score", "prediction", "label")
 _ANYONES = {"label", "labels", "verdict", "decision", "annotation", "review"}
 _SET_UPS = {"prompt", "promptname", "promptid", "promptversion", "version", "variant"}
@@ -70,11 +68,11 @@ def read_answers(
             column = sheet.require("label")
         judges = [name for name in names if models or not _is_people(name)]
         passed = [name for name in names if name not in judges]
-        chosen = _chosen(judges, models, sheet)
+        chosen = chosen_models(judges, models, sheet.account.source)
         rows = {n: np.flatnonzero(judge == names.index(n)) for n in chosen}
         found = dict.fromkeys(chosen, column)
     else:
-        chosen = _chosen(_judge_columns(sheet, classes, models), None, sheet)
+        chosen = chosen_models(_judge_columns(sheet, classes, models), None, sheet.account.source)
         found = {name: sheet.frame[name] for name in chosen}
         rows = dict.fromkeys(chosen, np.arange(len(item)))
     taken = {*set_up, *(column.name for column in found.values())}
@@ -155,21 +153,6 @@ def _is_people(name: str) -> bool:
     return not _may_be_judge(name) and says(name, "people") and not says(name, "model")
 
 
-def _chosen(names: list[str], models: Sequence[str] | None, sheet: Sheet) -> list[str]:
-    if unknown := [name for name in models or () if name not in names]:
-        raise CrywolfError(
-            f"{sheet.account.source} has no judge {listing(unknown)}.", f"It has {listing(names)}."
-        )
-    chosen = list(dict.fromkeys(models or names))
-    if not 0 < len(chosen) <= MOST_JUDGES:
-        raise CrywolfError(
-            f"{sheet.account.source} has {len(chosen):,} judges; it takes one, and the limit is "
-            f"{MOST_JUDGES}.",
-            f"Choose some with {option('models')}, or name their column with {naming('model')}.",
-        )
-    return chosen
-
-
 def _row_of_each(sheet: Sheet, item: Ints, items: pl.Series, rows: Ints, column: pl.Series) -> Ints:
     """Which of one judge's `rows` answers each item. Rows that repeat an item must agree."""
     found = np.full(len(items), -1)
@@ -228,30 +211,27 @@ def align(
     said = {name: _said(answers, name, every, negated) for name in answers.rows}
     every_answer = _design(answers)
     shared, ratings = match(every_answer, every)
-    places = shared.values.astype(np.intp)
-    has_reference = Votes.of(ratings).shared
-    if ratings.gold is not None:
-        has_reference |= ratings.gold >= 0
-    if not has_reference.any():
-        raise CrywolfError(
-            f"A judge is set beside a rater, and in {ratings.account.source} no answered item has "
-            "a second rater or a gold label to judge that rater by.",
-            f"Have two or more raters rate the same items, or give {option('gold')}.",
-        )
+    ratings = replace(ratings, weights=shared.weights, groups=shared.groups)
+    checked = Votes.of(ratings).checked(ratings.gold)
+    if not checked.any():
+        raise premises.no_reference(ratings, "answered item")
+    places = shared.values.astype(np.intp)[checked]
     answered = np.all([~np.isnan(each.values[places]) for each in said.values()], axis=0)
-    if missing == "error" and not answered[has_reference].all():
-        raise _unanswered(answers, said, places[has_reference], every)
+    if missing == "error" and not answered.all():
+        raise _unanswered(answers, said, places, every)
     rated = ratings if TRAINED in answers.sheet.account.left_out else every
-    shared, ratings = _only(shared, ratings, has_reference, "with no second rater")
-    if shared.weights is None:
-        _require_random(said, every_answer, shared, rated, ratings)
-    usable = answered[has_reference] | (missing == "wrong")
-    shared, ratings = _only(shared, ratings, usable, "that some judge did not answer")
-    places = shared.values.astype(np.intp)
+    account, ratings = _only(shared.account, ratings, checked, "with no second rater")
+    if ratings.weights is None:
+        pool, even = every_answer.values.astype(np.intp), np.ones(len(places))
+        scores = {listing([name]): each.values[pool] for name, each in said.items()}
+        premises.require_random(scores, np.searchsorted(pool, places), rated, ratings, even)
+    usable = answered | (missing == "wrong")
+    account, ratings = _only(account, ratings, usable, "that some judge did not answer")
+    places = places[usable]
     code: Ints = np.arange(len(ratings.classes))
     if positive is not None:
         ratings, code = premises.in_two_classes(ratings, positive)
-    weights = np.ones(len(places)) if shared.weights is None else shared.weights
+    weights = np.ones(len(places)) if ratings.weights is None else ratings.weights
     labels, given, thresholds = {}, {}, {}
     for name, each in said.items():
         values = each.values[places]
@@ -262,20 +242,8 @@ def align(
             labels[name] = np.append(code, NO_ANSWER)[np.nan_to_num(values, nan=-1).astype(np.intp)]
         given[name] = values if each.scored else np.where(labels[name] < 0, np.nan, labels[name])
     rows = {name: each[places] for name, each in answers.rows.items()}
-    accounts = replace(shared.account, negated=negated), ratings.account
-    ratings = replace(ratings, groups=shared.groups)
+    accounts = replace(account, negated=negated), ratings.account
     return Panel(ratings, weights, labels, given, thresholds, rows, accounts)
-
-
-def _require_random(
-    said: dict[str, _Said], answered: Scores, shared: Scores, rated: Ratings, compared: Ratings
-) -> None:
-    """The compared items against all that were answered, and all that were rated."""
-    every, even = answered.values.astype(np.intp), np.ones(len(shared.values))
-    values = {listing([name]): each.values[every] for name, each in said.items()}
-    places = np.searchsorted(answered.values, shared.values)
-    premises.require_random_scores(values, places, even, shared.groups)
-    premises.require_random_ratings(rated, replace(compared, groups=shared.groups), even)
 
 
 def _check(answers: Answers, ratings: Ratings, missing: str) -> None:
@@ -336,17 +304,12 @@ def _design(answers: Answers) -> Scores:
     )
 
 
-def _only(shared: Scores, ratings: Ratings, kept: Bools, why: str) -> tuple[Scores, Ratings]:
+def _only(account: Account, ratings: Ratings, kept: Bools, why: str) -> tuple[Account, Ratings]:
+    """The account of the answers, and the ratings, with only the `kept` items."""
     if kept.all():
-        return shared, ratings
-    fewer = Scores(
-        values=shared.values[kept],
-        account=shared.account.without(int((~kept).sum()), why),
-        weights=None if shared.weights is None else shared.weights[kept],
-        groups=None if shared.groups is None else renumbered(shared.groups[kept])[0],
-    )
-    require_rows(fewer.account)
-    return fewer, only(ratings, kept[ratings.item], f"of items {why}")
+        return account, ratings
+    require_rows(account := account.without(int((~kept).sum()), why))
+    return account, only(ratings, kept[ratings.item], f"of items {why}")
 
 
 def _require_an_order(name: str, ratings: Ratings, ordered: bool) -> None:

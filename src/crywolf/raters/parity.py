@@ -104,10 +104,9 @@ def _require_random(scored: Scores, every: Ratings, matched: Ratings, judged: Ju
         theirs = every.items.gather(every.item[every.original & ~took_part.to_numpy()[every.rater]])
         kept = ~ids.is_in(theirs.implode()) | ids.is_in(compared.items.implode())
         ids, values = ids.filter(kept), values[kept.to_numpy()]
+    rated = matched if {TRAINED, "with no score"} & {*scored.account.left_out} else every
     places = positions_in(ids, compared.items)
-    premises.require_random_scores({"the model": values}, places, weights, compared.groups)
-    set_aside = {TRAINED, "with no score"} & {*scored.account.left_out}
-    premises.require_random_ratings(matched if set_aside else every, compared, weights)
+    premises.require_random({"the model": values}, places, rated, compared, weights)
 
 
 def _workloads(given: Mapping[Any, float] | None, every: Ratings, rated: Ratings) -> Floats | None:
@@ -138,12 +137,8 @@ def _workloads(given: Mapping[Any, float] | None, every: Ratings, rated: Ratings
 
 def _check_comparable(judged: Judged, scores: Scores, ratings: Ratings, names: ClassNames) -> None:
     if not len(judged.item):
-        raise CrywolfError(
-            f"The raters' accuracy cannot be measured: in {ratings.account.source}, no scored "
-            f"item{'' if ratings.original is None else ' with an original rating'} has a second "
-            "rater or a gold label.",
-            f"Have two or more raters rate the same items, or give {option('gold')}.",
-        )
+        rated = "" if ratings.original is None else " with an original rating"
+        raise premises.no_reference(ratings, f"scored item{rated}")
     if not judged.call.any():
         raise CrywolfError(
             f"No rater called any of the compared items {names.adjective}, so there is no "
@@ -504,8 +499,8 @@ def parity(
     today's, with `confidence`. `costs` adds hours and money. `workload` gives each rater's real
     number of decisions, and `gold` true labels to use as the reference. `rating_columns` names the
     ratings' columns by role, where `columns` would be taken for the scores'. `human_labels` says
-    that every rater is a person who rated alone, where one looks like a copy or a model, and
-    `random_sample` that the rated items are one, where a column suggests several sources.
+    that every rater is a person who rated alone, where one looks like a copy, a model or a coin,
+    and `random_sample` that the rated items are one, where a column suggests several sources.
 
     >>> from crywolf.simulate.teams import Team
     >>> study = Team().blind_study(2000, np.random.default_rng(0))  # Simulated.
@@ -535,10 +530,16 @@ def parity(
     reading["columns"] = {role: name for role, name in columns.items() if role in _SCORE_ROLES}
     scored = read_scores(scores, Need(named=True, classes=rated.classes), **reading)
     compared = compare(scored, rated, positive, workload)
+    guessers: list[str] = []
     if not human_labels:
         sides = premises.in_two_classes(compared.ratings, positive)[0]
-        premises.require_people(sides, {"the model": compared.scores})
-    return _measure(compared, tolerance, confidence, costs)
+        guessers = premises.require_people(sides, {"the model": compared.scores})
+    if guessers:
+        with premises.without(guessers, rated) as others:
+            compared = compare(scored, others, positive, workload)
+    return replace(
+        _measure(compared, tolerance, confidence, costs), notes=premises.left_out(guessers)
+    )
 
 
 def _measure(
@@ -592,9 +593,7 @@ def _measure(
         confidence=confidence,
         names=names,
         counts=pipeline.counts,
-        savings=savings(pipeline.counts, pipeline.work(), costs, rows, confidence)
-        if costs
-        else None,
+        savings=savings(pipeline.counts, pipeline.work, costs, rows, confidence) if costs else None,
         pipeline=pipeline,
         compared=compared,
         inputs=compared.accounts,

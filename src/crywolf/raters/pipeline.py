@@ -15,7 +15,7 @@ from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.forecast import labels_needed, sample_size
-from crywolf.stats.intervals import Ratio, bounded_mean
+from crywolf.stats.intervals import Ratio
 
 _STARTS = {0.0: 0.7, 0.3: 0.15, 0.7: 0.15}
 """Where each sequence of tests starts, as a part of the raters' positive calls, and its part of the
@@ -126,6 +126,7 @@ class Pipeline:
     """The model and the raters on the same items, against the same references.
 
     `counts` is the model's curve. A row is one of its thresholds; row None leaves all to people.
+    `work` has the items and the raters' calls on them, to put prices on.
     """
 
     def __init__(self, scores: Floats, judged: Judged, groups: Ints | None) -> None:
@@ -140,31 +141,26 @@ class Pipeline:
         self._right = by_item(judged.right_call)
         self._wrong = by_item(judged.call - judged.right_call)
         ranked_groups = None if groups is None else groups[items][order]
-        self._grouping = Grouping(ranked_groups)
+        self._grouping, calls = Grouping(ranked_groups), (self._right, self._wrong)
+        self.work = Work(self._positive, self._weight, self._ends, self._grouping, people=calls)
         self.counts = count_weighted(
             scores[items][order], self._positive, self._weight, ranked_groups
         )
 
     def precision(self, row: int | None) -> Ratio:
-        right, wrong = self._calls(row)
-        return self._ratio(right, right + wrong)
+        calls = self.work.at(row, self._weight, self._right + self._wrong)
+        return self._ratio(self.work.at(row, self._positive, self._right), calls)
 
     def recall(self, row: int | None) -> Ratio:
-        return self._ratio(self._calls(row)[0], self._positive)
+        return self._ratio(self.work.at(row, self._positive, self._right), self._positive)
 
     def human_accuracy(self) -> Ratio:
         return self._ratio(self._human_agrees, self._weight)
 
     def model_lead(self, row: int, confidence: float) -> Estimate:
         """The model's accuracy alone minus a rater's, compared item by item."""
-        model_agrees = np.where(self._acts(row), self._positive, self._weight - self._positive)
-        lead, weight = map(self._grouping.totals, (model_agrees - self._human_agrees, self._weight))
-        return bounded_mean(lead, weight, (-1, 1), confidence)
-
-    def work(self) -> Work:
-        """The items and the raters' calls on them, to put prices on."""
-        calls = (self._right, self._wrong)
-        return Work(self._positive, self._weight, self._ends, self._grouping, people=calls)
+        model_agrees = self.work.at(row, self._positive, self._weight - self._positive)
+        return self.work.mean(model_agrees - self._human_agrees, (-1, 1), confidence)
 
     @cached_property
     def today(self) -> tuple[float, float]:
@@ -236,7 +232,8 @@ class Pipeline:
             risks[start] = risks.get(start, 0) + part * (1 - confidence)
         safe = np.zeros(len(self._ends), dtype=bool)
         for start, risk in risks.items():
-            safe[start:] |= np.logical_and.accumulate(margin[start:].shows(0.5, risk))
+            if not safe[start]:  # Or a sequence with no less risk is already on its way down.
+                safe[start:] |= np.logical_and.accumulate(margin[start:].shows(0.5, risk))
         return _last(safe)
 
     def _margin(self, tolerance: float) -> Ratio:
@@ -282,15 +279,6 @@ class Pipeline:
     @property
     def _human_agrees(self) -> Floats:
         return self._right + self._weight - self._positive - self._wrong
-
-    def _acts(self, row: int | None) -> Bools:
-        return np.arange(len(self._weight)) <= (-1 if row is None else self._ends[row])
-
-    def _calls(self, row: int | None) -> tuple[Floats, Floats]:
-        """Each item's right and wrong positive calls."""
-        acts = self._acts(row)
-        right = np.where(acts, self._positive, self._right)
-        return right, np.where(acts, self._weight - self._positive, self._wrong)
 
     def _ratio(self, hits: Floats, totals: Floats) -> Ratio:
         return Ratio.of_units(self._grouping.totals(hits), self._grouping.totals(totals))

@@ -6,8 +6,10 @@ alone. No table can prove either, so each check asks only where chance could har
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,10 @@ from crywolf.data.cells import positions_in
 from crywolf.data.classes import grades_of, merge_spellings, positive_classes, several
 from crywolf.data.limits import require_rows
 from crywolf.data.ratings import Ratings, only, read_ratings
-from crywolf.data.roles import words_of
+from crywolf.data.roles import question, words_of
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import Grouping, totals
-from crywolf.raters.votes import Votes, pair_codes
+from crywolf.raters.votes import BUSIEST, Votes, pair_codes
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import percent
 from crywolf.stats.intervals import Ratio
@@ -30,13 +32,14 @@ _CUTS = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
 _DISPUTES = 20
 """Never to differ is no luck where others differ so often: at a quarter of their rate, a careful
 rater would do it in under 1% of studies."""
-_BUSIEST, _SEARCHED = 12, 20_000  # The raters, and about the ratings, that are searched for copies.
+_SEARCHED = 20_000  # About so many ratings are searched for copies.
 _SWAY = 0.1
 """A rater with a smaller part of the ratings is one of a crowd, and hardly moves its figures."""
 _NO_PERSON = re.compile(
-    r"majority|consensus|aggregated?|adjudicated|final|gold|(ground)?truth|model|llm|(chat)?gpt"
-    r"|bot|auto(mod)?|classifier|prediction"
+    r"(gold|(\w+ )?(majority|consensus|aggregated?|adjudicated|final|(ground)?truth|model|llm"
+    r"|(chat)?gpt|bot|auto(mod)?|classifier|prediction))\b"
 )
+"""Either of a name's first two words, but for a surname."""
 _DOUBT = re.compile(r"sure|clear|known|decided|\?", re.I)
 LOW_KAPPA = 0.4
 """Where Landis and Koch's (1977) "moderate" agreement starts."""
@@ -84,29 +87,53 @@ def _recoded(ratings: Ratings, code: Ints, classes: Sequence[str]) -> Ratings:
     return replace(ratings, label=code[ratings.label], classes=(*classes,), grades=None, gold=gold)
 
 
-def require_random_scores(
-    scores: Mapping[str, Floats], compared: Ints, weights: Floats, groups: Ints | None
-) -> None:
-    """Refuse `compared` items whose scores, by any model, are unlike those of all the items.
+def no_reference(ratings: Ratings, item: str) -> CrywolfError:
+    """The error where no `item` lets a rater be judged."""
+    return CrywolfError(
+        f"The raters' accuracy cannot be measured: in {ratings.account.source}, no {item} has a "
+        "second rater or a gold label.",
+        f"Have two or more raters rate the same items, or give {option('gold')}.",
+    )
 
-    `weights` and `groups` have an entry for each compared item.
+
+def require_random(
+    scores: Mapping[str, Floats], places: Ints, every: Ratings, compared: Ratings, weights: Floats
+) -> None:
+    """Refuse `compared` items that are unlike all those with `scores`, or `every` rated one.
+
+    `places` says where each compared item is among any model's scores, and `weights` its weight.
     """
+    found = chain(
+        _unlike_scores(scores, places, weights, compared.groups),
+        _unlike_ratings(every, compared, weights),
+    )
+    if evidence := next(found, None):
+        raise CrywolfError(
+            f"The items that can be compared are no random part of the work: {evidence}.",
+            "Have a random sample rated, or let `crywolf study` draw one. If they are random "
+            "within a queue or a period, keep only its items in both tables. If you know each "
+            "one's chance of being picked, give one over it in a column 'sample_weight'. If a "
+            f"study drew from each rater's own items, parity takes their {option('workload')}.",
+        )
+
+
+def _unlike_scores(
+    scores: Mapping[str, Floats], places: Ints, weights: Floats, groups: Ints | None
+) -> Iterator[str]:
     for name, given in scores.items():
-        if len(compared) == len(given):
+        if len(places) == len(given):
             return
         values = np.where(np.isnan(given), -np.inf, given)
         cuts = np.quantile(values[:: 1 + len(values) // _SEARCHED], _CUTS, method="inverted_cdf")
         for cut in np.unique([values.min(), *cuts]):
             above, tests = values > cut, (len(_CUTS) + 1) * len(scores)
-            if _chance(above[compared] * 1.0, above.mean(), weights, groups) * tests < _PLAINLY:
-                raise _not_random(
-                    f"{name} puts {percent(above[compared].mean())} of them in its top "
-                    f"{percent(above.mean())}"
-                )
+            theirs, whole = above[places] * 1.0, above.mean()
+            if _chance(theirs, whole, weights, groups) * tests < _PLAINLY:
+                yield f"{name} puts {percent(theirs.mean())} of them in its top {percent(whole)}"
 
 
-def require_random_ratings(every: Ratings, compared: Ratings, weights: Floats) -> None:
-    """Refuse `compared` items that were chosen by their labels, or for being disputed.
+def _unlike_ratings(every: Ratings, compared: Ratings, weights: Floats) -> Iterator[str]:
+    """Signs that the `compared` items were chosen by their labels, or for being disputed.
 
     Each label is set against its own rater's habit, so a draw from each rater's items will do.
     """
@@ -117,19 +144,18 @@ def require_random_ratings(every: Ratings, compared: Ratings, weights: Floats) -
     item, rater, label = every.item[rows], every.rater[rows], every.label[rows]
     ratings = np.bincount(item, minlength=votes.items)
     measures = {}
-    for code in np.argsort(-np.bincount(label))[:_BUSIEST]:
+    for code in np.argsort(-np.bincount(label))[:BUSIEST]:
         said = (label == code) * 1.0
         habit = totals(rater, said) / np.bincount(rater).clip(1)
         beyond = totals(item, said - habit[rater], votes.items) / ratings.clip(1)
         measures[f"call them {listing([every.classes[code]])}"] = (1 + beyond) / 2, ratings > 0
-    agreeing = votes.per_item(votes.tally.agreeing) / (votes.voters * (votes.voters - 1)).clip(1)
-    measures["agree on them"] = agreeing, votes.shared
+    measures["agree on them"] = 1 - votes.apart, votes.shared
     for what, (values, known) in measures.items():
         if known[places].any():
             whole, counted = values[known].mean(), weights * known[places]
             if _chance(values[places], whole, counted, compared.groups) * len(measures) < _PLAINLY:
                 more = "more" if values[places][known[places]].mean() > whole else "less"
-                raise _not_random(f"raters {what} {more} often than on the other rated items")
+                yield f"raters {what} {more} often than on the other rated items"
 
 
 def _chance(values: Floats, whole: float, weights: Floats, groups: Ints | None) -> float:
@@ -145,47 +171,57 @@ def _chance(values: Floats, whole: float, weights: Floats, groups: Ints | None) 
     return max(chances)
 
 
-def _not_random(evidence: str) -> CrywolfError:
-    return CrywolfError(
-        f"The items that can be compared are no random part of the work: {evidence}.",
-        "Have a random sample rated, or let `crywolf study` draw one. If they are random within a "
-        "queue or a period, keep only its items in both tables. If you know each one's chance of "
-        "being picked, give one over it in a column 'sample_weight'. If a study drew from each "
-        f"rater's own items, parity takes their {option('workload')}.",
-    )
-
-
-def require_people(ratings: Ratings, scores: Mapping[str, Floats]) -> None:
-    """Refuse raters who are the model, the majority, one another, or no better than a coin.
+def require_people(ratings: Ratings, scores: Mapping[str, Floats]) -> list[str]:
+    """Ask about raters who are the model, the majority or one another; return those who guess.
 
     `scores` has each model's scores or class codes for the items, with NaN for none.
     """
-    if doubt := next(_by_name(ratings.raters.to_list()), None) or next(
-        _Ballots(ratings).doubts(scores), None
-    ):
-        raise CrywolfError(
-            f"In {ratings.account.source}, {doubt}.",
-            "Keep only people's own ratings, under one name each, and use a model that never saw "
-            f"them. If that is what these are, say so with {option('human_labels', True)}.",
-            {"human_labels": True},
-        )
+    ballots = _Ballots(ratings)
+    if doubt := next(ballots.doubts(scores), None):
+        raise _no_person(ratings, doubt)
+    return [ballots.names[rater] for rater in ballots.swaying if ballots.guesses(rater)]
 
 
-def _by_name(raters: Sequence[str]) -> Iterator[str]:
-    seen: dict[str, str] = {}
-    for name in raters:
-        if "@" not in name and any(map(_NO_PERSON.fullmatch, words_of(name)[:2])):
-            yield f"the rater {listing([name])} is named like no person"
-        key = re.sub(r"(?<=[^\W\d])[\s._-]+", "", name.split("@")[0]).casefold()
-        if len(key) > 2 and (first := seen.setdefault(key, name)) != name:
-            yield f"the raters {listing([first, name])} could be one person"
+@contextmanager
+def without(guessers: Sequence[str], ratings: Ratings) -> Iterator[Ratings]:
+    """The other raters' ratings. Where those carry no answer, only the user can say who is right.
+
+    One guesser among three cuts the raters' kappa by two thirds and a judge's by one third.
+    """
+    kept, who = ~ratings.raters.is_in(guessers).to_numpy(), listing(guessers)
+    try:
+        require_rows(ratings.account.without(int((~kept)[ratings.rater].sum()), "guessed"))
+        yield only(ratings, kept[ratings.rater], f"by {who}")
+    except CrywolfError:
+        doubt = f"no answer can do without {who}, whose agreement is no more than chance"
+        raise _no_person(ratings, doubt) from None
+
+
+def left_out(guessers: Sequence[str]) -> tuple[str, ...]:
+    """The note on raters who were left out, if there are any."""
+    note = (
+        f"Left out, for agreeing with the other raters no more than chance: {listing(guessers)}. "
+        f"That would lower the bar. To count every rater, use {option('human_labels', True)}."
+    )
+    return (note,) if guessers else ()
+
+
+def _no_person(ratings: Ratings, doubt: str) -> CrywolfError:
+    return question(
+        f"In {ratings.account.source}, {doubt}.",
+        {"that is what these are": {"human_labels": True}},
+        "Keep only people's own ratings, under one name each, and use a model that never saw them.",
+    )
 
 
 class _Ballots:
-    """Each rater's first label on some of the items that have a second opinion."""
+    """Each rater's first label on some of the items that have a second opinion.
+
+    `busy` has the busiest raters' label on each, or -1. Those `swaying` give a good part of all.
+    """
 
     def __init__(self, ratings: Ratings) -> None:
-        size, self.names = len(ratings.items), ratings.raters
+        size, self.names = len(ratings.items), ratings.raters.to_list()
         gold = np.full(size, -1) if ratings.gold is None else ratings.gold
         rated = np.bincount(ratings.item)
         places = np.flatnonzero((rated > 1) | (gold >= 0))
@@ -202,38 +238,45 @@ class _Ballots:
         self.others = self.counts.sum(axis=1)[self.item] - 1
         self.alike = self.counts[self.item, self.label] - 1
         self.dissent = (self.others - self.alike) / self.others.clip(1)
+        loads = np.bincount(self.rater)
+        busiest = np.argsort(-loads, kind="stable")[:BUSIEST].tolist()
+        self.busy = {rater: self._labels(self.rater == rater) for rater in busiest}
+        self.swaying = [rater for rater in busiest if loads[rater] >= _SWAY * len(rows)]
 
     def doubts(self, scores: Mapping[str, Floats]) -> Iterator[str]:
-        busy = np.argsort(-np.bincount(self.rater), kind="stable")[:_BUSIEST]
-        labels = {int(rater): self._labels(self.rater == rater) for rater in busy}
-        for model, values in scores.items():
-            for whose, said, disputes in self._references(labels):
+        for name in self.names:
+            if "@" not in name and _NO_PERSON.match(" ".join(words_of(name))):
+                yield f"the rater {listing([name])} is named like no person"
+        for whose, said, disputes in self._references():
+            for model, values in scores.items():
                 if disputes >= _DISPUTES and _is_cut_from(values[self.places], said):
                     yield f"{whose} and {model} agree on every item, so one may come from the other"
-        for rater, own in labels.items():
-            name, mine = listing([self.names[rater]]), self.rater == rater
-            if mine.mean() < _SWAY:
-                break
-            for other in (other for other in labels if other != rater):
-                both = (own >= 0) & (labels[other] >= 0)
-                disputes = self.dissent[mine & both[self.item]].sum()
-                if disputes >= _DISPUTES and (own == labels[other])[both].all():
-                    yield f"{name} and {listing([self.names[other]])} never differ, as in a copy"
-            peers = ~mine & (own >= 0)[self.item]
-            outvoted = self._outvoted
-            if not outvoted[mine].any() and _due(outvoted, peers, mine) >= _DISPUTES:
-                yield f"{name} never differs from the others' majority, and could be that majority"
-            if self._guesses(mine, peers, own):
-                yield f"{name} agrees with the others no more than chance, which lowers the bar"
+        for rater in self.swaying:
+            yield from self._doubts_about(rater)
+
+    def _doubts_about(self, rater: int) -> Iterator[str]:
+        own, name, mine = self.busy[rater], listing([self.names[rater]]), self.rater == rater
+        for other in (other for other in self.busy if other != rater):
+            both = (own >= 0) & (self.busy[other] >= 0)
+            names = self.names[rater], self.names[other]
+            if both.any() and _one_name(*names):
+                yield f"the raters {listing(names)} could be one person"
+            disputes = self.dissent[mine & both[self.item]].sum()
+            if disputes >= _DISPUTES and (own == self.busy[other])[both].all():
+                yield f"{name} and {listing(names[1:])} never differ, as in a copy"
+        peers, outvoted = ~mine & (own >= 0)[self.item], self._outvoted
+        due = outvoted[peers].sum() / max(peers.sum(), 1) * mine.sum()
+        if due >= _DISPUTES and not outvoted[mine].any():
+            yield f"{name} never differs from the others' majority, and could be that majority"
 
     def _labels(self, rows: Bools) -> Ints:
         labels = np.full(len(self.places), -1)
         labels[self.item[rows]] = self.label[rows]
         return labels
 
-    def _references(self, labels: Mapping[int, Ints]) -> Iterator[tuple[str, Ints, float]]:
+    def _references(self) -> Iterator[tuple[str, Ints, float]]:
         """What a model is judged by: its name, its labels, and how often raters differ from it."""
-        for rater, own in labels.items():
+        for rater, own in self.busy.items():
             disputes = self.dissent[self.rater == rater].sum()
             yield f"the rater {listing([self.names[rater]])}", own, disputes
         voters, most = self.counts.sum(axis=1), self.counts.max(axis=1, initial=0)
@@ -250,9 +293,10 @@ class _Ballots:
         tied = (self.counts == self.counts.max(axis=1, keepdims=True)).sum(axis=1)[self.item] > 1
         return np.asarray(((leader != self.label) | tied) & (2 * most > self.others))
 
-    def _guesses(self, mine: Bools, peers: Bools, own: Ints) -> bool:
+    def guesses(self, rater: int) -> bool:
         """Whether a rater's kappa is under a quarter of the others', and surely under half."""
-        mine = mine & (self.others > 0)
+        own, mine = self.busy[rater], (self.rater == rater) & (self.others > 0)
+        peers = (self.rater != rater) & (own >= 0)[self.item]
         if mine.sum() < _DISPUTES:
             return False
         shares = totals(self.label[peers], 1 / self.others[peers], self.counts.shape[1])
@@ -268,9 +312,10 @@ class _Ballots:
         return bool(kappa < usual / 4 and kappa + 3 * error < usual / 2)
 
 
-def _due(events: Bools, peers: Bools, mine: Bools) -> float:
-    """How many `events` one rater would have at their peers' rate."""
-    return float(events[peers].sum() / max(peers.sum(), 1) * mine.sum())
+def _one_name(*names: str) -> bool:
+    """`ana.b` and `ana_b@example.org` may be one person; two addresses at two firms are not."""
+    keys = {re.sub(r"(?<=[^\W\d])[\s._-]+", "", name.split("@")[0]).casefold() for name in names}
+    return len(keys) == 1 and len(keys.pop()) > 2 and not all("@" in name for name in names)
 
 
 def _is_cut_from(values: Floats, labels: Ints) -> bool:

@@ -10,6 +10,9 @@ from crywolf.data.ratings import Ratings
 from crywolf.metrics.design import totals
 from crywolf.results.arrays import Bools, Floats, Ints
 
+BUSIEST = 12
+"""So many raters are looked at in pairs; a crowd has too many pairs, with too little in each."""
+
 
 class Tally(NamedTuple):
     """One entry for each class that got a vote on each item, in order of item and class.
@@ -100,6 +103,25 @@ class Votes:
         """The items with two or more raters."""
         return self.voters > 1
 
+    @cached_property
+    def apart(self) -> Floats:
+        """The chance that two different raters of each item disagree. It is 1 with one rater."""
+        agreeing = self.per_pair(self.per_item(self.tally.agreeing))
+        return np.where(agreeing < 1 - 1e-12, 1 - agreeing, 0.0)
+
+    @property
+    def seconded(self) -> Floats:
+        """For each entry of the tally, its votes times the chance that a second rater agrees."""
+        return self.tally.agreeing / (self.voters - 1).clip(1)[self.tally.item]
+
+    def checked(self, gold: Ints | None) -> Bools:
+        """The items with a second opinion. A rating that nobody checked only vouches for itself."""
+        return self.shared if gold is None else self.shared | (gold >= 0)
+
+    def per_pair(self, sums: Floats) -> Floats:
+        """Each item's sum over its ordered pairs of different raters, as a mean."""
+        return sums / (self.voters * (self.voters - 1)).clip(1)
+
     def per_item(self, values: Floats) -> Floats:
         """Sum a value for each entry of the tally over each item."""
         return totals(self.tally.item, values, self.items)
@@ -110,6 +132,23 @@ class Votes:
 
     def unit_of(self, item: Ints) -> Ints:
         return item if self.groups is None else self.groups[item]
+
+    def overlap(self, first: Ints, second: Ints) -> "Votes":
+        """Two raters' votes on the items that both rated, given the rows of each."""
+        seen = np.zeros((2, self.items), dtype=bool)
+        seen[0, self.item[first]] = seen[1, self.item[second]] = True
+        both = seen[0] & seen[1]
+        first, second = first[both[self.item[first]]], second[both[self.item[second]]]
+        rows = np.concatenate([first, second])
+        return Votes(
+            item=(np.cumsum(both) - 1)[self.item[rows]],
+            rater=np.repeat([0, 1], [len(first), len(second)]),
+            label=self.label[rows],
+            items=int(both.sum()),
+            raters=2,
+            classes=self.classes,
+            groups=None if self.groups is None else self.groups[both],
+        )
 
 
 def pair_codes(first: Ints, second: Ints, firsts: int, seconds: int) -> Ints:

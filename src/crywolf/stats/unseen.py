@@ -99,6 +99,8 @@ class WeightClasses:
         >>> [float(old_rule.ceiling(3, positive=side)) for side in (True, False)]
         [50.0, 50.0]
         """
+        if self.weights.min() == self.weights.max():
+            return np.full(np.broadcast(thresholds, items).shape, self.weights[0])
         thinning = self._thinning
         classes = self._unthinned(thinning)
         order, cuts = classes._cuts()
