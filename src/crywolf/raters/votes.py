@@ -112,7 +112,7 @@ class Votes:
     @property
     def seconded(self) -> Floats:
         """For each entry of the tally, its votes times the chance that a second rater agrees."""
-        return self.tally.agreeing / (self.voters - 1).clip(1)[self.tally.item]
+        return np.asarray(self.tally.agreeing / (self.voters - 1).clip(1)[self.tally.item])
 
     def checked(self, gold: Ints | None) -> Bools:
         """The items with a second opinion. A rating that nobody checked only vouches for itself."""
@@ -120,7 +120,7 @@ class Votes:
 
     def per_pair(self, sums: Floats) -> Floats:
         """Each item's sum over its ordered pairs of different raters, as a mean."""
-        return sums / (self.voters * (self.voters - 1)).clip(1)
+        return np.asarray(sums / (self.voters * (self.voters - 1)).clip(1))
 
     def per_item(self, values: Floats) -> Floats:
         """Sum a value for each entry of the tally over each item."""
