@@ -116,6 +116,9 @@ def read_spans(
     Given the items' `texts` (a table, or a mapping from id to text), each span must lie in its
     text. One that also quotes its own text is repaired if its offsets count UTF-16 units or CRLF
     as one character. `utf16` says that all offsets count UTF-16 units, as JavaScript's do.
+
+    >>> cw.read_spans([{"item": "a", "start": 7, "end": 11}], {"a": "I read Dune."}).by_item()
+    {'a': (Span(start=7, end=11, link=None),)}
     """
     sheet = span_sheet(source, columns, "the spans")
     return checked_spans(sheet, None if texts is None else read_texts(texts), utf16=utf16)
