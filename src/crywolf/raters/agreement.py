@@ -69,7 +69,7 @@ def agreement(
     checked = read_ratings(ratings, columns=columns, raters=raters, order=order, encoding=encoding)
     votes = Votes.of(checked)
     return Agreement(
-        level=_level(level, order, checked),
+        level=level_of(level, order, checked),
         confidence=confidence,
         classes=checked.classes,
         counts={
@@ -84,7 +84,8 @@ def agreement(
     )
 
 
-def _level(level: Level | None, order: object, ratings: Ratings) -> Level:
+def level_of(level: Level | None, order: object, ratings: Ratings) -> Level:
+    """The level that was asked for, if the labels allow it, or else the evident one."""
     if level is None:
         graded = ratings.grades is not None
         ordered = order is not None or (graded and grades_of(ratings.classes) is None)

@@ -18,7 +18,7 @@ from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import premises
-from crywolf.raters.agreement import Level, agreement
+from crywolf.raters.agreement import Level, agreement, level_of
 from crywolf.raters.kappas import References
 from crywolf.raters.panel import Panel, Unanswered, align, read_answers
 from crywolf.raters.parity import check_tolerance
@@ -340,7 +340,7 @@ def _graded(ratings: Ratings, level: Level | None, order: object) -> bool:
             f"Give {option('level')} 'nominal' or 'interval'.",
         )
     if level is not None or order is not None:
-        return agreement(ratings, level=level or "interval").level == "interval"
+        return level_of(level or "interval", order, ratings) == "interval"
     if ratings.grades is None or len(ratings.classes) < 3:
         return False
     agreed = agreement(ratings)

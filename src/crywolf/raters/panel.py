@@ -105,8 +105,9 @@ def _set_up_columns(sheet: Sheet, item: Ints) -> list[str]:
 
 
 def _judge_of_each_row(sheet: Sheet, set_up: Sequence[str]) -> tuple[Ints, list[str]]:
-    parts = [id_texts(sheet.frame[name]) for name in set_up]
-    joined = pl.select(pl.concat_str(parts, separator=" / ")).to_series()
+    joined = sheet.frame[set_up[0]]
+    for name in set_up[1:]:
+        joined = id_texts(joined) + " / " + id_texts(sheet.frame[name])
     judge, names = required_ids(sheet, joined, "judge")
     return judge, names.to_list()
 

@@ -156,7 +156,7 @@ def each_rater(compared: Compared, confidence: float) -> pl.DataFrame:
     """Each rater's precision, recall and accuracy, on their own items, the busiest first."""
     judged = compared.judged
     unit = judged.item if compared.groups is None else compared.groups[judged.item]
-    table = pl.DataFrame({"rater": judged.rater}).group_by("rater").len("items")
+    table = pl.Series("rater", judged.rater).value_counts(name="items")
     for name, hits, total in (
         ("precision", judged.right_call, judged.call),
         ("recall", judged.right_call, judged.reference),

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from crywolf.data.arrays import renumbered
 from crywolf.metrics.counts import count_weighted
 from crywolf.metrics.design import Grouping, Work, ranking, totals
 from crywolf.raters.votes import Votes, pair_codes
@@ -74,7 +75,9 @@ class Judged:
         made = np.flatnonzero(voted & (self.call > 0))
         calls, overruled = self.weight[made] * self.call[made], wrong[made]
         theirs = scores[self.item[made]]
-        surest = theirs >= np.quantile(theirs, 1 - _SUREST, weights=calls, method="inverted_cdf")
+        order = np.argsort(theirs)
+        below = np.cumsum(calls[order])
+        surest = theirs >= theirs[order[np.searchsorted(below / below[-1], 1 - _SUREST)]]
         slips = overruled[surest].sum() / calls[surest].sum() * calls.sum()
         odd = (self.voters[made] - 1) | 1  # With ties as halves, 2 vote as 1 does, and 4 as 3.
         kept = max(1 - slips / overruled.sum(), 0) * overruled @ ((odd + 2) / (odd + 3))
@@ -96,7 +99,10 @@ def judged_ratings(
     """
     raters = votes.raters
     keys = pair_codes(votes.item, votes.rater, votes.items, raters)
-    pairs, pair = np.unique(keys, return_inverse=True)
+    if votes.items * raters < 8 * len(keys):  # A small team's pairs need no sorting.
+        pair, pairs = renumbered(keys.astype(np.intp))
+    else:
+        pairs, pair = np.unique(keys, return_inverse=True)
     item, rater = np.divmod(pairs.astype(np.intp), raters)
     vote = np.sign(np.bincount(pair, 2.0 * said - 1))  # One vote each, however many ratings.
     lead, voters = np.bincount(item, vote)[item] - vote, np.bincount(item)[item] - 1
@@ -130,7 +136,7 @@ class Pipeline:
     """
 
     def __init__(self, scores: Floats, judged: Judged, groups: Ints | None) -> None:
-        items, item = np.unique(judged.item, return_inverse=True)
+        item, items = renumbered(judged.item)
         order, self._ends = ranking(scores[items])
         self.truly_wrong = judged.truly_wrong(scores)
 
@@ -227,13 +233,13 @@ class Pipeline:
         first = int(flawless.shows(0.5, _STARTS[0] * (1 - confidence)).argmax())
         risks: dict[int, float] = {}
         for place, part in _STARTS.items():
-            start = int(np.searchsorted(self.counts.alarms[:-1], place * sum(self.today)))
-            start = max(start, first)
+            start = max(int(self.counts.alarms[:-1].searchsorted(place * sum(self.today))), first)
             risks[start] = risks.get(start, 0) + part * (1 - confidence)
-        safe = np.zeros(len(self._ends), dtype=bool)
+        safe, easiest = np.zeros(len(self._ends), dtype=bool), margin.shows(0.5, risks[first])
         for start, risk in risks.items():
-            if not safe[start]:  # Or a sequence with no less risk is already on its way down.
-                safe[start:] |= np.logical_and.accumulate(margin[start:].shows(0.5, risk))
+            if easiest[start] and not safe[start]:  # Or this stricter sequence can add nothing.
+                shown = easiest[start:] if start == first else margin[start:].shows(0.5, risk)
+                safe[start:] |= np.logical_and.accumulate(shown)
         return _last(safe)
 
     def _margin(self, tolerance: float) -> Ratio:
@@ -259,10 +265,9 @@ class Pipeline:
             by_base, by_drift = (np.cumsum(grouping.for_items(x) * step)[at] for x in (base, drift))
             return np.asarray(by_base + pull * by_drift)
 
-        fixed_squared = (
-            np.sum(base**2) + 2 * pull * np.sum(base * drift) + pull**2 * np.sum(drift**2)
-        )
-        alarms = self.counts.precision()
+        fixed_squared = base @ base + 2 * pull * (base @ drift) + pull**2 * (drift @ drift)
+        assert self.counts.design is not None
+        alarms = self.counts.design.precision
         return Ratio(
             hits=base.sum() + np.cumsum(gain.step)[at],
             misses=np.cumsum(cost.step)[at],

@@ -48,17 +48,13 @@ class Scorecards:
         given, total = votes.label[rating], votes.weight[rating] * part
         unit = votes.unit_of(votes.item[rating])
         codes = {"rater": votes.rater[rating], "unit": unit, "true": true, "given": given}
-        return (
-            pl.DataFrame(codes)
-            .cast(pl.Int64)
-            .with_columns(hits=total * (true == given), total=total)
-        )
+        return pl.DataFrame({**codes, "hits": total * (true == given), "total": total})
 
     def raters(self) -> pl.DataFrame:
         """Best first, by the low end of the interval, so that a lucky few never outrank many."""
         votes = self.votes
         accuracy = _shrunk(shares(self.judged, ["rater"], self.confidence), pl.lit(0))
-        again = shares(second_looks(votes).cast({"rater": pl.Int64}), ["rater"], self.confidence)
+        again = shares(second_looks(votes), ["rater"], self.confidence)
         ranked = pl.when(~pl.col("too_few")).then("accuracy_low")
         return (
             pl.DataFrame({"rater": np.arange(votes.raters), "ratings": np.bincount(votes.rater)})

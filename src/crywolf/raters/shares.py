@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from crywolf.data.cells import encoded
 from crywolf.data.ratings import Ratings
+from crywolf.metrics.design import totals
 from crywolf.raters.votes import Votes
 from crywolf.results import Estimate
+from crywolf.results.arrays import Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.stats.intervals import Ratio
 
@@ -23,47 +26,48 @@ def shares(
     `rows` also has a column `unit`. With `split_by`, each total is shared out among the values of
     those columns. The result adds `hits`, `total`, `share`, `low`, `high` and `too_few`.
     """
-    hit, total, whole = pl.col("hits"), pl.col("total"), pl.col("whole")
-    parts = (
-        rows.lazy()
-        .filter(total > 0)
-        .group_by(*of, *split_by, "unit")
-        .agg(hit.sum(), total.sum())
-        .with_columns(whole=total.sum().over(*of, "unit") if split_by else total)
-        .group_by(*of, *split_by)
-        .agg(
-            hit.sum(),
-            total.sum(),
-            hits_squared=(hit * hit).sum(),
-            crossed=(hit * whole).sum(),
-            squared=(total * whole).sum(),
-            heaviest=whole.max(),
-            units=(total / whole).sum(),
-        )
-        .with_columns(
-            pl.col("total", "squared").sum().over(of),
-            pl.col("heaviest").max().over(of),
-            too_few=pl.col("units").sum().over(of).round() < TOO_FEW,
-        )
-        .sort(*of, *split_by)
-        .collect()
+    rows = rows.filter(pl.col("total") > 0)
+    cell, cells = _distinct(rows.select(*of, *split_by))
+    whole, size = _distinct(cells.select(of))[0], max(len(cells), 1)
+    keys, part = np.unique(rows["unit"].to_numpy() * np.int64(size) + cell, return_inverse=True)
+    hit, total = (totals(part, rows[name].to_numpy()) for name in ("hits", "total"))
+    cell, unit_total = keys % size, total
+    if split_by:
+        unit = np.unique(keys - cell + whole[cell], return_inverse=True)[1]
+        unit_total = totals(unit, total)[unit]
+    hits, hits_squared, crossed = (totals(cell, hit * each) for each in (1, hit, unit_total))
+    sums, squared, units = (
+        totals(whole, totals(cell, total * each))[whole] for each in (1, unit_total, 1 / unit_total)
     )
-    low, high = _ratio(parts).bounds(confidence)
-    share = (hit / total).clip(0, 1)
-    bounds = {"low": pl.Series(low), "high": pl.Series(high)}
-    # Threads add in no fixed order. Rounding keeps that noise out of the results.
-    rounded = pl.col("hits", "total", "share", "low", "high").round(10)
-    kept = parts.select(*of, *split_by, hit, total, "too_few", share=share).with_columns(**bounds)
-    return kept.with_columns(rounded)
+    heaviest = np.zeros(len(cells))
+    np.maximum.at(heaviest, whole[cell], unit_total)
+    low, high = Ratio(
+        hits=hits,
+        misses=np.where(sums - hits > 1e-9, sums - hits, 0.0),
+        hits_squared=hits_squared,
+        misses_squared=np.maximum(squared - 2 * crossed + hits_squared, 0),
+        hits_by_misses=crossed - hits_squared,
+        unseen_hit=heaviest[whole],
+        unseen_miss=heaviest[whole],
+    ).bounds(confidence)
+    found = {
+        "hits": hits,
+        "total": sums,
+        "share": (hits / sums).clip(0, 1),
+        "low": low,
+        "high": high,
+    }
+    rounded = {name: each.round(10) for name, each in found.items()}  # Equal records must tie.
+    return cells.hstack(pl.DataFrame({**rounded, "too_few": units.round() < TOO_FEW}))
 
 
-def _ratio(parts: pl.DataFrame) -> Ratio:
-    names = "hits", "total", "hits_squared", "squared", "crossed", "heaviest"
-    hits, total, hits_squared, squared, crossed, heaviest = (parts[n].to_numpy() for n in names)
-    misses = np.where(total - hits > 1e-9, total - hits, 0.0)
-    misses_squared = np.maximum(squared - 2 * crossed + hits_squared, 0)
-    by_misses = crossed - hits_squared
-    return Ratio(hits, misses, hits_squared, misses_squared, by_misses, heaviest, heaviest)
+def _distinct(codes: pl.DataFrame) -> tuple[Ints, pl.DataFrame]:
+    """Each row's place among the distinct rows, and those rows in order."""
+    columns = [column.to_numpy() for column in codes]
+    shape = [column.max(initial=0) + 1 for column in columns]
+    place, keys = encoded(pl.Series(np.ravel_multi_index(columns, shape)))
+    distinct = np.unravel_index(keys.to_numpy().astype(np.intp), shape)
+    return place, pl.DataFrame(dict(zip(codes.columns, distinct, strict=True)))
 
 
 def named(name: str) -> list[pl.Expr]:
@@ -79,9 +83,9 @@ def as_percent(row: dict[str, float | None], name: str) -> str:
 
 def self_consistency(ratings: Ratings, confidence: float = 0.95) -> Estimate:
     """The chance that two ratings of one item by one rater match, over the whole team."""
-    team = shares(second_looks(Votes.of(ratings)).with_columns(team=0), ["team"], confidence)
-    if team.is_empty():
+    if (looks := second_looks(Votes.of(ratings))).is_empty():
         return Estimate.undefined("no rater rated the same item twice")
+    team = shares(looks.with_columns(team=0), ["team"], confidence)
     return Estimate.of(*team.select("share", "low", "high").row(0))
 
 
