@@ -94,6 +94,7 @@ def trial(name, sizes, *, runs, seed=0):
                 continue
             try:
                 result = cw.parity(scores, rated.ratings(), tolerance=TOLERANCE)
+                tally["asked"] += bool(result.notes)  # An honest rater was left out.
             except cw.CrywolfError:
                 tally["asked"] += 1
                 result = cw.parity(scores, rated.ratings(), tolerance=TOLERANCE, human_labels=True)

@@ -16,8 +16,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import coefficients
 from crywolf.raters.coefficients import Coefficient
-from crywolf.raters.shares import as_percent, named, self_consistency, shares
-from crywolf.raters.votes import BUSIEST, Votes
+from crywolf.raters.votes import BUSIEST, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, stated_percent
@@ -171,7 +170,7 @@ class Agreement(Result):
     @cached_property
     def self_consistency(self) -> Estimate:
         """The chance that a rater who sees an item again gives it the same label."""
-        return self_consistency(self.ratings, self.confidence)
+        return self_consistency(self.votes, self.confidence)
 
     @cached_property
     def standard_errors(self) -> dict[str, float | None]:

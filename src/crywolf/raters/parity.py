@@ -30,8 +30,7 @@ from crywolf.metrics.sample import diagnosis, in_own_scores, wrong_way_round
 from crywolf.metrics.savings import savings
 from crywolf.raters import premises
 from crywolf.raters.pipeline import MOST_GROWTH, Judged, Pipeline, judged_ratings
-from crywolf.raters.shares import TOO_FEW, as_percent, named, self_consistency, shares
-from crywolf.raters.votes import Votes
+from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Outcomes, Table, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
@@ -422,11 +421,8 @@ class Parity(Traced):
         ]
 
     def _on_comparison(self) -> list[str]:
-        precision, recall, lead = (
-            self.human.precision.value,
-            self.human.recall.value,
-            self.model_lead,
-        )
+        precision, recall = self.human.precision.value, self.human.recall.value
+        lead = self.model_lead
         if precision is None or recall is None or lead.low is None or lead.high is None:
             return []
         if lead.low > 0:
@@ -573,7 +569,7 @@ def _measure(
             precision=pipeline.precision(None).estimate(confidence, if_none=none),
             recall=pipeline.recall(None).estimate(confidence, if_none=none),
             accuracy=pipeline.human_accuracy().estimate(confidence, if_none=none),
-            self_consistency=self_consistency(compared.ratings, confidence),
+            self_consistency=self_consistency(Votes.of(compared.ratings), confidence),
         ),
         matched=takeover(rows["matched"], "the model never reaches the raters' precision"),
         safe=takeover(rows["safe"], unsafe),

@@ -14,8 +14,7 @@ from crywolf.data.ratings import read_ratings
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_fraction
 from crywolf.raters.pipeline import Pipeline, judged_ratings
-from crywolf.raters.shares import self_consistency
-from crywolf.raters.votes import Votes
+from crywolf.raters.votes import Votes, self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
 from crywolf.results.words import counted, per_hundred, percent, stated_percent
@@ -155,7 +154,7 @@ def study_result(
     both = pl.concat([originals, blind.drop_nulls().join(originals, "item", "semi")])
     return StudyResult(
         items=originals.height,
-        self_consistency=self_consistency(read_ratings(both), _CONFIDENCE),
+        self_consistency=self_consistency(Votes.of(read_ratings(both)), _CONFIDENCE),
         disputed=disputed,
         settled=settled,
         raters=tuple(
