@@ -70,6 +70,8 @@ class Case:
     options: dict
     again: dict = field(default_factory=dict)
     answer: Callable = label_of
+    rater: str = ""
+    nonsense: object = "perhaps"
 
     def start(self, **more):
         return getattr(cw, self.kind)(
@@ -83,7 +85,8 @@ class Case:
         """Ask for a batch, and answer all that is pending but its last item. Returns the batch."""
         ids = job.ask(30).tolist()
         due = [item for item in job.pending.tolist() if item not in ids[-1:]]
-        job.tell(due, [self.answer(i) if zlib.crc32(i.encode()) % 40 else None for i in due])
+        said = [self.answer(i) if zlib.crc32(i.encode()) % 40 else None for i in due]
+        job.tell(due, said, rater=self.rater)
         return ids
 
     def finish(self, job):

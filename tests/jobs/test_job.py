@@ -7,14 +7,42 @@ import sys
 from dataclasses import asdict, fields
 from random import Random
 
+import polars as pl
 import pytest
 
 import crywolf as cw
+from crywolf.jobs.study import BlindStudy, draw_study
 from tests.data.mutations import mutated
-from tests.jobs.cases import CASES, KINDS, KNOWN, NEW
+from tests.jobs.cases import CASES, IDS, KINDS, KNOWN, NEW, Case
 from tests.jobs.pins import FIXTURES
 
-every_kind = pytest.mark.parametrize("case", [CASES[kind] for kind in KINDS], ids=KINDS)
+
+class StudyCase(Case):
+    """It is no public name, and has no budget."""
+
+    def start(self, known=None):
+        return BlindStudy.from_design(self.options["design"], *self.inputs, known=known)
+
+    def load(self, saved):
+        return BlindStudy.load(saved, *self.inputs)
+
+
+def _study():
+    past = pl.DataFrame(
+        {"item": IDS[:160], "rater": ["a", "b"] * 80, "label": ["0", "0", "0", "1"] * 40}
+    )
+    gold = pl.DataFrame({"item": IDS[160:170], "label": ["0", "1"] * 5})
+    design, rows = draw_study(past, ["a", "b"], 80, gold=gold, questions=10, seed=0)
+    return StudyCase("BlindStudy", (rows,), {"design": design}, rater="a", nonsense={})
+
+
+EVERY = CASES | {"study": _study()}
+_ALL = [*KINDS, "study"]
+every_kind = pytest.mark.parametrize("case", [EVERY[kind] for kind in _ALL], ids=_ALL)
+every_kind_with_a_budget = pytest.mark.parametrize(
+    "case", [CASES[kind] for kind in KINDS], ids=KINDS
+)
+"""These reuse labels too. A study does neither, and `test_study.py` holds it to that."""
 ON_SPANS = ("extraction", "span comparison")
 
 
@@ -35,13 +63,13 @@ def asked(case, number=40):
     return job, job.ask(number).tolist()
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", EVERY)
 def test_a_job_resumed_after_every_batch_is_the_same_job(name):
-    case = CASES[name]
+    case = EVERY[name]
     steady, resumed = case.start(), case.start()
     for extra in (0, 0, 30, 0, 0):
-        resumed.add_budget(extra)
-        steady.add_budget(extra)
+        for job in (resumed, steady) if name != "study" else ():
+            job.add_budget(extra)
         resumed = case.load(through_json(resumed.to_dict()))
         assert case.step(resumed) == case.step(steady)
     assert resumed.to_dict() == steady.to_dict()
@@ -52,14 +80,14 @@ def test_a_job_resumed_after_every_batch_is_the_same_job(name):
 @every_kind
 def test_late_and_corrected_answers_end_as_prompt_and_right_ones(case):
     (prompt, ids), (late, _) = asked(case), asked(case)
-    prompt.tell(ids, answers(case, ids))
-    late.tell(ids[:20:-1], answers(case, ids[:20:-1]))
-    late.tell(ids[:5], [wrong(each) for each in answers(case, ids[:5])])
-    late.tell(ids[5:8], [None] * 3)
+    prompt.tell(ids, answers(case, ids), rater=case.rater)
+    late.tell(ids[:20:-1], answers(case, ids[:20:-1]), rater=case.rater)
+    late.tell(ids[:5], [wrong(each) for each in answers(case, ids[:5])], rater=case.rater)
+    late.tell(ids[5:8], [None] * 3, rater=case.rater)
     assert sorted(late.pending) == sorted(ids[8:21])
     assert sorted(late.skipped) == sorted(ids[5:8])
     assert late.decision() != prompt.decision()
-    late.tell(ids[:21], answers(case, ids[:21]))
+    late.tell(ids[:21], answers(case, ids[:21]), rater=case.rater)
     assert late.labels() == prompt.labels()
     assert late.decision() == prompt.decision()
 
@@ -84,7 +112,7 @@ def test_a_bad_id_or_answer_records_nothing(case):
     before, right = job.to_dict(), case.answer(ids[0])
     calls = [
         lambda: job.tell([ids[0], "stray"], [right, right]),
-        lambda: job.tell(ids, [right, "perhaps"]),
+        lambda: job.tell(ids, [right, case.nonsense]),
         lambda: job.tell(ids, [right]),
         lambda: job.retract(["stray"]),
         lambda: job.drafts(["stray"]),
@@ -99,7 +127,7 @@ def test_a_bad_id_or_answer_records_nothing(case):
     assert job.to_dict() == before
 
 
-@every_kind
+@every_kind_with_a_budget
 def test_the_budget_bounds_the_asking_and_can_be_raised(case):
     job = case.start(known=None, budget=12)
     assert (len(job.ask(100)), len(job.ask(100)), job.advice().go_on) == (12, 0, False)
@@ -140,7 +168,7 @@ def test_labels_for_another_class_are_not_reused(kind):
         CASES[kind].start(known=cw.Audit(NEW, threshold=0.5, positive="spam"))
 
 
-@every_kind
+@every_kind_with_a_budget
 def test_a_jobs_own_raters_overrule_a_known_label(case):
     job = case.start()
     job.ask(60)
@@ -159,8 +187,15 @@ def test_a_stored_design_starts_the_same_job(case):
     design = kind.design_type(**through_json(asdict(job.design)))
     assert design == job.design
     assert kind.from_design(design, *case.inputs, **case.again).ask(40).tolist() == ids
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_a_public_job_has_the_defaults_of_its_design(name):
+    kind = getattr(cw, CASES[name].kind)
     taken = inspect.signature(kind).parameters
-    assert all((f.default or None) == (taken[f.name].default or None) for f in fields(design))
+    assert all(
+        (f.default or None) == (taken[f.name].default or None) for f in fields(kind.design_type)
+    )
 
 
 def test_designs_load_no_statistics():
@@ -188,7 +223,7 @@ def test_a_saved_job_needs_the_same_pool_in_any_order(case, tmp_path):
 @every_kind
 def test_any_edit_of_a_saved_job_is_refused(case):
     job, ids = asked(case, 5)
-    job.tell(ids, answers(case, ids))
+    job.tell(ids, answers(case, ids), rater=case.rater)
     state = job.to_dict()
     assert case.load(dict(reversed(state.items()))).decision() == job.decision()
     flipped = state["answers"] | {ids[0]: {"": [wrong(case.answer(ids[0]))]}}

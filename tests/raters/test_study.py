@@ -1,38 +1,8 @@
 import numpy as np
-import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.raters.study import _team, auc_of, design_study
-
-HISTORY = pl.DataFrame({"item": map(str, range(60)), "rater": list("aab") * 20, "label": "x"})
-GOLD = pl.DataFrame({"item": [f"g{n}" for n in range(33)], "label": ["x"] * 30 + ["y"] * 3})
-
-
-def design(history=HISTORY, seed=0):
-    return design_study(history, ["a", "b"], 10, gold=GOLD, questions=10, seed=seed)
-
-
-def test_row_order_changes_nothing_and_gold_stays_balanced():
-    assert design().orders == design(HISTORY.reverse()).orders != design(seed=1).orders
-    assert design().gold["label"].unique_counts().to_list() == [3, 3]
-    assert design().workload == {"a": 40, "b": 20}
-
-
-def test_no_place_in_the_order_tells_a_rater_what_an_item_is():
-    own, gold = [], []
-    for seed in range(100):
-        drawn = design(seed=seed)
-        order, theirs = drawn.orders["a"], set(drawn.originals.filter(rater="a")["item"])
-        own += [place for place, item in enumerate(order) if item in theirs]
-        gold += [place for place, item in enumerate(order) if item.startswith("g")]
-    assert [np.mean(own), np.mean(gold)] == pytest.approx([12.5, 12.5], abs=1)
-
-
-def test_an_item_with_many_decisions_is_no_likelier_to_be_drawn():
-    history = pl.concat([HISTORY, *[HISTORY.head(6)] * 20])
-    drawn = [design(history, seed).originals["item"].cast(int).lt(6).sum() for seed in range(100)]
-    assert np.mean(drawn) == pytest.approx(2, abs=0.4)
+from crywolf.raters.study import _team, auc_of
 
 
 @pytest.mark.parametrize("prevalence", [0.05, 0.5, 0.9])

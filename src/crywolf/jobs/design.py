@@ -336,3 +336,19 @@ def _texts(name: str, given: object) -> tuple[str, ...]:
             f"To start from items of the pool, give their labels as {option('known')}.",
         )
     return tuple(map(str, texts))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlindStudyDesign(Design):
+    """`per_rater` of each one's own items, and so many `gold` questions.
+
+    `workload` counts the past decisions of each rater who takes part.
+    """
+
+    kind: ClassVar[str] = "study"
+    most_labels: ClassVar[int | None] = None
+
+    budget: None = None
+    per_rater: int
+    gold: int
+    workload: Mapping[str, int]

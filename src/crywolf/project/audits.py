@@ -2,9 +2,8 @@
 
 import os
 import re
-import shlex
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
@@ -39,7 +38,6 @@ from crywolf.project.work import (
     Outside,
     Plan,
     Task,
-    Work,
     contents,
     design_of,
     pair_options,
@@ -142,11 +140,8 @@ class AuditWork(ModelWork[AuditDesign]):
     """One model's scores: find, check or measure a threshold."""
 
     design_type = AuditDesign
+    job_path = "audit.audit:Audit"
     job: "cw.Audit"
-
-    @property
-    def job_type(self) -> "type[cw.Audit]":
-        return cw.Audit
 
     def outputs(self, connection: Connection) -> pl.DataFrame:
         return pools.scores_of(connection, self.plan.models[0].name)
@@ -292,10 +287,7 @@ class ComparisonWork(ModelWork[ComparisonDesign]):
     """Two models' scores for the same items: which is better."""
 
     design_type, takes_heuristics = ComparisonDesign, False
-
-    @property
-    def job_type(self) -> "type[cw.Comparison]":
-        return cw.Comparison
+    job_path = "comparison.comparison:Comparison"
 
     def outputs(self, connection: Connection) -> pl.DataFrame:
         first, second = (pools.scores_of(connection, each.name) for each in self.plan.models)
@@ -357,37 +349,18 @@ class ExtractionWork(SpanWork[ExtractionDesign]):
     """One model's spans and links: measure them, or hold them to a goal."""
 
     design_type = ExtractionDesign
-
-    @property
-    def job_type(self) -> "type[cw.Extraction]":
-        return cw.Extraction
+    job_path = "spans.extraction:Extraction"
 
     def results(self) -> list[Result]:
         found, model = self.job.decision(), self.plan.model
         return [found if model == pools.DEFAULT_MODEL else replace(found, model=model)]
-
-    @classmethod
-    def follow_up(
-        cls,
-        connection: Connection,
-        plan: Plan[ExtractionDesign],
-        begun: Collection[type[Work[Any]]],
-    ) -> str | None:
-        others = [name for name in frames.names(connection, frames.SPANS) if name != plan.model]
-        if not others or SpanComparisonWork in begun:
-            return None
-        flags = shlex.join(["--model", str(plan.model), "--against", others[0]])
-        return f"see which model is better with: crywolf audit {flags}"
 
 
 class SpanComparisonWork(SpanWork[SpanComparisonDesign]):
     """Two models' spans in the same texts: which is better."""
 
     design_type, takes_heuristics = SpanComparisonDesign, False
-
-    @property
-    def job_type(self) -> "type[cw.SpanComparison]":
-        return cw.SpanComparison
+    job_path = "spans.comparison:SpanComparison"
 
 
 def work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[Any]]:

@@ -9,7 +9,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
-import crywolf as cw
 from crywolf.errors import CrywolfError
 from crywolf.jobs.design import SearchDesign
 from crywolf.project import pools
@@ -35,12 +34,9 @@ class SearchWork(JobWork[SearchDesign]):
     """
 
     design_type, reason = SearchDesign, Reason.SEARCH
+    job_path = "search.search:Search"
     withheld: list[str]
     on_progress: Progress
-
-    @property
-    def job_type(self) -> "type[cw.Search]":
-        return cw.Search
 
     def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
         from crywolf.data.features import Features  # It loads scipy.

@@ -9,8 +9,10 @@ from sqlalchemy import Connection
 
 from crywolf.errors import listing
 from crywolf.project import pools, samples
+from crywolf.project.audits import ExtractionWork, SpanComparisonWork
 from crywolf.project.runner import Record, Runner, named, records
 from crywolf.project.settings import Settings
+from crywolf.project.study import StudyWork
 from crywolf.project.work import OUT_OF_DATE
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, printable
@@ -265,10 +267,23 @@ def _step(connection: Connection, each: Sequence[JobStatus]) -> str:
         if more <= 0 and last.state == "stopped":
             return f"carry on with: crywolf resume {last.name}"
         return f"allow more labels with: crywolf resume {last.name} --add-budget {max(more, 1)}"
-    begun = {other.type for other in records(connection)}
-    return (
-        job.type.follow_up(connection, job.plan, begun) or "write the report with: crywolf report"
-    )
+    return _last_step(connection, job)
+
+
+def _last_step(connection: Connection, job: Record) -> str:
+    """After a job that has its answer."""
+    report = "write the report with: crywolf report"
+    if job.type is StudyWork and Settings.read(connection).costs is None:
+        return (
+            f"{report}. For a saving in it, first give your prices: crywolf settings --volume N "
+            "--per month --review-cost MONEY"
+        )
+    others = [name for name in frames.names(connection, frames.SPANS) if name != job.plan.model]
+    compared = any(each.type is SpanComparisonWork for each in records(connection))
+    if job.type is ExtractionWork and others and not compared:
+        flags = shlex.join(["--model", str(job.plan.model), "--against", others[0]])
+        return f"see which model is better with: crywolf audit {flags}"
+    return report
 
 
 def _first_step(connection: Connection) -> str:

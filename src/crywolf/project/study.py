@@ -1,19 +1,18 @@
 """A blind study: raters rate each other's past items, all of which are queued when it begins."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import polars as pl
-from sqlalchemy import Connection
 
 import crywolf as cw
 from crywolf.data.classes import several
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import MOST_LABELS, Design
+from crywolf.jobs.design import MOST_LABELS, BlindStudyDesign
 from crywolf.metrics.goal import whole_number
 from crywolf.project import pools, samples
 from crywolf.project.items import Progress
@@ -21,7 +20,7 @@ from crywolf.project.pools import Model
 from crywolf.project.runner import Runner
 from crywolf.project.samples import ParityOptions
 from crywolf.project.settings import Settings
-from crywolf.project.work import Plan, Task, Work
+from crywolf.project.work import JobWork, Plan, Task
 from crywolf.results import Result
 from crywolf.results.words import counted, percent
 from crywolf.store import bulk, frames, people
@@ -29,44 +28,58 @@ from crywolf.store.database import Database
 from crywolf.store.schema import Reason
 
 if TYPE_CHECKING:
+    from crywolf.jobs.study import BlindStudy
     from crywolf.raters.parity import Parity
     from crywolf.raters.study import StudySize
 
 _GOLD_SHARE, _MOST_RATERS = 0.1, 50
-_VOTES = dict.fromkeys(("item", "rater", "label"), pl.String)
 _RUNNING = "Provisional: the study is not finished. The threshold comes when it is."
 _STOPPED = "The study was stopped early. Its promises hold unless its answers were the reason."
 
 
-@dataclass(frozen=True, kw_only=True)
-class BlindStudyDesign(Design):
-    """`per_rater` of each one's own items, and so many `gold` questions.
+class StudyWork(JobWork[BlindStudyDesign]):
+    """Its pool has the rows of a `BlindStudy`."""
 
-    `workload` counts the past decisions of each rater who takes part.
-    """
+    design_type, job_path = BlindStudyDesign, "study:BlindStudy"
+    steered, by_rater, batch_file = False, True, "sheets/study.xlsx"
+    job: "BlindStudy"
 
-    kind: ClassVar[str] = "study"
-    most_labels: ClassVar[int | None] = None
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        return [self.pool], {}
 
-    budget: int | None = None
-    per_rater: int
-    gold: int
-    workload: Mapping[str, int]
-
-
-class StudyWork(Work[BlindStudyDesign]):
-    """Its pool has each `item` with the past `rater` and `label`. A gold question has no rater."""
-
-    design_type, by_rater, batch_file = BlindStudyDesign, True, "sheets/study.xlsx"
-    orders: Mapping[str, Sequence[str]]
-
-    def start(self) -> list[Task]:
-        questions = set(self._gold["item"])
+    def more(self, number: int) -> list[Task]:
+        """All of it at once, for every rater."""
+        if not len(self.job.ask(self.pool.height)):
+            return []
         return [
-            Task(item, Reason.GOLD if item in questions else Reason.STUDY, rater=rater)
-            for rater, order in self.orders.items()
-            for item in order
+            Task(item, Reason.GOLD if reason == "gold" else Reason.STUDY, rater=rater)
+            for rater, order in self.job.orders().items()
+            for item, reason in order
         ]
+
+    def repeats(self, earlier: Self) -> bool:
+        return not earlier.over
+
+    def resume(self, state: Any) -> None:
+        if state is not None:
+            super().resume(state)
+        else:  # Version 1 kept only the pool, all of which it had queued.
+            self.build()
+            self.job.ask(self.pool.height)
+
+    def said(self) -> dict[str, dict[str, list[str | None]]]:
+        """Each rater's own answer as soon as it is in, and a ruling under no name."""
+        ballots = self.ballots.items()
+        return {
+            rater: {item: [b.votes[rater]] if rater in b.votes else [] for item, b in ballots}
+            for rater in self.plan.design.workload
+        } | {"": {item: [b.ruling] if b.ruling else [] for item, b in ballots if b.referred}}
+
+    def read(self, vote: str | None) -> object:
+        return vote
+
+    def advice(self, price: float | None = None) -> None:
+        """It runs to its end."""
 
     @classmethod
     def check_adjudicator(cls, plan: Plan[BlindStudyDesign]) -> None:
@@ -77,47 +90,18 @@ class StudyWork(Work[BlindStudyDesign]):
                 f"Name someone outside it with {option('adjudicator')}.",
             )
 
-    @classmethod
-    def follow_up(
-        cls,
-        connection: Connection,
-        plan: Plan[BlindStudyDesign],
-        begun: Collection[type[Work[Any]]],
-    ) -> str | None:
-        if Settings.read(connection).costs is not None:
-            return None
-        return (
-            "write the report with: crywolf report. For a saving in it, first give your prices: "
-            "crywolf settings --volume N --per month --review-cost MONEY"
-        )
-
     @property
     def over(self) -> bool:
         """Its promises are for a size fixed in advance, so it makes none until then."""
         return self.stopped or self.finished
 
-    @property
-    def originals(self) -> pl.DataFrame:
-        return self.pool.drop_nulls("rater").select(*_VOTES)
-
-    @property
-    def blind(self) -> pl.DataFrame:
-        """Every rater's answers, gold questions included. A skip has a null label."""
-        rows = [(item, *vote) for item, each in self.ballots.items() for vote in each.votes.items()]
-        return pl.DataFrame(rows, schema=_VOTES, orient="row")
-
-    @property
-    def rulings(self) -> dict[str, str]:
-        return {item: each.ruling for item, each in self.ballots.items() if each.ruling}
-
-    @property
-    def _gold(self) -> pl.DataFrame:
-        return self.pool.filter(pl.col("rater").is_null()).select("item", "label")
-
     def ratings(self) -> pl.DataFrame:
         """The past and the blind ratings of the drawn items, with their groups as now known."""
-        blind = self.blind.drop_nulls().join(self.originals, "item", "semi", maintain_order="left")
-        rounds = {"original": self.originals, "blind": blind}
+        past, blind = self.job.originals, self.job.blind.drop_nulls()
+        rounds = {
+            "original": past,
+            "blind": blind.join(past, "item", "semi", maintain_order="left"),
+        }
         every = pl.concat(rows.with_columns(round=pl.lit(name)) for name, rows in rounds.items())
         with self.database.reading() as connection:
             return pools.with_groups(connection, every)
@@ -128,10 +112,11 @@ class StudyWork(Work[BlindStudyDesign]):
         An adjudicator outranks the blind majority. The past decision only breaks a tie, since it
         may have been made with the score in view: an item that everyone skipped has no label.
         """
-        positive, blind = self.settings.require_sides(), self.blind
-        if (drawn := self.originals.join(blind, "item", "semi")).is_empty():
+        positive, blind = self.settings.require_sides(), self.job.blind
+        if (drawn := self.job.originals.join(blind, "item", "semi")).is_empty():
             return None
-        rulings = pl.DataFrame([(i, "", c) for i, c in self.rulings.items()], _VOTES, orient="row")
+        ruled = [(item, "", label) for item, label in self.job.rulings.items()]
+        rulings = pl.DataFrame(ruled, blind.schema, orient="row")
         with self.database.reading() as connection:
             items, _ = pools.on_test_side(connection, drawn)  # The split may be newer.
             for name, votes in {"past": drawn, "blind": blind, "ruled": rulings}.items():
@@ -154,26 +139,22 @@ class StudyWork(Work[BlindStudyDesign]):
                 "See who has yet to answer with: crywolf status. To end it early: crywolf stop",
             )
         rated = self.ratings()
-        own = ParityOptions(workload=self.plan.design.workload, gold=self.rulings or None)
+        own = ParityOptions(workload=self.plan.design.workload, gold=self.job.rulings or None)
         own["human_labels"] = True
         with self.database.reading() as connection:
             found = pools.model_named(connection, model or self.plan.model)
             return samples.parity(connection, found, rated, self.name, own, options)
 
     def answer(self) -> Result | None:
-        return None if self.blind.is_empty() else self._parity_if_any() or self._on_raters()
+        return None if self.job.blind.is_empty() else self._parity_if_any() or self.job.decision()
 
     def results(self) -> list[Result]:
-        if self.blind.is_empty():
+        if self.job.blind.is_empty():
             return []
-        found = [*filter(None, [self._parity_if_any()]), self._on_raters()]
+        found = [*filter(None, [self._parity_if_any()]), self.job.decision()]
         with suppress(CrywolfError):  # There are too few answers as yet.
             found.append(cw.assess_raters(read_table(self.ratings(), name=self.name)))
         return found
-
-    def changes(self) -> list[str]:
-        """Its ratings serve any classes and any scores, and are read anew with those there are."""
-        return []
 
     def cautions(self) -> list[str]:
         early = [] if self.finished else [_STOPPED if self.stopped else _RUNNING]
@@ -183,15 +164,6 @@ class StudyWork(Work[BlindStudyDesign]):
         with suppress(CrywolfError):  # It is not over, or has no model or too few answers.
             return self.parity()
         return None
-
-    def _on_raters(self) -> Result:
-        from crywolf.raters.study import study_result
-
-        disputed = [each for each in self.ballots.values() if each.disputed]
-        settled = sum(each.ruling is not None for each in disputed)
-        return study_result(
-            self.originals, self.blind, self._gold, disputed=len(disputed), settled=settled
-        )
 
 
 @dataclass(frozen=True)
@@ -291,25 +263,19 @@ def _drawn(
     seed: int,
     adjudicator: str | None,
 ) -> StudyWork:
-    from crywolf.raters.study import design_study
+    from crywolf.jobs.study import draw_study
 
     with database.reading() as connection:
         truths = frames.read(connection, frames.GOLD)
         truths = history.decisions.select("item", "label").clear() if truths is None else truths
-        drawn = design_study(
+        design, pool = draw_study(
             history.decisions, history.raters, per_rater, gold=truths, questions=gold, seed=seed
         )
-        pool = pl.concat([drawn.originals, drawn.gold], how="diagonal")
         notes = [*history.notes, *pools.without_content(connection, pool)]
         if history.model is not None:  # Without a model, a study needs no positive class.
             Settings.read(connection).require_sides()
-    design = BlindStudyDesign(
-        per_rater=per_rater, gold=drawn.gold.height, workload=drawn.workload, seed=seed
-    )
     plan = Plan.of(design, 1, adjudicator).noting(*notes)
-    work = StudyWork(database, replace(plan, models=(*filter(None, [history.model]),)), pool)
-    work.orders = drawn.orders
-    return work
+    return StudyWork(database, replace(plan, models=(*filter(None, [history.model]),)), pool)
 
 
 def _too_few(history: History, size: "StudySize") -> list[str]:

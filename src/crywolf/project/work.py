@@ -1,14 +1,15 @@
 """What the runner needs of any kind of job: its stored `Plan`, and the `Work` that carries it out.
 
-To add a kind, subclass `JobWork` (or `Work`, if its tasks are fixed in advance), list it in
+To add a kind, subclass `JobWork` (or `Work`, if it has tasks and no `Job`), list it in
 `runner.KINDS`, and give `Project` a method that hands it to `Runner.begin`. Leases, adjudication,
 batches, status and the report then work unchanged. Its ratings count as a random sample nowhere.
 """
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import polars as pl
@@ -259,13 +260,6 @@ class Work(ABC, Generic[D]):
         return None
 
     @classmethod
-    def follow_up(
-        cls, connection: Connection, plan: Plan[D], begun: "Collection[type[Work[Any]]]"
-    ) -> str | None:
-        """A next step of its own for when it is done, given the kinds that were `begun`."""
-        return None
-
-    @classmethod
     def check_adjudicator(cls, plan: Plan[D]) -> None:
         """Refuse one who could not be impartial."""
 
@@ -302,20 +296,22 @@ class JobWork(Work[D]):
 
     steered = True
     reason: ClassVar[Reason] = Reason.AUDIT
+    job_path: ClassVar[str]
+    """Its `Job` in `crywolf.jobs`, by name, so that no statistics load until they are needed."""
     job: "Job[Any, Any]"
 
     @property
-    @abstractmethod
     def job_type(self) -> "type[Job[Any, Any]]":
-        """Looked up late, so that a project loads no statistics until it needs them."""
+        found: type[Job[Any, Any]] = resolve_name(f"crywolf.jobs.{self.job_path}")
+        return found
 
     @abstractmethod
     def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
         """The arguments that both `from_design` and `load` take, by position and by name."""
 
-    @abstractmethod
     def known(self) -> object:
         """The labels that the job need not ask for, or None."""
+        return None
 
     def start(self) -> list[Task]:
         self.build()
@@ -324,7 +320,7 @@ class JobWork(Work[D]):
     def build(self) -> None:
         plan, (inputs, named) = self.plan, self.inputs()
         sides = {"positive": plan.positive, "negative": plan.negative} if plan.positive else {}
-        design = replace(plan.design, budget=plan.budget)
+        design = replace(plan.design, budget=plan.budget or None)
         self.job = self.job_type.from_design(design, *inputs, **named, **sides, known=self.known())
 
     def repeats(self, earlier: Self) -> bool:
@@ -341,10 +337,15 @@ class JobWork(Work[D]):
 
     def absorb(self, ballots: Mapping[str, Ballot]) -> None:
         super().absorb(ballots)
-        said = {item: self._said(ballot) for item, ballot in ballots.items()}
-        self.job.retract([item for item, votes in said.items() if not votes])
-        items = [item for item, votes in said.items() for _ in votes]
-        self.job.tell(items, [self.read(vote) for votes in said.values() for vote in votes])
+        for rater, said in self.said().items():
+            self.job.retract([item for item, votes in said.items() if not votes], rater=rater)
+            items = [item for item, votes in said.items() for _ in votes]
+            answers = [self.read(vote) for votes in said.values() for vote in votes]
+            self.job.tell(items, answers, rater=rater)
+
+    def said(self) -> dict[str, dict[str, list[str | None]]]:
+        """What the job is told, by rater and item. Most hear only the team, once it has spoken."""
+        return {"": {item: self._said(ballot) for item, ballot in self.ballots.items()}}
 
     def more(self, number: int) -> list[Task]:
         """Once there is nothing new, skipped items that stand in the way go out one more time."""
