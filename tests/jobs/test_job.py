@@ -199,7 +199,7 @@ def test_a_public_job_has_the_defaults_of_its_design(name):
 
 
 def test_designs_load_no_statistics():
-    code = "import sys, crywolf.jobs.design; assert not {'scipy', 'polars'} & {*sys.modules}"
+    code = "import sys, crywolf.jobs.design; assert not {'numpy', 'polars'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -189,7 +189,12 @@ def test_two_span_models_are_audited_and_compared(project):
     while cards := project.claim("ann", 20) or (project.refill() and project.claim("ann", 20)):
         for card in cards:
             project.answer("ann", card.task, spans=card.spans)
-    assert project.check(model="new").sentences()[0].startswith("Goal met: new gives")
+    decision = project.check(model="new")
+    assert decision.sentences()[0].startswith("Goal met: new gives")
+    assert isinstance(decision, cw.Decision)
+    assert decision.precision == decision.span_exact.precision
+    with pytest.raises(cw.CrywolfError, match="no policy"):
+        decision.policy()
     assert project.next_step().endswith("crywolf audit --model new --against old")
     project.audit(model="old", against="new")
     (found,) = project.results()
@@ -302,3 +307,12 @@ def test_an_outside_audit_is_out_of_date_once_its_items_are_trained_on(project, 
     assert "training side" in project.status().notes[0]
     with pytest.raises(cw.CrywolfError):
         project.check()
+
+
+@pytest.mark.parametrize(
+    "stray", [{"by": "f1"}, {"against_threshold": 0}, {"columns": {"score": "p"}}, {"budgit": 9}]
+)
+def test_an_option_that_would_do_nothing_is_refused(project, stray):
+    fill(project)
+    with pytest.raises(cw.CrywolfError, match="no use for"):
+        project.audit(threshold=0.5, **stray)

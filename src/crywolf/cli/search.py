@@ -1,45 +1,40 @@
 """The command that searches a project for a rare class, or replays a labelled file."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.outputs import PRINTED, Outputs, answer
-from crywolf.cli.work import Adjudicator, Name, switch, valued
+from crywolf.cli.work import Adjudicator, DesignFlags, Name, switch, valued
+from crywolf.jobs.design import SearchDesign, Strategy
 
 SIMULATING = Group("Replaying a labelled file", sort_key=0)
-Strategies = list[Literal["mix", "top", "uncertainty", "random"]] | None
+
+
+class SearchFlags(DesignFlags, of=[SearchDesign]):
+    """What a search looks for, and how."""
+
+
+_A_SEARCH = SearchFlags()
 
 
 def search(
     file: Annotated[str | None, Parameter(help="With --simulate: a table with labels.")] = None,
     /,
     *,
-    recall: Annotated[
-        float | None, options.fraction("The share of the positives to find. By default 95%.")
-    ] = None,
-    confidence: Annotated[
-        float | None, options.fraction("Confidence that it was found. By default 95%.")
-    ] = None,
-    keyword: Annotated[
-        list[str] | None, valued("Words that positives hold. Repeat.", "TEXT")
-    ] = None,
-    example: Annotated[list[str] | None, valued("The text of a positive. Repeat.", "TEXT")] = None,
-    embeddings: Annotated[bool, switch("Learn from sentence embeddings too.")] = False,
+    design: SearchFlags = _A_SEARCH,
     embedding_model: Annotated[
         str | None, valued("Embed with this ONNX model, from the hub or a folder.", "NAME")
     ] = None,
     strategy: Annotated[
-        Strategies, valued("How to pick: by default mix. Repeat it in a replay.", "NAME")
+        list[Strategy] | None, valued("How to pick: by default mix. Repeat it in a replay.", "NAME")
     ] = None,
-    budget: Annotated[int | None, valued("The most items to read.", "N")] = None,
     overlap: Annotated[int | None, valued("How many raters answer each item.", "N")] = None,
     adjudicator: Adjudicator = None,
     fresh: Annotated[bool, switch("Ignore the labels that the project has.")] = False,
-    seed: Annotated[int | None, valued("Another seed makes other random picks.", "N")] = None,
     name: Name = None,
     simulate: Annotated[bool, switch("Compare the strategies on the file.", SIMULATING)] = False,
     runs: Annotated[int | None, valued("Runs of each. By default 3.", "N", SIMULATING)] = None,
@@ -59,16 +54,7 @@ def search(
     from the items' texts, or else their fields, and starts from any labels that the project has.
     With FILE and --simulate it needs no project, and compares the strategies on known labels.
     """
-    shared = _given(
-        recall=recall,
-        confidence=confidence,
-        keywords=keyword,
-        examples=example,
-        embeddings=embedding_model or embeddings,
-        budget=budget,
-        seed=seed,
-        use=options.names(use),
-    )
+    shared = _given(**vars(design), use=options.names(use)) | _given(embeddings=embedding_model)
     team = _given(overlap=overlap, adjudicator=adjudicator)
     if bool(file) != simulate:
         raise cw.CrywolfError(
@@ -101,19 +87,12 @@ def search(
 
 def _in_project(location: str | None, name: str | None, chosen: dict[str, Any]) -> Any:
     """With nothing new to ask for, the search that is there already."""
-    from crywolf.project.search import SearchWork
-    from crywolf.project.work import design_of
-
     with session.opened(location) as opened:
-        searches = [job for job in opened.jobs() if job.type is SearchWork]
+        searches = [job for job in opened.jobs() if isinstance(job.plan.design, SearchDesign)]
         same = [job for job in searches if name is None or job.name.lower() == name.lower()]
         if same and not chosen:
             return opened.results(same[-1].name)[0]
-        asked = (
-            design_of(SearchWork.design_type, chosen),
-            chosen.get("overlap", 1),
-            "reuse" not in chosen,
-        )
+        asked = SearchDesign.among(chosen), chosen.get("overlap", 1), "reuse" not in chosen
         running = [job for job in searches if not (job.closed or job.drained)]
         for job in running:
             if job in same and (job.plan.design, job.plan.overlap, job.plan.reuse) == asked:

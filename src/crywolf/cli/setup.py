@@ -11,10 +11,7 @@ import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.options import UNPRICED, CostOptions
 from crywolf.cli.outputs import show
-
-
-def _setting(about: str, metavar: str) -> Parameter:
-    return Parameter(help=about, metavar=metavar)
+from crywolf.cli.work import valued
 
 
 @Parameter(name="*")
@@ -22,25 +19,25 @@ def _setting(about: str, metavar: str) -> Parameter:
 class Choices:
     """A project's settings."""
 
-    classes: Annotated[list[str] | None, _setting("What raters choose from.", "A,B,C")] = None
+    classes: Annotated[list[str] | None, valued("What raters choose from.", "A,B,C")] = None
     positive: Annotated[
         list[str] | None,
-        _setting("The class that the model looks for. Repeat for several.", "CLASS"),
+        valued("The class that the model looks for. Repeat for several.", "CLASS"),
     ] = None
     title: Annotated[
-        str | None, _setting("The heading of the report and the labelling page.", "TEXT")
+        str | None, valued("The heading of the report and the labelling page.", "TEXT")
     ] = None
-    question: Annotated[str | None, _setting("What raters are asked of each card.", "TEXT")] = None
-    guidelines: Annotated[str | None, _setting("A text file for raters to consult.", "FILE")] = None
+    question: Annotated[str | None, valued("What raters are asked of each card.", "TEXT")] = None
+    guidelines: Annotated[str | None, valued("A text file for raters to consult.", "FILE")] = None
     show: Annotated[
-        list[str] | None, _setting("The fields that raters see. By default none.", "A,B,C")
+        list[str] | None, valued("The fields that raters see. By default none.", "A,B,C")
     ] = None
-    images: Annotated[str | None, _setting("The folder of local images.", "FOLDER")] = None
+    images: Annotated[str | None, valued("The folder of local images.", "FOLDER")] = None
     blur: Annotated[
         bool | None, Parameter(help="Hide each card until the rater asks.", negative="--no-blur")
     ] = None
     lease: Annotated[
-        float | None, _setting("How long a rater holds a task. By default 600.", "SECONDS")
+        float | None, valued("How long a rater holds a task. By default 600.", "SECONDS")
     ] = None
 
     def keywords(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from dataclasses import replace as changed
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -12,6 +13,15 @@ import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import itemised, show
 from crywolf.errors import listing
+from crywolf.jobs.design import (
+    AuditDesign,
+    BlindStudyDesign,
+    ComparisonDesign,
+    Design,
+    ExtractionDesign,
+    Flag,
+    PairDesign,
+)
 
 if TYPE_CHECKING:
     from crywolf.project.project import Project
@@ -20,18 +30,63 @@ if TYPE_CHECKING:
 
 COMPARING = Group("Comparing two models", sort_key=0)
 ADVISING = Group("Advice on the size", sort_key=0)
+_TYPES: dict[str, Any] = {"SHARE": float, "SCORE": float, "N": int, "TEXT": list[str]}
 
 
-def valued(about: str, metavar: str, group: Group | None = None) -> Parameter:
-    return Parameter(help=about, metavar=metavar, group=group)
+def valued(about: str, metavar: str, *groups: Group) -> Parameter:
+    return _grouped(groups, help=about, metavar=metavar)
 
 
-def switch(about: str, group: Group | None = None) -> Parameter:
-    return Parameter(help=about, show_default=False, group=group)
+def switch(about: str, *groups: Group) -> Parameter:
+    return _grouped(groups, help=about, show_default=False)
 
 
+def _grouped(groups: tuple[Group, ...], **settings: Any) -> Parameter:
+    """An option that is put in no group at all is in no panel of the help."""
+    return Parameter(**settings, group=groups) if groups else Parameter(**settings)
+
+
+@Parameter(name="*")
+class DesignFlags:
+    """A command's option group, made of the flags that the designs it is `of` declare.
+
+    Only those that all designs share have a default here. Any other is None or False unless it is
+    given, since the kind of job may have no use for it.
+    """
+
+    def __init_subclass__(cls, *, of: Sequence[type[Design]]) -> None:
+        hints, shared = {}, fields(Design)
+        for design in of:
+            groups = [COMPARING] * issubclass(design, PairDesign)
+            for each in sorted(fields(design), key=shared.__contains__):
+                if (flag := each.metadata.get(Flag)) and each.name not in hints:
+                    hints[each.name] = _hint(flag, groups)
+                    unset = None if flag.takes else False
+                    setattr(cls, each.name, each.default if each in shared else unset)
+        cls.__annotations__ = hints
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+def _hint(flag: Flag, groups: Sequence[Group]) -> object:
+    """What the parser needs to know of a flag."""
+    if flag.takes is None:
+        return Annotated[bool, switch(flag.about, *groups)]
+    kind = Literal[tuple(flag.choices)] if flag.choices else _TYPES[flag.takes]
+    share = options.fraction(flag.about) if flag.takes == "SHARE" else None
+    named = flag.name and Parameter(name=flag.name)
+    return Annotated[kind | None, valued(flag.about, flag.takes, *groups), share, named]
+
+
+class AuditFlags(DesignFlags, of=[AuditDesign, ExtractionDesign, ComparisonDesign]):
+    """What an audit or a comparison is to find out."""
+
+
+class StudyFlags(DesignFlags, of=[BlindStudyDesign]):
+    """What a study draws."""
+
+
+_AN_AUDIT, _A_STUDY = AuditFlags(), StudyFlags()
 Name = Annotated[str | None, valued("What to call it.", "NAME")]
-Seed = Annotated[int, valued("Another seed draws other items.", "N")]
 Model = Annotated[str | None, valued("The model, in a project of several.", "NAME")]
 Adjudicator = Annotated[str | None, valued("Who settles the raters' disagreements.", "RATER")]
 Likely = Annotated[
@@ -85,21 +140,11 @@ def audit(
     ] = None,
     /,
     *,
-    precision: options.Precision = None,
-    recall: options.Recall = None,
-    threshold: Annotated[float | None, valued("Measure or check this threshold.", "SCORE")] = None,
-    confidence: options.Confidence = 0.95,
-    budget: Annotated[int, valued("The most items to draw.", "N")] = 400,
+    design: AuditFlags = _AN_AUDIT,
     model: Model = None,
-    only_precision: Annotated[bool, switch("Draw only items that the model acts on.")] = False,
-    none_below: Annotated[float | None, valued("Assume no positive scores less.", "SCORE")] = None,
     likely: Likely = None,
     likely_field: Annotated[
         list[str] | None, valued("A yes-or-no field that marks likely positives.", "FIELD")
-    ] = None,
-    stage: Annotated[
-        Literal["span_exact", "span_overlap", "link_exact", "link_overlap"] | None,
-        valued("When a span counts as right for a verdict. By default span_exact.", "STAGE"),
     ] = None,
     overlap: Annotated[int, valued("How many raters answer each item.", "N")] = 1,
     adjudicator: Adjudicator = None,
@@ -108,17 +153,6 @@ def audit(
     against_threshold: Annotated[
         float | None, valued("Its threshold, if not the same.", "SCORE", COMPARING)
     ] = None,
-    by: Annotated[
-        Literal["accuracy", "precision", "recall", "f1"] | None,
-        valued("What better means. By default accuracy.", "MEASURE", COMPARING),
-    ] = None,
-    measure_all: Annotated[bool, switch("Estimate every measure of both.", COMPARING)] = False,
-    most_missed: Annotated[
-        float | None,
-        options.fraction("Assume at most this share of positives where neither acts."),
-        Parameter(group=COMPARING),
-    ] = None,
-    seed: Seed = 0,
     name: Name = None,
     column: options.Column = None,
     project: session.Location = None,
@@ -135,25 +169,14 @@ def audit(
             pool,
             columns=options.columns(column),
             model=model,
-            precision=precision,
-            recall=recall,
-            threshold=threshold,
-            confidence=confidence,
-            budget=budget,
-            seed=seed,
-            only_precision=only_precision,
-            none_below=none_below,
             likely={**patterns(likely), **{field: field for field in likely_field or ()}},
-            stage=stage,
             against=against,
             against_threshold=against_threshold,
-            by=by,
-            measure_all=measure_all,
-            most_missed=most_missed,
             overlap=overlap,
             adjudicator=adjudicator,
             reuse=not fresh,
             name=name,
+            **vars(design),
         )
         status = _begun(opened, name, earlier)
     show(status, as_json=json)
@@ -161,16 +184,10 @@ def audit(
 
 def study(
     *,
-    per_rater: Annotated[
-        int | None, valued("Start, with this many past items of each rater's.", "N")
-    ] = None,
+    design: StudyFlags = _A_STUDY,
     raters: Annotated[list[str] | None, valued("Who takes part. By default all.", "A,B,C")] = None,
     model: Model = None,
-    gold: Annotated[int | None, valued("The most gold questions. By default a tenth.", "N")] = None,
     adjudicator: Adjudicator = None,
-    seed: Annotated[
-        int | None, valued("By default a new one for each study, which draws other items.", "N")
-    ] = None,
     name: Name = None,
     margin: Annotated[
         float, options.fraction("How closely to measure precision."), Parameter(group=ADVISING)
@@ -185,26 +202,20 @@ def study(
     json: options.Json = False,
 ) -> None:
     """Have the raters rate each other's past items blind. Without --per-rater, advise on it."""
-    team = options.names(raters)
+    team, advising = options.names(raters), vars(design)["per_rater"] is None
     with session.opened(project) as opened:
-        if per_rater is None:
+        if advising:
             size = opened.study_size(
                 raters=team, model=model, margin=margin, consistency=consistency, seconds=seconds
             )
         else:
             earlier = [job.name for job in opened.jobs()]
             name = opened.study(
-                per_rater,
-                raters=team,
-                model=model,
-                gold=gold,
-                adjudicator=adjudicator,
-                seed=seed,
-                name=name,
+                raters=team, model=model, adjudicator=adjudicator, name=name, **vars(design)
             )
             status = _begun(opened, name, earlier)
-    show(size if per_rater is None else status, as_json=json)
-    if per_rater is None:
+    show(size if advising else status, as_json=json)
+    if advising:
         session.tell_next(_to_start(size))
 
 

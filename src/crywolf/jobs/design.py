@@ -1,29 +1,52 @@
-"""A job's options: checked once, frozen, and plain enough for JSON and for a command line."""
+"""A job's options: checked once, frozen, and plain enough for JSON and for a command line.
+
+Every command loads this module for its flags, so the checks that load NumPy are imported late.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import MISSING, dataclass, field, fields
 from numbers import Real
 from os import PathLike
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, cast, get_args
 
-import numpy as np
-
-from crywolf.data.classes import several
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.search.embeddings import DEFAULT_MODEL
-from crywolf.metrics.goal import Goal, check_confidence, check_fraction, whole_number
 
+if TYPE_CHECKING:
+    from crywolf.metrics.goal import Goal
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_LABELS = 100_000
 MEASURES = ("accuracy", "precision", "recall", "f1")
 """What one model may be better by than another."""
+
+
+class Flag(NamedTuple):
+    """How a command offers an option. `takes` names its value, and is None for a switch."""
+
+    about: str
+    takes: str | None
+    choices: Sequence[str]
+    name: str | None
+
+
+def _flag(
+    default: object,
+    about: str,
+    takes: str | None = None,
+    *,
+    choices: Sequence[str] = (),
+    name: str | None = None,
+) -> Any:
+    """A field that is also a flag of the job's command."""
+    return field(default=default, metadata={Flag: Flag(about, takes, choices, name)})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
     """The fields are the keyword arguments of the job's class, so `asdict` can store them.
 
-    `budget` is the one that the job begins with. This module loads no statistics.
+    `budget` is the one that the job begins with.
 
     >>> Design(budget=200.0).raised(200, by=50)
     250
@@ -33,11 +56,13 @@ class Design:
     most_labels: ClassVar[int | None] = MOST_LABELS
     """The largest budget. A kind that has no such limit may also do without a budget."""
 
-    confidence: float = 0.95
-    budget: int | None = 400
-    seed: int = 0
+    confidence: float = _flag(0.95, "Confidence of every promise and interval.", "SHARE")
+    budget: int | None = _flag(400, "The most items to draw.", "N")
+    seed: int = _flag(0, "Another seed draws other items.", "N")
 
     def __post_init__(self) -> None:
+        from crywolf.metrics.goal import check_confidence, whole_number
+
         check_confidence(self.confidence)
         self._set(confidence=float(self.confidence), seed=whole_number("seed", self.seed, least=0))
         if self.budget is not None or self.most_labels:
@@ -48,8 +73,26 @@ class Design:
         """The design in a function's `locals()`, whose signature spells out the options."""
         return cls(**{f.name: arguments[f.name] for f in fields(cls) if f.name in arguments})
 
+    @classmethod
+    def of(cls, options: Mapping[str, object]) -> Self:
+        """A design from a user's options, where None leaves the default. It must have each."""
+        given = {name: value for name, value in options.items() if value is not None}
+        own = {each.name for each in fields(cls)}
+        for name in (name for name in given if name not in own and given[name] is not False):
+            raise cls.no_use_for(name)
+        return cls.among(given)
+
+    @classmethod
+    def no_use_for(cls, name: str) -> CrywolfError:
+        also = f" To compare two models, give {option('against')}." * (cls is AuditDesign)
+        return CrywolfError(
+            f"This {cls.kind} has no use for {option(name)}.", f"Leave it out.{also}"
+        )
+
     def raised(self, budget: int, *, by: int) -> int:
         """A budget with so many more labels, if this kind of job allows them."""
+        from crywolf.metrics.goal import whole_number
+
         room = self.most_labels and self.most_labels - budget
         return budget + whole_number("number of labels", by, least=0, most=room)
 
@@ -63,10 +106,10 @@ class Design:
 class ModelDesign(Design):
     """One model, perhaps at a fixed `threshold`, and perhaps with floors to hold it to."""
 
-    precision: float | None = None
-    recall: float | None = None
-    threshold: float | None = None
-    only_precision: bool = False
+    precision: float | None = _flag(None, "Floor on precision, as 0.9 or 90%.", "SHARE")
+    recall: float | None = _flag(None, "Floor on recall, as 0.9 or 90%.", "SHARE")
+    threshold: float | None = _flag(None, "Measure or check this threshold.", "SCORE")
+    only_precision: bool = _flag(False, "Draw only items that the model acts on.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,7 +126,9 @@ class ModelDesign(Design):
             )
 
     @property
-    def goal(self) -> Goal | None:
+    def goal(self) -> "Goal | None":
+        from crywolf.metrics.goal import Goal
+
         if self.precision is None and self.recall is None:
             return None
         return Goal(self.precision, self.recall, self.confidence)
@@ -94,9 +139,11 @@ class PairDesign(Design):
     """Two models on the same items. `threshold` may be given as one for both."""
 
     threshold: float | Sequence[float | None] | None = None
-    by: str = "accuracy"
+    by: str = _flag(
+        "accuracy", "What better means. By default accuracy.", "MEASURE", choices=MEASURES
+    )
     names: tuple[str, str] = ("A", "B")
-    measure_all: bool = False
+    measure_all: bool = _flag(False, "Estimate every measure of both.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,7 +162,8 @@ class PairDesign(Design):
     @property
     def thresholds(self) -> tuple[float | None, float | None]:
         given = self.threshold
-        pair = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * 2
+        is_several = isinstance(given, Sized) and not isinstance(given, str | set | Mapping)
+        pair = list(cast("Sequence[object]", given)) if is_several else [given] * 2
         if len(pair) != 2:
             raise CrywolfError(
                 f"There are {len(pair)} thresholds.", "Give one, or one for each model."
@@ -150,7 +198,7 @@ class AuditDesign(ModelDesign):
 
     kind: ClassVar[str] = "audit"
 
-    none_below: float | None = None
+    none_below: float | None = _flag(None, "Assume no positive scores less.", "SCORE")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -208,9 +256,13 @@ class ComparisonDesign(PairDesign):
 
     kind: ClassVar[str] = "comparison"
 
-    most_missed: float | None = None
+    most_missed: float | None = _flag(
+        None, "Assume at most this share of positives where neither acts.", "SHARE"
+    )
 
     def __post_init__(self) -> None:
+        from crywolf.metrics.goal import check_fraction
+
         super().__post_init__()
         if self.most_missed is not None:
             check_fraction("most_missed", self.most_missed)
@@ -231,7 +283,12 @@ class SpanDesign(Design):
     """`stage` is one of `STAGES`. The strata and the bounds depend on the first `budget`."""
 
     budget: int = 400
-    stage: str = "span_exact"
+    stage: str = _flag(
+        "span_exact",
+        "When a span counts as right for a verdict. By default span_exact.",
+        "STAGE",
+        choices=list(STAGES),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -288,14 +345,24 @@ class SearchDesign(Design):
     kind: ClassVar[str] = "search"
     most_labels: ClassVar[int | None] = None
 
-    budget: int | None = None
-    recall: float = 0.95
+    recall: float = _flag(0.95, "The share of the positives to find. By default 95%.", "SHARE")
+    confidence: float = _flag(0.95, "Confidence that it was found. By default 95%.", "SHARE")
+    budget: int | None = _flag(None, "The most items to read.", "N")
+    seed: int = _flag(0, "Another seed makes other random picks.", "N")
     strategy: Strategy = "mix"
-    keywords: str | Sequence[str] | None = None
-    examples: str | Sequence[str] | None = None
-    embeddings: bool | str | PathLike[str] | None = None
+    keywords: str | Sequence[str] | None = _flag(
+        None, "Words that positives hold. Repeat.", "TEXT", name="--keyword"
+    )
+    examples: str | Sequence[str] | None = _flag(
+        None, "The text of a positive. Repeat.", "TEXT", name="--example"
+    )
+    embeddings: bool | str | PathLike[str] | None = _flag(  # noqa: RUF009
+        None, "Learn from sentence embeddings too."
+    )
 
     def __post_init__(self) -> None:
+        from crywolf.metrics.goal import check_fraction
+
         super().__post_init__()
         check_fraction("recall", self.recall)
         self._set(
@@ -329,6 +396,8 @@ def check_strategy(strategy: object) -> Strategy:
 
 
 def _texts(name: str, given: object) -> tuple[str, ...]:
+    from crywolf.data.classes import several
+
     texts = several(given)
     if strays := [text for text in texts if not (isinstance(text, str) and text.strip())]:
         raise CrywolfError(
@@ -348,7 +417,9 @@ class BlindStudyDesign(Design):
     kind: ClassVar[str] = "study"
     most_labels: ClassVar[int | None] = None
 
+    confidence: float = 0.95
     budget: None = None
-    per_rater: int
-    gold: int
+    per_rater: int = _flag(MISSING, "Start, with this many past items of each rater's.", "N")
+    gold: int = _flag(MISSING, "The most gold questions. By default a tenth.", "N")
+    seed: int = _flag(0, "By default a new one for each study, which draws other items.", "N")
     workload: Mapping[str, int]

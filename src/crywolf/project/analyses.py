@@ -29,7 +29,6 @@ from crywolf.store import bulk, frames
 from crywolf.store.schema import Reason, ratings
 
 if TYPE_CHECKING:
-    from crywolf.jobs.spans.extraction import ExtractionResult
     from crywolf.metrics.curve import Curve
     from crywolf.metrics.decision import Decision
     from crywolf.metrics.rank import Ranking
@@ -116,7 +115,7 @@ class Evidence:
             )
         return self.on_sample(cw.threshold, {"costs": self._costs, **goal, **others})
 
-    def check(self, threshold: float | None, goal: GoalOptions) -> "Decision | ExtractionResult":
+    def check(self, threshold: float | None, goal: GoalOptions) -> "Decision":
         for job in self._audits(AuditWork, ExtractionWork):
             if job.plan.design.goal is not None:
                 decision = cast("Decision", self.runner.results(job.name)[0])

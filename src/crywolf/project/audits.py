@@ -4,9 +4,9 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypedDict
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
-from crywolf.errors import CrywolfError, listing, option
+from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import (
     AuditDesign,
     ComparisonDesign,
@@ -39,8 +39,6 @@ from crywolf.project.work import (
     Plan,
     Task,
     contents,
-    design_of,
-    pair_options,
 )
 from crywolf.results import Result
 from crywolf.results.words import counted
@@ -59,10 +57,26 @@ _SPAN = ("start", "end", "link", "score", "model")
 _BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
 
 
+class AuditOptions(TypedDict, total=False):
+    """The fields of the designs of audits and comparisons. None leaves the design's default."""
+
+    precision: float | None
+    recall: float | None
+    threshold: float | None
+    confidence: float
+    budget: int
+    seed: int
+    only_precision: bool
+    none_below: float | None
+    stage: str | None
+    by: str | None
+    measure_all: bool
+    most_missed: float | None
+
+
 class ModelWork(JobWork[D]):
     """A job on what one model or two gave the items on the test side."""
 
-    takes_heuristics = True
     _changed: tuple[tuple[str, ...], list[str]] = (), []
 
     @abstractmethod
@@ -286,7 +300,7 @@ class OutsideAuditWork(AuditWork):
 class ComparisonWork(ModelWork[ComparisonDesign]):
     """Two models' scores for the same items: which is better."""
 
-    design_type, takes_heuristics = ComparisonDesign, False
+    design_type = ComparisonDesign
     job_path = "comparison.comparison:Comparison"
 
     def outputs(self, connection: Connection) -> pl.DataFrame:
@@ -359,7 +373,7 @@ class ExtractionWork(SpanWork[ExtractionDesign]):
 class SpanComparisonWork(SpanWork[SpanComparisonDesign]):
     """Two models' spans in the same texts: which is better."""
 
-    design_type, takes_heuristics = SpanComparisonDesign, False
+    design_type = SpanComparisonDesign
     job_path = "spans.comparison:SpanComparison"
 
 
@@ -374,27 +388,6 @@ def work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[
     if names[0] in markers:
         return ExtractionWork if len(names) == 1 else SpanComparisonWork
     return AuditWork if len(names) == 1 else ComparisonWork
-
-
-def design_for(
-    kind: type[ModelWork[Any]], models: Sequence[Model], given: Mapping[str, object]
-) -> Any:
-    """The design of this kind, from the options of `Project.audit`. It must have a use for each."""
-    takes = {each.name for each in fields(kind.design_type)}
-    takes |= {"likely"} if kind.takes_heuristics else set()
-    takes |= {"columns"} if kind is OutsideAuditWork else set()
-    if len(models) > 1:
-        takes |= {"against", "against_threshold"}
-        names = [model.name for model in models]
-        given = {**given, **pair_options(names, given["threshold"], given["against_threshold"])}
-    for name, value in given.items():
-        if name not in takes and value is not None and value is not False:
-            also = f" To compare two models, give {option('against')}." * (kind is AuditWork)
-            raise CrywolfError(
-                f"This {kind.design_type.kind} has no use for {option(name)}.",
-                f"Leave it out.{also}",
-            )
-    return design_of(kind.design_type, given)
 
 
 def outside(

@@ -19,8 +19,8 @@ from crywolf.data.offsets import Span
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Blank, LabelReading, Missing, Reading
 from crywolf.data.sources import read_table
-from crywolf.errors import CrywolfError, listing
-from crywolf.jobs.design import SearchDesign, Strategy
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.design import SearchDesign
 from crywolf.project import (
     analyses,
     audits,
@@ -47,15 +47,17 @@ from crywolf.project.analyses import (
     ThresholdOptions,
     WatchOptions,
 )
+from crywolf.project.audits import AuditOptions
 from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
 from crywolf.project.features import project_features, rated_features
 from crywolf.project.items import Imported
 from crywolf.project.runner import Record, Runner, named
 from crywolf.project.samples import ParityOptions
+from crywolf.project.search import SearchOptions
 from crywolf.project.second_looks import HiddenOptions
 from crywolf.project.settings import Changes, Settings
 from crywolf.project.status import Status, Team
-from crywolf.project.work import Plan
+from crywolf.project.work import Plan, pair_options
 from crywolf.results import Result
 from crywolf.store import bulk, frames, jobs, people, queue
 from crywolf.store.database import Database, Location, Turn, location_or_default
@@ -65,7 +67,6 @@ if TYPE_CHECKING:
     from crywolf.data.features import Features
     from crywolf.jobs.advice import Advice
     from crywolf.jobs.mask import Masked
-    from crywolf.jobs.spans.extraction import ExtractionResult
     from crywolf.jobs.split import Split
     from crywolf.learn.classes.result import NewClasses
     from crywolf.learn.hidden import HiddenPositives
@@ -332,32 +333,23 @@ class Project:
         pool: str | os.PathLike[str] | None = None,
         *,
         model: str | None = None,
-        precision: float | None = None,
-        recall: float | None = None,
-        threshold: float | None = None,
-        confidence: float = 0.95,
-        budget: int = 400,
-        seed: int = 0,
-        only_precision: bool = False,
-        none_below: float | None = None,
         likely: Mapping[str, str | re.Pattern[str]] | None = None,
-        stage: str | None = None,
         against: str | None = None,
         against_threshold: float | None = None,
-        by: str | None = None,
-        measure_all: bool = False,
-        most_missed: float | None = None,
         overlap: int = 1,
         adjudicator: str | None = None,
         reuse: bool = True,
         columns: Columns | None = None,
         name: str | None = None,
+        **options: Unpack[AuditOptions],
     ) -> str:
         """Start an audit of a model on the test side, queue its first tasks, and return its name.
 
-        The options up to `likely` are those of `Audit`. A model that marks spans gets span tasks.
+        A model that marks spans gets span tasks.
 
         Args:
+            precision, recall, threshold, confidence, budget, seed: As in `Audit`.
+            only_precision, none_below, likely: As in `Audit` too.
             pool, columns: Parquet or CSV files, or a Spark table, to audit in place of the
                 project's scores; and their columns by role. Only the drawn items are stored.
             stage: When a span counts as right for a verdict, as in `Extraction`.
@@ -373,21 +365,26 @@ class Project:
                 names = [model, against] if against else [model]
                 models = tuple(pools.model_named(connection, each) for each in names)
                 kind, outside = audits.work_for(connection, models), None
+        elif against:
+            raise CrywolfError(
+                f"An audit of a pool has no use for {option('against')}.",
+                "To compare two models, add the scores of both to the project.",
+            )
         else:
             models, kind = (pools.Model(model or "the pool's model"),), audits.OutsideAuditWork
             outside = audits.outside(pool, columns, model, likely or {})
-        asked: dict[str, object] = {
-            **{"precision": precision, "recall": recall, "threshold": threshold, "stage": stage},
-            **{"confidence": confidence, "budget": budget, "seed": seed, "likely": likely or None},
-            **{
-                "only_precision": only_precision,
-                "none_below": none_below,
-                "columns": columns or None,
-            },
-            **{"against": against, "against_threshold": against_threshold, "by": by},
-            **{"measure_all": measure_all, "most_missed": most_missed},
-        }
-        plan = Plan.of(audits.design_for(kind, models, asked), overlap, adjudicator, reuse=reuse)
+        pair = against and pair_options(
+            [each.name for each in models], options.get("threshold"), against_threshold
+        )
+        design = kind.design_type.of({**options, **(pair or {})})
+        for stray, is_given in (
+            ("likely", likely and against),
+            ("columns", columns and pool is None),
+            ("against_threshold", against_threshold is not None and not against),
+        ):
+            if is_given:
+                raise design.no_use_for(stray)
+        plan = Plan.of(design, overlap, adjudicator, reuse=reuse)
         plan = changed(plan, models=models, outside=outside)
         return audits.begin(self._runner, kind, plan, likely or {}, name)
 
@@ -437,35 +434,20 @@ class Project:
     def search(
         self,
         *,
-        recall: float = 0.95,
-        confidence: float = 0.95,
-        strategy: Strategy = "mix",
-        keywords: str | Sequence[str] | None = None,
-        examples: str | Sequence[str] | None = None,
-        embeddings: bool | str | os.PathLike[str] | None = False,
-        budget: int | None = None,
-        seed: int = 0,
         use: Sequence[str] | None = None,
         overlap: int = 1,
         adjudicator: str | None = None,
         reuse: bool = True,
         name: str | None = None,
+        **options: Unpack[SearchOptions],
     ) -> str:
         """Start a search off the test side, queue its first tasks, and return its name.
 
-        The options up to `use` are those of `Search`, and the others those of `audit`. With
-        `reuse`, it starts from the labels that the project has, and takes them to be right.
+        It takes `recall`, `confidence`, `strategy`, `keywords`, `examples`, `embeddings`, `budget`,
+        `seed` and `use` as `Search` does, and the other options as `audit` does. With `reuse`, it
+        starts from the labels that the project has, and takes them to be right.
         """
-        design = SearchDesign(
-            recall=recall,
-            confidence=confidence,
-            strategy=strategy,
-            budget=budget,
-            seed=seed,
-            keywords=keywords,
-            examples=examples,
-            embeddings=embeddings,
-        )
+        design = SearchDesign.of(options)
         plan = Plan.of(design, overlap, adjudicator, reuse=reuse).for_classes(self.settings)
         self.on_progress("Planning the search", 0, None)
         return search.begin(self._runner, plan, use, name, self.on_progress)
@@ -695,11 +677,11 @@ class Project:
         confidence: float | None = None,
         model: str | None = None,
         using: str | None = None,
-    ) -> Decision | ExtractionResult:
+    ) -> Decision:
         """Whether the model meets a goal at a threshold, as a `Decision`.
 
-        With no options, the verdict of the latest audit that has a goal. A model that marks spans
-        has no threshold to decide on, and gets the result of its `Extraction`.
+        With no options, the verdict of the latest audit that has a goal. For a model that marks
+        spans it is an `ExtractionResult`, which has the figures of every stage too.
         """
         goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
         return Evidence(self._runner, model, using).check(threshold, goal)

@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from os import PathLike
+from typing import Any, Self, TypedDict
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from crywolf.errors import CrywolfError
-from crywolf.jobs.design import SearchDesign
+from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.project import pools
 from crywolf.project.features import LOOKS, project_features
 from crywolf.project.items import Progress
@@ -25,6 +26,19 @@ from crywolf.store.schema import Reason, tasks
 _LATEST: WeakKeyDictionary[Database, dict[str, tuple[list[str], object]]] = WeakKeyDictionary()
 """Each job's last `Search`. Its work is rebuilt whenever another process touches the job, as
 `crywolf status` does, and its features should not be."""
+
+
+class SearchOptions(TypedDict, total=False):
+    """The fields of `SearchDesign`."""
+
+    recall: float
+    confidence: float
+    strategy: Strategy
+    keywords: str | Sequence[str] | None
+    examples: str | Sequence[str] | None
+    embeddings: bool | str | PathLike[str] | None
+    budget: int | None
+    seed: int
 
 
 class SearchWork(JobWork[SearchDesign]):

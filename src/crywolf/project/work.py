@@ -8,7 +8,7 @@ batches, status and the report then work unchanged. Its ratings count as a rando
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -111,12 +111,6 @@ class Plan(Generic[D]):
         return replace(self, notes=(*self.notes, *notes))
 
 
-def design_of(design: type[D], options: Mapping[str, Any]) -> D:
-    """A design from those of the options that it has, where None leaves the default."""
-    names = (each.name for each in fields(design))
-    return design(**{name: options[name] for name in names if options.get(name) is not None})
-
-
 def pair_options(names: Sequence[str], first: object, second: object) -> dict[str, object]:
     """What a design of two models calls their names and thresholds."""
     return {"names": tuple(names), "threshold": (first, first if second is None else second)}
@@ -129,10 +123,11 @@ def _from_version_1(design: type[Design], old: dict[str, Any]) -> dict[str, Any]
     if pool := old.get("pool"):  # No column had these roles unless it was named.
         pool["columns"] = dict.fromkeys(("parent", "thread", "weight")) | pool["columns"]
         pool["split_names"] = ["split", "side", "set", "subset", "partition"]
+    options = old | old.get("plan", {}) | (pair or {})
     kept = ("positive", "negative", "overlap", "budget", "adjudicator", "notes", "digests")
     return {
         **{key: old[key] for key in kept if old.get(key)},
-        "design": vars(design_of(design, old | old.get("plan", {}) | (pair or {}))),
+        "design": vars(design.among({k: v for k, v in options.items() if v is not None})),
         "models": [{"name": name} for name in names],
         "outside": pool,
     }

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.design import DEFAULT_MODEL
 from crywolf.results.arrays import Floats
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 # The 8-bit weights come first: they are a quarter of the size and run about twice as fast.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
 _MOST_TOKENS, _MOST_CHARACTERS = 256, 4_000

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from crywolf.data.roles import Columns
+from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
 from crywolf.jobs.design import STAGES, ExtractionDesign
@@ -27,8 +28,9 @@ from crywolf.jobs.spans.job import (
     labels_to_shrink,
 )
 from crywolf.jobs.spans.pool import FLAGGED, SpanPool, typical
+from crywolf.metrics.decision import Decision
 from crywolf.metrics.goal import Goal
-from crywolf.results import Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, per_hundred, stated_percent
 from crywolf.stats.stratified import Measure
@@ -129,21 +131,23 @@ def _extremes(predicted: float, correct: float) -> Floats:
 
 
 @frozen
-class ExtractionResult(Result):
+class ExtractionResult(Decision):
     """Each stage has estimates `precision`, `recall` and `f1`.
 
     `item` counts items that have any span, and the other stages count spans. A link is right only
     if its span is. `link_accuracy` is the share of right links among the overlapping spans.
     `verdict` is on the `goal` at the `stage`, and is `undecided` where there is no goal.
+    `precision` and `recall` are those of that stage, and `threshold` is the one that was given.
     """
 
     title: ClassVar[str] = "Spans and links"
 
     model: str = "the model"
-    goal: Goal | None
     stage: str
-    verdict: Verdict
-    labels_needed: int | None
+    precision: Estimate = field(metadata=HIDDEN)
+    recall: Estimate = field(metadata=HIDDEN)
+    share: Estimate = field(default=Estimate.undefined("spans are no items"), metadata=HIDDEN)
+    names: ClassNames = field(default=ClassNames(), metadata=HIDDEN)
     item: Stage
     span_overlap: Stage
     span_exact: Stage
@@ -151,13 +155,15 @@ class ExtractionResult(Result):
     link_exact: Stage
     link_accuracy: Estimate
     linked: bool
-    threshold: float | None
     confidence: float
     items: int
     spans: int
-    labels: int
     reused: int
     repairs: dict[str, int]
+
+    def policy(self) -> NoReturn:
+        """There is none: a policy acts on whole items."""
+        raise CrywolfError("An audit of spans gives no policy.", "Filter the spans by their score.")
 
     def sentences(self) -> list[str]:
         exact, overlap = self.span_exact, self.span_overlap
@@ -271,16 +277,21 @@ class ExtractionRun(SpanRun[ExtractionResult]):
         if item.recall.reason:
             notes.append(f"Recall is unknown, because {item.recall.reason}.")
         verdict, needed = self._verdict(measures)
+        stages = {
+            name: measures.stage(name, unlinked if "link" in name else None) for name in STAGES
+        }
         return ExtractionResult(
+            precision=stages[design.stage].precision,
+            recall=stages[design.stage].recall,
             goal=design.goal,
             stage=design.stage,
             verdict=verdict,
             labels_needed=needed,
             item=item,
-            span_overlap=measures.stage("span_overlap"),
-            span_exact=measures.stage("span_exact"),
-            link_overlap=measures.stage("link_overlap", unlinked),
-            link_exact=measures.stage("link_exact", unlinked),
+            span_overlap=stages["span_overlap"],
+            span_exact=stages["span_exact"],
+            link_overlap=stages["link_overlap"],
+            link_exact=stages["link_exact"],
             link_accuracy=measures.link_accuracy(unlinked),
             linked=unlinked is None,
             threshold=design.threshold,
