@@ -87,6 +87,7 @@ class Task:
             gold={"item": item, "label": truth} if self.gold else None,
             tolerance=TOLERANCE,
             confidence=confidence,
+            human_labels=True,  # Among copies, an honest rater can look like the majority.
         )
 
 
