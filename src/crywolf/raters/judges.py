@@ -22,7 +22,6 @@ from crywolf.raters import premises
 from crywolf.raters.agreement import Level, agreement, level_of
 from crywolf.raters.coefficients import interval_alpha
 from crywolf.raters.panel import Panel, Unanswered, align, read_answers
-from crywolf.raters.parity import check_tolerance
 from crywolf.raters.votes import Votes, as_percent, named, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -375,7 +374,7 @@ def assess_judges(
     "Yes: 'score' can replace a rater, with 95% confidence."
     """
     check_confidence(confidence)
-    check_tolerance(tolerance)
+    premises.check_tolerance(tolerance)
     rated = premises.read_references(
         ratings,
         positive,

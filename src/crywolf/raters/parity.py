@@ -505,7 +505,7 @@ def parity(
     ('overruled_calls', 0.3)
     """
     check_confidence(confidence)
-    check_tolerance(tolerance)
+    premises.check_tolerance(tolerance)
     check_options(reading, labelled=False)
     columns, positive = reading.get("columns") or {}, reading.get("positive")
     of_ratings = {
@@ -594,12 +594,3 @@ def _measure(
         compared=compared,
         inputs=compared.accounts,
     )
-
-
-def check_tolerance(tolerance: object) -> None:
-    """Refuse a tolerance that is no part of today's errors."""
-    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= 1:
-        raise CrywolfError(
-            f"The tolerance must be from 0 to 1, not {tolerance!r}.",
-            f"To allow 10% more errors than today, give {option('tolerance', 0.1)}.",
-        )

@@ -4,13 +4,16 @@ The compared items must be a random part of the work, and the raters different p
 alone. No table can prove either, so each check asks only where chance could hardly explain it.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,6 +28,10 @@ from crywolf.raters.votes import BUSIEST, Votes, pair_codes
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import percent
 from crywolf.stats.intervals import Ratio
+
+if TYPE_CHECKING:
+    pass
+
 
 _PLAINLY = 1e-4
 """The most often that a truly random sample is refused, by each of the two checks."""
@@ -326,3 +333,12 @@ def _is_cut_from(values: Floats, labels: Ints) -> bool:
         return False
     order = np.lexsort((-labels, values))
     return bool((np.diff(labels[order]) >= 0).all())
+
+
+def check_tolerance(tolerance: object) -> None:
+    """Refuse a tolerance that is no part of today's errors."""
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= 1:
+        raise CrywolfError(
+            f"The tolerance must be from 0 to 1, not {tolerance!r}.",
+            f"To allow 10% more errors than today, give {option('tolerance', 0.1)}.",
+        )
