@@ -50,10 +50,14 @@ class Ledger(Generic[Answer]):
         self.answers: dict[str, dict[str, list[Answer | None]]] = {}
         self.rows: dict[str, int] = {}
         self._states, self._batch = bytearray(), 0
+        self._changed: set[str] = set()
 
     @property
     def states(self) -> Ints:
-        """The state of each draw."""
+        """The state of each draw. An item is counted again once, however many raters spoke."""
+        while self._changed:
+            item = self._changed.pop()
+            self._states[self.rows[item]] = self._state(item)
         return np.array(self._states, dtype=np.intp)
 
     @property
@@ -90,14 +94,15 @@ class Ledger(Generic[Answer]):
         self.draws += draws
         items = [draw.item for draw in self.draws[first:]]
         self.rows.update(zip(items, count(first)))
-        self._states.extend(map(self._state, items))
+        self._states.extend(bytes(len(items)))
+        self._changed.update(items)
 
     def tell(self, items: Sequence[str], answers: Sequence[Answer | None], rater: str) -> None:
         """Replace the rater's answers on these items. An item given twice has two ratings."""
         self.require_drawn(items)
         for item, ratings in by_item(items, answers).items():
             self.answers.setdefault(item, {})[rater] = ratings
-            self._states[self.rows[item]] = self._state(item)
+            self._changed.add(item)
 
     def retract(self, items: Sequence[str], rater: str) -> None:
         """Take back the rater's answers on these items, where there are any."""
@@ -106,7 +111,7 @@ class Ledger(Generic[Answer]):
             self.answers.get(item, {}).pop(rater, None)
             if not self.answers.get(item):
                 self.answers.pop(item, None)
-            self._states[self.rows[item]] = self._state(item)
+            self._changed.add(item)
 
     def require_drawn(self, items: Sequence[str]) -> None:
         if strays := [item for item in items if item not in self.rows]:

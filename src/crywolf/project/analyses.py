@@ -1,7 +1,6 @@
 """The analyses, on a project. Each uses only labels whose drawing it can account for."""
 
 import inspect
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -194,7 +193,7 @@ class Evidence:
 
     def assess_raters(self, options: RaterOptions) -> "Assessment":
         chosen, using = given(cw.assess_raters, options), self.using
-        where: list[Any] = [bulk.LIVE, ratings.c.label.is_not(None)]
+        where: list[Any] = [*bulk.LABELLED]
         if using == SAMPLE:
             where.append(ratings.c.reason == Reason.SAMPLE.value)
         elif using is not None:
@@ -267,23 +266,21 @@ class Evidence:
         """Each named field, for each row of the sample."""
         with self.runner.database.reading() as connection:
             stored = bulk.read_items(connection, ["fields"], sample.items.unique())
-        fields = {
-            item: {name.casefold(): value for name, value in json.loads(text or "{}").items()}
-            for item, text in stored.rows()
-        }
-        known = sorted(
-            {name for each in fields.values() for name in each} - {*sample.sheet.frame.columns}
+        rows = sample.items.to_frame().join(
+            pools.expanded(stored), "item", "left", maintain_order="left"
         )
+        fields: dict[str, pl.Series] = {}
+        for column in rows.drop("item"):  # Two imports may have spelt one field in two cases.
+            key = column.name.casefold()
+            fields[key] = column.fill_null(fields[key]) if key in fields else column
+        known = sorted(fields.keys() - {*sample.sheet.frame.columns})
         wanted = {str(name): str(name).casefold() for name in names}
         if unknown := [name for name, key in wanted.items() if key not in known]:
             raise CrywolfError(
                 f"The sampled items have no field {listing(unknown)} to go by.",
                 f"They have {listing(known)}." if known else "Add it with: crywolf add items FILE",
             )
-        return [
-            pl.Series(name, [fields[item].get(key) for item in sample.items], strict=False)
-            for name, key in wanted.items()
-        ]
+        return [fields[key].alias(name) for name, key in wanted.items()]
 
 
 def _same_goal(goal: GoalOptions, design: ModelDesign) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict
@@ -17,6 +17,7 @@ from crywolf.data.engines import is_spark_url, without_secrets
 from crywolf.data.roles import Columns, plain_name
 from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.reading import read_scores
+from crywolf.data.scores.tables import in_engine
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
@@ -26,6 +27,7 @@ from crywolf.jobs.design import (
     ExtractionDesign,
     SpanComparisonDesign,
 )
+from crywolf.jobs.ledger import PENDING
 from crywolf.project import pools, samples
 from crywolf.project.cards import spans_from
 from crywolf.project.items import item_rows, items_sheet
@@ -170,8 +172,6 @@ class AuditWork(ModelWork[AuditDesign]):
         A skip has an unknown label, and so has a stratum that has had no answer. A note
         gives the audit's own estimates `at` a threshold.
         """
-        from crywolf.jobs.ledger import PENDING
-
         drawn = self.job.sample
         if not drawn.labelled.any():
             return None
@@ -275,7 +275,6 @@ class OutsideAuditWork(AuditWork):
 
     @cached_property
     def _census(self) -> "Census":
-        from crywolf.data.scores.tables import in_engine
         from crywolf.jobs.audit.engine import Census
 
         pool = self._outside
@@ -365,9 +364,9 @@ class ExtractionWork(SpanWork[ExtractionDesign]):
     design_type = ExtractionDesign
     job_path = "spans.extraction:Extraction"
 
-    def results(self) -> list[Result]:
+    def results(self) -> Iterator[Result]:
         found, model = self.job.decision(), self.plan.model
-        return [found if model == pools.DEFAULT_MODEL else replace(found, model=model)]
+        yield found if model == pools.DEFAULT_MODEL else replace(found, model=model)
 
 
 class SpanComparisonWork(SpanWork[SpanComparisonDesign]):

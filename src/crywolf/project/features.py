@@ -14,7 +14,7 @@ from crywolf.project import pools
 from crywolf.project.pools import expanded
 from crywolf.store import bulk, frames
 from crywolf.store.database import Database
-from crywolf.store.schema import Reason, ratings
+from crywolf.store.schema import Reason
 
 if TYPE_CHECKING:
     from crywolf.data.features import Features
@@ -35,7 +35,7 @@ def project_features(
 
     Ratings that were asked for a reason in `ignoring` do not count.
     """
-    from crywolf.data.features import read_features  # It loads scipy.
+    from crywolf.data.features import read_features
 
     with database.reading() as connection:
         rows = bulk.read_items(connection, ["position", "text", "fields"])
@@ -79,9 +79,9 @@ def consensus_labels(connection: Connection, ignoring: Sequence[str] = ()) -> pl
 
     One rater's later look outranks a lone earlier rating: it was asked for with more care.
     """
-    rated = bulk.read_ratings(
-        connection, ["label", "reason"], bulk.LIVE, ratings.c.label.is_not(None)
-    ).filter(~pl.col("reason").is_in(ignoring))
+    rated = bulk.read_ratings(connection, ["label", "reason"], *bulk.LABELLED).filter(
+        ~pl.col("reason").is_in(ignoring)
+    )
     looked = pl.col("reason").is_in(LOOKS)
     lookers = pl.when(looked).then("rater").drop_nulls().n_unique()
     one_each = ((lookers == 1) & ((~looked).sum() <= 1)).over("item")

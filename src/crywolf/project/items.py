@@ -27,8 +27,9 @@ from crywolf.data.limits import MOST_CHARACTERS, limit_text, require_rows
 from crywolf.data.roles import INDEX_NAMES, Columns, candidates, column_named, plain_name
 from crywolf.data.scores import Reading
 from crywolf.data.scores.layout import split_columns, training_rows, weight_column
+from crywolf.data.scores.tables import predictions
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import read_table
+from crywolf.data.sources import by_item, read_table
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
@@ -143,6 +144,12 @@ def items_sheet(source: object, columns: Columns | None, encoding: str | None = 
     return with_abstracts_joined(replace(sheet, columns=columns or {}))
 
 
+def keyed_sheet(source: object, role: str, reading: Reading, name: str) -> Sheet:
+    """A table, or a mapping from each item to its cell of this `role`."""
+    columns, encoding = reading.get("columns"), reading.get("encoding")
+    return read_table(by_item(source, role), columns=columns, name=name, encoding=encoding)
+
+
 def checked_ids(sheet: Sheet) -> pl.Series:
     """Each row's id, which both databases must be able to index."""
     ids = item_column(sheet)
@@ -167,8 +174,12 @@ def item_rows(sheet: Sheet) -> tuple[pl.DataFrame, Account]:
     parts = _parts(sheet, roles)
     if fields := {_field_name(sheet, c.name): _texts(sheet, c) for c in spare} | _ties(sheet):
         parts["fields"] = pl.DataFrame(fields).to_struct().struct.json_encode()
-    rows = one_row_each(sheet, pl.DataFrame({"item": checked_ids(sheet), **parts}))
-    return rows, sheet.account.without(sheet.frame.height - rows.height, "repeated")
+    return distinct_rows(sheet, pl.DataFrame({"item": checked_ids(sheet), **parts}))
+
+
+def distinct_rows(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, Account]:
+    distinct = one_row_each(sheet, rows)
+    return distinct, sheet.account.without(rows.height - distinct.height, "repeated")
 
 
 def mentioned_items(sheet: Sheet) -> pl.DataFrame:
@@ -393,8 +404,6 @@ def as_items(connection: Connection, sheet: Sheet) -> Sheet:
 
 def as_scores(connection: Connection, sheet: Sheet, positive: object) -> Sheet:
     """An export's predictions, with a row for each item and model; other sheets as they are."""
-    from crywolf.data.scores.tables import predictions  # It loads scipy.
-
     scores, form = predictions(sheet, positive), recognised(sheet)
     if form is None or scores is sheet:
         return sheet

@@ -32,6 +32,8 @@ OUTPUT_ROLES = ("score", "prediction", "confidence")
 TIES = ("parent", "thread")
 TIE_WORDS = ("parent", "repl", "thread", "conversation", "dialog", "root")
 """Each usual name of such a field has one of these."""
+UNIT = pl.coalesce("g" + pl.col("^group$"), "i" + pl.col("item"))
+"""What is independent of the rest: an item's group, or else the item."""
 _RULE = "rule"
 _FIELD = r'("(?:[^"\\]|\\.)*"): ?(?:"(?:[^"\\]|\\.)*"|null)'
 """A name and its value in stored fields. Without values, a million rows have a few shapes."""
@@ -183,8 +185,7 @@ def _tied(sheet: Sheet) -> pl.DataFrame:
 
 def newly_tied(connection: Connection, pool: pl.DataFrame) -> int:
     """How many of a pool's items are now in one group, though the pool has them in several."""
-    then = pl.coalesce("g" + pl.col("^group$"), "i" + pl.col("item"))
-    both = pool.select("item", then=then).unique().join(groups_of(connection), "item")
+    both = pool.select("item", then=UNIT).unique().join(groups_of(connection), "item")
     return both.filter(pl.col("then").n_unique().over("group") > 1).height
 
 

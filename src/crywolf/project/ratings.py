@@ -34,13 +34,14 @@ from crywolf.data.classes import (
 )
 from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import require_rows
+from crywolf.data.ratings import ask_about_questions, gold_sheet
 from crywolf.data.roles import says
 from crywolf.data.scores import LabelReading, Need, Reading, check_options
 from crywolf.data.scores.layout import ask_about_weights, label_column, weight_column
 from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.reading import read_labelled
+from crywolf.data.scores.tables import design_of
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import by_item, read_table
 from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
@@ -52,6 +53,8 @@ from crywolf.project.items import (
     Progress,
     Sides,
     checked_ids,
+    distinct_rows,
+    keyed_sheet,
     logged,
     mention_items,
     mentioned_items,
@@ -60,7 +63,7 @@ from crywolf.project.items import (
 )
 from crywolf.project.pools import Mark
 from crywolf.project.runner import Record, named
-from crywolf.project.scores import distinct_rows, merge_frame
+from crywolf.project.scores import merge_frame
 from crywolf.project.settings import Settings
 from crywolf.results import Account
 from crywolf.results.words import counted
@@ -123,7 +126,7 @@ def add_ratings(
         )
     files = data_files(source) if isinstance(source, str | os.PathLike) else None
     sources: Sequence[object] = files or [source]
-    sheets = [_labels_sheet(each, reading, "the ratings") for each in sources]
+    sheets = [keyed_sheet(each, "label", reading, "the ratings") for each in sources]
     found = [None if whose.raters else exports.read_export(s, rater=whose.rater) for s in sheets]
     name, notes = str(source) if files else sheets[0].account.source, list[str]()
     with database.writing(Turn.LEAD) as connection:
@@ -149,9 +152,7 @@ def add_ratings(
 
 
 def add_gold(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
-    from crywolf.data.ratings import gold_sheet  # It loads scipy.
-
-    sheet = gold_sheet(_labels_sheet(source, reading, "the gold"))
+    sheet = gold_sheet(keyed_sheet(source, "label", reading, "the gold"))
     sheet = changed(sheet, columns={**sheet.columns, **(reading.get("columns") or {})})
     rows, account = _gold_rows(sheet, "label")
     with database.writing(Turn.LEAD) as connection:
@@ -159,11 +160,6 @@ def add_gold(database: Database, source: object, reading: Reading, replace: bool
         notes = mention_items(connection, mentioned_items(sheet), account.source)
         merged = merge_frame(connection, frames.GOLD, "", rows, account.source, replace)
         return logged(connection, "gold labels", merged, [account], notes)
-
-
-def _labels_sheet(source: object, reading: Reading, name: str) -> Sheet:
-    columns, encoding = reading.get("columns"), reading.get("encoding")
-    return read_table(by_item(source, "label"), columns=columns, name=name, encoding=encoding)
 
 
 def _gold_rows(sheet: Sheet, role: str) -> tuple[pl.DataFrame, Account]:
@@ -227,8 +223,6 @@ def _ask_about_questions(sheet: Sheet, rows: pl.DataFrame) -> None:
     own = {name for name in others if name.lower() in (WHY, "spans", "note", "seconds")}
     if others == own or rows["item"].n_unique() == rows.height:
         return
-    from crywolf.data.ratings import ask_about_questions  # It loads scipy.
-
     item, rater = (id_codes(rows[name])[0] for name in ("item", "rater"))
     again = rows.select("item", "rater").is_duplicated().any()
     ask_about_questions(changed(sheet, frame=sheet.frame.drop(own)), item, rater if again else None)
@@ -293,13 +287,9 @@ def _negative(classes: Sequence[str], settings: Settings) -> str:
         raise CrywolfError(
             f"A blank could be any of the classes {listing(others)}.", "Fill the blanks in."
         )
-    return (
-        others[0]
-        if others
-        else "0"
-        if class_key(names.positive) == "1"
-        else f"not {names.positive}"
-    )
+    if others:
+        return others[0]
+    return "0" if class_key(names.positive) == "1" else f"not {names.positive}"
 
 
 def _from_export(connection: Connection, export: Export) -> Incoming:
@@ -406,13 +396,10 @@ def _details(sheet: Sheet) -> list[pl.Series]:
     if (column := _column(sheet, "seconds")) is not None:
         details.append(column.cast(pl.Float64, strict=False).fill_nan(None))
     if (column := weight_column(sheet)) is not None and column.is_not_null().any():
-        from crywolf.data.scores.tables import design_of  # It loads scipy.
-
         weights = pl.Series("weight", numbers(sheet, column), nan_to_null=True)
         given, plain = weights.fill_null(1).to_frame(), changed(sheet.account, roles={})
-        design_of(
-            changed(sheet, frame=given, columns={"weight": "weight"}, account=plain)
-        )  # Refuses bad ones.
+        alone = changed(sheet, frame=given, columns={"weight": "weight"}, account=plain)
+        design_of(alone)  # Refuses bad ones.
         details.append(weights)
     if (column := _column(sheet, WHY)) is not None:
         details.append(column.fill_null(Reason.HISTORY.value).rename("reason"))

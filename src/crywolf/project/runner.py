@@ -164,7 +164,7 @@ class Runner:
 
     def results(self, job: str | None) -> list[Result]:
         with self.opened(job) as work:
-            found = work.results()
+            found = list(work.results())
             return [*map(work.cautioned, found[:1]), *found[1:]]
 
     def refill(self) -> int:

@@ -26,8 +26,8 @@ from crywolf.store.schema import Outcome, Reason, ratings
 if TYPE_CHECKING:
     from crywolf.raters.parity import Parity
 
-IN_SAMPLE = (bulk.LIVE, ratings.c.reason == Reason.SAMPLE.value, ratings.c.label.is_not(None))
-IN_HISTORY = (bulk.LIVE, ratings.c.reason == Reason.HISTORY.value, ratings.c.label.is_not(None))
+IN_SAMPLE = (*bulk.LABELLED, ratings.c.reason == Reason.SAMPLE.value)
+IN_HISTORY = (*bulk.LABELLED, ratings.c.reason == Reason.HISTORY.value)
 SKIPPED_IN_SAMPLE = (
     ratings.c.outcome == Outcome.SKIP.value,
     ratings.c.reason == Reason.SAMPLE.value,
@@ -66,7 +66,7 @@ class Sample:
         yes, lean = " or ".join(positive), pl.col("lean")
         rows = rows.with_columns(
             pl.col(WEIGHT) * pl.when(lean == 0).then(0.5).otherwise(1),
-            group=pl.coalesce("g" + pl.col("^group$"), "i" + pl.col("item")),
+            group=pools.UNIT,
         )
         sides = ((lean >= 0, yes), (lean <= 0, " or ".join(negative)), (lean.is_null(), None))
         parts = (rows.filter(on).with_columns(label=pl.lit(side, pl.String)) for on, side in sides)

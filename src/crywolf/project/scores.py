@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data.cells import id_texts, item_column, one_row_each, required_ids
+from crywolf.data.cells import id_texts, item_column, required_ids
 from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.limits import require_rows
 from crywolf.data.roles import column_named, says, side_of
@@ -24,6 +24,8 @@ from crywolf.project.items import (
     Merged,
     Sides,
     as_scores,
+    distinct_rows,
+    keyed_sheet,
     logged,
     mention_items,
     mentioned_items,
@@ -68,10 +70,7 @@ def add_scores(
 
 
 def add_split(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
-    columns, encoding = reading.get("columns"), reading.get("encoding")
-    sheet = read_table(
-        by_item(source, "side"), columns=columns, name="the split", encoding=encoding
-    )
+    sheet = keyed_sheet(source, "side", reading, "the split")
     require_rows(sheet.account)
     rows, account = _split_rows(sheet)
     about = mentioned_items(changed(sheet, columns={**sheet.columns, "text": None}))
@@ -249,8 +248,3 @@ def merge_frame(
     else:
         frames.append(connection, kind, name, fresh)
     return Merged(fresh.height, corrected.height, rows.height - fresh.height - corrected.height)
-
-
-def distinct_rows(sheet: Sheet, rows: pl.DataFrame) -> tuple[pl.DataFrame, Account]:
-    distinct = one_row_each(sheet, rows)
-    return distinct, sheet.account.without(rows.height - distinct.height, "repeated")

@@ -53,7 +53,7 @@ class SearchWork(JobWork[SearchDesign]):
     on_progress: Progress
 
     def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
-        from crywolf.data.features import Features  # It loads scipy.
+        from crywolf.data.features import Features
 
         withheld, earlier = _LATEST.get(self.database, {}).get(self.name, (None, None))
         if withheld == self.withheld:

@@ -1,7 +1,7 @@
 """Noisy labels in a project: a second look at doubtful ones, and a check for hidden positives."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self, TypedDict
@@ -18,10 +18,10 @@ from crywolf.project import pools
 from crywolf.project.features import rated_features
 from crywolf.project.runner import Runner
 from crywolf.project.settings import Settings
-from crywolf.project.work import Ballot, Plan, Task, Work
+from crywolf.project.work import Plan, Task, Work
 from crywolf.results import ClassNames, Result
 from crywolf.store import bulk, frames, people
-from crywolf.store.schema import Reason, ratings
+from crywolf.store.schema import Reason
 
 if TYPE_CHECKING:
     from crywolf.learn.hidden import Evidence, HiddenPositives
@@ -52,7 +52,7 @@ class SecondLookWork(Work[SecondLookDesign]):
             raise CrywolfError("Every label has had its second look.", "Nothing was queued.")
         with self.database.reading() as connection:
             team = [row.name for row in people.everyone(connection) if row.linked]
-            rated = bulk.read_ratings(connection, [], bulk.LIVE, ratings.c.label.is_not(None))
+            rated = bulk.read_ratings(connection, [], *bulk.LABELLED)
         by_item = rated.group_by("item").agg(raters=pl.col("rater").unique())
         pool = self.pool.join(by_item, "item", "left", maintain_order="left")
         self.pool = pool.with_columns(pl.col("raters").fill_null([]))
@@ -61,18 +61,18 @@ class SecondLookWork(Work[SecondLookDesign]):
         self.plan = self.plan.noting(*notes)
         return tasks
 
-    def results(self) -> list[Result]:
+    def results(self) -> Iterator[Result]:
         from crywolf.learn.suspects import SecondLook
 
-        seen = [(i, _answer(b)) for i, b in self.ballots.items() if any(b.votes.values())]
+        seen = [(i, b.label) for i, b in self.ballots.items() if any(b.votes.values())]
         answers = pl.DataFrame(seen, {"item": pl.String, "answer": pl.String}, orient="row")
         items = self.pool.join(answers, "item", maintain_order="left")
         own = sum(
             all(rater in raters for rater, vote in self.ballots[item].votes.items() if vote)
             for item, raters in items.select("item", "raters").iter_rows()
         )
-        look = SecondLook(queued=self.pool.height, own=own, items=items.drop("raters"))
-        return [look] if seen else []
+        if seen:
+            yield SecondLook(queued=self.pool.height, own=own, items=items.drop("raters"))
 
 
 def begin_second_look(
@@ -176,18 +176,17 @@ class HiddenCheckWork(Work[HiddenCheckDesign]):
         """The answer on `evidence` about the same items, or None while nobody has answered."""
         from crywolf.learn.hidden import BLANK
 
-        labels = [_answer(ballot) for ballot in self.ballots.values()]
+        labels = [ballot.label for ballot in self.ballots.values()]
         if not any(labels):
             return None
         said = [BLANK if each is None else each in self.plan.positive for each in labels]
         answers = pl.Series(list(self.ballots)), np.array(said, dtype=int)
         return evidence.concluded(answers, assume_random=False, confidence=confidence)
 
-    def results(self) -> list[Result]:
-        if (found := self.concluded(self.evidence, self.plan.design.confidence)) is None:
-            return []
-        top = found.items.head(1_000)  # The status is read often, and shows none of them.
-        return [replace(found, items=top, threshold=self.plan.design.threshold)]
+    def results(self) -> Iterator[Result]:
+        if (found := self.concluded(self.evidence, self.plan.design.confidence)) is not None:
+            top = found.items.head(1_000)  # The status is read often, and shows none of them.
+            yield replace(found, items=top, threshold=self.plan.design.threshold)
 
     def cautions(self) -> list[str]:
         return [*([] if self.finished else [_UNFINISHED]), *super().cautions()]
@@ -292,9 +291,3 @@ def _require_own(found: Result) -> None:
             "This result did not come from the project.",
             "Pass what project.suspects() or project.hidden_positives() returned.",
         )
-
-
-def _answer(ballot: Ballot) -> str | None:
-    """The adjudicator's ruling, or else the class that most of the raters chose."""
-    votes = [vote for vote in ballot.votes.values() if vote]
-    return ballot.ruling or next((v for v in votes if 2 * votes.count(v) > len(votes)), None)

@@ -237,7 +237,7 @@ def next_step(runner: Runner) -> str:
 
 def _with_answer(runner: Runner, name: str) -> JobStatus:
     with runner.opened(name) as work:
-        answer, advice = work.answer(), work.advice()
+        answer, advice = next(work.results(), None), work.advice()
         savings = getattr(answer, "savings", None)
         sure = savings and savings.at.keys() & {"safe", "promised"}
         with runner.database.reading() as connection:

@@ -1,6 +1,6 @@
 """A blind study: raters rate each other's past items, all of which are queued when it begins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -90,11 +90,6 @@ class StudyWork(JobWork[BlindStudyDesign]):
                 f"Name someone outside it with {option('adjudicator')}.",
             )
 
-    @property
-    def over(self) -> bool:
-        """Its promises are for a size fixed in advance, so it makes none until then."""
-        return self.stopped or self.finished
-
     def ratings(self) -> pl.DataFrame:
         """The past and the blind ratings of the drawn items, with their groups as now known."""
         past, blind = self.job.originals, self.job.blind.drop_nulls()
@@ -145,25 +140,18 @@ class StudyWork(JobWork[BlindStudyDesign]):
             found = pools.model_named(connection, model or self.plan.model)
             return samples.parity(connection, found, rated, self.name, own, options)
 
-    def answer(self) -> Result | None:
-        return None if self.job.blind.is_empty() else self._parity_if_any() or self.job.decision()
-
-    def results(self) -> list[Result]:
+    def results(self) -> Iterator[Result]:
         if self.job.blind.is_empty():
-            return []
-        found = [*filter(None, [self._parity_if_any()]), self.job.decision()]
+            return
+        with suppress(CrywolfError):  # It is not over, or has no model or too few answers.
+            yield self.parity()
+        yield self.job.decision()
         with suppress(CrywolfError):  # There are too few answers as yet.
-            found.append(cw.assess_raters(read_table(self.ratings(), name=self.name)))
-        return found
+            yield cw.assess_raters(read_table(self.ratings(), name=self.name))
 
     def cautions(self) -> list[str]:
         early = [] if self.finished else [_STOPPED if self.stopped else _RUNNING]
         return [*early, *super().cautions()]
-
-    def _parity_if_any(self) -> Result | None:
-        with suppress(CrywolfError):  # It is not over, or has no model or too few answers.
-            return self.parity()
-        return None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ batches, status and the report then work unchanged. Its ratings count as a rando
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from crywolf.errors import listing
 from crywolf.jobs.design import Design
+from crywolf.jobs.ledger import majority
 from crywolf.metrics.goal import whole_number
 from crywolf.project.cards import name_of, spans_text
 from crywolf.project.pools import Model, R
@@ -179,6 +180,11 @@ class Ballot:
         differ = len(set(self.votes.values()) - {None}) > 1
         return differ and self.complete and self.reason != Reason.GOLD
 
+    @property
+    def label(self) -> str | None:
+        """The adjudicator's ruling, or else what most of the raters said."""
+        return self.ruling or majority(list(self.votes.values()))
+
 
 def read_ballots(connection: Connection, job: int) -> dict[str, Ballot]:
     ballots: dict[str, Ballot] = {}
@@ -226,7 +232,7 @@ class Work(ABC, Generic[D]):
 
     def repeats(self, earlier: Self) -> bool:
         """Whether, before it starts, it is the same as an earlier job that has an equal plan."""
-        return not (earlier.finished or earlier.stopped)
+        return not earlier.over
 
     def resume(self, state: Any) -> None:
         """Carry on from what `state` last gave."""
@@ -243,12 +249,8 @@ class Work(ABC, Generic[D]):
         return []
 
     @abstractmethod
-    def results(self) -> list[Result]:
-        """The answer so far, then whatever else belongs in the report."""
-
-    def answer(self) -> Result | None:
-        """The first of `results`, which may be much quicker to work out alone."""
-        return next(iter(self.results()), None)
+    def results(self) -> Iterator[Result]:
+        """The answer so far, then whatever else belongs in the report, each when it is wanted."""
 
     def advice(self, price: float | None = None) -> "Advice | None":
         """Whether to stop, for work that may stop early."""
@@ -281,6 +283,11 @@ class Work(ABC, Generic[D]):
     def finished(self) -> bool:
         """Whether every task so far has its answers."""
         return all(b.complete and not self._awaits_ruling(b) for b in self.ballots.values())
+
+    @property
+    def over(self) -> bool:
+        """Work of a size fixed in advance makes no promise until then."""
+        return self.stopped or self.finished
 
     def _awaits_ruling(self, ballot: Ballot) -> bool:
         return bool(self.plan.adjudicator) and ballot.disputed and not ballot.ruled
@@ -353,8 +360,8 @@ class JobWork(Work[D]):
         again = (item for item in job.to_ask_again.tolist() if item in self.ballots)
         return [Task(item, self.reason) for item in again if self.ballots[item].wanted == overlap]
 
-    def results(self) -> list[Result]:
-        return [self.job.result(costs=self.settings.costs)]
+    def results(self) -> Iterator[Result]:
+        yield self.job.result(costs=self.settings.costs)
 
     def advice(self, price: float | None = None) -> "Advice | None":
         if price is None and (costs := self.settings.costs):

@@ -32,6 +32,8 @@ LIVE = (ratings.c.outcome == Outcome.ANSWER.value) & ~exists().where(
     _LATER.c.supersedes == ratings.c.id
 )
 """The ratings that count: answers that nothing has superseded."""
+LABELLED = (LIVE, ratings.c.label.is_not(None))
+"""The live ratings that give a class."""
 
 
 def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
