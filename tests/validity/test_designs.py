@@ -88,3 +88,14 @@ def test_weights_set_by_score_or_label_use_their_risk_and_no_more(design, measur
 )
 def test_goals_with_room_to_spare_are_still_met(name, measure):
     assert designs.trial(CELLS, designs.DESIGNS[name], runs=10)[f"met {measure}"] >= 8
+
+
+@sampling.without_advice()
+def test_a_threshold_keeps_its_floor_where_the_positives_were_thinned():
+    rng, runs, wrong = np.random.default_rng(0), 100, 0
+    for _ in range(runs):
+        labels = rng.random(5000) < 0.799
+        labels = labels[rng.random(5000) < np.where(labels, 0.02, 1)]
+        scores, weights = rng.random(len(labels)), np.where(labels, 50, 1)
+        wrong += cw.threshold(labels, scores, precision=0.8, sample_weight=weights).verdict == "met"
+    assert_rarely_misses(wrong, runs)

@@ -107,7 +107,9 @@ class WeightClasses:
         if thinning == 1:  # A stratum that shows no item with this label may have thinned them.
             cuts &= np.logical_or.accumulate(self.positive[order] == positive)
         lows = np.minimum.accumulate(self.lows[order])[:-1][cuts[:-1]]
-        steps = classes.weights[order][np.append(cuts[:-1], True)] * (1 if positive else thinning)
+        # A light miss would not offset the luck of a few heavy hits.
+        heavier = 1 if positive else max(thinning, 1)
+        steps = classes.weights[order][np.append(cuts[:-1], True)] * heavier
         step = np.searchsorted(-lows, -np.asarray(thresholds, dtype=float))
         falling = order[::-1]
         beyond = _beyond(classes.weights[falling], self.items[falling], items / self.items.sum())
