@@ -266,7 +266,9 @@ def _with_parts(
         if names
     }
     account = replace(sheet.account, roles=played)
-    return replace(sheet, frame=frame.with_columns(**added).drop(idle), account=account)
+    columns = {**sheet.columns, "slice": _SLICE, "period": _PERIOD}
+    frame = frame.with_columns(**added).drop(idle)
+    return replace(sheet, frame=frame, columns=columns, account=account)
 
 
 def _joined(sheets: list[Sheet]) -> Sheet:
