@@ -9,7 +9,6 @@ from typing import ClassVar
 from crywolf.errors import CrywolfError
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, per_hundred
-from crywolf.stats.forecast import labels_needed, rounded_up
 
 _FEWEST = 10
 """No forecast is of fewer labels, while the pool has so many. A judgement."""
@@ -28,12 +27,16 @@ class Forecast:
 
 def labels_to_reach(chance: Callable[[float], float], most: int) -> int | None:
     """The labels at which a rising `chance` is probable; None if the pool's `most` are too few."""
+    from crywolf.stats.forecast import labels_needed  # It loads scipy, which no study's draw needs.
+
     needed = labels_needed(chance, most=most, least=_FEWEST) if most else None
     return needed and min(needed, most)
 
 
 def within_pool(needed: float, most: int) -> int | None:
     """A number of labels, rounded; None if the pool's `most` are too few."""
+    from crywolf.stats.forecast import rounded_up
+
     return min(max(rounded_up(needed), _FEWEST), most) or None if needed <= most else None
 
 

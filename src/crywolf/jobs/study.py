@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Number
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -98,7 +99,7 @@ class _AnyClass:
 
     def read(self, ids: object, given: object) -> tuple[list[str], list[str | None], Self]:
         items, labels = paired(ids, given)
-        if not all(each is None or np.isscalar(each) for each in labels):
+        if not all(isinstance(each, str | Number | None) for each in labels):
             raise CrywolfError("Some labels are lists or mappings.", "Give one class for each id.")
         names = [each if isinstance(each, str) else spelling(each) for each in labels]
         return items, [name or None for name in names], self

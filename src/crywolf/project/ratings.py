@@ -34,7 +34,6 @@ from crywolf.data.classes import (
 )
 from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import require_rows
-from crywolf.data.ratings import ask_about_questions, gold_sheet
 from crywolf.data.roles import says
 from crywolf.data.scores import LabelReading, Need, Reading, check_options
 from crywolf.data.scores.layout import ask_about_weights, label_column, weight_column
@@ -152,6 +151,8 @@ def add_ratings(
 
 
 def add_gold(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
+    from crywolf.data.ratings import gold_sheet
+
     sheet = gold_sheet(keyed_sheet(source, "label", reading, "the gold"))
     sheet = changed(sheet, columns={**sheet.columns, **(reading.get("columns") or {})})
     rows, account = _gold_rows(sheet, "label")
@@ -223,6 +224,8 @@ def _ask_about_questions(sheet: Sheet, rows: pl.DataFrame) -> None:
     own = {name for name in others if name.lower() in (WHY, "spans", "note", "seconds")}
     if others == own or rows["item"].n_unique() == rows.height:
         return
+    from crywolf.data.ratings import ask_about_questions
+
     item, rater = (id_codes(rows[name])[0] for name in ("item", "rater"))
     again = rows.select("item", "rater").is_duplicated().any()
     ask_about_questions(changed(sheet, frame=sheet.frame.drop(own)), item, rater if again else None)
