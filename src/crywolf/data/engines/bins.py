@@ -61,14 +61,11 @@ class Bins:
 
     @classmethod
     def around(cls, scores: LazyScores, threshold: float) -> Self:
-        """A few even bins, none of which this threshold cuts. They are much faster to count."""
-        span = scores.span
-        size = max(-span.low, span.high) or 1.0
-        low, high = span.low / size, span.high / size
-        frame = _binned(scores.frame, low, high + (low == high), size, _FEW_BINS, evenly=True)
-        frame = frame.with_columns(
-            bin=2 * nw.col("bin") + (nw.col(SCORE) >= threshold).cast(nw.Int64)
-        )
+        """A few even bins, one of which starts at this threshold. They are much faster to count."""
+        low, high = scores.span.low, scores.span.high
+        scale = _FEW_BINS / 2 / max(high / 2 - low / 2 or abs(high), 1e-300)
+        place = nw.col(SCORE) * scale - min(max(threshold, low), high) * scale
+        frame = scores.frame.with_columns(bin=place.clip(-2 * _FEW_BINS).floor())  # For no score.
         found = _counted(scores, frame, ["bin"])
         return cls(scores=scores, keep=lambda frame: frame, **_columns(found))
 
