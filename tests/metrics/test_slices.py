@@ -162,3 +162,9 @@ def test_scores_that_run_backward_are_named_before_the_verdict():
 def test_a_table_of_items_must_give_each_one_slice(items, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.slices({"item": [1, 2], "label": [1, 0]}, by="rule", items=items)
+
+
+def test_several_tables_are_sliced_as_one():
+    first, second = ({"rule": ["a"] * 30, "label": [1] * n + [0] * (30 - n)} for n in (29, 1))
+    found = cw.slices([pl.DataFrame(first), pl.DataFrame(second)], by="rule")
+    assert found.slices.select("alarms", "precision").rows() == [(60, 0.5)]

@@ -14,7 +14,7 @@ from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
 from crywolf.metrics.counts import Counts, View, blanks_positive, count, curve_bounds, traced_rows
 from crywolf.metrics.decision import overall, what_next
-from crywolf.metrics.design import Grouping
+from crywolf.metrics.design import Grouping, weights_of
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos
@@ -102,7 +102,7 @@ class Cuts:
     def of(cls, scores: LabelledScores) -> Cuts:
         above, unscored = count(scores), np.isinf(scores.values)
         flipped = np.where(unscored, scores.values, -scores.values)
-        negative = ~(scores if scores.unlabelled is None else blanks_positive(scores)).is_positive
+        negative = ~blanks_positive(scores).is_positive
         below = count(replace(scores, values=flipped, is_positive=negative))
         lifted = np.where(unscored, -scores.values, scores.values)
         kept = count(replace(scores, values=lifted)) if unscored.any() else above
@@ -159,8 +159,7 @@ class Cuts:
             return Ratio.of_trials(self.width(top, bottom), self.above.total)
         values, upper = scores.values, thresholds[top - 1] if top else np.inf
         inside = (values >= thresholds[bottom - 1]) & (values < upper) | np.isinf(values)
-        weight = np.ones(len(values)) if scores.weights is None else scores.weights
-        grouping = Grouping(scores.groups)
+        weight, grouping = weights_of(scores), Grouping(scores.groups)
         return Ratio.of_units(grouping.totals(weight * inside), grouping.totals(weight))
 
     def load(self, goal: BandGoal, top: int, bottom: int) -> float:
@@ -171,9 +170,6 @@ class Cuts:
         risk = (1 - goal.confidence) / (1 if self.scores.weights is None else 4)
         most = 1 - float(self.reviewed(top, bottom).flipped().low(risk))
         return most * goal.volume / goal.capacity if goal.capacity else np.inf
-
-    def lower_threshold(self, bottom: int) -> float | None:
-        return None if bottom == self.last else float(self.above.thresholds[bottom - 1])
 
     def ratios(self, top: int, bottom: int) -> dict[str, tuple[Ratio, str]]:
         """Each measure of a band, with the reason to give if it is undefined."""
@@ -420,7 +416,7 @@ def _band(goal: BandGoal, cuts: Cuts) -> Band:
         verdict=overall(verdicts),
         goal=goal,
         upper=float(cuts.above.thresholds[top - 1]) if top else None,
-        lower=cuts.lower_threshold(bottom),
+        lower=float(cuts.above.thresholds[bottom - 1]) if bottom < cuts.last else None,
         **estimates,
         unshown=tuple(sides),
         fits=fits,

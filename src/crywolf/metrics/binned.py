@@ -9,7 +9,7 @@ import polars as pl
 from crywolf.data.engines.bins import Bins, stretch_sums, weight_classes
 from crywolf.data.engines.engine import GROUP, POSITIVE, UNLABELLED, WEIGHT, LazyScores
 from crywolf.metrics.counts import ALL, BlankCounts, Counts
-from crywolf.metrics.design import Design, Sums
+from crywolf.metrics.design import Design, Sums, as_score
 from crywolf.results.arrays import Bools, Floats
 from crywolf.stats.intervals import Ratio, Rows
 from crywolf.stats.unseen import GroupSizes, WeightClasses
@@ -33,8 +33,7 @@ class BinnedCounts(Counts):
         return self.highs > self.thresholds
 
     def ratios_at(self, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
-        with np.errstate(over="ignore"):
-            rounded = self.thresholds.dtype.type(threshold)
+        rounded = as_score(threshold, self.thresholds)
         if not ((self.thresholds < rounded) & (rounded <= self.highs)).any():
             return super().ratios_at(threshold)
         kept = self.thresholds[self.spread_rows(_MOST_STRETCHES)] if self.design else np.zeros(0)

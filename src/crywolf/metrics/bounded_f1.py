@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from crywolf.data.arrays import distinct, flat, floats, is_positive, require_one_index
+from crywolf.data.arrays import distinct, flat, floats, require_one_index, sides
 from crywolf.data.classes import EVIDENT, NOT_VALUES, class_key, grades_of, limit_classes, several
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.data.scores.reading import read_labelled
@@ -48,7 +48,9 @@ def bounded_f1(
         raise CrywolfError(f"{kind!r} is not a kind.", f"Choose {listing(get_args(Kind))}.")
     labels, predicted = flat(y_true, "y_true"), flat(y_pred, "y_pred")
     require_one_index({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
-    truth, classes = _truth(labels, positive)
+    truth, _, negatives = sides(labels, positive, "y_true")
+    named = [*negatives, *(several(positive) or ["1"])]
+    classes = EVIDENT if _zero_or_one(labels) else {class_key(name) for name in named}
     acts = None if kind == "scores" else _decisions(classes, predicted, positive, kind)
     values = _scores(predicted) if acts is None else acts.astype(np.float32)
     items = read_labelled(truth, values, sample_weight=sample_weight)
@@ -60,19 +62,6 @@ def bounded_f1(
     if acts is None:
         return target.of_scores(items.is_positive, items.values, items.weights)
     return target.of_decisions(items.is_positive, items.values > 0, items.weights)
-
-
-def _truth(labels: NDArray[Any], positive: object) -> tuple[Bools, set[str]]:
-    """Which items are positive, and the classes."""
-    if _zero_or_one(labels):
-        return is_positive(labels, positive, name="y_true")[0], EVIDENT
-    codes, names = distinct(labels)
-    try:
-        chosen = is_positive(np.array(names, dtype=object), positive, name="y_true")[0]
-    except CrywolfError:
-        is_positive(labels, positive, name="y_true")  # The same error, with the right position.
-        raise
-    return chosen[codes], {class_key(name) for name in names}
 
 
 def _decisions(

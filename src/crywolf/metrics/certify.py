@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crywolf.metrics.counts import Counts
+from crywolf.metrics.counts import ALL, Counts
 from crywolf.metrics.goal import Goal
+from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import score_text
-from crywolf.stats.intervals import Ratio
+from crywolf.stats.intervals import Ratio, Rows
 from crywolf.stats.level import Level, chance_of_passing, precision_level
 from crywolf.stats.looks import EACH_LOOK, attained_size, level_of, may_look_again
 
@@ -59,6 +60,14 @@ class GoalTests:
             shares = np.append(np.full(self.grades - 1, 0.98 / (self.grades - 1)), 0.02)
             return np.asarray(self._whole_risk * shares)
         return None
+
+    def verdict(self, counts: Counts, rows: Rows = ALL) -> tuple[Verdict, Bools]:
+        """Whether any of these `rows` meets the goal, and which do."""
+        certified = self.certified(counts.precision(rows), counts.recall(rows))
+        if certified.any():
+            return Verdict.MET, certified
+        refuted = self.refuted(*counts.at_best(rows))
+        return Verdict.NOT_MET if refuted else Verdict.UNDECIDED, certified
 
     def certified(self, precision: Ratio, recall: Ratio) -> Bools:
         """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
@@ -204,24 +213,16 @@ def _best_bound(goal: Goal, name: str, counts: Counts) -> float:
     tests = goal_tests(goal, counts)
     if name == "recall":
         kept = goal.precision is None or precision.shows(goal.precision, tests.levels(precision))
-        return _highest(recall.low(tests.risk) * kept)
+        return float(np.max(recall.low(tests.risk) * kept, initial=0))
     if goal.recall is None:
         kept = counts.true_alarms[rows] >= USEFUL_RECALL * counts.positives
     else:
         kept = recall.shows(goal.recall, tests.risk)
-    return _settled_bound(goal, counts, precision, kept * 1.0, tests.levels(precision))
 
+    def highest(tests: GoalTests) -> float:
+        return float(np.max(precision.low(tests.levels(precision)) * kept, initial=0))
 
-def _settled_bound(
-    goal: Goal, counts: Counts, precision: Ratio, kept: Floats, levels: Floats
-) -> float:
-    """The level depends a little on the floor, so the first bound picks the level for a second."""
-    first = _highest(precision.low(levels) * kept)
-    if not 0.01 <= first <= 0.99:
+    # The level depends a little on the floor, so the first bound picks the level for a second.
+    if not 0.01 <= (first := highest(tests)) <= 0.99:
         return first
-    levels = goal_tests(replace(goal, precision=round(first, 2)), counts).levels(precision)
-    return _highest(precision.low(levels) * kept)
-
-
-def _highest(bounds: Floats) -> float:
-    return float(np.max(bounds, initial=0))
+    return highest(goal_tests(replace(goal, precision=round(first, 2)), counts))

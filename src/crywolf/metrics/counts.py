@@ -1,6 +1,6 @@
 """The one table under every metric: how much lies at or above each distinct score."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crywolf.data.scores import LabelledScores
-from crywolf.metrics.design import Design, Grouping, ItemSums, Work, ranking
-from crywolf.results import ClassNames, Outcomes
+from crywolf.metrics.design import Design, Grouping, ItemSums, Work, as_score, ranking, weights_of
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, Rows
 
@@ -126,16 +125,12 @@ class Counts:
         return none, Ratio.of_trials(0, self.positive_items), Ratio.of_trials(0, self.items)
 
     def row_at(self, threshold: float) -> int | None:
-        """The row for the rule `score >= threshold`, or None where it acts on nothing.
-
-        The threshold is compared at the scores' own precision, since float32 0.7 is under 0.7.
-        """
-        with np.errstate(over="ignore"):
-            rounded = self.thresholds.dtype.type(threshold)
+        """The row for the rule `score >= threshold`, or None where it acts on nothing."""
+        rounded = as_score(threshold, self.thresholds)
         above = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], rounded))
         return above - 1 if above else None
 
-    def spread_rows(self, most: int) -> Ints:
+    def spread_rows(self, most: int = 450) -> Ints:
         """About `most` rows that trace the curve: spaced by rank, log rank and recall."""
         last = len(self.thresholds) - 1
         if last < most:
@@ -242,7 +237,8 @@ def spanning_recall(least: Ratio, most: Ratio, view: View) -> Ratio:
 
 
 def blanks_positive(scores: LabelledScores) -> LabelledScores:
-    assert scores.unlabelled is not None
+    if scores.unlabelled is None:
+        return scores
     return replace(scores, is_positive=scores.is_positive | scores.unlabelled, unlabelled=None)
 
 
@@ -253,7 +249,7 @@ def count(scores: LabelledScores) -> Counts:
         return BlankCounts.of(least, count(blanks_positive(scores)))
     if scores.weights is None and scores.groups is None:
         return _count_plain(scores.values, scores.is_positive)
-    weights = np.ones(len(scores.values)) if scores.weights is None else scores.weights
+    weights = weights_of(scores)
     return count_weighted(
         scores.values, weights * scores.is_positive, weights.astype(float), scores.groups
     )
@@ -308,14 +304,10 @@ def _scored(ascending: NDArray[Any]) -> Floats:
     return ascending[np.searchsorted(ascending, -np.inf, side="right") :]
 
 
-_MOST_ROWS = 450
-
-
-def traced_rows(counts: Counts, thresholds: Iterable[float | None] = ()) -> Ints:
+def traced_rows(counts: Counts, thresholds: Iterable[float] = ()) -> Ints:
     """Rows that trace the curve and include those of `thresholds`."""
-    marked = [counts.row_at(each) for each in thresholds if each is not None]
-    kept = np.array([row for row in marked if row is not None], dtype=np.int64)
-    return np.union1d(counts.spread_rows(_MOST_ROWS), kept)
+    marked = [row for row in map(counts.row_at, thresholds) if row is not None]
+    return np.union1d(counts.spread_rows(), np.array(marked, dtype=np.int64))
 
 
 def curve_bounds(counts: Counts, rows: Ints, confidence: float) -> dict[str, Floats]:
@@ -330,20 +322,3 @@ def curve_bounds(counts: Counts, rows: Ints, confidence: float) -> dict[str, Flo
         columns[name] = value
         columns[f"{name}_low"], columns[f"{name}_high"] = np.fmin(low, value), np.fmax(high, value)
     return columns
-
-
-def outcomes_at(
-    counts: Counts, rows: Ints, names: ClassNames, marks: Mapping[str, float]
-) -> Outcomes:
-    """What happens to 1,000 items at each of `rows`."""
-    counts = counts.labelled
-    per_thousand = 1000 / counts.total
-    real = counts.true_alarms[rows] * per_thousand
-    return Outcomes(
-        names=names,
-        thresholds=counts.thresholds[rows].astype(float),
-        real_alarms=real,
-        false_alarms=counts.alarms[rows] * per_thousand - real,
-        misses=counts.positives * per_thousand - real,
-        marks=marks,
-    )

@@ -21,7 +21,7 @@ from crywolf.metrics.sample import (
     on_blanks,
     read_counts,
 )
-from crywolf.metrics.savings import savings_of
+from crywolf.metrics.savings import savings
 from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.words import counted, percent, score_text, stated_percent
@@ -179,6 +179,6 @@ def curve(
         confidence=confidence,
         names=names,
         counts=counts,
-        savings=savings_of(counts, costs, {}, confidence),
+        savings=savings(counts, costs, {}, confidence),
         inputs=(account,),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import field
 from typing import ClassVar
 
-from crywolf.metrics.counts import Counts, outcomes_at, traced_rows
+from crywolf.metrics.counts import Counts, traced_rows
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import in_own_scores, on_blanks
@@ -188,8 +188,18 @@ class Traced(Result):
     savings: Savings | None = None
 
     def outcomes(self) -> Outcomes:
-        rows = self._rows()
-        plain = outcomes_at(self.counts, rows, self.names, self._marks())
+        """What happens to 1,000 items at each threshold that traces the curve."""
+        rows, counts = self._rows(), self.counts.labelled
+        per_thousand = 1000 / counts.total
+        real = counts.true_alarms[rows] * per_thousand
+        plain = Outcomes(
+            names=self.names,
+            thresholds=counts.thresholds[rows].astype(float),
+            real_alarms=real,
+            false_alarms=counts.alarms[rows] * per_thousand - real,
+            misses=counts.positives * per_thousand - real,
+            marks=self._marks(),
+        )
         return self.savings.priced(plain, rows) if self.savings else plain
 
     @abstractmethod

@@ -6,14 +6,13 @@ turns the sums into bounds, and `stats.unseen` sizes the error that the sample m
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from crywolf.data.scores import LabelledScores
 from crywolf.errors import CrywolfError
 from crywolf.metrics.bounded import rising_order
-from crywolf.metrics.goal import Goal
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, bounded_mean
@@ -72,6 +71,16 @@ def ranking(scores: Floats) -> tuple[Ints, Ints]:
     order = rising_order(scores)[::-1]
     ranked = scores[order]
     return order, np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True) & (ranked > -np.inf))
+
+
+def as_score(threshold: float, scores: Floats) -> Any:
+    """A threshold at these scores' own precision, since float32 0.7 is under 0.7."""
+    with np.errstate(over="ignore"):
+        return scores.dtype.type(threshold)
+
+
+def weights_of(scores: LabelledScores) -> Floats:
+    return np.ones(len(scores.values)) if scores.weights is None else scores.weights
 
 
 def totals(codes: Ints, amount: Floats, size: int = 0) -> Floats:
@@ -139,6 +148,10 @@ class Sums:
     group_hits: Floats
     group_weight: Floats
 
+    def of_ratio(self) -> tuple[Floats, ...]:
+        """The five that a `Ratio` adds up."""
+        return self.hits, self.misses, self.hits_hits, self.misses_misses, self.hits_misses
+
     def work(self, ends: Ints) -> Work:
         """The items, to put prices on."""
         raise CrywolfError(
@@ -183,9 +196,7 @@ class Design:
 
     @cached_property
     def precision(self) -> Ratio:
-        sums = self._sums
-        parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
-        a, b, aa, bb, ab = map(self._so_far, parts)
+        a, b, aa, bb, ab = map(self._so_far, self._sums.of_ratio())
         up, down = self._unseen_alarms()
         return Ratio(a, b, aa, bb, ab, up, down)
 
@@ -204,9 +215,7 @@ class Design:
 
     @cached_property
     def prevalence(self) -> Ratio:
-        sums = self._sums
-        parts = sums.hits, sums.misses, sums.hits_hits, sums.misses_misses, sums.hits_misses
-        a, b, aa, bb, ab = (np.asarray(part.sum()) for part in parts)
+        a, b, aa, bb, ab = (np.asarray(part.sum()) for part in self._sums.of_ratio())
         heaviest = self._unseen_item(-np.inf)
         return Ratio(a, b, aa, bb, ab, heaviest, heaviest)
 
@@ -312,8 +321,7 @@ class Parts:
     @classmethod
     def of(cls, scores: LabelledScores, threshold: float | None, part: Ints, parts: int) -> Self:
         """Measure `threshold` on the items of each `part`, a code below `parts`."""
-        with np.errstate(over="ignore"):
-            cut = scores.values.dtype.type(1 if threshold is None else threshold)
+        cut = as_score(1 if threshold is None else threshold, scores.values)
         acts = scores.values >= cut
         labels, alarms = (np.bincount(each, minlength=parts) for each in (part, part[acts]))
         hit = acts & scores.is_positive
@@ -324,7 +332,7 @@ class Parts:
             return cls(
                 labels, alarms, Ratio.of_trials(hits, alarms), Ratio.of_trials(hits, positives)
             )
-        weight = np.ones(len(part)) if scores.weights is None else scores.weights
+        weight = weights_of(scores)
         units = np.arange(len(part)) if scores.groups is None else scores.groups
         keys, unit = np.unique(units.astype(np.int64) * parts + part, return_inverse=True)
         sizes = None if scores.groups is None else GroupSizes.of(unit, weight)
@@ -350,10 +358,6 @@ class Parts:
             Gap(*gaps).widen(ratio(acts, real, false), misses_are_alarms=True),
             Gap(*gaps).widen(ratio(scores.is_positive, real, missed), misses_are_alarms=False),
         )
-
-    def floored(self, goal: Goal) -> list[tuple[Ratio, float]]:
-        """The ratio for each of the goal's floors, with that floor."""
-        return [(getattr(self, name), floor) for name, floor in goal.floors().items()]
 
 
 def _unseen_by_part(

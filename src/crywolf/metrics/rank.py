@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, Unpack
 
 import narwhals as nw
 import numpy as np
@@ -26,24 +26,25 @@ from crywolf.data.engines.engine import (
 from crywolf.data.scores import LabelledScores, LabelReading, Need
 from crywolf.data.scores.reading import open_labelled
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.binned import binned_counts
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
-from crywolf.metrics.counts import Counts, count
+from crywolf.metrics.counts import Counts
 from crywolf.metrics.decision import what_next
+from crywolf.metrics.design import totals, weights_of
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import (
     UNSEEN,
     Blanks,
     backward_hint,
+    counts_of,
     in_own_scores,
     on_blanks,
     provisos,
     runs_backward,
 )
 from crywolf.metrics.threshold import SampleDecision, decide
-from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
@@ -96,84 +97,54 @@ def _times(piles: int) -> Floats:
     return np.bincount(places.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
 
 
-class Rivals(Protocol):
-    models: list[str]
-    names: ClassNames
-    account: Account
-
-    def counts(self, model: str) -> Counts: ...
-
-    def cells(self, model: str, thresholds: Floats) -> Floats:
-        """What `resampled_best` takes. Every model has the same piles."""
+Cells = Callable[[str, Floats], Floats]
+"""What `resampled_best` takes, for a model and its thresholds. Every model has the same piles."""
 
 
-def read_rivals(
-    y_true: Any, y_scores: Any, models: Sequence[str] | None, reading: LabelReading
-) -> Rivals:
-    """Every model's scores, or those of the named `models`."""
-    if reading.get("model") is not None:
-        raise CrywolfError("A ranking is of several models.", f"Name them with {option('models')}.")
-    need = Need(labelled=True, several=True, models=models)
-    scores = open_labelled(y_true, y_scores, need, **reading)
-    return _InMemory(scores) if isinstance(scores, LabelledScores) else _InEngine(scores)
+def _cells_in_memory(items: LabelledScores) -> Cells:
+    units = np.arange(len(items.values)) if items.groups is None else items.groups
+    pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % _PILES
+    cell = 2 * pile + items.is_positive
+    weights = items.weights if items.unlabelled is None else ~items.unlabelled * weights_of(items)
+    whole = np.bincount(cell, weights, minlength=2 * _PILES)
 
-
-class _InMemory:
-    def __init__(self, items: LabelledScores) -> None:
-        scores = items.by_model
-        self.models, self.names, self.account = list(scores), items.names, items.account
-        self._items, self._scores = items, scores
-        units = np.arange(len(items.values)) if items.groups is None else items.groups
-        pile = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % _PILES
-        self._cell = 2 * pile + items.is_positive
-        self._weights = items.weights
-        if items.unlabelled is not None:
-            self._weights = ~items.unlabelled * (1.0 if items.weights is None else items.weights)
-        self._totals = np.bincount(self._cell, self._weights, minlength=2 * _PILES)
-
-    def counts(self, model: str) -> Counts:
-        return count(replace(self._items, values=self._scores[model]))
-
-    def cells(self, model: str, thresholds: Floats) -> Floats:
-        scores, weights, steps = self._scores[model], self._weights, len(thresholds)
+    def cells(model: str, thresholds: Floats) -> Floats:
+        scores, steps = items.by_model[model], len(thresholds)
         above = np.flatnonzero(scores >= thresholds[-1])
         step = steps - np.searchsorted(thresholds[::-1], scores[above], side="right")
-        cells = np.bincount(
-            self._cell[above] * steps + step,
+        found = np.bincount(
+            cell[above] * steps + step,
             None if weights is None else weights[above],
             minlength=2 * _PILES * steps,
         ).reshape(2 * _PILES, steps)
-        below = np.maximum(self._totals - cells.sum(axis=1), 0)
-        return np.column_stack([cells, below]).astype(float).reshape(_PILES, 2, -1)
+        below = np.maximum(whole - found.sum(axis=1), 0)
+        return np.column_stack([found, below]).astype(float).reshape(_PILES, 2, -1)
+
+    return cells
 
 
-class _InEngine:
-    def __init__(self, scores: LazyScores) -> None:
-        self.models, self.names, self.account = list(scores.spans), scores.names, scores.account
-        engine, frame = scores.engine, scores.frame
-        if not scores.has(ITEM):
-            frame = engine.with_positions(frame, ITEM)
-        if scores.has(UNLABELLED):
-            frame = frame.filter(nw.col(UNLABELLED) == 0)
-        unit = nw.col(ITEM)
-        if scores.has(GROUP):
-            unit = nw.coalesce(nw.col(GROUP).cast(nw.String), unit.cast(nw.String))
-        self._scores = scores
-        self._piled = engine.with_spread(frame.with_columns(unit=unit), "unit", _PILES)
+def _cells_in_engine(items: LazyScores) -> Cells:
+    engine, frame = items.engine, items.frame
+    if not items.has(ITEM):
+        frame = engine.with_positions(frame, ITEM)
+    if items.has(UNLABELLED):
+        frame = frame.filter(nw.col(UNLABELLED) == 0)
+    unit = nw.col(ITEM)
+    if items.has(GROUP):
+        unit = nw.coalesce(nw.col(GROUP).cast(nw.String), unit.cast(nw.String))
+    piled = replace(items, frame=engine.with_spread(frame.with_columns(unit=unit), "unit", _PILES))
 
-    def counts(self, model: str) -> Counts:
-        return binned_counts(self._scores.of(model))
-
-    def cells(self, model: str, thresholds: Floats) -> Floats:
-        scores, steps = replace(self._scores, frame=self._piled).of(model), len(thresholds) + 1
-        edges, engine = np.append(-np.inf, thresholds[::-1].astype(float)), scores.engine
-        frame = engine.with_steps(scores.frame, SCORE, edges, {"place": np.arange(steps)[::-1]})
+    def cells(model: str, thresholds: Floats) -> Floats:
+        steps, edges = len(thresholds) + 1, np.append(-np.inf, thresholds[::-1].astype(float))
+        places = {"place": np.arange(steps)[::-1]}
+        frame = engine.with_steps(piled.of(model).frame, SCORE, edges, places)
         cell = (nw.col(SPREAD) * 2 + nw.col(POSITIVE)) * steps + nw.col("place")
-        weight = nw.col(WEIGHT).sum() if scores.has(WEIGHT) else nw.len()
+        weight = nw.col(WEIGHT).sum() if items.has(WEIGHT) else nw.len()
         found = engine.collect(frame.with_columns(cell=cell).group_by("cell").agg(total=weight))
-        cells = np.zeros(2 * _PILES * steps)
-        cells[found["cell"].to_numpy()] = found["total"].to_numpy()
-        return cells.reshape(_PILES, 2, steps)
+        sums = totals(found["cell"].to_numpy(), found["total"].to_numpy(), 2 * _PILES * steps)
+        return sums.reshape(_PILES, 2, steps)
+
+    return cells
 
 
 @frozen
@@ -342,13 +313,17 @@ def rank(
     """
     goal = Goal(precision or None, recall or None, confidence)
     target = Target.checked(precision or 0, recall or 0, weights)
-    rivals = read_rivals(y_true, y_scores, models, reading)
+    if reading.get("model") is not None:
+        raise CrywolfError("A ranking is of several models.", f"Name them with {option('models')}.")
+    need = Need(labelled=True, several=True, models=models)
+    rivals = open_labelled(y_true, y_scores, need, **reading)
+    cells = _cells_in_engine(rivals) if isinstance(rivals, LazyScores) else _cells_in_memory(rivals)
     each = shared_goal(goal, len(rivals.models))
     rows, curves, resampled, shares, backward = [], {}, {}, {}, []
     with_blanks: dict[str, Counts] = {}
     leader: tuple[tuple[float, float], Counts] | None = None
     for name in rivals.models:
-        counts = rivals.counts(name)
+        counts = counts_of(rivals.of(name))
         if not counts.positive_items:
             raise CrywolfError(
                 f"No item is {rivals.names.adjective}, so there is nothing to rank the models by.",
@@ -356,7 +331,7 @@ def rank(
             )
         row, tried = _entry(counts, each, target)
         rows.append({"model": name, **row})
-        resampled[name] = resampled_best(rivals.cells(name, counts.thresholds[tried]), target)
+        resampled[name] = resampled_best(cells(name, counts.thresholds[tried]), target)
         curves[name] = _trace(counts.labelled)
         if counts.blanks:
             with_blanks[name] = counts
@@ -411,22 +386,16 @@ def _ask_about_blanks(
 
 def _entry(counts: Counts, goal: Goal, target: Target) -> tuple[dict[str, Any], Ints]:
     """One model's row of the leaderboard, and the rows of its curve that resamples may pick."""
-    rows = counts.hopeful.catches()[
-        0
-    ]  # Any other threshold only adds false alarms to one of these.
+    rows, _ = counts.hopeful.catches()  # Any other threshold only adds false alarms to these.
     tests = goal_tests(goal, counts)
     if tests.grades or not len(rows):
         rows = np.arange(len(counts.alarms))
     precisions = counts.true_alarms[rows] / np.maximum(counts.labelled.alarms[rows], 1e-300)
     recalls = counts.true_alarms[rows] / counts.positives
     values = target.at(precisions, recalls)
-    certified = tests.certified(counts.precision(rows), counts.recall(rows))
+    verdict, certified = tests.verdict(counts, rows)
     best = int(values.argmax())
-    if certified.any():
-        verdict, shown = Verdict.MET, int(np.where(certified, values, -1).argmax())
-    else:
-        refuted = tests.refuted(*counts.at_best(rows))
-        verdict, shown = Verdict.NOT_MET if refuted else Verdict.UNDECIDED, best
+    shown = int(np.where(certified, values, -1).argmax()) if verdict is Verdict.MET else best
     # Resamples try thresholds all along the curve, and ever more closely around the best.
     steps = np.geomspace(1, len(rows), _TRIED_THRESHOLDS // 3).astype(np.intp)
     evenly = np.linspace(0, len(rows) - 1, _TRIED_THRESHOLDS // 3).astype(np.intp)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from crywolf.metrics.counts import Counts, count
 from crywolf.results import Account, ClassNames, Verdict
 from crywolf.results.words import counted, score_text
 
+if TYPE_CHECKING:
+    from crywolf.data.engines.engine import LazyScores
+
 
 def read_counts(
     y_true: Any, y_score: Any, reading: LabelReading, *, priced: bool = False, at: object = None
@@ -24,12 +27,16 @@ def read_counts(
     `priced` counts can take costs. Where only the threshold `at` matters, an engine counts less.
     """
     scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
+    fixed = float(at) if isinstance(at, Real) and math.isfinite(at) else None
+    return counts_of(scores, fixed), scores.names, scores.account
+
+
+def counts_of(scores: "LabelledScores | LazyScores", at: float | None = None) -> Counts:
     if isinstance(scores, LabelledScores):
-        return count(scores), scores.names, scores.account
+        return count(scores)
     from crywolf.metrics.binned import binned_counts  # Only tables need polars.
 
-    fixed = float(at) if isinstance(at, Real) and math.isfinite(at) else None
-    return binned_counts(scores, fixed), scores.names, scores.account
+    return binned_counts(scores, at)
 
 
 UNSEEN = "That holds only if no model was trained or tuned on these items."

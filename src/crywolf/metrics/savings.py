@@ -219,29 +219,21 @@ class Savings(Result):
         ]
 
 
-def savings_of(
-    counts: Counts, costs: Costs | None, rows: Mapping[str, int | None], confidence: float
-) -> Savings | None:
-    """The `savings` on a labelled sample, if there are `costs`."""
-    if costs is None:
-        return None
-    work, *others = counts.works()
-    return savings(counts, work, costs, rows, confidence, *others)
-
-
 def savings(
     counts: Counts,
-    work: Work,
-    costs: Costs,
+    costs: Costs | None,
     rows: Mapping[str, int | None],
     confidence: float,
-    other: Work | None = None,
-) -> Savings:
+    work: Work | None = None,
+) -> Savings | None:
     """The savings at each of the named `rows` of `counts` that is not None, and at the cheapest.
 
-    `other` is the same `work` with its blank labels positive.
+    There are none without `costs`. `work` gives the items, where `counts` does not know them all.
     """
-    priced = replace(bill(work, costs), other=bill(other, costs) if other else None)
+    if costs is None:
+        return None
+    first, *others = (bill(each, costs) for each in ([work] if work else counts.works()))
+    priced = replace(first, other=others[0]) if others else first
     # The cheapest row is picked for its luck too, which intervals at half the risk allow for.
     picked = 1 - (1 - confidence) / 2
 

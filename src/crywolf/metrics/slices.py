@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from crywolf.data.scores import LabelledScores, LabelReading
 from crywolf.data.scores.slices import Sliced, read_sliced
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.counts import Counts, View, blanks_positive, count, spanning, spanning_recall
+from crywolf.metrics.counts import View, blanks_positive, count, spanning, spanning_recall
 from crywolf.metrics.decision import overall
 from crywolf.metrics.design import Parts
 from crywolf.metrics.goal import Goal, check_confidence
@@ -36,21 +35,6 @@ from crywolf.stats.sequential import evidence_of_a_fall
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
-
-
-def rule_for(
-    sliced: Sliced, counts: Counts, threshold: float | None, goal: Goal | None
-) -> float | None:
-    """The threshold to measure, or None for a list of alarms, which cannot speak to recall."""
-    if not sliced.all_alarms:
-        return given_threshold(counts, sliced.scores.account, threshold)
-    if threshold is not None or (goal and goal.recall is not None):
-        raise CrywolfError(
-            f"{sliced.scores.account.source} has no score column, so every row counts as an alarm: "
-            "it can show neither a threshold nor recall.",
-            "Ask only for precision, or name the scores with --column score=NAME.",
-        )
-    return None
 
 
 _MOST_NAMED = 50  # Failed slices get a line each, so that a CI log names them.
@@ -259,7 +243,8 @@ def slices(
     check_confidence(confidence)
     goal = None if precision is None and recall is None else Goal(precision, recall, confidence)
     sliced = read_sliced(table, reading, by=by, items=items)
-    return _slices(sliced, threshold, goal, confidence, reading, _verdicts)
+    as_one = replace(sliced, period=np.zeros_like(sliced.period), periods=[""])
+    return _measured(as_one, threshold, goal, confidence, reading, _verdicts)[0]
 
 
 def at_chosen_threshold(
@@ -277,7 +262,7 @@ def at_chosen_threshold(
     """
     sliced = read_sliced(table, reading, by=by)
     scores, risk = sliced.scores, (1 - goal.confidence) / 2 / len(goal.floors())
-    most = scores if scores.unlabelled is None else blanks_positive(scores)
+    most = blanks_positive(scores)
 
     def shown(ratio: Ratio, floor: float, hits: Bools) -> Bools:
         """`hits` marks the items that could be hits of this precision, at some threshold."""
@@ -291,7 +276,7 @@ def at_chosen_threshold(
         ]
         return ratio.shows(floor, np.array(strict))
 
-    def verdicts(goal: Goal, parts: Parts) -> NDArray[np.str_]:
+    def verdicts(goal: Goal, parts: Parts) -> pl.DataFrame:
         above, below = [], []
         if goal.precision is not None:
             above.append(shown(parts.precision, goal.precision, most.is_positive))
@@ -299,53 +284,21 @@ def at_chosen_threshold(
         if goal.recall is not None:  # It only falls as the threshold rises, so choosing is free.
             above.append(parts.recall.shows(goal.recall, risk / len(sliced.slices)))
             below.append(parts.recall.flipped().shows(1 - goal.recall, risk / len(sliced.slices)))
-        decided = np.any(below, axis=0), np.all(above, axis=0)
-        return np.select(decided, ["not_met", "met"], "undecided")
+        return _judged(np.any(below, axis=0), np.all(above, axis=0))
 
-    found = _slices(sliced, threshold, goal, 1 - (1 - goal.confidence) / 4, reading, verdicts)
+    found, _ = _measured(sliced, threshold, goal, 1 - (1 - goal.confidence) / 4, reading, verdicts)
     return replace(found, confidence=goal.confidence, chosen=True)
 
 
-def _slices(
-    sliced: Sliced,
-    threshold: float | None,
-    goal: Goal | None,
-    confidence: float,
-    reading: LabelReading,
-    judge: Callable[[Goal, Parts], NDArray[np.str_]],
-) -> Slices:
-    counts = _plain_counts(sliced)
-    threshold = rule_for(sliced, counts, threshold, goal)
-    measured = partial(_parts, sliced.scores, threshold, sliced.slice, len(sliced.slices))
-    parts, blanks = measured("cautious"), Blanks.of(counts, sliced.scores.account, reading)
-    if goal:
-        verdicts = judge(goal, parts)
-        blanks.could_decide(overall(verdicts), lambda: overall(judge(goal, measured("rash"))))
-    else:
-        verdicts = np.full(len(sliced.slices), Verdict.UNDECIDED.value)
-        blanks.require_few()
-    frame = _frame(parts, confidence, sliced.all_alarms).with_columns(
-        slice=pl.Series(sliced.slices), verdict=pl.Series(verdicts)
-    )
-    return Slices(
-        verdict=overall(verdicts),
-        goal=goal,
-        threshold=threshold,
-        slices=_worst_first(_with_too_few(frame, parts, goal)),
-        confidence=confidence,
-        names=sliced.scores.names,
-        doubts=tuple(wrong_way_round(counts, sliced.scores.names)),
-        blanks=blanks.number,
-        inputs=(sliced.scores.account,),
-    )
-
-
-def _verdicts(goal: Goal, parts: Parts) -> NDArray[np.str_]:
-    tests, risk = parts.floored(goal), 1 - goal.confidence
+def _verdicts(goal: Goal, parts: Parts) -> pl.DataFrame:
+    tests, risk = goal.floored(parts.precision, parts.recall), 1 - goal.confidence
     above = np.max([ratio.p_value(floor) for ratio, floor in tests], axis=0)
     below = np.min([ratio.flipped().p_value(1 - floor) for ratio, floor in tests], axis=0)
-    decided = holm(below * len(tests), risk), holm(above, risk)
-    return np.select(decided, ["not_met", "met"], "undecided")
+    return _judged(holm(below * len(tests), risk), holm(above, risk))
+
+
+def _judged(short: Bools, met: Bools) -> pl.DataFrame:
+    return pl.DataFrame({"verdict": np.select([short, met], ["not_met", "met"], "undecided")})
 
 
 def watch(
@@ -377,55 +330,69 @@ def watch(
             f"Name it with {option('over')}, or give a table for each period.",
         )
     sliced = read_sliced(tables, reading, by=by, over=over, items=items)
-    counts = _plain_counts(sliced)
-    threshold = rule_for(sliced, counts, threshold, goal)
-    number, periods = len(sliced.slices), len(sliced.periods)
-    part = sliced.slice * periods + sliced.period
-    measured = partial(_parts, sliced.scores, threshold, part, number * periods)
-    parts, blanks = measured("cautious"), Blanks.of(counts, sliced.scores.account, reading)
-    verdicts, since = _verdicts_in_time(goal, parts, periods)
+    judge = partial(_verdicts_in_time, sliced.periods)
+    latest, periods = _measured(sliced, threshold, goal, confidence, reading, judge)
+    return Watch(**vars(latest), periods=periods)
+
+
+def _verdicts_in_time(periods: list[str], goal: Goal, parts: Parts) -> pl.DataFrame:
+    """The verdict on each slice in each period, and the likeliest first period of a fall."""
+    tests, number = goal.floored(parts.precision, parts.recall), len(parts.labels) // len(periods)
+    risk = (1 - goal.confidence) / number
+    falls = [evidence_of_a_fall(*test, len(periods)) for test in tests]
+    wealth, since = np.array(falls).swapaxes(0, 1)
+    since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)
+    shown = np.all([ratio.shows(floor, risk) for ratio, floor in tests], axis=0)
+    fallen = (wealth.max(axis=0).ravel() >= np.log(len(tests) / risk)) & ~shown
+    return _judged(fallen, shown).with_columns(
+        period=pl.Series(periods * number),
+        since=pl.when(pl.Series(fallen)).then(pl.Series(periods).gather(since)),
+    )
+
+
+def _measured(
+    sliced: Sliced,
+    threshold: float | None,
+    goal: Goal | None,
+    confidence: float,
+    reading: LabelReading,
+    judge: Callable[[Goal, Parts], pl.DataFrame],
+) -> tuple[Slices, pl.DataFrame]:
+    """The slices in the latest period, and a row for each slice in every period."""
+    scores, periods = sliced.scores, len(sliced.periods)
+    counts = count(replace(scores, weights=None, groups=None))  # Enough for doubts, and faster.
+    if not sliced.all_alarms:
+        threshold = given_threshold(counts, scores.account, threshold)
+    elif threshold is not None or (goal and goal.recall is not None):
+        raise CrywolfError(
+            f"{scores.account.source} has no score column, so every row counts as an alarm: "
+            "it can show neither a threshold nor recall.",
+            "Ask only for precision, or name the scores with --column score=NAME.",
+        )
+    part, number = sliced.slice * periods + sliced.period, len(sliced.slices) * periods
+    viewed = partial(_parts, scores, threshold, part, number)
     last = slice(periods - 1, None, periods)
-    blanks.could_decide(
-        overall(verdicts[last]),
-        lambda: overall(_verdicts_in_time(goal, measured("rash"), periods)[0][last]),
-    )
-    frame = _frame(parts, confidence, sliced.all_alarms).with_columns(
-        slice=pl.Series(sliced.slices).gather(np.repeat(np.arange(number), periods)),
-        period=pl.Series(sliced.periods * number),
-        verdict=pl.Series(verdicts),
-        since=pl.when(pl.Series(verdicts == "not_met")).then(
-            pl.Series(sliced.periods).gather(since)
-        ),
-    )
-    frame = _with_too_few(frame, parts, goal)
-    latest = _worst_first(frame.filter(pl.col("period") == sliced.periods[-1]))
-    return Watch(
-        verdict=overall(verdicts[last]),
+    parts, blanks = viewed("cautious"), Blanks.of(counts, scores.account, reading)
+    judged = judge(goal, parts) if goal else pl.DataFrame({"verdict": ["undecided"] * number})
+    verdict = overall(judged["verdict"][last])
+    if goal:
+        blanks.could_decide(verdict, lambda: overall(judge(goal, viewed("rash"))["verdict"][last]))
+    else:
+        blanks.require_few()
+    frame = _frame(parts, judged, sliced, goal, confidence)
+    worst_first = pl.col("verdict") != "not_met", "too_few", "precision"
+    latest = Slices(
+        verdict=verdict,
         goal=goal,
         threshold=threshold,
-        slices=latest,
-        periods=frame,
+        slices=frame[last].sort(*worst_first, nulls_last=True, maintain_order=True),
         confidence=confidence,
-        names=sliced.scores.names,
-        doubts=tuple(wrong_way_round(counts, sliced.scores.names)),
+        names=scores.names,
+        doubts=tuple(wrong_way_round(counts, scores.names)),
         blanks=blanks.number,
-        inputs=(sliced.scores.account,),
+        inputs=(scores.account,),
     )
-
-
-def _verdicts_in_time(goal: Goal, parts: Parts, periods: int) -> tuple[NDArray[np.str_], Ints]:
-    """The verdict on each slice in each period, and the likeliest first period of a fall."""
-    tests, risk = parts.floored(goal), (1 - goal.confidence) * periods / len(parts.labels)
-    wealth, since = np.array([evidence_of_a_fall(*test, periods) for test in tests]).swapaxes(0, 1)
-    since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)
-    fallen = wealth.max(axis=0).ravel() >= np.log(len(tests) / risk)
-    shown = np.all([ratio.shows(floor, risk) for ratio, floor in tests], axis=0)
-    return np.select([shown, fallen], ["met", "not_met"], "undecided"), since
-
-
-def _plain_counts(sliced: Sliced) -> Counts:
-    """Without weights and groups: enough for doubts about the scores, and faster."""
-    return count(replace(sliced.scores, weights=None, groups=None))
+    return latest, frame
 
 
 def _parts(
@@ -443,30 +410,22 @@ def _parts(
     )
 
 
-def _frame(parts: Parts, confidence: float, all_alarms: bool) -> pl.DataFrame:
+def _frame(
+    parts: Parts, judged: pl.DataFrame, sliced: Sliced, goal: Goal | None, confidence: float
+) -> pl.DataFrame:
+    """A row for each part, with the columns that were `judged`."""
     columns: dict[str, Any] = {"labels": parts.labels, "alarms": parts.alarms}
     for name, ratio in (("precision", parts.precision), ("recall", parts.recall)):
-        known = ~np.isnan(ratio.value) & (name == "precision" or not all_alarms)
+        known = ~np.isnan(ratio.value) & (name == "precision" or not sliced.all_alarms)
         low, high = ratio.bounds(confidence)
-        values = {
-            name: ratio.value,
-            f"{name}_low": low,
-            f"{name}_high": high,
-        }
+        values = {name: ratio.value, f"{name}_low": low, f"{name}_high": high}
         columns |= {key: np.where(known, each, np.nan) for key, each in values.items()}
-    return pl.DataFrame(columns, nan_to_null=True)
-
-
-def _with_too_few(frame: pl.DataFrame, parts: Parts, goal: Goal | None) -> pl.DataFrame:
-    ratios = [ratio for ratio, _ in parts.floored(goal)] if goal else [parts.precision]
-    few = (
-        np.min([np.add(*ratio.labelled().as_trials()) for ratio in ratios], axis=0) < _ENOUGH - 1e-9
+    ratios = [getattr(parts, name) for name in (goal.floors() if goal else ["precision"])]
+    trials = np.min([np.add(*ratio.labelled().as_trials()) for ratio in ratios], axis=0)
+    frame = pl.DataFrame(columns, nan_to_null=True).with_columns(
+        *judged,
+        slice=pl.Series(sliced.slices).gather(np.arange(len(judged)) // len(sliced.periods)),
+        too_few=pl.Series(trials < _ENOUGH - 1e-9) & (judged["verdict"] == "undecided"),
     )
-    frame = frame.with_columns(too_few=pl.Series(few) & (pl.col("verdict") == "undecided"))
     first = [name for name in ("slice", "period", "verdict") if name in frame.columns]
     return frame.select(*first, pl.exclude(first))
-
-
-def _worst_first(frame: pl.DataFrame) -> pl.DataFrame:
-    keys = pl.col("verdict") != "not_met", "too_few", "precision"
-    return frame.sort(*keys, nulls_last=True, maintain_order=True)

@@ -26,7 +26,7 @@ from crywolf.metrics.counts import Counts, curve_bounds
 from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
-from crywolf.metrics.savings import savings_of
+from crywolf.metrics.savings import savings
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
@@ -212,7 +212,7 @@ def decide(
         labels_needed=labels_needed(tests, counts, row, rivals) if wants_labels else None,
         names=names,
         counts=counts,
-        savings=savings_of(counts, costs, promised, goal.confidence),
+        savings=savings(counts, costs, promised, goal.confidence),
         inputs=inputs,
     )
 
@@ -220,22 +220,20 @@ def decide(
 def _verdict(goal: Goal, counts: Counts) -> tuple[GoalTests, Verdict, int]:
     """The tests, their verdict, and the row that meets the goal or else comes closest."""
     tests = goal_tests(goal, counts)
-    certified = tests.certified(counts.precision(), counts.recall())
-    if certified.any():
-        return tests, Verdict.MET, best_row(goal, counts, certified)
-    verdict = Verdict.NOT_MET if tests.refuted(*counts.at_best()) else Verdict.UNDECIDED
+    verdict, certified = tests.verdict(counts)
+    if verdict is Verdict.MET:
+        return tests, verdict, best_row(goal, counts, certified)
     return tests, verdict, _closest_row(goal, counts)
 
 
 def _closest_row(goal: Goal, counts: Counts) -> int:
     """The useful row whose lower bounds fall least short of the floors."""
-    rows = counts.spread_rows(450)
+    rows = counts.spread_rows()
     if goal.recall is None:
         found = counts.true_alarms
         rows = rows[found[rows] >= USEFUL_RECALL * found[-1]]
-    ratios = {"precision": counts.precision(rows), "recall": counts.recall(rows)}
-    risk = 1 - goal.confidence
-    margins = [ratios[name].low(risk) - floor for name, floor in goal.floors().items()]
+    floored = goal.floored(counts.precision(rows), counts.recall(rows))
+    margins = [ratio.low(1 - goal.confidence) - floor for ratio, floor in floored]
     return int(rows[np.argmax(np.min(margins, axis=0))])
 
 
@@ -256,7 +254,7 @@ def labels_needed(tests: GoalTests, counts: Counts, closest: int, rivals: int) -
     This is a posterior predictive simulation: it draws populations that could have given the
     sample, adds labels from each, and runs the real tests. `closest` is the hopeful row.
     """
-    goal, rows = tests.goal, np.union1d(counts.spread_rows(450), [closest])
+    goal, rows = tests.goal, np.union1d(counts.spread_rows(), [closest])
     rows = rows[tests.promising(counts, rows, rivals)]
     if goal.recall is None:
         rows = rows[counts.true_alarms[rows] >= USEFUL_RECALL * counts.true_alarms[-1]]
@@ -302,11 +300,10 @@ def _cells(goal: Goal, counts: Counts, closest: int) -> Floats:
     cells = np.maximum([hits, totals - hits], 0)
     if counts.design is None:
         return np.asarray(cells)
-    ratios = {"precision": counts.precision(closest), "recall": counts.recall(closest)}
     worth = [
         max(float(np.add(*ratio.as_trials())), 1) / float(ratio.hits + ratio.misses)
-        for name, ratio in ratios.items()
-        if name in goal.floors() and ratio.hits + ratio.misses > 0
+        for ratio, _ in goal.floored(counts.precision(closest), counts.recall(closest))
+        if ratio.hits + ratio.misses > 0
     ]
     return np.asarray(cells * min(worth, default=counts.items / counts.total))
 

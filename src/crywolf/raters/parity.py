@@ -589,7 +589,7 @@ def _measure(
         confidence=confidence,
         names=names,
         counts=pipeline.counts,
-        savings=savings(pipeline.counts, pipeline.work, costs, rows, confidence) if costs else None,
+        savings=savings(pipeline.counts, costs, rows, confidence, pipeline.work),
         pipeline=pipeline,
         compared=compared,
         inputs=compared.accounts,
