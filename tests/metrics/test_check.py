@@ -108,3 +108,8 @@ def test_a_judge_that_says_yes_or_no_needs_no_threshold():
 def test_scores_that_run_backward_are_named_before_the_verdict():
     found = cw.check([0] * 50 + [1] * 50, range(100), positive=0, threshold=50, precision=0.5)
     assert "wrong way round" in found.sentences()[0]
+
+
+def test_a_failure_names_only_the_floor_that_fails():
+    found = cw.check([1] * 50 + [0] * 50, [0.9] * 100, threshold=0.5, precision=0.8, recall=0.5)
+    assert "falls short of at least 80% precision, with" in found.sentences()[0]

@@ -1,6 +1,7 @@
 """Whether one given threshold meets a goal, on a labelled sample."""
 
 from dataclasses import field
+from itertools import compress
 from typing import Any, ClassVar, Unpack
 
 from crywolf.data.scores import LabelReading
@@ -41,6 +42,7 @@ class Check(Decision):
     doubts: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     provisos: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     failing: bool = field(default=False, metadata=HIDDEN)
+    short_of: Goal | None = field(default=None, metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
         rule = f"the threshold {score_text(self.fixed_threshold)}"
@@ -48,7 +50,7 @@ class Check(Decision):
         if self.verdict is Verdict.MET:
             answer = [f"Goal met: on new items {rule} gives {self.goal}, {sure}.", _UNSEEN]
         elif self.verdict is Verdict.NOT_MET:
-            answer = [f"Goal not met: {rule} falls short of {self.goal}, {sure}."]
+            answer = [f"Goal not met: {rule} falls short of {self.short_of or self.goal}, {sure}."]
         else:
             labels = counted(self.labels, "label")
             answer = [f"Undecided: {labels} cannot show whether {rule} gives {self.goal} {sure}."]
@@ -111,6 +113,7 @@ def check(
         labels=counts.labels,
         labels_needed=advised_labels(tests, risk, counts.labels) if undecided else None,
         failing=any(probably_under(*test) for test in tests),
+        short_of=_short_of(goal, tests) if verdict is Verdict.NOT_MET else None,
         names=names,
         doubts=tuple(wrong_way_round(counts, names)),
         provisos=tuple(provisos(counts, verdict)),
@@ -122,9 +125,16 @@ def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:
     """A wrong `met` needs the test of one given floor to err; a wrong `not_met`, that of any."""
     if all(ratio.p_value(floor) <= level_of(ratio, risk) for ratio, floor in tests):
         return Verdict.MET
-    if any(r.flipped().p_value(1 - floor) <= risk / len(tests) for r, floor in tests):
-        return Verdict.NOT_MET
-    return Verdict.UNDECIDED
+    return Verdict.NOT_MET if any(_failed(tests, risk)) else Verdict.UNDECIDED
+
+
+def _failed(tests: list[tuple[Ratio, float]], risk: float) -> list[bool]:
+    return [bool(r.flipped().p_value(1 - floor) <= risk / len(tests)) for r, floor in tests]
+
+
+def _short_of(goal: Goal, tests: list[tuple[Ratio, float]]) -> Goal:
+    """The goal with only the floors that are shown to fail."""
+    return Goal(**dict(compress(goal.floors().items(), _failed(tests, 1 - goal.confidence))))
 
 
 def advised_labels(tests: list[tuple[Ratio, float]], risk: float, labels: int) -> int | None:

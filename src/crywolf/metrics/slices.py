@@ -27,7 +27,7 @@ from crywolf.metrics.sample import (
 from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Ints
 from crywolf.results.estimate import percent_cell
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.stats.holm import holm
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.level import precision_level
@@ -60,6 +60,8 @@ class Slices(Result):
     chosen: bool = field(default=False, metadata=HIDDEN)
 
     def sentences(self) -> list[str]:
+        if self.chosen and self.threshold is not None:  # The threshold's own result says the rest.
+            return [f"By slice, at the threshold {score_text(self.threshold)}:", *self._answer()]
         blanks = on_blanks(self.blanks, self.verdict if self.goal else None)
         return [*self.doubts, *self._answer(), *in_own_scores(self.inputs, self.threshold), *blanks]
 
