@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import crywolf as cw
 from crywolf.simulate.populations import population
+from crywolf.stats.intervals import Ratio
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +104,17 @@ def test_any_small_sample_gets_a_whole_answer(rows, goal):
 def test_a_bad_goal_names_the_fix(goal, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.band([1, 0], [1, 0], **goal)
+
+
+def test_a_heavy_tail_of_group_sizes_widens_the_workload_and_the_costs():
+    sizes = (200 / np.arange(1, 201)).astype(int)
+    groups = np.repeat(np.arange(200), sizes)
+    scores = np.array([0.1, 0.9, 0.5, 0.1, 0.9])[groups % 5]
+    labels = np.where(scores == 0.5, groups % 2, scores > 0.5)
+    band = cw.band(labels, scores, groups=groups, capacity=9, volume=10)
+    reviewed = (scores >= (band.lower or 0)) & (scores < (band.upper or 1))
+    no_tail = Ratio.of_units(np.bincount(groups, reviewed), sizes).bounds(1 - 0.05 / 4)
+    assert band.review_share.high > no_tail[1] + 0.01
+    costs = cw.Costs(volume=1, false_alarm_cost=1, review_cost=0.5)
+    work = cw.curve(labels, scores, groups=groups, costs=costs).savings.bill.work
+    assert work.unseen > 2 * sizes.max()

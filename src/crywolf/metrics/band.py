@@ -160,7 +160,10 @@ class Cuts:
         values, upper = scores.values, thresholds[top - 1] if top else np.inf
         inside = (values >= thresholds[bottom - 1]) & (values < upper) | np.isinf(values)
         weight, grouping = weights_of(scores), Grouping(scores.groups)
-        return Ratio.of_units(grouping.totals(weight * inside), grouping.totals(weight))
+        unseen = float(self.above.prevalence().unseen_miss)
+        return Ratio.of_units(
+            grouping.totals(weight * inside), grouping.totals(weight), unseen=unseen
+        )
 
     def load(self, goal: BandGoal, top: int, bottom: int) -> float:
         """The most of the capacity that this band may take on new items: up to 1 fits."""

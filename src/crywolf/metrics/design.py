@@ -93,7 +93,8 @@ class Work:
     """Entries from the highest score down, of which `ends` has the last at each threshold.
 
     An entry stands for `repeats` independent items. `people` has the right and the wrong positive
-    calls that a rater makes on each; without it, people are taken to be always right.
+    calls that a rater makes on each; without it, people are taken to be always right. `unseen` is
+    the weight of the largest item or group that the sample may have failed to meet.
     """
 
     positive: Floats
@@ -102,6 +103,7 @@ class Work:
     grouping: Grouping
     repeats: Floats | float = 1
     people: tuple[Floats, Floats] | None = None
+    unseen: float = 0
 
     def at(self, row: int | None, acted: Floats, left: Floats) -> Floats:
         """Each entry's `acted` value where the model acts at `row`, and its `left` value if not."""
@@ -118,7 +120,7 @@ class Work:
     def mean(self, values: Floats, span: tuple[float, float], confidence: float) -> Estimate:
         """The mean over items of a value that, for each, lies within `span`."""
         sums, totals = map(self.grouping.totals, (values, self.weight))
-        return bounded_mean(sums, totals, span, confidence, self.repeats)
+        return bounded_mean(sums, totals, span, confidence, self.repeats, self.unseen)
 
 
 class Sums:
@@ -192,7 +194,7 @@ class Design:
 
     def work(self) -> Work:
         """The items, to put prices on."""
-        return self._sums.work(self._ends)
+        return replace(self._sums.work(self._ends), unseen=float(self.prevalence.unseen_miss))
 
     @cached_property
     def precision(self) -> Ratio:

@@ -58,10 +58,15 @@ class Ratio:
         return cls(hits, misses, hits, misses, zero, one, one, plain=True)
 
     @classmethod
-    def of_units(cls, hits: ArrayLike, totals: ArrayLike, repeats: Floats | float = 1) -> Self:
-        """Each unit's hits and total, along the last axis, and how many units are just like it."""
+    def of_units(
+        cls, hits: ArrayLike, totals: ArrayLike, repeats: Floats | float = 1, unseen: float = 0
+    ) -> Self:
+        """Each unit's hits and total, along the last axis, and how many units are just like it.
+
+        The imagined units are as large as the largest here, or as `unseen` if that is more.
+        """
         hits, totals = np.asarray(hits, dtype=float), np.asarray(totals, dtype=float)
-        misses, heaviest = totals - hits, totals.max(axis=-1, initial=0)
+        misses, heaviest = totals - hits, totals.max(axis=-1, initial=unseen)
         all_hits, all_misses = hits * repeats, misses * repeats
         a, b = all_hits.sum(axis=-1), all_misses.sum(axis=-1)
         pairs = (all_hits, hits), (all_misses, misses), (all_hits, misses)
@@ -194,6 +199,7 @@ def bounded_mean(
     span: tuple[float, float],
     confidence: float,
     repeats: Floats | float = 1,
+    unseen: float = 0,
 ) -> Estimate:
     """The mean of a value that lies within `span`, from its sum and the weight in each unit.
 
@@ -205,7 +211,7 @@ def bounded_mean(
         return Estimate.of(least, least, least)
     # Moved and scaled to lie between 0 and 1, the value is a share like any other.
     share = Ratio.of_units(
-        ((sums - least * totals) / (most - least)).clip(0, totals), totals, repeats
+        ((sums - least * totals) / (most - least)).clip(0, totals), totals, repeats, unseen
     )
     low, high = (least + (most - least) * float(end) for end in share.bounds(confidence))
     return Estimate.of(float(np.sum(sums * repeats) / np.sum(totals * repeats)), low, high)
