@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -170,3 +171,12 @@ def test_the_password_is_in_no_output(run, truth, tmp_path, monkeypatch, postgre
     done += [run(f"status '{url}'"), run("init")]
     assert "hunter2" not in repr(done) + (tmp_path / "report.html").read_text("utf-8")
     assert not (tmp_path / "crywolf.db").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
+def test_guidelines_are_read_in_any_encoding(run, encoding):
+    text = "Отмечайте рекламу как спам, даже если она вежливая."
+    Path("rules.txt").write_bytes(text.encode(encoding))
+    assert run("init --classes spam,ok --positive spam --guidelines rules.txt").code == 0
+    with cw.Project.open() as project:
+        assert project.settings.guidelines == text

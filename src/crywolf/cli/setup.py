@@ -130,16 +130,17 @@ def _shown(value: object) -> str:
 
 
 def _text_in(path: str) -> str:
-    from charset_normalizer import from_bytes
+    from crywolf.data.formats.encodings import as_utf8, encoding_of
 
     try:
-        data = Path(path).expanduser().read_bytes()
+        with Path(path).expanduser().open("rb") as file:
+            text = as_utf8(file, path, encoding_of(file, path, None) or "utf-8")
+            return b"".join(text).decode("utf-8-sig")
     except (OSError, RuntimeError) as error:
         raise cw.CrywolfError(f"Cannot read {path}: {error}.", "Check the file's name.") from None
-    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if found is None:
-        raise cw.CrywolfError(f"{path} is not plain text.", "Save the guidelines as a .txt file.")
-    return str(found)
+    except cw.CrywolfError:
+        hint = "Save the guidelines as a .txt file, in UTF-8."
+        raise cw.CrywolfError(f"{path} is not plain text.", hint) from None
 
 
 add = App(name="add", help="Add decisions, items, scores, ratings or more to a project.")
