@@ -23,7 +23,7 @@ def write_scores(rows, rng):
 
 
 def write_weighted(rows, rng):
-    design = {"weight": rng.uniform(0.5, 2, rows), "group": rng.integers(rows // 5, size=rows)}
+    design = {"sample_weight": rng.uniform(0.5, 2, rows), "group": rng.integers(rows // 5, size=rows)}
     scores(rows, rng).with_columns(**design).write_parquet("scores.parquet")
 
 
@@ -48,7 +48,7 @@ def write_models(models, rows, rng):
 def arrays():
     """Labels and scores, and any weights by the name that functions take them under."""
     table = pl.read_parquet("scores.parquet")
-    weights = {"sample_weight": table["weight"].to_numpy()} if "weight" in table else {}
+    weights = {"sample_weight": table["sample_weight"].to_numpy()} if "weight" in table else {}
     return (table["label"].to_numpy(), table["score"].to_numpy()), weights
 
 

@@ -343,3 +343,20 @@ def test_blanks_that_hide_the_errors():
         with without_advice():
             misses += cw.threshold(table, precision=FLOOR, blank="unknown").verdict == "met"
     assert_rarely_misses(misses, runs)
+
+
+@without_advice()
+def test_a_band_keeps_its_capacity_where_the_largest_groups_fall_in_it():
+    """Pareto sizes of index 1.2. The doubtful items are those of every group of ten or more."""
+    rng, runs, over = np.random.default_rng(0), 150, 0
+    sizes = np.minimum(rng.pareto(1.2, 100_000) + 1, 2000).astype(int)
+    scores = np.where(sizes >= 10, 0.5, rng.choice([0.1, 0.9], len(sizes)))
+    load = sizes[scores == 0.5].sum() / sizes.sum()
+    for _ in range(runs):
+        drawn = rng.integers(len(sizes), size=200)
+        groups = np.repeat(np.arange(200), sizes[drawn])
+        values = scores[drawn][groups]
+        labels = np.where(values == 0.5, rng.random(len(values)) < 0.5, values > 0.5)
+        band = cw.band(labels, values, groups=groups, capacity=load - 0.001, volume=1)
+        over += band.fits and (band.lower or 0) <= 0.5 < (band.upper or 1)
+    assert_rarely_misses(over, runs)

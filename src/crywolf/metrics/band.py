@@ -169,8 +169,8 @@ class Cuts:
         """The most of the capacity that this band may take on new items: up to 1 fits."""
         if goal.capacity is None or goal.volume is None or not self.width(top, bottom):
             return 0
-        # The cheapest band tends to lie where the sample happens to lack heavy items.
-        risk = (1 - goal.confidence) / (1 if self.scores.weights is None else 4)
+        # The cheapest band tends to lie where the sample happens to lack heavy items or groups.
+        risk = (1 - goal.confidence) / (1 if self.above.design is None else 4)
         most = 1 - float(self.reviewed(top, bottom).flipped().low(risk))
         return most * goal.volume / goal.capacity if goal.capacity else np.inf
 
