@@ -23,7 +23,10 @@ def write_scores(rows, rng):
 
 
 def write_weighted(rows, rng):
-    design = {"sample_weight": rng.uniform(0.5, 2, rows), "group": rng.integers(rows // 5, size=rows)}
+    design = {
+        "sample_weight": rng.uniform(0.5, 2, rows),
+        "group": rng.integers(rows // 5, size=rows),
+    }
     scores(rows, rng).with_columns(**design).write_parquet("scores.parquet")
 
 
