@@ -23,6 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import maxabs_scale
 from sklearn.tree import ExtraTreeClassifier
+from threadpoolctl import threadpool_limits
 
 from crywolf.data.features import Features, is_table, read_features
 from crywolf.errors import CrywolfError
@@ -56,7 +57,9 @@ def out_of_fold(features: Features, labels: Ints, seed: int) -> Floats:
     matrix = encode(features, letters=True)[0]
     with unchecked():
         if isinstance(matrix, np.ndarray):
-            odds = _from_numbers(matrix, labels, folds, seed % 2**32)
+            # NumPy and SciPy each bring BLAS threads, and on small fits they wait for each other.
+            with threadpool_limits(1, "blas"):
+                odds = _from_numbers(matrix, labels, folds, seed % 2**32)
         else:
             odds = _from_terms(matrix, labels, folds)
     rows = some_rows(len(labels), _BLENDED_ROWS, seed)
