@@ -26,13 +26,13 @@ from crywolf.project.items import (
     logged,
     merge_items,
 )
+from crywolf.project.merging import merge_ratings
 from crywolf.project.pools import OUTPUT_ROLES
 from crywolf.project.ratings import (
     Incoming,
     Whose,
     checked_rows,
     from_table,
-    merge_ratings,
     output_columns,
     with_extras,
     with_reasons,
