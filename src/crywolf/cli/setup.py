@@ -24,6 +24,9 @@ class Choices:
         list[str] | None,
         valued("The class that the model looks for. Repeat for several.", "CLASS"),
     ] = None
+    rules: Annotated[
+        list[str] | None, valued("In place of classes, rules to ask on one card.", "A,B,C")
+    ] = None
     title: Annotated[
         str | None, valued("The heading of the report and the labelling page.", "TEXT")
     ] = None
@@ -44,6 +47,7 @@ class Choices:
         """Those that were given, as the library takes them."""
         read = {
             "classes": options.names(self.classes),
+            "rules": options.names(self.rules),
             "show": options.names(self.show),
             "guidelines": self.guidelines and _text_in(self.guidelines),
         }

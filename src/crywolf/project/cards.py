@@ -14,8 +14,8 @@ from sqlalchemy import Connection
 
 from crywolf.data.offsets import Span
 from crywolf.errors import CrywolfError, listing
-from crywolf.project.settings import Settings
-from crywolf.store import queue
+from crywolf.project.settings import MOST_RULES, Settings
+from crywolf.store import queue, rules
 from crywolf.store.schema import AnyRow, Outcome
 
 
@@ -55,10 +55,11 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class Answered:
-    """A rater's own live answer: a `label`, `spans`, or a skip."""
+    """A rater's own live answer: a `label`, the `rules` broken, `spans`, or a skip."""
 
     card: Card
     label: str | None
+    rules: tuple[str, ...] | None
     spans: tuple[Span, ...] | None
     skipped: bool
     flagged: bool
@@ -66,9 +67,11 @@ class Answered:
 
     @classmethod
     def of(cls, row: AnyRow, settings: Settings) -> Self:
+        broken = rules.broken_in(row.label) if settings.rules and row.label else None
         return cls(
             card=Card.of(row, settings),
-            label=row.label,
+            label=None if settings.rules else row.label,
+            rules=broken and tuple(rule for rule in settings.rules if rule in broken),
             spans=spans_from(row.marked),
             skipped=row.outcome == Outcome.SKIP,
             flagged=bool(row.flagged),
@@ -161,7 +164,7 @@ def _span(given: Any, length: int) -> Span:
 
 @dataclass(frozen=True)
 class Said:
-    """What a rater sent. Its `label` or `spans` are checked once its task is known."""
+    """What a rater sent. Its `label`, `rules` or `spans` are checked once its task is known."""
 
     outcome: Outcome
     label: object = None
@@ -169,15 +172,49 @@ class Said:
     flagged: bool = False
     note: str | None = None
     seconds: float | None = None
+    rules: object = None
+    asked: object = None
 
     @classmethod
     def of(
-        cls, label: object, spans: object, *, skip: bool, flag: bool, note: object, seconds: object
+        cls,
+        label: object,
+        spans: object,
+        rules: object,
+        *,
+        asked: object,
+        skip: bool,
+        flag: bool,
+        note: object,
+        seconds: object,
     ) -> Self:
-        if (label is not None) + (spans is not None) + bool(skip) != 1:
-            raise CrywolfError("An answer is a label, spans or a skip.", "Give exactly one.")
+        if sum(each is not None for each in (label, spans, rules)) + bool(skip) != 1:
+            raise CrywolfError("An answer is a label, rules, spans or a skip.", "Give exactly one.")
         outcome = Outcome.SKIP if skip else Outcome.ANSWER
-        return cls(outcome, label, spans, bool(flag), text_of(note, "note"), duration(seconds))
+        details = bool(flag), text_of(note, "note"), duration(seconds)
+        return cls(outcome, label, spans, *details, rules, asked)
+
+    def label_in(self, settings: Settings) -> str:
+        """The label to store. A rule that was not `asked` is unknown."""
+        if not settings.rules:
+            if (label := settings.class_named(self.label)) is None:
+                raise CrywolfError(
+                    f"{listing([self.label])} is not one of the classes.",
+                    f"Answer with one of {listing(settings.classes)}.",
+                )
+            return label
+        broken = _rules_in(self.rules, settings)
+        asked = [] if self.asked is None else _rules_in(self.asked, settings)
+        return rules.label_of({r: r in broken for r in (*(asked or settings.rules), *broken)})
+
+
+def _rules_in(given: object, settings: Settings) -> list[str]:
+    if not isinstance(given, list | tuple | set | frozenset) or len(given) > MOST_RULES:
+        raise CrywolfError(
+            "An answer in this project is a list of the rules broken.",
+            f"Give any of {listing(settings.rules, most=20)} as `rules`, or [] for none.",
+        )
+    return [settings.rule_named(rule) for rule in given]
 
 
 def record(connection: Connection, rater: int, task: int, key: str | None, said: Said) -> bool:
@@ -191,12 +228,7 @@ def record(connection: Connection, rater: int, task: int, key: str | None, said:
         text = queue.cards(connection, [task])[0].text
         rating["spans"] = spans_text(spans_in(said.spans, text or ""))
     elif said.outcome is Outcome.ANSWER:
-        rating["label"] = settings.class_named(said.label)
-        if rating["label"] is None:
-            raise CrywolfError(
-                f"{listing([said.label])} is not one of the classes.",
-                f"Answer with one of {listing(settings.classes)}.",
-            )
+        rating["label"] = said.label_in(settings)
     if queue.append(connection, rater, task, held, rating, settings.lease):
         return True
     if queue.task_of_key(connection, rater, str(key)) != task:

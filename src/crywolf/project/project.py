@@ -167,7 +167,7 @@ class Project:
     def settings(self) -> Settings:
         """The classes, the guidelines and the other settings, as they are now."""
         with self._database.glancing() as connection:
-            return Settings.read(connection)
+            return Settings.whole(connection)
 
     def close(self) -> None:
         """Let go of the database."""
@@ -554,19 +554,26 @@ class Project:
         label: object = None,
         *,
         key: str | None = None,
+        rules: Sequence[str] | None = None,
+        asked: Sequence[str] | None = None,
         spans: Sequence[Span | Mapping[str, Any]] | None = None,
         skip: bool = False,
         flag: bool = False,
         note: str | None = None,
         seconds: float | None = None,
     ) -> bool:
-        """Store a `label`, corrected `spans` or a `skip`. It is on disk when this returns.
+        """Store a `label`, the `rules` broken, corrected `spans` or a `skip`, on disk at once.
+
+        An empty list of `rules` is "none of these". `asked` has the rules that the card showed, by
+        default all: any other stays unknown.
 
         Answering a task again is an edit: the new row supersedes the old, flag and note included.
         An answer is kept even if its lease has ended. `key` is an id that the client makes for
         each answer: one that was sent before changes nothing, and gives False.
         """
-        said = cards.Said.of(label, spans, skip=skip, flag=flag, note=note, seconds=seconds)
+        said = cards.Said.of(
+            label, spans, rules, asked=asked, skip=skip, flag=flag, note=note, seconds=seconds
+        )
         with self._database.writing() as connection:
             return cards.record(connection, self._rater_id(connection, rater), task, key, said)
 

@@ -18,6 +18,7 @@ from sqlalchemy import (
     select,
 )
 
+from crywolf.store import rules
 from crywolf.store.migrations import VERSION_TABLE
 from crywolf.store.schema import Outcome, Reason, among, is_sqlite, items, raters, ratings
 
@@ -74,11 +75,22 @@ def read_groups(connection: Connection) -> pl.DataFrame:
 def read_ratings(
     connection: Connection, columns: Sequence[str], *where: ColumnElement[bool]
 ) -> pl.DataFrame:
-    """`item`, `rater` by name and these columns, in the order stored."""
+    """`item`, `rater` by name and these columns, in the order stored.
+
+    Through a rule, they are the ratings that bear on it, each with its class as its label.
+    """
     query = select(ratings.c.item, ratings.c.rater.label("who"), *(ratings.c[c] for c in columns))
-    rows = frame_of(connection, query.where(*where).order_by(ratings.c.id))
+    rows = frame_of(connection, query.where(*where, *_in_view(connection)).order_by(ratings.c.id))
+    if (rule := rules.rule_of(connection)) is not None and "label" in columns:
+        classes = {label: rules.class_in(label, rule) for label in rows["label"].unique()}
+        rows = rows.with_columns(pl.col("label").replace_strict(classes, return_dtype=pl.String))
     names = frame_of(connection, select(raters.c.id.label("who"), raters.c.name.label("rater")))
     return rows.join(names, "who", maintain_order="left").select("item", "rater", *columns)
+
+
+def _in_view(connection: Connection, table: TableClause = ratings) -> list[ColumnElement[bool]]:
+    rule = rules.rule_of(connection)
+    return [rules.speaks_of(rule)] if rule is not None and table is ratings else []
 
 
 def count(connection: Connection, table: TableClause, *where: ColumnElement[bool]) -> int:
@@ -86,6 +98,7 @@ def count(connection: Connection, table: TableClause, *where: ColumnElement[bool
 
 
 def has_any(connection: Connection, table: TableClause, *where: ColumnElement[bool]) -> bool:
+    where = (*where, *_in_view(connection, table))
     return bool(connection.scalar(select(exists().select_from(table).where(*where))))
 
 
@@ -95,7 +108,7 @@ def count_live(connection: Connection) -> tuple[int, int]:
     Few are superseded, so it is much quicker to take those away than to ask of every rating.
     """
     counts = select(func.count(), func.count().filter(ratings.c.reason == Reason.SAMPLE.value))
-    given = counts.where(ratings.c.outcome == Outcome.ANSWER.value)
+    given = counts.where(ratings.c.outcome == Outcome.ANSWER.value, *_in_view(connection))
     earlier = select(_LATER.c.supersedes).where(_LATER.c.supersedes.is_not(None))
     every, gone = (
         connection.execute(each).one() for each in (given, given.where(ratings.c.id.in_(earlier)))

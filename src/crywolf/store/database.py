@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from copy import copy
 from enum import IntEnum
 from pathlib import Path
 from typing import Self
@@ -15,6 +16,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from crywolf.errors import CrywolfError
+from crywolf.store import rules
 from crywolf.store.migrations import OLDEST_READABLE, VERSION, VERSION_TABLE, upgrade
 
 Location = str | os.PathLike[str]
@@ -129,7 +131,7 @@ class Turn(IntEnum):
 
 
 class Database:
-    """Safe to share between threads. `name` is fit to print."""
+    """Safe to share between threads. `name` is fit to print, and `rule` is as in `through`."""
 
     def __init__(self, location: Location) -> None:
         place = located(location)
@@ -141,6 +143,20 @@ class Database:
         self._writer: AbstractContextManager[object] = (
             threading.Lock() if self.path else nullcontext()
         )
+        self.rule: str | None = None
+        self._whole: Self | None = None
+        self._views = weakref.WeakValueDictionary[str, Self]()
+
+    def through(self, rule: str | None) -> Self:
+        """The same database, with every connection looking through one rule, or through none."""
+        whole = self._whole or self
+        if rule is None:
+            return whole
+        if (view := whole._views.get(rule)) is None:
+            view = whole._views[rule] = copy(whole)
+            view.rule, view._whole = rule, whole
+            view._engine = whole._engine.execution_options(**{rules.OPTION: rule})
+        return view
 
     @classmethod
     def open(cls, location: Location) -> Self:

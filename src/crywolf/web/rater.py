@@ -78,6 +78,8 @@ class Answer(Body):
     skip: bool = False
     flag: bool = False
     label: Any = None
+    rules: Any = None
+    asked: Any = None
     spans: Any = None
     note: Any = None
     seconds: Any = None
@@ -158,7 +160,7 @@ def _store(rater: Rater, answer: Answer) -> None:
 
 def _news(rater: Rater) -> dict[str, Any]:
     settings = rater.site.project.settings
-    shown = ("title", "question", "guidelines", "classes", "blur")
+    shown = ("title", "question", "guidelines", "classes", "rules", "blur")
     return {
         "settings": {name: getattr(settings, name) for name in shown},
         "progress": asdict(rater.site.project.progress(rater.name)),
@@ -177,7 +179,7 @@ def _card(rater: Rater, card: Card) -> dict[str, Any]:
 
 def _answered(rater: Rater, answered: Answered) -> dict[str, Any]:
     said = {
-        "label": answered.label,
+        **({"label": answered.label} if answered.rules is None else {"rules": answered.rules}),
         "spans": _spans(answered.spans),
         "skip": answered.skipped,
         "flag": answered.flagged,
