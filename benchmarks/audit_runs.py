@@ -1,5 +1,9 @@
 """What the audit benchmarks share: the populations, and a user who answers from known labels."""
 
+import json
+import sys
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -9,6 +13,17 @@ from crywolf.simulate.populations import Population, population
 
 POOLS = sorted(folder.name for folder in (DATA / "pools").iterdir())
 SIMULATED = ["cliff", "bad_top", "long_tail", "plateau"]
+
+
+def cached(key, compute):
+    """A peer's result, kept in the file that the command names, if it names one."""
+    path = Path(sys.argv[1]) if sys.argv[1:] else None
+    kept = json.loads(path.read_text()) if path and path.exists() else {}
+    if key not in kept:
+        kept[key] = compute()
+        if path:
+            path.write_text(json.dumps(kept))
+    return kept[key]
 
 
 def read_pool(name):

@@ -62,6 +62,8 @@ SHAPES: dict[str, Callable[[Floats], Floats]] = {
     "rare": lambda place: expit(-4.5 * ndtri(place) - 13),
     "cliff": lambda place: np.where(place < 0.02, 0.97, 0.0002),
     "bad_top": lambda place: np.where(place < 0.002, 0.2, expit((0.04 - place) * 150)),
+    "poor_top": lambda place: np.where(place < 0.0015, 0.55, 0.97 * np.exp(-((50 * place) ** 3))),
+    "slow_fall": lambda place: 0.92 * np.exp(-((place / 0.06) ** 1.5)),
     "long_tail": lambda place: 0.95 * expit((0.006 - place) * 900) + 0.012 * np.exp(-4 * place),
     "two_humps": lambda place: np.select(
         [place < 0.01, place < 0.015, place < 0.05], [0.95, 0.3, 0.9], 0.002
