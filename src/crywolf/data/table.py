@@ -1,7 +1,7 @@
 """A table wherever it lives, for the code that settles its roles and checks its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -22,9 +22,19 @@ from crywolf.data.cells import (
 )
 from crywolf.data.classes import NO_NUMBER
 from crywolf.data.engines import is_spark_url, spark_table, without_secrets
-from crywolf.data.engines.engine import ITEM, POSITION, Engine, Frame, engine_for, query_errors
+from crywolf.data.engines.engine import (
+    ITEM,
+    POSITION,
+    Engine,
+    Frame,
+    Query,
+    among,
+    engine_for,
+    query_errors,
+)
 from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
 from crywolf.data.engines.polars import Memory
+from crywolf.data.limits import limit_table
 from crywolf.data.roles import HEAD, Columns, Wanted
 from crywolf.data.sheet import Sheet, unique_names
 from crywolf.data.sources import read_table, wanting
@@ -39,6 +49,7 @@ Keys are only compared. Ids keep all their digits, and hashed ones are spelt ali
 _PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
+@dataclass(frozen=True)
 class Table(ABC):
     """`head` has the columns, with all of the rows in memory or the first few of an engine's."""
 
@@ -62,6 +73,23 @@ class Table(ABC):
     def where(self, row: Mapping[str, Any]) -> str:
         """The source and place of a selected row, to begin a message with."""
 
+    @abstractmethod
+    def deriving(self, cells: Mapping[str, Cells], query: Query, names: Mapping[str, str]) -> Self:
+        """With columns that a `query` adds to these `cells`. `names` has its name for each."""
+
+    @abstractmethod
+    def split(self, column: pl.Series, parts: Sequence[pl.Series], why: str) -> Iterator[Self]:
+        """The rows that have each of these sets of a column's `distinct` values."""
+
+    @abstractmethod
+    def whole(self) -> Sheet:
+        """Every row, in memory."""
+
+    def viewed(self, columns: Columns, without: Collection[str] = ()) -> Self:
+        """With these roles given, and some columns out of sight."""
+        frame, roles = self.head.frame.drop(without), {**self.head.columns, **columns}
+        return replace(self, head=replace(self.head, frame=frame, columns=roles))
+
     def distinct(self, *columns: pl.Series, most: int) -> pl.DataFrame:
         """The values that these columns have together, and then `len`; one more than `most`."""
         cells: dict[str, Cells] = {f"c{at}": ("classes", each) for at, each in enumerate(columns)}
@@ -73,7 +101,6 @@ class Table(ABC):
 class MemoryTable(Table):
     """`POSITION` is a row's place in `head`."""
 
-    head: Sheet
     engine: Engine = Memory()  # noqa: RUF009 (it has no state)
 
     @property
@@ -103,6 +130,24 @@ class MemoryTable(Table):
     def where(self, row: Mapping[str, Any]) -> str:
         return self.head.where(row[POSITION])
 
+    def deriving(self, cells: Mapping[str, Cells], query: Query, names: Mapping[str, str]) -> Self:
+        found = self.engine.collect(query(self.select(**cells)).select(*names.values()))
+        added = (found[own].rename(name) for name, own in names.items())
+        return replace(self, head=replace(self.head, frame=self.head.frame.with_columns(added)))
+
+    def split(self, column: pl.Series, parts: Sequence[pl.Series], why: str) -> Iterator[Self]:
+        part = self.engine.coded(nw.col("cell"), parts).fill_null(len(parts))
+        codes = self.engine.collect(self.select(cell=("classes", column)).select(part))[:, 0]
+        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(parts))
+        sheet, numbers = self.head, self.head.positions() + self.head.first
+        for rows in np.split(order, np.cumsum(sizes))[: len(parts)]:
+            account = sheet.account.without(len(codes) - len(rows), why)
+            own = replace(sheet, frame=sheet.frame[rows], rows=numbers[rows], account=account)
+            yield replace(self, head=own)
+
+    def whole(self) -> Sheet:
+        return self.head
+
     def _read(self, kind: str, column: pl.Series) -> pl.Series:
         if kind == "numbers":
             return pl.Series(numbers(self.head, column), nan_to_null=True)
@@ -117,14 +162,6 @@ class MemoryTable(Table):
         return ids
 
 
-def among(column: nw.Expr, cells: pl.Series) -> nw.Expr:
-    """Whether each cell is one of these, which may include null. It is never null itself."""
-    if not (values := cells.drop_nulls().to_list()):
-        return column.is_null() & cells.has_nulls()
-    found = column == values[0] if len(values) == 1 else column.is_in(values)
-    return found.fill_null(cells.has_nulls())
-
-
 @dataclass(frozen=True, kw_only=True)
 class LazyTable(Table):
     """A table in its engine, with its first few rows at hand to tell which column is which.
@@ -134,9 +171,7 @@ class LazyTable(Table):
     """
 
     frame: Frame
-    engine: Engine
     places: Mapping[str, str]
-    head: Sheet
     counted: Account
 
     @property
@@ -148,10 +183,44 @@ class LazyTable(Table):
         return self.head.account.source
 
     def select(self, *extras: nw.Expr, **columns: Cells) -> Frame:
+        return self.frame.select(*[POSITION] * self.engine.ordered, *extras, **self._read(columns))
+
+    def _read(self, columns: Mapping[str, Cells]) -> dict[str, nw.Expr]:
         read = {"numbers": self.numbers, "classes": self.classes, "keys": self.keys}
         read |= {"ids": partial(self.ids, hashed=False), "hashed ids": self.ids}
-        cells = {name: read[kind](sample) for name, (kind, sample) in columns.items()}
-        return self.frame.select(*[POSITION] * self.engine.ordered, *extras, **cells)
+        return {name: read[kind](sample) for name, (kind, sample) in columns.items()}
+
+    def deriving(self, cells: Mapping[str, Cells], query: Query, names: Mapping[str, str]) -> Self:
+        places = {name: f"c{len(self.frame.columns) + at}" for at, name in enumerate(names)}
+        added = {places[name]: nw.col(own) for name, own in names.items()}
+        frame = query(self.frame.with_columns(**self._read(cells)))
+        frame, size = frame.select(*self.frame.columns, **added), self.head.frame.height
+        first = self.engine.collect(frame.select(*added).head(size))
+        samples = (
+            first[at].rename(n).extend_constant(None, size - len(first)) for n, at in places.items()
+        )
+        head = replace(self.head, frame=self.head.frame.with_columns(samples))
+        return replace(self, frame=frame, places={**self.places, **places}, head=head)
+
+    def split(self, column: pl.Series, parts: Sequence[pl.Series], why: str) -> Iterator[Self]:
+        cells, names = self.classes(column), self.head.frame.columns
+        for values in parts:
+            frame = self.frame.filter(among(cells, values))
+            first = self.engine.collect(frame.select(self.places[n] for n in names).head(HEAD))
+            first.columns = names
+            counted = self.counted.without(self.counted.used - self.engine.count(frame), why)
+            head = replace(self.head, frame=first, rows=range(first.height))
+            yield replace(self, frame=frame, head=head, counted=counted)
+
+    def whole(self) -> Sheet:
+        names, ordered = self.head.frame.columns, self.engine.ordered
+        limit_table(self.counted.used, len(names), self.source)
+        rows = self.engine.collect(
+            self.frame.select(*(self.places[n] for n in names), *[POSITION] * ordered)
+        )
+        numbers = rows.drop_in_place(POSITION) if ordered else range(rows.height)
+        rows.columns = names
+        return replace(self.head, frame=rows, rows=numbers, account=self.counted)
 
     def without(self, column: pl.Series, values: pl.Series, number: int, why: str) -> Self:
         frame = self.frame.filter(~among(self.classes(column), values))
@@ -274,6 +343,8 @@ def open_table(
     Parquet and CSV files too.
     """
     wanted = wanting(columns or {}, roles, (), encoding)
+    if isinstance(source, LazyTable):
+        return source.viewed(wanted.columns)
     if is_spark_url(source):
         scan, name = Scan(spark_table(source)), without_secrets(source)
     elif not isinstance(source, str | PathLike):

@@ -11,7 +11,7 @@ from typing import Any, TypeGuard
 
 from crywolf.errors import CrywolfError
 
-_FRAMES = ("LazyFrame", "DuckDBPyRelation")
+_FRAMES = ("LazyFrame", "DuckDBPyRelation", "LazyTable")
 _RETRIES = 4
 
 

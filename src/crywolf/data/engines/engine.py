@@ -83,6 +83,14 @@ def ends(lows: pl.Series, highs: pl.Series) -> tuple[float, float]:
     return (low, high) if isinstance(low, float) and isinstance(high, float) else (0.0, 0.0)
 
 
+def among(column: nw.Expr, cells: pl.Series) -> nw.Expr:
+    """Whether each cell is one of these, which may include null. It is never null itself."""
+    if not (values := cells.drop_nulls().to_list()):
+        return column.is_null() & cells.has_nulls()
+    found = column == values[0] if len(values) == 1 else column.is_in(values)
+    return found.fill_null(cells.has_nulls())
+
+
 class Engine(ABC):
     name: ClassVar[str]
     most_rows: ClassVar[int] = 1_000_000
@@ -121,6 +129,11 @@ class Engine(ABC):
             for name, each in values.items()
         }
         return frame.with_columns(**steps)
+
+    def coded(self, column: nw.Expr, parts: Sequence[pl.Series]) -> nw.Expr:
+        """The place of the one of `parts` that holds each cell, or null."""
+        places = [nw.when(among(column, cells)).then(at) for at, cells in enumerate(parts)]
+        return nw.coalesce(places or [nw.lit(None, nw.Int64)]).cast(nw.Int64)
 
     def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
         """Run a `query` that needs all of `column`'s equal values at once, among so many `rows`.

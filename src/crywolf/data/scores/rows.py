@@ -22,6 +22,7 @@ from crywolf.data.engines.engine import (
     Frame,
     LazyScores,
     Survey,
+    among,
 )
 from crywolf.data.limits import MOST_MODELS, require_rows
 from crywolf.data.roles import HEAD, naming, playing, question
@@ -37,7 +38,7 @@ from crywolf.data.scores.layout import (
 from crywolf.data.scores.outputs import chosen_models, model_column, other_models
 from crywolf.data.scores.sampling import ask_about_cuts, may_be_cut, require_random
 from crywolf.data.sheet import all_differ
-from crywolf.data.table import Table, among
+from crywolf.data.table import Table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Bools, Ints
@@ -203,7 +204,8 @@ class _Rows:
             )
         if found.total("unscored"):
             lacking = self._lacking(scores)
-            if missing == "drop" or account.used in lacking.values():
+            unscored = (max if self.need.labelled else min)(lacking.values())
+            if missing == "drop" or unscored == account.used:
                 account = account.without(found.total("unscored"), "with no score")
                 frame, sizes = frame.filter(~_unscored(scores)), sizes - found.flagged["unscored"]
             else:

@@ -27,7 +27,7 @@ from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.rows import checked, narrowed, untouched
 from crywolf.data.sheet import Sheet, from_columns, has_own_index, series
 from crywolf.data.sources import by_item, is_frame, read_table
-from crywolf.data.table import LazyTable, MemoryTable, open_table
+from crywolf.data.table import LazyTable, MemoryTable, Table, open_table
 from crywolf.errors import CrywolfError
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tools.registry import recognised
@@ -126,6 +126,7 @@ def with_extras(
     """A table with the roles that were given beside it, as column names or as arrays."""
     columns = {**columns, **{role: v for role, v in extras.items() if isinstance(v, str)}}
     roles, name = (need.roles, need.name) if need else ((), "the table")
+    source = source.whole() if isinstance(source, Table) else source
     sheet = read_table(source, columns=columns, roles=roles, name=name, encoding=encoding)
     for role, extra in extras.items():
         if extra is not None and not isinstance(extra, str):
