@@ -31,7 +31,7 @@ def analysed(
         return getattr(cw, name)(*files, **given, **reading.keywords())
     for_files = {"model": None, "missing": reading.missing != "error"}
     session.require_no_reading(**(vars(reading) | for_files))
-    with session.opened(place.project) as project:
+    with session.opened(place.project, place.rule) as project:
         named = {} if reading.model is None else {"model": reading.model}
         return getattr(project, name)(using=place.using, **named, **given)
 

@@ -44,6 +44,7 @@ def suspects(
     encoding: options.Encoding = None,
     out: Annotated[str | None, options.output("Save every item, the worst first.")] = None,
     noise: Annotated[str | None, options.output("Save the noise between classes.")] = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -59,7 +60,7 @@ def suspects(
 
     def work() -> Any:
         if labels:
-            _require_no_project(project=project, queue=queue)
+            _require_no_project(project=project, rule=rule, queue=queue)
             reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
             return cw.suspects(
                 labels,
@@ -72,7 +73,7 @@ def suspects(
         session.require_no_reading(
             classes=classes, positive=positive, column=column, encoding=encoding
         )
-        with session.opened(project) as opened:
+        with session.opened(project, rule) as opened:
             found = opened.suspects(**given)
             if queue is None:
                 return found
@@ -116,6 +117,7 @@ def hidden(
     out: Annotated[
         str | None, options.output("Save the unlabelled items, the likeliest first.")
     ] = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -133,7 +135,7 @@ def hidden(
 
     def work() -> Any:
         if items:
-            _require_no_project(project=project, queue=queue, model=model)
+            _require_no_project(project=project, rule=rule, queue=queue, model=model)
             reading: dict[str, Any] = {"positive": positive, "columns": options.columns(column)}
             return cw.hidden_positives(
                 items, checked=checked, encoding=encoding, **reading, **given
@@ -141,7 +143,7 @@ def hidden(
         session.require_no_reading(
             positive=positive, column=column, encoding=encoding, checked=checked, to_check=to_check
         )
-        with session.opened(project) as opened:
+        with session.opened(project, rule) as opened:
             found = opened.hidden_positives(model=model, **given)
             if queue is None:
                 return found

@@ -13,13 +13,15 @@ from crywolf.cli.work import Likely, patterns, switch, valued
 from crywolf.report import renderer
 
 
-def status(*, project: session.Location = None, json: options.Json = False) -> None:
+def status(
+    *, rule: session.Rule = None, project: session.Location = None, json: options.Json = False
+) -> None:
     """A project's progress, its answer so far, and what to do next.
 
     For a finished study that is the safe threshold, and with prices in the settings, its saving.
     The JSON has the counts items, raters and ratings.
     """
-    with session.opened(project) as opened:
+    with session.opened(project, rule) as opened:
         found = opened.status()
     show(found, as_json=json)
 
@@ -29,6 +31,7 @@ def report(
     /,
     *,
     job: Annotated[str | None, valued("One audit or study. By default all.", "NAME")] = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
@@ -36,7 +39,7 @@ def report(
     renderer.start()
     check_distinct(list(filter(None, [session.file_of(project)])), [file])
     command = shareable_command(terminal.typed.get(), [file, project or ""])
-    with session.opened(project) as opened:
+    with session.opened(project, rule) as opened:
         opened.on_progress("Working out the results", 0, None)
         found = opened.report(file, job, command=command)
     show(found[0], as_json=json)

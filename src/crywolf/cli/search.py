@@ -45,6 +45,7 @@ def search(
     column: options.Column = None,
     encoding: options.Encoding = None,
     out: Annotated[str | None, options.output("Save the finds, or a replay's curves.")] = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -63,7 +64,9 @@ def search(
             "them in a project with: crywolf init, then: crywolf add items FILE",
         )
     if file:
-        _refuse("a project, not a replay", **team, fresh=fresh, name=name, project=project)
+        _refuse(
+            "a project, not a replay", **team, fresh=fresh, name=name, project=project, rule=rule
+        )
         shared |= _given(strategies=strategy, runs=runs, positive=positive, encoding=encoding)
         answer(
             lambda: cw.simulate_search(file, columns=options.columns(column), **shared),
@@ -78,16 +81,18 @@ def search(
         raise cw.CrywolfError("A search has one strategy.", "Compare several with --simulate.")
     shared |= team | _given(strategy=strategy and strategy[0]) | ({"reuse": False} if fresh else {})
     answer(
-        lambda: _in_project(project, name, shared),
+        lambda: _in_project(project, rule, name, shared),
         outputs,
         inputs=[session.file_of(project)],
         tables=[(out, lambda found: found.with_texts())],
     )
 
 
-def _in_project(location: str | None, name: str | None, chosen: dict[str, Any]) -> Any:
+def _in_project(
+    location: str | None, rule: str | None, name: str | None, chosen: dict[str, Any]
+) -> Any:
     """With nothing new to ask for, the search that is there already."""
-    with session.opened(location) as opened:
+    with session.opened(location, rule) as opened:
         searches = [job for job in opened.jobs() if isinstance(job.plan.design, SearchDesign)]
         same = [job for job in searches if name is None or job.name.lower() == name.lower()]
         if same and not chosen:

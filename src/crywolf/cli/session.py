@@ -26,6 +26,8 @@ Job = Annotated[
     str | None, Parameter(help="An audit or a study. By default the latest.", metavar="NAME")
 ]
 
+Rule = Annotated[str | None, Parameter(help="The rule, in a project of several.", metavar="NAME")]
+
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class Place:
         str | None,
         Parameter(help="The project's audit or study to rest on, or 'sample'.", metavar="NAME"),
     ] = None
+    rule: Rule = None
 
     def inputs(self, file: str | None) -> list[str | None]:
         return [file or file_of(self.project)]
@@ -44,7 +47,7 @@ class Place:
     def require_unused(self) -> None:
         if self != HERE:
             raise cw.CrywolfError(
-                "--project and --using are for a project, and a file is named.",
+                "--project, --using and --rule are for a project, and a file is named.",
                 "Give one or the other.",
             )
 
@@ -62,13 +65,13 @@ def require_no_reading(**given: object) -> None:
 
 
 @contextmanager
-def opened(location: str | None) -> Iterator["Project"]:
+def opened(location: str | None, rule: str | None = None) -> Iterator["Project"]:
     """On a terminal, long work shows a bar, which is gone when the block ends."""
     with ExitStack() as stack:
         project = stack.enter_context(cw.Project.open(location))
         if sys.stderr.isatty():
             _show_progress(project, stack)
-        yield project
+        yield project.through(rule)
 
 
 def tell_next(step: str) -> None:

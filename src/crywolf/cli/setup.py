@@ -163,16 +163,17 @@ class Adding:
     project: session.Location = None
     json: options.Json = False
 
-    def run(self, method: str, file: str, **more: object) -> None:
+    def run(self, method: str, file: str, rule: str | None = None, **more: object) -> None:
         given = {"columns": options.columns(self.column), "encoding": self.encoding, **more}
         with session.opened(self.project) as project:
-            done = getattr(project, method)(file, replace=self.replace, **given)
+            done = getattr(project.through(rule), method)(file, replace=self.replace, **given)
             step = project.next_step()
         show(done, as_json=self.json)
         session.tell_next(step)
 
 
 _PLAINLY = Adding()
+Rule = Annotated[str | None, options.reading("The one rule to add, in a project of rules.", "NAME")]
 
 
 @add.command(sort_key=-1)
@@ -182,6 +183,7 @@ def decisions(
     *,
     model: Annotated[str | None, Parameter(help="The model's name.", metavar="NAME")] = None,
     lower_is_positive: options.LowerIsPositive = False,
+    rule: Rule = None,
     adding: Adding = _PLAINLY,
 ) -> None:
     """One sheet of past decisions, with their items and the model's scores.
@@ -191,7 +193,12 @@ def decisions(
     """
     session.confirmed(
         lambda columns: adding.run(
-            "add_decisions", file, model=model, columns=columns, lower_is_positive=lower_is_positive
+            "add_decisions",
+            file,
+            rule,
+            model=model,
+            columns=columns,
+            lower_is_positive=lower_is_positive,
         ),
         options.columns(adding.column),
     )
@@ -223,11 +230,12 @@ def scores(
         Literal["characters", "utf16"], options.reading("What the spans' offsets count.", "UNIT")
     ] = "characters",
     lower_is_positive: options.LowerIsPositive = False,
+    rule: Rule = None,
     adding: Adding = _PLAINLY,
 ) -> None:
     """A model's scores, or its spans if the table has the columns start and end."""
     reading = {"missing": missing, "lower_is_positive": lower_is_positive}
-    adding.run("add_scores", file, model=model, utf16=offsets == "utf16", **reading)
+    adding.run("add_scores", file, rule, model=model, utf16=offsets == "utf16", **reading)
 
 
 @add.command(sort_key=2)
@@ -256,12 +264,13 @@ def ratings(
         options.reading("What a blank label means. Unknown ones are left out.", "MEANING"),
     ] = None,
     human_labels: options.HumanLabels = False,
+    rule: Rule = None,
     adding: Adding = _PLAINLY,
 ) -> None:
     """Past decisions, a labelled random sample, or the answers to a batch."""
     whose = {"rater": rater, "raters": options.names(raters)}
     drawn = {"random_sample": random_sample, "blank": blank, "human_labels": human_labels}
-    adding.run("add_ratings", file, job=job, **drawn, **whose)
+    adding.run("add_ratings", file, rule, job=job, **drawn, **whose)
 
 
 @add.command(sort_key=3)
@@ -269,10 +278,11 @@ def gold(
     file: Annotated[str, Parameter(help="A table of items and their true labels.")],
     /,
     *,
+    rule: Rule = None,
     adding: Adding = _PLAINLY,
 ) -> None:
     """True labels, from which a study draws its gold questions."""
-    adding.run("add_gold", file)
+    adding.run("add_gold", file, rule)
 
 
 @add.command(sort_key=4)

@@ -155,6 +155,7 @@ def audit(
     ] = None,
     name: Name = None,
     column: options.Column = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
@@ -163,7 +164,7 @@ def audit(
     For a model that marks spans, raters correct its spans, and the floors are
     on those spans. A drawn item that already has a blind answer is not asked again.
     """
-    with session.opened(project) as opened:
+    with session.opened(project, rule) as opened:
         earlier = [job.name for job in opened.jobs()]
         name = opened.audit(
             pool,
@@ -198,12 +199,13 @@ def study(
         Parameter(group=ADVISING),
     ] = 0.9,
     seconds: Annotated[float, valued("The time that one rating takes.", "N", ADVISING)] = 20,
+    rule: session.Rule = None,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
     """Have the raters rate each other's past items blind. Without --per-rater, advise on it."""
     team, advising = options.names(raters), vars(design)["per_rater"] is None
-    with session.opened(project) as opened:
+    with session.opened(project, rule) as opened:
         if advising:
             size = opened.study_size(
                 raters=team, model=model, margin=margin, consistency=consistency, seconds=seconds
@@ -224,11 +226,12 @@ def adjudicate(
     /,
     *,
     job: session.Job = None,
+    rule: session.Rule = None,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
     """Send the items on which raters disagree, now and later, to one more person."""
-    with session.opened(project) as opened:
+    with session.opened(project, rule) as opened:
         opened.adjudicate(rater, job)
         show(opened.status(), as_json=json)
 

@@ -24,7 +24,7 @@ from crywolf.project.study import StudyWork
 from crywolf.project.work import Work
 from crywolf.results import Verdict
 from crywolf.results.words import score_text
-from crywolf.store import bulk, frames
+from crywolf.store import bulk, frames, jobs
 from crywolf.store.schema import Reason, ratings
 
 if TYPE_CHECKING:
@@ -197,7 +197,7 @@ class Evidence:
         if using == SAMPLE:
             where.append(ratings.c.reason == Reason.SAMPLE.value)
         elif using is not None:
-            where.append(ratings.c.job == self.runner.latest(Work, using)[0].id)
+            where.append(jobs.answered(self.runner.through(None).latest(Work, using)[0].id))
         with self.runner.database.reading() as connection:
             rows = pools.with_groups(connection, bulk.read_ratings(connection, ["label"], *where))
             gold = frames.read(connection, frames.GOLD)

@@ -15,7 +15,8 @@ from crywolf.project.items import (
     Progress,
 )
 from crywolf.project.runner import Record, named
-from crywolf.store import bulk, jobs, people, queue
+from crywolf.project.sharing import share
+from crywolf.store import bulk, jobs, people, queue, rules
 from crywolf.store.schema import AnyRow, Outcome, Reason, ratings
 
 _OCCASION = ["item", "who", "round", "time"]
@@ -27,9 +28,26 @@ _KEPT = ["item", *_SAID, "round", "time", "note", "seconds", "weight", "origin",
 def merge_ratings(
     connection: Connection, rows: pl.DataFrame, source: str, replace: bool, tell: Progress
 ) -> Merged:
-    """Store each row by its `batch` and `reason`. Of the skips, only history's are dropped."""
-    unasked, typed = rows.filter(pl.col("batch").is_null()), pl.col("origin").is_null()
-    rated = unasked.filter(~pl.col("skipped"))
+    """Store each row by its `batch` and `reason`. Of the skips, only history's are dropped.
+
+    A row with a `rule` is about that rule alone. An answer to a task has all of its rules in one.
+    """
+    unasked, parts = rows.filter(pl.col("batch").is_null()), []
+    for (rule,), own in unasked.group_by("rule", maintain_order=True):
+        with rules.through(connection, rule):
+            parts.append(_merge_unasked(connection, own, source, replace, tell))
+    with rules.through(connection, None):
+        for (batch,), own in rows.drop_nulls("batch").group_by("batch", maintain_order=True):
+            parts.append(_merge_answers(connection, own, named(connection, batch), source))
+        if rows["batch"].is_not_null().any():
+            share(connection)
+    return sum(parts, Merged())
+
+
+def _merge_unasked(
+    connection: Connection, unasked: pl.DataFrame, source: str, replace: bool, tell: Progress
+) -> Merged:
+    rated, typed = unasked.filter(~pl.col("skipped")), pl.col("origin").is_null()
     parts = [
         _merge_history(
             connection,
@@ -44,8 +62,6 @@ def merge_ratings(
         held = bulk.read_ratings(connection, [], *samples.SKIPPED_IN_SAMPLE)
         skips = _with_rater_ids(connection, skips.join(held, "item", "anti"))
         _append(connection, skips.select(*_KEPT, rater="who"), Outcome.SKIP, lambda done: None)
-    for (batch,), own in rows.drop_nulls("batch").group_by("batch", maintain_order=True):
-        parts.append(_merge_answers(connection, own, named(connection, batch), source))
     return sum(parts, Merged())
 
 
@@ -118,12 +134,14 @@ def withdraw(connection: Connection, origins: Sequence[str]) -> int:
 def _merge_answers(connection: Connection, rows: pl.DataFrame, job: Record, source: str) -> Merged:
     """Answer a job's tasks as if on the page. Importing an answer again never undoes an edit."""
     rows = _with_rater_ids(connection, rows).with_columns(pl.col("origin").fill_null("table"))
-    if (twice := rows.filter(pl.struct("item", "who", "origin").is_duplicated())).height:
+    if (twice := rows.filter(pl.struct("item", "who", "origin", "rule").is_duplicated())).height:
         raise CrywolfError(
             f"{source} has several answers by {listing([twice['rater'][0]])} on the item "
             f"{listing([twice['item'][0]])}. Nothing was added.",
             "Keep one answer for each item and rater.",
         )
+    by_rule = rows["rule"].is_not_null().any()
+    rows = _with_rules_together(rows) if by_rule else rows
     tasks = {(task.item, task.rater): task for task in jobs.tasks_of(connection, job.id)}
     found = [_task_for(tasks, row, job, source) for row in rows.iter_rows(named=True)]
     outcome = pl.when("skipped").then(pl.lit(Outcome.SKIP.value))
@@ -136,7 +154,7 @@ def _merge_answers(connection: Connection, rows: pl.DataFrame, job: Record, sour
     log = _with_rater_ids(
         connection, bulk.read_ratings(connection, columns, ratings.c.job == job.id)
     )
-    rated = log.select("task", "who", rated=True).unique()
+    rated = bulk.frame_of(connection, jobs.rated(job.id)).with_columns(rated=True)
     rows = rows.join(rated, ["task", "who"], "left", maintain_order="left")
     is_first = pl.col("rated").is_null() & pl.struct("task", "who").is_first_distinct()
     first, counts = rows.filter(is_first), int((~rows["skipped"]).sum())
@@ -146,12 +164,35 @@ def _merge_answers(connection: Connection, rows: pl.DataFrame, job: Record, sour
     return Merged(new, changed, counts - new - changed)
 
 
+def _with_rules_together(rows: pl.DataFrame) -> pl.DataFrame:
+    """One row for each answer, with a label that has all the rules that it speaks of."""
+    answer = ["item", "who", "origin"]
+    said = pl.struct("rule", broken=pl.col("label") == pl.col("rule"))
+    rows = rows.group_by(answer, maintain_order=True).agg(
+        pl.exclude("label", "skipped").first(),
+        pl.col("skipped").all(),
+        label=said.filter(pl.col("label").is_not_null()),
+    )
+    labels = [
+        rules.label_of({each["rule"]: each["broken"] for each in verdicts}) if verdicts else None
+        for verdicts in rows["label"].to_list()
+    ]
+    return rows.with_columns(label=pl.Series(labels, dtype=pl.String))
+
+
 def _edit(connection: Connection, rows: pl.DataFrame, log: pl.DataFrame) -> int:
-    """Store the later answers that say something new, and count those that are no skips."""
+    """Store the later answers that say something new, and count those that are no skips.
+
+    A rule that an answer leaves unknown keeps what the rater said of it before.
+    """
     latest = {(row["task"], row["who"], row["origin"]): row for row in log.iter_rows(named=True)}
     changed = 0
     for row in rows.iter_rows(named=True):
         if not _says_nothing_new(row, latest.get((row["task"], row["who"], row["origin"]))):
+            if row["rule"] and row["label"]:
+                before = queue.label_on(connection, row["who"], row["task"]) or "{}"
+                both = {**rules.verdicts_in(before), **rules.verdicts_in(row["label"])}
+                row["label"] = rules.label_of(both)
             details = (*_ANSWER, *(["time"] if row["time"] else []))
             _answer(connection, row["who"], row["task"], {name: row[name] for name in details})
             changed += not row["skipped"]
@@ -180,6 +221,9 @@ def _says_nothing_new(row: dict[str, Any], earlier: dict[str, Any] | None) -> bo
     if earlier is None:
         return False
     older = row["time"] is not None and row["time"] < earlier["time"]
+    if row["rule"] and row["label"] and earlier["label"]:
+        said, before = (rules.verdicts_in(each["label"]).items() for each in (row, earlier))
+        return older or said <= before
     return older or all(row[part] == earlier[part] for part in _SAID)
 
 
@@ -233,6 +277,10 @@ def _turns(rows: pl.DataFrame, keys: list[str]) -> pl.Expr:
 def _append(
     connection: Connection, rows: pl.DataFrame, outcome: Outcome, tell: Callable[[int], None]
 ) -> None:
+    if (rule := rules.rule_of(connection)) is not None and "label" in rows:
+        yes, no, skip = (rules.label_of({rule: broken}) for broken in (True, False, None))
+        label = pl.col("label").replace(rules.classes_of(rule), [yes, no])
+        rows = rows.with_columns(label.fill_null(skip) if outcome is Outcome.SKIP else label)
     rows = rows.select(column for column in rows if column.null_count() < len(column))
     if rows.height:
         # In the order of the items' index, the database finds each item several times faster.

@@ -19,7 +19,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.project.settings import Settings
 from crywolf.results import Result
 from crywolf.results.words import counted
-from crywolf.store import bulk, frames, jobs
+from crywolf.store import bulk, frames, jobs, rules
 from crywolf.store.schema import imports, items
 
 if TYPE_CHECKING:
@@ -104,9 +104,13 @@ def models(connection: Connection) -> list[str]:
 
 def model_named(connection: Connection, model: str | None) -> Model:
     """A model by any spelling of its name. None means the only one."""
+    Settings.read(connection).require_one_question()
     names = models(connection)
     if not names:
-        raise CrywolfError("The project has no scores.", "Add some with: crywolf add scores FILE")
+        of = f" for the rule {listing([rule])}" if (rule := rules.rule_of(connection)) else ""
+        raise CrywolfError(
+            f"The project has no scores{of}.", "Add some with: crywolf add scores FILE"
+        )
     found = [name for name in names if model is None or name.lower() == str(model).strip().lower()]
     if len(found) != 1:
         lack = "several models" if model is None else f"no model {listing([model])}, only"

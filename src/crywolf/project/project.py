@@ -7,6 +7,7 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace as changed
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -56,12 +57,14 @@ from crywolf.project.samples import ParityOptions
 from crywolf.project.search import SearchOptions
 from crywolf.project.second_looks import HiddenOptions
 from crywolf.project.settings import Changes, Settings
+from crywolf.project.sharing import share
 from crywolf.project.status import Status, Team
 from crywolf.project.work import Plan, pair_options
 from crywolf.results import Result
 from crywolf.store import bulk, frames, jobs, people, queue
 from crywolf.store.database import Database, Location, Turn, location_or_default
-from crywolf.store.schema import Outcome
+from crywolf.store.rules import classes_of
+from crywolf.store.schema import Outcome, tasks
 
 if TYPE_CHECKING:
     from crywolf.data.features import Features
@@ -110,6 +113,8 @@ class Project:
       `export`, `copy`, `masked`, `redefine_classes`. `using` names the audit or study to rest on,
       or is "sample" for the labels that were imported as a random sample.
     - Repair labels: `suspects`, `second_look`, `hidden_positives`, `check_hidden`, `features`.
+
+    In a project of several rules, `rule` says which one a call is about; see `through`.
 
     `on_progress(what, done, total)` is called during long work; a total of None is unknown.
 
@@ -169,6 +174,24 @@ class Project:
         with self._database.glancing() as connection:
             return Settings.whole(connection)
 
+    def through(self, rule: str | None) -> Self:
+        """The project as one of its rules sees it: a yes-or-no question with its own scores.
+
+        Every method of the view is about that rule, as if given `rule=`. Its classes are the rule
+        and its opposite. Raters still answer all the rules on each card. None changes nothing.
+
+        >>> with cw.Project.create("rules.db", rules=["spam", "hate"]) as project:
+        ...     _ = project.through("hate").add_scores({"a": 0.9, "b": 0.7, "c": 0.1})
+        ...     project.status(rule="hate").classes
+        ('hate', 'not hate')
+        """
+        if rule is None:
+            return self
+        view = copy(self)
+        view._runner = self._runner.through(self.settings.rule_named(rule))
+        view._database = view._runner.database
+        return view
+
     def close(self) -> None:
         """Let go of the database."""
         self._database.close()
@@ -198,6 +221,7 @@ class Project:
         lower_is_positive: bool = False,
         encoding: str | None = None,
         replace: bool = False,
+        rule: str | None = None,
     ) -> Imported:
         """Add the items, ratings and scores of one sheet with a row for each past decision.
 
@@ -205,12 +229,13 @@ class Project:
         column names do not say which is which, the error suggests them. An item with no score
         stays with the raters, and one with no label is not yet decided.
         """
+        runner = self.through(rule)._runner
         self.on_progress("Reading decisions", 0, None)
         reading = Reading(
             columns=columns, model=model, lower_is_positive=lower_is_positive, encoding=encoding
         )
-        found = sheets.read_decisions(source, reading, self.settings)
-        with self._database.writing(Turn.LEAD) as connection:
+        found = sheets.read_decisions(source, reading, runner.settings)
+        with runner.database.writing(Turn.LEAD) as connection:
             return sheets.store_decisions(connection, found, replace, self.on_progress)
 
     def add_items(
@@ -240,6 +265,7 @@ class Project:
         encoding: str | None = None,
         utf16: bool = False,
         replace: bool = False,
+        rule: str | None = None,
     ) -> Imported:
         """Add a model's scores, or its spans if the table has `start` and `end` columns.
 
@@ -249,7 +275,7 @@ class Project:
         self.on_progress("Reading scores", 0, None)
         reading = Reading(model=model, columns=columns, missing=missing, encoding=encoding)
         reading["lower_is_positive"] = lower_is_positive
-        return scores.add_scores(self._database, source, reading, utf16, replace)
+        return scores.add_scores(self.through(rule)._database, source, reading, utf16, replace)
 
     def add_ratings(
         self,
@@ -264,6 +290,7 @@ class Project:
         columns: Columns | None = None,
         encoding: str | None = None,
         replace: bool = False,
+        rule: str | None = None,
     ) -> Imported:
         """Add ratings from a table, a sheet with a column per rater, or another tool's export.
 
@@ -279,7 +306,7 @@ class Project:
         reading |= LabelReading(random_sample=random_sample, human_labels=human_labels)
         whose = ratings.Whose(rater, raters, job)
         return ratings.add_ratings(
-            self._database, source, reading, whose, replace, self.on_progress
+            self.through(rule)._database, source, reading, whose, replace, self.on_progress
         )
 
     def add_gold(
@@ -289,10 +316,11 @@ class Project:
         columns: Columns | None = None,
         encoding: str | None = None,
         replace: bool = False,
+        rule: str | None = None,
     ) -> Imported:
         """Add items' true labels, from which a study draws its gold questions."""
         reading = Reading(columns=columns, encoding=encoding)
-        return ratings.add_gold(self._database, source, reading, replace)
+        return ratings.add_gold(self.through(rule)._database, source, reading, replace)
 
     def add_split(
         self,
@@ -341,6 +369,7 @@ class Project:
         reuse: bool = True,
         columns: Columns | None = None,
         name: str | None = None,
+        rule: str | None = None,
         **options: Unpack[AuditOptions],
     ) -> str:
         """Start an audit of a model on the test side, queue its first tasks, and return its name.
@@ -359,9 +388,10 @@ class Project:
             adjudicator: The rater who settles the items on which they differ.
             reuse: Whether a drawn item that the project has a blind label for goes unasked.
         """
+        runner = self._on(rule)
         self.on_progress("Planning the audit", 0, None)
         if pool is None:
-            with self._database.reading() as connection:
+            with runner.database.reading() as connection:
                 names = [model, against] if against else [model]
                 models = tuple(pools.model_named(connection, each) for each in names)
                 kind, outside = audits.work_for(connection, models), None
@@ -386,7 +416,7 @@ class Project:
                 raise design.no_use_for(stray)
         plan = Plan.of(design, overlap, adjudicator, reuse=reuse)
         plan = changed(plan, models=models, outside=outside)
-        return audits.begin(self._runner, kind, plan, likely or {}, name)
+        return audits.begin(runner, kind, plan, likely or {}, name)
 
     def study_size(
         self,
@@ -396,10 +426,12 @@ class Project:
         consistency: float = 0.9,
         margin: float = 0.05,
         seconds: float = 20,
+        rule: str | None = None,
     ) -> StudySize:
         """Advise on `per_rater`, for this team, its share of positives and the model's quality."""
-        history = study.History.read(self._database, raters, model)
-        positive = self.settings.require_sides()
+        runner = self._on(rule)
+        history = study.History.read(runner.database, raters, model)
+        positive = runner.settings.require_sides()
         return history.size(positive, consistency, margin, seconds, self.on_progress)
 
     def study(
@@ -412,6 +444,7 @@ class Project:
         adjudicator: str | None = None,
         seed: int | None = None,
         name: str | None = None,
+        rule: str | None = None,
     ) -> str:
         """Give `per_rater` of each rater's own past items to all of them, and return its name.
 
@@ -420,9 +453,10 @@ class Project:
         study has a `seed` of its own by default, or a second would repeat the first one's luck.
         By default everyone with past decisions takes part, on the items that `model` scored.
         """
-        history = study.History.read(self._database, raters, model)
+        runner = self._on(rule)
+        history = study.History.read(runner.database, raters, model)
         return study.begin(
-            self._runner,
+            runner,
             history,
             per_rater,
             gold=gold,
@@ -439,6 +473,7 @@ class Project:
         adjudicator: str | None = None,
         reuse: bool = True,
         name: str | None = None,
+        rule: str | None = None,
         **options: Unpack[SearchOptions],
     ) -> str:
         """Start a search off the test side, queue its first tasks, and return its name.
@@ -447,10 +482,11 @@ class Project:
         `seed` and `use` as `Search` does, and the other options as `audit` does. With `reuse`, it
         starts from the labels that the project has, and takes them to be right.
         """
+        runner = self._on(rule)
         design = SearchDesign.of(options)
-        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).for_classes(self.settings)
+        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).for_classes(runner.settings)
         self.on_progress("Planning the search", 0, None)
-        return search.begin(self._runner, plan, use, name, self.on_progress)
+        return search.begin(runner, plan, use, name, self.on_progress)
 
     def jobs(self) -> list[Record]:
         """The audits, studies and other work, in the order they began."""
@@ -575,7 +611,10 @@ class Project:
             label, spans, rules, asked=asked, skip=skip, flag=flag, note=note, seconds=seconds
         )
         with self._database.writing() as connection:
-            return cards.record(connection, self._rater_id(connection, rater), task, key, said)
+            stored = cards.record(connection, self._rater_id(connection, rater), task, key, said)
+            if stored and rules is not None:
+                share(connection, tasks.c.item == queue.cards(connection, [task])[0].item)
+            return stored
 
     def undo(self, rater: str, task: int, *, key: str | None = None) -> bool:
         """Take back the rater's answer, keeping its history, and lease them the task again.
@@ -596,7 +635,7 @@ class Project:
         cards.require_count(number)
         with self._database.reading() as connection:
             rows = queue.recent(connection, self._rater_id(connection, rater), number)
-            settings = Settings.read(connection)
+            settings = Settings.whole(connection)
         return [Answered.of(row, settings) for row in rows]
 
     def progress(self, rater: str) -> Progress:
@@ -606,9 +645,9 @@ class Project:
 
     # The lead's view. None of it may reach a rater, and a server calls it off the answer path.
 
-    def status(self) -> Status:
+    def status(self, *, rule: str | None = None) -> Status:
         """The counts, each job's progress and answer so far, and what to do next."""
-        return status.of_project(self._runner)
+        return status.of_project(self.through(rule)._runner)
 
     def next_step(self) -> str:
         """What to do next, as in `status`, which takes longer."""
@@ -633,9 +672,10 @@ class Project:
         names = [each.name for each in self.jobs()][::-1] if job is None else [job]
         found = [result for name in names for result in self.results(name)]
         if not names:
-            for analysis in (self.parity, self.curve, self.assess_raters):
-                with suppress(CrywolfError):  # Whichever the imported labels allow.
-                    found.append(analysis())
+            for view in map(self.through, self._runner.settings.rules or [None]):
+                for analysis in (view.parity, view.curve, view.assess_raters):
+                    with suppress(CrywolfError):  # Whichever the imported labels allow.
+                        found.append(analysis())
         return found or [self.status()]
 
     def report_html(self, job: str | None = None, *, command: Sequence[str] | None = None) -> str:
@@ -665,6 +705,7 @@ class Project:
         confidence: float | None = None,
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[ThresholdOptions],
     ) -> Decision:
         """The best threshold for a goal, as a `Decision`. With no goal, the latest audit's.
@@ -673,7 +714,7 @@ class Project:
         latest finished study. Other `options` of `cw.threshold` need a sample or a study.
         """
         goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
-        return Evidence(self._runner, model, using).threshold(goal, options)
+        return Evidence(self._on(rule, using), model, using).threshold(goal, options)
 
     def check(
         self,
@@ -684,6 +725,7 @@ class Project:
         confidence: float | None = None,
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
     ) -> Decision:
         """Whether the model meets a goal at a threshold, as a `Decision`.
 
@@ -691,7 +733,7 @@ class Project:
         spans it is an `ExtractionResult`, which has the figures of every stage too.
         """
         goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
-        return Evidence(self._runner, model, using).check(threshold, goal)
+        return Evidence(self._on(rule, using), model, using).check(threshold, goal)
 
     def curve(
         self,
@@ -700,51 +742,59 @@ class Project:
         confidence: float = 0.95,
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[PriceOptions],
     ) -> Curve:
         """Precision and recall at every threshold, from a random sample, a study or an audit.
 
         From an audit, a note gives its own estimates: at its threshold, or `at` another.
         """
-        return Evidence(self._runner, model, using).curve(at, confidence, options)
+        return Evidence(self._on(rule, using), model, using).curve(at, confidence, options)
 
     def parity(
         self,
         *,
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[ParityOptions],
     ) -> Parity:
         """The model beside the raters, with the options of `cw.parity`.
 
         It rests on the latest study, or else on an imported random sample or blind study.
         """
-        return Evidence(self._runner, model, using).parity(options)
+        return Evidence(self._on(rule, using), model, using).parity(options)
 
     def assess_raters(
-        self, *, using: str | None = None, **options: Unpack[RaterOptions]
+        self, *, using: str | None = None, rule: str | None = None, **options: Unpack[RaterOptions]
     ) -> Assessment:
         """Agreement and consensus over every live rating, or those of one job.
 
         The options are those of `cw.assess_raters`.
         """
-        return Evidence(self._runner, None, using).assess_raters(options)
+        return Evidence(self._on(rule, using), None, using).assess_raters(options)
 
     def band(
-        self, *, model: str | None = None, using: str | None = None, **options: Unpack[BandOptions]
+        self,
+        *,
+        model: str | None = None,
+        using: str | None = None,
+        rule: str | None = None,
+        **options: Unpack[BandOptions],
     ) -> Band:
         """A review band for one model. Like the next three, it needs a sample or a study."""
-        return Evidence(self._runner, model, using).on_sample(cw.band, options)
+        return Evidence(self._on(rule, using), model, using).on_sample(cw.band, options)
 
     def rank(
         self,
         *,
         models: Sequence[str] | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[RankOptions],
     ) -> Ranking:
         """The project's models, or those named, by bounded F1."""
-        return Evidence(self._runner, None, using).rank(models, options)
+        return Evidence(self._on(rule, using), None, using).rank(models, options)
 
     def slices(
         self,
@@ -752,10 +802,13 @@ class Project:
         by: str | Sequence[str],
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[SliceOptions],
     ) -> Slices:
         """A threshold on each value of the items' field `by`."""
-        return Evidence(self._runner, model, using).on_sample(cw.slices, {"by": by, **options})
+        return Evidence(self._on(rule, using), model, using).on_sample(
+            cw.slices, {"by": by, **options}
+        )
 
     def watch(
         self,
@@ -763,20 +816,25 @@ class Project:
         over: str,
         model: str | None = None,
         using: str | None = None,
+        rule: str | None = None,
         **options: Unpack[WatchOptions],
     ) -> Watch:
         """Whether a measure has fallen, over the periods in the items' field `over`."""
-        return Evidence(self._runner, model, using).on_sample(cw.watch, {"over": over, **options})
+        return Evidence(self._on(rule, using), model, using).on_sample(
+            cw.watch, {"over": over, **options}
+        )
 
     # Learning from the consensus of the ratings. `use` names the fields to learn from.
 
-    def features(self, *, use: Sequence[str] | None = None, test_side: bool = False) -> Features:
+    def features(
+        self, *, use: Sequence[str] | None = None, test_side: bool = False, rule: str | None = None
+    ) -> Features:
         """The items' texts, or else their fields, labelled by the consensus of their ratings.
 
         `use` names the fields to learn from, and "text". The test side of a split is left out
         unless `test_side` is set.
         """
-        return project_features(self._database, use=use, test_side=test_side)
+        return project_features(self._on(rule).database, use=use, test_side=test_side)
 
     def redefine_classes(
         self,
@@ -791,12 +849,14 @@ class Project:
         """
         return cw.redefine_classes(self.features(use=use), constraints=constraints, **options)
 
-    def suspects(self, *, use: Sequence[str] | None = None, seed: int = 0) -> Suspects:
+    def suspects(
+        self, *, use: Sequence[str] | None = None, seed: int = 0, rule: str | None = None
+    ) -> Suspects:
         """The labels most likely to be wrong. See `cw.suspects`.
 
         The test side of a split is left out: mending only what a model doubts would flatter it.
         """
-        return cw.suspects(rated_features(self._database, use), seed=seed)
+        return cw.suspects(rated_features(self._on(rule).database, use), seed=seed)
 
     def second_look(
         self,
@@ -813,7 +873,8 @@ class Project:
         rated it, where there are any. Their answers join the consensus, and count as a random
         sample nowhere. With `labelled`, only items that have that label are sent.
         """
-        return second_looks.begin_second_look(self._runner, found, number, labelled, overlap, name)
+        runner = self._with_classes(found.classes)
+        return second_looks.begin_second_look(runner, found, number, labelled, overlap, name)
 
     def hidden_positives(
         self,
@@ -821,6 +882,7 @@ class Project:
         threshold: float | None = None,
         model: str | None = None,
         use: Sequence[str] | None = None,
+        rule: str | None = None,
         **options: Unpack[HiddenOptions],
     ) -> HiddenPositives:
         """The positives that the raters missed, with the `options` of `cw.hidden_positives`.
@@ -828,14 +890,15 @@ class Project:
         It rests on the latest `check_hidden` of the same labels. In a split project it is about
         the training side; or, to correct the precision of `model` at a `threshold`, the test side.
         """
-        return second_looks.hidden_positives(self._runner, threshold, model, use, options)
+        return second_looks.hidden_positives(self._on(rule), threshold, model, use, options)
 
     def check_hidden(self, found: HiddenPositives, number: int, *, name: str | None = None) -> str:
         """Queue the items of `found.to_check(number)`, and return the job's name.
 
         The answers count toward this check alone. `resume` with `add_budget` enlarges it.
         """
-        return second_looks.begin_check(self._runner, found, number, name)
+        runner = self._with_classes([found.evidence.names.positive])
+        return second_looks.begin_check(runner, found, number, name)
 
     # Out of the project.
 
@@ -845,7 +908,7 @@ class Project:
         `add` reads items, scores, spans, ratings, gold and split back. The rest is the record:
         every row of ratings with edits and undos, each job's pool, and how it was drawn.
         """
-        return exporting.export(self._database, folder, format, self.on_progress)
+        return exporting.export(self._database.through(None), folder, format, self.on_progress)
 
     def copy(self, location: Location) -> str:
         """Copy the project whole, to a new file or an empty PostgreSQL schema, and name the copy.
@@ -892,6 +955,21 @@ class Project:
         with self._database.reading() as connection:
             texts = bulk.read_items(connection, ["text", "position"]).sort("position")
         return cw.mask(read_table(texts.drop("position"), name="the project"), likely)
+
+    def _on(self, rule: str | None, using: str | None = None) -> Runner:
+        """The runner for one question: the `rule`, that of the job in use, or the only one."""
+        runner = self.through(rule)._runner
+        if asked := runner.settings.rules:
+            used = [] if using is None else runner.latest(using=using)
+            rule = asked[0] if len(asked) == 1 else next((job.plan.rule for job in used), None)
+            runner = runner.through(rule)
+            runner.settings.require_one_question()
+        return runner
+
+    def _with_classes(self, classes: Sequence[str]) -> Runner:
+        """The runner for the rule that a result is about."""
+        about = (rule for rule in self.settings.rules if {*classes} <= {*classes_of(rule)})
+        return self._on(next(about, None))
 
     def _rater_id(self, connection: Connection, rater: str) -> int:
         name = name_of(rater, "a rater's name")

@@ -61,7 +61,7 @@ from crywolf.project.scores import merge_frame
 from crywolf.project.settings import Settings
 from crywolf.results import Account
 from crywolf.results.words import counted
-from crywolf.store import bulk, frames
+from crywolf.store import bulk, frames, rules
 from crywolf.store.database import Database, Turn
 from crywolf.store.schema import Reason
 from crywolf.tables import exports
@@ -72,7 +72,7 @@ UNNAMED, WHY = "unnamed", "asked_for"
 _TEXTS = ("item", "rater", "label", "spans", "round", "time", "note", "origin", "batch", "reason")
 _BLANK = pl.DataFrame(
     schema={
-        **dict.fromkeys(_TEXTS, pl.String),
+        **dict.fromkeys((*_TEXTS, "rule"), pl.String),
         **{"seconds": pl.Float64, "weight": pl.Float64, "skipped": pl.Boolean},
     }
 )
@@ -335,13 +335,17 @@ def checked_rows(connection: Connection, incoming: Incoming, notes: list[str]) -
     source = incoming.account.source
     notes += mention_items(connection, incoming.items, source) if incoming.items.height else []
     rows = in_project_classes(connection, incoming.rows, source)
+    rows = rows.with_columns(rule=pl.lit(rules.rule_of(connection), pl.String))
     return _with_checked_spans(connection, rows, source)
 
 
 def in_project_classes(connection: Connection, rows: pl.DataFrame, source: str) -> pl.DataFrame:
     """`rows` with each label in the project's spelling. Classes that nobody declared may grow."""
     settings = Settings.read(connection)
+    settings.require_one_question()
     known = {class_key(name): name for name in settings.classes}
+    if rules.rule_of(connection) is not None:
+        known = dict(zip("10", settings.classes, strict=True)) | known
     labels = rows["label"].drop_nulls().unique().sort().to_list()
     if strays := [label for label in labels if class_key(label) not in known]:
         if not settings.inferred:

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import count
 from pkgutil import resolve_name
@@ -15,11 +16,14 @@ from sqlalchemy import Connection
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.cards import name_of
 from crywolf.project.items import merge_items
+from crywolf.project.settings import Settings
+from crywolf.project.sharing import share
 from crywolf.project.work import Plan, Task, Work, contents, read_ballots
 from crywolf.results import Result
-from crywolf.store import bulk, frames, jobs, people
+from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.database import Database, StoreError, Turn
 from crywolf.store.schema import AnyRow, Reason
+from crywolf.store.schema import tasks as stored_tasks
 
 KINDS = {
     "audit": "audits:AuditWork",
@@ -77,18 +81,21 @@ class Record:
 
 
 def records(connection: Connection) -> list[Record]:
-    """Every job, in the order they began."""
-    return [Record.of(row) for row in jobs.every_job(connection)]
+    """Every job, or through a rule those about it, in the order they began."""
+    every, rule = map(Record.of, jobs.every_job(connection)), rules.rule_of(connection)
+    return [job for job in every if rule in (None, job.plan.rule)]
 
 
 def named(connection: Connection, name: str | None) -> Record:
     """The job of this name, or with None the latest."""
-    every = jobs.every_job(connection)
-    if found := [row for row in every if name is None or row.name.lower() == str(name).lower()]:
-        return Record.of(found[-1])
+    every = records(connection)
+    if found := [job for job in every if name is None or job.name.lower() == str(name).lower()]:
+        return found[-1]
+    rule = rules.rule_of(connection)
     raise CrywolfError(
-        f"The project has no audit or study{'' if name is None else ' ' + listing([name])}.",
-        f"It has {listing([row.name for row in every], most=20)}."
+        f"The project has no audit or study{'' if name is None else ' ' + listing([name])}"
+        f"{'' if rule is None else ' on the rule ' + listing([rule])}.",
+        f"It has {listing([job.name for job in every], most=20)}."
         if every
         else "Start one with: crywolf audit, or: crywolf study",
     )
@@ -112,6 +119,17 @@ class Runner:
         self.database = database
         self.thinking = threading.RLock()
         self._loaded: dict[int, _Loaded] = {}
+
+    def through(self, rule: str | None) -> Self:
+        """The same runner, for the jobs on one rule, or with None for them all."""
+        view = copy(self)
+        view.database = self.database.through(rule)
+        return view
+
+    @property
+    def settings(self) -> Settings:
+        with self.database.glancing() as connection:
+            return Settings.read(connection)
 
     def latest(self, of: type = Work, using: str | None = None) -> list[Record]:
         """The jobs of a type, the latest first; with `using`, only the one that it names."""
@@ -191,6 +209,7 @@ class Runner:
                 plan = replace(found.plan, budget=budget)
                 jobs.change(connection, found.id, options=plan.dump(), drained=False)
             jobs.set_closed(connection, found.id, False)
+            share(connection, stored_tasks.c.job == found.id)
         self.refill()
 
     def advance(self, job_id: int, number: int | None = None) -> int:
@@ -232,7 +251,7 @@ class Runner:
             if not job.drained and _shortfall(connection, job):
                 return True
             reacts = job.plan.adjudicator or (job.drained and job.type.steered)
-            return bool(reacts) and jobs.rows_written(connection, job.id) != job.seen
+            return bool(reacts) and _written(connection, job) != job.seen
 
     def _current(self, job_id: int) -> tuple[Record, _Loaded]:
         """The job as it is stored, and its work with the same revision and the latest answers."""
@@ -244,18 +263,23 @@ class Runner:
             if loaded is None:
                 state = jobs.state_of(connection, job_id)
                 pool = frames.read(connection, frames.POOL, job.name)
-            written = jobs.rows_written(connection, job_id)
+            written = _written(connection, job)
             behind = loaded is None or loaded.seen != written
-            ballots = read_ballots(connection, job_id) if behind else None
+            ballots = read_ballots(connection, job_id, job.plan.rule) if behind else None
         if loaded is None:
             pool = contents([]) if pool is None else pool  # One that stays where it is.
-            loaded = _Loaded(job.type(self.database, job.plan, pool, job.name), job.revision)
+            database = self.database.through(job.plan.rule)
+            loaded = _Loaded(job.type(database, job.plan, pool, job.name), job.revision)
             loaded.work.resume(state)
             loaded.work.stopped = job.closed
         if ballots is not None:
             loaded.work.absorb(ballots)
         loaded.seen, self._loaded[job_id] = written, loaded
         return job, loaded
+
+
+def _written(connection: Connection, job: Record) -> int:
+    return jobs.rows_written(connection, job.id, borrows=bool(Settings.whole(connection).rules))
 
 
 def _referrals(work: Work[Any]) -> list[Task]:
@@ -283,6 +307,7 @@ def _enqueue(connection: Connection, job: int, tasks: Sequence[Task]) -> None:
     schema = {"item": str, "reason": str, "wanted": int, "rater": int, "spans": str}
     table = pl.DataFrame(rows, schema, orient="row")
     bulk.insert_rows(connection, "tasks", table.with_columns(job=job))
+    share(connection, stored_tasks.c.job == job)
 
 
 def _free_name(connection: Connection, kind: str, name: str | None) -> str:

@@ -16,7 +16,7 @@ from crywolf.project.study import StudyWork
 from crywolf.project.work import OUT_OF_DATE
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, printable
-from crywolf.store import bulk, frames, jobs, people
+from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.schema import Reason, items, raters, ratings
 
 
@@ -34,6 +34,7 @@ class JobStatus:
 
     name: str
     kind: str
+    rule: str | None
     model: str | None
     state: str
     answered: int
@@ -61,6 +62,7 @@ class JobStatus:
         return cls(
             name=job.name,
             kind=job.kind,
+            rule=job.plan.rule,
             model=job.plan.model,
             state="finished" if finished else "stopped" if job.closed else "running",
             answered=answered,
@@ -73,7 +75,8 @@ class JobStatus:
 
     def sentences(self) -> list[str]:
         of = f"{self.answered:,} of {'at most ' * (not self.exactly)}{self.planned:,} answers"
-        lead = [f"{self.name} is {self.state}, with {of}."]
+        about = "" if self.rule is None else f", on {listing([self.rule])},"
+        lead = [f"{self.name}{about} is {self.state}, with {of}."]
         if self.awaited:
             each = (f"{name} ({number:,})" for name, number in self.awaited.items())
             lead.append(f"Yet to answer: {', '.join(each)}.")
@@ -111,6 +114,11 @@ class Flag:
     time: str
 
 
+def _in_words(flag: Flag) -> Flag:
+    broken = flag.label and (", ".join(rules.broken_in(flag.label)) or "none of these")
+    return replace(flag, label=broken)
+
+
 @frozen
 class Team(Result):
     """Everyone who has rated or been invited, and their flags, the latest first."""
@@ -126,12 +134,13 @@ class Team(Result):
             jobs.by_rater(connection),
             {"answers": 0, "skips": 0, "flags": 0, "seconds": None},
         )
+        flags = (Flag(**row._asdict()) for row in jobs.flagged(connection))
         return cls(
             members=tuple(
                 Member(name=row.name, linked=bool(row.linked), **work.get(row.id, idle))
                 for row in people.everyone(connection)
             ),
-            flags=tuple(Flag(**row._asdict()) for row in jobs.flagged(connection)),
+            flags=tuple(map(_in_words, flags) if Settings.whole(connection).rules else flags),
         )
 
     def sentences(self) -> list[str]:
@@ -172,6 +181,7 @@ class Status(Result):
     flags: int
     models: tuple[str, ...]
     classes: tuple[str, ...]
+    rules: tuple[str, ...]
     test_items: int | None
     jobs: tuple[JobStatus, ...]
     next_step: str
@@ -182,6 +192,7 @@ class Status(Result):
         size += f", {counted(self.ratings, 'rating')} and {counted(self.raters, 'rater')}."
         return [
             size,
+            *([f"Rules: {listing(self.rules, most=20)}."] if self.rules else []),
             *([f"Models: {listing(self.models, most=20)}."] if len(self.models) > 1 else []),
             *(sentence for job in self.jobs for sentence in job.sentences()),
             *([f"Flags and notes: {self.flags:,}. See: crywolf team"] if self.flags else []),
@@ -211,13 +222,23 @@ def of_project(runner: Runner) -> Status:
             ratings=live,
             sample=sample,
             flags=len(jobs.flagged(connection)),
-            models=tuple(pools.models(connection)),
+            models=tuple(sorted({m for own in _models(connection).values() for m in own})),
             classes=Settings.read(connection).classes,
+            rules=Settings.read(connection).rules,
             test_items=None if sides is None else int((sides["side"] == pools.TEST).sum()),
             jobs=each,
             next_step=_step(connection, each),
             notes=tuple(f"{job.name}: {note}" for job in each for note in job.changes),
         )
+
+
+def _models(connection: Connection) -> dict[str | None, list[str]]:
+    """The models of each rule, or of the project's one question."""
+    found = {}
+    for rule in Settings.read(connection).rules or [rules.rule_of(connection)]:
+        with rules.through(connection, rule):
+            found[rule] = pools.models(connection)
+    return found
 
 
 def next_step(runner: Runner) -> str:
@@ -286,7 +307,17 @@ def _last_step(connection: Connection, job: Record) -> str:
     return report
 
 
+def _first_step_on_rules(connection: Connection) -> str:
+    scored = [rule for rule, own in _models(connection).items() if own]
+    if not scored and bulk.has_any(connection, items):
+        return "add each rule's scores with: crywolf add scores FILE"
+    with rules.through(connection, (scored or Settings.read(connection).rules)[0]):
+        return _first_step(connection)
+
+
 def _first_step(connection: Connection) -> str:
+    if Settings.read(connection).rules:
+        return _first_step_on_rules(connection)
     models = pools.models(connection)
     history = bulk.has_any(connection, ratings, ratings.c.reason == Reason.HISTORY.value)
     if not bulk.has_any(connection, items):
@@ -296,6 +327,7 @@ def _first_step(connection: Connection) -> str:
         study = study if history else ". Or look for a rare class without one: crywolf search"
         return f"add a model's scores with: crywolf add scores FILE{study}"
     model = f" --model {shlex.quote(models[0])}" * (len(models) > 1)
+    model += f" --rule {shlex.quote(rule)}" if (rule := rules.rule_of(connection)) else ""
     if models[0] in frames.names(connection, frames.SPANS):
         split = frames.names(connection, frames.SPLIT)
         first = "" if split else "set whole threads aside with: crywolf split. Then "

@@ -24,7 +24,7 @@ from crywolf.project.pools import Model, R
 from crywolf.project.settings import Settings
 from crywolf.results import Result
 from crywolf.results.result import plain
-from crywolf.store import jobs
+from crywolf.store import jobs, rules
 from crywolf.store.database import Database
 from crywolf.store.schema import Reason
 
@@ -55,12 +55,14 @@ class Plan(Generic[D]):
     """What a project stores of a job, beside its pool and its state. Equal plans ask the same.
 
     `budget` includes what was added, and is 0 for a job of fixed size. The classes are those that
-    the project had when the job began, and `digests` tell what it held then.
+    the project had when the job began, and `digests` tell what it held then. In a project of rules,
+    a job sees the project through its `rule`; one with none is about them all.
     """
 
     design: D
     models: tuple[Model, ...] = ()
     outside: Outside | None = None
+    rule: str | None = None
     positive: tuple[str, ...] = ()
     overlap: int = 1
     reuse: bool = True
@@ -185,8 +187,17 @@ class Ballot:
         """The adjudicator's ruling, or else what most of the raters said."""
         return self.ruling or majority(list(self.votes.values()))
 
+    def through(self, rule: str) -> Self:
+        """The votes on one rule, by its classes. A ruling holds only where the raters differ."""
+        if self.spans is not None:
+            return self
+        votes = {rater: rules.class_in(vote, rule) for rater, vote in self.votes.items()}
+        ballot = replace(self, votes=votes, ruling=None)
+        ballot.ruling = rules.class_in(self.ruling, rule) if ballot.disputed else None
+        return ballot
 
-def read_ballots(connection: Connection, job: int) -> dict[str, Ballot]:
+
+def read_ballots(connection: Connection, job: int, rule: str | None) -> dict[str, Ballot]:
     ballots: dict[str, Ballot] = {}
     for task in jobs.tasks_of(connection, job):
         ballot = ballots.setdefault(task.item, Ballot(task.reason, task.spans))
@@ -200,7 +211,7 @@ def read_ballots(connection: Connection, job: int) -> dict[str, Ballot]:
             ballot.ruled, ballot.ruling = True, said
         else:
             ballot.votes[answer.name] = said
-    return ballots
+    return ballots if rule is None else {item: b.through(rule) for item, b in ballots.items()}
 
 
 class Work(ABC, Generic[D]):
@@ -222,7 +233,8 @@ class Work(ABC, Generic[D]):
         self, database: Database, plan: Plan[D], pool: pl.DataFrame, name: str = ""
     ) -> None:
         """`pool` has an `item` column and whatever else the job must keep as it was at first."""
-        self.database, self.plan, self.pool, self.name = database, plan, pool, name
+        self.database, self.pool, self.name = database, pool, name
+        self.plan = replace(plan, rule=database.rule)
         self.ballots: Mapping[str, Ballot] = {}
         self.stopped = False
 

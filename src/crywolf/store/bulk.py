@@ -84,8 +84,20 @@ def read_ratings(
     if (rule := rules.rule_of(connection)) is not None and "label" in columns:
         classes = {label: rules.class_in(label, rule) for label in rows["label"].unique()}
         rows = rows.with_columns(pl.col("label").replace_strict(classes, return_dtype=pl.String))
+        rows = _ruled_where_disputed(rows) if "reason" in columns else rows
     names = frame_of(connection, select(raters.c.id.label("who"), raters.c.name.label("rater")))
     return rows.join(names, "who", maintain_order="left").select("item", "rater", *columns)
+
+
+def _ruled_where_disputed(rows: pl.DataFrame) -> pl.DataFrame:
+    """On a rule that the raters agreed on, an adjudicator's answer is only one more blind one."""
+    ruling = pl.col("reason") == Reason.ADJUDICATION.value
+    if not rows.select(ruling.any()).item():
+        return rows
+    asked = pl.col("reason").is_in([Reason.AUDIT.value, Reason.STUDY.value, Reason.SEARCH.value])
+    agreed = pl.when(asked).then("label").drop_nulls().n_unique().over("item") == 1
+    plain = pl.when(ruling & agreed).then(pl.lit(Reason.AUDIT.value))
+    return rows.with_columns(reason=pl.coalesce(plain, "reason"))
 
 
 def _in_view(connection: Connection, table: TableClause = ratings) -> list[ColumnElement[bool]]:

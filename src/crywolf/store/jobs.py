@@ -5,9 +5,9 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, case, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, insert, select, update
 
-from crywolf.store.queue import OPEN
+from crywolf.store.queue import OPEN, OWN_RATING
 from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
 
 _SUMMARY = [column for column in jobs.c if column.name != "state"]
@@ -62,9 +62,29 @@ def answers(connection: Connection, job: int) -> Sequence[AnyRow]:
     return connection.execute(query.order_by(tasks.c.id, raters.c.key)).all()
 
 
-def rows_written(connection: Connection, job: int) -> int:
-    """A number that grows with every answer, edit and undo."""
-    return connection.scalars(select(func.count()).where(ratings.c.job == job)).one()
+def answered(job: int) -> ColumnElement[bool]:
+    """The ratings that now answer a job's tasks, with those that other jobs lent it."""
+    held = select(leases.c.rating).join_from(tasks, leases, leases.c.task == tasks.c.id)
+    return ratings.c.id.in_(held.where(tasks.c.job == job))
+
+
+def rated(job: int) -> Select[*tuple[Any, ...]]:
+    """Each `task` of a job with `who` has a rating on it, be it an undo."""
+    theirs = select(leases.c.task, leases.c.rater.label("who")).where(leases.c.rating.is_not(None))
+    return theirs.where(tasks.c.job == job, leases.c.task == tasks.c.id)
+
+
+def rows_written(connection: Connection, job: int, *, borrows: bool = False) -> int:
+    """A number that grows with every answer, edit and undo: of any job, if this one `borrows`."""
+    count = select(func.count())
+    if not borrows:
+        return connection.scalars(count.where(ratings.c.job == job)).one()
+    drawn = exists().where(tasks.c.job == job, tasks.c.item == ratings.c.item)
+    parts = (
+        count.where(ratings.c.job.in_(select(jobs.c.id)), ratings.c.job.is_not(None), drawn),
+        count.select_from(rated(job).subquery()),
+    )
+    return sum(connection.scalars(part).one() for part in parts)
 
 
 def untouched(connection: Connection, job: int) -> int:
@@ -106,7 +126,7 @@ def by_rater(connection: Connection) -> dict[int, dict[str, Any]]:
         func.count().filter(ratings.c.outcome == Outcome.SKIP.value).label("skips"),
         func.count().filter(ratings.c.flagged).label("flags"),
         func.avg(ratings.c.seconds).label("seconds"),
-    ).join_from(leases, ratings, ratings.c.id == leases.c.rating)
+    ).join_from(leases, ratings, OWN_RATING)
     rows = [row._asdict() for row in connection.execute(query.group_by(leases.c.rater))]
     return {row.pop("rater"): row for row in rows}
 
@@ -116,7 +136,7 @@ def flagged(connection: Connection) -> Sequence[AnyRow]:
     query = (
         select(*ratings.c["item", "label", "note", "time"], ratings.c.round.label("job"))
         .add_columns(raters.c.name.label("rater"))
-        .join_from(leases, ratings, ratings.c.id == leases.c.rating)
+        .join_from(leases, ratings, OWN_RATING)
         .join(raters, raters.c.id == leases.c.rater)
         .where(ratings.c.flagged | ratings.c.note.is_not(None))
     )

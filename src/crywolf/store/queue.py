@@ -1,6 +1,7 @@
 """The queue: what a rater is handed next, and their answers. Every statement uses an index.
 
-An answer is a new rating, which its lease points to and its task counts.
+An answer is a new rating, which its lease points to and its task counts. It may be lent to the
+tasks that other jobs have on the same item.
 """
 
 import time
@@ -39,6 +40,8 @@ from crywolf.store.schema import (
 
 OPEN = text("tasks.answers < tasks.wanted AND NOT tasks.withdrawn")
 """Word for word the condition of the index of open tasks."""
+OWN_RATING = (ratings.c.id == leases.c.rating) & (ratings.c.task == leases.c.task)
+"""Joins a lease to its rating, unless that was lent."""
 
 _ME: Any = bindparam("me")
 _NOW: Any = bindparam("now")
@@ -126,7 +129,7 @@ def recent(connection: Connection, rater: int, number: int) -> Sequence[AnyRow]:
     said = (*ratings.c["outcome", "label", "flagged", "note"], ratings.c.spans.label("marked"))
     query = (
         select(*_CARD, *said)
-        .join_from(leases, ratings, ratings.c.id == leases.c.rating)
+        .join_from(leases, ratings, OWN_RATING)
         .join(tasks, tasks.c.id == leases.c.task)
         .join(items, items.c.item == tasks.c.item)
         .where(leases.c.rater == rater, leases.c.answered == true())
@@ -186,6 +189,13 @@ def grant(connection: Connection, rater: int, task: int) -> AnyRow:
     return connection.execute(_LEASE, {"rater": rater, "task": task}).one()
 
 
+def label_on(connection: Connection, rater: int, task: int) -> str | None:
+    """The label of the rater's live answer to a task."""
+    said = select(ratings.c.label).where(_MINE, ratings.c.id == leases.c.rating)
+    label: str | None = connection.scalar(said, {"me": rater, "this": task})
+    return label
+
+
 def task_of_key(connection: Connection, rater: int, key: str) -> int:
     """The task of the rater's stored answer with this key."""
     sent = select(ratings.c.task).where(ratings.c.rater == rater, ratings.c.key == key)
@@ -213,12 +223,36 @@ def append(
         **{"answered": answered, "until": now + seconds, "change": answered - bool(held.answered)},
     }
     if not is_sqlite(connection):
-        return bool(connection.execute(_AT_ONCE, values).rowcount)
-    insert, point, count = _IN_TURN
-    if (new := connection.scalar(insert, values)) is not None:
-        connection.execute(point, {**values, "id": new})
-        connection.execute(count, values)
-    return new is not None
+        stored = bool(connection.execute(_AT_ONCE, values).rowcount)
+    else:
+        insert, point, count = _IN_TURN
+        if stored := (new := connection.scalar(insert, values)) is not None:
+            connection.execute(point, {**values, "id": new})
+            connection.execute(count, values)
+    if stored and held.rating is not None:
+        for other in connection.scalars(_FOLLOW, {**values, "was": bool(held.answered)}).all():
+            connection.execute(text(_COUNT), {**values, "task": other})
+    return stored
+
+
+_FOLLOW = text(
+    "UPDATE leases SET rating = (SELECT id FROM ratings WHERE supersedes = :supersedes), "
+    "answered = :answered WHERE rater = :rater AND answered = :was AND rating = :supersedes "
+    "RETURNING task"
+)
+"""An edit reaches the other tasks that have the same rating."""
+
+
+def lend(connection: Connection, rater: int, task: int, rating: int) -> bool:
+    """Answer a task with a rating that the rater gave on another. False if they have their own."""
+    said = {"rating": rating, "answered": True}
+    new = insert_into(connection, leases).values(task=task, rater=rater, until=0, **said)
+    lent = new.on_conflict_do_update(
+        index_elements=["task", "rater"], set_=said, where=text("leases.rating IS NULL")
+    )
+    if done := connection.scalar(lent.returning(leases.c.task)) is not None:
+        connection.execute(text(_COUNT), {"task": task, "change": 1})
+    return done
 
 
 def append_first(connection: Connection, rows: pl.DataFrame) -> None:
