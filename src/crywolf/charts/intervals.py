@@ -61,6 +61,16 @@ def stages_chart(precision: Mapping[str, Estimate], recall: Mapping[str, Estimat
     return themed(chart, "Precision and recall at each stage", CAPTION)
 
 
+def panel_chart(
+    single: Mapping[str, Estimate], panel: Mapping[str, Estimate], overturned: Estimate
+) -> Chart:
+    """A job's measures by one rater's labels and by a panel's."""
+    panel = {**panel, "first ratings overturned": overturned}
+    rows = [*interval_rows(single, side="One rater"), *interval_rows(panel, side="Panel")]
+    layers = paired_marks(rows, {"One rater": MUTED, "Panel": PEOPLE}, names_axis())
+    return themed(layered(layers, 48 * len(panel)), "One rater and the panel", CAPTION)
+
+
 def interval_rows(
     estimates: Mapping[str, Estimate], scale: float = 1, **more: str
 ) -> list[dict[str, Any]]:

@@ -21,6 +21,7 @@ from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, Forecast, cost_of
 from crywolf.jobs.design import Design
 from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item, majority
+from crywolf.jobs.panel import Figures, Panel, Rerating, checked_share
 from crywolf.jobs.pool import Pool, Sampler
 from crywolf.jobs.saving import VERSION, Saved, SavedJob
 from crywolf.metrics.costs import Costs
@@ -110,6 +111,10 @@ class Run(ABC, Generic[Answer, R]):
 
     def refresh(self) -> None:
         """Take in a change to the answers or the budget."""
+
+    def figures(self) -> Figures | None:
+        """The estimates that a panel of raters can correct, if it has any."""
+        return None
 
 
 class StratifiedRun(Run[Answer, R]):
@@ -216,6 +221,7 @@ class Job(ABC, Generic[Answer, R]):
     def __init__(self, design: Design, pool: Items, form: Form[Answer], known: object) -> None:
         labels, form = _read_known(known, form)
         self._ledger = Ledger(design.budget or len(pool), labels)
+        self._rerating = Rerating(self._ledger, design.seed)
         self._run = self._run_type(design, pool, form, self._ledger)
         self._run.start(None)
 
@@ -253,7 +259,8 @@ class Job(ABC, Generic[Answer, R]):
         items, answers, form = self._run.form.read(ids, labels)
         self._run.admit(items, [answer is not None for answer in answers])
         drawn = [at for at, item in enumerate(items) if item in self._ledger.rows]
-        self._ledger.tell([items[at] for at in drawn], [answers[at] for at in drawn], str(rater))
+        told = [items[at] for at in drawn], [answers[at] for at in drawn]
+        self._ledger.tell(*self._rerating.tell(*told, str(rater)), str(rater))
         self._run.form = form
         self._run.refresh()
 
@@ -262,6 +269,7 @@ class Job(ABC, Generic[Answer, R]):
         items = item_ids(ids)
         self._run.admit(items, [False] * len(items))
         self._ledger.retract([item for item in items if item in self._ledger.rows], str(rater))
+        self._rerating.retract(items, str(rater))
         self._run.refresh()
 
     def add_budget(self, labels: int) -> None:
@@ -273,6 +281,20 @@ class Job(ABC, Generic[Answer, R]):
             )
         self._ledger.budget = raised
         self._run.refresh()
+
+    def rate_again(self, share: float) -> None:
+        """Have a random `share` of the items rated again, at any time and outside the budget.
+
+        `to_ask_again` lists them. From here on, only an item's first answer is its label, and
+        other raters' answers go to the `panel`.
+        """
+        self._rerating.share = checked_share(share)
+
+    def panel(self) -> Panel:
+        """The estimates against a panel of raters, beside those against the first rater."""
+        if not self._rerating.share:
+            raise CrywolfError("No item is rated again.", "First call rate_again(0.25).")
+        return self._rerating.result(self._run.figures(), self.design.confidence)
 
     @property
     def design(self) -> Design:
@@ -301,8 +323,13 @@ class Job(ABC, Generic[Answer, R]):
 
     @property
     def to_ask_again(self) -> NDArray[Any]:
-        """The skipped ids that are known to stand in the way of a verdict."""
-        return self._run.pool.as_given([])
+        """The ids that need one more rater: skipped just once, or still to be rated again.
+
+        Give each to someone who has not seen it, and `tell` with that `rater`'s name.
+        """
+        ledger = self._ledger
+        once = (i for i in ledger.items(SKIPPED) if [*ledger.answers[i].values()] == [[None]])
+        return self._run.pool.as_given([*once, *self._rerating.wanted()])
 
     @property
     def draws(self) -> tuple[Draw, ...]:
@@ -366,6 +393,7 @@ class Job(ABC, Generic[Answer, R]):
             answers=ledger.answers,
             known=ledger.known,
             began_in=self._began_in,
+            again=self._rerating.to_dict(),
         ).as_json()
 
     @classmethod
@@ -387,7 +415,7 @@ class Job(ABC, Generic[Answer, R]):
         ledger = saved.ledger(form, len(pool))
         job = cls.__new__(cls)
         job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
-        job._began_in = saved.began_in
+        job._began_in, job._rerating = saved.began_in, saved.rerating(form, ledger)
         job._run.start(saved.state)
         if job._run.fingerprint() != saved.pool or not job._run.redraw():
             raise CrywolfError(

@@ -96,8 +96,8 @@ class PairedMeasures(ABC):
     def _estimate(self, name: str, signs: Signs) -> Estimate:
         if reason := self._unknown(name, signs):
             return Estimate.undefined(reason)
-        return self._resampled.estimate(self._measure(name, signs))
+        return self._resampled.estimate(self.formula(name, signs))
 
-    def _measure(self, name: str, signs: Signs) -> Measure:
+    def formula(self, name: str, signs: Signs) -> Measure:
         formula, models = FORMULAS[name], np.flatnonzero(signs).tolist()
         return lambda t: np.sum([signs[m] * formula(self._confusion(t, m)) for m in models], axis=0)

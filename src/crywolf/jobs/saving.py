@@ -7,7 +7,7 @@ Every later release must open what this one saves. A change raises `VERSION`, an
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError
 from crywolf.jobs.design import Design
 from crywolf.jobs.ledger import Answer, Draw, Form, Ledger
+from crywolf.jobs.panel import Rerating
 
 D = TypeVar("D", bound=Design)
 SavedJob = Mapping[str, Any] | str | PathLike[str]
@@ -31,7 +32,10 @@ _SCORES_OF_VERSION_1 = (
 
 @dataclass(frozen=True, kw_only=True)
 class Saved(Generic[D]):
-    """`pool` is a fingerprint. `form` and `state` are what the `Form` and the `Run` save."""
+    """`pool` is a fingerprint. `form` and `state` are what the `Form` and the `Run` save.
+
+    `again` is what the `Rerating` saves, and is left out where there is none.
+    """
 
     design: D
     pool: str
@@ -42,6 +46,7 @@ class Saved(Generic[D]):
     answers: Mapping[str, Mapping[str, list[Any]]]
     known: Mapping[str, Any]
     began_in: int = VERSION
+    again: Mapping[str, Any] = field(default_factory=dict)
 
     def readings(self) -> list[Columns]:
         """Columns by role, with one set of which the inputs are read as when the job began.
@@ -64,20 +69,20 @@ class Saved(Generic[D]):
         """The record again, for a pool of this `size`."""
         known = {item: form.revived(label) for item, label in self.known.items()}
         ledger = Ledger(self.budget or size, known)
-        ledger.answers = {
-            item: {
-                rater: [None if each is None else form.revived(each) for each in ratings]
-                for rater, ratings in raters.items()
-            }
-            for item, raters in self.answers.items()
-        }
+        ledger.answers = _revived(form, self.answers)
         ledger.add(map(Draw._make, self.draws))
         return ledger
+
+    def rerating(self, form: Form[Answer], ledger: Ledger[Answer]) -> Rerating[Answer]:
+        answers = _revived(form, self.again.get("answers", {}))
+        return Rerating(ledger, self.design.seed, self.again.get("share", 0.0), answers)
 
     def as_json(self) -> str:
         """A changed label would look like any other, hence the check."""
         head = {"format": f"crywolf {self.design.kind}", "version": VERSION}
         parts = {**head, **vars(self), "design": vars(self.design)}
+        if not self.again:
+            del parts["again"]
         record = _pop_record(parts)
         return f"{_json(parts | {'check': _checksum(parts, record)})[:-1]},{record[1:]}"
 
@@ -110,6 +115,18 @@ def opened(design: type[D], saved: SavedJob) -> Saved[D]:
             f"This is not a saved {kind}, or it has been damaged or edited.",
             "Pass a file that save wrote, or what to_dict returned. To correct a label, use tell.",
         ) from None
+
+
+def _revived(
+    form: Form[Answer], answers: Mapping[str, Mapping[str, list[Any]]]
+) -> dict[str, dict[str, list[Answer | None]]]:
+    return {
+        item: {
+            rater: [None if each is None else form.revived(each) for each in ratings]
+            for rater, ratings in raters.items()
+        }
+        for item, raters in answers.items()
+    }
 
 
 def _json(data: object) -> str:

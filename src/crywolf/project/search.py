@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import polars as pl
 
+import crywolf as cw
 from crywolf.errors import CrywolfError
 from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.project import pools
@@ -17,7 +18,7 @@ from crywolf.project.features import LOOKS, project_features
 from crywolf.project.items import Progress
 from crywolf.project.runner import Runner
 from crywolf.project.work import Ballot, JobWork, Plan, Task
-from crywolf.results import Account
+from crywolf.results import Account, Verdict
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames
 from crywolf.store.database import Database
@@ -49,6 +50,7 @@ class SearchWork(JobWork[SearchDesign]):
 
     design_type, reason = SearchDesign, Reason.SEARCH
     job_path = "search.search:Search"
+    job: "cw.Search"
     withheld: list[str]
     on_progress: Progress
 
@@ -119,7 +121,15 @@ class SearchWork(JobWork[SearchDesign]):
                 self.withheld = sorted([*late, *self.withheld])
                 self.build()
                 self.absorb(self.ballots)
-        return super().more(number)
+        return super().more(number) or self._in_the_way()
+
+    def _in_the_way(self) -> list[Task]:
+        """Skipped items that alone keep the verdict open go out once more, even to their rater."""
+        if not self.job.may_stop or self.job.decision().verdict is Verdict.MET:
+            return []
+        skipped = (item for item in self.job.skipped.tolist() if item in self.ballots)
+        once = (item for item in skipped if self.ballots[item].wanted == self.plan.overlap)
+        return [Task(item, self.reason) for item in once]
 
     def cautions(self) -> list[str]:
         notes = super().cautions()

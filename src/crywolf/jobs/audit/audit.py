@@ -32,11 +32,14 @@ from crywolf.jobs.audit.steering import (
 from crywolf.jobs.design import AuditDesign, optional_score
 from crywolf.jobs.job import Job, State, StratifiedRun
 from crywolf.jobs.ledger import PENDING, Classes
+from crywolf.jobs.measures import FORMULAS, Confusion
+from crywolf.jobs.panel import Figures
 from crywolf.jobs.pool import decoded, same_heuristics
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs
 from crywolf.results import Result, Verdict
 from crywolf.results.arrays import Ints
+from crywolf.stats.stratified import Measure
 
 _STOP_WAITING = 0.6
 """Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers. A
@@ -154,6 +157,23 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
         positives = [item for item, yes in ledger.labels().items() if yes] if ledger.known else None
         names = self.form.sides.names
         return self._measuring.measurement(threshold, names, ledger.reused, positives, costs)
+
+    def figures(self) -> Figures:
+        found, sample = self.measurement(None, None), self.findings.sample
+        sizes = sample.sizes.sum(axis=0).ravel()  # Both lanes are random parts of the same cells.
+
+        def measure(name: str) -> Measure:
+            return lambda t: FORMULAS[name](Confusion(t[3], t[2], t[1], t.sum(axis=0)))
+
+        names = ("precision", "recall", "prevalence")
+        return Figures(
+            cells=2,
+            cell=1 * (sample.scores >= (np.inf if found.threshold is None else found.threshold)),
+            stratum=sample.codes % len(sizes),
+            sizes=sizes,
+            groups=sample.groups,
+            measures={name: (getattr(found, name), measure(name)) for name in names},
+        )
 
     def forecast(self) -> Forecast:
         findings, design, chance = self.findings, self.design, None

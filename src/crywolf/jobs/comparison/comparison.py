@@ -21,6 +21,7 @@ from crywolf.jobs.design import MOST_LABELS, ComparisonDesign
 from crywolf.jobs.job import AllocatedRun, Job, Settled, State, on_unknown
 from crywolf.jobs.ledger import PENDING, POSITIVE, Classes
 from crywolf.jobs.measures import NONE, Confusion, PairedMeasures
+from crywolf.jobs.panel import Figures
 from crywolf.jobs.pool import Pool, firsts, require_whole, rings, share_of_firsts, shared_out
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.results.arrays import Floats, Ints
@@ -359,6 +360,21 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
             labels_needed=self._labels_needed(sample),
             notes=tuple(notes),
             inputs=self.pool.inputs,
+        )
+
+    def figures(self) -> Figures:
+        (a, b), by, groups = self.design.names, self.design.by, self.pool.groups
+        measures = CellMeasures(self._sample(), self.design.interval_confidence)
+        gain = measures.of([by])[by].difference, measures.formula(by, (-1, 1))
+        strata = self._sampler.codes[self.positions].astype(np.intp)
+        return Figures(
+            cells=NEITHER + 1,
+            cell=np.minimum(strata, NEITHER),
+            stratum=strata,
+            sizes=self._sampler.sizes,
+            groups=None if groups is None else groups[self.positions],
+            measures={f"the {by.replace('f1', 'F1')} of {b} minus that of {a}": gain},
+            least=-1,
         )
 
     def forecast(self) -> Forecast:

@@ -447,12 +447,6 @@ class Search(Job[bool, SearchResult]):
         """The ids of the positives, in the order in which they were picked."""
         return self._ids(POSITIVE)
 
-    @property
-    def to_ask_again(self) -> NDArray[Any]:
-        """Once the reading is over, the skipped ids, if they are all that keeps it from `met`."""
-        blocked = self.may_stop and self.decision().verdict is not Verdict.MET
-        return self.skipped if blocked else super().to_ask_again
-
     @classmethod
     def load(
         cls,

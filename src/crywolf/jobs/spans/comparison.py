@@ -67,7 +67,7 @@ class SpanPairMeasures(PairedMeasures):
         design, lead = self._design, _LEADS[self._design.by]
         if self._unknown(*lead):
             return None
-        risk, measure = (1 - design.confidence) / 2, self._measure(*lead)
+        risk, measure = (1 - design.confidence) / 2, self.formula(*lead)
         return Watched(self._resampled, measure, (risk, risk), len(self.seen), design.budget)
 
     def _confusion(self, totals: Floats, model: int) -> Confusion:
