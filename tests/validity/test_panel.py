@@ -7,7 +7,7 @@ import pytest
 
 import crywolf as cw
 from crywolf.simulate.populations import Population, population
-from tests.validity.misses import assert_rarely_misses
+from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS = 60
 
@@ -46,8 +46,14 @@ def test_the_panels_precision_is_covered_and_one_raters_is_lower(copies):
         assert np.mean([each.single.value for each in found]) < truth - 0.04
 
 
-def test_the_interval_is_no_wider_than_its_risk_needs():
-    (single, _), rng = slipping(0.2, 0.02), np.random.default_rng(2)
-    found = [panel_of(single, rng, share=1).measures["precision"].panel for _ in range(RUNS)]
-    spread = np.std([each.value for each in found])
-    assert 3.92 < np.mean([each.high - each.low for each in found]) / spread < 8
+def test_the_interval_keeps_its_risk_where_raters_never_differ_and_it_is_tightest():
+    truth = population("smooth", size=20_000)
+    sure = Population(truth.scores, np.random.default_rng(0).random(20_000) < truth.chances)
+
+    def misses_at(risk):
+        rng = np.random.default_rng(3)
+        found = (panel_of(sure, rng, share=1, confidence=1 - risk) for _ in range(150))
+        panels = [each.measures["precision"].panel for each in found]
+        return sum(not each.low <= sure.precision(0.6) <= each.high for each in panels)
+
+    assert_keeps_its_risk(misses_at, 150, risk=0.2)

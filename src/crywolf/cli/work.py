@@ -89,6 +89,9 @@ _AN_AUDIT, _A_STUDY = AuditFlags(), StudyFlags()
 Name = Annotated[str | None, valued("What to call it.", "NAME")]
 Model = Annotated[str | None, valued("The model, in a project of several.", "NAME")]
 Adjudicator = Annotated[str | None, valued("Who settles the raters' disagreements.", "RATER")]
+RateAgain = Annotated[
+    float | None, options.fraction("Have a random share rated again, and report against the panel.")
+]
 Likely = Annotated[
     list[str] | None, valued("A pattern that marks likely positives. Repeat.", "NAME=REGEX")
 ]
@@ -147,6 +150,7 @@ def audit(
         list[str] | None, valued("A yes-or-no field that marks likely positives.", "FIELD")
     ] = None,
     overlap: Annotated[int, valued("How many raters answer each item.", "N")] = 1,
+    rate_again: RateAgain = None,
     adjudicator: Adjudicator = None,
     fresh: Annotated[bool, switch("Ask again where the project has a blind label.")] = False,
     against: Annotated[str | None, valued("The model to compare with.", "NAME", COMPARING)] = None,
@@ -174,6 +178,7 @@ def audit(
             against=against,
             against_threshold=against_threshold,
             overlap=overlap,
+            rate_again=rate_again or 0,
             adjudicator=adjudicator,
             reuse=not fresh,
             name=name,
@@ -250,12 +255,13 @@ def resume(
     /,
     *,
     add_budget: Annotated[int, valued("Allow an audit or a search this many more items.", "N")] = 0,
+    rate_again: RateAgain = None,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
     """Carry on with a stopped audit or study, or give an audit more labels."""
     with session.opened(project) as opened:
-        opened.resume(job, add_budget=add_budget)
+        opened.resume(job, add_budget=add_budget, rate_again=rate_again or 0)
         show(opened.status(), as_json=json)
 
 

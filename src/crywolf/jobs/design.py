@@ -176,6 +176,15 @@ class PairDesign(Design):
         return 1 - (1 - self.confidence) * (1 if self.measure_all else 0.5)
 
 
+def checked_share(share: object) -> float:
+    """Refuse what is no share of a job's items to rate again."""
+    if isinstance(share, Real) and 0 < float(share) <= 1:
+        return float(share)
+    raise CrywolfError(
+        f"The share to rate again cannot be {share!r}.", "Give one such as 0.25, or 1 for all."
+    )
+
+
 def optional_score(name: str, value: object) -> float | None:
     """Refuse an option that is neither a score nor None."""
     if value is None:

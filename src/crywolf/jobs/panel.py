@@ -8,13 +8,11 @@ weighted up to the pool, and added to the job's own estimates.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
 
 from crywolf.data.hashing import as_fractions, keyed_hash
-from crywolf.errors import CrywolfError
 from crywolf.jobs.ledger import POSITIVE, SKIPPED, Answer, Ledger, by_item, majority
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -189,14 +187,6 @@ class Rerating(Generic[Answer]):
     def _votes(self, item: str) -> list[Answer | None]:
         further = self.answers.get(item, {}).values()
         return [self.ledger.label(item), *(vote for own in further for vote in own)]
-
-
-def checked_share(share: object) -> float:
-    if not (isinstance(share, Real) and 0 < float(share) <= 1):
-        raise CrywolfError(
-            f"The share to rate again cannot be {share!r}.", "Give one such as 0.25, or 1 for all."
-        )
-    return float(share)
 
 
 def _agreed(votes: Sequence[Answer | None]) -> Answer | None:

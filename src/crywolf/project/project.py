@@ -365,6 +365,7 @@ class Project:
         against: str | None = None,
         against_threshold: float | None = None,
         overlap: int = 1,
+        rate_again: float = 0,
         adjudicator: str | None = None,
         reuse: bool = True,
         columns: Columns | None = None,
@@ -385,6 +386,7 @@ class Project:
             against, against_threshold: A second model to compare with, and its threshold.
             by, measure_all, most_missed: As in `Comparison`.
             overlap: How many raters answer each item.
+            rate_again: A random share of the items for a panel to rate, as in `Audit.rate_again`.
             adjudicator: The rater who settles the items on which they differ.
             reuse: Whether a drawn item that the project has a blind label for goes unasked.
         """
@@ -414,7 +416,7 @@ class Project:
         ):
             if is_given:
                 raise design.no_use_for(stray)
-        plan = Plan.of(design, overlap, adjudicator, reuse=reuse)
+        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).rating_again(rate_again)
         plan = changed(plan, models=models, outside=outside)
         return audits.begin(runner, kind, plan, likely or {}, name)
 
@@ -510,9 +512,9 @@ class Project:
         with self._database.writing(Turn.LEAD) as connection:
             jobs.set_closed(connection, named(connection, job).id, True)
 
-    def resume(self, job: str | None = None, *, add_budget: int = 0) -> None:
-        """Put a stopped job back in the queue, and perhaps allow it more labels."""
-        self._runner.resume(job, add_budget)
+    def resume(self, job: str | None = None, *, add_budget: int = 0, rate_again: float = 0) -> None:
+        """Put a job back in the queue, perhaps with more labels or a share to rate again."""
+        self._runner.resume(job, add_budget, rate_again)
 
     # The raters' side. Nothing here runs any statistics.
 

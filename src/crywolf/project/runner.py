@@ -18,7 +18,7 @@ from crywolf.project.cards import name_of
 from crywolf.project.items import merge_items
 from crywolf.project.settings import Settings
 from crywolf.project.sharing import share
-from crywolf.project.work import Plan, Task, Work, contents, read_ballots
+from crywolf.project.work import JobWork, Plan, Task, Work, contents, read_ballots
 from crywolf.results import Result
 from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.database import Database, StoreError, Turn
@@ -148,7 +148,7 @@ class Runner:
         work.check_adjudicator(work.plan)
         with self.thinking:
             if (earlier := self.repeated(work, name)) is not None:
-                self.resume(earlier)
+                self.resume(earlier, rate_again=work.plan.rate_again)
                 if work.plan.adjudicator:
                     self.adjudicate(earlier, work.plan.adjudicator)
                 return earlier
@@ -183,7 +183,7 @@ class Runner:
     def results(self, job: str | None) -> list[Result]:
         with self.opened(job) as work:
             found = list(work.results())
-            return [*map(work.cautioned, found[:1]), *found[1:]]
+            return [*map(work.cautioned, found[:1]), *filter(None, [work.panel()]), *found[1:]]
 
     def refill(self) -> int:
         with self.thinking:
@@ -199,9 +199,14 @@ class Runner:
                 jobs.change(connection, found.id, options=plan.dump())
             return self.advance(found.id, 0)
 
-    def resume(self, job: str | None, add_budget: int = 0) -> None:
+    def resume(self, job: str | None, add_budget: int = 0, rate_again: float = 0) -> None:
         with self.database.writing(Turn.LEAD) as connection:
             found = named(connection, job)
+            if rate_again:
+                if found.type.by_rater or not issubclass(found.type, JobWork):
+                    raise found.plan.design.no_use_for("rate_again")
+                found = replace(found, plan=found.plan.rating_again(rate_again))
+                jobs.change(connection, found.id, options=found.plan.dump(), drained=False)
             if add_budget and not found.plan.budget:
                 raise CrywolfError(f"{found.name} has no budget.", "Start another for more.")
             if add_budget:
@@ -221,7 +226,8 @@ class Runner:
             if job.closed or (job.drained and job.seen == loaded.seen):
                 wanted = 0
             referrals = [] if job.closed else _referrals(loaded.work)
-            if not wanted and not referrals and job.seen == loaded.seen:
+            resized = {} if job.closed else loaded.work.resized()
+            if not (wanted or referrals or resized) and job.seen == loaded.seen:
                 return 0
             del self._loaded[job_id]  # Until it is stored, it is ahead of the database.
             tasks = loaded.work.more(wanted) if wanted else []
@@ -230,8 +236,9 @@ class Runner:
             with self.database.writing() as connection:
                 if not jobs.advance(connection, job_id, job.revision, drained=drained, **changes):
                     continue
+                jobs.set_wanted(connection, resized)
                 _enqueue(connection, job_id, [*tasks, *referrals])
-            seen = -1 if tasks or referrals else loaded.seen  # New tasks mean new ballots.
+            seen = -1 if tasks or referrals or resized else loaded.seen  # These change the ballots.
             self._loaded[job_id] = _Loaded(loaded.work, job.revision + 1, seen)
             return len(tasks) + len(referrals)
 

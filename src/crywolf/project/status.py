@@ -29,7 +29,8 @@ class JobStatus:
     may ask for, or `exactly` what it will.
 
     `answer` and `advice` are the `to_dict` of its result so far and of its advice on
-    stopping; each has a `summary` in sentences. `saving` is what its promised threshold saves.
+    stopping; each has a `summary` in sentences. `saving` is what its promised threshold saves, and
+    `panel` its first figure against a panel of raters, where items are rated again.
     """
 
     name: str
@@ -45,6 +46,7 @@ class JobStatus:
     exactly: bool = field(metadata=HIDDEN)
     answer: dict[str, Any] | None = None
     saving: str | None = None
+    panel: str | None = None
     advice: dict[str, Any] | None = None
 
     @property
@@ -87,7 +89,7 @@ class JobStatus:
         when = f"{OUT_OF_DATE}: " if self.changes else "So far: " * (self.state == "running")
         first = f"{when}{self.answer['summary'][0]}"
         advice = self.advice["summary"][:2] if self.advice and self.state != "stopped" else []
-        return [*lead, first, *filter(None, [self.saving]), *advice]
+        return [*lead, first, *filter(None, [self.panel, self.saving]), *advice]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -267,6 +269,7 @@ def _with_answer(runner: Runner, name: str) -> JobStatus:
             progress,
             answer=None if answer is None else work.cautioned(answer).to_dict(),
             saving=savings.sentences()[0] if savings and sure else None,
+            panel=panel.sentences()[0] if (panel := work.panel()) else None,
             advice=None if advice is None else advice.to_dict(),
         )
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.errors import listing
-from crywolf.jobs.design import Design
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.jobs.design import Design, checked_share
 from crywolf.jobs.ledger import majority
 from crywolf.metrics.goal import whole_number
 from crywolf.project.cards import name_of, spans_text
@@ -24,13 +24,14 @@ from crywolf.project.pools import Model, R
 from crywolf.project.settings import Settings
 from crywolf.results import Result
 from crywolf.results.result import plain
-from crywolf.store import jobs, rules
+from crywolf.store import jobs, people, rules
 from crywolf.store.database import Database
 from crywolf.store.schema import Reason
 
 if TYPE_CHECKING:
     from crywolf.jobs.advice import Advice
     from crywolf.jobs.job import Job
+    from crywolf.jobs.panel import Panel
 
 D = TypeVar("D", bound=Design)
 
@@ -68,6 +69,7 @@ class Plan(Generic[D]):
     reuse: bool = True
     negative: tuple[str, ...] = field(default=(), compare=False)
     budget: int = field(default=0, compare=False)
+    rate_again: float = field(default=0.0, compare=False)
     adjudicator: str | None = field(default=None, compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
     digests: tuple[str, ...] = field(default=(), compare=False)
@@ -109,6 +111,15 @@ class Plan(Generic[D]):
     def for_classes(self, settings: Settings) -> Self:
         positive = settings.require_sides()
         return replace(self, positive=positive, negative=settings.negative)
+
+    def rating_again(self, share: float) -> Self:
+        """With a random `share` of its items, or none, rated again by a panel."""
+        if share and self.overlap > 1:
+            raise CrywolfError(
+                f"With an overlap of {self.overlap}, every item has a panel already.",
+                f"Leave out {option('rate_again')}.",
+            )
+        return replace(self, rate_again=share and checked_share(share))
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -162,7 +173,7 @@ class Ballot:
     """`votes` has each rater's live answer: a class, spans as JSON, or None for a skip.
 
     `spans` are those that the task started from. An item that was `referred` to an adjudicator is
-    `ruled` once they have answered or skipped it.
+    `ruled` once they have answered or skipped it. `task` is its one task, if any rater may take it.
     """
 
     reason: str
@@ -172,6 +183,7 @@ class Ballot:
     referred: bool = False
     ruled: bool = False
     ruling: str | None = None
+    task: int | None = None
 
     @property
     def complete(self) -> bool:
@@ -204,6 +216,7 @@ def read_ballots(connection: Connection, job: int, rule: str | None) -> dict[str
         if task.reason == Reason.ADJUDICATION:
             ballot.referred = True
         else:
+            ballot.task = None if ballot.wanted or task.rater else task.id
             ballot.wanted += task.wanted
     for answer in jobs.answers(connection, job):
         ballot, said = ballots[answer.item], answer.label or answer.spans
@@ -260,12 +273,20 @@ class Work(ABC, Generic[D]):
         """About `number` new tasks, in an order that tells a rater nothing. Empty if drained."""
         return []
 
+    def resized(self) -> dict[int, int]:
+        """The tasks that the answers so far show to want another number of raters."""
+        return {}
+
     @abstractmethod
     def results(self) -> Iterator[Result]:
         """The answer so far, then whatever else belongs in the report, each when it is wanted."""
 
     def advice(self, price: float | None = None) -> "Advice | None":
         """Whether to stop, for work that may stop early."""
+        return None
+
+    def panel(self) -> "Panel | None":
+        """The figures against a panel of raters, where items are rated again."""
         return None
 
     @classmethod
@@ -336,6 +357,8 @@ class JobWork(Work[D]):
         sides = {"positive": plan.positive, "negative": plan.negative} if plan.positive else {}
         design = replace(plan.design, budget=plan.budget or None)
         self.job = self.job_type.from_design(design, *inputs, **named, **sides, known=self.known())
+        if plan.rate_again:
+            self.job.rate_again(plan.rate_again)
 
     def repeats(self, earlier: Self) -> bool:
         return self.pool.equals(earlier.pool)
@@ -345,6 +368,8 @@ class JobWork(Work[D]):
         self.job = self.job_type.load(state, *inputs, **named)
         if more := self.plan.budget - (self.job.budget or 0):
             self.job.add_budget(more)
+        if self.plan.rate_again:
+            self.job.rate_again(self.plan.rate_again)
 
     def state(self) -> Any:
         return self.job.to_dict()
@@ -358,22 +383,45 @@ class JobWork(Work[D]):
             self.job.tell(items, answers, rater=rater)
 
     def said(self) -> dict[str, dict[str, list[str | None]]]:
-        """What the job is told, by rater and item. Most hear only the team, once it has spoken."""
-        return {"": {item: self._said(ballot) for item, ballot in self.ballots.items()}}
+        """What the job is told, by rater and item. Most hear only the team, once it has spoken.
+
+        Where items are rated again, it hears the earliest answer, and the later ones apart.
+        """
+        if not self.plan.rate_again:
+            return {"": {item: self._said(ballot) for item, ballot in self.ballots.items()}}
+        first, later = {}, {}
+        for item, ballot in self.ballots.items():
+            votes = [*ballot.votes.values(), *filter(None, [ballot.ruling])]
+            cut = next((at for at, vote in enumerate(votes, 1) if vote is not None), len(votes))
+            first[item], later[item] = votes[:cut], votes[cut:]
+        return {"": first, "panel": later}
 
     def more(self, number: int) -> list[Task]:
-        """Once there is nothing new, skipped items that stand in the way go out one more time."""
         job, overlap = self.job, self.plan.overlap
         while not job.awaits_answers and len(asked := job.ask(number)):
             if new := [item for item in asked.tolist() if item not in self.ballots]:
                 drafts = zip(new, map(spans_text, job.drafts(new)), strict=True)
                 return [Task(item, self.reason, overlap, spans=spans) for item, spans in drafts]
             self.absorb(self.ballots)  # These went out before the job had to begin again.
-        again = (item for item in job.to_ask_again.tolist() if item in self.ballots)
-        return [Task(item, self.reason) for item in again if self.ballots[item].wanted == overlap]
+        return []
+
+    def resized(self) -> dict[int, int]:
+        """A skipped item, or one to rate again, wants one more rater if the team has one."""
+        again, plan, found = set(self.job.to_ask_again.tolist()), self.plan, {}
+        team = max(self._team_size() if again else 0, 2 if plan.rate_again else 0)
+        for item, ballot in self.ballots.items():
+            has_more = item in again and len(ballot.votes) < team
+            is_referred = ballot.referred or self._awaits_ruling(ballot)
+            wanted = max(len(ballot.votes) + (has_more and not is_referred), plan.overlap)
+            if ballot.task and wanted != max(ballot.wanted, len(ballot.votes)):
+                found[ballot.task] = wanted
+        return found
 
     def results(self) -> Iterator[Result]:
         yield self.job.result(costs=self.settings.costs)
+
+    def panel(self) -> "Panel | None":
+        return self.job.panel() if self.plan.rate_again else None
 
     def advice(self, price: float | None = None) -> "Advice | None":
         if price is None and (costs := self.settings.costs):
@@ -383,6 +431,12 @@ class JobWork(Work[D]):
     def read(self, vote: str | None) -> object:
         """A stored answer as the job takes it. A class that was added later is negative."""
         return vote if vote in (None, *self.plan.positive) else self.plan.negative[0]
+
+    def _team_size(self) -> int:
+        """Those who have a link, or have answered for this job in another way."""
+        with self.database.reading() as connection:
+            linked = {each.name for each in people.everyone(connection) if each.linked}
+        return len(linked.union(*(ballot.votes for ballot in self.ballots.values())))
 
     def _said(self, ballot: Ballot) -> list[str | None]:
         """Nothing until the raters and any adjudicator have had their say."""

@@ -2,10 +2,21 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Select, case, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    case,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from crywolf.store.queue import OPEN, OWN_RATING
 from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
@@ -51,7 +62,7 @@ def tasks_of(connection: Connection, job: int) -> Sequence[AnyRow]:
 
 
 def answers(connection: Connection, job: int) -> Sequence[AnyRow]:
-    """Every live answer and skip of a job."""
+    """Every live answer and skip of a job, with each task's earliest first."""
     query = (
         select(*tasks.c["item", "reason"], raters.c.name, *ratings.c["label", "spans", "note"])
         .join_from(tasks, leases, leases.c.task == tasks.c.id)
@@ -59,7 +70,14 @@ def answers(connection: Connection, job: int) -> Sequence[AnyRow]:
         .join(raters, raters.c.id == leases.c.rater)
         .where(tasks.c.job == job, leases.c.answered)
     )
-    return connection.execute(query.order_by(tasks.c.id, raters.c.key)).all()
+    return connection.execute(query.order_by(tasks.c.id, leases.c.rating)).all()
+
+
+def set_wanted(connection: Connection, wanted: Mapping[int, int]) -> None:
+    """Change how many raters these tasks want. One that was in a batch comes back to the page."""
+    if rows := [{"task": task, "number": number} for task, number in wanted.items()]:
+        this = update(tasks).where(tasks.c.id == bindparam("task"))
+        connection.execute(this.values(wanted=bindparam("number"), away_until=0), rows)
 
 
 def answered(job: int) -> ColumnElement[bool]:
