@@ -48,11 +48,11 @@ def test_a_skip_in_a_spreadsheet_goes_out_in_another_raters_batch(project, tmp_p
     queued(project, 60)
     project.export_batch(tmp_path / "a.csv", size=60, rater="ann")
     sheet = pl.read_csv(tmp_path / "a.csv")
-    said = ["skip" if item in HARD else TRUTH[item] for item in sheet[:, 0]]
+    said = ["skip" if item in HARD else TRUTH[item] for item in sheet[:, 0].str.strip_prefix("id:")]
     sheet.with_columns(label=pl.Series(said)).write_csv(tmp_path / "a.csv")
     project.add_ratings(tmp_path / "a.csv")
     project.export_batch(tmp_path / "b.csv", size=60, rater="bob")
-    assert sorted(pl.read_csv(tmp_path / "b.csv")[:, 0]) == HARD
+    assert sorted(pl.read_csv(tmp_path / "b.csv")[:, 0].str.strip_prefix("id:")) == HARD
 
 
 @pytest.mark.parametrize("adjudicator", [None, "cy"])

@@ -52,8 +52,8 @@ def test_the_interval_keeps_its_risk_where_raters_never_differ_and_it_is_tightes
 
     def misses_at(risk):
         rng = np.random.default_rng(3)
-        found = (panel_of(sure, rng, share=1, confidence=1 - risk) for _ in range(150))
+        found = (panel_of(sure, rng, share=1, confidence=1 - risk) for _ in range(200))
         panels = [each.measures["precision"].panel for each in found]
         return sum(not each.low <= sure.precision(0.6) <= each.high for each in panels)
 
-    assert_keeps_its_risk(misses_at, 150, risk=0.2)
+    assert_keeps_its_risk(misses_at, 200, risk=0.24)
