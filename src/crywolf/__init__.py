@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.learn.hidden import hidden_positives as hidden_positives
     from crywolf.learn.suspects import suspects as suspects
+    from crywolf.metrics.accept import accept as accept
     from crywolf.metrics.band import band as band
     from crywolf.metrics.bounded_f1 import bounded_f1 as bounded_f1
     from crywolf.metrics.check import check as check
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.decision import Decision as Decision
     from crywolf.metrics.policy import Policy as Policy
     from crywolf.metrics.rank import rank as rank
+    from crywolf.metrics.rules import rules as rules
     from crywolf.metrics.slices import slices as slices
     from crywolf.metrics.slices import watch as watch
     from crywolf.metrics.threshold import threshold as threshold
@@ -69,6 +71,7 @@ _HOMES = {
     "SpanComparison": "jobs.spans.comparison",
     "StoreError": "store.database",
     "Verdict": "results",
+    "accept": "metrics.accept",
     "agreement": "raters.agreement",
     "assess_judges": "raters.judges",
     "assess_raters": "raters.assessment",
@@ -85,6 +88,7 @@ _HOMES = {
     "read_spans": "data.spans",
     "redefine_classes": "learn.classes.redefine",
     "report_html": "report.page",
+    "rules": "metrics.rules",
     "save_chart": "report.pictures",
     "simulate_search": "jobs.search.replay",
     "slices": "metrics.slices",

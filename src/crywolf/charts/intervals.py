@@ -140,6 +140,24 @@ def slices_chart(frame: pl.DataFrame, measure: str, floor: float | None) -> Char
     return _finished(chart, f"{measure.capitalize()} in each slice{cut}", floor)
 
 
+def parts_chart(rows: Rows, measure: str, where: str) -> Chart:
+    """Each of `rows` is an estimate as `value`, with a `name`, a `verdict` and its own `floor`."""
+    known = [
+        {**row, "low": row["value_low"], "high": row["value_high"]}
+        | {"verdict": (row["verdict"] or "").replace("_", " ")}
+        for row in rows
+        if row["value"] is not None
+    ]
+    shown, x = known[:_MOST_SLICES], percent_axis(alt.X, "value", measure.capitalize())
+    paint = colour("verdict", _VERDICTS) if any(r["verdict"] for r in shown) else alt.value(MODEL)
+    dots = interval_marks(shown, x, y=names_axis(), color=paint)
+    floors = alt.Chart(data(shown)).mark_tick(color=INK, thickness=2, size=16, aria=False)
+    layers = [*dots, floors.encode(x="floor:Q", y=names_axis())]
+    cut = f" (the first {len(shown)} of {len(known):,})" * (len(shown) < len(known))
+    chart = alt.LayerChart(layer=layers, height=max(80, 22 * len(shown)))
+    return themed(chart, f"{measure.capitalize()} {where}{cut}", f"{CAPTION} A tick is its floor.")
+
+
 def periods_chart(
     frame: pl.DataFrame, worst_first: Sequence[str], measure: str, floor: float | None
 ) -> Chart:

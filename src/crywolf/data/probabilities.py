@@ -55,7 +55,7 @@ def read_predictions(
     labelled.require_labels()
     if probabilities is not None and not is_table(probabilities):
         array = number_array(probabilities, SOURCE)
-        values, names, by_name = _unnamed(array, labelled.classes, classes, positive)
+        values, names, by_name = in_order(array, labelled.classes, classes, positive)
         _require_probabilities(values, "Row {} (counting from 0) of the probabilities".format)
         return _paired(labelled, values, names, by_name, None)
     sheet = own if probabilities is None else _table(probabilities, columns, encoding)
@@ -120,7 +120,7 @@ def _named(
     numbered = [c.name for c in spare] == list(map(str, range(len(spare))))
     if numbered and spare and (classes is not None or len(found) < len(known)):
         array = np.column_stack([numbers(sheet, column) for column in spare])
-        return spare, _unnamed(array, known, classes, positive)
+        return spare, in_order(array, known, classes, positive)
     if len(found) == len(known):
         found |= _unused_classes(sheet, spare, found)
         array = np.column_stack([numbers(sheet, column) for column in found.values()])
@@ -153,9 +153,10 @@ def _unused_classes(
     }
 
 
-def _unnamed(
+def in_order(
     array: Floats, known: tuple[str, ...], classes: Sequence[object] | None, positive: object
 ) -> tuple[Floats, tuple[str, ...], bool]:
+    """Columns that have no names: their values, the class of each, and whether that was told."""
     width = array.shape[1]
     if width == 1 and len(known) == 2:
         return _two_sided(array[:, 0], known, positive), known, True

@@ -108,7 +108,8 @@ def frozen(cls: type[_Class]) -> type[_Class]:
 class Result(ABC):
     """A subclass gives its answer in sentences, then tables, and says how it was computed.
 
-    One with a picture adds `chart()`, and one with a threshold to slide adds `outcomes()`.
+    One with a picture adds `chart()`, one with a threshold to slide adds `outcomes()`, and one
+    that is made of other results adds `sections()`, which has them by name.
     `notes` are cautions about this data; `inputs` accounts for every row read.
     """
 
@@ -192,6 +193,9 @@ def _arrays(part: object, seen: set[int]) -> Iterator[np.ndarray]:
     seen.add(id(part))
     if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
         yield part
+    elif isinstance(part, dict):
+        for value in part.values():
+            yield from _arrays(value, seen)
     elif type(part).__module__.startswith("crywolf."):
         for name, value in sorted(getattr(part, "__dict__", {}).items()):
             if not isinstance(getattr(type(part), name, None), cached_property):

@@ -1,6 +1,7 @@
 """Many tests at once, with one risk between them."""
 
 import numpy as np
+from scipy.special import chdtri, ndtr
 
 from crywolf.results.arrays import Bools, Floats
 
@@ -17,3 +18,14 @@ def holm(p_values: Floats, risk: float) -> Bools:
         p_values[order] <= risk / np.arange(len(order), 0, -1)
     )
     return passed
+
+
+def scheffe_risk(risk: float, parts: int) -> float:
+    """The risk for a one-sided bound on a sum over `parts` that the same data picked and tuned.
+
+    This is Scheffé's method (1953), which holds for every weighted sum of the parts at once.
+
+    >>> round(scheffe_risk(0.05, 1), 3)
+    0.025
+    """
+    return max(float(ndtr(-np.sqrt(chdtri(parts, risk)))), 1e-100)

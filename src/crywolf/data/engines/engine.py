@@ -130,10 +130,19 @@ class Engine(ABC):
         }
         return frame.with_columns(**steps)
 
+    def looked_up(self, column: nw.Expr, cells: pl.Series, values: pl.Series) -> nw.Expr:
+        """For a cell that is one of `cells`, the value at its place; for others, null."""
+        found = [
+            nw.when(among(column, cells.filter(values == value))).then(nw.lit(value))
+            for value in values.unique(maintain_order=True)
+        ]
+        kind = nw.String if values.dtype == pl.String else nw.Int64
+        return nw.coalesce(found or [nw.when(among(column, cells)).then(nw.lit(0))]).cast(kind)
+
     def coded(self, column: nw.Expr, parts: Sequence[pl.Series]) -> nw.Expr:
         """The place of the one of `parts` that holds each cell, or null."""
-        places = [nw.when(among(column, cells)).then(at) for at, cells in enumerate(parts)]
-        return nw.coalesce(places or [nw.lit(None, nw.Int64)]).cast(nw.Int64)
+        places = np.repeat(np.arange(len(parts)), [len(cells) for cells in parts])
+        return self.looked_up(column, pl.concat(parts or [pl.Series()]), pl.Series(places))
 
     def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
         """Run a `query` that needs all of `column`'s equal values at once, among so many `rows`.

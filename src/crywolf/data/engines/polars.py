@@ -23,7 +23,7 @@ from crywolf.data.sheet import all_differ
 from crywolf.results.arrays import Floats, Ints
 
 _PART_ROWS, _PART_HASHES = 2_000_000, 4_000_000
-_LEADING, _FEW_PARTS = 22, 4
+_LEADING, _FEW_VALUES = 22, 4
 
 
 class Polars(Engine):
@@ -63,11 +63,10 @@ class Polars(Engine):
         found = [pl.lit(pl.Series(n, each)).gather(pl.col("step")) for n, each in values.items()]
         return _frame(frame.to_native().with_columns(step=step).with_columns(found).drop("step"))
 
-    def coded(self, column: nw.Expr, parts: Sequence[pl.Series]) -> nw.Expr:
-        if len(parts) < _FEW_PARTS:
-            return super().coded(column, parts)
-        places = {cell: at for at, cells in enumerate(parts) for cell in cells}
-        return column.replace_strict(places, default=None, return_dtype=nw.Int64)
+    def looked_up(self, column: nw.Expr, cells: pl.Series, values: pl.Series) -> nw.Expr:
+        if values.n_unique() < _FEW_VALUES:
+            return super().looked_up(column, cells, values)
+        return column.replace_strict(cells.to_list(), values.to_list(), default=None)
 
     def by_key(self, frame: Frame, column: str, rows: int, query: Query) -> Frame:
         """Deal the rows to files by their key, and run the query on one file at a time."""

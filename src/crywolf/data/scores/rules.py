@@ -1,0 +1,575 @@
+"""A table that holds several rules, as a table of scores for each rule and each slice of it.
+
+It has a pair of columns for each rule; or a row for each item and rule; or a score for each rule,
+and one label that lists the rules broken. Each rule's view goes through the usual reader.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crywolf.data.cells import has_single_values, id_texts
+from crywolf.data.classes import (
+    class_key,
+    limit_classes,
+    listed_classes,
+    merge_spellings,
+    positive_classes,
+)
+from crywolf.data.engines import may_stay
+from crywolf.data.engines.engine import ITEM, Frame, among
+from crywolf.data.limits import MOST_CLASSES, MOST_MODELS, MOST_SLICES, limit
+from crywolf.data.roles import (
+    OUTPUT_ROLES,
+    Columns,
+    column_named,
+    has_role,
+    naming,
+    plain_name,
+    question,
+)
+from crywolf.data.scores import LabelReading, given_beside
+from crywolf.data.scores.layout import label_column, weight_column
+from crywolf.data.scores.outputs import Output, are_scores, some_cells
+from crywolf.data.scores.rows import without_training
+from crywolf.data.scores.tables import with_extras
+from crywolf.data.sheet import Sheet
+from crywolf.data.table import Cells, MemoryTable, Table, open_table
+from crywolf.errors import CrywolfError, listing
+from crywolf.results import Account
+
+RULE = "{rule}"
+"""Stands for each rule's name in a column's, as in `prob_{rule}`."""
+BLANK = "(blank)"
+_MOST_LISTS = 1_000_000
+_AFFIXES = {
+    "score": "category.?scores|y.?score|scores?|prob(s|a|ability|abilities)?|p|logits?",
+    "prediction": "y.?pred|pred(icted|ictions?)?",
+    "label": "y.?true|(true|gold|human).?labels?|labels?|y|true|truth|gold|human|actual|is",
+}
+_RULE_COLUMNS = ("rule", "rulename", "ruleid")
+_READ = LabelReading(columns=None, sample_weight=None, groups=None)
+
+
+def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) -> dict[str, str]:
+    """Each rule's column for a role: those that fit a `pattern`, or else have a usual name.
+
+    >>> rule_columns(["id", "score_hate", "spamScore", "label_hate"], "score")
+    {'hate': 'score_hate', 'spam': 'spamScore'}
+    """
+    if pattern:
+        forms = [re.escape(pattern).replace(re.escape(RULE), "(?P<rule>.+)", 1)]
+    else:
+        gap, affix = r"(?:[\W_]+|(?-i:(?<=[a-z])(?=[A-Z])))", _AFFIXES[role]
+        forms = [rf"(?:{affix}){gap}(?P<rule>.+?)\)?", rf"(?P<rule>.+?){gap}(?:{affix})"]
+    found: dict[str, tuple[str, str]] = {}
+    for name in (name for name in names if pattern or not has_role(name)):
+        matches = (re.fullmatch(form, name.strip(), re.IGNORECASE) for form in forms)
+        if (match := next(filter(None, matches), None)) is None:
+            continue
+        rule, first = found.setdefault(plain_name(match["rule"]), (match["rule"], name))
+        if first != name:
+            raise CrywolfError(
+                f"Both {listing([first])} and {listing([name])} could be the {role} of the rule "
+                f"{listing([rule])}.",
+                f"Keep one, or say which with {naming(role, name.replace(match['rule'], RULE))}.",
+            )
+    return dict(found.values())
+
+
+def listed_rules(label: object, rules: frozenset[str]) -> set[str]:
+    """The `plain_name` of all that a label lists. Spaces part it too, where each word is a rule.
+
+    >>> sorted(listed_rules("Self-harm; hate spam", frozenset({"selfharm", "hate", "spam"})))
+    ['hate', 'selfharm', 'spam']
+    """
+    return {name for part in listed_classes(label) for name in _names_in(part, rules)}
+
+
+@lru_cache(maxsize=4096)
+def _names_in(text: str, rules: frozenset[str]) -> set[str]:
+    words = {plain_name(word) for word in re.split(r"[\s/+&]+", text)} - {"", "and"}
+    return words if plain_name(text) not in rules and words <= rules else {plain_name(text)}
+
+
+def values_of(table: Table, column: pl.Series, most: int, what: str) -> dict[str, pl.Series]:
+    """A column's `distinct` cells under the commonest spelling of each, the commonest first."""
+    found = table.distinct(column, most=most).sort("len", "c0", descending=[True, False])["c0"]
+    hint = f"Check that {listing([column.name])} is the right column."
+    limit(len(found), most, f"or more {what}", table.account.source, hint)
+    names: dict[str, str] = {}
+    places: dict[str, list[int]] = {}
+    for at, text in enumerate(id_texts(found).fill_null(BLANK)):
+        places.setdefault(names.setdefault(class_key(text), text), []).append(at)
+    return {name: found.gather(rows) for name, rows in places.items()}
+
+
+def slices_of(table: Table, each: str) -> Iterator[tuple[str, Table]]:
+    """The rows that have each value of a column."""
+    column = table.head.frame[column_named(table.head.frame.columns, each, table.account.source)]
+    values = values_of(table, column, MOST_SLICES, "slices")
+    return zip(values, table.split(column, [*values.values()], "of other slices"), strict=True)
+
+
+def score_cells(sheet: Sheet, name: str, positive: object) -> Cells:
+    """How to read a column of scores, or of a judge's answers."""
+    output = Output("score", [sheet.frame[name]])
+    return "numbers", sheet.frame[name] if output.is_plain else output.scores(
+        sheet, positive, None
+    )[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleTable:
+    """`columns` has each rule's own columns, by role, and `shared` those that serve every rule.
+
+    A long table has the `cells` that spell each rule, in its column `shared["rule"]`. `options`
+    are those of the user's that a rule's view has yet to be read with.
+    """
+
+    table: Table
+    columns: Mapping[str, Mapping[str, str]]
+    options: LabelReading
+    shared: Mapping[str, str] = field(default_factory=dict)
+    cells: Mapping[str, pl.Series] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def account(self) -> Account:
+        """With the columns of all the rules."""
+        roles = {
+            role: ", ".join(dict.fromkeys(own[role] for own in self.columns.values()))
+            for role in next(iter(self.columns.values()))
+        }
+        account, negated = self.table.account, bool(self.options.get("lower_is_positive"))
+        return replace(account, roles={**roles, **self.shared, **account.roles}, negated=negated)
+
+    def named(self, wanted: str) -> str:
+        """The table's own spelling of a rule."""
+        alike = [rule for rule in self.columns if plain_name(rule) == plain_name(str(wanted))]
+        if not alike:
+            raise CrywolfError(
+                f"{self.table.account.source} has no rule {listing([wanted])}.",
+                f"It has {listing(list(self.columns), most=20)}.",
+            )
+        return wanted if wanted in alike else alike[0]
+
+    def only(self, rules: Iterable[str]) -> Self:
+        """These rules, with the others' columns out of sight."""
+        kept = {rule: self.columns[rule] for rule in rules}
+        hidden = _own(self.columns.values()) - _own(kept.values())
+        return replace(self, table=self.table.viewed({}, hidden), columns=kept)
+
+    def views(self) -> Iterator[tuple[str, Table, LabelReading]]:
+        """Each rule's table, and the options to read it with."""
+        tables: Iterable[Table] = [self.table] * len(self.columns)
+        if self.cells:
+            cells, column = [self.cells[rule] for rule in self.columns], self.shared["rule"]
+            parts = self.table.split(self.table.head.frame[column], cells, "of other rules")
+            tables = (part.viewed({}, [column]) for part in parts)
+        every = _own(self.columns.values())
+        for (rule, own), table in zip(self.columns.items(), tables, strict=True):
+            view = table.viewed(own, every - {*own.values()})
+            yield rule, view, self.options | {"positive": self._positive(rule, view)}
+
+    def _positive(self, rule: str, table: Table) -> Any:
+        """A rule's own name is a positive label."""
+        name, positive = self.columns[rule].get("label"), self.options.get("positive")
+        if positive is not None or name is None or table.head.frame[name].dtype.is_numeric():
+            return positive
+        cells = table.distinct(table.head.frame[name], most=MOST_CLASSES)["c0"]
+        names = {name for cell in cells for name in listed_classes(cell)}
+        return sorted(name for name in names if plain_name(name) == plain_name(rule)) or None
+
+    def label_cells(self, rule: str, view: Table) -> tuple[pl.Series, pl.Series]:
+        """The `distinct` labels that say that a rule is not broken, and those that say it is."""
+        name, positive = self.columns[rule]["label"], self._positive(rule, view)
+        cells, sizes = view.distinct(view.head.frame[name], most=MOST_CLASSES)
+        limit_classes(len(cells), f"Column {listing([name])} of {view.account.source}")
+        codes, classes = merge_spellings(
+            cells.to_list(), sizes.to_numpy(), named=positive, typed=view.head.typed, judged=True
+        )
+        broken = np.append(positive_classes(classes, positive)[0], False)[codes]
+        return cells.filter(~broken & (codes >= 0)), cells.filter(broken)
+
+    def as_one_sample(self) -> Self | None:
+        """As `by_item`; or None where each rule has items or weights of its own."""
+        if not self.cells:
+            return self if {*chain(*self.columns.values())} <= {"score", "label"} else None
+        ids, weights = self.table.head.ids(), weight_column(self.table.head)
+        if ids is None or (
+            weights is not None and varies(self.table, ("numbers", weights), ("ids", ids))
+        ):
+            return None
+        items, fewest = self.by_item(), min(view.account.used for _, view, _ in self.views())
+        return items if items.table.account.used <= fewest else None
+
+    def by_item(self) -> Self:
+        """The same rules with columns of their own, and a row for each item."""
+        if not self.cells:
+            return self
+        table, (own, *_) = self.table, self.columns.values()
+        frame, engine = table.head.frame, table.engine
+        cells: dict[str, Cells] = {
+            ITEM: ("ids", table.head.require_ids()),
+            "rule": ("classes", frame[self.shared["rule"]]),
+            "score": score_cells(table.head, own["score"], self.options.get("positive")),
+        }
+        if varies(table, cells["score"], cells[ITEM], cells["rule"]):
+            raise CrywolfError(
+                f"{table.account.source} repeats an item for one rule, with another score.",
+                "Keep one row for each item and rule.",
+            )
+        parts = [self.cells[rule] for rule in self.columns]
+        values = {f"score{at}": (at, nw.col("score")) for at in range(len(parts))}
+        if "label" in own:
+            cells["label"] = "classes", frame[own["label"]]
+            for at, (rule, view, _) in enumerate(self.views()):
+                values[f"label{at}"] = (
+                    at,
+                    engine.coded(nw.col("label"), self.label_cells(rule, view)),
+                )
+
+        def widened(rows: Frame) -> Frame:
+            rows = rows.with_columns(
+                place=engine.coded(nw.col("rule"), parts).fill_null(len(parts))
+            )
+            place = nw.col("place")
+            rows = rows.with_columns(
+                **{n: nw.when(place == at).then(v) for n, (at, v) in values.items()}
+            )
+            further = (place != place.min().over(ITEM)).fill_null(False).cast(nw.Int64)
+            return rows.with_columns(nw.col(*values).max().over(ITEM), further=further)
+
+        roles = [role for role in ("score", "label") if role in own]
+        columns = {
+            rule: {role: f"{own[role]} of {rule}" for role in roles} for rule in self.columns
+        }
+        names = {c[role]: f"{role}{at}" for at, c in enumerate(columns.values()) for role in roles}
+        table = table.deriving(
+            cells,
+            lambda rows: engine.by_key(rows, ITEM, table.account.used, widened),
+            names | {"further row": "further"},
+        )
+        further = table.head.frame["further row"]
+        found = table.distinct(further, most=2).filter(c0=1)
+        table = table.without(
+            further, found["c0"], int(found["len"].sum()), "that only add a rule to an item"
+        )
+        table = table.viewed(
+            {}, [further.name, self.shared["rule"], *(own[role] for role in roles)]
+        )
+        return replace(
+            self, table=table, columns=columns, cells={}, options=self.options | {"positive": None}
+        )
+
+
+def _own(columns: Iterable[Mapping[str, str]]) -> set[str]:
+    return {name for own in columns for name in own.values()}
+
+
+def varies(table: Table, value: Cells, *keys: Cells) -> bool:
+    """Whether rows that have the same `keys` have different values."""
+    named = {f"key{at}": each for at, each in enumerate(keys)}
+    ends = {"low": nw.col("value").min(), "high": nw.col("value").max()}
+
+    def differing(rows: Frame) -> Frame:
+        return rows.group_by(*named).agg(**ends).filter(nw.col("low") != nw.col("high"))
+
+    found = table.engine.by_key(
+        table.select(value=value, **named), "key0", table.account.used, differing
+    )
+    return not table.engine.collect(found.head(1)).is_empty()
+
+
+def open_whole(
+    source: Any, reading: LabelReading, numeric: Callable[[Sheet], Iterable[str]]
+) -> tuple[Table, LabelReading]:
+    """A table with all of its columns, and the options that are left to read its views with.
+
+    It stays in its engine if that can read the columns that `numeric` picks.
+    """
+    beside, encoding = given_beside(reading), reading.get("encoding")
+    given = reading.get("columns") or {}
+    columns = {role: c for role, c in given.items() if role != "rule" and RULE not in str(c)}
+
+    def numbers(head: Sheet) -> list[str]:
+        weights = weight_column(head)
+        return [*dict.fromkeys(numeric(head)), *([] if weights is None else [weights.name])]
+
+    if may_stay(source) and all(isinstance(each, str) for each in beside.values()):
+        lazy = open_table(
+            source,
+            columns=columns | beside,
+            roles=(),
+            name="the table",
+            numeric=numbers,
+            encoding=encoding,
+        )
+        if lazy is not None:
+            lazy = lazy.with_samples()
+            head, labels = lazy.head.frame, [*lazy.head.named("label"), *lazy.head.named("gold")]
+            plain = all(has_single_values(head[name]) for name in labels)
+            if plain and all(lazy.has_numbers(head[name]) for name in numbers(lazy.head)):
+                return lazy, reading | _READ
+    return MemoryTable(with_extras(source, beside, columns, None, encoding)), reading | _READ
+
+
+def open_rules(
+    source: Any,
+    reading: LabelReading,
+    *,
+    labelled: bool = True,
+    usual: Mapping[str, Mapping[str, str]] | None = None,
+    shared: Columns | None = None,
+) -> RuleTable:
+    """The rules of a table. A policy's `usual` and `shared` columns are taken where it has them."""
+    finder = _Finder(reading.get("columns") or {}, usual or {}, shared or {}, labelled)
+    table, options = open_whole(source, reading, finder.score_columns)
+    table, played = without_training(table) if labelled else (table, {})
+    found = finder.rules(table, options)
+    limit(len(found.columns), MOST_MODELS, "rules", table.account.source, "Give fewer at a time.")
+    sheet, taken = found.table.head, _own(found.columns.values()) | {*found.shared.values()}
+    roles = (*OUTPUT_ROLES, "label", "gold", "text")
+    idle = {
+        name for role in roles for name in (*sheet.named(role), sheet.columns.get(role)) if name
+    }
+    given = {role: None for role in roles if role in sheet.columns}
+    table = found.table.viewed(given, idle.intersection(sheet.frame.columns) - taken)
+    return replace(found, table=table, shared={**found.shared, **played})
+
+
+@dataclass(frozen=True)
+class _Finder:
+    """Tells a table's form from its columns, and those that the user has `given`."""
+
+    given: Columns
+    usual: Mapping[str, Mapping[str, str]]
+    shared: Columns
+    labelled: bool
+
+    def rules(self, table: Table, options: LabelReading) -> RuleTable:
+        sheet = table.head
+        if (column := self._rule_column(sheet)) is not None:
+            return self._long(table, column, options)
+        scores = self._scores(sheet)
+        if not self.labelled and scores:
+            return self._wide(table, scores, {}, options)
+        if labels := self._labels(sheet, scores):
+            return self._wide(table, scores, labels, options)
+        if (label := self._shared(sheet, "label")) is not None:
+            if (listed := self._listed(table, label, scores, options)) is not None:
+                return listed
+            if (score := self._shared(sheet, "score")) is not None:
+                scores = {score: score}
+            if len(scores) == 1:
+                rule = next(iter(self.usual if len(self.usual) == 1 else scores))
+                return self._wide(
+                    table, dict.fromkeys([rule], *scores.values()), {rule: label}, options
+                )
+        raise CrywolfError(
+            f"{sheet.account.source} has no rules among {listing(sheet.frame.columns, most=20)}.",
+            "Give each rule a pair of columns such as score_hate and label_hate; or a score_hate "
+            "beside one label that lists the rules broken; or rows of item, rule, score and label. "
+            f"For other names, use {naming('score', 'risk_' + RULE)}.",
+        )
+
+    def score_columns(self, sheet: Sheet) -> list[str]:
+        names = [*self._scores(sheet).values(), self._shared(sheet, "score")]
+        return [name for name in names if name and Output("score", [sheet.frame[name]]).is_plain]
+
+    def _pattern(self, role: str) -> str | None:
+        return name if RULE in (name := str(self.given.get(role))) else None
+
+    def _shared(self, sheet: Sheet, role: str) -> str | None:
+        """The column that has this role for every rule."""
+        if self._pattern(role):
+            return None
+        if role not in self.given and (name := self.shared.get(role)) in sheet.frame.columns:
+            return name
+        stand_in = "gold" if role == "label" else "prediction"
+        column = found if (found := sheet.find(role)) is not None else sheet.find(stand_in)
+        return None if column is None else column.name
+
+    def _rule_column(self, sheet: Sheet) -> str | None:
+        names = sheet.frame.columns
+        if "rule" in self.given:
+            wanted = self.given["rule"]
+            return column_named(names, wanted, sheet.account.source) if wanted else None
+        usual = (*_RULE_COLUMNS, plain_name(self.shared.get("rule") or "rule"))
+        found = next((name for name in names if plain_name(name) in usual), None)
+        return found if found and self._shared(sheet, "score") else None
+
+    def _long(self, table: Table, column: str, options: LabelReading) -> RuleTable:
+        sheet = table.head
+        cells = values_of(table, sheet.frame[column], MOST_MODELS, "rules")
+        if BLANK in cells:
+            rows = table.select(rule=("classes", sheet.frame[column]))
+            row = table.engine.collect(rows.filter(among(nw.col("rule"), cells[BLANK])).head(1))
+            raise CrywolfError(
+                f"{table.where(row.row(0, named=True))} has no rule in column {listing([column])}.",
+                "Fill it in, or delete the row.",
+            )
+        own = {"score": self._shared(sheet, "score") or sheet.require("score").name}
+        if self.labelled:
+            own["label"] = self._shared(sheet, "label") or label_column(sheet).name
+        columns = dict.fromkeys(sorted(cells), own)
+        return RuleTable(
+            table=table,
+            columns=columns,
+            options=options,
+            shared={"rule": column, **own},
+            cells=cells,
+        )
+
+    def _found(self, sheet: Sheet, role: str) -> dict[str, str]:
+        """Each rule's column for a role, where that is the rule's alone."""
+        names, pattern = sheet.frame.columns, self._pattern(role)
+        usual = {rule: own.get(role, "") for rule, own in self.usual.items()}
+        alone = len({*usual.values()}) == len(usual) and not pattern
+        usual = {rule: name for rule, name in usual.items() if alone and name in names}
+        if usual and len(usual) == len(self.usual):
+            return usual
+        spare = names if pattern else [column.name for column in sheet.spare()]
+        return _first_of(usual, rule_columns(spare, role, pattern))
+
+    def _scores(self, sheet: Sheet) -> dict[str, str]:
+        """Failing a score, a rule's prediction serves; failing that, a column of its name."""
+        found = self._found(sheet, "score")
+        if self._pattern("score") or (self.usual and found.keys() == self.usual.keys()):
+            return found
+        if len(self.usual) == 1 and self.given.get("score"):
+            return dict.fromkeys(self.usual, sheet.require("score").name)
+        known = self.usual or self._found(sheet, "label")
+        bare = {
+            r: c for r, c in _bare(sheet, known).items() if c != self.usual.get(r, {}).get("label")
+        }
+        return _first_of(found, {} if self.usual else self._found(sheet, "prediction"), bare)
+
+    def _labels(self, sheet: Sheet, scores: Mapping[str, str]) -> dict[str, str]:
+        """Failing a label, a column of a rule's name serves."""
+        if self.given.get("label") and not self._pattern("label"):
+            return {}
+        bare = {rule: name for rule, name in _bare(sheet, scores).items() if name != scores[rule]}
+        if self._shared(sheet, "label") is not None and not self._found(sheet, "label"):
+            bare = {}  # Beside one label, they may well be the model's own decisions.
+        labels = _first_of(self._found(sheet, "label"), bare)
+        return labels if {*map(plain_name, labels)} & {*map(plain_name, scores)} else {}
+
+    def _wide(
+        self,
+        table: Table,
+        scores: Mapping[str, str],
+        labels: Mapping[str, str],
+        options: LabelReading,
+    ) -> RuleTable:
+        names, source = table.head.frame.columns, table.account.source
+        by_key = {plain_name(rule): name for rule, name in labels.items()}
+        patterns = {
+            r: p for r in self.given if r not in ("score", "label") and (p := self._pattern(r))
+        }
+        columns = {}
+        for rule, score in scores.items():
+            if self.labelled and plain_name(rule) not in by_key:
+                continue
+            own = {"score": score, **({"label": by_key[plain_name(rule)]} if self.labelled else {})}
+            more = {
+                r: column_named(names, p.replace(RULE, rule), source) for r, p in patterns.items()
+            }
+            columns[rule] = own | more
+        lone = [
+            name
+            for name in (*scores.values(), *labels.values())
+            if name not in _own(columns.values())
+        ]
+        notes = (
+            [f"Left out, for want of a matching score or label: {listing(lone)}."] if lone else []
+        )
+        return RuleTable(
+            table=table.viewed({}, lone), columns=columns, options=options, notes=(*notes,)
+        )
+
+    def _listed(
+        self, table: Table, label: str, scores: Mapping[str, str], options: LabelReading
+    ) -> RuleTable | None:
+        """With a label of 0 or 1 for each rule; None unless the labels list some."""
+        sheet, source = table.head, table.account.source
+        if not scores and self._shared(sheet, "score") is None:
+            scores = {
+                c.name: c.name
+                for c in sheet.spare()
+                if has_single_values(c) and are_scores(some_cells(c))
+            }
+        cells, sizes = table.distinct(sheet.frame[label], most=_MOST_LISTS)
+        limit(
+            len(cells), _MOST_LISTS, "or more different labels", source, "Give each rule its own."
+        )
+        keys = frozenset(map(plain_name, scores))
+        known = (
+            merge_spellings(cells.to_list(), sizes.to_numpy(), typed=sheet.typed, judged=True)[0]
+            >= 0
+        )
+        lists = [listed_rules(cell, keys) for cell in cells.filter(known)]
+        seen = set[str]().union(*lists) - {""}
+        if not (keys & seen - {"0", "1"} or (self.usual and seen - {"0", "1"})):
+            return None
+        is_open = options.get("random_sample") and not options.get("blank") and not known.all()
+        if is_open and all(each & keys for each in lists):
+            raise question(
+                f"Every label in {source} lists a rule, so a blank could be an item that breaks "
+                "none, and not a row that nobody read.",
+                {"it breaks none": {"blank": "negative"}, "nobody read it": {"blank": "unknown"}},
+            )
+        scores = {
+            r: name
+            for r, name in scores.items()
+            if r != name or plain_name(r) in seen or r in self.usual
+        }
+        labels = {rule: f"{label} lists {rule}" for rule in scores}
+        cell = nw.col("cell")
+        given = nw.when(~among(cell, cells.filter(~known)))
+        own = {
+            f"rule{at}": given.then(
+                among(cell, cells.filter(known).filter([key in each for each in lists])).cast(
+                    nw.Int8
+                )
+            )
+            for at, key in enumerate(map(plain_name, scores))
+        }
+        table = table.deriving(
+            {"cell": ("classes", sheet.frame[label])},
+            lambda rows: rows.with_columns(**own),
+            dict(zip(labels.values(), own, strict=True)),
+        )
+        found = self._wide(table.viewed({}, [label]), scores, labels, options | {"positive": None})
+        notes = []
+        if others := sorted(seen - keys):
+            notes.append(
+                f"The labels also list {listing(others)}, taken to break none of the rules."
+            )
+        if unlisted := [rule for rule in scores if plain_name(rule) not in seen]:
+            notes.append(
+                f"No label lists {listing(unlisted)}. Check that it is spelt as they would."
+            )
+        return replace(found, shared={"label": label}, notes=(*notes,))
+
+
+def _bare(sheet: Sheet, rules: Iterable[str]) -> dict[str, str]:
+    """The columns that have just a rule's name."""
+    names = {plain_name(column.name): column.name for column in sheet.spare()}
+    return {rule: names[plain_name(rule)] for rule in rules if plain_name(rule) in names}
+
+
+def _first_of(*choices: Mapping[str, str]) -> dict[str, str]:
+    """Each rule's column in the first of these that has the rule, however it is spelt."""
+    found: dict[str, tuple[str, str]] = {}
+    for rule, name in (pair for choice in choices for pair in choice.items()):
+        found.setdefault(plain_name(rule), (rule, name))
+    return dict(found.values())
