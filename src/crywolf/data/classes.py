@@ -25,7 +25,7 @@ _NOT_JUDGED = re.compile(
     r"\?+|pending|to.?do|tbd|skip(ped)?|unsure|not.?sure|unclear|unknown|undecided"
     r"|(un|not.?|needs?.?)(label+ed|review(ed)?|rated|checked|annotated)"
 )
-_OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
+OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
 
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+|[0-9]+,[05]0?)([eE][+-]?[0-9]{1,2})?")
@@ -134,7 +134,7 @@ def _members(name: str, wanted: Collection[str]) -> set[str]:
     members = {*listed_classes(name)}
     for one in members & {*wanted}:
         denials = {f"{no}{gap}{one}" for no in ("no", "not", "non") for gap in ("", " ", "_", "-")}
-        if members & denials or any(one in pair and pair <= members for pair in _OPPOSITES):
+        if members & denials or any(one in pair and pair <= members for pair in OPPOSITES):
             raise CrywolfError(
                 f"The label {listing([name])} lists both {listing([one])} and its opposite.",
                 "Give each item one label. Several raters' answers go in a row each.",

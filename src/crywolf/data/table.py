@@ -46,7 +46,7 @@ Cells = tuple[Literal["numbers", "classes", "keys", "ids", "hashed ids"], pl.Ser
 
 Keys are only compared. Ids keep all their digits, and hashed ones are spelt alike in every engine.
 """
-_PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+PLAIN_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 @dataclass(frozen=True)
@@ -270,7 +270,7 @@ class LazyTable(Table):
         plain = id_texts(sample).cast(pl.Float64, strict=False).to_numpy()
         if not np.array_equal(plain, numbers(self.head, sample), equal_nan=True):
             return False
-        odd = self.frame.filter(~self._number_texts(sample).str.contains(_PLAIN_NUMBER))
+        odd = self.frame.filter(~self._number_texts(sample).str.contains(PLAIN_NUMBER))
         return self.engine.collect(odd.select(self.column(sample)).head(1)).is_empty()
 
     def _number_texts(self, sample: pl.Series) -> nw.Expr:
