@@ -26,8 +26,11 @@ def prevalence_chart(
     names = pl.concat_str("slice", "against", separator=" - ")
     gaps = _rows(differences.with_columns(name=names), "difference", "raw_difference")
     colour, digits = colour_in([*rates, *gaps], "side", _SIDES), ".2f" if scale else ".1%"
-    panels = []
-    for rows, about, lines, sign in (rates, title, bounds, ""), (gaps, "Difference", [0, *margins], "+"):
+    panels: list[Chart] = []
+    for rows, about, lines, sign in (
+        (rates, title, bounds, ""),
+        (gaps, "Difference", [0, *margins], "+"),
+    ):
         axis = alt.Axis(format=f"{sign}.2~f" if scale else f"{sign}.1~%", tickCount=6)
         x = alt.X("value:Q", title=about, scale=alt.Scale(zero=False), axis=axis)
         y = names_axis().scale(paddingInner=0.55, paddingOuter=0.4)

@@ -19,19 +19,23 @@ def _bound(about: str) -> Any:
 
 
 def prevalence(
-    table: Annotated[
-        str, Parameter(help="Every item with its judges' answers, and any labels.")
-    ],
+    table: Annotated[str, Parameter(help="Every item with its judges' answers, and any labels.")],
     labels: Annotated[
         str | None, Parameter(help="People's labels, if they are in a table of their own.")
     ] = None,
     /,
     *,
-    by: Annotated[list[str] | None, valued("The column of the systems to compare.", "COLUMN")] = None,
-    paired: Annotated[str | None, valued("The column of the question that they share.", "COLUMN")] = None,
+    by: Annotated[
+        list[str] | None, valued("The column of the systems to compare.", "COLUMN")
+    ] = None,
+    paired: Annotated[
+        str | None, valued("The column of the question that they share.", "COLUMN")
+    ] = None,
     at_least: Annotated[float | None, *_bound("A floor on each system's rate.")] = None,
     at_most: Annotated[float | None, *_bound("A ceiling on each system's rate.")] = None,
-    baseline: Annotated[str | None, valued("The system to compare the others with.", "NAME", GATE)] = None,
+    baseline: Annotated[
+        str | None, valued("The system to compare the others with.", "NAME", GATE)
+    ] = None,
     most_drop: Annotated[float | None, *_bound("How far under the baseline a rate may be.")] = None,
     most_rise: Annotated[float | None, *_bound("How far over the baseline a rate may be.")] = None,
     scale: Annotated[

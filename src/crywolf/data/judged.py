@@ -33,7 +33,7 @@ from crywolf.data.classes import (
     spelling,
 )
 from crywolf.data.engines import may_stay
-from crywolf.data.engines.engine import ITEM, POSITIVE, UNLABELLED, WEIGHT, Frame, LazyScores
+from crywolf.data.engines.engine import ITEM, POSITIVE, UNLABELLED, Frame, LazyScores
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CLASSES, MOST_SYSTEMS, limit
 from crywolf.data.roles import (
@@ -44,7 +44,6 @@ from crywolf.data.roles import (
     plain_name,
     playing,
     question,
-    says,
     words_of,
 )
 from crywolf.data.scores import LabelReading, Need, check_options, given_beside
@@ -60,7 +59,7 @@ from crywolf.data.scores.sampling import require_random
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
-from crywolf.data.table import PLAIN_NUMBER, Cells, LazyTable, MemoryTable, Table, open_table
+from crywolf.data.table import PLAIN_NUMBER, Cells, MemoryTable, Table, open_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames
 from crywolf.tools.registry import recognised
@@ -119,7 +118,8 @@ def read_judged(
     table, systems, shown = _with_systems(table, by)
     ids = table.head.find("item")
     table, shown = _with_units(table, ids, paired, shown, needs_ids=labels is not None)
-    table, judges, long = _judge_columns(table, models or several(reading.get("model")), labels)
+    models = [str(each) for each in models or several(reading.get("model"))]
+    table, judges, long = _judge_columns(table, models, labels)
     inputs: tuple[Account, ...] = ()
     if labels is not None:
         table, account = _with_labels(table, labels, reading, shown, scale)
@@ -135,7 +135,7 @@ def read_judged(
         named=for_job,
         each_once=for_job,
         several=True,
-        models=(models or several(reading.get("model")) or None) if long else judges or [_NO_JUDGE],
+        models=(models or None) if long else judges or [_NO_JUDGE],
     )
     own = reading | LabelReading(missing="review")
     never_given = label is not None and _never_given(reading.get("positive"), classes, words)
@@ -260,7 +260,7 @@ def _with_units(
 
 
 def _judge_columns(
-    table: Table, models: Sequence[object], labels: object
+    table: Table, models: Sequence[str], labels: object
 ) -> tuple[Table, list[str], str | None]:
     """The columns of answers; and the one that names each row's judge, in a long table."""
     sheet = table.head
@@ -357,7 +357,9 @@ def _classes(
         return {}, ()
     cells, sizes = table.distinct(label, most=MOST_CLASSES)
     typed = table.head.typed
-    found = merge_spellings(cells.to_list(), sizes.to_numpy(), named=positive, typed=typed, judged=True)
+    found = merge_spellings(
+        cells.to_list(), sizes.to_numpy(), named=positive, typed=typed, judged=True
+    )
     codes, classes = found
     return {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}, classes
 
@@ -409,14 +411,18 @@ def _with_scores(
         numeric = cells.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s?%?\s*$")
         keys = [class_key(cell) for cell in cells]
         scores = _meanings(keys, positive, classes)
-        if sizes.filter(numeric).sum() > sizes.filter(~numeric & pl.Series(keys).is_in([*scores])).sum():
+        if (
+            sizes.filter(numeric).sum()
+            > sizes.filter(~numeric & pl.Series(keys).is_in([*scores])).sum()
+        ):
             value = _as_number(nw.col("cell"))
         elif known := {c: scores[key] for c, key in zip(cells, keys, strict=True) if key in scores}:
             value = nw.col("cell").replace_strict(known, default=None, return_dtype=nw.Float64)
             words |= scores.keys() & {*keys}
         else:
+            some = listing(cells.to_list()) or "nothing"
             raise CrywolfError(
-                f"In {table.account.source}, {listing([name])} has {listing(cells.to_list()) or 'nothing'}, and no "
+                f"In {table.account.source}, {listing([name])} has {some}, and no "
                 "answer that is a number or the positive class.",
                 f"Name the class to count with {option('positive')}, or the judges' columns with "
                 f"{option('models')}.",
@@ -460,14 +466,18 @@ def _with_labels(
     codes, texts = required_ids(sheet, sheet.require_ids(), "item")
     keys = [texts.gather(codes)]
     if ids.name == _ID:
-        names = [column_named(sheet.frame.columns, n, sheet.account.source) for n in _cutting(table.head)]
+        names = [
+            column_named(sheet.frame.columns, n, sheet.account.source) for n in _cutting(table.head)
+        ]
         keys += [id_texts(sheet.frame[name]).fill_null("(blank)") for name in names]
     key = pl.select(pl.concat_str(keys, separator=" / ")).to_series()
     column = sheet.require("label")
     given, classes, _ = class_codes(sheet, column, named=reading.get("positive"))
-    rows = pl.DataFrame({"key": key, "label": pl.Series([*classes, None], dtype=str).gather(given)})
+    rows = pl.DataFrame({"key": key, "label": pl.Series([*classes, None], dtype=pl.String).gather(given)})
     ours = table.select(cell=("ids", ids)).select(nw.col("cell").cast(nw.String))
-    present = table.engine.collect(ours.filter(nw.col("cell").is_in(key.unique().to_list())))["cell"]
+    present = table.engine.collect(ours.filter(nw.col("cell").is_in(key.unique().to_list())))[
+        "cell"
+    ]
     if present.is_empty() and len(key):
         first = table.engine.collect(ours.head(200))["cell"]
         raise no_overlap(table.account.source, first, sheet.account.source, key)
@@ -477,25 +487,38 @@ def _with_labels(
     account = account.without(int((found & pl.Series(given < 0)).sum()), "with no label")
     settled, tied = _settled(rows.filter(found).drop_nulls(), bool(scale))
     account = account.remarking(tied, "on items whose raters tied, where a lot decided")
-    value = nw.col("cell").cast(nw.String).replace_strict(settled, default=None, return_dtype=nw.String)
+    value = (
+        nw.col("cell").cast(nw.String).replace_strict(settled, default=None, return_dtype=nw.String)
+    )
     table = _with(table, _LABEL, ("ids", ids), value if settled else nw.lit(None, nw.String))
     return table.viewed({"label": _LABEL}), account
 
 
 def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
     """A row for each label, from a table, a mapping or a labelling tool's export."""
-    sheet = read_table(by_item(source, "label"), name="the labels", encoding=reading.get("encoding"))
+    sheet = read_table(
+        by_item(source, "label"), name="the labels", encoding=reading.get("encoding")
+    )
     if recognised(sheet):
         from crywolf.data.ratings import read_ratings
 
         found = read_ratings(sheet)
-        rows = {"item": found.items.gather(found.item), "label": pl.Series(found.classes)[found.label]}
+        rows = {
+            "item": found.items.gather(found.item),
+            "label": pl.Series(found.classes)[found.label],
+        }
         return Sheet.in_memory(pl.DataFrame(rows), sheet.account.source)
     present = {*map(plain_name, sheet.frame.columns)}
     named = {"item": ids, "label": (reading.get("columns") or {}).get("label")}
-    sheet = replace(sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present})
+    sheet = replace(
+        sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present}
+    )
     table = MemoryTable(sheet)
-    label = _label_column(table, []) if sheet.named("label")[1:] or not sheet.named("label") else sheet.require("label")
+    label = (
+        _label_column(table, [])
+        if sheet.named("label")[1:] or not sheet.named("label")
+        else sheet.require("label")
+    )
     assert label is not None
     ask_about_origins(table, label, reading)
     ask_about_weights(table)
@@ -525,7 +548,9 @@ def _require_random(judged: Judged, classes: Sequence[str], reading: LabelReadin
     """Each system's labelled rows against its own. Systems may have had unequal numbers."""
     scores = judged.scores
     for code, name in enumerate(judged.systems):
-        own = scores.frame.filter(nw.col(SYSTEM) == code) if len(judged.systems) > 1 else scores.frame
+        own = (
+            scores.frame.filter(nw.col(SYSTEM) == code) if len(judged.systems) > 1 else scores.frame
+        )
         source = scores.account.source + f" for {listing([name])}" * (len(judged.systems) > 1)
         account = replace(scores.account, source=source)
         require_random(replace(scores, frame=own, account=account), classes, reading)
@@ -556,7 +581,9 @@ def _account(judged: Judged, shown: Mapping[str, str]) -> Account:
     roles = {role: name for role, name in account.roles.items() if name not in own}
     roles = {"judge" if role == "score" else role: name for role, name in roles.items()}
     remarks = {
-        _UNANSWERED.sub(r"with no usable answer\1", why).removesuffix(", counted against the model"): n
+        _UNANSWERED.sub(r"with no usable answer\1", why).removesuffix(
+            ", counted against the model"
+        ): n
         for why, n in account.remarks.items()
     }
     declared = "declared a random part of the rows" if judged.random else account.sampling

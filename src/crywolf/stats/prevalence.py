@@ -21,11 +21,11 @@ from crywolf.stats.contrast import Contrast
 
 FOR_INTERVALS, FOR_VERDICTS = 0.2, 0.5
 """The continuity corrections. Less than the usual one keeps two-sided coverage, where the tails
-make up for each other. These and the next were chosen on the tuning sets of `benchmarks.prevalence`."""
+make up for each other. The tuning sets of `benchmarks.prevalence` chose these and the next."""
 _FEWEST, _LEAST_GAIN = 4, 4
 """A stratum has so many labels at least. It costs about one label, so it must also explain so many
 labels' worth of the variance of the judge's answers."""
-FOLDS, _SHRINKAGE = 5, 30
+FOLDS, _SHRINKAGE = 5, 100
 """Judges are combined by ridge regression, whose penalty is worth so many labels."""
 _DISCORDANT = 0.75
 """Two systems that agree on every labelled question are taken to differ on four times so many."""
@@ -144,8 +144,8 @@ class Rate:
         """With the variances that were found between groups, where those are the larger."""
         spread = self._spread(self.rates)
         items = min(self.items, spread / of_pool) if spread and of_pool else self.items
-        variance, heaviest = max(self.variance, of_labels), max(self.heaviest, heaviest)
-        return replace(self, variance=variance, heaviest=np.asarray(heaviest), items=items)
+        variance, most = np.maximum([self.variance, self.heaviest], [of_labels, heaviest])
+        return replace(self, variance=variance, heaviest=most, items=items)
 
     def grown(self, times: Floats) -> Self:
         """For forecasts: this one rate with each of so many times its labels.
@@ -189,7 +189,9 @@ class Rate:
         lowest = np.where(shares > 0, rates, 1).min(axis=-1)
         span = np.where(shares > 0, rates, 0).max(axis=-1) - lowest
         mix = ((self.least - lowest) / (span + _TINY)).clip(0, 1)
-        items = self.items * np.maximum(mix * (1 - mix) * span**2 / (self._spread(rates) + 1e-30), 1)
+        items = self.items * np.maximum(
+            mix * (1 - mix) * span**2 / (self._spread(rates) + 1e-30), 1
+        )
         pairs = (shares, span), (rates * trials, mix * items), (trials, items)
         weights, hits, tries = (np.concatenate([a, b[..., None]], axis=-1) for a, b in pairs)
         bound = Contrast.of(weights, hits, tries, continuity).low(risk) - span * mix
@@ -273,13 +275,15 @@ def lowest_differences(
 
 
 def leniency(
-    systems: Ints, values: Floats, said: Floats, weights: Floats, units: Ints, number: int
+    systems: Ints, values: Floats, said: Floats, weights: Floats, units: Ints, pairs: tuple[Ints, Ints]
 ) -> Contrast:
-    """How much higher a judge rates each row's system than each column's, at the same label.
+    """How much higher a judge rates each pair's first system than its second, at one label.
 
     The labels' classes are weighted as by Mantel and Haenszel (1959). `said` lies from 0 to 1.
     Each group counts as one item within a class, and pairing is ignored: both widen the bounds.
     """
+    first, second = pairs
+    number = 1 + max(first.max(), second.max())
     grades, grade = np.unique(np.round(values * 12), return_inverse=True)
     cells, size = systems * len(grades) + grade, number * len(grades)
     means = _means(cells, said, weights, size)
@@ -289,9 +293,8 @@ def leniency(
     # Scores vary less than answers of yes and no that have the same mean.
     dispersion = (np.sum((said - means[cells]) ** 2) + 1) / (means[cells] @ (1 - means[cells]) + 1)
     trials, means = (each.reshape(number, -1) for each in (trials / dispersion, means))
-    ours, theirs = np.broadcast_arrays(trials[:, None], trials[None])
+    ours, theirs = trials[first], trials[second]
     parts = ours * theirs / (ours + theirs + _TINY)
     parts /= parts.sum(axis=-1, keepdims=True) + _TINY
-    pairs = (parts, -parts), (means[:, None] * ours, means[None] * theirs), (ours, theirs)
-    signed, hits, tries = (np.concatenate(pair, axis=-1) for pair in pairs)
-    return Contrast.of(signed, hits, tries)
+    hits = np.hstack([means[first] * ours, means[second] * theirs])
+    return Contrast.of(np.hstack([parts, -parts]), hits, np.hstack([ours, theirs]))

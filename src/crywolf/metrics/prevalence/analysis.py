@@ -1,6 +1,6 @@
 """`prevalence`: a rate by people's standard, differences between systems, and a gate on both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
@@ -121,7 +121,9 @@ def _checked_scale(scale: Any, reading: LabelReading) -> tuple[float, float] | N
 
 
 def _check_numbers(threshold: object, width: object, goal: RateGoal) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and np.isfinite(float(threshold))):
+    if threshold is not None and not (
+        isinstance(threshold, Real) and np.isfinite(float(threshold))
+    ):
         raise CrywolfError(f"The threshold cannot be {threshold!r}.", "Give a judge's score.")
     if threshold is not None and goal.scale:
         raise CrywolfError("A mean grade has no threshold.", f"Leave out {option('threshold')}.")
@@ -136,7 +138,9 @@ def _check_numbers(threshold: object, width: object, goal: RateGoal) -> None:
 def _ask_about_blanks(found: Prevalence, judged: Judged) -> None:
     """Unless the answer stands whatever the blanks are."""
     blanks = found.items - found.labels
-    if found.verdict is Verdict.UNDECIDED or (not found.goal and blanks > _FEW_BLANKS * found.items):
+    if found.verdict is Verdict.UNDECIDED or (
+        not found.goal and blanks > _FEW_BLANKS * found.items
+    ):
         raise question(
             f"{counted(blanks, 'row')} of the {found.items:,} in {judged.inputs[0].source} have no "
             "label, and the answer depends on how the others were chosen.",
@@ -159,7 +163,11 @@ def _as_said(
     if goal.scale:
         least, most = goal.scale
         is_share = high <= 1 < most
-        return (score - least) / (most - least) if least <= low and high <= most and not is_share else None
+        return (
+            (score - least) / (most - least)
+            if least <= low and high <= most and not is_share
+            else None
+        )
     wanted = grades_of(sorted(positive_keys(positive)))
     keys = {*map(class_key, judged.classes), *positive_keys(positive)}
     if 0 <= low <= high <= 1:
@@ -226,7 +234,7 @@ class Analysis:
         slices = pl.DataFrame(
             {
                 "slice": systems,
-                "verdict": pl.Series([v and v.value for v in each], dtype=str),
+                "verdict": pl.Series([v and v.value for v in each], dtype=pl.String),
                 **spread("prevalence", rates[:size]),
                 **spread("raw", raw[:size]),
                 "items": [row["len"] for row in sums[:size]],
@@ -235,7 +243,7 @@ class Analysis:
             }
         )
         low, high = self.goal.ends
-        own = pl.col("raw") * (high - low) + low if self.comparable else pl.lit(None, float)
+        own = pl.col("raw") * (high - low) + low if self.comparable else pl.lit(None, pl.Float64)
         judges = pool.each_judge().with_columns(raw=own)
         return Prevalence(
             verdict=verdict,
@@ -262,12 +270,14 @@ class Analysis:
             return "there is no judge"
         return "the judge's scores are not on the labels' scale"
 
-    def _estimates(self, measured: Sequence[Measured], why: str, known: bool = True) -> list[Estimate]:
+    def _estimates(
+        self, measured: Sequence[Measured], why: str, known: bool = True
+    ) -> list[Estimate]:
         rates, (low, high) = Rate.stacked([each.rate for each in measured]), self.goal.ends
         rows = low + (high - low) * np.array([rates.value, *rates.bounds(self.confidence)]).T
         return [_estimate(row, why, known) for row in rows]
 
-    def _shown(self) -> Any:
+    def _shown(self) -> Callable[[Claim, float], bool]:
         """A test of any claim on the corrected rates. With no labels, none passes."""
         measured = self._corrected[: len(self._systems)]
         rates, together = Rate.stacked([each.rate for each in measured]), correlation(measured)
@@ -305,11 +315,10 @@ class Analysis:
 
         favours = [Estimate.undefined("")] * len(pairs)
         if pairs and self.pool.judged.judges and self.pool.labelled[ANSWERED].sum():
-            every = self.pool.leniency()
-            own = replace(every, **{n: getattr(every, n)[ours, theirs] for n in ("weights", "hits", "trials")})
+            own = self.pool.leniency(ours, theirs)
             rows = span * np.array([own.value, *own.bounds(1 - 2 * tail)]).T
-            favours = [_estimate(*each) for each in zip(rows, [""] * len(rows), own.weights.any(axis=1), strict=True)]
-        names = pl.Series(systems, dtype=str)
+            favours = [_estimate(row, "", own.weights[at].any()) for at, row in enumerate(rows)]
+        names = pl.Series(systems, dtype=pl.String)
         frame = pl.DataFrame(
             {
                 "slice": names.gather(ours),
@@ -321,7 +330,9 @@ class Analysis:
         )
         favoured = pl.when(pl.col("favour_low") > 0).then("slice").when(pl.col("favour_high") < 0)
         differs = (pl.col("difference_low") > 0) | (pl.col("difference_high") < 0)
-        return frame.with_columns(differs=differs.fill_null(False), favoured=favoured.then("against"))
+        return frame.with_columns(
+            differs=differs.fill_null(False), favoured=favoured.then("against")
+        )
 
     def _worth(self) -> int | None:
         """The labels that would give as narrow intervals without a judge, system by system."""
@@ -344,7 +355,9 @@ class Analysis:
         widths = (rows["prevalence_high"] - rows["prevalence_low"]).to_numpy()
         target = float(f"{widths.max() / 2:.2g}") if width is None else float(width)
         total = 0.0
-        for each, now, (labels, items) in zip(self._corrected, widths, rows["labels", "items"].rows(), strict=False):
+        for each, now, (labels, items) in zip(
+            self._corrected, widths, rows["labels", "items"].rows(), strict=False
+        ):
             whole = labels == items  # More labels then bring more items, and more groups.
             times = np.geomspace(1, _MOST_GROWTH if whole else items / labels, _STEPS)
             rate = (each.rate if whole else each.ungrouped or each.rate).grown(times)
@@ -358,7 +371,9 @@ class Analysis:
         more = None if total == np.inf else rounded_up(total)
         return replace(found, width=target, labels_needed=more)
 
-    def _notes(self, slices: pl.DataFrame, judges: pl.DataFrame, verdict: Verdict | None) -> list[str]:
+    def _notes(
+        self, slices: pl.DataFrame, judges: pl.DataFrame, verdict: Verdict | None
+    ) -> list[str]:
         judged, notes = self.pool.judged, []
         labels, items = len(self.pool.labelled), judged.scores.account.used
         if labels and len(bare := slices.filter(labels=0)["slice"]):
@@ -378,7 +393,7 @@ class Analysis:
             fix = "" if self.goal.scale else f" Give {option('threshold')} for one."
             notes.append(f"There is no raw rate: {self._why_no_raw}.{fix}")
         backward = judges.filter(pl.col("correlation") * labels**0.5 < -3)["judge"]
-        if len(backward) and not {"0"} == positive_keys(judged.scores.names.positive):
+        if len(backward) and class_key(judged.scores.names.positive) != "0":
             notes.append(
                 f"{listing(backward.to_list())} is lower where the labels are higher. The "
                 "corrected rate holds all the same, but the raw one means little."
@@ -394,4 +409,6 @@ class Analysis:
 
 def _estimate(figures: Floats, why: str, known: bool) -> Estimate:
     """From a value and its bounds."""
-    return Estimate.of(*figures) if known and np.isfinite(figures).all() else Estimate.undefined(why)
+    return (
+        Estimate.of(*figures) if known and np.isfinite(figures).all() else Estimate.undefined(why)
+    )

@@ -4,7 +4,7 @@ Only the labelled rows and counts leave the pool's engine; with groups, so do so
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,16 @@ from crywolf.data.judged import LOT, SYSTEM, VALUE, Judged
 from crywolf.data.limits import MOST_ROWS, limit
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.contrast import Contrast
-from crywolf.stats.prevalence import FOLDS, Rate, blends, correlations, cuts, label_pulls, leniency, relative_weights
+from crywolf.stats.prevalence import (
+    FOLDS,
+    Rate,
+    blends,
+    correlations,
+    cuts,
+    label_pulls,
+    leniency,
+    relative_weights,
+)
 
 SAID, ANSWERED, LEVEL = "said", "answered", "level"
 _LOWEST = float(np.finfo(np.float32).min) ** 3
@@ -115,7 +124,9 @@ class JudgedPool:
         if len(self._edges) == 2:
             return frame.with_columns(**{LEVEL: nw.lit(1)})
         scored = frame.with_columns(score.alias(SCORE))
-        return self._engine.with_steps(scored, SCORE, self._edges, {LEVEL: np.arange(len(self._edges))})
+        return self._engine.with_steps(
+            scored, SCORE, self._edges, {LEVEL: np.arange(len(self._edges))}
+        )
 
     def _counted(self, score: nw.Expr, *, first: bool) -> pl.DataFrame:
         """The pool's weight in each cell; and the `first` time, the sums for the raw rates."""
@@ -166,10 +177,14 @@ class JudgedPool:
         if among > 1 and found[GROUP].n_unique() - len(ours) < _FEWEST_GROUPS:
             among, found = 1, self._group_totals(1, ours)
         # The labelled rows' codes come first, and the other groups' after them.
-        rows = positions_in(self.labelled[GROUP].cast(found[GROUP].dtype), found[GROUP], distinct=False)
+        rows = positions_in(
+            self.labelled[GROUP].cast(found[GROUP].dtype), found[GROUP], distinct=False
+        )
         later = id_codes(found[GROUP])[0] + len(self.labelled)
         units = np.where(rows < 0, later, np.append(self._units, 0)[rows])
-        repeats = np.where(np.arange(len(self.labelled) + len(found)) < len(self.labelled), 1, among)
+        repeats = np.where(
+            np.arange(len(self.labelled) + len(found)) < len(self.labelled), 1, among
+        )
         totals = {name: found[name].to_numpy() for name in (SYSTEM, ANSWERED, WEIGHT, SAID)}
         return {**totals, "unit": units, "repeats": repeats, "stratum": self._strata_of(found)}
 
@@ -181,7 +196,9 @@ class JudgedPool:
             frame = self._engine.with_spread(frame, GROUP, among).filter(wanted)
         frame = self._levelled(frame, self._blend).with_columns(nw.col(SAID) * nw.col(WEIGHT))
         keys = GROUP, SYSTEM, LOT, ANSWERED, LEVEL
-        return self._engine.collect(frame.group_by(*keys).agg(nw.col(WEIGHT, SAID).sum())).sort(keys)
+        return self._engine.collect(frame.group_by(*keys).agg(nw.col(WEIGHT, SAID).sum())).sort(
+            keys
+        )
 
     def totals(self, system: int | None) -> dict[str, float]:
         """The sums of one system's cells, or of all; those of its answered items by `SAID`."""
@@ -196,7 +213,7 @@ class JudgedPool:
         own: Bools = (parts % systems == system) | (system is None)
         lots = parts // systems // 2 * systems + parts % systems if alone else parts
         codes = np.unique(np.where(own, lots if alone else self._keys, -1), return_inverse=True)[1]
-        sizes, rows = np.bincount(codes, self._sizes * own), own[self._strata]
+        sizes, rows = np.bincount(codes, self._sizes * own) * 1.0, own[self._strata]
         lot_of = np.zeros(len(sizes), np.intp)
         lot_of[codes] = np.unique(lots, return_inverse=True)[1]
         sample = codes[self._strata[rows]], self._values[rows], self._weights[rows]
@@ -212,7 +229,7 @@ class JudgedPool:
         of_labels = np.bincount(units, label_pulls(rate.shares, *sample), size)
         ungrouped = max(1 - weights @ groups["repeats"][groups["unit"]], 0)
         between = of_pool**2 @ groups["repeats"] + ungrouped * rate.shares @ departures**2 / items
-        within = of_labels @ (of_labels + 2 * of_pool)
+        within = float(of_labels @ (of_labels + 2 * of_pool))
         relative = relative_weights(lot_of[sample[0]], sample[2])
         heaviest = np.bincount(units, relative).max(initial=1)
         pulls = (of_pool + of_labels) * np.sqrt(groups["repeats"])
@@ -237,18 +254,17 @@ class JudgedPool:
         heaviest = np.bincount(groups["unit"], own * groups[WEIGHT]).max(initial=0) / typical
         return Measured(rate.in_groups(pulls @ pulls, 0, heaviest), pulls)
 
-    def leniency(self) -> Contrast:
-        """Of the judges to each system, against each other one."""
+    def leniency(self, ours: Ints, theirs: Ints) -> Contrast:
+        """Of the judges to the first system of each pair, against the second."""
         rows, parts = self.labelled, self._parts(self.labelled)
         sizes = np.bincount(self._keys // len(self._edges), self._sizes)
         weights = self._weights * sizes[parts] / np.bincount(parts, self._weights)[parts]
-        given = rows[SYSTEM].to_numpy(), self._values, rows[SAID].to_numpy(), weights, self._units
-        answered = rows[ANSWERED].to_numpy() > 0
-        systems, values, said, weights, units = (each[answered] for each in given)
-        return leniency(systems, values, said, weights, units, len(self.judged.systems))
+        kept = rows[ANSWERED].to_numpy() > 0
+        systems, values, said = (rows[name].to_numpy()[kept] for name in (SYSTEM, VALUE, SAID))
+        return leniency(systems, values, said, weights[kept], self._units[kept], (ours, theirs))
 
     def each_judge(self) -> pl.DataFrame:
-        """Each one's `raw` rate from 0 to 1, and the `correlation` of its answers with the labels."""
+        """Each one's `raw` rate from 0 to 1, and its answers' `correlation` with the labels."""
         sums, found = self.totals(None), []
         for at, column in enumerate(self._columns[: len(self.judged.judges)]):
             total = sums.get(f"{WEIGHT} {at}", sums[f"{ANSWERED} {WEIGHT}"])

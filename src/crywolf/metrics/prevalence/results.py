@@ -129,7 +129,9 @@ class RateGoal:
         parts = [f"{words} {level(bound)}" for words, bound in bounds if bound is not None]
         for way, margin in ("under", self.most_drop), ("over", self.most_rise):
             if margin is not None:
-                parts.append(f"at most {self.gap(margin)} {way} {base}" if margin else f"not {way} {base}")
+                parts.append(
+                    f"at most {self.gap(margin)} {way} {base}" if margin else f"not {way} {base}"
+                )
         return " and ".join(parts)
 
 
@@ -137,7 +139,7 @@ def spread(name: str, estimates: Sequence[Estimate]) -> dict[str, pl.Series]:
     """Estimates as the three columns of a frame."""
     ends = {name: "value", f"{name}_low": "low", f"{name}_high": "high"}
     return {
-        column: pl.Series([getattr(each, end) for each in estimates], dtype=float)
+        column: pl.Series([getattr(each, end) for each in estimates], dtype=pl.Float64)
         for column, end in ends.items()
     }
 
@@ -276,8 +278,8 @@ class Prevalence(Result):
         return found
 
     def tables(self) -> list[Table]:
-        each = self._slices_table(), self._differences_table(), self._judges_table()
-        return [table for table, frame in zip(each, (self.slices, self.slices, self.judges), strict=True) if len(frame) > 1]
+        several = [self._slices_table(), self._differences_table()] if len(self.slices) > 1 else []
+        return several + [self._judges_table()] * (len(self.judges) > 1)
 
     def _slices_table(self) -> Table:
         rows = self.slices.to_dicts()

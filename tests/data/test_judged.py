@@ -1,0 +1,121 @@
+"""However a judged pool is saved, it gives the clean table's result, or asks."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import crywolf as cw
+from benchmarks.prevalence_designs import pool, two_systems
+
+TABLE = pool(np.random.default_rng(0))
+SYSTEMS = two_systems(np.random.default_rng(0), favour=0.2)
+
+
+def figures(table, **options):
+    found = cw.prevalence(table, random_sample=True, **options)
+    return pytest.approx(found.slices.select(pl.selectors.numeric()).to_numpy(), nan_ok=True)
+
+
+def words(name, yes="pass", no="fail"):
+    return pl.col(name).replace_strict({1: yes, 0: no}, default=None)
+
+
+CLEAN = figures(TABLE).expected
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        (TABLE.rename({"judge": "score"}), {}),
+        (TABLE.rename({"judge": "gpt_judge", "label": "human"}), {}),
+        (TABLE.rename({"judge": "v2"}), {"models": ["v2"]}),
+        (TABLE.rename({"judge": "verdict"}), {"columns": {"score": "verdict"}}),
+        (TABLE.with_columns(judge_reason=pl.lit("As it says"), answer=pl.col("item")), {}),
+        (TABLE.with_columns(pl.col("judge") == 1), {}),
+        (TABLE.with_columns(words("judge", "Yes.", " no")), {}),
+        (TABLE.with_columns(words("judge", "100%", "0,0")), {}),
+        (TABLE.with_columns(words("judge", "PASS", "Fail"), words("label")), {"positive": "pass"}),
+        (TABLE.with_columns(words("judge", "yes", "no"), words("label")), {"positive": "pass"}),
+        (TABLE.with_columns(1 - pl.col("judge", "label").name.keep()), {"positive": 0}),
+        (TABLE.with_columns(words("label", "1", "0").fill_null("pending")), {}),
+        (TABLE.with_columns(model=pl.lit("the only one")).rename({"judge": "score"}), {}),
+    ],
+)
+def test_other_spellings_of_the_table(table, options, tmp_path):
+    table.write_csv(tmp_path / "judged.csv")
+    for source in table, table.lazy(), tmp_path / "judged.csv":
+        assert figures(source, **options) == CLEAN
+
+
+@pytest.mark.parametrize(("yes", "no"), [("pass", "fail"), ("1", "0"), ("good", "bad")])
+def test_a_garbled_answer_is_no_answer(yes, no):
+    broken = pl.col("item") % 30 == 0
+    spelt = TABLE.with_columns(words("judge", yes, no), words("label", yes, no))
+    excuse = pl.format("Sorry, request {} timed out", "item")
+    garbled = spelt.with_columns(pl.when(~broken).then("judge").otherwise(excuse))
+    blank = TABLE.with_columns(pl.when(~broken).then("judge"))
+    assert figures(garbled, positive=yes) == figures(blank).expected
+    assert figures(garbled.drop("label"), positive=yes) == figures(blank.drop("label")).expected
+    assert "67 with no usable answer" in str(cw.prevalence(garbled.drop("label"), positive=yes))
+
+
+def test_labels_in_a_second_table():
+    items, labels = TABLE.drop("label"), TABLE.drop_nulls().select("item", "label")
+    assert figures(items, labels=labels.reverse()) == CLEAN
+    assert figures(items.lazy(), labels=dict(labels.rows())) == CLEAN
+    assert figures(items.rename({"judge": "verdict"}), labels=labels) == CLEAN
+    outvoted = pl.concat([labels, labels, labels.with_columns(1 - pl.col("label").name.keep())], how="diagonal")
+    assert figures(items, labels=outvoted.select("item", "label")) == CLEAN
+    stray = pl.concat([labels, pl.DataFrame({"item": [-1], "label": [1.0]})])
+    found = cw.prevalence(items, labels=stray, random_sample=True)
+    assert found.inputs[1].left_out == {"not in the table": 1}
+    with pytest.raises(cw.CrywolfError, match="No item is in both"):
+        figures(items, labels=labels.with_columns(pl.col("item") + 5000))
+    with pytest.raises(cw.CrywolfError, match="has weights"):
+        figures(items, labels=labels.with_columns(sample_weight=pl.col("item") + 1))
+    with pytest.raises(cw.CrywolfError, match="model's own decisions"):
+        figures(items, labels=labels.with_columns(labelled_by=pl.lit("gpt-4o")))
+
+
+def test_a_label_belongs_to_one_systems_answer():
+    options = {"by": "system", "paired": "question"}
+    items, labels = SYSTEMS.drop("label"), SYSTEMS.drop_nulls().drop("judge")
+    assert figures(items, labels=labels, **options) == figures(SYSTEMS, **options).expected
+    with pytest.raises(cw.CrywolfError, match="no column 'system'"):
+        figures(items, labels=labels.drop("system"), **options)
+
+
+def test_a_row_for_each_judge():
+    wide = TABLE.rename({"judge": "judge_a"}).with_columns(judge_b=pl.col("item") % 3 / 2)
+    long = wide.unpivot(index=["item", "label"], variable_name="judge", value_name="score")
+    assert figures(long) == figures(wide).expected
+    assert figures(long, models=["judge_a"]) == CLEAN
+
+
+def test_a_rare_class_that_no_person_gave():
+    table = TABLE.with_columns(words("judge", "fail", "pass"), words("label", "pass", "pass"))
+    found = cw.prevalence(table, positive="fail", random_sample=True, at_most=0.1)
+    assert (found.prevalence.value, found.verdict, found.names.positive) == (0, "met", "fail")
+    with pytest.raises(cw.CrywolfError, match="'fial'"):
+        cw.prevalence(table, positive="fial", random_sample=True, at_most=0.1)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TABLE.select("item", verdict="judge"), "people's labels or a judge's answers"),
+        (TABLE.with_columns(label="judge"), "could be the judge's own"),
+        (SYSTEMS.rename({"system": "model", "judge": "score"}), "or the systems"),
+        (TABLE.select("item", colour="judge"), "neither a judge's answers nor labels"),
+        (TABLE.with_columns(words("judge")), "no answer that is a number or the positive"),
+        (pl.concat([TABLE, TABLE.with_columns(judge=0.5)]), "repeats the item"),
+    ],
+)
+def test_it_asks_where_a_guess_could_flatter(table, message):
+    with pytest.raises(cw.CrywolfError, match=message):
+        cw.prevalence(table, at_least=0.1, random_sample=True)
+
+
+def test_too_many_systems_are_refused():
+    with pytest.raises(cw.CrywolfError, match="the limit is 100"):
+        cw.prevalence(SYSTEMS, by="question")
