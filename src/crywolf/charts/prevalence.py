@@ -6,8 +6,8 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from crywolf.charts.intervals import CAPTION, dashed, interval_marks, names_axis
-from crywolf.charts.theme import MODEL, PEOPLE, Chart, colour_in, layered, themed
+from crywolf.charts.intervals import CAPTION, interval_marks, names_axis
+from crywolf.charts.theme import INK, MODEL, PEOPLE, Chart, colour_in, data, layered, themed
 
 _SIDES = {"By people's standard": PEOPLE, "The judge alone": MODEL}
 _MOST_ROWS = 20
@@ -36,7 +36,8 @@ def prevalence_chart(
         y = names_axis().scale(paddingInner=0.55, paddingOuter=0.4)
         offset = alt.YOffset("side:N", scale=alt.Scale(domain=list(_SIDES)))
         dots = interval_marks(rows, x, digits, y=y, yOffset=offset, color=colour)
-        marks = [*(rule for line in lines for rule in dashed(line)), *dots]
+        rules = alt.Chart(data([{"value": line} for line in lines if line is not None]))
+        marks = [*dots, rules.mark_rule(color=INK, strokeDash=[4, 3], aria=False).encode(x)]
         if rows or not panels:
             panels.append(layered(marks, 44 * max(len({row["name"] for row in rows}), 2)))
     cut = f" (the first {_MOST_ROWS} rows)" * (max(len(slices), len(differences)) > _MOST_ROWS)
