@@ -132,7 +132,10 @@ def rows_for(name, labels, answers, runs):
         alone = scored(ours, labels, np.zeros((len(labels), 1)), number, runs)
         plain = scored(wilson, labels, answers[:, :1], number, runs)[1]
         theirs = {n: each(partial(by_peer, peer), PEERS_RUNS[n]) for n, peer in peers.items()}
-        cells = [f"{c.min():.1%}, {w.mean() / plain:.2f}" for c, w in ((covered, widths), *theirs.values())]
+        cells = [
+            f"{c.min():.1%}, {w.mean() / plain:.2f}"
+            for c, w in ((covered, widths), *theirs.values())
+        ]
         of_ppi = theirs["PPI++"][1]
         one = [name, number, *cells, f"{widths.mean() / of_ppi.mean():.2f}"]
         one += [f"{widths.max() / alone[1]:.2f}", f"{alone[0]:.1%}, {alone[1] / plain:.2f}"]
@@ -161,7 +164,15 @@ def main():
     rows = [row for name, each in sets.items() for row in rows_for(name, *each, options.runs)]
     show(
         "One judge at a time: the worst coverage, and the mean width against Wilson's",
-        ["Set", "Labels", "crywolf", *PEERS_RUNS, "Against PPI++", "Worst against no judge", "No judge"],
+        [
+            "Set",
+            "Labels",
+            "crywolf",
+            *PEERS_RUNS,
+            "Against PPI++",
+            "Worst against no judge",
+            "No judge",
+        ],
         (one for one, _ in rows),
     )
     against = [f"PPI++ on {n}" for n in ("the average judge", "the best", "their mean score")]

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.curve import curve as curve
     from crywolf.metrics.decision import Decision as Decision
     from crywolf.metrics.policy import Policy as Policy
+    from crywolf.metrics.prevalence.analysis import prevalence as prevalence
     from crywolf.metrics.rank import rank as rank
     from crywolf.metrics.rules import rules as rules
     from crywolf.metrics.slices import slices as slices
@@ -84,6 +85,7 @@ _HOMES = {
     "hidden_positives": "learn.hidden",
     "mask": "jobs.mask",
     "parity": "raters.parity",
+    "prevalence": "metrics.prevalence.analysis",
     "rank": "metrics.rank",
     "read_spans": "data.spans",
     "redefine_classes": "learn.classes.redefine",

@@ -36,7 +36,7 @@ CLEAN = figures(TABLE).expected
         (TABLE.with_columns(words("judge", "100%", "0,0")), {}),
         (TABLE.with_columns(words("judge", "PASS", "Fail"), words("label")), {"positive": "pass"}),
         (TABLE.with_columns(words("judge", "yes", "no"), words("label")), {"positive": "pass"}),
-        (TABLE.with_columns(1 - pl.col("judge", "label").name.keep()), {"positive": 0}),
+        (TABLE.with_columns((1 - pl.col("judge", "label")).name.keep()), {"positive": 0}),
         (TABLE.with_columns(words("label", "1", "0").fill_null("pending")), {}),
         (TABLE.with_columns(model=pl.lit("the only one")).rename({"judge": "score"}), {}),
     ],
@@ -64,7 +64,7 @@ def test_labels_in_a_second_table():
     assert figures(items, labels=labels.reverse()) == CLEAN
     assert figures(items.lazy(), labels=dict(labels.rows())) == CLEAN
     assert figures(items.rename({"judge": "verdict"}), labels=labels) == CLEAN
-    outvoted = pl.concat([labels, labels, labels.with_columns(1 - pl.col("label").name.keep())], how="diagonal")
+    outvoted = pl.concat([labels, labels, labels.with_columns(label=1 - pl.col("label"))])
     assert figures(items, labels=outvoted.select("item", "label")) == CLEAN
     stray = pl.concat([labels, pl.DataFrame({"item": [-1], "label": [1.0]})])
     found = cw.prevalence(items, labels=stray, random_sample=True)

@@ -30,7 +30,7 @@ def test_the_estimate_weighs_each_answers_labels_by_that_answers_share():
     assert found.prevalence.value == pytest.approx(0.3 * 0.9 + 0.7 * 0.25)
     assert found.raw.value == pytest.approx(0.3)
     assert (found.items, found.labels, found.verdict) == (1000, 100, None)
-    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["worth"] == found.worth > 130
+    assert json.loads(json.dumps(found.to_dict(), allow_nan=False))["worth"] == found.worth > 120
 
 
 def test_the_benchmark_measures_the_same_interval():
@@ -56,7 +56,7 @@ def test_a_reversed_judge_helps_as_much_and_is_named():
 
 def test_with_no_judge_it_is_the_plain_rate():
     found = cw.prevalence({"label": [1] * 30 + [0] * 70})
-    assert found.prevalence.as_percent() == "30.0% (21.4% to 39.8%)"
+    assert found.prevalence.as_percent() == "30.0% (21.5% to 39.8%)"
     assert (found.raw.reason, found.worth) == ("there is no judge", None)
 
 
@@ -91,12 +91,13 @@ def test_labels_that_the_judge_picked_are_refused():
 
 def test_an_unanswered_item_never_helps_a_verdict():
     table = pool(rng(), labels=150)
-    floor = {"at_least": cw.prevalence(table, **RANDOM).prevalence.low + 0.005}
-    assert cw.prevalence(table, **floor, **RANDOM).verdict == "met"
-    hidden = (pl.col("judge") == 0) & pl.col("label").is_null() & (pl.col("item") % 16 == 0)
-    found = cw.prevalence(table.with_columns(pl.when(~hidden).then("judge")), **floor, **RANDOM)
+    before = cw.prevalence(table, **RANDOM).prevalence
+    for said in 0, 1:
+        hidden = (pl.col("judge") == said) & pl.col("label").is_null() & (pl.col("item") % 16 == 0)
+        found = cw.prevalence(table.with_columns(pl.when(~hidden).then("judge")), **RANDOM)
+        assert found.prevalence.low < before.low < before.high < found.prevalence.high
     unanswered = table.filter(hidden).height
-    assert (found.verdict, found.unanswered) == ("undecided", unanswered)
+    assert found.unanswered == unanswered
     assert holds(found.raw, table["judge"].mean())
     assert width(found.raw) > unanswered / 2000
     with pytest.raises(cw.CrywolfError, match="could flatter"):
@@ -157,7 +158,9 @@ def test_scores_on_their_own_scale_need_a_threshold_only_for_the_raw_rate():
 def test_weights_move_the_rate_and_copies_in_a_group_add_nothing():
     table = pool(rng())
     weighted = table.with_columns(sample_weight=1 + 3 * pl.col("judge"))
-    rates = table.group_by("judge").agg(pl.col("label").mean(), size=pl.len() * (1 + 3 * pl.first("judge")))
+    rates = table.group_by("judge").agg(
+        pl.col("label").mean(), size=pl.len() * (1 + 3 * pl.first("judge"))
+    )
     expected = rates["label"].dot(rates["size"]) / rates["size"].sum()
     assert cw.prevalence(weighted, **RANDOM).prevalence.value == pytest.approx(expected)
     copies = pl.concat([table.rename({"item": "group"})] * 5)

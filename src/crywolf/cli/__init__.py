@@ -12,7 +12,19 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import crywolf as cw
-from crywolf.cli import analyses, demo, learn, raters, results, search, setup, team, terminal, work
+from crywolf.cli import (
+    analyses,
+    demo,
+    learn,
+    prevalence,
+    raters,
+    results,
+    search,
+    setup,
+    team,
+    terminal,
+    work,
+)
 
 COMMANDS: tuple[Callable[..., int | None], ...] = (
     demo.demo,
@@ -22,6 +34,7 @@ COMMANDS: tuple[Callable[..., int | None], ...] = (
     raters.raters,
     raters.parity,
     raters.judges,
+    prevalence.prevalence,
     analyses.rank,
     analyses.band,
     analyses.apply,

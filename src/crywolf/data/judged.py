@@ -114,7 +114,9 @@ def read_judged(
             "Leaving out the items that a judge did not answer could flatter the rate.",
             f"Leave out {option('missing')}: those items are counted, and their labels tell.",
         )
-    table, played = without_training(_opened(source, reading, paired, in_memory=for_job))
+    table, played = without_training(
+        _with_empty_rows(_opened(source, reading, paired, in_memory=for_job))
+    )
     table, systems, shown = _with_systems(table, by)
     ids = table.head.find("item")
     table, shown = _with_units(table, ids, paired, shown, needs_ids=labels is not None)
@@ -188,6 +190,23 @@ def _opened(source: Any, reading: LabelReading, paired: str | None, *, in_memory
         if is_plain and "parent" not in ties and len(ties) + bool(paired) < 2:
             return table
     return MemoryTable(with_extras(table or source, beside, columns, encoding=encoding))
+
+
+def _with_empty_rows(table: Table) -> Table:
+    """In a table of answers alone, an empty row may be an item with no answer and no label."""
+    empty = table.account.left_out.get("empty", 0)
+    if not empty or not all(map(_is_answer, table.head.frame.columns)):
+        return table
+    sheet = table.whole()
+    rows = pl.Series(sheet.rows).extend_constant(sheet.first, empty)
+    left_out = {why: n for why, n in sheet.account.left_out.items() if why != "empty"}
+    account = replace(sheet.account, used=len(rows), left_out=left_out)
+    frame = sheet.frame.vstack(sheet.frame.clear(empty))
+    return MemoryTable(replace(sheet, frame=frame, rows=rows, account=account))
+
+
+def _is_answer(name: str) -> bool:
+    return says(name, "model") or says(name, "people") or is_usual(name, "label")
 
 
 def _texts(table: Table, name: str, columns: Sequence[pl.Series], blank: str | None) -> Table:
@@ -473,7 +492,9 @@ def _with_labels(
     key = pl.select(pl.concat_str(keys, separator=" / ")).to_series()
     column = sheet.require("label")
     given, classes, _ = class_codes(sheet, column, named=reading.get("positive"))
-    rows = pl.DataFrame({"key": key, "label": pl.Series([*classes, None], dtype=pl.String).gather(given)})
+    rows = pl.DataFrame(
+        {"key": key, "label": pl.Series([*classes, None], dtype=pl.String).gather(given)}
+    )
     ours = table.select(cell=("ids", ids)).select(nw.col("cell").cast(nw.String))
     present = table.engine.collect(ours.filter(nw.col("cell").is_in(key.unique().to_list())))[
         "cell"

@@ -94,7 +94,7 @@ class Rate:
     >>> said, labels = np.repeat([0, 1], 50), np.repeat([0, 1, 1], [45, 5, 50])
     >>> rate = Rate.of(np.array([8e3, 2e3]), np.zeros(2, int), said, labels, np.ones(100))
     >>> rate.estimate(0.95).as_percent()
-    ''
+    '28.0% (21.6% to 37.4%)'
     """
 
     shares: Floats
@@ -275,7 +275,12 @@ def lowest_differences(
 
 
 def leniency(
-    systems: Ints, values: Floats, said: Floats, weights: Floats, units: Ints, pairs: tuple[Ints, Ints]
+    systems: Ints,
+    values: Floats,
+    said: Floats,
+    weights: Floats,
+    units: Ints,
+    pairs: tuple[Ints, Ints],
 ) -> Contrast:
     """How much higher a judge rates each pair's first system than its second, at one label.
 

@@ -18,11 +18,16 @@ OPTIONS = {"by": "system", "paired": "question", "threshold": 0.9, "random_sampl
 
 def figures(found):
     frames = found.slices, found.differences, found.judges
-    return np.concatenate([each.select(pl.selectors.numeric()).to_numpy().ravel() for each in frames])
+    return np.concatenate(
+        [each.select(pl.selectors.numeric()).to_numpy().ravel() for each in frames]
+    )
 
 
 def test_an_engine_gives_the_figures_of_memory(lazy):
-    items, labels = TABLE.drop("label"), TABLE.drop_nulls("label").select("question", "system", "label")
+    items, labels = (
+        TABLE.drop("label"),
+        TABLE.drop_nulls("label").select("question", "system", "label"),
+    )
     found = cw.prevalence(lazy(items), labels=labels, **OPTIONS)
     assert figures(found) == pytest.approx(figures(cw.prevalence(TABLE, **OPTIONS)))
 
@@ -33,5 +38,7 @@ def test_a_large_pool_stays_in_its_engine(lazy, binning, monkeypatch):
     monkeypatch.setattr("crywolf.metrics.prevalence.pool._ROWS_FOR_GROUPS", 1000)
     monkeypatch.setattr("crywolf.metrics.prevalence.pool._FEWEST_GROUPS", 100)
     binning.clear()
-    assert figures(cw.prevalence(lazy(table), **OPTIONS)) == pytest.approx(figures(exact), abs=0.004)
+    assert figures(cw.prevalence(lazy(table), **OPTIONS)) == pytest.approx(
+        figures(exact), abs=0.004
+    )
     assert max(binning) < 1600

@@ -17,7 +17,6 @@ from crywolf.data.judged import SYSTEM, Judged, read_judged
 from crywolf.data.roles import question
 from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.prevalence.pool import ANSWERED, JudgedPool, Measured, correlation
 from crywolf.metrics.prevalence.results import Claim, Prevalence, RateGoal, spread
 from crywolf.results import Estimate, Verdict
@@ -81,11 +80,10 @@ def prevalence(
     >>> labels = [int(n % 2 or n % 10 == 0) if n < 100 else None for n in range(2_000)]
     >>> found = cw.prevalence({"judge": said, "label": labels}, random_sample=True)
     >>> found.prevalence.as_percent(), found.raw.value
-    ('', 0.5)
+    ('60.0% (54.8% to 67.0%)', 0.5)
     """
-    check_confidence(confidence)
     scale = _checked_scale(scale, reading)
-    goal = RateGoal(at_least, at_most, baseline, most_drop, most_rise, scale)
+    goal = RateGoal(at_least, at_most, baseline, most_drop, most_rise, scale, confidence)
     _check_numbers(threshold, width, goal)
     judged = read_judged(
         table,
@@ -96,7 +94,7 @@ def prevalence(
         models=[str(each) for each in several(models)],
         scale=scale,
     )
-    analysis = Analysis.of(judged, goal, confidence, reading.get("positive"), threshold)
+    analysis = Analysis.of(judged, goal, reading.get("positive"), threshold)
     found = analysis.result()
     if not judged.random and 0 < found.labels < found.items and reading.get("blank") is None:
         _ask_about_blanks(found, judged)
@@ -187,7 +185,6 @@ class Analysis:
 
     pool: JudgedPool
     goal: RateGoal
-    confidence: float
     comparable: bool
 
     @classmethod
@@ -195,7 +192,6 @@ class Analysis:
         cls,
         judged: Judged,
         goal: RateGoal,
-        confidence: float,
         positive: object = None,
         threshold: float | None = None,
     ) -> "Analysis":
@@ -205,7 +201,7 @@ class Analysis:
         stretched = [(nw.col(s.column) - s.low) / (s.high - s.low or 1) for s in spans]
         usable = [b if a is None else a for a, b in zip(said, stretched, strict=True)]
         comparable = bool(judged.judges) and all(each is not None for each in said)
-        return cls(JudgedPool(judged, usable), goal, confidence, comparable)
+        return cls(JudgedPool(judged, usable), goal, comparable)
 
     @property
     def _systems(self) -> Sequence[str]:
@@ -226,7 +222,7 @@ class Analysis:
         why = "the judge gave no usable answer" if self.comparable else self._why_no_raw
         raw = self._estimates(raws, why, self.comparable)
         rates = self._estimates(self._corrected, "no item has a person's label")
-        verdict, each = self.goal.verdicts(systems, self._shown(), 1 - self.confidence)
+        verdict, each = self.goal.verdicts(systems, self._shown())
         sums = [pool.totals(each) for each in self._parts]
         unanswered = [int(row["len"] - row[f"{ANSWERED} len"]) for row in sums]
         counts = np.bincount(pool.labelled[SYSTEM].to_numpy(), minlength=len(systems))
@@ -258,7 +254,7 @@ class Analysis:
             unanswered=unanswered[-1],
             worth=self._worth(),
             names=pool.judged.scores.names,
-            confidence=self.confidence,
+            confidence=self.goal.confidence,
             basis=_BASIS,
             notes=tuple(self._notes(slices, judges, verdict)),
             inputs=pool.judged.inputs,
@@ -274,7 +270,7 @@ class Analysis:
         self, measured: Sequence[Measured], why: str, known: bool = True
     ) -> list[Estimate]:
         rates, (low, high) = Rate.stacked([each.rate for each in measured]), self.goal.ends
-        rows = low + (high - low) * np.array([rates.value, *rates.bounds(self.confidence)]).T
+        rows = low + (high - low) * np.array([rates.value, *rates.bounds(self.goal.confidence)]).T
         return [_estimate(row, why, known) for row in rows]
 
     def _shown(self) -> Callable[[Claim, float], bool]:
@@ -302,7 +298,7 @@ class Analysis:
         if base is not None:
             pairs = [(at, base) for at in range(len(systems)) if at != base]
         ours, theirs = np.array(pairs, np.intp).reshape(-1, 2).T
-        tail = (1 - self.confidence) / 2 / max(len(pairs), 1)
+        tail = (1 - self.goal.confidence) / 2 / max(len(pairs), 1)
         span = self.goal.ends[1] - self.goal.ends[0]
 
         def gaps(measured: Sequence[Measured], known: bool) -> list[Estimate]:
@@ -342,7 +338,7 @@ class Analysis:
             return None
         alone = [self.pool.corrected(each, alone=True) for each in range(size)]
         rates = Rate.stacked([each.rate for each in (*self._corrected[:size], *alone)])
-        low, high = rates.bounds(self.confidence)
+        low, high = rates.bounds(self.goal.confidence)
         ours, theirs = (high - low).reshape(2, size)
         worth = float(rates.trials[:size].sum(axis=1) @ (theirs / ours) ** 2)
         return int(float(f"{worth:.2g}"))
@@ -361,7 +357,7 @@ class Analysis:
             whole = labels == items  # More labels then bring more items, and more groups.
             times = np.geomspace(1, _MOST_GROWTH if whole else items / labels, _STEPS)
             rate = (each.rate if whole else each.ungrouped or each.rate).grown(times)
-            low, high = replace(rate, items=rate.items * times**whole).bounds(self.confidence)
+            low, high = replace(rate, items=rate.items * times**whole).bounds(self.goal.confidence)
             squares = (span * (high - low)) ** 2
             if each.ungrouped and not whole:  # What a group shares, no more labels in it can tell.
                 squares += now**2 - squares[0]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.metrics.goal import check_confidence
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.words import counted, percent, stated_percent
 
@@ -43,8 +44,10 @@ class RateGoal:
     most_drop: float | None = None
     most_rise: float | None = None
     scale: tuple[float, float] | None = None
+    confidence: float = 0.95
 
     def __post_init__(self) -> None:
+        check_confidence(self.confidence)
         low, high = self.ends
         for name in ("at_least", "at_most", "most_drop", "most_rise"):
             value, is_margin = getattr(self, name), name.startswith("most")
@@ -97,14 +100,14 @@ class RateGoal:
         return claims
 
     def verdicts(
-        self, systems: Sequence[str], shown: Callable[[Claim, float], bool], risk: float
+        self, systems: Sequence[str], shown: Callable[[Claim, float], bool]
     ) -> tuple[Verdict | None, list[Verdict | None]]:
         """Of all the systems, and of each. `shown` tests a claim at a risk.
 
         That all claims hold needs no sharing of the risk (an intersection-union test). Any verdict
         on only some of them shares it, by Bonferroni's method.
         """
-        claims = self.claims(systems)
+        claims, risk = self.claims(systems), 1 - self.confidence
         each: list[Verdict | None] = [None] * len(systems)
         gated = {claim.system for claim in claims}
         together = all(shown(claim, risk) for claim in claims)
