@@ -44,6 +44,7 @@ from crywolf.data.roles import (
     plain_name,
     playing,
     question,
+    says,
     words_of,
 )
 from crywolf.data.scores import LabelReading, Need, check_options, given_beside
