@@ -62,6 +62,11 @@ def export(
             "Write the next tasks: .json for Label Studio, .jsonl for Prodigy, or .xlsx.", "FILE"
         ),
     ] = None,
+    tool: Annotated[
+        Literal["label-studio", "prodigy", "argilla", "doccano", "toloka", "mturk", "spreadsheet"]
+        | None,
+        valued("The batch's tool, where the file's name does not say.", "NAME"),
+    ] = None,
     size: Annotated[
         int | None, valued("Tasks in the batch. By default 50, or all of a study.", "N")
     ] = None,
@@ -96,7 +101,7 @@ def export(
             )
             return
         if batch:
-            written = opened.export_batch(batch, job=job, size=size, rater=rater)
+            written = opened.export_batch(batch, job=job, size=size, rater=rater, tool=tool)
             paths, said = list(written.paths), written.next_step
         elif to:
             paths, said = [], f"Copied the project to {opened.copy(to)}. Its links work there too."
@@ -108,6 +113,6 @@ def export(
     found = {"summary": [said], "files": list(map(str, paths))}
     terminal.say(json_text.dumps(found) if json else text)
     if batch:
-        several = paths[0].parent.name and len({path.stem for path in paths}) > 1
+        several = paths[0].parent.name and len({path.name.split(".")[0] for path in paths}) > 1
         back = shlex.quote(str(paths[0].parent)) if several else "FILE"
         session.tell_next(f"bring the answers back with: crywolf add ratings {back}")

@@ -12,13 +12,16 @@ from dataclasses import dataclass, replace
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.by_rule import RuleSheet
 from crywolf.data.classes import class_key
 from crywolf.data.roles import plain_name
 from crywolf.data.scores import Reading
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
+from crywolf.project.asked import YES_OR_NO, Asked
 from crywolf.project.items import (
     Imported,
+    Merged,
     Progress,
     checked_ids,
     item_rows,
@@ -39,6 +42,7 @@ from crywolf.project.ratings import (
 )
 from crywolf.project.scores import merge_models
 from crywolf.project.settings import Settings
+from crywolf.store import rules
 
 _ROWS_SEEN, _MOST_CLASSES = 2000, 20
 _NUMBER = r"^[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)? ?%?$"
@@ -212,9 +216,23 @@ class Decisions:
     notes: list[str]
 
 
-def read_decisions(source: object, reading: Reading, settings: Settings) -> Decisions:
+def read_decisions(
+    source: object, reading: Reading, settings: Settings, asked: Asked
+) -> list[Decisions]:
+    """Those on each of the rules that are `asked`, or else on the project's one question."""
+    sheet = items_sheet(source, asked.columns(reading), reading.get("encoding"))
+    if not asked.rules:
+        return [_decisions(sheet, reading, settings)]
+    notes, found = list[str](), []
+    for rule, part in asked.split(RuleSheet(sheet, reading.get("columns") or {}), notes).items():
+        own = _decisions(part, reading, replace(YES_OR_NO, show=settings.show))
+        notes.append(f"On {listing([rule])}: {own.notes[0].partition('. The model')[0].lower()}.")
+        found.append(replace(own, ratings=replace(own.ratings, rule=rule), notes=own.notes[1:]))
+    return [replace(found[0], notes=[*notes, *found[0].notes]), *found[1:]]
+
+
+def _decisions(sheet: Sheet, reading: Reading, settings: Settings) -> Decisions:
     """An item may have several rows, as after an appeal. Its fields are those of the first."""
-    sheet = items_sheet(source, reading.get("columns"), reading.get("encoding"))
     sheet = with_roles(sheet, settings.positive)
     ratings, ids = from_table(sheet, Whose(), settings, {}), checked_ids(sheet)
     output = output_columns(sheet, settings.positive or None)
@@ -232,27 +250,30 @@ def read_decisions(source: object, reading: Reading, settings: Settings) -> Deci
 
 
 def store_decisions(
-    connection: Connection, found: Decisions, replace: bool, tell: Progress
+    connection: Connection, every: Sequence[Decisions], replace: bool, tell: Progress
 ) -> Imported:
-    account, notes = found.ratings.account, list(found.notes)
-    stored = {"items": merge_items(connection, found.items, account.source, replace=replace)}
-    rows = checked_rows(connection, found.ratings, notes)
-    rows = with_reasons(rows, False, account.source)
-    merged = merge_ratings(connection, rows, account.source, replace, tell)
-    merged = with_extras(connection, found.ratings, merged, replace, notes)
-    if found.scores is not None:
-        what, stored["scores"], accounts = merge_models(
-            connection, found.scores, found.reading, replace
-        )
-        notes += [f"Of the {what}: {n:,} {why}." for a in accounts for why, n in a.remarks.items()]
+    notes, merged = [note for each in every for note in each.notes], Merged()
+    stored = dict.fromkeys(("items", "scores"), Merged())
+    for found in every:
+        source = found.ratings.account.source
+        new = merge_items(connection, found.items, source, replace=replace)
+        stored["items"] += new if found is every[0] else Merged(new.new, new.changed)
+        rows = with_reasons(checked_rows(connection, found.ratings, notes), False, source)
+        merged += merge_ratings(connection, rows, source, replace, tell)
+        merged = with_extras(connection, found.ratings, merged, replace, notes)
+        if found.scores is not None:
+            with rules.through(connection, found.ratings.rule):
+                what, new, read = merge_models(connection, found.scores, found.reading, replace)
+            stored["scores"] += new
+            notes += [f"Of the {what}: {n:,} {why}." for a in read for why, n in a.remarks.items()]
+    accounts = [each.ratings.account for each in every]
     also = [
-        logged(connection, what, part, [account], []).sentences()[0]
+        logged(connection, what, part, accounts, []).sentences()[0]
         for what, part in stored.items()
         if part.new or part.changed
     ]
-    return logged(
-        connection, "decisions", merged, [account], [*filter(None, [" ".join(also)]), *notes]
-    )
+    said = [*filter(None, [" ".join(also)]), *dict.fromkeys(notes)]
+    return logged(connection, "decisions", merged, accounts, said)
 
 
 def _scores(sheet: Sheet, ids: pl.Series, output: Sequence[pl.Series]) -> Sheet:

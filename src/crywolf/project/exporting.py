@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, and_, select
 
 from crywolf.data.formats.files import write_table
 from crywolf.data.saving import write_json
+from crywolf.data.verdicts import NO, YES
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import MOST_LABELS
 from crywolf.metrics.goal import whole_number
-from crywolf.project import pools
+from crywolf.project import pools, samples
 from crywolf.project.cards import Card
 from crywolf.project.items import CONTENT, Progress
 from crywolf.project.pools import WEIGHT, Mark, Model, expanded
@@ -27,9 +28,9 @@ from crywolf.project.ratings import WHY
 from crywolf.project.runner import Record, Runner, named
 from crywolf.project.scores import AS_EXPORTED
 from crywolf.project.settings import Settings
-from crywolf.store import bulk, frames, jobs, people, queue
+from crywolf.store import bulk, frames, jobs, people, queue, rules
 from crywolf.store.database import Database, Turn
-from crywolf.store.schema import Outcome, Reason, imports
+from crywolf.store.schema import imports
 from crywolf.tables import exports
 from crywolf.tools.export import SPANS
 from crywolf.tools.tool import Batch
@@ -64,6 +65,7 @@ def export_batch(
     job: str | None,
     size: int | None,
     rater: tuple[str, int] | None,
+    tool: str | None,
 ) -> "Written":
     """`rater` is a name and its id."""
     (name, who), path = rater or (None, None), Path(os.path.expanduser(path))  # noqa: PTH111
@@ -83,7 +85,7 @@ def export_batch(
                 if ids := queue.free_tasks(connection, found.id, who, size):
                     jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
                     written = exports.write_batch(
-                        _batch(connection, found, ids, name), _new_file(file)
+                        _batch(connection, found, ids, name), _new_file(file), tool
                     )
                     saved += written.paths
             if not saved:
@@ -101,28 +103,42 @@ def _tables(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
     is_trained = pl.col("item").is_in(trained.implode()).alias("was_trained_on")
     yield "items", items.with_columns(is_trained) if len(trained) else items
     del items
-    if each := [_as_imported(connection, name) for name in frames.names(connection, frames.SCORES)]:
-        yield frames.SCORES, pl.concat(each, how="diagonal_relaxed")
-    if each := _stacked(connection, frames.SPANS, "model"):
-        yield frames.SPANS, pl.concat(each, how="diagonal_relaxed")
-    for kind in (frames.GOLD, frames.SPLIT):
-        if (table := frames.read(connection, kind)) is not None:
-            yield kind, table
+    found: dict[str, list[pl.DataFrame]] = {}
+    for rule in Settings.read(connection).rules or [None]:
+        with rules.through(connection, rule):
+            for name, table in _of_one_question(connection):
+                own = table if rule is None else _on_rule(table, rule)
+                found.setdefault(name, []).append(own)
+    for name in list(found):
+        yield name, pl.concat(found.pop(name), how="diagonal_relaxed")
+    if (sides := frames.read(connection, frames.SPLIT)) is not None:
+        yield frames.SPLIT, sides
     every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
-    log = bulk.read_ratings(connection, every)
-    unknown = pl.col("outcome").eq(Outcome.SKIP.value) & pl.col("reason").eq(Reason.SAMPLE.value)
-    live = log.filter(pl.col("outcome").eq(Outcome.ANSWER.value) | unknown).select(
-        "item", "rater", "id", *_SAID
-    )
-    live = live.filter(~pl.col("id").is_in(log["supersedes"].drop_nulls().implode())).drop("id")
-    if live.height:
-        live = live.sort("item", maintain_order=True)
-        given = (c for c in live if c.name == "label" or c.is_not_null().any())
-        yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)
-    if log.height:
+    if (log := bulk.read_ratings(connection, every)).height:
         yield "rating-log", log.rename({"reason": WHY})
     if each := _stacked(connection, frames.POOL, "job"):
         yield "pools", pl.concat(each, how="diagonal_relaxed")
+
+
+def _of_one_question(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The tables that `add` reads back, some in several parts."""
+    for name in frames.names(connection, frames.SCORES):
+        yield frames.SCORES, _as_imported(connection, name)
+    for table in _stacked(connection, frames.SPANS, "model"):
+        yield frames.SPANS, table
+    if (gold := frames.read(connection, frames.GOLD)) is not None:
+        yield frames.GOLD, gold
+    unknown = and_(*samples.SKIPPED_IN_SAMPLE)
+    if (live := bulk.read_ratings(connection, _SAID, bulk.LIVE | unknown)).height:
+        live = live.sort("item", maintain_order=True)
+        given = (c for c in live if c.name == "label" or c.is_not_null().any())
+        yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)
+
+
+def _on_rule(table: pl.DataFrame, rule: str) -> pl.DataFrame:
+    """A rule's rows, with its name beside each item, and its classes as yes and no."""
+    label = pl.col("^label$").replace(rules.classes_of(rule), [YES, NO])
+    return table.with_columns(label).select("item", pl.lit(rule).alias("rule"), pl.exclude("item"))
 
 
 def _as_imported(connection: Connection, name: str) -> pl.DataFrame:
@@ -216,7 +232,7 @@ def _whole_folder(home: Path) -> Iterator[Path]:
 
 def _batch(connection: Connection, job: Record, ids: list[int], rater: str | None) -> "Batch":
     """Only what the cards would show."""
-    settings = Settings.read(connection)
+    settings = Settings.whole(connection)
     lots = (queue.cards(connection, ids[at : at + 10_000]) for at in range(0, len(ids), 10_000))
     cards = {row.item: Card.of(row, settings) for lot in lots for row in lot}
     rows = [
@@ -224,17 +240,23 @@ def _batch(connection: Connection, job: Record, ids: list[int], rater: str | Non
     ]
     table = pl.DataFrame(rows, infer_schema_length=None)
     table, classes = table.select(c for c in table if c.is_not_null().any()), settings.classes
+    asked = settings.rules
     if any(card.kind == "spans" for card in cards.values()):
         if any(span.link for card in cards.values() for span in card.spans):
             raise CrywolfError(
                 f"{job.name} checks links, which other tools would lose.", "Run: crywolf serve"
             )
-        classes = ("span",)
+        classes, asked = ("span",), ()
         marks = [
             [{"start": s.start, "end": s.end, "label": "span"} for s in c.spans]
             for c in cards.values()
         ]
         table = table.with_columns(spans=pl.Series(marks, dtype=SPANS))
     return Batch(
-        name=job.name, items=table, classes=classes, question=settings.question or None, rater=rater
+        name=job.name,
+        items=table,
+        classes=classes,
+        rules=asked,
+        question=settings.question or None,
+        rater=rater,
     )

@@ -48,6 +48,7 @@ from crywolf.project.analyses import (
     ThresholdOptions,
     WatchOptions,
 )
+from crywolf.project.asked import Asked
 from crywolf.project.audits import AuditOptions
 from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
 from crywolf.project.features import project_features, rated_features
@@ -114,7 +115,8 @@ class Project:
       or is "sample" for the labels that were imported as a random sample.
     - Repair labels: `suspects`, `second_look`, `hidden_positives`, `check_hidden`, `features`.
 
-    In a project of several rules, `rule` says which one a call is about; see `through`.
+    In a project of several rules, `rule` says which one a call is about; see `through`. An
+    import without it reads a column `rule`, a column for each rule, or lists of the rules broken.
 
     `on_progress(what, done, total)` is called during long work; a total of None is unknown.
 
@@ -154,7 +156,7 @@ class Project:
         """`create` and `add_decisions`, both or neither. Then `open` the project."""
         chosen, done = Settings().changed(**settings), []
         reading = Reading(columns=columns, lower_is_positive=lower_is_positive, encoding=encoding)
-        found = sheets.read_decisions(decisions, reading, chosen)
+        found = sheets.read_decisions(decisions, reading, chosen, Asked(chosen.rules, strict=True))
 
         def fill(connection: Connection) -> None:
             chosen.write(connection)
@@ -234,7 +236,7 @@ class Project:
         reading = Reading(
             columns=columns, model=model, lower_is_positive=lower_is_positive, encoding=encoding
         )
-        found = sheets.read_decisions(source, reading, runner.settings)
+        found = sheets.read_decisions(source, reading, runner.settings, Asked.of(runner.database))
         with runner.database.writing(Turn.LEAD) as connection:
             return sheets.store_decisions(connection, found, replace, self.on_progress)
 
@@ -935,8 +937,11 @@ class Project:
         job: str | None = None,
         size: int | None = None,
         rater: str | None = None,
+        tool: str | None = None,
     ) -> Written:
         """Write a job's next tasks for Label Studio (.json), Prodigy (.jsonl) or a spreadsheet.
+
+        Or name the `tool`: "argilla" or "toloka" (.json), "doccano" (.jsonl) or "mturk" (.csv).
 
         `add_ratings` brings the answers back. The labelling page leaves these tasks alone for a
         week, or until `take_back`. `size` is 50 by default, or all of a study. In a study each
@@ -945,7 +950,7 @@ class Project:
         """
         with self._database.reading() as connection:
             who = None if rater is None else (rater, self._rater_id(connection, rater))
-        return exporting.export_batch(self._runner, path, job, size, who)
+        return exporting.export_batch(self._runner, path, job, size, who, tool)
 
     def take_back(self, job: str | None = None) -> int:
         """Take a job's unanswered tasks back from other tools, and count them."""

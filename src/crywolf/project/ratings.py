@@ -2,13 +2,14 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
 
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.by_rule import RuleSheet, on_rule
 from crywolf.data.cells import (
     blank_counts,
     class_codes,
@@ -40,6 +41,7 @@ from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
+from crywolf.project.asked import YES_OR_NO, Asked
 from crywolf.project.cards import spans_from, spans_in, spans_text
 from crywolf.project.items import (
     Imported,
@@ -83,7 +85,7 @@ class Incoming:
     """`rows` has the columns of `_BLANK`. A skip is among them, and `account` leaves it out.
 
     `withdrawn` are the origins of answers that their tool has since rejected. `are_human` says
-    that its column's name vouches for the labels.
+    that its column's name vouches for the labels. With a `rule`, they are a yes or no on it.
     """
 
     rows: pl.DataFrame
@@ -93,6 +95,7 @@ class Incoming:
     withdrawn: tuple[str, ...] = ()
     sides: Sides | None = None
     are_human: bool = False
+    rule: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,23 +116,31 @@ def add_ratings(
     tell: Progress,
 ) -> Imported:
     is_sample = bool(check_options(reading, labelled=True).get("random_sample"))
-    if not is_sample and (reading.get("blank") == "unknown" or reading.get("human_labels")):
+    asked = Asked.of(database)
+    is_unread = reading.get("blank") == "unknown" and (is_sample or not asked.rules)
+    if not is_sample and (is_unread or reading.get("human_labels")):
         raise CrywolfError(
             "That option is about a sample, and these ratings would be history.",
             f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
         )
     files = data_files(source) if isinstance(source, str | os.PathLike) else None
     sources: Sequence[object] = files or [source]
-    sheets = [keyed_sheet(each, "label", reading, "the ratings") for each in sources]
-    found = [None if whose.raters else exports.read_export(s, rater=whose.rater) for s in sheets]
+    given = reading | LabelReading(columns=asked.columns(reading))
+    sheets = [keyed_sheet(each, "label", given, "the ratings") for each in sources]
     name, notes = str(source) if files else sheets[0].account.source, list[str]()
+    found = [part for sheet in sheets for part in _parts(sheet, asked, reading, whose, notes)]
+    if asked.rules:  # Each rule's sheet has its columns named, and its blanks settled.
+        reading = reading | LabelReading(columns=None, blank="unknown" if is_unread else None)
     with database.writing(Turn.LEAD) as connection:
-        settings = Settings.read(connection)
+        settings = YES_OR_NO if asked.rules else Settings.read(connection)
         incoming = [
-            from_table(sheet, whose, settings, reading)
-            if export is None
-            else _from_export(connection, export)
-            for sheet, export in zip(sheets, found, strict=True)
+            changed(
+                from_table(part, whose, settings, reading)
+                if isinstance(part, Sheet)
+                else _from_export(connection, part),
+                rule=rule,
+            )
+            for rule, part in found
         ]
         rows = pl.concat(checked_rows(connection, each, notes) for each in incoming)
         rows = rows.with_columns(pl.col("batch").fill_null(pl.lit(whose.job, pl.String)))
@@ -138,24 +149,48 @@ def add_ratings(
             merged = with_extras(connection, each, merged, replace, notes)
             if is_sample and (each.are_human or reading.get("human_labels")):
                 pools.add_marks(connection, Mark.HUMAN, each.rows["item"])
-        if reading.get("blank") == "unknown":
+        if is_unread:
             pools.add_marks(connection, Mark.UNREAD, rows["item"])
-        tools = sorted({export.tool for export in found if export is not None})
+        tools = sorted({part.tool for _, part in found if isinstance(part, Export)})
         what = f"ratings from {' and '.join(tools)}" if tools else "ratings"
-        return logged(connection, what, merged, [each.account for each in incoming], notes)
+        return logged(
+            connection, what, merged, [e.account for e in incoming], [*dict.fromkeys(notes)]
+        )
+
+
+def _parts(
+    sheet: Sheet, asked: Asked, reading: LabelReading, whose: Whose, notes: list[str]
+) -> Iterable[tuple[str | None, Sheet | Export]]:
+    """A file as a table or an export; in a project of rules, as one for each rule."""
+    if not asked.rules:
+        export = None if whose.raters else exports.read_export(sheet, rater=whose.rater)
+        return [(None, export or sheet)]
+    table = RuleSheet(sheet, reading.get("columns") or {}, raters=whose.raters, rater=whose.rater)
+    if table.export is None:
+        return asked.split(table, notes, reading.get("blank")).items()
+    parts, said = table.export.by_rule(asked.rules, blank=reading.get("blank"), strict=asked.strict)
+    notes += said
+    return [(rule, changed(e, account=on_rule(e.account, rule))) for rule, e in parts.items()]
 
 
 def add_gold(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
     from crywolf.data.ratings import gold_sheet
 
-    sheet = gold_sheet(keyed_sheet(source, "label", reading, "the gold"))
-    sheet = changed(sheet, columns={**sheet.columns, **(reading.get("columns") or {})})
-    rows, account = _gold_rows(sheet, "label")
+    asked, notes, given = Asked.of(database), list[str](), reading.get("columns") or {}
+    columns = asked.columns(reading)
+    sheet = gold_sheet(keyed_sheet(source, "label", reading | Reading(columns=columns), "the gold"))
+    sheet = changed(sheet, columns={**sheet.columns, **columns})
+    parts = {
+        r: _gold_rows(p, "label") for r, p in asked.split(RuleSheet(sheet, given), notes).items()
+    }
     with database.writing(Turn.LEAD) as connection:
-        rows = in_project_classes(connection, rows, account.source)
-        notes = mention_items(connection, mentioned_items(sheet), account.source)
-        merged = merge_frame(connection, frames.GOLD, "", rows, account.source, replace)
-        return logged(connection, "gold labels", merged, [account], notes)
+        notes += mention_items(connection, mentioned_items(sheet), sheet.account.source)
+        merged = Merged()
+        for rule, (rows, account) in parts.items():
+            with rules.through(connection, rule):
+                known = in_project_classes(connection, rows, account.source)
+                merged += merge_frame(connection, frames.GOLD, "", known, account.source, replace)
+        return logged(connection, "gold labels", merged, [a for _, a in parts.values()], notes)
 
 
 def _gold_rows(sheet: Sheet, role: str) -> tuple[pl.DataFrame, Account]:
@@ -334,8 +369,9 @@ def checked_rows(connection: Connection, incoming: Incoming, notes: list[str]) -
     """The rows in the project's classes, once their items exist."""
     source = incoming.account.source
     notes += mention_items(connection, incoming.items, source) if incoming.items.height else []
-    rows = in_project_classes(connection, incoming.rows, source)
-    rows = rows.with_columns(rule=pl.lit(rules.rule_of(connection), pl.String))
+    with rules.through(connection, incoming.rule):
+        rows = in_project_classes(connection, incoming.rows, source)
+    rows = rows.with_columns(rule=pl.lit(incoming.rule, pl.String))
     return _with_checked_spans(connection, rows, source)
 
 
@@ -344,10 +380,15 @@ def in_project_classes(connection: Connection, rows: pl.DataFrame, source: str) 
     settings = Settings.read(connection)
     settings.require_one_question()
     known = {class_key(name): name for name in settings.classes}
-    if rules.rule_of(connection) is not None:
+    if (rule := rules.rule_of(connection)) is not None:
         known = dict(zip("10", settings.classes, strict=True)) | known
     labels = rows["label"].drop_nulls().unique().sort().to_list()
     if strays := [label for label in labels if class_key(label) not in known]:
+        if rule is not None:
+            raise CrywolfError(
+                f"{source} has the labels {listing(strays)}. Nothing was added.",
+                "Write yes or no for each rule, or leave it blank where it is unknown.",
+            )
         if not settings.inferred:
             raise CrywolfError(
                 f"{source} has the labels {listing(strays)}, and the project's classes are "
@@ -426,9 +467,12 @@ def with_extras(
     source = incoming.account.source
     notes += [] if incoming.sides is None else incoming.sides.store(connection, replace)
     if incoming.gold is not None:
-        gold = in_project_classes(connection, incoming.gold, source)
-        if new := merge_frame(connection, frames.GOLD, "", gold, source, replace).new:
-            notes.append(f"Also added {counted(new, 'gold label')}.")
-    if gone := withdraw(connection, incoming.withdrawn):
+        with rules.through(connection, incoming.rule):
+            gold = in_project_classes(connection, incoming.gold, source)
+            if new := merge_frame(connection, frames.GOLD, "", gold, source, replace).new:
+                notes.append(f"Also added {counted(new, 'gold label')}.")
+    with rules.through(connection, incoming.rule):
+        gone = withdraw(connection, incoming.withdrawn)
+    if gone:
         notes.append(f"Took back {counted(gone, 'rating')} that the tool has since rejected.")
     return merged + Merged(changed=gone)

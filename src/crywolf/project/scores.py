@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.by_rule import RuleSheet
 from crywolf.data.cells import id_texts, item_column, required_ids
 from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.limits import require_rows
@@ -18,6 +19,7 @@ from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import checked_spans, span_column, span_sheet
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
+from crywolf.project.asked import YES_OR_NO, Asked
 from crywolf.project.cards import name_of
 from crywolf.project.items import (
     Imported,
@@ -34,7 +36,7 @@ from crywolf.project.items import (
 from crywolf.project.pools import DEFAULT_MODEL, Model
 from crywolf.project.settings import Settings
 from crywolf.results import Account
-from crywolf.store import bulk, frames, jobs
+from crywolf.store import bulk, frames, jobs, rules
 from crywolf.store.database import Database, Turn
 
 AS_EXPORTED = {"missing": "review", "lower_is_positive": "true"}
@@ -50,14 +52,20 @@ def add_scores(
 ) -> Imported:
     table, encoding = by_item(source, "score"), reading.get("encoding")
     table = read_table(table, name="the scores", encoding=encoding) if encoding else table
-    sheet = span_sheet(table, reading.get("columns"), "the scores")
+    asked, notes = Asked.of(database), list[str]()
+    sheet = span_sheet(table, asked.columns(reading), "the scores")
     require_rows(sheet.account)
     name, spans = sheet.account.source, _has_spans(sheet)
+    parts = asked.split(RuleSheet(sheet, reading.get("columns") or {}, "score"), notes)
+    merged, accounts = Merged(), list[Account]()
     with database.writing(Turn.LEAD) as connection:
-        sheet = as_scores(connection, sheet, Settings.read(connection).positive or None)
-        notes = [] if spans else mention_items(connection, mentioned_items(sheet), name)
-        notes += Sides.of(sheet).store(connection, replace)
-        what, merged, accounts = merge_models(connection, sheet, reading, replace, utf16=utf16)
+        for rule, part in parts.items():
+            sheet = as_scores(connection, part, Settings.read(connection).positive or None)
+            notes += [] if spans else mention_items(connection, mentioned_items(sheet), name)
+            notes += Sides.of(sheet).store(connection, replace)
+            with rules.through(connection, rule):
+                what, own, read = merge_models(connection, sheet, reading, replace, utf16=utf16)
+            merged, accounts = merged + own, [*accounts, *read]
         played = {*accounts[0].roles.values()}
         if not spans and any(label not in played for label in sheet.named("label")):
             notes.append(
@@ -66,7 +74,7 @@ def add_scores(
             )
         if merged.changed and jobs.every_job(connection):
             notes.append("Audits that have begun keep the scores that they began with.")
-        return logged(connection, what, merged, accounts, notes)
+        return logged(connection, what, merged, accounts, [*dict.fromkeys(notes)])
 
 
 def add_split(database: Database, source: object, reading: Reading, replace: bool) -> Imported:
@@ -99,6 +107,7 @@ def merge_models(
     spans = utf16 is not None and _has_spans(sheet)
     kind, merged, accounts = frames.SPANS if spans else frames.SCORES, Merged(), []
     settings, each = Settings.read(connection), _by_model(connection, sheet, reading.get("model"))
+    settings = settings if rules.rule_of(connection) is None else YES_OR_NO
     for name, own in each.items():
         if spans:
             rows, account = _span_rows(connection, own, bool(utf16))

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from crywolf.data.roles import Columns
+from crywolf.data.roles import Columns, plain_name
 from crywolf.data.sources import read_table
-from crywolf.errors import CrywolfError, listing
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.tools.export import Export, export_of
-from crywolf.tools.registry import TOOLS, recognised, tool_for
+from crywolf.tools.registry import WRITERS, recognised, tool_for
 from crywolf.tools.tool import Batch as Batch
+from crywolf.tools.tool import Tool
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,11 @@ class Written:
     next_step: str
 
 
-def write_batch(batch: Batch, path: str | PathLike[str]) -> Written:
+def write_batch(batch: Batch, path: str | PathLike[str], tool: str | None = None) -> Written:
     """Save `.json` for Label Studio, `.jsonl` for Prodigy, or `.xlsx`, `.csv` or `.tsv`.
 
-    Label Studio's labelling setup is saved beside its tasks, under the same name with `.xml`.
+    Or name the `tool`: "argilla" and "toloka" take `.json`, "doccano" `.jsonl`, and "mturk" `.csv`.
+    A tool's labelling setup is saved beside its tasks, under the same name with another ending.
 
     >>> import polars as pl
     >>> items = pl.DataFrame({"item": ["007"], "text": ["Buy followers"]})
@@ -33,19 +35,42 @@ def write_batch(batch: Batch, path: str | PathLike[str]) -> Written:
     ('Label Studio', ['a.json', 'a.xml'])
     """
     target = Path(path)
-    tool = next((tool for tool in TOOLS if target.suffix.lower() in tool.suffixes), None)
-    if tool is None or tool.write is None:
-        endings = (f"{' or '.join(each.suffixes)} ({each.name})" for each in TOOLS if each.write)
+    chosen = _writer(target, tool)
+    assert chosen.write is not None
+    if batch.marks_spans and not chosen.marks_spans:
         raise CrywolfError(
-            f"The name {path} does not say which tool the batch is for.",
-            f"End it with {', '.join(endings)}.",
+            f"Spans cannot be marked in a {'batch for ' * (tool is not None)}{chosen.name}.",
+            "Write a .json file for Label Studio, or a .jsonl file for Prodigy.",
         )
     if tool_for(batch.fields):  # With these fields, the answers would pass for that tool's export.
         batch = replace(batch, items=batch.items.rename({n: f"{n} (field)" for n in batch.fields}))
-    paths, next_step = tool.write(batch, target)
+    paths, next_step = chosen.write(batch, target)
     if batch.withheld:
         next_step += f" To keep the batch blind, it does not show {listing(batch.withheld)}."
-    return Written(tool.name, tuple(paths), next_step)
+    return Written(chosen.name, tuple(paths), next_step)
+
+
+def _writer(path: Path, name: str | None) -> Tool:
+    suffix = path.suffix.lower()
+    if name is None:
+        usual = [WRITERS[each] for each in ("label-studio", "prodigy", "spreadsheet")]
+        if found := [tool for tool in usual if suffix in tool.suffixes]:
+            return found[0]
+        endings = (f"{' or '.join(each.suffixes)} ({each.name})" for each in usual)
+        raise CrywolfError(
+            f"The name {path} does not say which tool the batch is for.",
+            f"End it with {', '.join(endings)}. For another, add {option('tool')}.",
+        )
+    key = plain_name(name)
+    found = [t for n, t in WRITERS.items() if key in (plain_name(n), plain_name(t.name))]
+    if not found:
+        raise CrywolfError(f"There is no tool {listing([name])}.", f"Use {listing(list(WRITERS))}.")
+    if suffix not in found[0].suffixes:
+        raise CrywolfError(
+            f"{path} is no name for a batch for {found[0].name}.",
+            f"End it with {' or '.join(found[0].suffixes)}.",
+        )
+    return found[0]
 
 
 def read_export(

@@ -1,12 +1,27 @@
-"""Argilla 2's records, nested or flat. Only the flat form has the status of each response."""
+"""Argilla 2's records, nested or flat, and a batch as records with a data set's settings.
+
+Only the flat form has the status of each response.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from crywolf.data.roles import is_note
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
-from crywolf.tools.tool import Answer, Keys, Prediction, Record, Task, Tool, Value
+from crywolf.tools.tool import (
+    QUESTION,
+    Answer,
+    Batch,
+    Keys,
+    Prediction,
+    Record,
+    Task,
+    Tool,
+    Value,
+    save_json,
+)
 
 _OWN = {"id", "status", "_server_id", "inserted_at", "updated_at"}
 _ASKED = re.compile(r"^(responses|suggestions|vectors)\.|\.(responses|suggestion)(\.\w+)?$")
@@ -84,4 +99,43 @@ def _value(value: object) -> Value:
     return v.labels(value)
 
 
-TOOL = Tool("Argilla", _recognises, _tasks, predicts=True)
+def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
+    setup, records = path.with_suffix(".settings.json"), []
+    for row in batch.shown().iter_rows(named=True):
+        shown = {
+            "text": v.shown(row.get("text")),
+            "image": row.get("image"),
+            "details": batch.details(row),
+        }
+        fields = {name: value for name, value in shown.items() if value}
+        records.append({"fields": {"text": " "} | fields, "metadata": batch.carried(row)})
+    return save_json({path: records, setup: _settings(batch)}), (
+        f"With Argilla's client, run `data = rg.Dataset(name=NAME, settings=rg.Settings.from_json("
+        f"{setup.name!r})).create()` and `data.records.from_json({path.name!r})`. Save the answers "
+        "of `data.records.to_list(flatten=True)` as JSON."
+    )
+
+
+def _settings(batch: Batch) -> Record:
+    """As `Settings.to_json` writes them. With no Markdown, a user's text stays text."""
+
+    def part(name: str, title: str, kind: str, **settings: object) -> Record:
+        required = name in ("text", QUESTION)
+        return {
+            "name": name,
+            "title": title,
+            "required": required,
+            "settings": {"type": kind, **settings},
+        }
+
+    fields = [part("text", "Text", "text", use_markdown=False)]
+    fields += [part("image", "Image", "image")] * ("image" in batch.items.columns)
+    fields += [part("details", "Details", "text", use_markdown=False)] * bool(batch.fields)
+    options = [{"value": name, "text": name} for name in batch.classes]
+    kind = "multi_label_selection" if batch.rules else "label_selection"
+    asked = part(QUESTION, batch.prompt, kind, options=options)
+    note = part("note", "Note", "text", use_markdown=False)
+    return {"fields": fields, "questions": [asked, note], "allow_extra_metadata": True}
+
+
+TOOL = Tool("Argilla", _recognises, _tasks, (".json",), _write, predicts=True)

@@ -1,11 +1,28 @@
-"""doccano's JSON Lines or CSV: a file for each member, who is named by the file."""
+"""doccano's JSON Lines or CSV: a file for each member, who is named by the file.
+
+A batch is JSON Lines to import, with its labels in a file beside it.
+"""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from crywolf.data.sheet import Sheet
+from crywolf.errors import CrywolfError
 from crywolf.tools import values as v
-from crywolf.tools.tool import ITEM, MEMBER, Answer, Keys, Mark, Record, Task, Tool, Value
+from crywolf.tools.tool import (
+    ITEM,
+    MEMBER,
+    UNSEEN,
+    Answer,
+    Batch,
+    Keys,
+    Mark,
+    Record,
+    Task,
+    Tool,
+    Value,
+    save_json,
+)
 
 _QUESTIONS = ("label", "cats", "entities")
 _OWN = {*_QUESTIONS, "id", "relations", "Comments", MEMBER}
@@ -34,7 +51,7 @@ def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[
             rater=v.name(row.get(MEMBER)) or member,
             note="\n".join(filter(None, comments)) or None,
             # Every member's file lists every example, whether or not they opened it.
-            left_out=None if values else "with no label, perhaps unseen",
+            left_out=None if values else UNSEEN,
         )
         inputs = {key: value for key, value in row.items() if key not in _OWN}
         yield Task(inputs, [answer], id=v.name(row.get("id")))
@@ -61,10 +78,29 @@ def _mark(span: object) -> Mark:
     return v.mark(*span)
 
 
+def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
+    """doccano keeps any other key as metadata, which it shows and exports."""
+    if "image" in batch.items.columns:
+        raise CrywolfError("A text project in doccano shows no images.", "Choose another tool.")
+    setup, examples = path.with_suffix(".labels.json"), list[Record]()
+    for row in batch.shown().iter_rows(named=True):
+        details = {"details": batch.details(row)} if batch.fields else {}
+        text = v.shown(row.get("text")) or row["item"]
+        examples.append({"text": text, "label": [], **details, **batch.carried(row)})
+    labels = [{"text": name} for name in batch.classes]
+    single = "" if batch.rules else " that allows a single label"
+    return save_json({path: examples, setup: labels}), (
+        f"In doccano, make a text classification project{single}. Import {setup.name} under "
+        f"Labels, and {path.name} under Dataset as JSONL. Export the answers as JSONL."
+    )
+
+
 TOOL = Tool(
     "doccano",
     _recognises,
     _tasks,
+    (".jsonl",),
+    _write,
     file_per_rater=True,
     is_ordinary=lambda sheet: sheet.find("rater") is not None,
 )

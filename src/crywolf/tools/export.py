@@ -121,6 +121,18 @@ def export_of(sheet: Sheet, tool: Tool, rater: str | None, spans: bool | None) -
     tasks = tasks_of(sheet, tool, rater)
     items = items_of(tasks, sheet)
     question = chosen(tasks, sheet.columns.get("label"), spans, sheet.account.source)
+    return gathered(sheet, tool, tasks, items, question, rater)
+
+
+def gathered(
+    sheet: Sheet,
+    tool: Tool,
+    tasks: Sequence[Task],
+    items: Items,
+    question: Question,
+    rater: str | None,
+) -> Export:
+    """The answers to one question."""
     gold = None
     if sheet.columns.get("gold"):
         gold = input_for("gold", list({name: None for t in tasks for name in t.inputs}), sheet)
@@ -184,6 +196,9 @@ class Gathering:
 
     def add(self, task: Task, item: str) -> None:
         batch = v.written(task.inputs.get(BATCH)) or None
+        if not self.question.is_put_by(task):
+            self.left_out["not asked this"] += max(len(task.answers), 1)
+            return
         if not task.answers:
             self.left_out["not yet labelled"] += 1
         for answer in task.answers:
@@ -314,9 +329,9 @@ def _is_whole(text: str, place: Place) -> bool:
     return inside == inside.strip() and not any(pair.isalnum() for pair in cuts)
 
 
-def ratings_sheet(sheet: Sheet, tool: Tool) -> Sheet:
-    """An export's classes, with a row for each rating."""
-    export = export_of(sheet, tool, None, spans=False)
+def ratings_sheet(sheet: Sheet, tool: Tool, export: Export | None = None) -> Sheet:
+    """An export's classes, or those of one rule's `export`, with a row for each rating."""
+    export = export or export_of(sheet, tool, None, spans=False)
     rated = export.ratings.filter(~pl.col("skipped")).select("item", "rater", "label")
     gold = export.gold.select("item", gold="label")
     frame = _with_items(rated.join(gold, on="item", how="left", maintain_order="left"), export)
@@ -329,9 +344,11 @@ def ratings_sheet(sheet: Sheet, tool: Tool) -> Sheet:
     )
 
 
-def scores_sheet(sheet: Sheet, tool: Tool, positive: object, *, labelled: bool) -> Sheet:
+def scores_sheet(
+    sheet: Sheet, tool: Tool, positive: object, *, labelled: bool, export: Export | None = None
+) -> Sheet:
     """A row for each item and model, with no score where the model made no prediction."""
-    export = export_of(sheet, tool, None, spans=False)
+    export = export or export_of(sheet, tool, None, spans=False)
     source = export.account.source
     scores = (
         _named_scores(sheet, tool)

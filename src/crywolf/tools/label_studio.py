@@ -21,6 +21,7 @@ from crywolf.tools.tool import (
     FROM_PREDICTION,
     ITEM,
     QUESTION,
+    RULES,
     Answer,
     Batch,
     Keys,
@@ -137,11 +138,11 @@ def _questions(rows: Sequence[Record], sheet: Sheet) -> set[str]:
     """The keys that hold answers. Where data and answers look alike, the user must say."""
     keys = list({key: None for row in rows for key in row if key.lower() not in _OWN})
     notes = set(filter(is_note, keys))
-    if QUESTION in keys:
-        return {QUESTION, *notes}
+    if QUESTION in map(_question, keys):
+        return {QUESTION, f"{QUESTION}.choices", *notes}
     answers, data = _evidence(rows)
     answers = answers.intersection(keys) - notes
-    data |= {ITEM, BATCH, *(key for key in keys if _has_role(key, sheet))}
+    data |= {ITEM, BATCH, RULES, *(key for key in keys if _has_role(key, sheet))}
     doubtful = [key for key in keys if key not in answers | data | notes]
     if named := sheet.columns.get("label"):
         wanted = {plain_name(named), plain_name(named.partition("=")[0])}
@@ -228,7 +229,7 @@ def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
 
 def _task(batch: Batch, row: Record) -> Record:
     text = v.shown(row.get("text"))
-    data = {ITEM: row["item"], BATCH: batch.name, "text": text}
+    data: Record = {**batch.carried(row), "text": text}
     if "image" in row:
         data["image"] = row["image"] or ""
     if fields := batch.fields:
@@ -262,7 +263,8 @@ def _setup(batch: Batch) -> str:
     if batch.marks_spans:
         control = SubElement(view, "Labels", about)
     else:
-        control = SubElement(view, "Choices", about, choice="single", required="true")
+        style = "multiple" if batch.rules else "single"
+        control = SubElement(view, "Choices", about, choice=style, required="true")
     for name in batch.classes:
         choice = SubElement(control, control.tag.removesuffix("s"), value=_literal(name))
         if "$" in name:  # The alias is what gets saved.
@@ -278,7 +280,7 @@ def _literal(text: str) -> str:
 
 
 FORMS = (
-    Tool("Label Studio", _is_full, _tasks, (".json",), _write, predicts=True),
+    Tool("Label Studio", _is_full, _tasks, (".json",), _write, predicts=True, marks_spans=True),
     Tool("Label Studio", _is_stored, _stored_tasks),
     Tool("Label Studio", _is_flat, _flat_tasks),
 )

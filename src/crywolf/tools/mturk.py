@@ -1,14 +1,36 @@
-"""Mechanical Turk's batch results: a row for each assignment."""
+"""Mechanical Turk's batch results: a row for each assignment.
 
+A batch is an input file, with the layout of its task beside it.
+"""
+
+import csv
+import html
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote, unquote
 
 from crywolf.data.roles import is_note
+from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
+from crywolf.data.verdicts import NONE
 from crywolf.tools import values as v
-from crywolf.tools.tool import Answer, Keys, Record, Task, Tool, Value
+from crywolf.tools.tool import (
+    BATCH,
+    ITEM,
+    QUESTION,
+    RULES,
+    Answer,
+    Batch,
+    Keys,
+    Record,
+    Task,
+    Tool,
+    Value,
+)
 
 _TIME = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) (PST|PDT|GMT|UTC) (\d{4})")
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
@@ -34,7 +56,13 @@ def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[
             # A requester rejects work by giving a reason in the last column.
             left_out="rejected" if status == "rejected" or v.name(own.get("reject")) else None,
         )
-        yield Task(v.under(row, "input."), [answer], id=v.name(own.get("hitid")))
+        inputs = v.under(row, "input.")
+        if ITEM in inputs:  # One of our batches, in which these were escaped.
+            inputs |= {
+                k: unquote(v.written(inputs[k])) for k in (ITEM, BATCH, RULES) if k in inputs
+            }
+            inputs["text"] = html.unescape(v.written(inputs.get("text")))
+        yield Task(inputs, [answer], id=v.name(own.get("hitid")))
 
 
 def _answers(cells: Record) -> tuple[dict[str, Value], str | None]:
@@ -45,6 +73,7 @@ def _answers(cells: Record) -> tuple[dict[str, Value], str | None]:
     chosen: dict[str, list[str]] = {}
     notes = []
     for key, cell in cells.items():
+        cell = v.embedded(cell) if key.endswith(".labels") else cell
         given = "|".join(map(v.written, cell)) if isinstance(cell, list) else v.written(cell)
         question, _, button = key.rpartition(".")
         if given == "{}":  # What an empty field is saved as.
@@ -55,7 +84,7 @@ def _answers(cells: Record) -> tuple[dict[str, Value], str | None]:
             question, button = ("choice", question) if button == "on" else (question, button)
             chosen.setdefault(question, []).extend([button] * (given.lower() == "true"))
         else:
-            chosen[key.removesuffix(".label")] = given.split("|")
+            chosen[key.removesuffix(".label").removesuffix(".labels")] = given.split("|")
     return {key: v.labels(found) for key, found in chosen.items()}, "\n".join(notes) or None
 
 
@@ -67,5 +96,61 @@ def _moment(cell: str) -> datetime | None:
     return v.moment(cell)
 
 
+def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
+    """Mechanical Turk puts each cell into the page as it is, and takes no emoji."""
+    setup, rows = path.with_suffix(".html"), []
+    for row in batch.shown().iter_rows(named=True):
+        shown = {"text": v.shown(row.get("text")), "details": batch.details(row)}
+        shown |= {"image": row["image"] or ""} if "image" in row else {}
+        ours = {name: quote(value, safe="") for name, value in batch.carried(row).items()}
+        rows.append(ours | {name: _escaped(value) or " " for name, value in shown.items()})
+    with replacing(path) as draft, replacing(setup) as setup_draft:
+        setup_draft.write_text(_layout(batch, list(batch.carried(row))), encoding="ascii")
+        with draft.open("w", encoding="ascii", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]))
+            writer.writeheader()
+            writer.writerows(rows)
+    return [path, setup], (
+        f"In Mechanical Turk, paste {setup.name} into a project's Design Layout, and publish a "
+        f"batch with {path.name}. Download the results as CSV."
+    )
+
+
+def _escaped(text: str) -> str:
+    """As HTML in ASCII, with no template's variable or spreadsheet's formula in it."""
+    return re.sub(r"[^A-Za-z0-9 .,:!?()/]", lambda found: f"&#{ord(found[0])};", text)
+
+
+def _layout(batch: Batch, carried: Sequence[str]) -> str:
+    """Only the variables that a layout has come back in its results."""
+    tag = "crowd-classifier-multi-select" if batch.rules else "crowd-classifier"
+    choices = _escaped(json.dumps(list(batch.rules or batch.classes)))
+    none = f" exclusion-category=\"{{ text: '{NONE}' }}\"" if batch.rules else ""
+    image = '<img src="${image}" alt="" style="max-width: 100%">' * ("image" in batch.items.columns)
+    hidden = " ".join(f"${{{name}}}" for name in carried)
+    prompt = _escaped(batch.prompt)
+    return f"""<script src="https://assets.crowd.aws/crowd-html-elements.js"></script>
+<crowd-form answer-format="flatten-objects">
+  <{tag} name="{QUESTION}" categories="{choices}" header="{prompt}"{none}>
+    <classification-target>
+      {image}<p style="white-space: pre-wrap">${{text}}</p>
+      <p style="white-space: pre-wrap">${{details}}</p>
+      <p hidden>{hidden}</p>
+    </classification-target>
+    <short-instructions>{prompt}</short-instructions>
+    <full-instructions header="Instructions">{prompt}</full-instructions>
+  </{tag}>
+</crowd-form>
+"""
+
+
 # Read as an ordinary table, its rejected work would count.
-TOOL = Tool("Mechanical Turk", _recognises, _tasks, is_ordinary=lambda sheet: False)
+TOOL = Tool(
+    "Mechanical Turk",
+    _recognises,
+    _tasks,
+    (".csv",),
+    _write,
+    has_forms=True,
+    is_ordinary=lambda sheet: False,
+)

@@ -8,13 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
 from crywolf.tools import values as v
 from crywolf.tools.tool import (
-    BATCH,
     FROM_PREDICTION,
-    ITEM,
     Answer,
     Batch,
     Keys,
@@ -24,6 +21,7 @@ from crywolf.tools.tool import (
     Task,
     Tool,
     Value,
+    save_json,
 )
 
 # The data set that a batch's command names.
@@ -52,6 +50,7 @@ def _tasks(rows: Sequence[Record], sheet: Sheet, rater: str | None) -> Iterator[
                 *_reviewed(versions),
             ]
         task = Task(_inputs(row), answers, id=v.name(row.get("_input_hash")))
+        task.offered = v.labels([each.get("id") for each in _options(row)])
         task.predictions += _predictions(row)
         yield task
 
@@ -67,9 +66,13 @@ def _predictions(row: Record) -> Iterator[Prediction]:
             yield Prediction(None, _values(row, "accept" if chance >= 0.5 else "reject"), chance)
 
 
+def _options(row: Record) -> list[Record]:
+    return [each for each in v.listed(row.get("options")) if isinstance(each, dict)]
+
+
 def _chances(row: Record) -> dict[str, float]:
     """`textcat.correct` shows the model's score beside each option."""
-    options = [each for each in v.listed(row.get("options")) if isinstance(each, dict)]
+    options = _options(row)
     found = {v.name(each.get("id")): v.number(each.get("meta")) for each in options}
     chances = {name: p for name, p in found.items() if name and p is not None and 0 <= p <= 1}
     return chances if len(chances) == len(options) else {}
@@ -154,11 +157,12 @@ def _rater(session: str | None) -> str | None:
 
 def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
     used: set[int] = set()
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-        for row in batch.shown().iter_rows(named=True):
-            task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in batch.fields}}
-            task["_input_hash"] = task["_task_hash"] = _hash(batch.name, row["item"], used)
-            file.write(json.dumps(task) + "\n")
+    tasks = []
+    for row in batch.shown().iter_rows(named=True):
+        task = _task(batch, row) | {"meta": {name: v.shown(row[name]) for name in batch.fields}}
+        task["_input_hash"] = task["_task_hash"] = _hash(batch.name, row["item"], used)
+        tasks.append(task)
+    save_json({path: tasks})
     source = str(path.absolute())
     if batch.marks_spans:
         recipe = ["spans.manual", _DATASET, "blank:xx", source, "--label", ",".join(batch.classes)]
@@ -171,7 +175,7 @@ def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
 
 
 def _task(batch: Batch, row: Record) -> Record:
-    task = {ITEM: row["item"], BATCH: batch.name, "text": v.shown(row.get("text"))}
+    task: Record = {**batch.carried(row), "text": v.shown(row.get("text"))}
     if row.get("image"):
         task["image"] = row["image"]
     if batch.marks_spans:
@@ -179,7 +183,8 @@ def _task(batch: Batch, row: Record) -> Record:
     if batch.question:
         task["label"] = batch.question
     options = [{"id": name, "text": name} for name in batch.classes]
-    return task | {"options": options, "config": {"choice_style": "single"}}
+    style = "multiple" if batch.rules else "single"
+    return task | {"options": options, "config": {"choice_style": style}}
 
 
 def _hash(name: str, item: str, used: set[int]) -> int:
@@ -191,4 +196,4 @@ def _hash(name: str, item: str, used: set[int]) -> int:
     return found
 
 
-TOOL = Tool("Prodigy", _recognises, _tasks, (".jsonl",), _write, predicts=True)
+TOOL = Tool("Prodigy", _recognises, _tasks, (".jsonl",), _write, predicts=True, marks_spans=True)

@@ -140,13 +140,16 @@ class Question:
             return ("yes" if class_key(self.about) in map(class_key, found or ()) else "no",)
         return found if found and isinstance(found, tuple) else None
 
+    def is_put_by(self, task: Task) -> bool:
+        return True
+
 
 def chosen(tasks: Sequence[Task], named: str | None, spans: bool | None, source: str) -> Question:
     """The question that the user named, or the only one of the kind that is wanted."""
     given = [a.values for task in tasks for a in task.answers if not (a.skipped or a.left_out)]
     kinds = _kinds(given) or _kinds([p.values for task in tasks for p in task.predictions])
     if named:
-        question = _named(named, kinds, source)
+        question = named_question(named, kinds, source)
     else:
         wanted = all(kinds.values()) if spans is None else spans
         names = [name for name in kinds if kinds[name] == wanted]
@@ -173,7 +176,7 @@ def _kinds(given: list[dict[str, Value]]) -> dict[str, bool]:
     }
 
 
-def _named(named: str, kinds: dict[str, bool], source: str) -> Question:
+def named_question(named: str, kinds: dict[str, bool], source: str) -> Question:
     for wanted, _, about in ((named, "", ""), named.partition("=")):
         plain = {plain_name(wanted), plain_name(bare(wanted).removesuffix(".label"))}
         alike = [wanted] if wanted in kinds else [n for n in kinds if plain_name(n) in plain]

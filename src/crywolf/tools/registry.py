@@ -18,6 +18,16 @@ TOOLS = (
     spreadsheet.TOOL,
 )
 """The first that recognises a table reads it."""
+WRITERS = {
+    "label-studio": label_studio.FORMS[0],
+    "prodigy": prodigy.TOOL,
+    "argilla": argilla.TOOL,
+    "doccano": doccano.TOOL,
+    "toloka": toloka.TOOL,
+    "mturk": mturk.TOOL,
+    "spreadsheet": spreadsheet.TOOL,
+}
+"""The tools that a batch can be written for, as users name them."""
 
 
 def tool_for(names: Iterable[str], lists: Collection[str] = ()) -> Tool | None:

@@ -1,6 +1,8 @@
 """What a tool's module deals in: the tasks that it reads, a batch to write, and its `Tool`."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,11 +13,14 @@ import polars as pl
 
 from crywolf.data.cells import id_texts
 from crywolf.data.roles import column_for, plain_name
+from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
+from crywolf.data.verdicts import NONE
 from crywolf.errors import CrywolfError, listing
 
 Record = dict[str, Any]
 FROM_PREDICTION = "begun from a model's prediction"
+UNSEEN = "with no label, perhaps unseen"
 
 
 class Mark(NamedTuple):
@@ -68,13 +73,17 @@ class Prediction(NamedTuple):
 
 @dataclass(slots=True)
 class Task:
-    """`inputs` are the user's data. `id` is the tool's own, and never an item's unless named."""
+    """`inputs` are the user's data. `id` is the tool's own, and never an item's unless named.
+
+    `offered` has the classes that there were to choose from, where the tool says.
+    """
 
     inputs: Record
     answers: list[Answer]
     id: str | None = None
     predictions: list[Prediction] = field(default_factory=list)
     gold: dict[str, Value] = field(default_factory=dict)
+    offered: tuple[str, ...] = ()
 
 
 _OWN = ("item", "text", "image", "spans")
@@ -89,17 +98,22 @@ class Batch:
     `items` has a row for each item, in the order to ask: `item`, and any of `text`, `image` (an
     address) and `spans` (lists of `start`, `end` and `label` to correct, which make it a span
     task). Every other column is a field to show, unless its name says that it would give the
-    answer away. `rater` fills in a spreadsheet's rater column.
+    answer away. `rater` fills in a spreadsheet's rater column. With `rules` in place of `classes`,
+    raters choose all that are broken, or "none of these".
     """
 
     name: str
     items: pl.DataFrame
-    classes: Sequence[str]
+    classes: Sequence[str] = ()
+    rules: Sequence[str] = ()
     question: str | None = None
     rater: str | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+        if self.rules and ({*self.classes} - {*self.rules, NONE} or self.marks_spans):
+            raise CrywolfError("The batch has rules, and classes or spans.", "Give one of them.")
+        classes = (*self.rules, NONE) if self.rules else self.classes
+        object.__setattr__(self, "classes", tuple(map(str, classes)))
         if not self.name.strip():
             raise CrywolfError("The batch has no name.", "Name its audit or study.")
         if "item" not in self.items.columns or self.items.is_empty():
@@ -117,6 +131,11 @@ class Batch:
     def marks_spans(self) -> bool:
         return "spans" in self.items.columns
 
+    @property
+    def prompt(self) -> str:
+        """The question, for a tool that must have one."""
+        return self.question or ("Which rules does this break?" if self.rules else "Which is it?")
+
     @cached_property
     def fields(self) -> list[str]:
         """The columns that a rater sees beside the text."""
@@ -133,6 +152,15 @@ class Batch:
         ids = id_texts(self.items["item"])
         columns = [self.items[name] for name in (*content, *self.fields)]
         return pl.DataFrame([ids, *(columns or [ids.rename("text")])])
+
+    def carried(self, row: Record) -> dict[str, str]:
+        """What a task must bring back with its answer."""
+        asked = {RULES: ",".join(self.rules)} if self.rules else {}
+        return {ITEM: row["item"], BATCH: self.name, **asked}
+
+    def details(self, row: Record) -> str:
+        """A row's fields as lines, for a tool that shows only texts."""
+        return "\n".join(f"{name}: {row[name]}" for name in self.fields if row[name] is not None)
 
     def marks(self, row: Record) -> list[Mark]:
         """The spans to correct in a row of `shown`. One with no label gets the first class."""
@@ -157,6 +185,7 @@ def _tells(name: str) -> bool:
 
 
 ITEM, BATCH, QUESTION = "crywolf_item", "crywolf_batch", "crywolf_label"
+RULES = "crywolf_rules"
 MEMBER = "crywolf_member"
 """The column that says which file of an archive or a folder a record came from."""
 
@@ -176,7 +205,7 @@ class Tool(NamedTuple):
     """One form of one labelling tool's export.
 
     `tasks` gives a task for each row, from the rows, their sheet and the rater that the user named.
-    `write` saves a batch whose file name ends in one of `suffixes`, and gives the files that it
+    `write` saves a batch, under a name that ends in one of `suffixes`, and gives the files that it
     saved and what to do with them.
     """
 
@@ -187,9 +216,25 @@ class Tool(NamedTuple):
     write: Callable[[Batch, Path], tuple[list[Path], str]] | None = None
     predicts: bool = False
     """Whether an export can hold a model's predictions."""
+    marks_spans: bool = False
+    """Whether a batch for it can have spans to correct."""
+    has_forms: bool = False
+    """Whether an answer is a form, in which a box that was not ticked may leave no value."""
     file_per_rater: bool = False
     """Whether each file of a folder or an archive is one person's. Its rows then have `MEMBER`."""
     typed_by_hand: bool = False
     """Whether raters type their answers, so that NA may stand for a blank."""
     is_ordinary: Callable[[Sheet], bool] = lambda sheet: bool(sheet.columns.get("rater"))
     """Whether a table with this tool's keys is of the user's own making all the same."""
+
+
+def save_json(contents: Mapping[Path, object]) -> list[Path]:
+    """Save all of these files or none. A `.jsonl` file gets a line for each entry of a list."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            if isinstance(content, list) and path.suffix.lower() == ".jsonl":
+                text = "".join(f"{json.dumps(each)}\n" for each in content)
+            else:
+                text = json.dumps(content, indent=1)
+            stack.enter_context(replacing(path)).write_text(text, encoding="utf-8", newline="\n")
+    return list(contents)

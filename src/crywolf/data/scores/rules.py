@@ -7,7 +7,6 @@ and one label that lists the rules broken. Each rule's view goes through the usu
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from itertools import chain
 from typing import Any, Self
 
@@ -42,6 +41,7 @@ from crywolf.data.scores.rows import without_training
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, MemoryTable, Table, open_table
+from crywolf.data.verdicts import listed_rules
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
@@ -82,21 +82,6 @@ def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) ->
                 f"Keep one, or say which with {naming(role, name.replace(match['rule'], RULE))}.",
             )
     return dict(found.values())
-
-
-def listed_rules(label: object, rules: frozenset[str]) -> set[str]:
-    """The `plain_name` of all that a label lists. Spaces part it too, where each word is a rule.
-
-    >>> sorted(listed_rules("Self-harm; hate spam", frozenset({"selfharm", "hate", "spam"})))
-    ['hate', 'selfharm', 'spam']
-    """
-    return {name for part in listed_classes(label) for name in _names_in(part, rules)}
-
-
-@lru_cache(maxsize=4096)
-def _names_in(text: str, rules: frozenset[str]) -> set[str]:
-    words = {plain_name(word) for word in re.split(r"[\s/+&]+", text)} - {"", "and"}
-    return words if plain_name(text) not in rules and words <= rules else {plain_name(text)}
 
 
 def values_of(table: Table, column: pl.Series, most: int, what: str) -> dict[str, pl.Series]:
