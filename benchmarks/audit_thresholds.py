@@ -76,8 +76,8 @@ def ours(truth, labels, scores, seed):
     return 0 if audit.threshold is None else truth.recall(audit.threshold), wrong
 
 
-def bargain(truth, labels, scores, seed, grid, tolerance):
-    """The same for BARGAIN's threshold alone, without the labelled positives that it adds."""
+def bargain_threshold(labels, scores, seed, grid, tolerance):
+    """BARGAIN's threshold alone, without the labelled positives that it adds."""
     from BARGAIN import BARGAIN_P
 
     passed = []
@@ -93,17 +93,15 @@ def bargain(truth, labels, scores, seed, grid, tolerance):
     oracle = SimpleNamespace(reset=dict, get_pred=lambda _, ids: labels[ids].astype(float))
     peer = Watched(proxy, oracle, 0.05, FLOOR, BUDGET, M=grid, eta=tolerance, seed=seed)
     peer.process(np.arange(len(scores)))
-    if not passed:
-        return 0, False
-    threshold = np.sort(scores)[::-1][passed[-1]]
-    return truth.recall(threshold), truth.precision(threshold) < FLOOR
+    return np.sort(scores)[::-1][passed[-1]] if passed else np.inf
 
 
 def bargains(name, truth):
     """BARGAIN's mean recall at each of its settings."""
 
     def mean(setting):
-        return np.mean([bargain(truth, *pool, *setting)[0] for pool in pools(truth, BARGAIN_RUNS)])
+        found = (bargain_threshold(*pool, *setting) for pool in pools(truth, BARGAIN_RUNS))
+        return np.mean(list(map(truth.recall, found)))
 
     return [cached(f"bargain {name} {each}", lambda s=each: mean(s)) for each in BARGAIN_SETTINGS]
 

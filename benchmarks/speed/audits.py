@@ -48,9 +48,9 @@ def bargain():
     """At its coarsest grid, which is its quickest."""
     import BARGAIN  # noqa: F401
 
-    from benchmarks.audit_peers import bargain_recall
+    from benchmarks.audit_thresholds import bargain_threshold
 
-    return partial(bargain_recall, *_columns("label", "score"), _LABELS, 20, 0)
+    return partial(bargain_threshold, *_columns("label", "score"), 0, 20, 0)
 
 
 def comparison():
