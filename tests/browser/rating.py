@@ -18,7 +18,7 @@ def sit(project, url, visit):  # noqa: F811
         token = project.invite(name) if name else project.invite_lead()
         page = visit(f"{url}/#{token}", **settings)
         page.set_default_timeout(30_000)
-        page.wait_for_selector("#task:visible, #empty-title:not(:text('One moment')), #invite")
+        page.wait_for_selector("#task:visible, #empty-title:visible:not(:text('One moment')), #invite")
         return page
 
     return open_link

@@ -88,7 +88,7 @@ def test_unsaved_answers_wait_out_a_revoked_link(project, url, sit, problems):
     ask_about(project, messages(3))
     page = sit("ann")
     shown(page)
-    project.revoke("ann")
+    page.route("**/api/answers", lambda route: (project.revoke("ann"), route.continue_()), times=1)
     press(page, "1")
     expect(page.locator("#door")).to_contain_text("keeps your 1 unsaved answer")
     assert history(project) == []
@@ -221,6 +221,6 @@ def test_images_are_blurred_until_asked_for_and_run_no_script(project, url, sit,
             expect(page.locator("#picture")).to_contain_text("--remote-images")
         else:
             expect(page.locator("#picture img")).to_have_js_property("naturalWidth", 40)
-        press(page, "1")
+        press(page, "s" if kind == "remote" else "1")
         saved(page)
-    assert history(project) == ["spam"] * 3
+    assert sorted(history(project)) == ["skip", "spam", "spam"]

@@ -19,6 +19,9 @@ from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
+NO_LINK = sorted({*NOT_VALUES, "none", "nil"})
+"""What stands for no link, in lower case, whether a table has it or a rater types it."""
+
 _NAMES = {
     "start": "start startoffset startchar charstart startindex spanstart begin",
     "end": "end endoffset endchar charend endindex spanend stop",
@@ -68,7 +71,7 @@ def links(sheet: Sheet) -> pl.Series:
         return pl.repeat(None, sheet.frame.height, dtype=pl.String, eager=True).rename("link")
     texts = id_texts(column)
     refuse_rounded_ids(sheet, column, texts)
-    blank = texts.str.to_lowercase().is_in([*NOT_VALUES, "none", "nil"]).fill_null(False)
+    blank = texts.str.to_lowercase().is_in(NO_LINK).fill_null(False)
     return without_decimals(texts.set(blank, None)).rename("link")
 
 

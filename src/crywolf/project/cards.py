@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 from sqlalchemy import Connection
 
 from crywolf.data.offsets import Span
+from crywolf.data.spans import NO_LINK
 from crywolf.errors import CrywolfError, listing
 from crywolf.project.settings import MOST_RULES, Settings
 from crywolf.store import queue, rules
@@ -55,11 +56,13 @@ class Card:
 
 @dataclass(frozen=True, kw_only=True)
 class Answered:
-    """A rater's own live answer: a `label`, the `rules` broken, `spans`, or a skip."""
+    """A rater's own live answer: a `label`, the `rules` broken of those `asked`, `spans`, or a
+    skip."""
 
     card: Card
     label: str | None
     rules: tuple[str, ...] | None
+    asked: tuple[str, ...] | None
     spans: tuple[Span, ...] | None
     skipped: bool
     flagged: bool
@@ -67,11 +70,13 @@ class Answered:
 
     @classmethod
     def of(cls, row: AnyRow, settings: Settings) -> Self:
-        broken = rules.broken_in(row.label) if settings.rules and row.label else None
+        verdicts = rules.verdicts_in(row.label) if settings.rules and row.label else None
+        asked = None if verdicts is None else tuple(r for r in settings.rules if r in verdicts)
         return cls(
             card=Card.of(row, settings),
             label=None if settings.rules else row.label,
-            rules=broken and tuple(rule for rule in settings.rules if rule in broken),
+            rules=asked and tuple(rule for rule in asked if rule in rules.broken_in(row.label)),
+            asked=asked,
             spans=spans_from(row.marked),
             skipped=row.outcome == Outcome.SKIP,
             flagged=bool(row.flagged),
@@ -159,7 +164,8 @@ def _span(given: Any, length: int) -> Span:
             f"The span {listing([given])} does not lie in the text, of {length:,} characters.",
             "Give `start` and `end` as whole numbers of code points, with the end after the start.",
         )
-    return Span(start, end, text_of(parts.get("link"), "link"))
+    link = text_of(parts.get("link"), "link")
+    return Span(start, end, None if link is None or link.lower() in NO_LINK else link)
 
 
 @dataclass(frozen=True)

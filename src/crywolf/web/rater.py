@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse, Response
 from pydantic import Field
 
 from crywolf.data.offsets import Span
+from crywolf.data.spans import NO_LINK
 from crywolf.errors import CrywolfError
 from crywolf.project.cards import Answered, Card
 from crywolf.store.database import StoreError
@@ -95,10 +96,21 @@ class Exchange(Body):
 
 @router.get("/session")
 def session(rater: AsRater) -> Response:
-    recent = [_answered(rater, each) for each in rater.site.project.recent(rater.name, RECENT)]
+    recent = [
+        {"card": _card(rater, each.card), "said": _said(each)}
+        for each in rater.site.project.recent(rater.name, RECENT)
+    ]
     return JSONResponse(
         {"rater": rater.name, "owner": rater.handles.owner, "recent": recent, **_news(rater)}
     )
+
+
+@router.get("/changes")
+def changes(rater: AsRater) -> Response:
+    """What the lead or another tab may have changed. Asking for it renews no lease."""
+    recent = rater.site.project.recent(rater.name, RECENT)
+    answers = [(rater.handles.of(each.card.task), _said(each)) for each in recent]
+    return JSONResponse({"settings": _settings(rater), "answers": answers})
 
 
 @router.post("/answers")
@@ -118,13 +130,11 @@ def _exchange(rater: Rater, body: bytes) -> Response:
             raise
         except CrywolfError as error:
             refused[place] = str(error)
+    reply: dict[str, Any] = {"refused": refused, "blur": rater.site.project.settings.blur}
     if sent.answers and len(sent.have) >= HAND - 1 and not sent.news:
-        return JSONResponse({"refused": refused})  # Dealing costs as much as saving, so it waits.
+        return JSONResponse(reply)  # Dealing costs as much as saving, so it waits.
     cards = [_card(rater, card) for card in rater.site.project.claim(rater.name, HAND)]
-    reply = {
-        "refused": refused,
-        "cards": [{"id": card["id"]} if card["id"] in sent.have else card for card in cards],
-    }
+    reply["cards"] = [{"id": card["id"]} if card["id"] in sent.have else card for card in cards]
     return JSONResponse(reply | _news(rater) if sent.news or not cards else reply)
 
 
@@ -159,12 +169,14 @@ def _store(rater: Rater, answer: Answer) -> None:
 
 
 def _news(rater: Rater) -> dict[str, Any]:
+    progress = asdict(rater.site.project.progress(rater.name))
+    return {"settings": _settings(rater), "progress": progress}
+
+
+def _settings(rater: Rater) -> dict[str, Any]:
     settings = rater.site.project.settings
     shown = ("title", "question", "guidelines", "classes", "rules", "blur")
-    return {
-        "settings": {name: getattr(settings, name) for name in shown},
-        "progress": asdict(rater.site.project.progress(rater.name)),
-    }
+    return {name: getattr(settings, name) for name in shown} | {"no_link": NO_LINK}
 
 
 def _card(rater: Rater, card: Card) -> dict[str, Any]:
@@ -177,15 +189,16 @@ def _card(rater: Rater, card: Card) -> dict[str, Any]:
     }
 
 
-def _answered(rater: Rater, answered: Answered) -> dict[str, Any]:
-    said = {
-        **({"label": answered.label} if answered.rules is None else {"rules": answered.rules}),
+def _said(answered: Answered) -> dict[str, Any]:
+    """In the form of an `Answer`, since undoing a change sends it back."""
+    ticked = {"rules": answered.rules, "asked": answered.asked}
+    return {
+        **({"label": answered.label} if answered.rules is None else ticked),
         "spans": _spans(answered.spans),
         "skip": answered.skipped,
         "flag": answered.flagged,
         "note": answered.note,
     }
-    return {"card": _card(rater, answered.card), "said": said}
 
 
 def _spans(spans: Sequence[Span] | None) -> list[dict[str, Any]] | None:

@@ -11,31 +11,39 @@ function nameOf({ key, code, shiftKey }) {
   return shiftKey ? null : code.match(/^(?:Key|Digit)(.)$/)?.[1].toLowerCase();
 }
 
+/** The name under which a press may be a command, or nothing if it is the browser's. */
+function commandName(event) {
+  const { key, target, shiftKey, altKey } = event;
+  if (key === "Escape") return "escape";
+  if (target.matches("input, textarea")) return key === "Enter" && !shiftKey && "enter";
+  if (!$("shortcuts").checked || altKey) return null;
+  if (event.ctrlKey || event.metaKey) return !shiftKey && nameOf(event) === "z" && "u";
+  // Enter presses a button, but on a rule it submits, as on a form's checkbox.
+  return !(key === "Enter" && target.matches("button:not([role=checkbox])")) && nameOf(event);
+}
+
 /** `commandFor(name)` gives the function for a key, or nothing to leave it to the browser. */
 export function listen(commandFor) {
   $("shortcuts").checked = !localStorage.getItem(OFF);
   $("shortcuts").onchange = () => ($("shortcuts").checked ? localStorage.removeItem(OFF) : localStorage.setItem(OFF, "yes"));
 
   addEventListener("keydown", (event) => {
-    const { target } = event;
-    if (event.isComposing || event.defaultPrevented || $("help").open || $("inside").hidden) return;
-    if (event.key === "Escape") return commandFor("escape")();
-    if (target.matches("input, textarea")) return;
-    if (event.key === "Enter" && target.matches("button")) return event.repeat && event.preventDefault();
-    if (event.key in STEPS && target.closest("#classes, #recent")) return move(event);
-    const undoing = (event.ctrlKey || event.metaKey) && !event.shiftKey && event.key === "z";
-    if (!undoing && (event.ctrlKey || event.metaKey || event.altKey)) return;
-    const command = $("shortcuts").checked && commandFor(undoing ? "u" : nameOf(event));
-    if (!command) return;
-    event.preventDefault();
-    if (!event.repeat) command();
+    if (event.isComposing || event.defaultPrevented || $("inside").hidden) return;
+    if (event.key in STEPS && event.target.closest("#classes, #recent")) return move(event);
+    const name = commandName(event);
+    const command = name && commandFor(name);
+    if (command || (event.repeat && event.key === "Enter")) event.preventDefault();
+    if (command && !event.repeat) command();
   });
+
+  // A button does not take the focus from the mouse, so the selection stays and Space scrolls.
+  addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
 
   // The second half of a double click would answer a card that nobody has read.
   let clickedAt = 0;
   const once = (event) => {
-    if (!event.target.closest("#classes, #submit, #skip")) return;
-    if (event.detail > 1 && event.timeStamp - clickedAt < DOUBLE_CLICK_MS) event.stopPropagation();
+    const doubled = event.detail > 1 && event.timeStamp - clickedAt < DOUBLE_CLICK_MS;
+    if (doubled && event.target.closest(".answers, #skip")) event.stopPropagation();
     clickedAt = event.timeStamp;
   };
   addEventListener("click", once, { capture: true });

@@ -49,3 +49,19 @@ export function wordAt(characters, offset) {
   const start = length(text.slice(0, word.index));
   return { start, end: start + length(word.segment) };
 }
+
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
+
+/**
+ * Whether the text runs from right to left where the selection began. Browsers go by the direction
+ * of the whole element instead, which is wrong for some part of any text in two scripts.
+ */
+export function runsLeft(root, characters) {
+  const { anchorNode, anchorOffset } = getSelection();
+  if (!root.contains(anchorNode)) return false;
+  const anchor = offsetOf(root, anchorNode, anchorOffset);
+  const isLetter = (character) => /\p{L}/u.test(character ?? "");
+  const beside = [characters[anchor], characters[anchor - 1]].find(isLetter);
+  const onward = characters.slice(anchor).find((character) => character === "\n" || isLetter(character));
+  return RIGHT_TO_LEFT.test([beside, onward].find(isLetter) ?? characters.slice(0, anchor).findLast(isLetter) ?? "");
+}

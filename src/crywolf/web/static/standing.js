@@ -1,35 +1,33 @@
 // All that surrounds the card: progress, what is saved, recent answers, and why there is no card.
-import { gist } from "./card.js";
+import { gist, tag } from "./card.js";
 import { $, button, counted, element, keyed, number, redraw, write } from "./dom.js";
+import { wording } from "./state.js";
 
-export function wording(said) {
-  return said.skip ? "Skipped" : (said.label ?? counted(said.spans.length, "span"));
-}
-
-export function showStanding({ progress: { done, waiting, more }, outbox, failure, refusal }) {
+/** `unfinished` says that some card has changes which are not yet an answer. */
+export function showStanding({ progress: { done, waiting, more }, outbox, failure, refusal }, unfinished) {
   write("count", more || !(done + waiting) ? `${number(done)} done` : `${number(done)} of ${number(done + waiting)} done`);
   Object.assign($("progress"), { hidden: more, max: done + waiting || 1, value: done });
-  write("saving", outbox.size ? (failure ? `${number(outbox.size)} unsaved` : "Saving…") : done && !refusal ? "All saved" : "");
+  if (outbox.size) write("saving", failure ? `${number(outbox.size)} unsaved` : "Saving…");
+  else write("saving", unfinished ? "Not submitted" : done && !refusal ? "All saved" : "");
   $("saving").classList.toggle("unsaved", Boolean(outbox.size && failure));
   const kept = outbox.durable ? "Your unsaved answers are kept in this browser." : "Keep this tab open, or unsaved answers will be lost.";
   if (failure) write("trouble", `${failure.message} ${outbox.size ? kept : ""} Trying again…`);
   else write("trouble", refusal ? `An answer was not saved. ${refusal}` : "");
 }
 
-export function showRecent({ recent, outbox, settings }, editing, edit) {
-  const status = (answer) => (answer.refused ? "refused" : outbox.latest(answer.card.id) ? "unsaved" : "saved");
-  const row = (answer) =>
+export function showRecent({ recent, settings }, inView, open) {
+  const row = ({ card, said, status }) =>
     keyed(
-      answer.card.id,
+      card.id,
       button(
-        { className: status(answer), ariaCurrent: String(answer === editing), onclick: () => edit(answer.card.id) },
-        element("b", {}, element("bdi", {}, wording(answer.said)), answer.said.flag && ", flagged"),
-        element("span", { className: "status" }, answer.refused ? "not saved" : status(answer)),
-        element("span", { className: "quote", dir: "auto" }, settings.blur ? "Hidden" : gist(answer.card, 80)),
+        { className: status, ariaCurrent: String(card === inView), onclick: () => open(card) },
+        element("b", {}, element("bdi", {}, wording(said)), said.flag && ", flagged"),
+        element("span", { className: "status" }, status === "refused" ? "not saved" : status),
+        element("span", { className: "quote", dir: "auto" }, settings.blur ? tag(card) : gist(card, 80)),
       ),
     );
-  const state = recent.map((answer) => [answer.card.id, wording(answer.said), answer.said.flag, status(answer), answer === editing]);
-  redraw($("recent"), [state, settings.blur], () => recent.map((answer) => element("li", {}, row(answer))));
+  const shown = recent.map(({ card, said, status }) => [card.id, wording(said), said.flag, status, card === inView]);
+  redraw($("recent"), [shown, settings.blur], () => recent.map((answer) => element("li", {}, row(answer))));
   $("no-recent").hidden = recent.length > 0;
 }
 
