@@ -37,8 +37,9 @@ def visit(browser, problems):
             problems.append(f"asked for {route.request.url}")
             route.abort()
 
-    def open_page(url, *, width=1200, **settings):
-        contexts.append(browser.new_context(viewport={"width": width, "height": 800}, **settings))
+    def open_page(url, *, width=1200, height=800, **settings):
+        viewport = {"width": width, "height": height}
+        contexts.append(browser.new_context(viewport=viewport, **settings))
         page = contexts[-1].new_page()
         page.set_default_timeout(10_000)
         page.route("**/*", local_only)

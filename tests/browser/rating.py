@@ -1,10 +1,13 @@
 """What the tests of the labelling page share."""
 
+import struct
 import time
+import zlib
 
 import pytest
 from playwright.sync_api import expect
 
+import crywolf as cw
 from tests.web.serving import project, stack, url  # noqa: F401
 
 expect.set_options(timeout=30_000)
@@ -18,7 +21,9 @@ def sit(project, url, visit):  # noqa: F811
         token = project.invite(name) if name else project.invite_lead()
         page = visit(f"{url}/#{token}", **settings)
         page.set_default_timeout(30_000)
-        page.wait_for_selector("#task:visible, #empty-title:visible:not(:text('One moment')), #invite")
+        page.wait_for_selector(
+            "#task:visible, #empty:visible:not(:has-text('One moment')), #invite"
+        )
         return page
 
     return open_link
@@ -27,7 +32,7 @@ def sit(project, url, visit):  # noqa: F811
 def shown(page):
     """The text of the card, once there is one."""
     page.wait_for_selector("#task")
-    return page.text_content("#text")
+    return page.evaluate("(task.dataset.kind === 'spans' ? marked : text).textContent")
 
 
 def press(page, keys):
@@ -65,3 +70,40 @@ def forgive(problems, words):
     """Chromium reports each failed request, which some tests bring about."""
     assert any(words in problem for problem in problems)
     problems[:] = [problem for problem in problems if words not in problem]
+
+
+def png(width=40, height=30):
+    """A black line along the top, and the rest transparent."""
+
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    head = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 4, 0, 0, 0)
+    pixels = b"\0" + b"\0\xff" * width + bytes((2 * width + 1) * (height - 1))
+    parts = (head, b"IDAT" + zlib.compress(pixels), b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
+
+
+KINDS = ("class", "rules", "spans")
+RULES = ["spam", "hate", "fraud"]
+
+
+def project_for(kind, folder, rules=RULES):
+    choices = (
+        {"rules": rules} if kind == "rules" else {"classes": ["spam", "ok"], "positive": "spam"}
+    )
+    return cw.Project.create(folder / "crywolf.db", **choices)
+
+
+def deal(project, kind, texts):  # noqa: F811
+    """Queue a card of this kind for each text. A span card has its first word marked."""
+    ids = [f"item-{number}" for number in range(len(texts))]
+    project.add_items({"item": ids, "text": texts})
+    if kind == "spans":
+        ends = [len(text.split()[0]) for text in texts]
+        project.add_scores({"item": ids, "start": [0] * len(ids), "end": ends, "link": ids})
+        project.audit(budget=len(ids))
+    else:
+        rule = {"rule": project.settings.rules[0]} if kind == "rules" else {}
+        project.add_scores({"item": ids, "score": [0.7 + n / 1e4 for n in range(len(ids))]}, **rule)
+        project.audit(threshold=0, only_precision=True, budget=len(ids), **rule)

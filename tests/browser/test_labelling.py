@@ -1,11 +1,8 @@
 # ruff: noqa: F401, F811 (fixtures are imported)
-import struct
-import zlib
-
 from playwright.sync_api import expect
 
 import crywolf as cw
-from tests.browser.rating import fits, forgive, press, saved, shown, sit
+from tests.browser.rating import fits, forgive, png, press, saved, shown, sit
 from tests.web.serving import ask_about, history, messages, project, serving, stack, url
 
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(1)</script>'
@@ -188,15 +185,6 @@ def test_many_classes_are_found_by_name_and_digits_keep_their_own_keys(project, 
     press(page, "Enter 0")
     saved(page)
     assert history(project) == ["1", "spam", "Thème 17", "0"]
-
-
-def png():
-    def chunk(data):
-        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
-
-    head = b"IHDR" + struct.pack(">IIBBBBB", 40, 30, 8, 0, 0, 0, 0)
-    parts = (head, b"IDAT" + zlib.compress(bytes(41 * 30)), b"IEND")
-    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
 
 
 def test_images_are_blurred_until_asked_for_and_run_no_script(project, url, sit, tmp_path):

@@ -6,6 +6,7 @@ A blank may be filled in later; a change needs the user's word.
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -243,6 +244,11 @@ def _field_name(sheet: Sheet, name: str) -> str:
 
 
 def _texts(sheet: Sheet, column: pl.Series) -> pl.Series:
+    """Lists and objects, such as the messages of a chat, are kept as JSON."""
+    if column.dtype == pl.Object:
+        with suppress(TypeError, ValueError):
+            spelled = [c if c is None or isinstance(c, str) else json.dumps(c) for c in column]
+            column = pl.Series(column.name, spelled, dtype=pl.String)
     if column.dtype in (pl.Binary, pl.Object):
         raise CrywolfError(
             f"Column {listing([column.name])} of {sheet.account.source} holds {column.dtype} data.",

@@ -31,6 +31,7 @@ function draw(done = "") {
   if (state.card) drawCard(fresh);
   else drawEmptiness(done);
   for (const id of ["skip", "flag"]) $(id).ariaDisabled = String(!state.card);
+  $("flag").ariaPressed = String(Boolean(state.card && state.draft.flag));
   $("undo").ariaDisabled = String(!state.canUndo);
   showStanding(desk, state.unfinished);
   showRecent(desk, state.card, (card) => act(() => state.open(card)));
@@ -103,7 +104,9 @@ const HOMES = {
 function drawFocus(turned) {
   for (const dialog of [$("help"), $("zoom")]) {
     if (dialog.open && dialog.id !== state.mode) dialog.close();
-    if (!dialog.open && dialog.id === state.mode) dialog.showModal();
+    if (dialog.open || dialog.id !== state.mode) continue;
+    dialog.showModal();
+    document.activeElement.scrollTo(0, 0);
   }
   const astray = modeOf(document.activeElement) !== state.mode || !document.activeElement.checkVisibility();
   if (astray || (turned && state.mode === "card")) focus();
