@@ -137,6 +137,9 @@ def check(
     threshold: Annotated[
         float | None, valued("The threshold to check. A yes-or-no model needs none.", "SCORE")
     ] = None,
+    policy: Annotated[
+        str | None, valued("A policy to check, with its own thresholds and floors.", "FILE")
+    ] = None,
     precision: options.Precision = None,
     recall: options.Recall = None,
     confidence: Annotated[float | None, options.fraction("By default 95%.")] = None,
@@ -149,7 +152,7 @@ def check(
     ] = None,
     reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
-    out: Annotated[str | None, options.output("With --by or --over, save each slice.")] = None,
+    out: Annotated[str | None, options.output("Save each slice, period or promise.")] = None,
     json: options.Json = False,
     report: options.Report = None,
 ) -> int:
@@ -162,6 +165,9 @@ def check(
     scores is a list of labelled alarms. To measure slices with no goal, use
     `crywolf curve --by`.
 
+    With --policy, it tests every promise of a saved policy on new labels, also
+    --over periods, and names each rule or class that fell short.
+
     With no file and no options, it gives the verdict of the latest audit.
     """
     asked: dict[str, Any] = {"threshold": threshold, "precision": precision, "recall": recall}
@@ -170,7 +176,14 @@ def check(
         if not scores:
             raise cw.CrywolfError("--items needs a file to check.", "A project has its own items.")
         asked["items"] = items
-    if over or len(scores) > 1:
+    if policy is not None:
+        if by or items or not scores:
+            raise cw.CrywolfError(
+                "--policy checks a file of new labels, in the policy's own slices.",
+                "Give that file, and leave out --by and --items.",
+            )
+        name, asked = "check", {**asked, "policy": policy, "over": over}
+    elif over or len(scores) > 1:
         name, asked = "watch", {**asked, "by": options.names(by), "over": over}
     elif by and precision is None and recall is None:
         raise cw.CrywolfError(
@@ -187,10 +200,17 @@ def check(
     found = answer(
         lambda: analysed(name, [tables], reading, place, **asked),
         Outputs(json=json, report=report),
-        inputs=[*scores, items] if scores else place.inputs(None),
-        tables=[(out, lambda found: found.periods if name == "watch" else found.slices)],
+        inputs=[*scores, items, policy] if scores else place.inputs(None),
+        tables=[(out, _rows_checked)],
     )
     return _EXIT_CODES[found.verdict]
+
+
+def _rows_checked(found: Any) -> Any:
+    frames = (getattr(found, name, None) for name in ("promises", "periods", "slices"))
+    if (frame := next((each for each in frames if each is not None), None)) is None:
+        raise cw.CrywolfError("This policy has one promise, so there are no rows.", "Drop --out.")
+    return frame
 
 
 def rank(
@@ -303,7 +323,7 @@ def apply(
     out: options.Items = None,
     json: options.Json = False,
 ) -> None:
-    """Route new scores by a policy."""
+    """Route new scores by a policy, saying which rules fired or which class was accepted."""
     reading = ScoreOptions(
         positive=positive, column=column, model=model, missing=missing, encoding=encoding
     )

@@ -16,11 +16,11 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.decision import Decision, what_next
 from crywolf.metrics.goal import Goal, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.rules import Part, Rules, decided, flattened, in_parts
+from crywolf.metrics.rules import Part, Rules, all_of, decided, flattened, in_parts
 from crywolf.metrics.sample import UNSEEN, provisos
 from crywolf.metrics.slices import slices
 from crywolf.metrics.threshold import SampleDecision
-from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
 from crywolf.results.result import plain
 from crywolf.results.words import counted, percent, score_text, stated_percent
@@ -135,10 +135,7 @@ class Accepted(Result):
                 unshown = f"{labels} cannot show whether a threshold gives {floor} {sure}"
                 advice = what_next(only.labels_needed, failing=only.failing)
                 answer = [f"Undecided: {unshown}.", advice]
-            weaker = [
-                f"What these labels can promise: {str(each).replace('precision', 'accuracy')}."
-                for each in only.promises
-            ]
+            weaker = [f"What these labels can promise: {each}." for each in only.promises]
             return [*answer, *rest, *weaker]
         answer = [
             f"Goal met: accept the model's class where its confidence is "
@@ -161,9 +158,11 @@ class Accepted(Result):
 
     def _each_class(self) -> list[str]:
         met, number = self.found.named("met"), counted(len(self.classes), "class", "classes")
-        how_many = "all" if self.verdict is Verdict.MET else f"{len(met) or 'none'} of"
+        which = f"{len(met) or 'none'} of {number}"
+        if self.verdict is Verdict.MET:
+            which = all_of(len(met), "class", "classes")
         answer = [
-            f"Goal met for {how_many} {number}: at least {stated_percent(self.floor)} accuracy in "
+            f"Goal met for {which}: at least {stated_percent(self.floor)} accuracy in "
             "what is accepted as each."
         ]
         answer += self.found.on_the_rest()
@@ -223,7 +222,10 @@ class Accepted(Result):
         ]
 
     def sections(self) -> dict[str, Result]:
-        return {part.slice or "Every threshold": part.decision for part in self.found.parts}
+        return {
+            part.slice or "Every threshold": replace(part.decision, names=ClassNames("right"))
+            for part in self.found.parts
+        }
 
     def chart(self) -> Chart:
         from crywolf.charts.intervals import parts_chart
@@ -267,7 +269,7 @@ def accept(
     )
     rule = replace(picks.rule, table=MemoryTable(picks.rule.table.whole()))
     each = PREDICTED if per_class else None
-    found = decided(rule, {"": {"precision": accuracy}}, each, confidence, together=together)
+    found = decided(rule, {"": {"accuracy": accuracy}}, each, confidence, together=together)
     (account,), (first, *_) = found.inputs, found.parts
     rows = rule.table.head.frame.drop_nulls([PREDICTED, LABELLED])
     if isinstance(only := first.decision, SampleDecision) and not per_class:

@@ -15,6 +15,7 @@ from crywolf.metrics.goal import Goal
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import score_text
+from crywolf.stats.fallback import sequence_starts, shown_in_sequence
 from crywolf.stats.intervals import Ratio, Rows
 from crywolf.stats.level import Level, chance_of_passing, precision_level
 from crywolf.stats.looks import EACH_LOOK, attained_size, level_of, may_look_again
@@ -37,6 +38,8 @@ class GoalTests:
     risk: float
     level: Level | None
     grades: int | None
+    starts: Floats | None = None
+    """The numbers of alarms at which a fixed sequence starts, where that is precision's test."""
 
     def levels(self, precision: Ratio) -> Floats:
         """Each threshold's level for precision."""
@@ -72,7 +75,9 @@ class GoalTests:
     def certified(self, precision: Ratio, recall: Ratio) -> Bools:
         """Where the goal holds. With the goal's confidence, it holds at all of these at once."""
         shown = np.ones(precision.misses.shape, dtype=bool)
-        if self.goal.precision is not None:
+        if self.goal.precision is not None and self.starts is not None:
+            shown = shown_in_sequence(precision, self.goal.precision, self._whole_risk, self.starts)
+        elif self.goal.precision is not None:
             # Most rows of a long curve lie past the last one that is above the floor at all.
             above = precision.hits > self.goal.precision * (precision.hits + precision.misses)
             last = np.flatnonzero(above.reshape(-1, above.shape[-1]).any(axis=0)).max(initial=0)
@@ -86,12 +91,15 @@ class GoalTests:
             shown &= np.logical_and.accumulate(upward, axis=-1)[..., ::-1]
         return shown
 
-    def promising(self, counts: Counts, rows: Ints, rivals: int) -> Bools:
+    def promising(self, counts: Counts, rows: Ints, rivals: float) -> Bools:
         """Which `rows` come near enough to the goal for a second look; see `stats.looks`."""
         precision, recall, goal = counts.precision(rows), counts.recall(rows), self.goal
         if goal.precision is None:  # With no risk in reserve, only a sample too small to pass.
             return np.asarray(recall.misses == 0)
+        if self.starts is not None:  # The sequence keeps no risk in reserve.
+            return np.zeros(len(rows), dtype=bool)
         risk = self._whole_risk
+        rivals = rivals / EACH_LOOK if goal.pure_top else rivals  # The next look may be one.
         tests = [self._as_one_test(counts, precision)]
         if goal.recall is not None:
             tests.append((recall.p_value(goal.recall), attained_size(recall, goal.recall, risk)))
@@ -138,14 +146,16 @@ class GoalTests:
 def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
     """The tests for a sample like `counts`, or one `growth` times as large."""
     risk = (1 - goal.confidence) / len(goal.floors())
-    level = None
+    level, starts = None, None
     if goal.precision is not None:
         positives = round(counts.hopeful.positive_items * growth)
         items = round(counts.items * growth)
         if Ratio.of_trials(items - 1, items).p_value(goal.precision) <= risk:
             risk *= EACH_LOOK  # A smaller sample passes only with no error: see `level_of`.
         level = precision_level(goal.precision, risk, positives=positives, items=items)
-    return GoalTests(goal, risk, level, grades_of(counts))
+        if goal.pure_top and counts.precision(0).plain and not grades_of(counts):
+            starts = sequence_starts(goal.precision, 1 - goal.confidence, items)
+    return GoalTests(goal, risk, level, grades_of(counts), starts)
 
 
 def grades_of(counts: Counts) -> int | None:
@@ -158,6 +168,8 @@ def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
     """The certified row with the most recall, the most precision or, for both floors, best F1."""
     rows = np.flatnonzero(certified)
     found, alarms = counts.true_alarms[rows], counts.alarms[rows]
+    if goal.pure_top:  # Each item that is accepted saves work.
+        return int(rows[-1])
     if goal.recall is None:
         return int(rows[np.argmax(found)])  # Any lower row only adds false alarms.
     if goal.precision is not None:

@@ -1,10 +1,12 @@
-"""Whether one given threshold meets a goal, on a labelled sample."""
+"""Whether one given threshold, or each of a policy's, meets a goal, on a labelled sample."""
 
 from dataclasses import field
 from itertools import compress
-from typing import Any, ClassVar, Unpack
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack, overload
 
 from crywolf.data.scores import LabelReading
+from crywolf.errors import CrywolfError, option
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.sample import (
@@ -27,6 +29,11 @@ from crywolf.stats.looks import (
     may_look_again,
     probably_under,
 )
+
+if TYPE_CHECKING:
+    from crywolf.metrics.policy import Policy
+    from crywolf.metrics.promises import PolicyCheck
+    from crywolf.metrics.slices import Watch
 
 _UNSEEN = "That holds only if neither the model nor the threshold was tuned on these items."
 
@@ -69,6 +76,7 @@ class Check(Decision):
         ]
 
 
+@overload
 def check(
     y_true: Any,
     y_score: Any = None,
@@ -76,29 +84,85 @@ def check(
     threshold: float | None = None,
     precision: float | None = None,
     recall: float | None = None,
-    confidence: float = 0.95,
+    confidence: float | None = None,
     **reading: Unpack[LabelReading],
-) -> Check:
+) -> Check: ...
+@overload
+def check(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    policy: "Policy | str | PathLike[str]",
+    over: str | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    confidence: float | None = None,
+    **reading: Unpack[LabelReading],
+) -> "Decision | Watch | PolicyCheck": ...
+def check(
+    y_true: Any,
+    y_score: Any = None,
+    *,
+    threshold: float | None = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    confidence: float | None = None,
+    policy: "Policy | str | PathLike[str] | None" = None,
+    over: str | None = None,
+    **reading: Unpack[LabelReading],
+) -> "Decision | Watch | PolicyCheck":
     """Whether acting on `score >= threshold` gives `precision`, `recall` or both on new items.
 
     The threshold must have been chosen without these labels. It then needs no allowance for the
     choice, and so fewer labels than `threshold` does. A model that only says yes or no needs
-    none. See `LabelReading` for the rest.
+    none. `confidence` is 0.95 by default. See `LabelReading` for the rest.
+
+    A `policy`, or its file, brings its own thresholds, floors, confidence and columns. With several
+    rules, classes or floors, the result's `promises` has a verdict on each. With the column `over`,
+    or a table for each period, it watches them as `watch` does.
 
     >>> labels, scores = [1] * 48 + [0] * 52, [0.9] * 50 + [0.1] * 50
     >>> found = cw.check(labels, scores, threshold=0.5, precision=0.85)
     >>> found.verdict.value, found.precision.value
     ('met', 0.96)
     """
-    goal = Goal(precision, recall, confidence)
+    if policy is None:
+        if over is not None:
+            raise CrywolfError("Without a policy, `check` tests one sample.", "Use cw.watch.")
+        goal = Goal(precision, recall, 0.95 if confidence is None else confidence)
+        return _check(y_true, threshold, goal, reading, y_score=y_score)
+    from crywolf.metrics.promises import check_policy  # Only tables need polars.
+
+    if threshold is not None:
+        raise CrywolfError("A policy has its own thresholds.", f"Leave out {option('threshold')}.")
+    given = {"precision": precision, "recall": recall}
+    floors = {name: floor for name, floor in given.items() if floor is not None}
+    tables = (y_true, y_score)
+    return check_policy(
+        *tables, policy, _check, reading, floors=floors, confidence=confidence, over=over
+    )
+
+
+def _check(
+    y_true: Any,
+    threshold: float | None,
+    goal: Goal,
+    reading: LabelReading,
+    among: int = 1,
+    y_score: Any = None,
+) -> Check:
+    """As one `among` so many checks that share the risk of a wrong `not_met`."""
+    confidence = goal.confidence
     counts, names, account = read_counts(y_true, y_score, reading, at=threshold)
     threshold, risk = given_threshold(counts, account, threshold), 1 - confidence
     ratios = counts.ratios_at(threshold)
     tests = goal.floored(*ratios[:2])
-    verdict = _verdict(tests, risk)
+    verdict = _verdict(tests, risk, among)
     blanks_decide = Blanks.of(counts, account, reading).could_decide(
         verdict,
-        lambda: _verdict(goal.floored(*counts.viewed("rash").ratios_at(threshold)[:2]), risk),
+        lambda: _verdict(
+            goal.floored(*counts.viewed("rash").ratios_at(threshold)[:2]), risk, among
+        ),
     )
     point = point_at(counts, threshold, names, confidence)
     undecided = verdict is Verdict.UNDECIDED and not blanks_decide
@@ -121,11 +185,11 @@ def check(
     )
 
 
-def _verdict(tests: list[tuple[Ratio, float]], risk: float) -> Verdict:
+def _verdict(tests: list[tuple[Ratio, float]], risk: float, among: int) -> Verdict:
     """A wrong `met` needs the test of one given floor to err; a wrong `not_met`, that of any."""
     if all(ratio.p_value(floor) <= level_of(ratio, risk) for ratio, floor in tests):
         return Verdict.MET
-    return Verdict.NOT_MET if any(_failed(tests, risk)) else Verdict.UNDECIDED
+    return Verdict.NOT_MET if any(_failed(tests, risk / among)) else Verdict.UNDECIDED
 
 
 def _failed(tests: list[tuple[Ratio, float]], risk: float) -> list[bool]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from crywolf.errors import CrywolfError, option
 from crywolf.results.words import stated_percent
@@ -21,6 +21,8 @@ class Goal:
     precision: float | None = None
     recall: float | None = None
     confidence: float = 0.95
+    pure_top: ClassVar[bool] = False
+    """Whether the highest scores are expected to be the most often right; see `stats.fallback`."""
 
     def __post_init__(self) -> None:
         if self.precision is None and self.recall is None:
@@ -49,6 +51,19 @@ class Goal:
     def __str__(self) -> str:
         floors = self.floors().items()
         return " and ".join(f"at least {stated_percent(floor)} {name}" for name, floor in floors)
+
+
+class AccuracyGoal(Goal):
+    """A floor on how often a model's pick among classes is right, where it is confident.
+
+    >>> print(AccuracyGoal(0.9))
+    at least 90% accuracy
+    """
+
+    pure_top = True
+
+    def __str__(self) -> str:
+        return super().__str__().replace("precision", "accuracy")
 
 
 def check_fraction(name: str, value: object, *, above: float = 0) -> None:

@@ -36,6 +36,8 @@ class Thresholds(Protocol):
     """What routing needs of a `Policy`."""
 
     @property
+    def reject_below(self) -> float | None: ...
+    @property
     def otherwise(self) -> str: ...
     @property
     def float32(self) -> bool: ...
@@ -137,10 +139,13 @@ class Router:
             frame = frame.with_columns(place=self.engine.coded(nw.col(column), [*values.values()]))
             frame = self.engine.with_steps(frame, "place", np.arange(len(steps)), own)
             kept, act, otherwise = map(nw.col, own)
-        score, most = nw.col(span.column), float(np.finfo(kind).max)
-        narrow = nw.Float32 if kind is np.float32 else nw.Float64
-        compared = score.clip(-most, most).cast(narrow).cast(nw.Float64)
-        rest = nw.when(compared >= kept).then(otherwise.cast(nw.Int8)).otherwise(_code(REJECT))
+        compared = score = nw.col(span.column)
+        if kind is not span.kind:
+            most = float(np.finfo(kind).max)
+            compared = score.clip(-most, most).cast(nw.Float32).cast(nw.Float64)
+        rest = otherwise.cast(nw.Int8)
+        if any(each.reject_below is not None for each in (rule, *parts.values())):
+            rest = nw.when(compared >= kept).then(rest).otherwise(_code(REJECT))
         scored = nw.when(compared >= act).then(_code(ACT)).otherwise(rest)
         return frame, nw.when(score > -np.inf).then(scored).otherwise(_code(REVIEW))
 

@@ -17,21 +17,23 @@ from crywolf.data.engines.engine import Frame, Span
 from crywolf.data.limits import MOST_SLICES, limit
 from crywolf.data.roles import column_named
 from crywolf.data.scores import LabelReading, check_options
-from crywolf.data.scores.rules import RuleTable, open_rules, score_cells, slices_of
+from crywolf.data.scores.rules import RuleTable, label_cells, open_rules, score_cells, slices_of
 from crywolf.data.table import Cells
 from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.band import Band, band
 from crywolf.metrics.decision import Decision, overall
-from crywolf.metrics.goal import Goal, check_confidence
+from crywolf.metrics.goal import AccuracyGoal, Goal, check_confidence
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.routing import ACT, REJECT, ROUTE, Router
-from crywolf.metrics.sample import UNSEEN, in_own_scores, read_counts, wrong_way_round
-from crywolf.metrics.threshold import threshold
+from crywolf.metrics.sample import UNSEEN, Blanks, in_own_scores, read_counts, wrong_way_round
+from crywolf.metrics.threshold import _ask_about_blanks, threshold
+from crywolf.metrics.threshold import decide as _decide
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.holm import scheffe_risk
+from crywolf.stats.intervals import Ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -132,6 +134,16 @@ def flattened(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
         for name, each in estimates.items()
         for end, part in ends.items()
     }
+
+
+def all_of(number: int, noun: str, plural: str | None = None) -> str:
+    """`the only rule`, `both rules`, `all 3 rules`."""
+    few = {1: f"the only {noun}", 2: f"both {plural or noun + 's'}"}
+    return few.get(number, f"all {counted(number, noun, plural)}")
+
+
+def labels_cell(labels: int, needed: int | None) -> str:
+    return f"{labels:,} (add {needed:,})" if needed else f"{labels:,}"
 
 
 def _rest(share: Estimate) -> Estimate:
@@ -244,7 +256,7 @@ class Rules(Result):
         met, noun = self.named("met"), "rule" if self.each is None else "slice"
         number = counted(len(self.parts), noun)
         if len(met) == len(self.parts):
-            answer = [f"Goal met for {'the only ' + noun if len(met) == 1 else 'all ' + number}."]
+            answer = [f"Goal met for {all_of(len(met), noun)}."]
         else:
             answer = [f"Goal met for {len(met) or 'none'} of {number}."]
         answer += self.on_the_rest()
@@ -319,7 +331,6 @@ class Rules(Result):
         if not part.decides and isinstance(found, Decision):
             near = {"precision": found.precision.value, "recall": found.recall.value}
             shown = {name: f"{percent(each)} where closest" for name, each in near.items() if each}
-        more = f" (add {found.labels_needed:,})" if found.labels_needed else ""
         return {
             "Rule": part.rule,
             **({"Slice": part.slice or ""} if self.each else {}),
@@ -329,7 +340,7 @@ class Rules(Result):
             "Work saved": percent(figures["work_saved"].value or 0),
             "Precision": shown.get("precision", ""),
             "Recall": shown.get("recall", ""),
-            "Labels": f"{found.labels:,}{more}",
+            "Labels": labels_cell(found.labels, found.labels_needed),
         }
 
     def method(self) -> list[str]:
@@ -492,13 +503,25 @@ def _decision(
     is_slice: bool,
 ) -> Decided:
     decide: Callable[..., Decided] = band if banded else threshold
-    own = Goal(floors.get("precision"), floors.get("recall"), confidence)
+    if "accuracy" in floors:
+        own: Goal = AccuracyGoal(floors["accuracy"], None, confidence)
+    else:
+        own = Goal(floors.get("precision"), floors.get("recall"), confidence)
     try:
+        if "accuracy" in floors:
+            return _on_sample(own, view, options)
         return decide(view, **floors, confidence=confidence, **options)
     except CrywolfError as error:
         if not (is_slice and is_thin(view)):
             raise
         return Unread(goal=own, notes=(error.problem,))
+
+
+def _on_sample(goal: Goal, view: Rows, options: LabelReading) -> Decision:
+    counts, names, account = read_counts(view, None, options)
+    decision = _decide(goal, counts, names, inputs=(account,))
+    _ask_about_blanks(decision, Blanks.of(counts, account, options))
+    return decision
 
 
 def is_thin(view: Rows) -> bool:
@@ -557,7 +580,7 @@ def _any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
     items = _with_routes(table, policy)
     options = table.options | LabelReading(positive=None, lower_is_positive=False)
 
-    def ratios(score: str, label: str) -> Any:
+    def ratios(score: str, label: str) -> tuple[Ratio, Ratio, Ratio]:
         view = items.viewed(
             {"score": score, "label": label}, {_FIRED, _SETTLED, _LEAST, _MOST} - {score, label}
         )
@@ -575,16 +598,18 @@ def _any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
             f"the table cannot be read as one sample. {error.problem}".removesuffix(".")
         )
         return dict.fromkeys(("precision", "share", "work_saved"), why)
-    precision = least.estimate(result.confidence, if_none="no rule fires")
-    if precision.value is not None:
-        tail = scheffe_risk(risk, len(result.parts))
-        precision = Estimate.of(
-            precision.value, float(least.low(tail)), 1 - float(most.flipped().low(tail))
-        )
-    shares = {"share": share, "work_saved": settled}
-    return {"precision": precision} | {
-        n: r.estimate(1 - risk / 2, if_none="there are no items") for n, r in shares.items()
+    tail = scheffe_risk(risk, len(result.parts))
+    return {
+        "precision": _widened(least, most, tail),
+        "share": _widened(share, share, tail),
+        "work_saved": _widened(settled, settled, tail),
     }
+
+
+def _widened(least: Ratio, most: Ratio, tail: float) -> Estimate:
+    if np.isnan(value := least.value.item()):
+        return Estimate.undefined("no rule fires on a labelled item")
+    return Estimate.of(value, least.low(tail).item(), 1 - most.flipped().low(tail).item())
 
 
 def _with_routes(table: RuleTable, policy: Policy) -> Rows:
@@ -596,9 +621,8 @@ def _with_routes(table: RuleTable, policy: Policy) -> Rows:
         score, label = (table.columns[rule][role] for role in ("score", "label"))
         cells[f"score{at}"] = score_cells(rows.head, score, options.get("positive"))
         cells[f"label{at}"] = "classes", rows.head.frame[label]
-        labels[f"label{at}"] = rows.engine.coded(
-            nw.col(f"label{at}"), table.label_cells(rule, view)
-        ).cast(nw.Int8)
+        sides = label_cells(view, view.head.frame[label], options.get("positive"))
+        labels[f"label{at}"] = rows.engine.coded(nw.col(f"label{at}"), sides).cast(nw.Int8)
         spans.append(
             Span(
                 f"score{at}",

@@ -56,7 +56,10 @@ class ShownTable:
 
 @dataclass(kw_only=True)
 class Part:
-    """One result on the page. `crowded_out` means that there was no room for its chart."""
+    """One result on the page. `crowded_out` means that there was no room for its chart.
+
+    `sections` are the results that it is made of, which open one by one.
+    """
 
     id: str
     title: str
@@ -71,6 +74,13 @@ class Part:
     figure: Figure | None = None
     slider: dict[str, Any] | None = None
     crowded_out: bool = False
+    sections: list["Part"] = field(default_factory=list)
+    more_sections: int = 0
+
+    def link(self, row: Sequence[str]) -> str | None:
+        """The id of the section that a table's row names in its first cell or two."""
+        names = row[0], " / ".join(row[:2])
+        return next((each.id for each in self.sections if each.title in names), None)
 
 
 def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
@@ -89,12 +99,23 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
     shown = iter(fitted([table for own in tables for table in own]))
     for part, own in zip(parts, tables, strict=True):
         part.tables = [next(shown) for _ in own]
-    _add_pictures(parts, results)
+    drawn = list(zip(parts, results, strict=False))
+    for part, result in drawn[:]:
+        sections = result.sections() if hasattr(result, "sections") else {}
+        for place, (name, each) in enumerate(sections.items(), 1):
+            if room < 0 or place > MOST_RESULTS:
+                break
+            section = replace(_words(each, f"{part.id}-{place}", None, brief=True), title=name)
+            room -= size_of([name, *section.sentences, *section.notes]) + _MARKUP_BYTES
+            part.sections.append(section)
+            drawn.append((section, each))
+        part.more_sections = len(sections) - len(part.sections)
+    _add_pictures(drawn)
     return parts
 
 
-def _words(result: Result, name: str, seed: int | None) -> Part:
-    in_memory = any(account.sha256 is None for account in result.inputs)
+def _words(result: Result, name: str, seed: int | None, *, brief: bool = False) -> Part:
+    in_memory = not brief and any(account.sha256 is None for account in result.inputs)
     return Part(
         id=name,
         title=result.title,
@@ -108,10 +129,10 @@ def _words(result: Result, name: str, seed: int | None) -> Part:
     )
 
 
-def _add_pictures(parts: Sequence[Part], results: Sequence[Any]) -> None:
+def _add_pictures(parts: Sequence[tuple[Part, Any]]) -> None:
     """Charts and sliders in order, until one does not fit."""
     room = PICTURES_BYTES
-    for part, result in zip(parts, results, strict=False):
+    for part, result in parts:
         drawn, slider = None, None
         if room >= 0:
             drawn = figure(result, part.id) if hasattr(result, "chart") else None

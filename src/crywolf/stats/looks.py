@@ -50,7 +50,7 @@ def attained_size(ratio: Ratio, floor: float, risk: Floats | float) -> Floats:
     return np.where(flawless > risk, 0, np.maximum(size, flawless))
 
 
-def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: int = 1) -> Bools:
+def may_look_again(tests: Sequence[tuple[Floats, Floats]], risk: float, rivals: float = 1) -> Bools:
     """Whether these tests, each a p-value and its attained size, have `risk` left for another look.
 
     All must lie in the promising zone, unless one could not have passed, so that nothing is spent.

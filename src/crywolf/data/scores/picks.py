@@ -76,7 +76,7 @@ def open_picks(
         )
     order: Sequence[str] = ()
     if probabilities is not None:
-        source, order = _beside(source, probabilities, classes, reading)
+        source, order = beside_labels(source, probabilities, classes, reading)
     elif usual and not is_table(source):
         source, order = _from_array(
             None, source, [] if "prediction" in (shared or {}) else [*usual]
@@ -111,7 +111,7 @@ def open_picks(
     return Picks(rule, dict.fromkeys(order) or columns or dict.fromkeys(names), roles)
 
 
-def _beside(
+def beside_labels(
     labels: Any, probabilities: Any, classes: Sequence[object] | None, reading: LabelReading
 ) -> tuple[Sheet, Sequence[str]]:
     """Labels and probabilities, matched by position, as one table; and an array's classes."""

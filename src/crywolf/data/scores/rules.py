@@ -55,7 +55,7 @@ _AFFIXES = {
     "label": "y.?true|(true|gold|human).?labels?|labels?|y|true|truth|gold|human|actual|is",
 }
 _RULE_COLUMNS = ("rule", "rulename", "ruleid")
-_READ = LabelReading(columns=None, sample_weight=None, groups=None)
+ALREADY_READ = LabelReading(columns=None, sample_weight=None, groups=None)
 
 
 def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) -> dict[str, str]:
@@ -94,6 +94,17 @@ def values_of(table: Table, column: pl.Series, most: int, what: str) -> dict[str
     for at, text in enumerate(id_texts(found).fill_null(BLANK)):
         places.setdefault(names.setdefault(class_key(text), text), []).append(at)
     return {name: found.gather(rows) for name, rows in places.items()}
+
+
+def label_cells(table: Table, column: pl.Series, positive: object) -> tuple[pl.Series, pl.Series]:
+    """The `distinct` labels that are negative, and those that are positive. The rest are blank."""
+    cells, sizes = table.distinct(column, most=MOST_CLASSES)
+    limit_classes(len(cells), f"Column {listing([column.name])} of {table.account.source}")
+    codes, classes = merge_spellings(
+        cells.to_list(), sizes.to_numpy(), named=positive, typed=table.head.typed, judged=True
+    )
+    broken = np.append(positive_classes(classes, positive)[0], False)[codes]
+    return cells.filter(~broken & (codes >= 0)), cells.filter(broken)
 
 
 def slices_of(table: Table, each: str) -> Iterator[tuple[str, Table]]:
@@ -173,17 +184,6 @@ class RuleTable:
         names = {name for cell in cells for name in listed_classes(cell)}
         return sorted(name for name in names if plain_name(name) == plain_name(rule)) or None
 
-    def label_cells(self, rule: str, view: Table) -> tuple[pl.Series, pl.Series]:
-        """The `distinct` labels that say that a rule is not broken, and those that say it is."""
-        name, positive = self.columns[rule]["label"], self._positive(rule, view)
-        cells, sizes = view.distinct(view.head.frame[name], most=MOST_CLASSES)
-        limit_classes(len(cells), f"Column {listing([name])} of {view.account.source}")
-        codes, classes = merge_spellings(
-            cells.to_list(), sizes.to_numpy(), named=positive, typed=view.head.typed, judged=True
-        )
-        broken = np.append(positive_classes(classes, positive)[0], False)[codes]
-        return cells.filter(~broken & (codes >= 0)), cells.filter(broken)
-
     def as_one_sample(self) -> Self | None:
         """As `by_item`; or None where each rule has items or weights of its own."""
         if not self.cells:
@@ -216,10 +216,11 @@ class RuleTable:
         values = {f"score{at}": (at, nw.col("score")) for at in range(len(parts))}
         if "label" in own:
             cells["label"] = "classes", frame[own["label"]]
-            for at, (rule, view, _) in enumerate(self.views()):
+            for at, (_, view, options) in enumerate(self.views()):
+                sides = label_cells(view, view.head.frame[own["label"]], options.get("positive"))
                 values[f"label{at}"] = (
                     at,
-                    engine.coded(nw.col("label"), self.label_cells(rule, view)),
+                    engine.coded(nw.col("label"), sides),
                 )
 
         def widened(rows: Frame) -> Frame:
@@ -303,8 +304,8 @@ def open_whole(
             head, labels = lazy.head.frame, [*lazy.head.named("label"), *lazy.head.named("gold")]
             plain = all(has_single_values(head[name]) for name in labels)
             if plain and all(lazy.has_numbers(head[name]) for name in numbers(lazy.head)):
-                return lazy, reading | _READ
-    return MemoryTable(with_extras(source, beside, columns, None, encoding)), reading | _READ
+                return lazy, reading | ALREADY_READ
+    return MemoryTable(with_extras(source, beside, columns, None, encoding)), reading | ALREADY_READ
 
 
 def open_rules(
