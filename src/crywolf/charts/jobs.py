@@ -1,6 +1,7 @@
 """The pictures of an audit, of a search and of a replay of several searches."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import altair as alt
@@ -22,14 +23,15 @@ from crywolf.charts.theme import (
     percent_axis,
     themed,
 )
-from crywolf.results import ClassNames
+from crywolf.results import ClassNames, Estimate
 from crywolf.results.arrays import Ints
+from crywolf.results.missed import as_count
 from crywolf.results.outcomes import Profile
 from crywolf.results.words import clipped
 
 
-def profile_chart(profile: Profile, names: ClassNames) -> Chart:
-    """The share of positives in each stretch of the ranking, its interval, and the threshold."""
+def profile_chart(profile: Profile, names: ClassNames, missed: Mapping[str, Estimate]) -> Chart:
+    """The share of positives in each stretch of the ranking, and under it the counts `missed`."""
     ends = profile.ranks.tolist()
     rows = [
         {
@@ -74,8 +76,27 @@ def profile_chart(profile: Profile, names: ClassNames) -> Chart:
             mark.mark_rule(color=SAFE, strokeDash=[5, 4], strokeWidth=2),
             mark.mark_text(text="Threshold", color=SAFE, fontWeight="bold", y=-8),
         ]
-    chart = layered(layers)
+    chart: Chart = layered(layers)
+    if known := {name: count for name, count in missed.items() if count.high}:
+        chart = alt.VConcatChart(vconcat=[chart, _counts_missed(known, names)])
+        caption += " The bars below are the ranges for how many it misses."
     return themed(chart, "What the labels found down the ranking", caption)
+
+
+def _counts_missed(missed: Mapping[str, Estimate], names: ClassNames) -> alt.LayerChart:
+    rows = [{"kind": kind, "words": as_count(e), **asdict(e)} for kind, e in missed.items()]
+    title = f"Missed: {clipped(names.adjective, 30)} items under the threshold"
+    base = alt.Chart(data(rows), width=WIDTH, height=40 * len(rows)).encode(
+        x=alt.X("low:Q", title=title, axis=_WHOLE, scale=alt.Scale(zero=True)),
+        y=alt.Y("kind:N", title=None),
+    )
+    return alt.LayerChart(
+        layer=[
+            base.mark_rule(color=MODEL, strokeWidth=6, opacity=0.35).encode(x2="high:Q"),
+            base.mark_point(color=MODEL, filled=True, size=70, opacity=1).encode(x="value:Q"),
+            base.mark_text(align="left", dy=-12).encode(text="words:N"),
+        ]
+    )
 
 
 def _ranks(profile: Profile) -> alt.X:

@@ -1,10 +1,13 @@
 """How many positives a pool holds that were not caught, in the words that every result uses."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from crywolf.results.estimate import Estimate
+from crywolf.results.result import Table
 from crywolf.results.words import ClassNames, percent
 
 ASSUMPTION = (
@@ -19,10 +22,14 @@ WARNING = (
 
 def as_count(missed: Estimate) -> str:
     """For a table: `120 (40 to 901)`. The interval is rounded outward."""
-    if missed.value is None or missed.low is None or missed.high is None:
+    if missed.value is None:
         return str(missed)
-    low, high = math.floor(round(missed.low, 6)), math.ceil(round(missed.high, 6))
-    return f"{missed.value:,.0f} ({low:,} to {high:,})"
+    return f"{missed.value:,.0f} ({_ends(missed)})"
+
+
+def _ends(count: Estimate) -> str:
+    low, high = (round(end or 0, 6) for end in (count.low, count.high))
+    return f"{math.floor(low):,} to {math.ceil(high):,}"
 
 
 def missed_in_words(missed: Estimate, what: str) -> list[str]:
@@ -67,14 +74,28 @@ class Modelled:
         nothing = Estimate.undefined(reason)
         return cls(nothing, nothing, nothing)
 
+    def within(self, missed: Estimate, recall: Estimate, prevalence: Estimate) -> Self:
+        """Never allowing for more misses than these cautious estimates, which assume less."""
+        return replace(
+            self,
+            missed=_clipped(self.missed, high=missed.high),
+            recall=_clipped(self.recall, low=recall.low),
+            prevalence=_clipped(self.prevalence, high=prevalence.high),
+        )
+
+    def with_blanks(self) -> Self:
+        """For a sample in which some items that were drawn have no label."""
+        more = ", and that drawn items with no label are like the rest."
+        return replace(self, assumption=ASSUMPTION.removesuffix(".") + more)
+
     def sentences(self) -> list[str]:
         """To follow `missed_in_words`. There are none where the labels leave nothing to model."""
         recall, missed = self.recall, self.missed
         if recall.low is None or recall.high is None or missed.low == missed.high:
             return []
         figures = (
-            f"Modelled, the range is {missed.low:,.0f} to {missed.high:,.0f} missed, and recall is "
-            f"from {percent(recall.low)} to {percent(recall.high)}."
+            f"Modelled, the range is {_ends(missed)} missed, and recall is from "
+            f"{percent(recall.low)} to {percent(recall.high)}."
         )
         return [figures, self.assumption, *filter(None, [self.warning])]
 
@@ -87,3 +108,28 @@ class Modelled:
             ("Prevalence, modelled", self.prevalence.as_percent()),
             ("Missed, modelled", as_count(self.missed)),
         ]
+
+    def beside(self, missed: Estimate, recall: Estimate, prevalence: Estimate) -> Table:
+        """A table of these and the cautious estimates. It has no rows if these are undefined."""
+        rows = [
+            ("Missed", as_count(missed), as_count(self.missed)),
+            ("Recall", recall.as_percent(), self.recall.as_percent()),
+            ("Prevalence", prevalence.as_percent(), self.prevalence.as_percent()),
+        ]
+        known = self.recall.value is not None
+        return Table("What is missed", ("Measure", "Cautious", "Modelled"), rows * known)
+
+    def method(self) -> list[str]:
+        """How the figures came about, if there are any."""
+        how = (
+            "The modelled figures come from a curve of the rate of positives down the ranking, "
+            "fitted to the labels and to how such curves fall in public data. No verdict rests on "
+            "them."
+        )
+        return [] if self.recall.value is None else [how]
+
+
+def _clipped(estimate: Estimate, low: float | None = None, high: float | None = None) -> Estimate:
+    if estimate.value is None:
+        return estimate
+    return Estimate.of(*np.clip(np.array([estimate.value, estimate.low, estimate.high]), low, high))

@@ -85,7 +85,7 @@ def fit_tail(
         return Modelled.undefined("no positive has been found")
     knots, rng = _knots(ranks, above), np.random.default_rng(0)
     real, lost, total, hidden = np.zeros((4, _DRAWS))
-    evidence = 0.0
+    doubted = False
     for size, tried, found in zip(sizes, seen, hits, strict=True):
         if not (held := size > 0).any():
             continue
@@ -96,7 +96,8 @@ def fit_tail(
         lost += (mass * rates)[~alarm].sum(axis=0)
         total += mass.sum(axis=0)
         hidden += (size - tried)[held][~alarm] @ rates[~alarm]
-        evidence += chain.evidence_of_a_blind_spot()
+        if (size > tried)[above:].any():
+            doubted |= chain.evidence_of_a_blind_spot() > np.log(_DOUBTFUL)
     unseen = (sizes - seen)[:, above:].sum()
     chances = np.minimum(ratio(hidden, unseen), 1)
     counts = rng.binomial(np.ceil(unseen / design_effect).astype(int), chances) * design_effect
@@ -110,7 +111,7 @@ def fit_tail(
         recall=estimate(ratio(real, real + lost), many, few),
         prevalence=estimate(ratio(real + lost, total), few, many),
         missed=estimate(missed, few, many),
-        warning=WARNING if evidence > np.log(_DOUBTFUL) else None,
+        warning=WARNING if doubted else None,
     )
 
 

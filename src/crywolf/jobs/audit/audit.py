@@ -138,6 +138,8 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             goal=design.goal,
             threshold=found.threshold if verdict is Verdict.MET else None,
             fixed_threshold=design.threshold,
+            missed=found.missed,
+            modelled=found.modelled,
             labels_needed=needed,
             measurement=found,
             notes=(*notes, *found.notes),

@@ -1,6 +1,6 @@
 """Precision, recall, F1 and prevalence from a stratified sample, with intervals.
 
-The intervals use no smooth model. They are a Bayesian bootstrap (Rubin, 1981) within strata, and
+The cautious intervals use no smooth model. They are a Bayesian bootstrap (Rubin, 1981) within strata, and
 each end allows for one more label that goes against it where one label weighs most. So a
 large stratum in which no positive was seen stays as uncertain as its few labels leave it.
 """
@@ -15,7 +15,9 @@ import numpy as np
 from crywolf.jobs.measures import FORMULAS, Confusion
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats
+from crywolf.results.missed import Modelled
 from crywolf.stats.stratified import ratio
+from crywolf.stats.tail import fit_tail
 
 _DRAWS = 2000
 """Enough for a confidence of up to 99.9%."""
@@ -112,6 +114,29 @@ class Measures:
         if reason := self._unknown(name):
             return Estimate.undefined(reason)
         return self._estimate(FORMULAS[name], alarms_alone=name == "precision")
+
+    def missed(self) -> Estimate:
+        """The pool's own positives under the threshold, of which the labelled ones are certain."""
+        below = self._below
+        if self._others and not below.labels:
+            return Estimate.undefined("no item below the threshold has a label")
+        (few, _), (many, _) = below.totals
+        ends = np.quantile(few, self._tail), np.quantile(many, 1 - self._tail)
+        least, most = below.positives.sum(), self._others - below.negatives.sum()
+        return Estimate.of(*np.clip([self._likeliest.missed, *ends], least, most))
+
+    def modelled(self) -> Modelled:
+        """What follows if the rate of positives keeps falling under the threshold."""
+        sides = self._above, self._below
+        found = fit_tail(
+            np.hstack([side.sizes for side in sides]),
+            np.hstack([side.positives + side.negatives for side in sides]),
+            np.hstack([side.positives for side in sides]),
+            above=self._above.sizes.shape[1],
+            confidence=1 - 2 * self._tail,
+            design_effect=max(side.design_effect for side in sides),
+        ).within(self.missed(), self.of("recall"), self.of("prevalence"))
+        return found.with_blanks() if any(side.unknown.any() for side in sides) else found
 
     def mean(self, values: Floats) -> Estimate:
         """The mean over items, from the values of a real and a false alarm, a miss and the rest."""
@@ -215,12 +240,9 @@ def _totals(counts: SideCounts, rng: np.random.Generator) -> Totals:
     heaviest = weights[positives > 0].max(initial=0)
     if counts.falling:
         weights = _pooled_tails(sizes, drawn, positives, slices)
-    # Steering leaves a stratum alone once it looks empty, which loses about one positive in all.
-    overlooked = heaviest * min(positives.sum() / 4, 1) if counts.falling else 0
     total = mass.sum(axis=0)
     fewer = against * heaviest * few / np.maximum(total + against * heaviest, 1e-300)
-    more = (surprise if counts.falling else against) * weights.max() + overlooked
-    more = more * (1 - many / total)
+    more = (surprise if counts.falling else against) * weights.max() * (1 - many / total)
     few, many, total = worth * (few - fewer), worth * np.minimum(many + more, total), worth * total
     return [(few, total - few), (many, total - many)]
 

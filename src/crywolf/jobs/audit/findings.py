@@ -19,6 +19,7 @@ from crywolf.metrics.design import Grouping, Work
 from crywolf.metrics.savings import Saving, Savings, bill
 from crywolf.results import ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.missed import Modelled
 from crywolf.results.outcomes import Profile
 from crywolf.results.words import counted, score_text
 from crywolf.stats.intervals import exact_bounds, proportion
@@ -161,7 +162,8 @@ class Measuring:
     ) -> Measurement:
         """`known` has the ids of the positives from every source, where labels were reused."""
         sample, confidence = self._sample, self._design.confidence
-        nothing = Estimate.undefined("no threshold has been shown to meet the goal")
+        reason = "no threshold has been shown to meet the goal"
+        nothing = Estimate.undefined(reason)
         above, below = self.sides(np.inf if threshold is None else threshold)
         blank = Measurement(
             threshold=threshold,
@@ -170,6 +172,8 @@ class Measuring:
             f1=nothing,
             prevalence=Measures(above, below, confidence).of("prevalence"),
             share=nothing,
+            missed=nothing,
+            modelled=Modelled.undefined(reason),
             labels=int(np.count_nonzero(sample.labelled)),
             reused=reused,
             skipped=int(np.count_nonzero(sample.states == SKIPPED)),
@@ -183,7 +187,9 @@ class Measuring:
         )
         if threshold is None:
             return blank
-        measures = Measures(above, self._findings.assumed(below), confidence)
+        searched = self._findings.assumed(below)
+        measures = Measures(above, searched, confidence)
+        modelled, kept = measures.modelled(), above.sizes.sum() + searched.sizes.sum()
         precision, recall = self._precision(above, measures), measures.of("recall")
         name = "promised" if threshold == self._findings.shown.threshold else "measured"
         return replace(
@@ -191,6 +197,10 @@ class Measuring:
             precision=precision,
             recall=recall,
             f1=measures.of("f1"),
+            missed=measures.missed(),
+            modelled=replace(
+                modelled, prevalence=modelled.prevalence.times(kept / len(self._pool))
+            ),
             share=proportion(above.sizes.sum(), len(self._pool), confidence, if_none=""),
             precision_range=above.extremes(precision.value or 0) if above.unknown.any() else None,
             relative_recall=None if known is None else self._relative_recall(threshold, known),

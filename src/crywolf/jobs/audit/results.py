@@ -9,6 +9,7 @@ from crywolf.metrics.decision import Decision, in_plain_words
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.missed import Modelled, missed_in_words, under_the_threshold
 from crywolf.results.outcomes import Profile
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
@@ -47,6 +48,8 @@ class Measurement(Result):
     Values are for the items that raters answer; intervals allow skipped ones to be either class.
     `precision_range` is the precision were every skip wrong, and were every one right.
     `relative_recall` is the part caught of all positives known from any source.
+    `missed` counts this pool's positives under the threshold. `modelled` has estimates `recall`,
+    `prevalence` and `missed` that rest on its `assumption`, and perhaps a `warning` against that.
     """
 
     title: ClassVar[str] = "What the audit measured"
@@ -57,6 +60,8 @@ class Measurement(Result):
     f1: Estimate
     prevalence: Estimate
     share: Estimate
+    missed: Estimate
+    modelled: Modelled
     precision_range: tuple[float, float] | None = None
     relative_recall: Estimate | None = None
     reach: Reach | None = None
@@ -83,8 +88,12 @@ class Measurement(Result):
         ]
 
     def further(self) -> list[str]:
-        """What the threshold saves, and why the intervals are wide where that is not plain."""
-        sentences = self.savings.sentences() if self.savings else []
+        """What the threshold misses and saves, and why the intervals are wide if not plain."""
+        sentences = [
+            *missed_in_words(self.missed, under_the_threshold(self.names)),
+            *self.modelled.sentences(),
+            *(self.savings.sentences() if self.savings else []),
+        ]
         if self.precision_range:
             least, most = map(percent, self.precision_range)
             sentences.append(
@@ -111,10 +120,10 @@ class Measurement(Result):
         }
         rows = [(name, each.as_percent()) for name, each in measures.items() if each]
         heading = f"Estimate ({stated_percent(self.confidence)} interval)"
-        return [Table("At the threshold", ("Measure", heading), rows), *self.slice_tables()]
+        return [Table("At the threshold", ("Measure", heading), rows), *self.further_tables()]
 
-    def slice_tables(self) -> list[Table]:
-        """A table of the heuristics, if there are any."""
+    def further_tables(self) -> list[Table]:
+        """A table of what is missed, and one of the heuristics, if there are any."""
         rows = [
             (
                 s.name,
@@ -126,13 +135,18 @@ class Measurement(Result):
             for s in self.slices
         ]
         columns = ("Heuristic", "Items", "Labels", "Prevalence", "Recall")
-        return [Table("Likely positives", columns, rows)] if rows else []
+        tables = [
+            self.modelled.beside(self.missed, self.recall, self.prevalence),
+            Table("Likely positives", columns, rows),
+        ]
+        return [table for table in tables if table.rows]
 
     def method(self) -> list[str]:
         sentences = [
             "The pool was cut into strata by score, and each was sampled at random. An interval "
             "comes from each stratum's own labels, and allows for positives that none of them met.",
             *self.assumptions,
+            *self.modelled.method(),
             *(self.savings.method() if self.savings else []),
         ]
         if self.relative_recall:
@@ -146,14 +160,20 @@ class Measurement(Result):
         """The rate of positives down the ranking, with the labels behind it."""
         from crywolf.charts.jobs import profile_chart
 
-        return profile_chart(self.profile, self.names)
+        missed = {"Cautious": self.missed, "Modelled": self.modelled.missed}
+        return profile_chart(self.profile, self.names, missed)
 
 
 @frozen
 class AuditDecision(Decision):
-    """Where the user gave a `fixed_threshold`, the estimates describe it whatever the verdict."""
+    """Where the user gave a `fixed_threshold`, the estimates describe it whatever the verdict.
+
+    `missed` and `modelled` are as in `Measurement`. The verdict rests on neither.
+    """
 
     fixed_threshold: float | None
+    missed: Estimate
+    modelled: Modelled
     assumptions: tuple[str, ...]
     savings: Savings | None
     measurement: Measurement = field(metadata=HIDDEN)
@@ -171,7 +191,7 @@ class AuditDecision(Decision):
         ]
 
     def tables(self) -> list[Table]:
-        return [*super().tables(), *self.measurement.slice_tables()]
+        return [*super().tables(), *self.measurement.further_tables()]
 
     def method(self) -> list[str]:
         return [

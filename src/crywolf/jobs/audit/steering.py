@@ -19,6 +19,7 @@ from crywolf.jobs.pool import Sampler, apportion
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest, shortest_run
+from crywolf.stats.stratified import ratio
 
 _FALLBACK = 0.1
 """The portion of the risk for a second start, in case the main one is badly placed."""
@@ -145,15 +146,20 @@ FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "rec
 
 _PATIENCE = 0.4
 """The part of the budget to spend before believing that the rest cannot decide anything."""
-_FOR_INTERVALS = 0.3
-"""The part of a measurement's labels that guards against the model's being wrong."""
-_FOR_ALARMS = 0.5
-"""The part of those that evens out the sample at and above the threshold."""
-_DOUBT = 4.0
-"""The variance of a stratum's log odds before it has labels."""
+_FOR_ALARMS = 0.25
+"""The part of the labels for estimates that goes to the items at and above the threshold."""
+_BY_SIZE = 0.15
+"""For the modelled interval, a band under the threshold gets labels by this power of its size."""
+_MOST_EVEN = 0.9
+"""The most of the labels under the threshold that is spread for the cautious interval."""
+_UNSEEN = 6
+"""That spread takes any stratum to hide so many positives for each budget's worth of items."""
 _LEAN = 0.6
-"""The quantile of a stratum's plausible variances that its weight uses. These four were tuned
-together, by the error of F1 on the public pools of docs/benchmarks.md, with none left out."""
+"""The quantile of a stratum's plausible variances that its weight uses. These five were chosen
+together on the tuning pools of `benchmarks.audit_recall`."""
+_FOR_HEURISTICS, _FOR_A_TIER = 0.4, 0.015
+"""The least part of the labels for all heuristics, each of which gets a recall of its own; and for
+a tier of a second model on one side of the threshold. Judgements."""
 
 
 def part_for_tests(design: AuditDesign) -> float:
@@ -187,6 +193,10 @@ class Steering:
         last = self._course.target if self._course else 0
         if design.threshold is not None:
             last = strata.bands.ending_at(design.threshold)
+        elif design.precision is None and design.recall is not None:
+            found = np.cumsum((findings.rates.likeliest * findings.sample.sizes).sum(axis=(0, 1)))
+            last = int(np.searchsorted(found, design.recall * found[-1]))
+        self._budget = reasons.total() + left
         self._above = np.arange(len(strata.bands)) <= last
 
     def draw(self, number: int) -> Iterator[tuple[str, Ints]]:
@@ -225,44 +235,40 @@ class Steering:
         ]
 
     def _for_estimates(self, number: int) -> Ints:
-        """Most labels go where they sharpen F1, and the rest where they narrow the intervals."""
-        weights, spread = self._neyman()
-        guarded = self._guarded(weights)
-        if self._design.goal is not None:  # The tests' own sample serves for the rest.
-            return self._by_weight(guarded, number)
-        so_far = self._reasons[FOR_ESTIMATES]
-        guards = _part_of(_FOR_INTERVALS, so_far, number)
-        for_alarms = _part_of(_FOR_ALARMS, int(_FOR_INTERVALS * so_far), guards)
-        # A stratum whose rate is all but certain has, in effect, many labels already.
-        as_if = np.broadcast_to(1 / (_DOUBT * spread + 1e-12), weights.shape).ravel()
-        lots = [
-            self._by_weight(weights, number - guards, as_if),
-            self._by_weight(self._findings.sample.sizes * self._above * 1.0, for_alarms),
-        ]
-        return np.concatenate([*lots, self._by_weight(guarded, number - sum(map(len, lots)))])
-
-    def _neyman(self) -> tuple[Floats, Floats]:
-        """Neyman allocation (size, times spread, times effect on F1); and the labels' variance."""
-        sizes, rates = self._findings.sample.sizes, self._findings.rates
+        """Some labels go to the alarms, and most to the search for what the model misses."""
+        sizes, above, sampler = self._findings.sample.sizes, self._above, self._sampler
+        rates = self._findings.rates
         # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
-        spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)]
-        above = self._above
-        found = (rates.likeliest * sizes).sum(axis=(0, 1))
-        half_f1 = found[above].sum() / max(found.sum() + sizes[..., above].sum(), 1e-9)
-        effects = np.where(above, 1 - half_f1, max(half_f1, 0.15))
-        return sizes * np.sqrt(spread + 1e-12) * effects, spread
+        spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)] + 1e-12
+        alarms = _shares(sizes * np.sqrt(spread) * above) + _shares(sizes * above * 1.0)
+        weights = self._guarded(_FOR_ALARMS * alarms / 2 + (1 - _FOR_ALARMS) * self._tail(spread))
+        return sampler.take(apportion(weights.ravel(), sampler.drawn, sampler.left, number))
+
+    def _tail(self, spread: Floats) -> Floats:
+        """Each stratum's share of the labels under the threshold, given its labels' variance.
+
+        The cautious interval wants Neyman allocation, with a floor under each rate for positives
+        unseen. The modelled one wants labels at every scale of rank. Where an even sample would
+        meet hardly any positive, the cautious one is wide whatever is done, so the other is served.
+        """
+        sizes, labels = self._findings.sample.sizes * ~self._above, self._budget
+        neyman = sizes * np.sqrt(spread)
+        bands = sizes.sum(axis=(0, 1)) ** _BY_SIZE
+        by_scale = _shares(ratio(neyman, neyman.sum(axis=(0, 1))) * bands)
+        even = _shares(sizes * np.sqrt(spread + _UNSEEN / labels))
+        met = labels * np.sum(self._findings.rates.likeliest * _shares(self._findings.sample.sizes))
+        part = _MOST_EVEN * met**2 / (met**2 + 2)
+        return np.asarray(part * even + (1 - part) * by_scale)
 
     def _guarded(self, weights: Floats) -> Floats:
-        """Weights that leave no large part of the pool unseen, whatever the model believes."""
-        sizes, above = self._findings.sample.sizes, self._above
-        weights = weights / weights.sum() + 0.5 * sizes / sizes.sum()
+        """The weights, with few for the scores assumed empty and enough for every slice."""
+        strata, above = self._strata, self._above
         if not self._findings.shown.refuted:
-            last = self._strata.bands.ending_at(self._design.lowest)
-            weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)  # Assumed empty.
-        weights = _held(weights, above, 0.05, 0.75)
-        for number in range(1, self._strata.slices):
-            own = np.arange(self._strata.slices)[:, None] == number
-            weights = _held(weights, own, 0.4 / (self._strata.slices - 1), 1)
+            last = strata.bands.ending_at(self._design.lowest)
+            weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)
+        for number in range(1, strata.slices):
+            own = np.arange(strata.slices)[:, None] == number
+            weights = _held(weights, own, _FOR_HEURISTICS / (strata.slices - 1), 1)
         return weights
 
     def _down_to(self, band: int, number: int) -> Ints:
@@ -270,9 +276,9 @@ class Steering:
         among = (lanes == MAIN) & (bands <= band)
         return self._sampler.take(self._sampler.lowest(among, number))
 
-    def _by_weight(self, weights: Floats, number: int, as_if: Floats | int = 0) -> Ints:
-        sampler = self._sampler
-        return sampler.take(apportion(weights.ravel(), sampler.drawn + as_if, sampler.left, number))
+
+def _shares(weights: Floats | Ints) -> Floats:
+    return np.asarray(weights / max(float(weights.sum()), 1e-300))
 
 
 def _held(weights: Floats, part: Bools, least: float, most: float) -> Floats:

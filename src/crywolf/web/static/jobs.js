@@ -26,7 +26,10 @@ function findings({ answer, advice, saving, answered, state }) {
   const [first, ...rest] = answer.summary;
   const [title, measured] = answer.human ? ["The raters", answer.human] : answer.span_exact ? ["Exact spans", answer.span_exact] : ["Estimates", answer];
   const keys = Object.keys(MEASURES).filter((key) => typeof measured[key]?.value === "number");
-  const estimates = column(title, keys.map((key) => estimate(MEASURES[key], measured[key])));
+  const bars = keys.map((key) => [MEASURES[key], measured[key]]);
+  const modelled = measured.modelled?.recall;
+  if (typeof modelled?.value === "number") bars.splice(keys.indexOf("recall") + 1, 0, ["Recall, modelled", modelled]);
+  const estimates = column(title, bars.map((bar) => estimate(...bar)));
   const stopping = column("When to stop", paragraphs(state === "running" ? (advice?.summary ?? []) : []));
   return [
     state === "running" && element("p", { className: "small" }, "So far"),
