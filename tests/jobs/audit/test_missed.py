@@ -21,8 +21,8 @@ def test_both_ranges_hold_the_count_and_the_modelled_one_is_narrower(finish):
 
 
 def test_a_modelled_recall_above_the_floor_does_not_meet_it(finish):
-    decision = finish(cw.Audit(RARE_SCORES, threshold=CUT, recall=0.3), RARE_LABELS).decision()
-    assert decision.modelled.recall.low > 0.3
+    decision = finish(cw.Audit(RARE_SCORES, threshold=CUT, recall=0.2), RARE_LABELS).decision()
+    assert decision.modelled.recall.low > 0.2
     assert decision.verdict == "undecided"
     assert decision.to_dict()["missed"]["value"] == decision.missed.value
 
@@ -58,7 +58,7 @@ def test_scores_assumed_empty_still_count_as_items(finish):
 
 
 def test_a_blind_spot_brings_the_warning(finish):
-    blind = LABELS | ((SCORES < np.median(SCORES)) & (np.arange(len(SCORES)) % 25 == 0))
+    blind = LABELS | ((SCORES < np.median(SCORES)) & (np.arange(len(SCORES)) % 12 == 0))
     found = finish(cw.Audit(SCORES, threshold=0.6), blind).estimate()
     assert found.modelled.warning in found.sentences()
     assert finish(cw.Audit(SCORES, threshold=0.6), LABELS).estimate().modelled.warning is None

@@ -268,7 +268,8 @@ class Steering:
             weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)
         for number in range(1, strata.slices):
             own = np.arange(strata.slices)[:, None] == number
-            weights = _held(weights, own, _FOR_HEURISTICS / (strata.slices - 1), 1)
+            for side in (above, ~above):
+                weights = _held(weights, own & side, _FOR_HEURISTICS / 2 / (strata.slices - 1), 1)
         return weights
 
     def _down_to(self, band: int, number: int) -> Ints:
