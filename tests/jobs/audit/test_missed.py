@@ -58,7 +58,11 @@ def test_scores_assumed_empty_still_count_as_items(finish):
 
 
 def test_a_blind_spot_brings_the_warning(finish):
-    blind = LABELS | ((SCORES < np.median(SCORES)) & (np.arange(len(SCORES)) % 12 == 0))
-    found = finish(cw.Audit(SCORES, threshold=0.6), blind).estimate()
+    spot = np.median(RARE_SCORES) > RARE_SCORES
+    blind = RARE_LABELS | (spot & (np.arange(len(spot)) % 40 == 0))
+    found, plain = (
+        finish(cw.Audit(RARE_SCORES, threshold=CUT), labels).estimate()
+        for labels in (blind, RARE_LABELS)
+    )
     assert found.modelled.warning in found.sentences()
-    assert finish(cw.Audit(SCORES, threshold=0.6), LABELS).estimate().modelled.warning is None
+    assert plain.modelled.warning is None
