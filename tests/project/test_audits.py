@@ -37,6 +37,21 @@ def test_an_audit_runs_to_its_verdict_on_the_test_side(project, location):
             analysis(**question)
 
 
+def test_another_models_scores_steer_an_audit_that_says_what_is_missed(project, location):
+    truth = fill(project, 600)
+    judged = population(600).select("item", score=(pl.col("truth") == "spam") + pl.col("score"))
+    project.add_scores(judged[:500], model="Judge")
+    name = project.audit(model="model", threshold=0.8, budget=80, likely="judge")
+    work(project, "ann", truth.get)
+    with cw.Project.open(location) as again:
+        found = again.results(name)[0]
+        assert again.status().jobs[0].answer["modelled"]["recall"]["value"]
+    assert [each.name for each in found.slices][-1] == "judge (its top 16%)"
+    assert found.slices[-1].prevalence.value > 0.9
+    missed = population(600).filter(pl.col("score") < 0.8, truth="spam").height
+    assert found.missed.low <= missed <= found.missed.high
+
+
 def test_history_and_gold_are_no_sample_until_the_user_vouches(project):
     fill(project)
     labels = population().select("item", label="truth")

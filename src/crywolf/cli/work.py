@@ -146,6 +146,10 @@ def audit(
     design: AuditFlags = _AN_AUDIT,
     model: Model = None,
     likely: Likely = None,
+    likely_model: Annotated[
+        list[str] | None,
+        valued("A second model, or a field of scores, that steers the search for misses.", "NAME"),
+    ] = None,
     likely_field: Annotated[
         list[str] | None, valued("A yes-or-no field that marks likely positives.", "FIELD")
     ] = None,
@@ -168,13 +172,14 @@ def audit(
     For a model that marks spans, raters correct its spans, and the floors are
     on those spans. A drawn item that already has a blind answer is not asked again.
     """
+    by_name = {each: each for each in (*(likely_field or ()), *(likely_model or ()))}
     with session.opened(project, rule) as opened:
         earlier = [job.name for job in opened.jobs()]
         name = opened.audit(
             pool,
             columns=options.columns(column),
             model=model,
-            likely={**patterns(likely), **{field: field for field in likely_field or ()}},
+            likely={**patterns(likely), **by_name},
             against=against,
             against_threshold=against_threshold,
             overlap=overlap,

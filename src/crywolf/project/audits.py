@@ -271,7 +271,7 @@ class OutsideAuditWork(AuditWork):
     def _lazy(self) -> "LazyPool":
         from crywolf.jobs.audit.engine import LazyPool
 
-        return LazyPool.of(self._census, list(self._outside.likely), self.plan.design.seed)
+        return LazyPool.of(self._census, self.plan.design.seed)
 
     @cached_property
     def _census(self) -> "Census":
@@ -443,11 +443,18 @@ def _asks_the_same(earlier: Plan[Any], plan: Plan[Any]) -> bool:
 
 
 def _with_picks(connection: Connection, pool: pl.DataFrame, likely: Heuristics) -> pl.DataFrame:
-    from crywolf.data.scores.heuristics import read_heuristics
+    """A text names one of the project's models, or else a field of its items."""
+    from crywolf.data.scores.heuristics import read_likely
 
     ids = pool.select("item").unique(maintain_order=True)
+    models = {name.lower(): name for name in frames.names(connection, frames.SCORES)}
+    rules: dict[str, object] = dict(likely)
+    for name, rule in likely.items():
+        if isinstance(rule, str) and (model := models.get(rule.strip().lower())):
+            scores = pools.scores_of(connection, model)
+            rules[name] = ids.join(scores, "item", "left", maintain_order="left")["score"]
     rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))
     items = read_table(rows, name="the project")
-    picks = read_heuristics(likely, read_scores(ids.with_columns(score=0.0)), items, None)
+    picks = read_likely(rules, read_scores(ids.with_columns(score=0.0)), items, None)
     picked = ids.with_columns(pl.Series(_LIKELY + name, each) for name, each in picks.items())
     return pool.join(picked, "item", maintain_order="left")

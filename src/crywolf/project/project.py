@@ -363,7 +363,7 @@ class Project:
         pool: str | os.PathLike[str] | None = None,
         *,
         model: str | None = None,
-        likely: Mapping[str, str | re.Pattern[str]] | None = None,
+        likely: str | Mapping[str, str | re.Pattern[str]] | None = None,
         against: str | None = None,
         against_threshold: float | None = None,
         overlap: int = 1,
@@ -381,7 +381,7 @@ class Project:
 
         Args:
             precision, recall, threshold, confidence, budget, seed: As in `Audit`.
-            only_precision, none_below, likely: As in `Audit` too.
+            only_precision, none_below, likely: As in `Audit` too. `likely` may name another model.
             pool, columns: Parquet or CSV files, or a Spark table, to audit in place of the
                 project's scores; and their columns by role. Only the drawn items are stored.
             stage: When a span counts as right for a verdict, as in `Extraction`.
@@ -393,6 +393,7 @@ class Project:
             reuse: Whether a drawn item that the project has a blind label for goes unasked.
         """
         runner = self._on(rule)
+        likely = {likely: likely} if isinstance(likely, str) else likely
         self.on_progress("Planning the audit", 0, None)
         if pool is None:
             with runner.database.reading() as connection:

@@ -3,7 +3,7 @@
 Labels alone cannot rule out a few positives among a million low scores. This model can, because it
 assumes that the log odds of a positive never rise under the threshold, and fall about as they do
 for other classifiers. It is a hidden Markov model on a grid, whose state is the log odds and their
-latest fall, so its posterior is drawn exactly, by backward filtering and forward sampling. Each
+latest fall, so its posterior is drawn by backward filtering and forward sampling. Each
 band's own rate is a beta variable about the state, so many labels overrule the model.
 
 No verdict rests on it. `benchmarks.audit_recall` measures it, and names the pools that chose its
@@ -41,6 +41,9 @@ _MARGINS = np.array([0.2, 0.7])
 and at the end with many, since no pool follows the model exactly."""
 _CONCENTRATION = 16
 """One over the variance of a band's log odds about its knot's."""
+_SHIFTS, _ROUNDS = np.arange(-40, 41, 2), 4
+"""The units by which a stratum's log odds may differ from the curve's, under a standard Cauchy
+prior; and the rounds of fitting them. Judgements."""
 _ALARM_KNOTS = np.array([0.15, 0.4, 0.65, 0.85])
 """Where the knots among the alarms part, as shares of their number. A judgement."""
 
@@ -67,9 +70,9 @@ def fit_tail(
 ) -> Modelled:
     """Posterior medians and intervals, from counts for each band of rank, the top one first.
 
-    The first `above` bands are the alarms. With a row of bands for each stratum, each row gets a
-    curve of its own. Labels must be random within a row's band; one that is wholly labelled is
-    known. `design_effect` labels of one group are worth one independent label.
+    The first `above` bands are the alarms. With a row of bands for each stratum, each row's curve
+    is the common one, shifted. Labels must be random within a row's band, or cover it.
+    `design_effect` labels of one group are worth one independent label.
 
     >>> items, labels = [500, 500, 1_000, 4_000, 16_000, 78_000], [100, 60, 60, 60, 60, 60]
     >>> fit_tail(items, labels, [90, 9, 2, 0, 0, 0], above=1).recall.as_percent()
@@ -83,21 +86,17 @@ def fit_tail(
             return Modelled.undefined(f"no item {where} the threshold has a label")
     if not hits.any():
         return Modelled.undefined("no positive has been found")
-    knots, rng = _knots(ranks, above), np.random.default_rng(0)
-    real, lost, total, hidden = np.zeros((4, _DRAWS))
-    doubted = False
-    for size, tried, found in zip(sizes, seen, hits, strict=True):
-        if not (held := size > 0).any():
-            continue
-        chain = _Chain(knots[held], found[held] / design_effect, tried[held] / design_effect)
-        rates, alarm = chain.rates(rng), is_alarm[held]
-        mass = rng.standard_gamma(size[held, None] / design_effect, rates.shape)
-        real += (mass * rates)[alarm].sum(axis=0)
-        lost += (mass * rates)[~alarm].sum(axis=0)
-        total += mass.sum(axis=0)
-        hidden += (size - tried)[held][~alarm] @ rates[~alarm]
-        if (size > tried)[above:].any():
-            doubted |= chain.evidence_of_a_blind_spot() > np.log(_DOUBTFUL)
+    rows, bands = np.nonzero(sizes)
+    size, yes, no = (x[rows, bands] / design_effect for x in (sizes, hits, seen - hits))
+    rng, alarm, rates = np.random.default_rng(0), is_alarm[bands], np.empty((len(rows), _DRAWS))
+    # A row that is wholly labelled may have been chosen by its labels, and speaks only for itself.
+    whole = (sizes <= seen).all(axis=1)[rows] & (sizes > seen).any()
+    chain = _Chain(*(x[~whole] for x in (_knots(ranks, above)[bands], rows, yes, no)))
+    rates[~whole] = chain.rates(rng)
+    rates[whole] = rng.beta(yes[whole, None] + 1e-3, no[whole, None] + 1e-3, rates[whole].shape)
+    mass = rng.standard_gamma(size[:, None], rates.shape)
+    real, lost = ((mass * rates)[side].sum(axis=0) for side in (alarm, ~alarm))
+    hidden = (sizes - seen)[rows, bands][~alarm] @ rates[~alarm]
     unseen = (sizes - seen)[:, above:].sum()
     chances = np.minimum(ratio(hidden, unseen), 1)
     counts = rng.binomial(np.ceil(unseen / design_effect).astype(int), chances) * design_effect
@@ -109,9 +108,9 @@ def fit_tail(
 
     return Modelled(
         recall=estimate(ratio(real, real + lost), many, few),
-        prevalence=estimate(ratio(real + lost, total), few, many),
+        prevalence=estimate(ratio(real + lost, mass.sum(axis=0)), few, many),
         missed=estimate(missed, few, many),
-        warning=WARNING if doubted else None,
+        warning=WARNING if chain.evidence_of_a_blind_spot() > np.log(_DOUBTFUL) else None,
     )
 
 
@@ -129,37 +128,68 @@ def _knots(ranks: Floats, above: int) -> Ints:
     return np.append(np.searchsorted(alarms * _ALARM_KNOTS, middles[:above]), below)
 
 
-_NEXT = np.clip(np.arange(len(_ODDS))[:, None] - _FALLS, 0, len(_ODDS) - 1)
+def _on_grid(places: Ints) -> Ints:
+    return np.clip(places, 0, len(_ODDS) - 1)
+
+
+_NEXT = _on_grid(np.arange(len(_ODDS))[:, None] - _FALLS)
 """The place on the grid after each fall from each place."""
 _YES, _NO = _CONCENTRATION / expit(-_ODDS), _CONCENTRATION / expit(_ODDS)
 _START = np.exp(-0.5 * (_ODDS / 3) ** 2)
 
 
 class _Chain:
-    """One curve of log odds, through bands at these `knots`."""
+    """One curve of log odds through cells at these `knots`, shifted for each of their `rows`.
 
-    def __init__(self, knots: Ints, hits: Floats, trials: Floats) -> None:
-        self._knots, self._hits, self._misses = knots, hits[:, None], (trials - hits)[:, None]
-        logs = np.zeros((knots.max() + 1, len(_ODDS)))
-        np.add.at(logs, knots, betaln(_YES + self._hits, _NO + self._misses) - betaln(_YES, _NO))
-        self._likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
-        self._ahead, self._evidence = self._filter(rival=False)
+    The shifts are fitted by Monte Carlo EM, and then drawn afresh for each draw of the curve.
+    """
+
+    def __init__(self, knots: Ints, rows: Ints, hits: Floats, misses: Floats) -> None:
+        self._knots, self._hits, self._misses = knots, hits[:, None], misses[:, None]
+        self._rows = np.unique(rows, return_inverse=True)[1]
+        self._logs = betaln(_YES + self._hits, _NO + self._misses) - betaln(_YES, _NO)
+        self._fit(np.zeros((len(knots), 1), dtype=np.intp))
+        rng = np.random.default_rng(1)
+        for _ in range(_ROUNDS if self._rows.any() else 0):
+            shifts = self._shifts(self._places(rng, 100), rng)
+            self._fit(shifts.mean(axis=1, keepdims=True).round().astype(np.intp))
 
     def rates(self, rng: np.random.Generator) -> Floats:
-        """Draws of each band's rate of positives."""
-        start = _START * self._ahead[0][:, 0]
-        places, fall = [rng.choice(len(_ODDS), _DRAWS, p=start / start.sum())], 0
-        for knot, ahead in enumerate(self._ahead[1:], 1):
-            onward = np.take_along_axis(ahead, _NEXT, axis=0)[places[-1]]
-            chances = np.cumsum(_transitions(knot, rival=False)[fall] * onward, axis=1)
-            fall = (chances < rng.random((_DRAWS, 1)) * chances[:, -1:]).sum(axis=1)
-            places.append(_NEXT[places[-1], fall])
-        at = np.array(places)[self._knots]
+        """Draws of each cell's rate of positives."""
+        at = self._places(rng, _DRAWS)
+        if self._rows.any():
+            at = _on_grid(at + self._shifts(at, rng))
         return rng.beta(_YES[at] + self._hits, _NO[at] + self._misses)
 
     def evidence_of_a_blind_spot(self) -> float:
         """The log of the Bayes factor for a rate that may stall or rise under the threshold."""
         return self._filter(rival=True)[1] - self._evidence
+
+    def _fit(self, shifts: Ints) -> None:
+        logs = np.zeros((self._knots.max() + 1, len(_ODDS)))
+        shifted = np.take_along_axis(self._logs, _on_grid(np.arange(len(_ODDS)) + shifts), axis=1)
+        np.add.at(logs, self._knots, shifted)
+        self._likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
+        self._ahead, self._evidence = self._filter(rival=False)
+
+    def _places(self, rng: np.random.Generator, draws: int) -> Ints:
+        """Draws of the curve's place on the grid at each cell."""
+        start = _START * self._ahead[0][:, 0]
+        places, fall = [rng.choice(len(_ODDS), draws, p=start / start.sum())], np.zeros(1, np.intp)
+        for knot, ahead in enumerate(self._ahead[1:], 1):
+            onward = np.take_along_axis(ahead, _NEXT, axis=0)[places[-1]]
+            fall = _chosen(_transitions(knot, rival=False)[fall] * onward, rng)
+            places.append(_NEXT[places[-1], fall])
+        return np.asarray(np.array(places)[self._knots])
+
+    def _shifts(self, places: Ints, rng: np.random.Generator) -> Ints:
+        """A draw of each cell's shift for each draw of the curve."""
+        logs = np.zeros((self._rows.max() + 1, places.shape[1], len(_SHIFTS)))
+        moved = _on_grid(np.arange(len(_ODDS))[:, None] + _SHIFTS)
+        for cell in np.flatnonzero(self._hits + self._misses):
+            logs[self._rows[cell]] += self._logs[cell, moved][places[cell]]
+        chances = np.exp(logs - logs.max(axis=2, keepdims=True)) / (1 + (_SHIFTS * _UNIT) ** 2)
+        return np.asarray(_SHIFTS[_chosen(chances, rng)][self._rows])
 
     def _filter(self, *, rival: bool) -> tuple[list[Floats], float]:
         """By knot, place and latest fall, the chance of the labels from there on; and of all."""
@@ -170,6 +200,13 @@ class _Chain:
             ahead.append(here / here.max())
             later = ahead[-1][_NEXT, np.arange(len(_FALLS))] @ _transitions(knot, rival=rival).T
         return ahead[::-1], float(evidence + np.log(_START @ ahead[-1][:, 0]))
+
+
+def _chosen(chances: Floats, rng: np.random.Generator) -> Ints:
+    """A place along the last axis, in proportion to its chance."""
+    totals = np.cumsum(chances, axis=-1)
+    ends = totals[..., -1:]
+    return np.asarray((totals < rng.random(ends.shape) * ends).sum(axis=-1))
 
 
 def _transitions(knot: int, *, rival: bool) -> Floats:

@@ -28,6 +28,7 @@ def rows(native):
 QUESTIONS = {
     "find": {"precision": 0.8},
     "measure, with heuristics": {"threshold": 0.7, "likely": {"long": "long", "odd": "odd"}},
+    "measure, with a second model": {"threshold": 0.7, "likely": {"b": "judge", "odd": "odd"}},
     "check recall": {"threshold": 0.3, "recall": 0.7, "none_below": 0.05},
 }
 
@@ -38,6 +39,7 @@ def test_an_audit_draws_and_decides_as_in_memory(lazy, binning, question):
         score=pl.when(pl.col("item") % 100 > 0).then(pl.col("score").cast(pl.Float32)),
         long=(pl.col("label") == 1) & (pl.col("item") % 3 == 0),
         odd=pl.when(pl.col("item") % 10 == 1).then(pl.lit("Yes")),
+        judge=pl.when(pl.col("item") % 7 > 0).then(pl.col("item") % 89 / 8 + 3 * pl.col("label")),
     )
     options = {"budget": 120, "seed": 4, "missing": "review", **QUESTIONS[question]}
     pool = frame.drop("label")

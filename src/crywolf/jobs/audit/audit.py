@@ -1,7 +1,7 @@
 """`Audit`: find, check or measure a threshold from a planned sample of a scored pool."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Self, Unpack
@@ -18,7 +18,16 @@ from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.audit.certificate import Plan
 from crywolf.jobs.audit.findings import Findings, Measuring
 from crywolf.jobs.audit.forecast import RateModel
-from crywolf.jobs.audit.pool import PILOT, AuditPool, Bands, Sample, Strata
+from crywolf.jobs.audit.pool import (
+    PILOT,
+    AuditPool,
+    Bands,
+    Sample,
+    Strata,
+    count_tiers,
+    given_name,
+    named,
+)
 from crywolf.jobs.audit.results import AuditDecision, Measurement
 from crywolf.jobs.audit.steering import (
     FOR_PILOT,
@@ -249,7 +258,8 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
 def _saved_strata(state: State) -> Strata:
     kind = np.float32 if state["float32"] else np.float64
     bands = Bands(np.array(state["edges"], kind), np.array(state["middles"], kind))
-    return Strata(bands, 1 + len(state["heuristics"]), state["lanes"])
+    names = state["heuristics"]
+    return Strata(bands, 1 + len(names), state["lanes"], count_tiers(names))
 
 
 def _saved_plan(state: State) -> tuple[int, Plan | None]:
@@ -282,6 +292,8 @@ class Audit(Job[bool, AuditDecision]):
             One is used only if this audit draws its item, which is then not asked for.
         likely: Heuristics for likely positives, by name: a column, a compiled pattern for the
             text column, or a yes or no for each item. Each gets strata and a recall of its own.
+            A second model's or a judge's scores, named or alone, steer the search for misses: a
+            column, an array, or a mapping from id to score.
         items: The table with those columns, where it is not `scores`.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
         reading: How to read `scores`, as in `threshold`.
@@ -310,7 +322,7 @@ class Audit(Job[bool, AuditDecision]):
         only_precision: bool = False,
         none_below: float | None = None,
         known: object = None,
-        likely: Mapping[str, object] | None = None,
+        likely: object = None,
         items: object = None,
         negative: object = None,
         **reading: Unpack[Reading],
@@ -353,7 +365,7 @@ class Audit(Job[bool, AuditDecision]):
         saved: SavedJob,
         scores: object,
         *,
-        likely: Mapping[str, object] | None = None,
+        likely: object = None,
         items: object = None,
         **reading: Unpack[Reading],
     ) -> Self:
@@ -361,7 +373,8 @@ class Audit(Job[bool, AuditDecision]):
         found = opened(AuditDesign, saved)
         form, seed = Classes.from_dict(found.form), found.design.seed
         if not isinstance(scores, AuditPool):
-            likely = same_heuristics(likely, found.state["heuristics"])
+            names = dict.fromkeys(map(given_name, found.state["heuristics"]))
+            likely = same_heuristics(named(likely), list(names))
 
         def read(columns: Columns) -> tuple[AuditPool, Classes]:
             return _read_pool(scores, seed, likely, items, form.reading(reading, columns)), form
@@ -370,21 +383,22 @@ class Audit(Job[bool, AuditDecision]):
 
 
 def _read_pool(
-    source: object, seed: int, likely: Mapping[str, object] | None, items: object, reading: Reading
+    source: object, seed: int, likely: object, items: object, reading: Reading
 ) -> AuditPool:
     """Engines and patterns are imported late, so that an audit of an array needs no polars."""
     check_options(reading, labelled=False)
     if isinstance(source, AuditPool):
         return source
+    rules = named(likely)
     if items is None and may_stay(source):
         from crywolf.jobs.audit.engine import pool_in_engine
 
-        if (pool := pool_in_engine(source, seed, likely, reading)) is not None:
+        if (pool := pool_in_engine(source, seed, rules, reading)) is not None:
             return pool
     scores = read_scores(source, **reading)
     if likely is None:
         return AuditPool(scores, {}, seed)
-    from crywolf.data.scores.heuristics import read_heuristics
+    from crywolf.data.scores.heuristics import read_likely
 
     table = decoded(source if items is None else items, reading.get("encoding"))
-    return AuditPool(scores, read_heuristics(likely, scores, table, reading.get("columns")), seed)
+    return AuditPool(scores, read_likely(rules, scores, table, reading.get("columns")), seed)

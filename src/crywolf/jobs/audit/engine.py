@@ -1,7 +1,7 @@
 """A pool that stays in its engine. In memory are its counts, and the items next in line."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,14 +12,24 @@ import polars as pl
 from crywolf.data.arrays import own_groups
 from crywolf.data.cells import id_codes
 from crywolf.data.engines.bins import Bins
-from crywolf.data.engines.engine import GROUP, ITEM, LOW, NUMBER, SCORE, TOP, WEIGHT, Frame
+from crywolf.data.engines.engine import GROUP, ITEM, LOW, NUMBER, SCORE, TOP, WEIGHT, Frame, Span
 from crywolf.data.roles import column_named
 from crywolf.data.scores import Need, Reading, Scores, check_options
-from crywolf.data.scores.heuristics import MOST_HEURISTICS, yes_or_no
+from crywolf.data.scores.heuristics import MOST_HEURISTICS, as_scores, yes_or_no
 from crywolf.data.scores.tables import InEngine, in_engine
 from crywolf.data.table import LazyTable
 from crywolf.errors import CrywolfError, listing
-from crywolf.jobs.audit.pool import PILOT_EVERY, AuditPool, Ranked, Strata, mark, scale_for
+from crywolf.jobs.audit.pool import (
+    LARGEST,
+    PILOT_EVERY,
+    AuditPool,
+    Ranked,
+    Strata,
+    mark,
+    require_room,
+    scale_for,
+    tier_floors,
+)
 from crywolf.jobs.ledger import Draw
 from crywolf.jobs.pool import Sampler, has_weights
 from crywolf.results import Account
@@ -34,26 +44,35 @@ _UNTIL_EXACT = 200
 
 
 class Census:
-    """The queries that an audit asks of the engine. `likely` has the column of each heuristic."""
+    """The queries that an audit asks of the engine.
+
+    `likely` has the column of each heuristic or second model, and `names` are those of the slices.
+    """
 
     def __init__(self, opened: InEngine, likely: Mapping[str, str], seed: int) -> None:
-        table = opened.table
-        picks = [_picks(table, name, column) for name, column in likely.items()]
-        picked = sum(each.cast(nw.Int64) * 2**at for at, each in enumerate(picks))
+        table = self._table = opened.table
+        picks = {name: _picks(table, name, column) for name, column in likely.items()}
+        models = {f"second{at}": name for at, name in enumerate(picks) if picks[name] is None}
+        flags = {name: each for name, each in picks.items() if each is not None}
+        require_room(len(flags), len(models))
+        picked = sum(each.cast(nw.Int64) * 2**at for at, each in enumerate(flags.values()))
         extras = [picked.alias(PICKED)] if isinstance(picked, nw.Expr) else []
+        extras += [_second(table, likely[name]).alias(column) for column, name in models.items()]
         scores = self.scores = opened.checked(*extras)
-        self._engine, self._seed, self._heuristics = scores.engine, seed, len(picks)
-        self._table = table
-        self._frame = scores.frame if picks else scores.frame.with_columns(picked=nw.lit(0))
+        self._engine, self._seed, self.names = scores.engine, seed, list(flags)
+        self._frame = scores.frame if flags else scores.frame.with_columns(picked=nw.lit(0))
+        for column, name in models.items():
+            for tier, floor in tier_floors(name, self._ranked_by(column)).items():
+                bit = (nw.col(column) > floor).cast(nw.Int64) * 2 ** len(self.names)
+                self._frame = self._frame.with_columns(nw.col(PICKED) + bit)
+                self.names.append(tier)
         if scores.has(WEIGHT):
             spread = scores.frame.select(nw.col(WEIGHT).max() - nw.col(WEIGHT).min())
             if self._engine.collect(spread).item():
                 raise has_weights(table.source)
 
     def ranked(self, *, pilot: bool) -> Ranked:
-        if pilot:
-            return RankedInEngine(Bins.of(self.scores, lambda f: self._hashed(f).filter(_IN_PILOT)))
-        return RankedInEngine(Bins.of(self.scores))
+        return RankedInEngine(Bins.of(self.scores, self._pilot) if pilot else Bins.of(self.scores))
 
     def counts(self, strata: Strata, within: tuple[float, float] | None = None) -> Tallies:
         """The items by `CODE` and `PICKED`, and their fingerprint; of all, or some scores."""
@@ -99,6 +118,18 @@ class Census:
         found = self._engine.collect(rows).unique(ITEM, keep="first").drop(ITEM)
         return found.rename(dict(zip(found.columns, names, strict=True)))
 
+    def _ranked_by(self, column: str) -> Ranked:
+        """A second model's scores in the pilot's lane."""
+        frame = self.scores.frame.with_columns(nw.col(column).alias(SCORE))
+        scored = frame.filter(nw.col(SCORE) > -np.inf)
+        ends = self._engine.collect(scored.select(low=nw.min(SCORE), high=nw.max(SCORE)))
+        span = Span(SCORE, np.float64, *ends.fill_null(0).row(0))
+        second = replace(self.scores, frame=frame, spans={column: span})
+        return RankedInEngine(Bins.of(second, self._pilot))
+
+    def _pilot(self, frame: Frame) -> Frame:
+        return self._hashed(frame).filter(_IN_PILOT)
+
     def _hashed(self, frame: Frame) -> Frame:
         return self._engine.with_hash(frame, ITEM, seed=self._seed, purpose="draw")
 
@@ -108,7 +139,7 @@ class Census:
         by_band = {CODE: np.arange(bands)[::-1]}
         frame = self._engine.with_steps(self._hashed(frame), SCORE, edges, by_band)
         code = nw.col(CODE)
-        for at in range(self._heuristics):
+        for at in range(len(self.names)):
             is_first = nw.col(PICKED) % 2 ** (at + 1) == 2**at
             code += is_first.cast(nw.Int64) * ((at + 1) * bands)
         if strata.lanes == 2:
@@ -148,15 +179,29 @@ def _among(frame: Frame, items: Sequence[str]) -> nw.Expr:
     return nw.col(ITEM).is_in(numbers.filter(numbers.cast(pl.String) == pl.Series(items)).to_list())
 
 
-def _picks(table: LazyTable, name: str, column: str) -> nw.Expr:
-    """Whether a yes-or-no column says yes."""
-    sample = table.head.frame[column_named(table.head.frame.columns, column, table.source)]
+def _picks(table: LazyTable, name: str, column: str) -> nw.Expr | None:
+    """Whether a yes-or-no column says yes; None for a column of scores."""
+    sample = _sample(table, column)
+    if as_scores(sample) is not None:
+        return None
     yes_or_no(sample, name)  # Do not let the engine group by a column of ids or texts.
     cells = table.classes(sample)
     distinct = table.frame.select(cell=cells).group_by("cell").agg(nw.len()).head(100)
     values = table.engine.collect(distinct)["cell"]
+    if as_scores(values) is not None:
+        return None
     yes = values.filter(yes_or_no(values, name)).to_list()
     return cells.is_in(yes).fill_null(False) if yes else cells.is_null() & False
+
+
+def _second(table: LazyTable, column: str) -> nw.Expr:
+    """A second model's scores, with the lowest for an item that it did not score."""
+    scores = table.numbers(_sample(table, column))
+    return nw.when(~scores.is_null()).then(scores.clip(-LARGEST, LARGEST)).otherwise(-np.inf)
+
+
+def _sample(table: LazyTable, column: str) -> pl.Series:
+    return table.head.frame[column_named(table.head.frame.columns, column, table.source)]
 
 
 _HELD = pl.Schema(
@@ -177,7 +222,7 @@ def pool_in_engine(source: Any, seed: int, likely: Any, reading: Reading) -> "La
     )
     if table is None:
         return None
-    return LazyPool.of(Census(table, columns, seed), list(columns), seed)
+    return LazyPool.of(Census(table, columns, seed), seed)
 
 
 class LazyPool(AuditPool):
@@ -193,10 +238,10 @@ class LazyPool(AuditPool):
         self._hold(pl.DataFrame(facts["held"], schema=_HELD))
 
     @classmethod
-    def of(cls, census: Census, heuristics: Sequence[str], seed: int) -> Self:
+    def of(cls, census: Census, seed: int) -> Self:
         scores = census.scores
         facts = {
-            **{"account": asdict(scores.account), "seed": seed, "heuristics": list(heuristics)},
+            **{"account": asdict(scores.account), "seed": seed, "heuristics": census.names},
             **{"float32": scores.span.kind is np.float32, "positional": scores.positions},
             **{"grouped": scores.has(GROUP), "most": scores.engine.most_rows},
             **{"held": None, "cutoffs": None, "counts": None, "parts": {}, "known": None},

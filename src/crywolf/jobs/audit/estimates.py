@@ -1,8 +1,8 @@
 """Precision, recall, F1 and prevalence from a stratified sample, with intervals.
 
-The cautious intervals use no smooth model. They are a Bayesian bootstrap (Rubin, 1981) within strata, and
-each end allows for one more label that goes against it where one label weighs most. So a
-large stratum in which no positive was seen stays as uncertain as its few labels leave it.
+The cautious intervals use no smooth model. They are a Bayesian bootstrap (Rubin, 1981) within
+strata, and each end allows for one more label that goes against it where one label weighs most. So
+a large stratum in which no positive was seen stays as uncertain as its few labels leave it.
 """
 
 from collections.abc import Callable

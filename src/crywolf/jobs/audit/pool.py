@@ -1,13 +1,16 @@
 """An audit's pool in memory, its strata (by score, heuristic and lane), and its sample of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
+from crywolf.data.scores import Scores
+from crywolf.errors import CrywolfError
 from crywolf.jobs.audit.estimates import SideCounts
 from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import PENDING, POSITIVE
@@ -123,12 +126,13 @@ class Bands:
 class Strata:
     """A stratum for each lane, slice and band, whose code is its place in a flattened `shape`.
 
-    Slice 0 has the items that no heuristic picked.
+    Slice 0 has the items that no heuristic picked. The last slices are second models' `tiers`.
     """
 
     bands: Bands
     slices: int
     lanes: int
+    tiers: int = 0
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -206,11 +210,72 @@ class Sample:
         return np.arange(len(lead)) < kept
 
 
+_TIERS = {" (its top 1%)": 0.01, " (its top 4%)": 0.04, " (its top 16%)": 0.16}
+"""A second model's scores are cut into tiers, which are sampled as a heuristic's picks are. These
+are what ends each one's name, and about the part of the pool that it holds. Judgements."""
+_MOST_SLICES = 8
+LARGEST = 1e300
+"""A second model's infinite scores count as so large."""
+
+
+def named(likely: object) -> Any:
+    """`likely` as a mapping by name, where it is only a column's name or one model's scores."""
+    if isinstance(likely, str):
+        return {likely: likely}
+    if isinstance(likely, Mapping):
+        by_id = any(isinstance(value, Real) for value in likely.values())
+        return {"second model": likely} if by_id else likely
+    return {"second model": likely} if hasattr(likely, "__len__") else likely
+
+
+def tier_floors(name: str, scores: Ranked) -> dict[str, float]:
+    """Each tier's name, and the score that its items exceed. Ties are never split."""
+    size = len(scores)
+    if not size:
+        return {name + ending: LARGEST for ending in _TIERS}
+    wanted = np.ceil(size * np.array(list(_TIERS.values()))).astype(np.intp)
+    cuts = scores.at(size - wanted)
+    under, over = scores.under(cuts), size - scores.under(np.nextafter(cuts, np.inf))
+    # The ties at a cut join the tier if that brings it nearer to its size.
+    joined = (under > 0) & ((size - under) * over <= wanted**2)
+    floors = np.where(joined, scores.at(np.maximum(under - 1, 0)), cuts)
+    return {name + ending: floor for ending, floor in zip(_TIERS, floors.tolist(), strict=True)}
+
+
+def given_name(name: str) -> str:
+    """The name in `likely` that a heuristic or a tier comes from."""
+    return next((name.removesuffix(end) for end in _TIERS if name.endswith(end)), name)
+
+
+def count_tiers(names: Iterable[str]) -> int:
+    """How many of these slices are tiers."""
+    return sum(given_name(name) != name for name in names)
+
+
+def require_room(heuristics: int, models: int) -> None:
+    if heuristics + len(_TIERS) * models > _MOST_SLICES:
+        raise CrywolfError(
+            f"likely has room for {_MOST_SLICES} heuristics, and a model counts as {len(_TIERS)}.",
+            "Leave some out, or average the models' scores.",
+        )
+
+
 _PRIME = 2**29 - 3
 
 
 class AuditPool(Pool):
     """A pool that can be cut into bands of scores, and counted on each side of a threshold."""
+
+    def __init__(self, scores: Scores, likely: Mapping[str, Any], seed: int) -> None:
+        """Tiers are cut in the pilot's lane, since a plan may see nothing of the other."""
+        picks = {name: each for name, each in likely.items() if each.dtype == bool}
+        super().__init__(scores, picks, seed)
+        models = {name: each for name, each in likely.items() if name not in picks}
+        require_room(len(picks), len(models))
+        for name, each in models.items():
+            second = np.where(np.isnan(each), -np.inf, np.clip(each, -LARGEST, LARGEST))
+            floors = tier_floors(name, Ranked(second[self._in_pilot()]))
+            picks |= {tier: second > floor for tier, floor in floors.items()}
 
     def strata_for(self, design: AuditDesign) -> Strata:
         """With a pilot, the bands come from its lane alone, as the test's plan must."""
@@ -222,7 +287,8 @@ class AuditPool(Pool):
             bands = Bands.plain(scores, design.threshold)
         else:
             bands = Bands.around(scores, design.threshold, cuts=cuts)
-        return Strata(bands, 1 + len(self.picks), 2 if design.needs_pilot else 1)
+        lanes = 2 if design.needs_pilot else 1
+        return Strata(bands, 1 + len(self.picks), lanes, count_tiers(self.picks))
 
     def stratified(self, strata: Strata, expected: int) -> Sampler:
         """Put each item in its stratum. One that several heuristics pick is in the first one's."""

@@ -266,10 +266,12 @@ class Steering:
         if not self._findings.shown.refuted:
             last = strata.bands.ending_at(self._design.lowest)
             weights = _held(weights, np.arange(len(above)) > last, 0, 0.1)
+        heuristics = strata.slices - 1 - strata.tiers
         for number in range(1, strata.slices):
+            least = _FOR_A_TIER if number > heuristics else _FOR_HEURISTICS / 2 / heuristics
             own = np.arange(strata.slices)[:, None] == number
             for side in (above, ~above):
-                weights = _held(weights, own & side, _FOR_HEURISTICS / 2 / (strata.slices - 1), 1)
+                weights = _held(weights, own & side, least, 1)
         return weights
 
     def _down_to(self, band: int, number: int) -> Ints:
