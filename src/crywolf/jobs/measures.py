@@ -27,6 +27,7 @@ FORMULAS: dict[str, Callable[[Confusion], Floats]] = {
     "errors": lambda c: 1000 * ratio(c.false + c.missed, c.items),
     "real_alarms": lambda c: 1000 * ratio(c.real, c.items),
     "false_alarms": lambda c: 1000 * ratio(c.false, c.items),
+    "missed": lambda c: np.maximum(c.missed, 0),
     "prevalence": lambda c: ratio(c.real + c.missed, c.items),
     "precision": lambda c: ratio(c.real, c.real + c.false),
     "recall": lambda c: ratio(c.real, c.real + c.missed),
@@ -38,6 +39,7 @@ DIFFER, SAME, NONE = range(3)
 NEEDS = {
     "accuracy": (DIFFER, NONE),
     "errors": (DIFFER, NONE),
+    "missed": (DIFFER, NONE),
     "real_alarms": (DIFFER, SAME),
     "false_alarms": (DIFFER, SAME),
     "precision": (SAME, SAME),

@@ -90,8 +90,8 @@ def fit_tail(
     size, yes, no = (x[rows, bands] / design_effect for x in (sizes, hits, seen - hits))
     rng, alarm, rates = np.random.default_rng(0), is_alarm[bands], np.empty((len(rows), _DRAWS))
     # A row that is wholly labelled may have been chosen by its labels, and speaks only for itself.
-    whole = (sizes <= seen).all(axis=1)[rows] & (sizes > seen).any()
-    chain = _Chain(*(x[~whole] for x in (_knots(ranks, above)[bands], rows, yes, no)))
+    whole = np.asarray((sizes <= seen).all(axis=1))[rows] & (sizes > seen).any()
+    chain = _Chain(_knots(ranks, above)[bands[~whole]], rows[~whole], yes[~whole], no[~whole])
     rates[~whole] = chain.rates(rng)
     rates[whole] = rng.beta(yes[whole, None] + 1e-3, no[whole, None] + 1e-3, rates[whole].shape)
     mass = rng.standard_gamma(size[:, None], rates.shape)
@@ -175,7 +175,8 @@ class _Chain:
     def _places(self, rng: np.random.Generator, draws: int) -> Ints:
         """Draws of the curve's place on the grid at each cell."""
         start = _START * self._ahead[0][:, 0]
-        places, fall = [rng.choice(len(_ODDS), draws, p=start / start.sum())], np.zeros(1, np.intp)
+        places: list[Ints] = [rng.choice(len(_ODDS), draws, p=start / start.sum())]
+        fall: Ints = np.zeros(1, np.intp)
         for knot, ahead in enumerate(self._ahead[1:], 1):
             onward = np.take_along_axis(ahead, _NEXT, axis=0)[places[-1]]
             fall = _chosen(_transitions(knot, rival=False)[fall] * onward, rng)

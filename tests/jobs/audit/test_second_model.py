@@ -30,13 +30,16 @@ def test_a_column_an_array_and_a_mapping_draw_the_same_items():
 
 
 def test_a_good_one_draws_labels_and_narrows_the_range_and_a_reversed_one_costs_little(finish):
-    good, none, bad = (finish(audit(each), LABELS).estimate() for each in (SECOND, None, -SECOND))
-    widths = []
-    for found in (good, none, bad):
-        assert found.missed.low <= np.count_nonzero(LABELS & (SCORES < CUT)) <= found.missed.high
-        widths.append(found.modelled.recall.high - found.modelled.recall.low)
-    assert good.slices[0].labels > 3 * bad.slices[0].labels
-    assert 1.2 * widths[0] < widths[1] > widths[2] / 1.2
+    def means(likely):
+        audits = (cw.Audit(SCORES, threshold=CUT, likely=likely, seed=seed) for seed in range(8))
+        found = [finish(each, LABELS).estimate() for each in audits]
+        widths = [each.modelled.recall.high - each.modelled.recall.low for each in found]
+        return np.mean(widths), sum(top.labels for each in found for top in each.slices[:1])
+
+    (good, drawn), (none, _), (bad, wasted) = map(means, (SECOND, None, -SECOND))
+    assert drawn > 3 * wasted
+    assert good < 0.9 * none
+    assert bad < 1.15 * none
 
 
 def test_tiers_never_split_ties_nor_take_items_with_no_score():

@@ -251,7 +251,7 @@ class Steering:
         unseen. The modelled one wants labels at every scale of rank. Where an even sample would
         meet hardly any positive, the cautious one is wide whatever is done, so the other is served.
         """
-        sizes, labels = self._findings.sample.sizes * ~self._above, self._budget
+        sizes, labels = self._findings.sample.sizes * ~self._above * 1.0, self._budget
         neyman = sizes * np.sqrt(spread)
         bands = sizes.sum(axis=(0, 1)) ** _BY_SIZE
         by_scale = _shares(ratio(neyman, neyman.sum(axis=(0, 1))) * bands)

@@ -352,7 +352,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
             names=self.form.sides.names,
             confidence=design.confidence,
             most_missed=design.most_missed,
-            **measures.of(ComparisonResult.titles),
+            **measures.of([*ComparisonResult.titles, "missed"]),
             items=len(self.pool),
             disagreements=self._disagreements,
             labels=int(sample.counts[:, :UNKNOWN].sum()),

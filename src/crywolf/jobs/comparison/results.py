@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from crywolf.jobs.measures import Paired
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.missed import missed_in_words
 from crywolf.results.words import counted, stated_percent
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ class Compared(Result):
     """`better` names the model shown to be better `by` a measure, or is None.
 
     `verdict` is on the claim that B beats A: `met` if B is better, `not_met` if A is. Each measure
-    has estimates `a`, `b` and `difference` (B's minus A's). Alarms are per 1,000 items.
+    has estimates `a`, `b` and `difference` (B's minus A's). Alarms are per 1,000 items, and
+    `missed` is a count in the whole pool.
     """
 
     title: ClassVar[str] = "One model against another"
@@ -44,6 +46,7 @@ class Compared(Result):
     precision: Paired
     recall: Paired
     f1: Paired
+    missed: Paired
     items: int
     disagreements: int
     labels: int
@@ -58,6 +61,9 @@ class Compared(Result):
         real, false = self.real_alarms.difference.value, self.false_alarms.difference.value
         if real is not None and false is not None:
             sentences.append(self._gain(_more(real), _more(false)))
+        for model, missed in zip(self.models, (self.missed.a, self.missed.b), strict=True):
+            what = f"{self._sought} in this pool that {model} does not find"
+            sentences += missed_in_words(missed, what)
         reused = f", {self.reused:,} of them reused" if self.reused else ""
         sentences.append(
             f"They disagree on {self.disagreements:,} of {counted(self.items, 'item')}. "
@@ -98,6 +104,11 @@ class Compared(Result):
             else:
                 shares[title] = getattr(self, name).difference
         return differences_chart(shares, alarms, self.models)
+
+    @property
+    @abstractmethod
+    def _sought(self) -> str:
+        """What a model should find."""
 
     @abstractmethod
     def _gain(self, real: str, false: str) -> str:
@@ -144,6 +155,10 @@ class ComparisonResult(Compared):
                 "neither model acts on are positive. Recall and F1 rest on that."
             )
         return method
+
+    @property
+    def _sought(self) -> str:
+        return f"{self.names.adjective} items"
 
     def _gain(self, real: str, false: str) -> str:
         return (

@@ -24,6 +24,7 @@ from crywolf.jobs.search.pool import SearchPool, check_model
 from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.missed import missed_in_words
 from crywolf.results.words import counted, percent, stated_percent
 
 if TYPE_CHECKING:
@@ -105,8 +106,9 @@ class SearchResult(Result):
         if not self.left.high:
             return ["None is left among the unread items."] * (self.read < self.size)
         return [
-            f"The random picks allow up to {self.left.high:,.0f} more among the unread items. The "
-            f"recent rate of finds suggests about {self.left.value:,.0f}, which is only a guess."
+            *missed_in_words(self.left, f"{self.names.adjective} items among those not yet read"),
+            "The random picks give the upper end. The first figure is only a guess, from the "
+            "recent rate of finds.",
         ]
 
     def _cost(self) -> list[str]:

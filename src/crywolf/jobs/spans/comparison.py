@@ -127,6 +127,10 @@ class SpanComparisonResult(Compared):
             INTERVALS,
         ]
 
+    @property
+    def _sought(self) -> str:
+        return "correct spans"
+
     def _gain(self, real: str, false: str) -> str:
         return (
             f"In every 1,000 items, {self.models[1]} marks about {real} right spans than "
@@ -158,7 +162,8 @@ class SpanComparisonRun(SpanRun[SpanComparisonResult]):
 
     def decision(self) -> SpanComparisonResult:
         design, measures = self.design, self._measures()
-        (better, needed), paired = self._verdict(measures), measures.of(SpanComparisonResult.titles)
+        better, needed = self._verdict(measures)
+        paired = measures.of([*SpanComparisonResult.titles, "missed"])
         notes = self._notes(measures.seen, paired["recall"].a)
         if self._unlinked(measures):
             notes.append("There can be no verdict on links, because no marked span has one.")

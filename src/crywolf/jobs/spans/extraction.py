@@ -32,6 +32,7 @@ from crywolf.metrics.decision import Decision
 from crywolf.metrics.goal import Goal
 from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats
+from crywolf.results.missed import missed_in_words
 from crywolf.results.words import counted, per_hundred, stated_percent
 from crywolf.stats.stratified import Measure
 
@@ -81,6 +82,14 @@ class StageMeasures:
         unmatched = None if self.resampled.totals[AT["span_overlap"]] else "no span is right"
         reason = lacking or self._unseen(FLAGGED) or unmatched
         return self._estimate(_share("precision", "link_overlap", "span_overlap"), reason)
+
+    def missed(self) -> Estimate:
+        """The pool's correct spans that no predicted one matches exactly."""
+
+        def count(totals: Floats) -> Floats:
+            return np.asarray(np.maximum(totals[AT["correct"]] - totals[AT["span_exact"]], 0))
+
+        return self._estimate(count, self._unseen(None))
 
     def _unknown(self, name: str) -> str | None:
         """Why a measure cannot be estimated, if so."""
@@ -136,6 +145,7 @@ class ExtractionResult(Decision):
 
     `item` counts items that have any span, and the other stages count spans. A link is right only
     if its span is. `link_accuracy` is the share of right links among the overlapping spans.
+    `missed` counts the pool's correct spans that are not found exactly.
     `verdict` is on the `goal` at the `stage`, and is `undecided` where there is no goal.
     `precision` and `recall` are those of that stage, and `threshold` is the one that was given.
     """
@@ -154,6 +164,7 @@ class ExtractionResult(Decision):
     link_overlap: Stage
     link_exact: Stage
     link_accuracy: Estimate
+    missed: Estimate
     linked: bool
     confidence: float
     items: int
@@ -185,6 +196,8 @@ class ExtractionResult(Decision):
                 f"{per_hundred(recall.high)} exactly; the best estimate is "
                 f"{per_hundred(recall.value)}."
             )
+        what = f"correct spans in this pool that {self.model} does not find exactly"
+        sentences += missed_in_words(self.missed, what)
         if self.link_accuracy.value is not None:
             sentences.append(
                 f"Where a span overlaps a correct one, about "
@@ -293,6 +306,7 @@ class ExtractionRun(SpanRun[ExtractionResult]):
             link_overlap=stages["link_overlap"],
             link_exact=stages["link_exact"],
             link_accuracy=measures.link_accuracy(unlinked),
+            missed=measures.missed(),
             linked=unlinked is None,
             threshold=design.threshold,
             confidence=design.confidence,
