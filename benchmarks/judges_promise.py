@@ -151,11 +151,36 @@ def row(name, runs):
     )
 
 
+def alone(prevalence, items, runs, *, copies=1, confidence=0.95):
+    """Each interval's misses, for an unshifted judge that finds 80% of a person's positives."""
+    rng, false = np.random.default_rng(0), 0.2 * prevalence / (1 - prevalence)
+    truths = {"kappa": 0.8 - false, "true_positive_rate": 0.8, "true_negative_rate": 1 - false}
+    tally = dict.fromkeys([*truths, "shift"], 0)
+    for _ in range(runs):
+        label = rng.random(items // copies) < prevalence
+        label[0] |= not label.any()
+        said = rng.random(len(label)) < np.where(label, 0.8, false)
+        table = {"label": label.repeat(copies), "gpt": said.repeat(copies)}
+        table |= {"item": np.arange(items), "group": np.arange(items) // copies}
+        (judge,) = assess_judges(table, confidence=confidence).judges
+        for name in tally:
+            found = getattr(judge, name)
+            tally[name] += not found.low <= truths.get(name, 0) <= found.high
+    return tally
+
+
 def main(runs):
     heads = ("Task", "Wrong yes", "Wrong no", "False difference", "Lead outside its interval")
     heads += ("Yes to an equal", "Yes to a better", "Difference found")
     title = f"Misses in {runs} studies of 150 / 1,000 items, and finds in {runs // 5} of 1,000"
     show(title, heads, (row(name, runs) for name in TASKS))
+    cases = {"50% positive": (0.5, 1), "5% positive": (0.05, 1), "30%, in groups of five": (0.3, 5)}
+    rows = (
+        (name, *(f"{n / runs:.1%}" for n in alone(share, 200, runs, copies=copies).values()))
+        for name, (share, copies) in cases.items()
+    )
+    heads = ("Labels", "Kappa", "True positive rate", "True negative rate", "Shift")
+    show(f"Intervals missed against one person's 200 labels, in {runs} runs", heads, rows)
 
 
 if __name__ == "__main__":

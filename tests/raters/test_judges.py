@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 import crywolf as cw
 from crywolf.raters.judges import assess_judges
@@ -181,7 +181,7 @@ def test_its_answers_feed_a_check_and_keep_tied_items():
         (long(ANSWERS)[1:], RATINGS, {}, "'weak' has no usable answer on 1 of"),
         (ANSWERS.rename({"weak": "label"}), RATINGS, {}, "--models"),
         (ANSWERS.rename({"weak": "r1"}), RATINGS, {}, "both a judge and a rater"),
-        (ANSWERS, RATINGS.filter(rater="r1"), {}, "second rater"),
+        (ANSWERS, None, {}, "no column of people"),
         (table(label=["pass"] * ITEMS), team(cuts=(-99,)), {}, "Every reference"),
         (ANSWERS, RATINGS, {"level": "interval"}, "--order"),
         (ANSWERS, RATINGS, {"missing": "review"}, "'wrong'"),
@@ -198,3 +198,91 @@ def test_real_judges_miss_the_ties_that_experts_see(data):
     found = assess_judges(folder / "judges.parquet", folder / "ratings.parquet")
     assert not any(each.verdict == "met" or each.beaten for each in found.judges)
     assert any('"tie"' in sentence for sentence in found.sentences())
+
+
+PERSON = NAMES[labels(0.3, 1)]
+
+
+def test_against_one_person_the_figures_are_the_usual_ones_and_there_is_no_verdict():
+    found = assess_judges(ANSWERS, table(label=PERSON), positive="pass")
+    best, said = found.judges[0], ANSWERS[found.judges[0].name].to_numpy()
+    (tn, fp), (fn, tp) = confusion_matrix(PERSON, said)
+    assert best.kappa.value == pytest.approx(cohen_kappa_score(PERSON, said))
+    assert best.true_positive_rate.value == pytest.approx(tp / (tp + fn))
+    assert best.true_negative_rate.value == pytest.approx(tn / (tn + fp))
+    assert found.confusion["items"].to_list() == [tn, fp, fn, tp]
+    assert (best.verdict, found.bar, found.human.value) == (None, None, None)
+    assert [each.beaten for each in found.judges] == [False, False, True]
+    assert json.dumps(found.to_dict(), allow_nan=False)
+    assert "True positive rate" in cw.report_html(found)
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        lambda: (ANSWERS, table(label=PERSON, rater=["ana"] * ITEMS)),
+        lambda: (ANSWERS, table(human=PERSON, human_comment=["fine"] * ITEMS)),
+        lambda: (ANSWERS.with_columns(label=PERSON),),
+        lambda: (ANSWERS.with_columns(ground_truth=PERSON).drop("item"),),
+        lambda: (long(ANSWERS).join(table(human_label=PERSON), "item"),),
+    ],
+)
+def test_one_persons_labels_are_read_in_any_layout(tables):
+    assert figures(assess_judges(*tables())) == figures(assess_judges(ANSWERS, table(label=PERSON)))
+
+
+def test_several_people_in_the_judges_table_give_a_verdict():
+    people = {f"annotator_{n}": NAMES[labels(0.5, n)] for n in (1, 2, 3)}
+    found = assess_judges(ANSWERS.with_columns(**people))
+    assert figures(found) == figures(assess_judges(ANSWERS, RATINGS))
+
+
+def test_a_few_second_ratings_do_not_throw_the_other_items_away():
+    ratings = RATINGS.filter((pl.col("rater") == "r1") | (pl.col("item") < 5))
+    found = assess_judges(ANSWERS, ratings)
+    assert (found.items, found.judges[0].verdict) == (ITEMS, None)
+
+
+def test_labels_that_were_given_only_to_passes_are_refused():
+    said = pl.when(pl.col("good") == "pass").then(pl.Series(PERSON))
+    with pytest.raises(cw.CrywolfError, match="no random part"):
+        assess_judges(ANSWERS.with_columns(label=said))
+
+
+@pytest.mark.parametrize(
+    ("noise", "cut", "words", "only"),
+    [
+        (0.1, 0.7, "is only harsh:", True),
+        (0.1, -0.7, "is only lenient:", True),
+        (1.5, 1.0, "is harsh:", False),
+        (0.1, 0, None, False),
+    ],
+)
+@pytest.mark.parametrize("people", [table(label=PERSON), RATINGS])
+def test_a_judge_that_is_only_harsh_or_lenient_is_called_so(noise, cut, words, only, people):
+    found = assess_judges(table(gpt=NAMES[labels(noise, 4, [cut])]), people)
+    on_shift = [each for each in found.sentences() if "harsh" in each or "lenient" in each]
+    assert found.judges[0].only_shifted == only
+    assert [words in each for each in on_shift] == [True] * bool(words)
+
+
+def test_harsh_grades_are_told_from_noisy_ones_and_from_a_constant():
+    cuts = np.array([-1, 0, 0.5, 1.5])
+    answers = table(
+        low=labels(0.1, 4, cuts + 0.9), noisy=labels(2, 5, cuts + 1), zero=np.zeros(ITEMS, int)
+    )
+    found = assess_judges(answers, table(label=labels(0.1, 1, cuts)), level="interval")
+    assert {each.name for each in found.judges if each.only_shifted} == {"low"}
+    gap = np.mean(labels(0.1, 1, cuts) - answers["low"].to_numpy())
+    assert f"is only harsh: its grades are {gap:.2f} lower" in found.sentences()[1]
+
+
+def test_the_first_disagreements_are_the_labels_that_slipped():
+    said = NAMES[labels(0.05, 1)]
+    slipped = np.argsort(seen(0, 0))[:3]
+    said[slipped] = "pass"
+    answers = table(score=seen(0.3, 4), text=[f"=text {n}" for n in range(ITEMS)])
+    found = assess_judges(answers, table(label=said), positive="pass")
+    assert set(found.disagreements["item"][:3].cast(int)) == set(slipped)
+    assert found.disagreements.height == found.confusion["items"][[1, 2]].sum()
+    assert f"=text {slipped[0]}" in str(found)

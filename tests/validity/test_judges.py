@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.judges_promise import TASKS, finds, misses
+from benchmarks.judges_promise import TASKS, alone, finds, misses
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS = 80
@@ -48,6 +48,21 @@ def test_the_shares_by_class_keep_their_risk():
 
     truth = first_class(200_000, np.random.default_rng(1), 0.2)["judge"]
     assert_keeps_its_risk(missed, 80, risk=0.24)
+
+
+@cache
+def against_one_person(risk):
+    return alone(0.4, 4000, 120, confidence=1 - risk)
+
+
+@pytest.mark.parametrize("name", ["kappa", "true_positive_rate", "true_negative_rate", "shift"])
+def test_each_interval_against_one_person_keeps_its_risk(name):
+    assert_keeps_its_risk(lambda risk: against_one_person(risk)[name], 120, risk=0.24)
+
+
+def test_the_intervals_against_one_person_cover_a_rare_class():
+    for missed in alone(0.05, 150, 100).values():
+        assert_rarely_misses(missed, 100)
 
 
 def test_a_better_judge_is_usually_found():

@@ -260,11 +260,12 @@ _KINDS = {
     Verdict.MET: ("Can replace one", SAFE),
     Verdict.UNDECIDED: ("Undecided", MUTED),
     Verdict.NOT_MET: ("Cannot", CAUTION),
+    None: ("A judge", MODEL),
 }
 
 
 def judges_chart(
-    human: Estimate, judges: Mapping[str, tuple[Estimate, Verdict]], bar: float
+    human: Estimate, judges: Mapping[str, tuple[Estimate, Verdict | None]], bar: float | None
 ) -> Chart:
     """`judges` has each one's kappa and verdict, the best first."""
     rows = interval_rows({"A rater": human}, kind="A rater")
@@ -275,8 +276,8 @@ def judges_chart(
     colours = colour_in(rows, "kind", dict([("A rater", PEOPLE), *_KINDS.values()]))
     dots = interval_marks(rows, x, ".3f", y=names_axis(), color=colours)
     chart = layered([*dots, *_dashed(bar)], 30 * len(rows))
-    caption = f"{CAPTION} The dashed line is the bar. A verdict compares the two item by item."
-    return themed(chart, "Agreement beyond chance", caption)
+    on_bar = " The dashed line is the bar. A verdict compares the two item by item."
+    return themed(chart, "Agreement beyond chance", CAPTION + on_bar * (bar is not None))
 
 
 _MOST_COLUMNS = 40

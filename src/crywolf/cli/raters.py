@@ -158,10 +158,15 @@ def parity(
 
 def judges(
     answers: Annotated[
-        str,
-        Parameter(help="Labels, grades or scores: a row for each answer, or a column per judge."),
-    ],
-    ratings: Annotated[str, Parameter(help="People's ratings, two or more for each item.")],
+        str | None,
+        Parameter(
+            help="Labels, grades or scores: a row for each answer, or a column per judge. Else "
+            "the project's models."
+        ),
+    ] = None,
+    ratings: Annotated[
+        str | None, Parameter(help="People's ratings, unless they are in the first table.")
+    ] = None,
     /,
     *,
     tolerance: Annotated[
@@ -195,37 +200,46 @@ def judges(
     out: Annotated[
         str | None, options.output("Save each answer beside the raters' label, for check.")
     ] = None,
+    disagreements: Annotated[
+        str | None, options.output("Save the best judge's disagreements, the clearest first.")
+    ] = None,
+    place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
     """Whether an LLM judge can replace a rater, and which prompt or model is better.
 
     Each judge and each rater is compared with the item's other raters, allowing
     for chance. The verdicts and the differences between judges allow for how
-    many judges were tried.
+    many judges were tried. Against one person's labels it gives kappa, the rates
+    of true positives and negatives and the confusion table, but no verdict.
     """
+    given: dict[str, Any] = {"tolerance": tolerance, "confidence": confidence, "missing": missing}
+    given |= {"models": options.names(models), "human_labels": human_labels}
+    reading: dict[str, Any] = {
+        **{"level": level, "positive": positive, "gold": gold, "encoding": encoding},
+        **{"lower_is_positive": lower_is_positive, "random_sample": random_sample},
+        **{"order": options.names(order), "raters": options.names(raters)},
+    }
+
+    def work() -> Any:
+        if answers:
+            place.require_unused()
+            named = options.columns(column), options.columns(rating_column, "--rating-column")
+            return cw.assess_judges(
+                answers, ratings, columns=named[0], rating_columns=named[1], **given, **reading
+            )
+        session.require_no_reading(column=column, rating_column=rating_column, **reading)
+        with session.opened(place.project, place.rule) as project:
+            return project.assess_judges(using=place.using, **given)
+
     answer(
-        lambda: cw.assess_judges(
-            answers,
-            ratings,
-            tolerance=tolerance,
-            confidence=confidence,
-            level=level,
-            positive=positive,
-            order=options.names(order),
-            models=options.names(models),
-            missing=missing,
-            columns=options.columns(column),
-            rating_columns=options.columns(rating_column, "--rating-column"),
-            gold=gold,
-            raters=options.names(raters),
-            lower_is_positive=lower_is_positive,
-            random_sample=random_sample,
-            human_labels=human_labels,
-            encoding=encoding,
-        ),
+        work,
         outputs,
-        inputs=[answers, ratings, gold],
-        tables=[(out, lambda found: found.answers)],
+        inputs=[*place.inputs(answers), ratings, gold],
+        tables=[
+            (out, lambda found: found.answers),
+            (disagreements, lambda found: found.disagreements),
+        ],
     )
 
 

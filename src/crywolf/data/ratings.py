@@ -49,7 +49,7 @@ from crywolf.data.scores.rows import without_training
 from crywolf.data.sheet import Sheet, series
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.data.table import MemoryTable
-from crywolf.data.wide import stacked
+from crywolf.data.wide import lone_rater, stacked
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -329,6 +329,7 @@ def read_ratings(
     gold: object = None,
     encoding: str | None = None,
     beside_a_model: LabelReading | None = None,
+    one_will_do: bool = False,
 ) -> Ratings:
     """Read ratings from a table, a list of (item, rater, label), or an items-by-raters array.
 
@@ -336,7 +337,8 @@ def read_ratings(
     columns where they are not evident. `order` lists ordered grades from lowest to highest. `gold`
     is a table or mapping of item and true label, and takes the place of a gold column. A labelling
     tool's export is read as `exports.read_export` reads it. `beside_a_model` has the user's word
-    on how they were made; with it, training rows are left out and sampling weights are read.
+    on how they were made; with it, training rows are left out and sampling weights are read. Where
+    `one_will_do`, a table with no rater column may hold just one person's labels.
 
     >>> read_ratings([("x", "ana", "spam"), ("x", "ben", "ok")]).classes
     ('ok', 'spam')
@@ -358,7 +360,7 @@ def read_ratings(
         sheet = _held_out(sheet, beside_a_model)
     weights, by_position = weight_column(sheet), False
     if raters or sheet.find("rater") is None:
-        sheet, by_position = stacked(sheet, raters)
+        sheet, by_position = stacked(sheet, raters or (lone_rater(sheet) if one_will_do else None))
     else:
         played = {role: sheet.find(role) for role in _ROLES} | group_columns(sheet)
         sheet = replace(sheet, account=sheet.accounted(**played))

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import polars as pl
+from sqlalchemy import Connection
 
 import crywolf as cw
 from crywolf.data.classes import several
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.decision import Decision
     from crywolf.metrics.rank import Ranking
     from crywolf.raters.assessment import Assessment
+    from crywolf.raters.judges import Judges
     from crywolf.raters.parity import Parity
 
 _FLOORS = ("precision", "recall")
@@ -78,6 +80,13 @@ class RaterOptions(TypedDict, total=False):
     level: Literal["nominal", "ordinal", "interval", "ratio"] | None
     order: Sequence[object] | None
     confidence: float
+
+
+class JudgeOptions(TypedDict, total=False):
+    tolerance: float
+    confidence: float
+    missing: Literal["error", "drop", "wrong"]
+    human_labels: bool
 
 
 def given(function: Callable[..., object], options: Mapping[str, object]) -> dict[str, Any]:
@@ -190,6 +199,36 @@ class Evidence:
                 human_labels=pools.all_marked(connection, Mark.HUMAN, rated["item"])
             )
             return samples.parity(connection, model, rated, "the imported ratings", own, options)
+
+    def judges(self, names: Sequence[str] | None, options: JudgeOptions) -> "Judges":
+        """Each model is a judge. One whose scores are all 0 or 1 has answered with the classes."""
+        chosen, settings = given(cw.assess_judges, options), self.runner.settings
+        sides = " or ".join(settings.negative), " or ".join(settings.require_sides())
+        with self.runner.database.reading() as connection:
+            every: Sequence[str | None] = names or pools.models(connection)
+            models = [pools.model_named(connection, name) for name in every or [None]]
+        sample = self._required_sample(models[0], {})
+        drawn = self.runner.latest(Work, sample.name) if sample.name != samples.IMPORTED else []
+        where = [jobs.answered(job.id) for job in drawn] or samples.IN_SAMPLE
+        weighted = sample.sheet.frame.select(sample.items, pl.col(f"^{WEIGHT}$"))
+        answers = weighted.group_by("item").sum()  # A tied item has two halves.
+        with self.runner.database.reading() as connection:
+            blind = *bulk.LABELLED, ratings.c.reason != Reason.ADJUDICATION.value
+            rated = bulk.read_ratings(connection, ["label"], *blind, *where)
+            answers = pools.with_groups(connection, answers.sort("item"))
+            rows = [_as_judge(connection, answers, model, sides) for model in models]
+        is_positive = pl.col("label").is_in(settings.require_sides())
+        rated = rated.join(answers, "item", "semi").with_columns(
+            label=is_positive.replace_strict([False, True], sides)
+        )
+        found = cw.assess_judges(
+            read_table(pl.concat(rows), name="the project's judges"),
+            read_table(rated, name=sample.name),
+            positive=sides[1],
+            models=[model.name for model in models],
+            **chosen,
+        )
+        return replace(found, notes=(*found.notes, *sample.notes))
 
     def assess_raters(self, options: RaterOptions) -> "Assessment":
         chosen, using = given(cw.assess_raters, options), self.using
@@ -304,3 +343,17 @@ def _settles(
     weaker = all((asked or 0) <= (shown or 0) for asked, shown in floors)
     sure = (goal.get("confidence") or 0.95) <= design.confidence
     return same or (decision.verdict is Verdict.MET and weaker and sure)
+
+
+def _as_judge(
+    connection: Connection, items: pl.DataFrame, model: Model, sides: tuple[str, str]
+) -> pl.DataFrame:
+    """A model's answers on these items, as text: one of the `sides`, or a score."""
+    scores, answer = (
+        pools.scores_of(connection, model.name).select("item", "score"),
+        pl.col("score"),
+    )
+    if scores["score"].is_in([0.0, 1.0]).all():
+        answer = answer.replace_strict([0.0, 1.0], sides, default=None)
+    answers = scores.select("item", score=answer.cast(pl.String))
+    return items.join(answers, "item", "left").with_columns(model=pl.lit(model.name))

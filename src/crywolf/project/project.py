@@ -41,6 +41,7 @@ from crywolf.project.analyses import (
     BandOptions,
     Evidence,
     GoalOptions,
+    JudgeOptions,
     PriceOptions,
     RankOptions,
     RaterOptions,
@@ -81,6 +82,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.rank import Ranking
     from crywolf.metrics.slices import Slices, Watch
     from crywolf.raters.assessment import Assessment
+    from crywolf.raters.judges import Judges
     from crywolf.raters.parity import Parity
     from crywolf.raters.study import StudySize
     from crywolf.tables.exports import Written
@@ -769,6 +771,17 @@ class Project:
         It rests on the latest study, or else on an imported random sample or blind study.
         """
         return Evidence(self._on(rule, using), model, using).parity(options)
+
+    def assess_judges(
+        self,
+        *,
+        models: Sequence[str] | None = None,
+        using: str | None = None,
+        rule: str | None = None,
+        **options: Unpack[JudgeOptions],
+    ) -> Judges:
+        """Each of the `models` as a judge, beside the labels of a random sample or a study."""
+        return Evidence(self._on(rule, using), None, using).judges(models, options)
 
     def assess_raters(
         self, *, using: str | None = None, rule: str | None = None, **options: Unpack[RaterOptions]

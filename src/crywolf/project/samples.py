@@ -32,7 +32,7 @@ SKIPPED_IN_SAMPLE = (
     ratings.c.outcome == Outcome.SKIP.value,
     ratings.c.reason == Reason.SAMPLE.value,
 )
-_NAME = "the random sample"
+IMPORTED = "the random sample"
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def imported(connection: Connection, model: Model) -> Sample | None:
     if (items := _imported_items(connection)).is_empty():
         return None
     items, notes = pools.on_test_side(connection, items)
-    sample = scored(connection, items, model, _NAME, notes)
+    sample = scored(connection, items, model, IMPORTED, notes)
     _require_human(connection, sample)
     if items[WEIGHT].is_null().all():
         _require_random(connection, sample)
@@ -152,7 +152,7 @@ def require_human(connection: Connection, models: Sequence[Model]) -> None:
     for model in (each for each in models if each.name in scorers):
         scores = pools.scores_of(connection, model.name).select("item", "score")
         if (rows := items.join(scores, "item").with_columns(pl.lit(1.0).alias(WEIGHT))).height:
-            _require_human(connection, Sample.of(rows, ["1"], ["0"], model, _NAME, ()))
+            _require_human(connection, Sample.of(rows, ["1"], ["0"], model, IMPORTED, ()))
 
 
 def _imported_items(connection: Connection) -> pl.DataFrame:
@@ -177,8 +177,8 @@ def _require_human(connection: Connection, sample: Sample) -> None:
     with _settled_on_import():
         if plain_name(sample.model.roles.get("prediction", "")) == "label":
             raise CrywolfError(
-                f"The labels of {_NAME} are exactly the answers of {listing([sample.model.name])}, "
-                "which came from a column 'label' too.",
+                f"The labels of {IMPORTED} are exactly the answers of "
+                f"{listing([sample.model.name])}, which came from a column 'label' too.",
                 f"If people did give these, say so with {option('human_labels', True)}.",
             )
         read_labelled(sample.sheet, **(sample.reading | LabelReading(human_labels=False)))

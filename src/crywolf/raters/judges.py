@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 import polars as pl
 
+from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.ratings import Ratings
 from crywolf.data.roles import Columns
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import premises
 from crywolf.raters.agreement import Level, agreement, level_of
-from crywolf.raters.coefficients import interval_alpha
-from crywolf.raters.panel import Panel, Unanswered, align, read_answers
+from crywolf.raters.answers import Aligned, Unanswered, align, apart, read_answers
+from crywolf.raters.references import References
 from crywolf.raters.votes import Votes, as_percent, named, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
-from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import clipped, counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.forecast import rounded_up
 from crywolf.stats.holm import holm
 from crywolf.stats.influence import Figure
@@ -35,105 +35,39 @@ if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
 
 
-class References:
-    """What each item's answers are compared with. Without `grades`, all classes are 1 apart.
-
-    A rating's reference is each of the item's other raters in turn, or its gold label. Averaged
-    over the item's ratings, a judge's reference is then the item's shares of votes. Kappa is 1 -
-    the mean distance from the reference / the mean distance if the same answers were shuffled.
-    """
-
-    def __init__(
-        self, votes: Votes, gold: Ints | None, weights: Floats, grades: Floats | None
-    ) -> None:
-        self.votes, self.weight, self._grades = votes, weights / weights.sum(), grades
-        self.gold = np.full(votes.items, -1) if gold is None else gold
-        tally, known = votes.tally, np.flatnonzero(self.gold >= 0)
-        self._vote_share = tally.votes / votes.voters[tally.item]
-        voted = self.gold[tally.item] < 0
-        self._item = np.append(tally.item[voted], known)
-        self._label = np.append(tally.label[voted], self.gold[known])
-        self._share = np.append(self._vote_share[voted], np.ones(len(known)))
-        self._mass = self._share * self.weight[self._item]
-        self.class_shares = totals(self._label, self._mass, votes.classes)
-        units = votes.per_unit(self.weight)
-        self._typical_unit = float(units @ units)
-
-    @cached_property
-    def _distance(self) -> Floats:
-        """Answers by references. The last row is for no answer, which is as wrong as can be."""
-        apart, grades = 1 - np.eye(self.votes.classes), self._grades
-        if grades is not None:
-            apart = (np.subtract.outer(grades, grades) / np.ptp(grades)) ** 2
-        return np.vstack([apart, apart.max(axis=0)])
-
-    def raters_kappa(self) -> Figure:
-        votes, tally = self.votes, self.votes.tally
-        from_gold = self._distance[tally.label, self.gold[tally.item]] * self._vote_share
-        apart = votes.per_item(from_gold)
-        if (self.gold < 0).any():
-            graded = None if self._grades is None else interval_alpha(votes, self._grades)
-            apart = np.where(self.gold < 0, (graded or votes).apart, apart)
-        return self._kappa(apart, tally.item, tally.label, self._vote_share)
-
-    def kappa(self, labels: Ints) -> Figure:
-        """Of a judge that gives each item one of the classes, or -1 for no answer."""
-        apart = totals(self._item, self._share * self._distance[labels[self._item], self._label])
-        every = np.arange(len(labels))
-        return self._kappa(apart, every, labels % len(self._distance), np.ones(len(labels)))
-
-    def matches(self, labels: Ints | None) -> dict[str, Floats | Ints]:
-        """Rows for `shares`: for each class in each reference, how much of it a judge matches.
-
-        With no `labels`, how much a rater does.
-        """
-        votes, tally = self.votes, self.votes.tally
-        if labels is None:
-            gold = self.gold[tally.item]
-            others = votes.seconded / tally.votes
-            right = votes.per_item(self._vote_share * (tally.label == gold))
-            matched = np.append(others[gold < 0], right[self.gold >= 0])
-        else:
-            matched = labels[self._item] == self._label
-        unit = votes.unit_of(self._item)
-        total = self._mass * votes.items
-        return {"label": self._label, "unit": unit, "hits": matched * total, "total": total}
-
-    def likeliest(self) -> Ints:
-        """Each item's gold label or majority. A tie is drawn by lot, the same way every time."""
-        lot = np.random.default_rng(0).random(len(self._item))
-        order = np.lexsort((lot, self._share.round(9), self._item))
-        return self._label[order[np.cumsum(np.bincount(self._item)) - 1]]
-
-    def _kappa(self, apart: Floats, item: Ints, label: Ints, share: Floats) -> Figure:
-        """Each `item` gets a `share` of each `label`, and lies `apart` from its reference."""
-        said = totals(label, share * self.weight[item], len(self._distance))
-        of_answer, of_reference = self._distance @ self.class_shares, said @ self._distance
-        expected = float(said @ of_answer)
-        observed = float(self.weight @ apart)
-        ratio = observed / expected
-        by_chance = totals(item, share * of_answer[label])
-        by_chance += totals(self._item, self._share * of_reference[self._label])
-        pull = ratio * (by_chance - 2 * expected) - (apart - observed)
-        # The imagined unit is answered as far off as a wrong answer drawn by chance.
-        unseen = self._typical_unit / float(1 - said[:-1] @ self.class_shares)
-        return Figure(1 - ratio, self.votes.per_unit(self.weight * pull / expected), unseen)
-
-
 _ANSWERS = {Verdict.MET: "yes", Verdict.NOT_MET: "no", Verdict.UNDECIDED: "undecided"}
+_KAPPA = "Agreement beyond chance"
+_MOST_LISTED, _MOST_ACROSS, _TOO_ALIKE = 100, 10, 100
+_GOOD = {"pass", "passed", "accept", "ok", "good", "correct", "safe", "relevant", "faithful"}
+_BAD = {"fail", "failed", "reject", "bad", "wrong", "incorrect", "unsafe", "spam", "toxic"}
+_ONLY_SHIFTED = 0.8
+"""The part of its highest possible kappa that a judge must reach, for its shift to be its only
+fault. It is Landis and Koch's (1977) "almost perfect"."""
+_NEEDS_TWO = (
+    "One person's labels cannot show whether a judge could replace a rater, since people differ "
+    "too. For that, have a second person label the same items."
+)
+_ON_SHIFTS = (
+    "A judge is only harsh or lenient if it is shown to answer higher or lower than people, and "
+    f"its kappa is at least {_ONLY_SHIFTED:.0%} of the highest that its use of the labels allows. "
+    "Where raters can be measured, that allows for their own disagreement."
+)
 
 
 @dataclass(frozen=True)
 class Judge:
     """`verdict` says whether it can replace a rater, and `items_needed` what might settle that.
 
-    `lead` is its `kappa` minus a rater's, and `behind_best` the first judge's minus its own; it is
-    `beaten` if that is shown to be above zero. `thresholds` has the lowest score of each class but
-    the lowest, for a judge that gives scores.
+    Against a single person there is no verdict. `lead` is its `kappa` minus a rater's, and
+    `behind_best` the first judge's minus its own; it is `beaten` if that is shown to be above zero.
+    `thresholds` has the lowest score of each class but the lowest, for a judge that gives scores.
+
+    `shift` is its share of positives, or its mean grade, less people's. It is `only_shifted` if
+    that is real and explains most of its disagreement: it is harsh or lenient, and little else.
     """
 
     name: str
-    verdict: Verdict
+    verdict: Verdict | None
     kappa: Estimate
     lead: Estimate
     behind_best: Estimate
@@ -141,24 +75,31 @@ class Judge:
     items_needed: int | None
     unanswered: int
     thresholds: dict[str, float] | None
+    true_positive_rate: Estimate
+    true_negative_rate: Estimate
+    shift: Estimate
+    only_shifted: bool
 
 
 @frozen
 class Judges(Result):
-    """`judges` has the best first. `human` is a rater's kappa, and `bar` the least that will do."""
+    """`judges` has the best first. `human` is a rater's kappa, and `bar` the least that will do.
+
+    Against a single person's labels there is neither.
+    """
 
     title: ClassVar[str] = "Can a judge replace a rater?"
 
     judges: tuple[Judge, ...]
     human: Estimate
-    bar: float
+    bar: float | None
     items: int
     gold_items: int
     classes: tuple[str, ...]
     graded: bool
     tolerance: float
     confidence: float
-    panel: Panel = field(metadata=HIDDEN)
+    panel: Aligned = field(metadata=HIDDEN)
     references: References = field(metadata=HIDDEN)
     others: pl.DataFrame = field(metadata=HIDDEN)
 
@@ -167,8 +108,12 @@ class Judges(Result):
         """Where the reference has a `label`, how often a `rater` and the first `judge` give it."""
         rater, judge = (
             shares(pl.DataFrame(self.references.matches(labels)), ["label"], self.confidence)
-            for labels in (None, self.panel.labels[self.judges[0].name])
+            for labels in (None, self._first)
         )
+        if self.panel.alone:
+            rater = judge.with_columns(
+                pl.lit(None, pl.Float64).alias(n) for n in ("share", "low", "high")
+            )
         return pl.DataFrame(
             [
                 pl.Series("label", self.classes).gather(rater["label"]),
@@ -177,6 +122,41 @@ class Judges(Result):
                 *judge.select(named("judge")),
             ]
         )
+
+    @cached_property
+    def confusion(self) -> pl.DataFrame:
+        """The `items` with each `label` and each `prediction` of the first judge, by their weight.
+
+        An item's raters share it. A missing answer is a prediction of None.
+        """
+        table = self.references.confusion(self._first) * self.items
+        label, answer = np.nonzero(table.T)
+        names = pl.Series([*self.classes, None], dtype=pl.String)
+        cells = {"label": names.gather(label), "prediction": names.gather(answer)}
+        return pl.DataFrame({**cells, "items": table[answer, label].round(9)})
+
+    @cached_property
+    def disagreements(self) -> pl.DataFrame:
+        """The items on which the first judge differs from people, the most worth reading first.
+
+        Those are where it is furthest from raters who agree, and then where most other judges are
+        too: a slip in the label, or a gap in the rubric. The answers' other columns come along.
+        """
+        panel, references, labels = self.panel, self.references, self.references.likeliest()
+        name, each = self.judges[0].name, list(panel.labels.values())
+        firmness = np.abs(panel.given[name] - np.nanmedian(panel.given[name]))
+        keys = firmness, np.mean([*map(references.apart, each)], 0), references.apart(self._first)
+        order = np.lexsort([-np.nan_to_num(key).round(9) for key in keys])
+        order = order[((self._first != labels) & (self._first >= 0))[order]]
+        names, differing = pl.Series(self.classes), np.sum([a != labels for a in each], axis=0)
+        found = {
+            "item": panel.ratings.items.gather(order),
+            "label": names.gather(labels[order]),
+            "prediction": names.gather(self._first[order]),
+            "judges_differing": differing[order],
+        }
+        others = [c.gather(panel.rows[name][order]) for c in self.others if c.name not in found]
+        return pl.DataFrame(found).hstack(others)
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -199,37 +179,58 @@ class Judges(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """All but `answers`."""
-        return {**super().to_dict(), "per_class": plain(self.per_class)}
+        """All but `answers`, and of the `disagreements` the first 100 without their texts."""
+        frames = {name: getattr(self, name) for name in ("per_class", "confusion")}
+        frames["disagreements"] = self.disagreements[:_MOST_LISTED, :4]
+        return super().to_dict() | {name: plain(frame) for name, frame in frames.items()}
 
     def sentences(self) -> list[str]:
-        return [*self._on_replacing(), *self._on_the_best(), *self._on_the_bar(), *self._cautions()]
+        if self.panel.alone:
+            lead = [*self._on_one_person(), *self._on_the_shift(), *self._on_the_best()]
+            return [*lead, _NEEDS_TWO, *self._cautions()]
+        lead = [*self._on_replacing(), *self._on_the_shift(), *self._on_the_best()]
+        return [*lead, *self._on_the_bar(), *self._cautions()]
 
     def tables(self) -> list[Table]:
-        several = len(self.judges) > 1
-        rows = [("A rater", "", str(self.human), "")]
+        alone, first = self.panel.alone, self.judges[0].name
+        rows = [] if alone else [{"": "A rater", _KAPPA: str(self.human)}]
         for place, each in enumerate(self.judges):
             behind = f"behind by {each.behind_best}" if each.beaten else "too close to call"
-            rank = behind if place else "first"
-            rows.append((each.name, _ANSWERS[each.verdict], str(each.kappa), rank))
-        columns = ("", "Replaces a rater", "Agreement beyond chance", "Against the first")
+            row = {"": each.name}
+            if each.verdict is not None:
+                row["Replaces a rater"] = _ANSWERS[each.verdict]
+            row[_KAPPA] = str(each.kappa)
+            if alone and each.true_positive_rate.value is not None:
+                row["True positive rate"] = each.true_positive_rate.as_percent()
+                row["True negative rate"] = each.true_negative_rate.as_percent()
+            if self.judges[1:]:
+                row["Against the first"] = behind if place else "first"
+            rows.append(row)
+        who = {"judge": first} if alone else {"rater": "A rater", "judge": first}
         by_class = [
-            (row["label"], percent(row["share"]), *(as_percent(row, x) for x in ("rater", "judge")))
+            (row["label"], percent(row["share"]), *(as_percent(row, each) for each in who))
             for row in self.per_class.to_dicts()
         ]
+        title = f"How often each gives the same label as {self._reference}"
+        has_rates = "True positive rate" in rows[-1]
         return [
-            Table("The judges", columns[: 3 + several], [row[: 3 + several] for row in rows]),
-            Table(
-                f"How often each gives the same label as {self._reference}",
-                ("Label", "Share", "A rater", self.judges[0].name),
-                by_class,
-            ),
+            Table("The judges", [*rows[-1]], [[row.get(c, "") for c in rows[-1]] for row in rows]),
+            *[Table(title, ("Label", "Share", *who.values()), by_class)] * (not has_rates),
+            *self._confusion_table(),
+            *self._to_read(),
         ]
 
     def method(self) -> list[str]:
         kappa = "kappa, weighted by the squared distance" if self.graded else "kappa"
         gold = f"the gold label ({counted(self.gold_items, 'item')}), or else "
         unit = "items" if self.panel.ratings.groups is None else "groups"
+        if self.panel.alone:
+            return [
+                f"Agreement beyond chance is Cohen's {kappa}: 1 is perfect, and a judge that "
+                f"guesses or always says the same gets 0. The intervals take {unit} to be "
+                "independent. The items must be a random sample on which no prompt was tuned.",
+                _ON_SHIFTS,
+            ]
         return [
             f"Each rating is compared with {gold * bool(self.gold_items)}each of the item's other "
             "raters, and each judge with those same references. Agreement beyond chance is Cohen's "
@@ -241,6 +242,7 @@ class Judges(Result):
             f"{stated_percent(self.confidence)} confidence, one risk covers every yes, one every "
             "no, and one every difference between judges. The items must be a random sample on "
             "which no prompt was tuned.",
+            _ON_SHIFTS,
         ]
 
     def chart(self) -> Chart:
@@ -251,10 +253,84 @@ class Judges(Result):
         return judges_chart(self.human, judges, self.bar)
 
     @property
+    def _first(self) -> Ints:
+        return self.panel.labels[self.judges[0].name]
+
+    @property
     def _reference(self) -> str:
+        if self.panel.alone:
+            return "the person" if len(self.panel.ratings.raters) == 1 else "the item's rater"
         if self.gold_items == self.items:
             return "the gold labels"
         return "the gold labels or other raters" if self.gold_items else "the other raters"
+
+    def _confusion_table(self) -> list[Table]:
+        """Many classes would make it too wide, and are left to the frame."""
+        table = self.references.confusion(self._first) * self.items
+        answers = [*self.classes, *["No answer"] * bool(table[-1].any())]
+        rows = [
+            (label, *(f"{items:,.0f}" for items in column[: len(answers)]))
+            for label, column in zip(self.classes, table.T, strict=True)
+        ]
+        title = f"Items by people's label, and across, by the answer of {self.judges[0].name}"
+        return [Table(title, ("Label", *answers), rows)] * (len(self.classes) <= _MOST_ACROSS)
+
+    def _to_read(self) -> list[Table]:
+        found = self.disagreements.head(10)
+        texts = [column.name for column in found[:, 4:] if column.dtype == pl.String][:2]
+        rows = [
+            [clipped(cell or "", 60) for cell in row]
+            for row in found.select("item", "label", "prediction", *texts).iter_rows()
+        ]
+        columns = ("Item", "Label", self.judges[0].name, *texts)
+        title = f"Disagreements worth reading first, of {self.disagreements.height:,}"
+        return [Table(title, columns, rows)] if rows else []
+
+    def _on_one_person(self) -> list[str]:
+        best = self.judges[0]
+        matched = float(np.trace(self.references.confusion(self._first)))
+        said = [
+            f"{listing([best.name])} gives the same label as {self._reference} on "
+            f"{percent(matched)} of {counted(self.items, 'item')}. On a scale where 0 is chance "
+            f"and 1 is perfect, that is a kappa of {best.kappa}."
+        ]
+        if best.true_positive_rate.value is not None:
+            said.append(
+                f'It finds {best.true_positive_rate.as_percent()} of the items labelled "'
+                f'{self.classes[1]}", and clears {best.true_negative_rate.as_percent()} of the '
+                "rest."
+            )
+        return said
+
+    def _on_the_shift(self) -> list[str]:
+        """Of the first judge, and of any other whose shift is its only fault."""
+        best, *rest = self.judges
+        said, shift = [], best.shift.value or 0
+        if (best.shift.low or 0) > 0 or (best.shift.high or 0) < 0:
+            kind, usual = self._harshness(shift), self.references.class_shares[-1]
+            how = (
+                f'it says "{self.classes[1]}" of {percent(usual + shift)} of the items, and people '
+                f"of {percent(usual)}"
+                if not self.graded
+                else f"its grades are {abs(shift):.2f} {'higher' if shift > 0 else 'lower'} than "
+                "people's, on average"
+            )
+            said = [
+                f"{listing([best.name])} is only {kind}: {how}. Nearly all its errors go that "
+                "way, so move its bar before you change anything else."
+                if best.only_shifted
+                else f"{listing([best.name])} is {kind}: {how}. That is not its only difference."
+            ]
+        others = [each.name for each in rest if each.only_shifted]
+        return said + [f"Only harsh or lenient, and no more: {listing(others)}."] * bool(others)
+
+    def _harshness(self, shift: float) -> str:
+        """A high grade is taken to be good. Of two classes, only a name can tell."""
+        name = class_key(self.classes[1])
+        is_good = self.graded or name in _GOOD or class_key(self.classes[0]) in _BAD
+        if not (is_good or name in _BAD or class_key(self.classes[0]) in _GOOD):
+            return "harsh or lenient"
+        return "lenient" if (shift > 0) == is_good else "harsh"
 
     def _named(self, verdict: Verdict) -> list[str]:
         return [each.name for each in self.judges if each.verdict is verdict]
@@ -272,7 +348,7 @@ class Judges(Result):
             who = who if self.judges[1:] else f"{listing([self.judges[0].name])} cannot"
             return [f"No: {who} replace a rater, {sure}."]
         first = next(each for each in self.judges if each.name == open_[0])
-        side = "above" if (first.kappa.value or 0) > self.bar else "below"
+        side = "above" if (first.kappa.value or 0) > (self.bar or 0) else "below"
         then = "but so near it that more items are unlikely to settle it"
         if first.items_needed:
             then = f"and about {first.items_needed:,} items in all would probably show that"
@@ -316,6 +392,12 @@ class Judges(Result):
             f"times in 100, and a rater {per_hundred(row['rater'])}."
             for row in short.sort(pl.col("judge") / pl.col("rater")).head(1).to_dicts()
         ]
+        if (
+            self.panel.alone
+            and self.items >= _TOO_ALIKE
+            and (self._first == self.references.likeliest()).all()
+        ):
+            said.append("They never differ: check that the labels do not come from the judge.")
         if best.unanswered:
             said.append(f"{counted(best.unanswered, 'missing answer')} counted against {name}.")
         if best.thresholds:
@@ -329,11 +411,12 @@ class Judges(Result):
 
 _KAPPAS, _LEADS = (-1.0, 1.0), (-2.0, 2.0)
 _MOST_GROWTH = 30  # A forecast past this rests on a gap that is mostly noise.
+_ONE_PERSON = Estimate.undefined("too few items have a second rater")
 
 
 def assess_judges(
     answers: Any,
-    ratings: Any,
+    ratings: Any = None,
     *,
     tolerance: float = 0.1,
     confidence: float = 0.95,
@@ -358,6 +441,9 @@ def assess_judges(
     chance, it disagrees with raters at most `1 + tolerance` times as much as they do with each
     other, and keeps `1 - tolerance` of their agreement.
 
+    Against one person's labels there is no such verdict, only the figures. With no `ratings`, the
+    labels are a column of `answers`, such as `label` or `human`.
+
     `positive` reduces the labels to those classes or not. `order` lists grades from lowest to
     highest; at the `level` "interval", near misses then cost less than far ones. `gold` has true
     labels to use as the reference. `missing` says what becomes of an item that some judge did not
@@ -375,6 +461,9 @@ def assess_judges(
     """
     check_confidence(confidence)
     premises.check_tolerance(tolerance)
+    if ratings is None:
+        answers, ratings = apart(answers, columns, encoding)
+        columns, raters = None, raters or ratings.frame.columns[1:]
     rated = premises.read_references(
         ratings,
         positive,
@@ -383,6 +472,7 @@ def assess_judges(
         order=order,
         gold=gold,
         beside_a_model={"random_sample": random_sample, "human_labels": human_labels},
+        one_will_do=True,
         encoding=encoding,
     )
     graded = positive is None and _graded(rated, level, order)
@@ -390,18 +480,22 @@ def assess_judges(
     aligned = partial(align, read, graded=graded, negated=lower_is_positive)
     panel = aligned(rated, positive, missing)
     given = {listing([name]): values for name, values in panel.given.items()}
-    if guessers := [] if human_labels else premises.require_people(panel.ratings, given):
+    if (
+        guessers := []
+        if human_labels or panel.alone
+        else premises.require_people(panel.ratings, given)
+    ):
         with premises.without(guessers, rated) as others:
             panel = aligned(others, positive, missing)
     references = _references(panel, rated.grades if graded else None)
-    human = references.raters_kappa()
+    human = None if panel.alone else references.raters_kappa()
     kappas = {name: references.kappa(labels) for name, labels in panel.labels.items()}
     kappas = dict(sorted(kappas.items(), key=lambda pair: -round(pair[1].value, 12)))
     _refuse_backward_scores(kappas, panel)
     return Judges(
-        judges=_judged(kappas, human, panel, tolerance, confidence),
-        human=human.estimate(confidence, _KAPPAS),
-        bar=max(0, (1 - tolerance) * human.value, 1 - (1 + tolerance) * (1 - human.value)),
+        judges=_judged(kappas, human, panel, references, positive, tolerance, confidence),
+        human=_ONE_PERSON if human is None else human.estimate(confidence, _KAPPAS),
+        bar=None if human is None else _bar(human.value, tolerance),
         items=references.votes.items,
         gold_items=int((references.gold >= 0).sum()),
         classes=panel.ratings.classes,
@@ -437,7 +531,7 @@ def _graded(ratings: Ratings, level: Level | None, order: object) -> bool:
     )
 
 
-def _references(panel: Panel, grades: Floats | None) -> References:
+def _references(panel: Aligned, grades: Floats | None) -> References:
     ratings = panel.ratings
     references = References(Votes.of(ratings), ratings.gold, panel.weights, grades)
     if len(used := np.flatnonzero(references.class_shares)) == 1:
@@ -449,7 +543,7 @@ def _references(panel: Panel, grades: Floats | None) -> References:
     return references
 
 
-def _refuse_backward_scores(kappas: dict[str, Figure], panel: Panel) -> None:
+def _refuse_backward_scores(kappas: dict[str, Figure], panel: Aligned) -> None:
     if backward := [name for name in panel.thresholds if kappas[name].p_below(0) < 0.001]:
         raise CrywolfError(
             f"The scores of {listing(backward)} are lower on the items that raters call "
@@ -460,38 +554,77 @@ def _refuse_backward_scores(kappas: dict[str, Figure], panel: Panel) -> None:
 
 
 def _judged(
-    kappas: dict[str, Figure], human: Figure, panel: Panel, tolerance: float, confidence: float
+    kappas: dict[str, Figure],
+    human: Figure | None,
+    panel: Aligned,
+    references: References,
+    positive: object,
+    tolerance: float,
+    confidence: float,
 ) -> tuple[Judge, ...]:
     """`kappas` has the best first."""
     risk, best, count = 1 - confidence, next(iter(kappas.values())), len(kappas)
-    bars = [_bars(kappa, human, tolerance) for kappa in kappas.values()]
-    # To be met, each bar must be cleared. To be missed, any will do, so they share the risk.
-    met = holm(np.array([max(f.p_above(at) for f, at in each) for each in bars]), risk)
-    missed = holm(np.array([2 * min(f.p_below(at) for f, at in each[:2]) for each in bars]), risk)
+    verdicts = {} if human is None else _verdicts(kappas, human, tolerance, risk)
     # Any judge might have come first, so the intervals hold for every pair at once.
     pair_risk = risk / max(count * (count - 1) / 2, 1)
+    has_sides = positive is not None or {*map(class_key, panel.ratings.classes)} == EVIDENT
+    enough = _ONLY_SHIFTED
+    if human is not None:  # Even a perfect judge's kappa is only about the root of a rater's.
+        enough = max(enough * max(human.value, 0) ** 0.5, _bar(human.value, tolerance))
     found = []
     for place, (name, kappa) in enumerate(kappas.items()):
-        verdict = Verdict.MET if met[place] else Verdict.UNDECIDED
-        verdict = Verdict.NOT_MET if missed[place] else verdict
-        nearest, at = min(bars[place], key=lambda bar: bar[0].value - bar[1])
+        labels, (verdict, growth) = panel.labels[name], verdicts.get(name, (None, np.inf))
         behind = best.minus(kappa).estimate(1 - pair_risk, _LEADS)
+        negatives, positives = (
+            references.rate(labels, label).estimate(confidence, if_none="")
+            if has_sides
+            else Estimate.undefined("no class is named as the positive one")
+            for label in (0, 1)
+        )
+        shift = Estimate.undefined("the classes have no order")
+        if references.ordered and (labels >= 0).any():
+            shift = references.shift(labels).estimate(confidence, (-np.inf, np.inf))
+        is_shifted = ((shift.low or 0) > 0 or (shift.high or 0) < 0) and kappa.p_above(0) < risk
         found.append(
             Judge(
                 name=name,
                 verdict=verdict,
                 kappa=kappa.estimate(confidence, _KAPPAS),
-                lead=kappa.minus(human).estimate(confidence, _LEADS),
+                lead=kappa.minus(human).estimate(confidence, _LEADS) if human else _ONE_PERSON,
                 behind_best=behind if place else Estimate.undefined("it comes first"),
                 beaten=(behind.low or 0) > 0,
-                items_needed=_items(nearest.growth_needed(at, risk / count), panel)
-                if verdict is Verdict.UNDECIDED
-                else None,
-                unanswered=int((panel.labels[name] < 0).sum()),
+                items_needed=_items(growth, panel) if verdict is Verdict.UNDECIDED else None,
+                unanswered=int((labels < 0).sum()),
                 thresholds=panel.thresholds.get(name),
+                true_positive_rate=positives,
+                true_negative_rate=negatives,
+                shift=shift,
+                only_shifted=is_shifted
+                and kappa.value >= enough * references.highest_kappa(labels),
             )
         )
     return tuple(found)
+
+
+def _verdicts(
+    kappas: dict[str, Figure], human: Figure, tolerance: float, risk: float
+) -> dict[str, tuple[Verdict, float]]:
+    """Each judge's verdict, and how many times the items would probably settle it."""
+    bars = [_bars(kappa, human, tolerance) for kappa in kappas.values()]
+    # To be met, each bar must be cleared. To be missed, any will do, so they share the risk.
+    met = holm(np.array([max(f.p_above(at) for f, at in each) for each in bars]), risk)
+    missed = holm(np.array([2 * min(f.p_below(at) for f, at in each[:2]) for each in bars]), risk)
+    found = {}
+    for place, name in enumerate(kappas):
+        verdict = Verdict.MET if met[place] else Verdict.UNDECIDED
+        nearest, at = min(bars[place], key=lambda bar: bar[0].value - bar[1])
+        growth = nearest.growth_needed(at, risk / len(kappas))
+        found[name] = Verdict.NOT_MET if missed[place] else verdict, growth
+    return found
+
+
+def _bar(human: float, tolerance: float) -> float:
+    return max(0, (1 - tolerance) * human, 1 - (1 + tolerance) * (1 - human))
 
 
 def _bars(kappa: Figure, human: Figure, tolerance: float) -> list[tuple[Figure, float]]:
@@ -503,7 +636,7 @@ def _bars(kappa: Figure, human: Figure, tolerance: float) -> list[tuple[Figure, 
     ]
 
 
-def _items(growth: float, panel: Panel) -> int | None:
+def _items(growth: float, panel: Aligned) -> int | None:
     if growth > _MOST_GROWTH:
         return None
     return rounded_up(max(growth, 1.2) * len(panel.weights))

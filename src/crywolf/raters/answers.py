@@ -19,6 +19,7 @@ from crywolf.data.scores.tables import design_of
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
+from crywolf.data.wide import people_columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals
 from crywolf.raters import premises
@@ -85,7 +86,26 @@ def read_answers(
     answers = ", ".join(dict.fromkeys(column.name for column in found.values()))
     roles = {"item": ids, "model": ", ".join(set_up) or None, "split": played.get("split")}
     sheet = replace(sheet, account=sheet.accounted(**roles, answers=answers))
-    return Answers(sheet, items, rows, found, sheet.frame.select(others), (note,) if passed else ())
+    texts = [name for name in sheet.named("text") if name not in taken]
+    beside = sheet.frame.select(*texts, *others)
+    return Answers(sheet, items, rows, found, beside, (note,) if passed else ())
+
+
+def apart(source: Any, columns: Columns | None, encoding: str | None) -> tuple[Sheet, Sheet]:
+    """One table's judges' answers, and its people's labels with a row for each item."""
+    sheet = read_table(source, columns=columns, name="the table", encoding=encoding)
+    if not (people := people_columns(sheet)):
+        raise CrywolfError(
+            f"{sheet.account.source} has no column of people's labels.",
+            f"Name it with {naming('label')}, or give the ratings as a second table.",
+        )
+    ids = sheet.ids()
+    frame = sheet.frame.with_columns(sheet.positions()) if ids is None else sheet.frame
+    named = {role: name for role, name in sheet.columns.items() if name not in people}
+    labels = frame.select("item" if ids is None else ids.name, *people)
+    rated = replace(sheet, frame=labels, columns={"item": labels.columns[0]})
+    rated = rated.without(~labels.to_struct().is_first_distinct(), "repeated for another judge")
+    return replace(sheet, frame=frame.drop(people), columns=named), rated
 
 
 def _set_up_columns(sheet: Sheet, item: Ints) -> list[str]:
@@ -132,6 +152,9 @@ def _judge_columns(sheet: Sheet, classes: Sequence[str], models: Sequence[str] |
         n for n, cells in spare.items() if 2 * sum(class_codes_of(cells, classes) >= 0) > len(cells)
     ]
     scores = [n for n, cells in spare.items() if cells and grades_of(cells) is not None]
+    titled = [n for n in spare if n in {*labels, *scores} and words_of(n)[:1] == ("judge",)]
+    if titled and not set(_ANSWERS) & set(sheet.columns):
+        return titled
     if answer is not None and (not labels or set(_ANSWERS) & set(sheet.columns)):
         return [answer.name]
     if answer is None and (labels or scores):
@@ -173,15 +196,18 @@ def _row_of_each(sheet: Sheet, item: Ints, items: pl.Series, rows: Ints, column:
 
 Unanswered = Literal["error", "drop", "wrong"]
 NO_ANSWER = -1
+_FEWEST_CHECKED = 20
+"""Fewer items with a second opinion say next to nothing of a rater's kappa. A judgement."""
 
 
 @dataclass(frozen=True)
-class Panel:
+class Aligned:
     """`ratings` has only the compared items, and each array an entry for each of them.
 
     `labels` has each judge's class codes, or `NO_ANSWER`, and `given` its scores or those codes.
     `thresholds` says, of each judge that gave scores, the lowest score of each class. `rows` are
-    each judge's rows among the answers.
+    each judge's rows among the answers. Where too few items have a second opinion to measure the
+    raters by, the judges stand `alone` against whoever rated each item.
     """
 
     ratings: Ratings
@@ -191,6 +217,7 @@ class Panel:
     thresholds: dict[str, dict[str, float]]
     rows: dict[str, Ints]
     accounts: tuple[Account, Account]
+    alone: bool
 
 
 @dataclass(frozen=True)
@@ -203,8 +230,8 @@ class _Said:
 
 def align(
     answers: Answers, every: Ratings, positive: object, missing: str, *, graded: bool, negated: bool
-) -> Panel:
-    """Keep the items on which a rater can be judged too, and put all answers in one set of classes.
+) -> Aligned:
+    """Put all answers in one set of classes, on the items where a rater can be judged too, if any.
 
     With `positive` there are two classes, the positive one last.
     """
@@ -214,8 +241,8 @@ def align(
     shared, ratings = match(every_answer, every)
     ratings = replace(ratings, weights=shared.weights, groups=shared.groups)
     checked = Votes.of(ratings).checked(ratings.gold)
-    if not checked.any():
-        raise premises.no_reference(ratings, "answered item")
+    if alone := bool(checked.sum() < min(_FEWEST_CHECKED, len(checked) / 2)):
+        checked = np.ones_like(checked)
     places = shared.values.astype(np.intp)[checked]
     answered = np.all([~np.isnan(each.values[places]) for each in said.values()], axis=0)
     if missing == "error" and not answered.all():
@@ -244,7 +271,7 @@ def align(
         given[name] = values if each.scored else np.where(labels[name] < 0, np.nan, labels[name])
     rows = {name: each[places] for name, each in answers.rows.items()}
     accounts = replace(account, negated=negated), ratings.account
-    return Panel(ratings, weights, labels, given, thresholds, rows, accounts)
+    return Aligned(ratings, weights, labels, given, thresholds, rows, accounts, alone)
 
 
 def _check(answers: Answers, ratings: Ratings, missing: str) -> None:
