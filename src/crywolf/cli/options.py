@@ -71,6 +71,10 @@ Encoding = Annotated[
     str | None, reading("A text file's encoding, such as cp1251. By default detected.", "NAME")
 ]
 RandomSample = Annotated[bool, switch("The labelled rows are a random part of all the rows.")]
+RandomRows = Annotated[
+    str | None,
+    reading("In a whole pool, only these labelled rows were drawn at random.", "COLUMN=VALUE"),
+]
 Blank = Annotated[
     Literal["unknown", "negative"] | None,
     reading("What a blank label means. Unknown ones count against the goal.", "MEANING"),
@@ -149,6 +153,7 @@ class LabelOptions(ScoreOptions):
     """How to read a file of scores and labels."""
 
     random_sample: RandomSample = False
+    random_rows: RandomRows = None
     blank: Blank = None
     human_labels: HumanLabels = False
 

@@ -43,6 +43,8 @@ _OTHER_NAMES = {
     "thread": "threadid conversationid dialogueid dialogid rootid",
     "split": "",
     "weight": "weights sampleweight sampleweights samplingweight samplingweights designweight",
+    "stratum": "strata",
+    "random_rows": "",
     "text": "content body sentence",
 }
 _NAMES = {role: frozenset(names.split()) for role, names in _OTHER_NAMES.items()}
@@ -180,6 +182,15 @@ def naming(role: str, column: str | None = "NAME") -> str:
         "NAME" if column == "NAME" else repr(column),
     )
     return f"--column {flag} (in Python, columns={{{role!r}: {value}}})"
+
+
+def on_pools(likely: str | None = None) -> str:
+    """How to declare the design of a whole pool. `likely` marks its random rows, if known."""
+    return (
+        "If only some were drawn at random, and others came from a queue, mark the random ones "
+        f"with {option('random_rows', likely or 'COLUMN=VALUE')}. If parts of the pool were "
+        f"sampled at different rates, name them with {naming('stratum')}."
+    )
 
 
 def playing(role: str, name: str | None) -> dict[str, Columns]:

@@ -12,14 +12,15 @@ from crywolf.data.scores.reading import read_labelled
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
-from crywolf.metrics.counts import Counts, View, blanks_positive, count, curve_bounds, traced_rows
+from crywolf.metrics.counts import Counts, View, blanks_positive, curve_bounds, traced_rows
 from crywolf.metrics.decision import overall, what_next
 from crywolf.metrics.design import Grouping, weights_of
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
+from crywolf.metrics.missed import Misses, WithMisses
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos
+from crywolf.metrics.sample import UNSEEN, Blanks, counts_of, diagnosis, provisos
 from crywolf.metrics.threshold import decide
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.stats.intervals import Ratio
@@ -100,12 +101,13 @@ class Cuts:
 
     @classmethod
     def of(cls, scores: LabelledScores) -> Cuts:
-        above, unscored = count(scores), np.isinf(scores.values)
-        flipped = np.where(unscored, scores.values, -scores.values)
-        negative = ~blanks_positive(scores).is_positive
-        below = count(replace(scores, values=flipped, is_positive=negative))
-        lifted = np.where(unscored, -scores.values, scores.values)
-        kept = count(replace(scores, values=lifted)) if unscored.any() else above
+        above = counts_of(scores)
+        negatives = replace(scores, is_positive=~blanks_positive(scores).is_positive)
+        below = above.rescored(negatives, lambda x: np.where(np.isinf(x), x, -x))
+        kept = above
+        if above.alarms[-1] < above.total:
+            highest = np.finfo(scores.values.dtype).max
+            kept = above.rescored(scores, lambda x: np.where(np.isinf(x), highest, x))
         sums = above.alarms, above.true_alarms, above.hopeful.true_alarms
         return cls(scores, above, below, kept, *(np.append(0, each) for each in sums))
 
@@ -155,8 +157,8 @@ class Cuts:
     def reviewed(self, top: int, bottom: int) -> Ratio:
         """The share of items that people review."""
         scores, thresholds = self.scores, self.above.thresholds
-        if scores.weights is None and scores.groups is None:
-            return Ratio.of_trials(self.width(top, bottom), self.above.total)
+        if self.above.design is None:
+            return self.above.share_of(self.width(top, bottom))
         values, upper = scores.values, thresholds[top - 1] if top else np.inf
         inside = (values >= thresholds[bottom - 1]) & (values < upper) | np.isinf(values)
         weight, grouping = weights_of(scores), Grouping(scores.groups)
@@ -245,7 +247,7 @@ _MEASURES = {
 
 
 @frozen
-class Band(Result):
+class Band(WithMisses):
     """The model acts when `score >= upper` and rejects when `score < lower`.
 
     The floors hold whatever the verdict: a side whose floor is not shown, as listed in `unshown`,
@@ -304,6 +306,8 @@ class Band(Result):
                 "Of the bands within the capacity, this one's errors cost least on this sample. "
                 "With no floor, its error rates are estimates and no promise."
             )
+        rejected = f"{self.names.adjective} items in this pool that the model rejects"
+        answer += self.on_misses(self.names, rejected)
         return [*diagnosis(self.counts, self.names), *answer, *provisos(self.counts, self.verdict)]
 
     def tables(self) -> list[Table]:
@@ -316,6 +320,8 @@ class Band(Result):
             "an equal part of the risk, so that all hold together. People are taken to be right, "
             "and review the items with no score.",
             "The intervals are widened, because both thresholds were picked from many.",
+            *self.counts.method(),
+            *self.modelled.method(),
         ]
 
     def chart(self) -> Chart:
@@ -415,11 +421,14 @@ def _band(goal: BandGoal, cuts: Cuts) -> Band:
         name: ratio.estimate(wide, if_none=why)
         for name, (ratio, why) in cuts.ratios(top, bottom).items()
     }
+    lower_at = float(cuts.above.thresholds[bottom - 1]) if bottom < cuts.last else None
+    misses = Misses() if lower_at is None else cuts.kept.misses(lower_at, scores.account.pool, wide)
     return Band(
+        **misses,
         verdict=overall(verdicts),
         goal=goal,
         upper=float(cuts.above.thresholds[top - 1]) if top else None,
-        lower=float(cuts.above.thresholds[bottom - 1]) if bottom < cuts.last else None,
+        lower=lower_at,
         **estimates,
         unshown=tuple(sides),
         fits=fits,

@@ -1,6 +1,6 @@
 """The one table under every metric: how much lies at or above each distinct score."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from crywolf.data.scores import LabelledScores
 from crywolf.metrics.design import Design, Grouping, ItemSums, Work, as_score, ranking, weights_of
+from crywolf.metrics.missed import Misses, Split
+from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, Rows
 
@@ -38,6 +40,11 @@ class Counts:
     def blanks(self) -> int:
         """How many of the `items` have no label."""
         return 0
+
+    @property
+    def plain(self) -> bool:
+        """Whether the items are independent, and each stands for as many as any other."""
+        return self.design is None
 
     @property
     def labels(self) -> int:
@@ -70,7 +77,15 @@ class Counts:
     def share(self, rows: Rows = ALL) -> Ratio:
         if self.design:
             return self.design.share[rows]
-        return Ratio.of_trials(self.alarms[rows], self.total)
+        return self.share_of(self.alarms[rows])
+
+    def share_of(self, items: Floats | float) -> Ratio:
+        """The share of new items that so many of the `total` stand for, if there is no `design`."""
+        return Ratio.of_trials(items, self.total)
+
+    def rescored(self, scores: LabelledScores, change: Callable[[Floats], Floats]) -> "Counts":
+        """The table of the same items, perhaps relabelled, with a `change` to every score."""
+        return count(replace(scores, values=change(scores.values)))
 
     def prevalence(self) -> Ratio:
         if self.design:
@@ -80,6 +95,12 @@ class Counts:
     def at_best(self, rows: Rows = ALL) -> tuple[Ratio, Ratio]:
         """Precision and recall that no threshold from each row up to the one before can beat."""
         return self.precision(rows), self.recall(rows)
+
+    def curve(self, rows: Rows = ALL) -> tuple[Floats, Floats]:
+        """The values of precision and recall."""
+        found = self.true_alarms[rows]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return found / self.labelled.alarms[rows], found / self.positives
 
     def catches(self) -> tuple[Ints, Floats]:
         """The rows at which more positives are caught, and how many more."""
@@ -99,6 +120,37 @@ class Counts:
     def method(self) -> list[str]:
         """How the thresholds were picked, unless they are all of the scores."""
         return []
+
+    def caveats(self, verdict: Verdict | None) -> list[str]:
+        """What was made of the way in which the items were drawn, for this verdict if any."""
+        return self.design.caveats(verdict) if self.design else []
+
+    def split(self, threshold: float, pool: int | None) -> Split | None:
+        """The pool at a threshold, if it is known: here, where these are a random part of one."""
+        if pool is None:
+            return None
+        recall, whole = self.ratios_at(threshold)[1], self.prevalence()
+        squares = whole.hits_squared + whole.misses_squared + 2 * whole.hits_by_misses
+        share = replace(
+            whole,
+            hits=recall.misses,
+            misses=self.total - recall.misses,
+            hits_squared=recall.misses_squared,
+            misses_squared=squares - recall.misses_squared,
+            hits_by_misses=np.zeros(()),
+            unseen_hit=recall.unseen_miss,
+        )
+        labels = np.diff(self.alarms, prepend=0, append=self.total)[None]
+        positives = np.diff(self.true_alarms, prepend=0, append=self.positives)[None]
+        effect = float(np.maximum(whole.hits_squared / max(self.positives, 1), 1))
+        row = self.row_at(threshold)
+        above = 0 if row is None else row + 1
+        return Split(share, labels * pool / self.total, labels, positives, above, effect)
+
+    def misses(self, threshold: float, pool: int | None, confidence: float) -> Misses:
+        """The fields of `WithMisses`, or none where the pool is unknown."""
+        split = self.split(threshold, pool)
+        return Misses() if split is None else split.misses(confidence)
 
     def works(self) -> list[Work]:
         """The `work`; and if there are blank labels, the same entries with those positive."""

@@ -54,7 +54,9 @@ class Curve(Traced):
     def at(self, threshold: float) -> Point:
         """Estimates for the rule `score >= threshold`, for any threshold."""
         check_sign(self.counts, self.inputs[0], threshold)
-        return replace(self._at(threshold), inputs=self.inputs)
+        misses = self.counts.misses(threshold, self.inputs[0].pool, self.confidence)
+        notes = tuple(self.counts.caveats(None))
+        return replace(self._at(threshold), **misses, inputs=self.inputs, notes=notes)
 
     def _at(self, threshold: float) -> Point:
         return point_at(self.counts, threshold, self.names, self.confidence)
@@ -97,7 +99,7 @@ class Curve(Traced):
                 f"Recall is undefined, because {self.reason}. Every alarm here is false.",
                 *blanks,
             ]
-        balanced = self._at(self._balanced())
+        balanced = self.at(self._balanced())
         return [
             *diagnosis(self.counts, self.names),
             *self._cost_sentences(),
@@ -105,10 +107,12 @@ class Curve(Traced):
             f"a threshold of {score_text(balanced.threshold)}.",
             *in_own_scores(self.inputs, balanced.threshold),
             *in_plain_words(balanced.precision, balanced.recall, balanced.share, self.names),
+            *balanced.on_misses(self.names),
             f"Average precision is {self.average_precision:.3f}. Guessing would give "
             f"{self.prevalence.value:.3f}, since {self.prevalence.as_percent()} of items are "
             f"{self.names.adjective}.",
             *blanks,
+            *balanced.notes,
             "A point read off this curve is no promise on new items: crywolf threshold gives one.",
         ]
 
@@ -166,12 +170,11 @@ def curve(
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
     Blanks.of(counts, account, reading).require_few()
     found_any = counts.positives > 0
-    with np.errstate(invalid="ignore"):
-        precision = counts.true_alarms / counts.labelled.alarms
+    precision, recall = counts.curve()
     return Curve(
         thresholds=counts.thresholds,
         precision=precision,
-        recall=counts.true_alarms / counts.positives if found_any else None,
+        recall=recall if found_any else None,
         average_precision=counts.average_precision() if found_any else None,
         reason=None if found_any else no_positives(names),
         prevalence=counts.prevalence().estimate(confidence, if_none="there are no items"),

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from crywolf.metrics.counts import Counts, traced_rows
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.missed import WithMisses
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import in_own_scores, on_blanks
 from crywolf.metrics.savings import Savings
@@ -129,7 +130,7 @@ def in_plain_words(
 
 
 @frozen
-class Point(Result):
+class Point(WithMisses):
     """What the rule `score >= threshold` does."""
 
     title: ClassVar[str] = "What one threshold does"
@@ -147,6 +148,7 @@ class Point(Result):
             f"The model acts on scores of {score_text(self.threshold)} or more.",
             *in_own_scores(self.inputs, self.threshold),
             *in_plain_words(self.precision, self.recall, self.share, self.names),
+            *self.on_misses(self.names),
             *on_blanks(self.blanks),
         ]
 
@@ -156,7 +158,8 @@ class Point(Result):
     def method(self) -> list[str]:
         return [
             f"The {stated_percent(self.confidence)} intervals are for a threshold that was chosen "
-            "without looking at these labels."
+            "without looking at these labels.",
+            *self.modelled.method(),
         ]
 
 

@@ -10,13 +10,17 @@ from typing import Any, Self
 
 import numpy as np
 
+from crywolf.data.roles import naming
 from crywolf.data.scores import LabelledScores
-from crywolf.errors import CrywolfError
+from crywolf.errors import CrywolfError, option
 from crywolf.metrics.bounded import rising_order
-from crywolf.results import Estimate
+from crywolf.results import Estimate, Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.intervals import Ratio, bounded_mean
 from crywolf.stats.unseen import Gap, GroupSizes, WeightClasses, weight_class
+
+_UNEVEN = 3
+"""Weights that differ by less than this cost too little to be worth a sentence."""
 
 
 @dataclass(frozen=True)
@@ -244,6 +248,22 @@ class Design:
             "another rule chose the lighter items, heavy errors may have gone unseen."
         ]
 
+    def caveats(self, verdict: Verdict | None) -> list[str]:
+        """The assumptions of a goal that is met, or what weights leave open; and the cure."""
+        weights, assumed = self._sums.classes.weights, self.assumptions()
+        cure = (
+            "in place of weights give every item of the pool a row, with a blank label where it "
+            f"has none, and use {naming('stratum')} or {option('random_rows', 'COLUMN=VALUE')}."
+        )
+        if verdict is Verdict.MET and assumed:
+            return [*assumed, f"To rule that out, {cure}"]
+        if verdict is Verdict.UNDECIDED and not assumed and weights.max() > _UNEVEN * weights.min():
+            return [
+                "The weights do not say how many alarms lie among the heavy items, so room is left "
+                f"for heavy errors that the sample did not meet. To close it, {cure}"
+            ]
+        return []
+
     def _unseen_alarms(self) -> list[Floats]:
         """A real one and a false one, at each row."""
         sums, items = self._sums, self._so_far(self._sums.items)
@@ -313,12 +333,13 @@ def _none_of(ratio: Ratio) -> Ratio:
 
 @dataclass(frozen=True)
 class Parts:
-    """Each array and ratio has an entry for each part."""
+    """Each array and ratio has an entry for each part. `missed` is a share of a known pool."""
 
     labels: Ints
     alarms: Ints
     precision: Ratio
     recall: Ratio
+    missed: Ratio | None = None
 
     @classmethod
     def of(cls, scores: LabelledScores, threshold: float | None, part: Ints, parts: int) -> Self:

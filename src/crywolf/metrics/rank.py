@@ -32,6 +32,7 @@ from crywolf.metrics.counts import Counts
 from crywolf.metrics.decision import what_next
 from crywolf.metrics.design import totals, weights_of
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.missed import Misses, WithMisses
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import (
     UNSEEN,
@@ -44,8 +45,9 @@ from crywolf.metrics.sample import (
     runs_backward,
 )
 from crywolf.metrics.threshold import SampleDecision, decide
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.missed import under_the_threshold
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
@@ -148,13 +150,14 @@ def _cells_in_engine(items: LazyScores) -> Cells:
 
 
 @frozen
-class Ranking(Result):
+class Ranking(WithMisses):
     """`models` has a row for each model, best first.
 
     `bounded_f1` is reached at `bounded_f1_at`, which is no promise. `threshold` is the promised
     one, and null unless the `verdict` is met. `precision` and `recall` are at `threshold`, or at
     `bounded_f1_at` where there is none. `behind_leader` is true for a model shown to be worse.
-    `backward` names the models whose scores seem to run the wrong way.
+    `backward` names the models whose scores seem to run the wrong way. `missed` is that of the
+    best model that meets the goal, or else the leader's, at the same threshold as its `recall`.
     """
 
     title: ClassVar[str] = "Models ranked by the goal"
@@ -199,6 +202,8 @@ class Ranking(Result):
         name = listing([leader["model"]])
         answer = [f"{name} is the best of {counted(len(self.models), 'model')} for {self.goal}."]
         answer += self._on_the_goal()
+        best = listing([(self._met() or [leader])[0]["model"]])
+        answer += self.on_misses(self.names, f"{under_the_threshold(self.names)} of {best}")
         if close := [row["model"] for row in others if not row["behind_leader"]]:
             answer.append(f"These labels cannot tell {name} from {listing(close, most=4)}.")
         elif others:
@@ -236,6 +241,7 @@ class Ranking(Result):
         return [
             *answer,
             *on_blanks(self.leader_counts.blanks),
+            *self.leader_counts.caveats(decision.verdict),
             *(f"{listing([leader])} can promise {each}." for each in decision.promises),
         ]
 
@@ -268,6 +274,8 @@ class Ranking(Result):
             "Verdicts come from exact binomial tests that allow for having tried every threshold, "
             "with the risk shared equally among the models, so they hold for whichever you pick. "
             "Precision and recall are at the promised threshold, or else at the best one.",
+            *self.leader_counts.method(),
+            *self.modelled.method(),
             "Models are told from the leader by a seeded paired bootstrap over groups.",
         ]
 
@@ -349,9 +357,13 @@ def rank(
         _ask_about_blanks(
             Blanks.of(counts, rivals.account, reading), frame, with_blanks, each, target
         )
+    behind = _behind([resampled[name] for name in frame["model"]], confidence)
+    if isinstance(rivals, LabelledScores) and rivals.strata and rivals.strata.unsampled.any():
+        behind = [False] * len(behind)  # Resampling knows nothing of a stratum with no labels.
     return Ranking(
+        **_misses(rivals, frame, each),
         models=frame.with_columns(
-            behind_leader=pl.Series(_behind([resampled[n] for n in frame["model"]], confidence)),
+            behind_leader=pl.Series(behind),
             place_by_average_precision=pl.col("average_precision").rank("min", descending=True),
         ),
         goal=goal,
@@ -363,6 +375,14 @@ def rank(
         leader_counts=leader[1],
         inputs=(rivals.account,),
     )
+
+
+def _misses(rivals: LabelledScores | LazyScores, models: pl.DataFrame, goal: Goal) -> Misses:
+    if rivals.account.pool is None:
+        return Misses()
+    best = pl.concat([models.filter(pl.col("verdict") == "met"), models]).row(0, named=True)
+    at = best["bounded_f1_at"] if best["threshold"] is None else best["threshold"]
+    return counts_of(rivals.of(best["model"]), at).misses(at, rivals.account.pool, goal.confidence)
 
 
 def _ask_about_blanks(
@@ -390,8 +410,7 @@ def _entry(counts: Counts, goal: Goal, target: Target) -> tuple[dict[str, Any], 
     tests = goal_tests(goal, counts)
     if tests.grades or not len(rows):
         rows = np.arange(len(counts.alarms))
-    precisions = counts.true_alarms[rows] / np.maximum(counts.labelled.alarms[rows], 1e-300)
-    recalls = counts.true_alarms[rows] / counts.positives
+    precisions, recalls = (np.nan_to_num(each) for each in counts.curve(rows))
     values = target.at(precisions, recalls)
     verdict, certified = tests.verdict(counts, rows)
     best = int(values.argmax())

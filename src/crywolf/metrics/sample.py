@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from crywolf.data.roles import on_pools
 from crywolf.data.scores import LabelledScores, LabelReading, Need
 from crywolf.data.scores.reading import open_labelled
 from crywolf.errors import CrywolfError, option
@@ -33,7 +34,11 @@ def read_counts(
 
 def counts_of(scores: "LabelledScores | LazyScores", at: float | None = None) -> Counts:
     if isinstance(scores, LabelledScores):
-        return count(scores)
+        if scores.strata is None:
+            return count(scores)
+        from crywolf.metrics.pooled import pooled_counts  # Only tables need polars.
+
+        return pooled_counts(scores, at)
     from crywolf.metrics.binned import binned_counts  # Only tables need polars.
 
     return binned_counts(scores, at)
@@ -52,17 +57,22 @@ keep the promise that they make."""
 
 @dataclass(frozen=True)
 class Blanks:
-    """When to ask what a sample's blank labels mean. `accepted` is the user's "unknown"."""
+    """When to ask what a sample's blank labels mean. `accepted` is the user's "unknown".
+
+    `advice` says how to declare a pool's design. With none, it is declared already.
+    """
 
     number: int
     positives: int
     source: str
     accepted: bool
+    advice: str
 
     @classmethod
     def of(cls, counts: Counts, account: Account, reading: LabelReading) -> Self:
         accepted = reading.get("blank") == "unknown"
-        return cls(counts.blanks, counts.positive_items, account.source, accepted)
+        advice = "" if account.pool else on_pools(account.random_rows)
+        return cls(counts.blanks, counts.positive_items, account.source, accepted, advice)
 
     def could_decide(self, verdict: Verdict, rash: Callable[[], Verdict]) -> bool:
         """Whether some labels for the blanks would settle this `verdict`. Asks, if it may.
@@ -87,13 +97,21 @@ class Blanks:
             self.ask("the threshold depends on them")
 
     def ask(self, why: str) -> None:
+        if not (self.accepted or self.advice):
+            raise CrywolfError(
+                f"There is no label in {counted(self.number, 'row')} of {self.source} that a queue "
+                f"or a random sample took, and {why}.",
+                f"Label them. If they were left at random, add {option('random_sample', True)}; if "
+                f"they are negative, {option('blank', 'negative')}; or to count them against the "
+                f"model, {option('blank', 'unknown')}.",
+            )
         if not self.accepted:
             raise CrywolfError(
                 f"There is no label in {counted(self.number, 'row')} of {self.source}, and {why}. "
                 "How were the labelled rows chosen?",
                 f"If at random, say so with {option('random_sample', True)}. If only positives "
-                f"were marked, use {option('blank', 'negative')}. If in any other way, as by a "
-                "review queue, label a random sample, or count every blank against the model "
+                f"were marked, use {option('blank', 'negative')}. {self.advice} With no random "
+                "label, draw a random sample, or count every blank against the model "
                 f"with {option('blank', 'unknown')}.",
             )
 
@@ -115,8 +133,7 @@ def on_blanks(blanks: int, verdict: Verdict | None = None) -> list[str]:
 
 def provisos(counts: Counts, verdict: Verdict) -> list[str]:
     """What a verdict on these counts rests on, beyond the sample being random."""
-    assumed = counts.design.assumptions() if counts.design and verdict is Verdict.MET else []
-    return [*on_blanks(counts.blanks, verdict), *assumed]
+    return [*on_blanks(counts.blanks, verdict), *counts.caveats(verdict)]
 
 
 def diagnosis(counts: Counts, names: ClassNames) -> list[str]:

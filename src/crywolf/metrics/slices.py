@@ -17,6 +17,7 @@ from crywolf.metrics.counts import View, blanks_positive, count, spanning, spann
 from crywolf.metrics.decision import overall
 from crywolf.metrics.design import Parts
 from crywolf.metrics.goal import Goal, check_confidence
+from crywolf.metrics.pooled import pooled_counts, pooled_parts
 from crywolf.metrics.sample import (
     Blanks,
     given_threshold,
@@ -24,9 +25,10 @@ from crywolf.metrics.sample import (
     on_blanks,
     wrong_way_round,
 )
-from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Ints
 from crywolf.results.estimate import percent_cell
+from crywolf.results.missed import as_count
 from crywolf.results.words import counted, percent, score_text, stated_percent
 from crywolf.stats.holm import holm
 from crywolf.stats.intervals import Ratio
@@ -44,7 +46,8 @@ _MOST_NAMED = 50  # Failed slices get a line each, so that a CI log names them.
 class Slices(Result):
     """`slices` has a row for each, the worst first, with its verdict and its estimates.
 
-    `verdict` is not met if any slice's is, and met if every slice's is.
+    `verdict` is not met if any slice's is, and met if every slice's is. Where the table holds the
+    whole pool, `missed` counts each slice's positives under the threshold.
     """
 
     title: ClassVar[str] = "Each slice against the goal"
@@ -145,16 +148,19 @@ class Slices(Result):
 
     def _table(self, title: str, key: str, frame: pl.DataFrame) -> Table:
         measures = [name for name in ("precision", "recall") if frame[name].count()]
+        missed = ["missed"] * ("missed" in frame.columns and "recall" in measures)
         rows = [
             (
                 row[key],
                 f"{row['alarms']:,}",
                 *(percent_cell(row, name, if_none="undefined") for name in measures),
+                *(as_count(Estimate(row[x], row[f"{x}_low"], row[f"{x}_high"])) for x in missed),
                 "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
             )
             for row in frame.iter_rows(named=True)
         ]
-        return Table(title, [x.capitalize() for x in (key, "alarms", *measures, "verdict")], rows)
+        heads = key, "alarms", *measures, *missed, "verdict"
+        return Table(title, [each.capitalize() for each in heads], rows)
 
 
 @frozen
@@ -245,7 +251,7 @@ def slices(
     check_confidence(confidence)
     goal = None if precision is None and recall is None else Goal(precision, recall, confidence)
     sliced = read_sliced(table, reading, by=by, items=items)
-    as_one = replace(sliced, period=np.zeros_like(sliced.period), periods=[""])
+    as_one = replace(sliced, periods=[""])
     return _measured(as_one, threshold, goal, confidence, reading, _verdicts)[0]
 
 
@@ -269,7 +275,7 @@ def at_chosen_threshold(
     def shown(ratio: Ratio, floor: float, hits: Bools) -> Bools:
         """`hits` marks the items that could be hits of this precision, at some threshold."""
         each = risk / len(sliced.slices)
-        sizes = np.bincount(sliced.slice, hits), np.bincount(sliced.slice)
+        sizes = [np.bincount(sliced.slice, x, len(sliced.slices)) for x in (hits, None)]
         reach = 2 ** np.ceil(np.log2(np.maximum(sizes, 1))).astype(int)  # To share the work.
         levels = [precision_level(floor, each, positives=k, items=n) for k, n in reach.T.tolist()]
         strict = [
@@ -363,6 +369,8 @@ def _measured(
     """The slices in the latest period, and a row for each slice in every period."""
     scores, periods = sliced.scores, len(sliced.periods)
     counts = count(replace(scores, weights=None, groups=None))  # Enough for doubts, and faster.
+    if scores.strata:  # A queue's labels alone may well run the wrong way.
+        counts = pooled_counts(replace(scores, groups=None))
     if not sliced.all_alarms:
         threshold = given_threshold(counts, scores.account, threshold)
     elif threshold is not None or (goal and goal.recall is not None):
@@ -371,8 +379,10 @@ def _measured(
             "it can show neither a threshold nor recall.",
             "Ask only for precision, or name the scores with --column score=NAME.",
         )
-    part, number = sliced.slice * periods + sliced.period, len(sliced.slices) * periods
+    (part, of_strata), number = sliced.parts(), len(sliced.slices) * periods
     viewed = partial(_parts, scores, threshold, part, number)
+    if scores.strata:
+        viewed = partial(pooled_parts, scores, threshold, of_strata, number)
     last = slice(periods - 1, None, periods)
     parts, blanks = viewed("cautious"), Blanks.of(counts, scores.account, reading)
     judged = judge(goal, parts) if goal else pl.DataFrame({"verdict": ["undecided"] * number})
@@ -393,6 +403,7 @@ def _measured(
         doubts=tuple(wrong_way_round(counts, scores.names)),
         blanks=blanks.number,
         inputs=(scores.account,),
+        notes=tuple(counts.caveats(None)),
     )
     return latest, frame
 
@@ -422,6 +433,11 @@ def _frame(
         low, high = ratio.bounds(confidence)
         values = {name: ratio.value, f"{name}_low": low, f"{name}_high": high}
         columns |= {key: np.where(known, each, np.nan) for key, each in values.items()}
+    if parts.missed is not None:
+        size, (low, high) = parts.missed.hits + parts.missed.misses, parts.missed.bounds(confidence)
+        columns["missed"] = parts.missed.hits.round()
+        columns["missed_low"] = np.minimum(np.floor(low * size), columns["missed"])
+        columns["missed_high"] = np.maximum(np.ceil(high * size), columns["missed"])
     ratios = [getattr(parts, name) for name in (goal.floors() if goal else ["precision"])]
     trials = np.min([np.add(*ratio.labelled().as_trials()) for ratio in ratios], axis=0)
     frame = pl.DataFrame(columns, nan_to_null=True).with_columns(

@@ -25,10 +25,12 @@ from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import Counts, curve_bounds
 from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_at, what_next
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.missed import WithMisses
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
 from crywolf.metrics.savings import savings
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.missed import under_the_threshold
 from crywolf.results.result import plain
 from crywolf.results.words import score_text, stated_percent
 from crywolf.stats import forecast
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 
 
 @frozen
-class SampleDecision(Decision, Traced):
+class SampleDecision(Decision, Traced, WithMisses):
     """Unless the goal is met, the estimates describe `closest`: the threshold nearest to it."""
 
     goal: Goal
@@ -75,6 +77,7 @@ class SampleDecision(Decision, Traced):
         answer = super().sentences()
         if self.verdict is Verdict.MET:
             answer.insert(1, UNSEEN)
+        answer += self.on_misses(self.names, None if self.closest is None else self._closest)
         answer += provisos(self.counts, self.verdict)
         if self.verdict is Verdict.NOT_MET and self.goal.recall is None:
             answer.append(
@@ -87,6 +90,10 @@ class SampleDecision(Decision, Traced):
         answer += self.slices.sentences() if self.slices else []
         doubts = diagnosis(self.counts, self.names)
         return [*self._failed_slices(), *answer, *self._cost_sentences(), *doubts]
+
+    @property
+    def _closest(self) -> str:
+        return f"{under_the_threshold(self.names)} that comes closest"
 
     def _failed_slices(self) -> list[str]:
         if self.verdict is not Verdict.MET or not self.slices or not self.slices.named("not_met"):
@@ -114,7 +121,7 @@ class SampleDecision(Decision, Traced):
             )
         if self.goal.recall is not None:
             steps.append("Recall is bounded exactly, from the order of the positives' scores.")
-        steps += self.counts.method()
+        steps += [*self.counts.method(), *self.modelled.method()]
         if self.counts.design:
             steps.append(
                 "Weighted or grouped items count as the number of independent ones that they are "
@@ -155,6 +162,10 @@ def threshold(
     counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
     decision = decide(goal, counts, names, inputs=(account,), costs=costs)
     _ask_about_blanks(decision, Blanks.of(counts, account, reading))
+    chosen = decision.closest if decision.threshold is None else decision.threshold
+    assert chosen is not None
+    wide = 1 - (1 - confidence) / 2  # The threshold was picked from many.
+    decision = replace(decision, **decision.counts.misses(chosen, account.pool, wide))
     if not by:
         return decision
     from crywolf.metrics.slices import at_chosen_threshold  # Only tables need polars.
@@ -164,7 +175,6 @@ def threshold(
             "Slices are the values of a column, so they need one table.",
             "Pass a table that holds the labels, the scores and any weights and groups.",
         )
-    chosen = decision.closest if decision.threshold is None else decision.threshold
     sliced = at_chosen_threshold(y_true, by, chosen, goal, grades_of(counts), reading)
     return replace(decision, slices=sliced)
 
@@ -298,7 +308,7 @@ def _cells(goal: Goal, counts: Counts, closest: int) -> Floats:
     hits = np.diff(counts.true_alarms[rows], prepend=0, append=counts.positives)
     totals = np.diff(counts.alarms[rows], prepend=0, append=counts.total)
     cells = np.maximum([hits, totals - hits], 0)
-    if counts.design is None:
+    if counts.plain:
         return np.asarray(cells)
     worth = [
         max(float(np.add(*ratio.as_trials())), 1) / float(ratio.hits + ratio.misses)

@@ -16,7 +16,9 @@ class Account:
     `remarks` were used. `sha256` is of a file's bytes; data in memory has none. `unit` is "row",
     or "cell" for a sheet with a column per rater. `roles` has the column that played each role.
     `negated` scores had lower values for positives. `sampling` says how the labelled rows were
-    chosen, in words that can follow "the labelled rows are".
+    chosen, in words that can follow "the labelled rows are". `pool` counts the items that they
+    were drawn from, where the table has them all. `random_rows` is what that option would be, if a
+    column seems to mark the random rows of a pool and the user has not said so.
     """
 
     source: str
@@ -29,6 +31,8 @@ class Account:
     roles: Mapping[str, str] = field(default_factory=dict)
     negated: bool = False
     sampling: str | None = None
+    pool: int | None = field(default=None, metadata={"hidden": True})
+    random_rows: str | None = field(default=None, metadata={"hidden": True})
 
     def without(self, number: int, why: str) -> Self:
         """This account with `number` more rows left out."""

@@ -17,6 +17,8 @@ from crywolf.results.arrays import Bools, Floats, Ints
 if TYPE_CHECKING:
     import polars as pl
 
+    from crywolf.data.engines.strata import Strata
+
 
 class _Ids:
     """A field of text ids. Whole numbers become text only when asked for: a curve never asks."""
@@ -62,7 +64,8 @@ class LabelledScores(Scores):
 
     `unlabelled` marks the items whose label is unknown, if there are any: `is_positive` is false
     for them, and they must count against the model. `by_model` has every model's scores, where
-    several were read, and `parts` each item's cells in the columns `Need.parts`.
+    several were read, and `parts` each item's cells in the columns `Need.parts`. With `strata`,
+    these are the labelled items of a known pool, and `parts` goes on with a row for each stratum.
     """
 
     is_positive: Bools
@@ -70,6 +73,7 @@ class LabelledScores(Scores):
     unlabelled: Bools | None = None
     by_model: Mapping[str, Floats] = field(default_factory=dict)
     parts: "pl.DataFrame | None" = None
+    strata: "Strata | None" = None
 
     @property
     def models(self) -> list[str]:
@@ -82,7 +86,8 @@ class LabelledScores(Scores):
 
     def of(self, model: str) -> Self:
         """One model's scores."""
-        return replace(self, values=self.by_model[model], by_model={})
+        strata = self.strata and self.strata.of(model)
+        return replace(self, values=self.by_model[model], by_model={}, strata=strata)
 
 
 Missing = Literal["error", "drop", "review"]
@@ -120,6 +125,9 @@ class LabelReading(Reading, total=False):
         groups: Marks the items that are not independent: an array, or a column's name.
         random_sample: The labelled rows are a random part of all the rows, so the others are
             left out. It is refused where their scores plainly differ.
+        random_rows: Only these rows were drawn at random, such as "source=random", or a column or
+            array of yes and no. Other labelled rows stand for themselves. The table holds the whole
+            pool, as it does where `columns` names a "stratum" within which rows were drawn.
         blank: What a blank label means: "negative", or "unknown". An unknown label counts against
             the goal, unless the labelled rows are a `random_sample`.
         human_labels: People gave the labels, although they look like the model's own.
@@ -128,6 +136,7 @@ class LabelReading(Reading, total=False):
     sample_weight: Any
     groups: Any
     random_sample: bool
+    random_rows: Any
     blank: Blank | None
     human_labels: bool
 
@@ -175,9 +184,25 @@ class Need:
 
 
 def given_beside(reading: LabelReading) -> dict[str, Any]:
-    """The weights and groups that have options of their own, by role: arrays, or columns' names."""
+    """The columns that have options of their own, by role: arrays, or their names."""
     given = {"weight": reading.get("sample_weight"), "group": reading.get("groups")}
+    given["random_rows"] = random_mark(reading)[0]
     return {role: each for role, each in given.items() if each is not None}
+
+
+def declares_a_pool(reading: LabelReading) -> bool:
+    """Whether the user says that the table is a whole pool, and how its labels were drawn."""
+    stratum = (reading.get("columns") or {}).get("stratum")
+    return reading.get("random_rows") is not None or bool(stratum)
+
+
+def random_mark(reading: LabelReading) -> tuple[Any, str]:
+    """The column or array that marks the random rows, and what it says of them."""
+    mark = reading.get("random_rows")
+    if not isinstance(mark, str):
+        return mark, "yes"
+    column, equals, value = mark.partition("=")
+    return column.strip(), value.strip() if equals else "yes"
 
 
 def check_options(reading: Mapping[str, Any], *, labelled: bool) -> LabelReading:
@@ -199,5 +224,11 @@ def check_options(reading: Mapping[str, Any], *, labelled: bool) -> LabelReading
     if reading.get("random_sample") not in (None, True, False):
         raise CrywolfError(
             f"random_sample cannot be {reading['random_sample']!r}.", "Give True or False."
+        )
+    mark = reading.get("random_rows")
+    if mark is not None and not (hasattr(mark, "__len__") and len(mark)):
+        raise CrywolfError(
+            f"random_rows cannot be {mark!r}.",
+            "Give a column and its value: 'source=random'.",
         )
     return cast(LabelReading, reading)

@@ -14,6 +14,7 @@ import polars as pl
 from crywolf.data.cells import class_codes, has_single_values, id_texts
 from crywolf.data.classes import EVIDENT, NO_LABEL, class_key, limit_classes
 from crywolf.data.engines.engine import GROUP, ITEM, PART, SCORE, SPREAD, WEIGHT, Frame, Span
+from crywolf.data.engines.strata import DRAW, STRATUM
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.data.roles import (
@@ -23,6 +24,7 @@ from crywolf.data.roles import (
     is_named,
     is_note,
     is_usual,
+    naming,
     plain_name,
     playing,
     question,
@@ -30,14 +32,16 @@ from crywolf.data.roles import (
     side_of,
     words_of,
 )
-from crywolf.data.scores import Blank, LabelReading, Need
+from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.outputs import Output, are_scores, outputs, settled_output, some_cells
+from crywolf.data.scores.strata import draws
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, Table
-from crywolf.errors import listing
+from crywolf.errors import listing, option
 from crywolf.results import Account
 
 LABEL, MODEL = "label", "model"
+_CELLS = {"label": LABEL, "stratum": STRATUM, "random_rows": DRAW}
 OTHER_MODELS = "from other models"
 _ROWS_SEARCHED = 20_000
 _MOST_ORIGINS = HEAD // 2
@@ -49,11 +53,15 @@ _PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|target
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns to read, under their roles' names, and each model's. `account` names them."""
+    """The columns to read, under their roles' names, and each model's. `account` names them.
+
+    `draws` gives each row's `DRAW` from its cell, where a column marks the random rows.
+    """
 
     cells: Mapping[str, Cells]
     spans: Mapping[str, Span]
     account: Account
+    draws: nw.Expr | None = None
 
 
 def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, need: Need) -> Layout:
@@ -82,25 +90,54 @@ def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, ne
     elif need.several:
         names["score"] = ", ".join(models)
         account = account if need.models else _noting_others(table, models, account)
+    pool: dict[str, pl.Series] = {}
     if label is not None:
         taken = [column.name for output in models.values() for column in output.columns]
         ask_about_labels(table, label, taken)
-        ask_about_origins(table, label, reading)
+        pool = pool_columns(table, label, reading)
+        account = replace(account, random_rows=ask_about_origins(table, label, reading, pool))
         ask_about_items(table, next(iter(models.values())))
         _limit_labels(table, label)
-        cells[LABEL], names["label"] = ("classes", label), label.name
-    ask_about_weights(table)
+        columns = {"label": label, **pool}
+        cells |= {_CELLS[role]: ("classes", column) for role, column in columns.items()}
+        names |= {role: column.name for role, column in columns.items()}
+    if not pool:
+        ask_about_weights(table)
     if (weights := weight_column(sheet)) is not None:
         cells[WEIGHT], names["weight"] = ("numbers", weights), weights.name
     if (groups := group_names(sheet)) is not None:
         cells[GROUP] = "keys", groups
         names |= {role: column.name for role, column in group_columns(sheet).items()}
-    if need.parts:
-        cells[PART] = "ids", sheet.frame.select(need.parts).hash_rows()
+    cells |= {PART: ("ids", sheet.frame.select(need.parts).hash_rows())} if need.parts else {}
     negated = bool(reading.get("lower_is_positive"))
-    return Layout(
-        cells, spans, replace(account, roles={**names, **played, **account.roles}, negated=negated)
-    )
+    account = replace(account, roles={**names, **played, **account.roles}, negated=negated)
+    mark = pool.get("random_rows")
+    marked = None if label is None or mark is None else draws(table, label, mark, reading)
+    return Layout(cells, spans, account, marked)
+
+
+def pool_columns(table: Table, label: pl.Series, reading: LabelReading) -> dict[str, pl.Series]:
+    """The columns that say how the labelled rows were drawn from the others, by role.
+
+    One that is called `stratum` is taken unasked where most rows have no label, and no option says
+    what that means.
+    """
+    sheet = table.head
+    found = {r: c for r in ("random_rows", "stratum") if (c := sheet.find(r)) is not None}
+    is_weighted = weight_column(sheet) is not None
+    if "stratum" in found and "stratum" not in sheet.columns and "random_rows" not in found:
+        if is_weighted or reading.get("random_sample") or reading.get("blank"):
+            return {}
+        blanks = _beside_labels(table, label, found["stratum"])[1]
+        return found if blanks > table.account.used / 2 else {}
+    if found and is_weighted:
+        raise question(
+            f"{sheet.account.source} has sampling weights, and also "
+            f"{listing([each.name for each in found.values()])} to say how its rows were drawn.",
+            {"it holds the whole pool": playing("weight", None)},
+            "Use only one of the two.",
+        )
+    return found
 
 
 def _ids(table: Table, need: Need) -> tuple[dict[str, Cells], dict[str, str]]:
@@ -266,12 +303,30 @@ def _may_weigh(table: Table, column: pl.Series) -> bool:
     return len(values) > 1 and not is_flag
 
 
-def ask_about_origins(table: Table, label: pl.Series, reading: LabelReading) -> None:
-    """Who gave the labels and how their rows were drawn, unless the user has said."""
+def ask_about_origins(
+    table: Table,
+    label: pl.Series,
+    reading: LabelReading,
+    pool: Mapping[str, pl.Series] | None = None,
+) -> str | None:
+    """Who gave the labels and how their rows were drawn, unless the user has said.
+
+    Where the blanks of a whole pool put that off, it gives what `random_rows` seems to be. `pool`
+    has the `pool_columns`, unless the reader takes none.
+    """
+    sheet = table.head
     if not reading.get("human_labels"):
         _ask_about_authors(table, label)
-    if not reading.get("random_sample") and weight_column(table.head) is None:
-        _ask_about_draws(table, label, reading.get("blank"))
+    is_said = reading.get("random_sample") or any(role in sheet.columns for role in pool or ())
+    if is_said or weight_column(sheet) is not None:
+        return None
+    # In a whole pool the blanks count against the model. A few do not make a table one.
+    least = {"unknown": 0, None: table.account.used / 2, "negative": np.inf}[reading.get("blank")]
+    strata = [] if pool or "stratum" in sheet.columns else sheet.named("stratum")
+    columns = [*sheet.spare(), *(sheet.frame[name] for name in strata)]
+    return _ask_about_draws(
+        table, label, columns, np.inf if pool else least, pools=pool is not None
+    )
 
 
 def _ask_about_authors(table: Table, label: pl.Series) -> None:
@@ -296,10 +351,12 @@ def _ask_about_authors(table: Table, label: pl.Series) -> None:
             )
 
 
-def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> None:
-    """A column may own up that only some of the rows were drawn at random."""
-    sheet = table.head
-    for column in sheet.spare():
+def _ask_about_draws(
+    table: Table, label: pl.Series, columns: Sequence[pl.Series], least: float, *, pools: bool
+) -> str | None:
+    """A column may own up that only some rows are random. Over `least` blanks put off asking."""
+    sheet, likely = table.head, None
+    for column in columns:
         name, is_stratum = column.name, says(column.name, "stratum")
         if column.dtype.is_numeric() and not is_stratum:
             continue
@@ -310,16 +367,22 @@ def _ask_about_draws(table: Table, label: pl.Series, blank: Blank | None) -> Non
         if not (is_stratum or _matching(_RANDOM, cells)):
             continue
         values, blanks = _beside_labels(table, label, column)
-        # In a whole pool the blanks count against the model. A few do not make a table one.
-        least = {"unknown": 0, None: table.account.used / 2, "negative": np.inf}[blank]
-        if len(values) > 1 and (is_stratum or _matching(_RANDOM, values)) and blanks <= least:
+        random = _matching(_RANDOM, values)
+        if len(values) < 2 or not (is_stratum or random):
+            continue
+        likely = likely or (f"{name}={random[0]}" if random else None)
+        if blanks <= least:
+            settling = naming("stratum", name) if is_stratum else option("random_rows", likely)
             raise question(
                 f"In {sheet.account.source}, {listing([name])} has {listing(values)}, so some rows "
                 "could have been more likely to be picked than others.",
                 {"all are random": {"random_sample": True}},
-                "Keep only the random ones, or give how many items each row stands for in a column "
-                "'sample_weight'.",
+                f"With a row for every other item of the pool too, use {settling}. "
+                * pools
+                + "Without the pool, keep only the random ones, or give how many items each row stands for in a "
+                "column 'sample_weight'.",
             )
+    return likely
 
 
 def _beside_labels(table: Table, label: pl.Series, column: pl.Series) -> tuple[list[str], int]:

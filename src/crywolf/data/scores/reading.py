@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from crywolf.data import arrays
 from crywolf.data.engines import may_stay
 from crywolf.data.limits import require_rows
-from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, Scores, check_options
+from crywolf.data.scores import (
+    LabelledScores,
+    LabelReading,
+    Need,
+    Reading,
+    Scores,
+    check_options,
+    declares_a_pool,
+)
 from crywolf.errors import CrywolfError
 from crywolf.results import Account
 
@@ -58,6 +66,9 @@ def read_labelled(
     check_options(reading, labelled=True)
     if y_score is not None:
         return _from_arrays(y_true, y_score, reading, need)
+    lazy = _in_engine(y_true, reading, need) if declares_a_pool(reading) else None
+    if lazy is not None and isinstance(drawn := _drawn(lazy, need), LabelledScores):
+        return drawn
     from crywolf.data.scores import tables
 
     scores = tables.in_memory(y_true, reading, need)
@@ -71,7 +82,14 @@ def open_labelled(
     """As `read_labelled`, but a large or lazy table stays in its engine if it can."""
     check_options(reading, labelled=True)
     lazy = _in_engine(y_true, reading, need) if y_score is None else None
-    return read_labelled(y_true, y_score, need, **reading) if lazy is None else lazy
+    return read_labelled(y_true, y_score, need, **reading) if lazy is None else _drawn(lazy, need)
+
+
+def _drawn(lazy: "LazyScores", need: Need) -> "LabelledScores | LazyScores":
+    """The labelled rows of a pool whose design was declared come into memory, and no others."""
+    from crywolf.data.scores import strata, tables
+
+    return tables.of_pool(lazy, need) if strata.is_declared(lazy) else lazy
 
 
 def _in_engine(source: Any, reading: LabelReading, need: Need) -> "LazyScores | None":
@@ -106,7 +124,7 @@ def _from_arrays(y_true: Any, y_score: Any, reading: LabelReading, need: Need) -
     if "sample_weight" in flat:
         weights = arrays.floats(flat["sample_weight"], "sample_weight").astype(float, copy=False)
     groups = arrays.group_codes(flat["groups"]) if "groups" in flat else None
-    if not (reading.get("random_sample") or reading.get("blank")):
+    if not (reading.get("random_sample") or reading.get("blank") or declares_a_pool(reading)):
         positives, names, negatives = arrays.sides(
             flat["y_true"], reading.get("positive"), "y_true", judged=True
         )

@@ -9,7 +9,13 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import blank_counts, id_texts, tally
-from crywolf.data.classes import limit_classes, merge_spellings, positive_classes
+from crywolf.data.classes import (
+    NO_LABEL,
+    class_key,
+    limit_classes,
+    merge_spellings,
+    positive_classes,
+)
 from crywolf.data.engines.engine import (
     GROUP,
     ITEM,
@@ -24,6 +30,7 @@ from crywolf.data.engines.engine import (
     Survey,
     among,
 )
+from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN
 from crywolf.data.limits import MOST_MODELS, require_rows
 from crywolf.data.roles import HEAD, naming, playing, question
 from crywolf.data.scores import LabelReading, Need
@@ -37,6 +44,7 @@ from crywolf.data.scores.layout import (
 )
 from crywolf.data.scores.outputs import chosen_models, model_column, other_models
 from crywolf.data.scores.sampling import ask_about_cuts, may_be_cut, require_random
+from crywolf.data.scores.strata import with_draws
 from crywolf.data.sheet import all_differ
 from crywolf.data.table import Table
 from crywolf.errors import CrywolfError, listing, option
@@ -86,6 +94,8 @@ def checked(
     engine, has_ids = table.engine, ITEM in layout.cells
     if layout.account.negated:
         frame = frame.with_columns(nw.col([s.column for s in layout.spans.values()]) * -1 + 0)
+    if layout.draws is not None:
+        frame = frame.with_columns(layout.draws.alias(DRAW))
     if by_position := need.named and not has_ids:
         frame = frame.with_columns(nw.col(POSITION).cast(nw.Int64).alias(ITEM))
     scores = LazyScores(
@@ -113,6 +123,8 @@ def untouched(
     numbers = [each.to_numpy() for each in scores]
     weights = rows[WEIGHT].to_numpy() if WEIGHT in rows else np.ones(1)
     if not (all(np.isfinite(each).all() for each in (*numbers, weights)) and weights.min() > 0):
+        return None
+    if DRAW in rows or STRATUM in rows:
         return None
     if ITEM in rows and not all_differ(rows[ITEM]):
         return None
@@ -292,7 +304,10 @@ class _Rows:
             require_rows(account.without(sum(blanks.values()), "with no label"))
         positive, names, account = self.sides(labels, sizes, account)
         frame = scores.frame.with_columns(labels.among(positive).cast(nw.Int64).alias(POSITIVE))
-        if blanks and reading.get("blank") == "negative":
+        if {DRAW, STRATUM} & self.columns:
+            frame, account = self._of_a_pool(replace(scores, frame=frame, account=account), labels)
+            sizes = sizes * ~blank
+        elif blanks and reading.get("blank") == "negative":
             for why, number in blanks.items():
                 account = account.remarking(number, f"{why}, taken as negative")
         elif blanks:
@@ -301,7 +316,8 @@ class _Rows:
             if reading.get("random_sample"):
                 require_random(replace(scores, frame=frame), labels.classes, reading)
                 frame = frame.filter(~labels.among(blank)).drop(UNLABELLED)
-                account = replace(account, sampling="declared a random part of the rows")
+                pool = None if WEIGHT in self.columns else account.used
+                account = replace(account, sampling="declared a random part of the rows", pool=pool)
                 for why, number in blanks.items():
                     account = account.without(number, why)
             else:
@@ -314,6 +330,30 @@ class _Rows:
             unasked = self.need.several and self.need.models is None
             ask_about_cuts(scores, sides, labels.classes, unasked=unasked)
         return scores
+
+    def _of_a_pool(self, scores: LazyScores, labels: _Labels) -> tuple[Frame, Account]:
+        """Every row with its `DRAW`. `blank` and `random_sample` speak of the drawn ones."""
+        blank, roles = labels.among(labels.codes < 0), scores.account.roles
+        answered = np.array([class_key(cell) not in NO_LABEL for cell in labels.cells])
+        frame = with_draws(scores.frame, labels.among(answered | (labels.codes >= 0)))
+        if self.reading.get("blank") == "negative":
+            blank &= nw.col(DRAW) == UNDRAWN
+        elif self.reading.get("random_sample"):
+            frame = frame.with_columns(nw.when(blank).then(UNDRAWN).otherwise(DRAW).alias(DRAW))
+        frame = frame.with_columns(blank.cast(nw.Int64).alias(UNLABELLED))
+        flags = {"random": nw.col(DRAW) == RANDOM, "own": nw.col(DRAW) == OWN}
+        flags["unknown"] = (nw.col(UNLABELLED) == 1) & (nw.col(DRAW) != UNDRAWN)
+        found, account = scores.engine.survey(frame, None, flags, {}), scores.account
+        drawn, own, unknown = map(found.total, flags)
+        account = account.remarking(drawn, "drawn at random").remarking(own, "chosen otherwise")
+        account = account.remarking(unknown, "of those with no label, counted against the model")
+        account = account.remarking(account.used - drawn - own, "never labelled")
+        sampling = "declared random" + f" where {listing([roles.get('random_rows')])} says so" * (
+            DRAW in self.columns
+        )
+        if STRATUM in self.columns:
+            sampling += f" within each stratum of {listing([roles['stratum']])}"
+        return frame, replace(account, sampling=sampling, pool=account.used)
 
     def _refuse(self, scores: LazyScores, found: Survey) -> NoReturn:
         """Raise the error of the first row at fault."""
@@ -393,7 +433,9 @@ def merged_rows(
 def _merged(frame: Frame, facts: Sequence[str], lenient: Sequence[str]) -> Frame:
     sums = {f"least {name}": nw.col(name).min() for name in facts}
     differs = {name: nw.col(name) != nw.col(f"least {name}") for name in facts}
-    for name in (name for name in facts if name not in lenient):
+    if DRAW in facts:  # A random item that the queue took too is the queue's.
+        differs[DRAW] = nw.lit(False)
+    for name in (name for name in facts if name not in (*lenient, DRAW)):
         sums[f"filled {name}"] = nw.col(name).count()
         differs[name] |= nw.col(f"filled {name}").is_between(0, nw.col("len"), "none")
     first = {name: nw.col(name).min() for name in (POSITION, PART) if name in frame.columns}

@@ -11,16 +11,16 @@ import numpy as np
 
 from crywolf.data.classes import is_pipeline_class
 from crywolf.data.engines.engine import GROUP, PART, POSITIVE, SCORE, UNLABELLED, Frame, LazyScores
-from crywolf.data.roles import HEAD, naming, plain_name, question, says
+from crywolf.data.roles import HEAD, naming, on_pools, plain_name, question, says
 from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.results.arrays import Bools, Floats
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import percent, score_text
 
 if TYPE_CHECKING:
     from crywolf.data.engines.bins import Bins
 
-_PLAINLY = 1e-4
+PLAINLY = 1e-4
 """The most often that a truly random sample is refused."""
 _CUTS = 40
 _BY_PEOPLE = {"people did give these": {"human_labels": True}}
@@ -44,15 +44,21 @@ def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelRea
     tests = [(model, part) for model in scores.models for part in parts]
     for model, part in tests:
         one = replace(scores, frame=part).of(model)
-        chance, cut, labelled, every = _least_likely_cut(_bins(one), _design_effect(one, part))
-        if chance * len(tests) < _PLAINLY:
+        bins = _bins(one)
+        items, labelled = (np.cumsum(x[::-1], dtype=float) for x in (bins.items, bins.positives))
+        rows = _spread(items)
+        size = mean_group_size(one, part, POSITIVE)
+        chance, row, _ = least_likely_cut(items[rows, None], labelled[rows, None], size)
+        if chance * len(tests) < PLAINLY:
+            cut = float(one.span.kind(bins.lows[::-1][rows[row]]))
+            ours, every = (each[rows[row]] / each[-1] for each in (labelled, items))
             raise CrywolfError(
-                f"The labelled rows of {source} are no random part of it: {percent(labelled)} of "
+                f"The labelled rows of {source} are no random part of it: {percent(ours)} of "
                 f"them score {score_text(cut)} or more, against {percent(every)} of all rows.",
-                "Label a random sample, or let `crywolf audit` choose one. If you know each "
-                "labelled row's chance of being picked, give one over it in a column "
-                "'sample_weight'. Or, in place of the random sample, count the blanks against the "
-                f"goal with {option('blank', 'unknown')}.",
+                f"{on_pools(scores.account.random_rows)} Or label a random sample, or let `crywolf "
+                "audit` choose one. If you know each labelled row's chance of being picked, give "
+                "one over it in a column 'sample_weight'. Or, in place of the random sample, count "
+                f"the blanks against the goal with {option('blank', 'unknown')}.",
             )
 
 
@@ -63,36 +69,42 @@ def _bins(scores: LazyScores) -> "Bins":
     return Bins.of(replace(scores, frame=wide)).evened()
 
 
-def _least_likely_cut(bins: "Bins", design_effect: float) -> tuple[float, float, float, float]:
+def _spread(items: Floats) -> Ints:
+    """Some rows of these running counts, and the last. They crowd at the ends, as queues do."""
+    steps = np.geomspace(1, items[-1], _CUTS // 3)
+    ranks = np.concatenate([steps, items[-1] - steps, np.linspace(0, items[-1], _CUTS // 3)])
+    return np.unique(np.searchsorted(items, ranks).clip(max=len(items) - 1))
+
+
+def least_likely_cut(
+    items: Floats, labelled: Floats, design_effect: float
+) -> tuple[float, int, int]:
     """Binomial tests of how many labelled rows lie above each cut, with Bonferroni's correction.
 
-    It gives their chance, the worst cut, and the shares of labelled and of all rows above it. Cuts
-    crowd towards both ends, where queues draw. Drawing without replacement only thins the tails.
+    The counts run down the rows to their totals, with a column for each stratum. It gives the
+    tests' chance, and the worst row and column. Drawing without replacement only thins the tails.
     """
     from scipy.special import betainc
 
-    items, labelled = (np.cumsum(each[::-1], dtype=float) for each in (bins.items, bins.positives))
-    if len(items) < 2 or labelled[-1] in (0, items[-1]):
-        return 1, 0, 0, 0
-    steps = np.geomspace(1, items[-1], _CUTS // 3)
-    ranks = np.concatenate([steps, items[-1] - steps, np.linspace(0, items[-1], _CUTS // 3)])
-    rows = np.unique(np.searchsorted(items, ranks).clip(max=len(items) - 2))
-    fewer = (labelled if 2 * labelled[-1] < items[-1] else items - labelled) / design_effect
-    above, below, share = fewer[rows], fewer[-1] - fewer[rows], items[rows] / items[-1]
+    fewer = np.where(2 * labelled[-1] < items[-1], labelled, items - labelled) / design_effect
+    above, below, share = fewer, fewer[-1] - fewer, items / np.maximum(items[-1], 1)
+    tested = (fewer[-1] > 0) & (share > 0) & (share < 1)
     tails = betainc(above + 1e-300, below + 1, share), betainc(below + 1e-300, above + 1, 1 - share)
-    worst = int(np.argmin(chances := np.minimum(*tails)))
-    row = rows[worst]
-    cut = float(bins.scores.span.kind(bins.lows[::-1][row]))
-    return 2 * len(rows) * chances[worst], cut, labelled[row] / labelled[-1], share[worst]
+    chances = np.where(tested, np.minimum(*tails), 1)
+    row, column = np.unravel_index(np.argmin(chances), chances.shape)
+    return float(2 * max(tested.sum(), 1) * chances[row, column]), int(row), int(column)
 
 
-def _design_effect(scores: LazyScores, frame: Frame) -> float:
-    """Whole groups may have been drawn, and their scores may be all alike."""
+def mean_group_size(scores: LazyScores, frame: Frame, by: str) -> float:
+    """That of an item's group, among rows that are alike in the column `by`, where it is largest.
+
+    It is the design effect if whole groups were drawn, and their items are all alike.
+    """
     if not scores.has(GROUP):
         return 1
-    sizes = frame.filter(~nw.col(GROUP).is_null()).group_by(GROUP, POSITIVE).agg(nw.len())
+    sizes = frame.filter(~nw.col(GROUP).is_null()).group_by(GROUP, by).agg(nw.len())
     size = nw.col("len").cast(nw.Float64)
-    sums = sizes.with_columns(squares=size * size).group_by(POSITIVE)
+    sums = sizes.with_columns(squares=size * size).group_by(by)
     found = scores.engine.collect(sums.agg(size.sum(), nw.col("squares").sum()))
     return float((found["squares"] / found["len"]).to_numpy().max(initial=1))
 

@@ -152,6 +152,12 @@ class Sliced:
     period: Ints
     periods: list[str]
     all_alarms: bool
+    of_strata: tuple[Ints, Ints]
+
+    def parts(self) -> tuple[Ints, Ints]:
+        """A code for the slice and period of each item, and of each stratum of a known pool."""
+        periods, (slices, times) = len(self.periods), self.of_strata
+        return self.slice * periods + self.period % periods, slices * periods + times % periods
 
 
 def read_sliced(
@@ -190,13 +196,15 @@ def read_sliced(
     first_rows = np.unique(period_codes, return_index=True)[1]
     order = np.argsort(first_rows) if over is None else in_time_order(periods, over)
     in_order = periods.gather(order).to_list()
+    items, times = len(scores.values), np.argsort(order)[period_codes]
     return Sliced(
         scores,
-        slice_codes,
+        slice_codes[:items],
         slices.to_list(),
-        np.argsort(order)[period_codes],
+        times[:items],
         in_order,
         scores.all_alarms,
+        (slice_codes[items:], times[items:]),
     )
 
 
@@ -277,7 +285,7 @@ def _joined(sheets: list[Sheet]) -> Sheet:
         raise CrywolfError("There are no tables.", "Give at least one.")
     first, *rest = sheets
     for at, other in enumerate(rest):
-        for role in ("item", "score", "prediction", "label", "gold", "weight", "group"):
+        for role in ("item", "score", "prediction", "label", "gold", "weight", "group", "stratum"):
             ours, theirs = (each.find(role) for each in (first, other))
             if ours is None and theirs is None:
                 continue

@@ -18,17 +18,27 @@ from crywolf.data.engines.engine import (
     UNLABELLED,
     WEIGHT,
     LazyScores,
+    Span,
 )
 from crywolf.data.groups import group_columns
 from crywolf.data.roles import Columns
-from crywolf.data.scores import LabelledScores, LabelReading, Need, Scores, given_beside
+from crywolf.data.scores import (
+    LabelledScores,
+    LabelReading,
+    Need,
+    Scores,
+    declares_a_pool,
+    given_beside,
+)
 from crywolf.data.scores.layout import layout_of, weight_column
 from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.rows import checked, narrowed, untouched
+from crywolf.data.scores.strata import is_declared, sampled
 from crywolf.data.sheet import Sheet, from_columns, has_own_index, series
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.data.table import LazyTable, MemoryTable, Table, open_table
 from crywolf.errors import CrywolfError
+from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Floats, Ints
 from crywolf.tools.registry import recognised
 
@@ -93,7 +103,7 @@ def _number_columns(reading: LabelReading, need: Need, head: Sheet) -> list[str]
     found, weights = outputs(head, reading, need), weight_column(head)
     if not all(each.is_plain for each in found.values()):
         return None
-    if need.each_item and (ties or weights is not None):
+    if need.each_item and (ties or weights is not None) and not declares_a_pool(reading):
         return None
     names = [each.columns[0].name for each in found.values()]
     return names if weights is None else [*names, weights.name]
@@ -177,19 +187,49 @@ def in_memory(source: Any, reading: LabelReading, need: Need) -> Scores:
         rows, account, names = clean
     else:
         lazy = checked(table, layout, nw.from_native(rows.lazy()), reading, need)
+        if is_declared(lazy):
+            return of_pool(lazy, need, sheet)
         rows, spans = table.engine.collect(lazy.frame).sort(POSITION), lazy.spans
         account, names = lazy.account, lazy.names
-    values = {name: rows[span.column].to_numpy() for name, span in spans.items()}
     places = rows[POSITION].to_numpy()
     items = None if "item" not in account.roles or need.parts else rows[ITEM]
     if items is None and need.named and sheet.rows[int(places[-1])] - sheet.first >= len(places):
         items = sheet.positions().gather(places)  # The rest keep the positions that they had.
+    scores = replace(_as_arrays(rows, spans, account, names, need), items=items)
+    if isinstance(scores, LabelledScores) and need.parts:
+        return replace(scores, parts=sheet.frame.select(need.parts)[places])
+    return scores
+
+
+def of_pool(lazy: LazyScores, need: Need, sheet: Sheet | None = None) -> LabelledScores:
+    """The labelled rows of a whole pool, with its `strata`. `sheet` has any parts' columns."""
+    rows, strata = sampled(lazy)
+    if not rows[UNLABELLED].sum():
+        rows = rows.drop(UNLABELLED)
+    if GROUP in rows:  # An engine gives the cells themselves.
+        rows = rows.with_columns(pl.col(GROUP).rank("dense").cast(pl.Int64))
+    scores = _as_arrays(rows, lazy.spans, lazy.account, lazy.names, need)
+    assert isinstance(scores, LabelledScores)
+    parts = None
+    if sheet is not None and need.parts:
+        parts = sheet.frame.select(need.parts)[np.append(rows[POSITION], strata.first)]
+    items = None if need.parts else rows.get_column(ITEM, default=None)
+    return replace(scores, items=items, weights=strata.weights(), strata=strata, parts=parts)
+
+
+def _as_arrays(
+    rows: pl.DataFrame, spans: Mapping[str, Span], account: Account, names: ClassNames, need: Need
+) -> Scores:
+    values = {
+        name: rows[span.column].to_numpy().astype(span.kind, copy=False)
+        for name, span in spans.items()
+    }
+    groups = rows.get_column(GROUP, default=None)
     scores = Scores(
         values=next(iter(values.values())),
         account=account,
-        items=items,
         weights=rows[WEIGHT].to_numpy().astype(float, copy=False) if WEIGHT in rows else None,
-        groups=own_groups(rows[GROUP].fill_null(-1).to_numpy()) if GROUP in rows else None,
+        groups=None if groups is None else own_groups(groups.fill_null(-1).to_numpy()),
     )
     if not need.labelled:
         return scores
@@ -199,7 +239,6 @@ def in_memory(source: Any, reading: LabelReading, need: Need) -> Scores:
         is_positive=rows[POSITIVE].cast(pl.Boolean).to_numpy(),
         unlabelled=rows[UNLABELLED].cast(pl.Boolean).to_numpy() if UNLABELLED in rows else None,
         names=names,
-        parts=sheet.frame.select(need.parts)[places] if need.parts else None,
     )
 
 
@@ -215,13 +254,15 @@ def from_arrays(
     given = {"label": labels, "weight": weights, "group": groups}
     arrays = {role: values for role, values in given.items() if values is not None}
     frame = from_columns([*((f"given {role}", v) for role, v in arrays.items()), *scores.items()])
-    roles = dict.fromkeys(("item", "model", "split", "group", "weight"), None)
+    roles = dict.fromkeys(("item", "model", "split", "group", "weight", "stratum"), None)
     roles |= {role: f"given {role}" for role in arrays} | {"score": frame.columns[-1]}
     sheet = Sheet.in_memory(frame, "the arrays")
     own = LabelReading(columns=roles, sample_weight=None, groups=None, human_labels=True)
     found = in_memory(sheet, reading | own, replace(need, models=frame.columns[len(arrays) :]))
     assert isinstance(found, LabelledScores)
     by_model = dict(zip(scores, found.by_model.values(), strict=False))
-    return replace(
-        found, by_model=by_model, account=replace(found.account, roles={}, sampling=None)
+    strata = found.strata and replace(
+        found.strata, columns=dict(zip(scores, found.strata.columns.values(), strict=True))
     )
+    account = replace(found.account, roles={}, sampling=None)
+    return replace(found, by_model=by_model, account=account, strata=strata)
