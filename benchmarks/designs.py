@@ -3,11 +3,14 @@
 Every way of sampling is laid over a population whose truth it leaves as it is, so each can be
 tried on simulated populations and on public pools alike. The strata and groups are simulated, and
 most put the model's errors where the sample is thinnest.
+
+For queues and strata in a whole pool: python -m benchmarks.designs pools [RUNS] [tuning]
 """
 
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +20,10 @@ from scipy.special import ndtr, ndtri
 import crywolf as cw
 from benchmarks import sampling
 from benchmarks.measure import show
+from crywolf.metrics.certify import best_row, goal_tests
+from crywolf.metrics.check import _verdict as check_verdict
+from crywolf.metrics.goal import Goal
+from crywolf.metrics.sample import read_counts
 from crywolf.simulate.populations import Population, population
 
 ALARMS, MOST_ITEMS = 200, 4000
@@ -394,6 +401,227 @@ def heavy_tail(index, role, runs, *, units=200):
     return wrong
 
 
+POOL, RANDOM_LABELS = 30_000, 900
+
+
+@dataclass(frozen=True)
+class Queue:
+    """Items of each cell reach a queue with the chance that `takes` gives; others may be drawn.
+
+    A random sample `of_all` items is drawn first, and the queue never sees it. With `strata`, each
+    item has one of several rates, and with `sizes` it comes in a group of copies. Of the random
+    rows that the model gets wrong, a part is `skipped`.
+    """
+
+    takes: Callable = lambda cells: 0.0
+    of_all: bool = False
+    strata: Callable | None = None
+    sizes: Callable | None = None
+    skipped: float = 0
+    items: int = POOL
+    labels: int = RANDOM_LABELS
+
+    def __call__(self, cells, rng):
+        """A whole pool, with each row's `chance` of a label and its `truth`; and how to read it."""
+        picks, group = self._items(cells, rng)
+        table = {"score": cells.score[picks], "truth": cells.label[picks]}
+        unit = np.arange(len(picks)) if group is None else group
+        chance, reading = np.ones(len(picks)), {"random_rows": "source=random"}
+        if self.strata:
+            kinds = self.strata(cells)
+            parts = np.cumsum([kind.part + 0 * cells.mass for kind in kinds], axis=0)[:-1, picks]
+            table["stratum"] = (rng.random(len(picks)) > parts).sum(axis=0)
+            chance = np.array([kind.rate for kind in kinds])[table["stratum"]]
+            reading = {"columns": {"stratum": "stratum"}}
+        queued = rng.random(len(picks))[unit] < (self.takes(cells) + 0 * cells.mass)[picks]
+        chance = np.minimum(chance * self.labels / chance.sum(), 1)
+        drawn = rng.random(len(picks))[unit] < chance
+        random = drawn & (self.of_all | ~queued)
+        known = (drawn | queued) & ~(
+            random & cells.wrong[picks] & (rng.random(len(picks)) < self.skipped)
+        )
+        table |= {"chance": np.where(queued, 1, chance), "drawn": drawn, "asked": drawn | queued}
+        table |= {} if group is None else {"group": group}
+        source = pl.Series(["", "queue", "random"]).gather(np.where(random, 2, queued))
+        label = pl.when(pl.Series(known)).then("truth")
+        frame = pl.DataFrame(table).with_columns(source=source, label=label)
+        return frame, reading | {"blank": "unknown", "human_labels": True}
+
+    def _items(self, cells, rng):
+        if self.sizes is None:
+            return np.repeat(np.arange(len(cells.mass)), rng.poisson(self.items * cells.mass)), None
+        kinds = self.sizes(cells)
+        groups = [rng.poisson(self.items * cells.mass * k.part / k.size) for k in kinds]
+        picks = np.concatenate([np.repeat(np.arange(len(cells.mass)), each) for each in groups])
+        sizes = np.repeat([kind.size for kind in kinds], [each.sum() for each in groups])
+        return picks.repeat(sizes), np.arange(len(sizes)).repeat(sizes)
+
+
+def by_the_old_rule(cells):
+    return old_rule(cells)[0].part
+
+
+def top_alarms(cells):
+    """Every item above a stricter threshold than the one that is checked."""
+    return 1.0 * (cells.depth < 0.7)
+
+
+def user_reports(cells):
+    return np.where(cells.label, 0.3, 0.005)
+
+
+def confirmed(cells):
+    return cells.label * np.where(cells.alarm, 0.7, 0.2)
+
+
+def appeals(cells):
+    """People appeal against alarms, and mostly against false ones."""
+    return cells.alarm * np.where(cells.label, 0.05, 0.5)
+
+
+def never_sampled(cells):
+    """A twentieth of the items, with more of the errors, has no chance of a label."""
+    part = np.where(cells.wrong, 0.1, 0.05)
+    return [Kind(1 - part), Kind(part, rate=0.0)]
+
+
+QUEUES = {
+    "Old rule": Queue(by_the_old_rule),
+    "Top alarms": Queue(top_alarms),
+    "User reports": Queue(user_reports),
+    "Confirmed positives": Queue(confirmed),
+    "Appeals": Queue(appeals),
+    "Old rule, sample of all items": Queue(by_the_old_rule, of_all=True),
+    "User reports, sample of all items": Queue(user_reports, of_all=True),
+    "Confirmed positives, sample of all items": Queue(confirmed, of_all=True),
+    "Old rule, groups": Queue(by_the_old_rule, sizes=plain_groups, labels=3 * RANDOM_LABELS),
+    "User reports, campaigns": Queue(user_reports, sizes=campaigns, labels=3 * RANDOM_LABELS),
+    "Old rule, errors left blank": Queue(by_the_old_rule, skipped=0.3),
+    "Strata: languages": Queue(strata=languages),
+    "Strata: 12 months": Queue(strata=months),
+    "Strata: one never sampled": Queue(strata=never_sampled),
+}
+
+
+def old_rule_case(rng):
+    """100,000 items, of which an old rule flags 2,000, with 300 labels in each of the two strata.
+
+    The model alarms on 1,000 flagged items, 95% of them real, and on 300 others, 20% of them real.
+    """
+    sizes = rng.multinomial(100_000, np.array([1_000, 1_000, 300, 97_700]) / 100_000)
+    kind = np.repeat(np.arange(4), sizes)
+    flagged, truth = kind < 2, rng.random(len(kind)) < np.array([0.95, 0.1, 0.2, 0.002])[kind]
+    drawn = np.zeros(len(kind), bool)
+    for stratum in (flagged, ~flagged):
+        drawn[rng.choice(np.flatnonzero(stratum), 300, replace=False)] = True
+    score = (rng.random(len(kind)) + (kind % 2 == 0)) / 2
+    label = pl.when(pl.Series(drawn)).then(pl.Series(truth))
+    return pl.DataFrame({"score": score, "stratum": flagged}).with_columns(label=label)
+
+
+def old_rule_trial(runs):
+    """Precision is 77.7% at every threshold from 0.5 up, and lower under it."""
+    rng, truth, tally = np.random.default_rng(0), 1_010 / 1_300, Counter()
+    for _ in range(runs):
+        counts = read_counts(old_rule_case(rng), None, {}, at=0.5)[0]
+        for floor in (0.85, truth + HAIR, 0.65):
+            tally["check", floor] += _checked(counts, 0.5, {"precision": floor})
+            tally["threshold", floor] += _chosen(counts, {"precision": floor}) is not None
+        low, high = counts.ratios_at(0.5)[0].bounds(0.95)
+        tally["covered"] += low <= truth <= high
+    for floor in (0.85, truth + HAIR, 0.65):
+        met = (f"{tally[call, floor] / runs:.1%}" for call in ("check", "threshold"))
+        yield f"{floor:.1%}", *met, f"{tally['covered'] / runs:.1%}"
+
+
+def _checked(counts, threshold, goal):
+    """Whether `cw.check` says met. One reading of a pool then serves every question."""
+    tests = Goal(**goal).floored(*counts.ratios_at(threshold)[:2])
+    return check_verdict(tests, 0.05, 1) == "met"
+
+
+def _chosen(counts, goal):
+    """What `cw.threshold` promises."""
+    goal = Goal(**goal)
+    certified = goal_tests(goal, counts).certified(counts.precision(), counts.recall())
+    return counts.thresholds[best_row(goal, counts, certified)] if certified.any() else None
+
+
+def rivals(pool):
+    """The same labels as weights alone, and those that were drawn at random alone."""
+    for name, rows in (("weights", pool.filter("asked")), ("random", pool.filter("drawn"))):
+        weights = 1 / rows["chance"] if name == "weights" or "stratum" in rows else None
+        beside = {"sample_weight": weights, "groups": rows.get_column("group", default=None)}
+        labels = rows["label"] if rows["label"].has_nulls() else rows["truth"].to_numpy()
+        blank = {"blank": "unknown"} if rows["label"].has_nulls() else {}
+        yield name, read_counts(labels, rows["score"].to_numpy(), beside | blank)[0]
+
+
+def pool_trial(cells, queue, runs, *, seed=0):
+    """As `trial`, with the whole pool; and the power of the same labels without it."""
+    rng, tally = np.random.default_rng(seed), Counter(runs=runs)
+    for _ in range(runs):
+        pool, reading = queue(cells, rng)
+        table = pool.drop("truth", "chance", "drawn", "asked")
+        counts = read_counts(table, None, reading, at=cells.cut)[0]
+        for (name, truth), ratio in zip(
+            cells.truth.items(), counts.ratios_at(cells.cut), strict=False
+        ):
+            goal = {name: min(truth + HAIR, 1 - HAIR)}
+            tally[f"check {name}"] += _checked(counts, cells.cut, goal)
+            tally[f"threshold {name}"] += not _keeps(cells.source, _chosen(counts, goal), goal)
+            sides = ratio.p_value(truth), ratio.flipped().p_value(1 - truth)
+            tally[f"outside {name}"] += min(sides) < 0.025
+        missed = pool.filter("truth", pl.col("score") < cells.cut).height
+        split = counts.split(cells.cut, None)
+        cautious, modelled = split.missed(0.95), split.modelled(0.95).missed
+        tally["outside missed"] += not cautious.low <= missed <= cautious.high
+        if modelled.value is not None:
+            tally["modelled"] += 1
+            tally["inside modelled"] += modelled.low <= missed <= min(modelled.high, cautious.high)
+        easy = {"precision": round(max(cells.truth["precision"] - ROOM, 0.1), 2)}
+        for name, each in (("pool", counts), *rivals(pool)):
+            tally[f"met, {name}"] += _checked(each, cells.cut, easy)
+            if (chosen := _chosen(each, easy)) is not None:
+                tally[f"kept, {name}"] += cells.source.recall(chosen)
+    return tally
+
+
+def pool_table(populations, queues, runs):
+    for name, queue in queues.items():
+        total = sum((pool_trial(cells, queue, runs) for cells in populations.values()), Counter())
+        mean = Counter({key: value / total["runs"] for key, value in total.items()})
+        ways = ("pool", "weights", "random")
+        yield (
+            name,
+            *(f"{mean[key]:.1%}" for key in WRONG),
+            *(f"{1 - mean[key]:.1%}" for key in (*OUTSIDE, "outside missed")),
+            f"{total['inside modelled'] / total['modelled']:.1%}" if total["modelled"] else "",
+            " / ".join(f"{mean[f'met, {way}']:.0%}" for way in ways),
+            " / ".join(f"{mean[f'kept, {way}']:.2f}" for way in ways),
+        )
+
+
+def main_on_pools(runs=50, which="held_out"):
+    runs, populations = int(runs), {"held_out": held_out, "tuning": tuning}[which]()
+    show(
+        f"An old rule's strata, {20 * runs} runs",
+        ("Floor", "`check` met", "`threshold` met", "Precision covered"),
+        old_rule_trial(20 * runs),
+    )
+    heads = (
+        "Design",
+        *(f"Wrong `{key.replace(' ', '`, ')}" for key in WRONG),
+        *("Precision covered", "Recall covered", "Missed covered", "Modelled covered"),
+        *(f"{what}: pool / weights / random rows" for what in ("Met", "Recall kept")),
+    )
+    over = f"{runs} runs on each of {len(populations)} populations"
+    show(f"Queues and strata, {over}", heads, pool_table(populations, QUEUES, runs))
+    rare = {"rare": Cells(population("rare"))}
+    few = {name: replace(QUEUES[name], items=100_000) for name in ("Old rule", "User reports")}
+    show(f"Rare positives, {10 * runs} runs", heads, pool_table(rare, few, 10 * runs))
+
+
 def main(runs, which="held_out"):
     populations = {"held_out": held_out, "tuning": tuning}[which]()
     over = f"{runs} runs on each of {len(populations)} populations"
@@ -423,4 +651,7 @@ def main(runs, which="held_out"):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 30, *sys.argv[2:])
+    if sys.argv[1:2] == ["pools"]:
+        main_on_pools(*sys.argv[2:])
+    else:
+        main(int(sys.argv[1]) if sys.argv[1:] else 30, *sys.argv[2:])

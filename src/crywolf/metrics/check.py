@@ -9,6 +9,7 @@ from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, what_next
 from crywolf.metrics.goal import Goal
+from crywolf.metrics.missed import WithMisses
 from crywolf.metrics.sample import (
     Blanks,
     given_threshold,
@@ -39,7 +40,7 @@ _UNSEEN = "That holds only if neither the model nor the threshold was tuned on t
 
 
 @frozen
-class Check(Decision):
+class Check(Decision, WithMisses):
     """The estimates describe `fixed_threshold`, whatever the verdict."""
 
     title: ClassVar[str] = "Does the threshold meet the goal?"
@@ -48,6 +49,7 @@ class Check(Decision):
     fixed_threshold: float
     doubts: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     provisos: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    steps: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     failing: bool = field(default=False, metadata=HIDDEN)
     short_of: Goal | None = field(default=None, metadata=HIDDEN)
 
@@ -64,7 +66,7 @@ class Check(Decision):
             answer.append(what_next(self.labels_needed, failing=self.failing))
         answer += [*in_own_scores(self.inputs, self.fixed_threshold), *self.provisos]
         figures = in_plain_words(self.precision, self.recall, self.share, self.names)
-        return [*self.doubts, *answer, *figures]
+        return [*self.doubts, *answer, *figures, *self.on_misses(self.names)]
 
     def method(self) -> list[str]:
         return [
@@ -73,6 +75,8 @@ class Check(Decision):
             "of a wrong pass is kept for looking again after any labels that are advised.",
             "The labels must be of a random sample of fixed size, which played no part in training "
             "the model or in choosing the threshold.",
+            *self.steps,
+            *self.modelled.method(),
         ]
 
 
@@ -181,6 +185,8 @@ def _check(
         names=names,
         doubts=tuple(wrong_way_round(counts, names)),
         provisos=tuple(provisos(counts, verdict)),
+        steps=tuple(counts.method() if account.pool else ()),
+        **counts.misses(threshold, account.pool, confidence),
         inputs=(account,),
     )
 

@@ -149,8 +149,12 @@ class Counts:
 
     def misses(self, threshold: float, pool: int | None, confidence: float) -> Misses:
         """The fields of `WithMisses`, or none where the pool is unknown."""
-        split = self.split(threshold, pool)
-        return Misses() if split is None else split.misses(confidence)
+        if (split := self.split(threshold, pool)) is None:
+            return Misses()
+        missed, ratios = split.missed(confidence), (self.ratios_at(threshold)[1], self.prevalence())
+        cautious = (each.estimate(confidence, if_none="") for each in ratios)
+        modelled = split.modelled(confidence).within(missed, *cautious)
+        return Misses(missed=missed, modelled=modelled.with_blanks() if self.blanks else modelled)
 
     def works(self) -> list[Work]:
         """The `work`; and if there are blank labels, the same entries with those positive."""

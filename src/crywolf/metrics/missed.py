@@ -13,7 +13,7 @@ from crywolf.stats.tail import fit_tail, rank_edges
 
 _NO_POOL = "the table is not known to hold the whole pool"
 _MOST_CURVES = 40
-"""Each stratum gets a curve of its own, and more of them would each have too few labels."""
+"""The strata that the model takes. It bounds the work."""
 
 
 class Misses(TypedDict, total=False):
@@ -52,16 +52,16 @@ class Split:
     above: int
     design_effect: float
 
-    def misses(self, confidence: float) -> Misses:
-        """The count is at least the misses that were seen, and at most all that may be."""
+    def missed(self, confidence: float) -> Estimate:
+        """At least the misses that were seen, and at most all that there may be."""
         seen = self.positives[:, self.above :].sum()
         most = seen + (self.items - self.labels)[:, self.above :].sum()
         found = np.array([self.share.value, *self.share.bounds(confidence)]) * self.items.sum()
         ends = np.round(found[0]), np.floor(found[1]), np.ceil(found[2])
-        missed = Estimate.of(*np.clip(ends, seen, np.round(most)))
-        return Misses(missed=missed, modelled=self._modelled(confidence))
+        return Estimate.of(*np.clip(ends, seen, np.round(most)))
 
-    def _modelled(self, confidence: float) -> Modelled:
+    def modelled(self, confidence: float) -> Modelled:
+        """By `stats.tail`, from the stretches joined into its bands."""
         held = self.items.any(axis=1)
         if held.sum() > _MOST_CURVES:
             return Modelled.undefined(f"there are more than {_MOST_CURVES} strata")

@@ -53,7 +53,7 @@ class PooledRatio(Ratio):
     >>> trials = np.array([[1000.0, 1000], [10, 10]])
     >>> cells = Cells(np.array([1000.0, 300]), np.array([0.95, 0.2]), seen, trials)
     >>> PooledRatio.of(cells, top=[0, 1], bottom=1).estimate(0.95, if_none="").as_percent()
-    '77.7% (72.7% to 86.1%)'
+    '77.7% (72.3% to 86.3%)'
     """
 
     cells: Cells

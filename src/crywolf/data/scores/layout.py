@@ -379,8 +379,8 @@ def _ask_about_draws(
                 {"all are random": {"random_sample": True}},
                 f"With a row for every other item of the pool too, use {settling}. "
                 * pools
-                + "Without the pool, keep only the random ones, or give how many items each row stands for in a "
-                "column 'sample_weight'.",
+                + "With the labelled rows alone, keep only the random ones, or give how many items "
+                "each row stands for in a column 'sample_weight'.",
             )
     return likely
 
