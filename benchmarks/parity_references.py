@@ -56,7 +56,7 @@ class Population:
         said = rater < yeses[item]
         votes = Votes(item, rater, said * 1, items, raters, classes=2)
         judged = judged_ratings(votes, said, original=None, truth=None, workload=None)
-        return Pipeline(self.scores[drawn], judged, None)
+        return Pipeline.of(self.scores[drawn], judged, None)
 
 
 def of_team(team):
@@ -114,11 +114,10 @@ def trial(population, items, raters, runs):
     rng, tally = np.random.default_rng(1), np.zeros((2, 2))
     for _ in range(runs):
         pipeline = population.study(items, raters, rng)
-        counts = pipeline.counts
         for sums, part in zip(tally, (1, pipeline.truly_wrong), strict=True):
             pipeline.truly_wrong = part
-            if (row := pipeline.safe_row(TOLERANCE, 0.95)) is not None:
-                sums += population.breaks(counts.thresholds[row]), counts.alarms[row] / counts.total
+            if (ends := pipeline.safe(TOLERANCE, 0.05)).act is not None:
+                sums += population.breaks(pipeline.threshold(ends)), pipeline.taken(ends)
     return tally
 
 

@@ -1,17 +1,22 @@
 """The pipeline: the model acts at or above a threshold, and one rater decides below it.
 
 Its error rate is compared with today's by a non-inferiority test of two ratio estimates on the same
-items, linearised over groups. Thresholds are tested in fixed sequences, so many cost no more risk.
+items, linearised over groups. Where only some of a history was rated again, that is two-phase
+sampling. Thresholds are tested in fixed sequences, so many cost no more risk.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from crywolf.data.arrays import renumbered
-from crywolf.metrics.counts import count_weighted
-from crywolf.metrics.design import Grouping, Work, ranking, totals
+from crywolf.metrics.counts import Counts, count_weighted
+from crywolf.metrics.design import Work, totals
+from crywolf.raters.history import History
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -24,6 +29,9 @@ risk. The later ones serve a model with errors at its top, as in `benchmarks.par
 _SUREST = 0.15
 """The part of the raters' positive calls, by score, on which references are taken only to slip.
 Of 0.15 and 0.3, it kept more work on the tuning sets of `benchmarks.parity_references`."""
+_IMAGINED = 1
+_SLIPS_SEEN = 20
+"""The history's own rate of slips counts as so many calls. Chosen with `benchmarks.study`."""
 MOST_GROWTH = 100
 """A forecast looks no further than so many times the items."""
 
@@ -58,7 +66,14 @@ class Judged:
         """The items whose reference is a gold label."""
         return int(np.count_nonzero(np.bincount(self.item[self.voters == 0])))
 
-    def truly_wrong(self, scores: Floats) -> float:
+    def __getitem__(self, entries: Bools) -> "Judged":
+        return Judged(*(part[entries] for part in vars(self).values()))
+
+    def mirrored(self) -> "Judged":
+        """The same, with the negative class as the positive one."""
+        return replace(self, call=1 - self.call, reference=1 - self.reference)
+
+    def truly_wrong(self, scores: Floats, history: History | None = None) -> float:
         """Of the positive calls that their reference overrules, the part that is really wrong.
 
         A majority of few errs too, which inflates today's error rate and any allowance on it. Few
@@ -66,6 +81,7 @@ class Judged:
 
         Slips: a reference that overrules even calls with the highest `scores` is taken to slip that
         often everywhere. That rate is taken off, as Rogan and Gladen (1978) correct a prevalence.
+        A few calls cannot show it, so it is drawn towards the rate at which a `history` passes them.
         Hard items: where the chance of a positive vote is spread evenly, a majority of k overrules
         (k + 3) / (k + 2) times as many calls as a majority of very many would.
         """
@@ -75,13 +91,23 @@ class Judged:
         made = np.flatnonzero(voted & (self.call > 0))
         calls, overruled = self.weight[made] * self.call[made], wrong[made]
         theirs = scores[self.item[made]]
-        order = np.argsort(theirs)
-        below = np.cumsum(calls[order])
-        surest = theirs >= theirs[order[np.searchsorted(below / below[-1], 1 - _SUREST)]]
-        slips = overruled[surest].sum() / calls[surest].sum() * calls.sum()
+        cut = _surest(theirs, calls) if history is None else _surest(history.scores, history.calls)
+        surest = theirs >= cut
+        rate = overruled[surest].sum() / calls[surest].sum() if surest.any() else 0
+        if history is not None:
+            top = history.scores >= cut
+            usual = history.passes[top].sum() / history.weight[top].sum() / 2
+            rate += (usual - rate) * _SLIPS_SEEN / (_SLIPS_SEEN + surest.sum())
+        slips = rate * calls.sum()
         odd = (self.voters[made] - 1) | 1  # With ties as halves, 2 vote as 1 does, and 4 as 3.
         kept = max(1 - slips / overruled.sum(), 0) * overruled @ ((odd + 2) / (odd + 3))
         return round(float((wrong[~voted].sum() + kept) / wrong.sum()), 10)
+
+
+def _surest(scores: Floats, calls: Floats) -> float:
+    order = np.argsort(scores)
+    below = np.cumsum(calls[order])
+    return float(scores[order[np.searchsorted(below / below[-1], 1 - _SUREST)]])
 
 
 def judged_ratings(
@@ -91,11 +117,13 @@ def judged_ratings(
     original: Bools | None,
     truth: Ints | None,
     workload: Floats | None,
+    alone: bool = False,
 ) -> Judged:
     """Judge the `original` ratings where some are marked, and otherwise all of them.
 
     `said` tells whether each rating is positive. `truth` is each item's gold label as 1 or 0, or -1
-    for none. `workload` has an entry for each rater.
+    for none. `workload` has an entry for each rater. With `alone`, calls that have no reference
+    are kept too, and have NaN for it.
     """
     raters = votes.raters
     keys = pair_codes(votes.item, votes.rater, votes.items, raters)
@@ -111,7 +139,8 @@ def judged_ratings(
 
     wanted = np.ones(len(pair), dtype=bool) if original is None else original
     calls = np.bincount(pair, wanted)
-    kept = (calls > 0) & ((voters > 0) | (gold >= 0))
+    reference = np.where((voters > 0) | (gold >= 0), reference, np.nan)
+    kept = (calls > 0) & (alone | ~np.isnan(reference))
     if workload is not None:
         kept &= workload[rater] > 0
     item, rater = item[kept], rater[kept]
@@ -128,57 +157,132 @@ def judged_ratings(
     )
 
 
+class Ends(NamedTuple):
+    """The row at which the model acts, and the row of the mirrored pipeline at which it dismisses."""
+
+    act: int | None = None
+    dismiss: int | None = None
+
+
+class _Calls(NamedTuple):
+    """For each item: the weight that is positive, and a rater's right and wrong positive calls."""
+
+    positive: Floats
+    right: Floats
+    wrong: Floats
+
+
 class Pipeline:
     """The model and the raters on the same items, against the same references.
 
-    `counts` is the model's curve. A row is one of its thresholds; row None leaves all to people.
-    `work` has the items and the raters' calls on them, to put prices on.
+    The `judged` calls are all those of the `history`, or else a sample, where each item had its
+    `chance` to be drawn. A row is one of the history's thresholds; row None leaves all to people.
+
+    >>> scores, calls = np.linspace(0, 1, 5000), np.arange(5000) % 10 < np.arange(5000) / 500
+    >>> item, ones = np.arange(0, 5000, 7), np.ones(715)
+    >>> gold = Judged(item, 0 * item, calls[item] * ones, scores[item].round(), ones, 0 * item)
+    >>> pipeline = Pipeline(History(scores, calls), gold, chance=np.full(5000, 1 / 7))
+    >>> ends = pipeline.safe(tolerance=0.1, risk=0.05, dismiss=True)
+    >>> round(pipeline.taken(ends), 1)
+    1.0
     """
 
-    def __init__(self, scores: Floats, judged: Judged, groups: Ints | None) -> None:
-        item, items = renumbered(judged.item)
-        order, self._ends = ranking(scores[items])
-        self.truly_wrong = judged.truly_wrong(scores)
+    def __init__(self, history: History, judged: Judged, chance: Floats | None = None) -> None:
+        self.history, self.judged, self.chance = history, judged, chance
+        self._ends, self._weight, self._grouping = history.ends, history.weight, history.grouping
+        self._chance = np.ones(len(self._weight)) if chance is None else chance[history.items]
 
-        def by_item(part: Floats | float) -> Floats:
-            return totals(item, judged.weight * part)[order]
+    @classmethod
+    def of(cls, scores: Floats, judged: Judged, groups: Ints | None) -> Self:
+        """On the judged items alone."""
+        return cls(history_of(scores, judged, groups), judged)
 
-        self._weight, self._positive = by_item(1.0), by_item(judged.reference)
-        self._right = by_item(judged.right_call)
-        self._wrong = by_item(judged.call - judged.right_call)
-        ranked_groups = None if groups is None else groups[items][order]
-        self._grouping, calls = Grouping(ranked_groups), (self._right, self._wrong)
-        self.work = Work(self._positive, self._weight, self._ends, self._grouping, people=calls)
-        self.counts = count_weighted(
-            scores[items][order], self._positive, self._weight, ranked_groups
-        )
+    @cached_property
+    def mirrored(self) -> "Pipeline":
+        """The pipeline in which the model dismisses low scores, and negative calls are the calls."""
+        return Pipeline(self.history.mirrored, self.judged.mirrored(), self.chance)
 
-    def precision(self, row: int | None) -> Ratio:
-        calls = self.work.at(row, self._weight, self._right + self._wrong)
-        return self._ratio(self.work.at(row, self._positive, self._right), calls)
+    @cached_property
+    def weighted(self) -> Judged:
+        """The judged calls, each standing for those that were not drawn."""
+        judged, chance = self.judged, self.chance
+        return judged if chance is None else replace(judged, weight=judged.weight / chance[judged.item])
 
-    def recall(self, row: int | None) -> Ratio:
-        return self._ratio(self.work.at(row, self._positive, self._right), self._positive)
+    @cached_property
+    def truly_wrong(self) -> float:
+        scores = self.history.as_given(self.history.scores).astype(self.history.scores.dtype)
+        return self.weighted.truly_wrong(scores, None if self.chance is None else self.history)
+
+    @cached_property
+    def counts(self) -> Counts:
+        """The model's curve. Where a sample was judged, only its `share` has a true interval."""
+        history = self.history
+        return count_weighted(history.scores, self._fitted.positive, self._weight, history.groups)
+
+    @cached_property
+    def work(self) -> Work:
+        """The items and the raters' calls on them, to put prices on."""
+        positive, *calls = self._expanded
+        return Work(positive, self._weight, self._ends, self._grouping, people=(calls[0], calls[1]))
+
+    def acted(self, ends: Ends) -> Bools:
+        return np.arange(len(self._weight)) <= (-1 if ends.act is None else self._ends[ends.act])
+
+    def dismissed(self, ends: Ends) -> Bools:
+        scores, below = self.history.scores, self.reject_below(ends)
+        return (scores > -np.inf) & (scores < (-np.inf if below is None else below))
+
+    def taken(self, ends: Ends) -> float:
+        """The share of the items that the model decides."""
+        return float(np.average(self.acted(ends) | self.dismissed(ends), weights=self._weight))
+
+    def threshold(self, ends: Ends) -> float | None:
+        return None if ends.act is None else float(self.history.scores[self._ends[ends.act]])
+
+    def reject_below(self, ends: Ends) -> float | None:
+        """The lowest score that is not dismissed."""
+        return None if ends.dismiss is None else self.threshold(Ends(-2 - ends.dismiss))
+
+    def share(self, ends: Ends) -> Ratio:
+        if ends.dismiss is None and ends.act is not None:
+            return self.counts.share(ends.act)
+        taken = self._weight * (self.acted(ends) | self.dismissed(ends))
+        return Ratio.of_units(*map(self._grouping.totals, (taken, self._weight)))
+
+    def precision(self, ends: Ends, *, people: bool = True) -> Ratio:
+        """Of the positive calls, the part that is right. Without `people`, of the model's own."""
+        right, calls = self._calls(ends, people)
+        return self._ratio(right, calls, calls > 0)
+
+    def recall(self, ends: Ends, *, people: bool = True) -> Ratio:
+        return self._ratio(self._calls(ends, people)[0], self._expanded.positive, self._weight > 0)
+
+    def negatives_right(self, ends: Ends) -> Ratio:
+        """Of the negative calls, the part that is right."""
+        right, calls = self._calls(ends, people=True)
+        passes = self._weight - calls
+        return self._ratio(passes - self._expanded.positive + right, passes, passes > 1e-12)
 
     def human_accuracy(self) -> Ratio:
-        return self._ratio(self._human_agrees, self._weight)
+        return self._ratio(self._human_agrees, self._weight, self._weight > 0)
 
     def model_lead(self, row: int, confidence: float) -> Estimate:
         """The model's accuracy alone minus a rater's, compared item by item."""
-        model_agrees = self.work.at(row, self._positive, self._weight - self._positive)
+        positive = self._expanded.positive
+        model_agrees = self.work.at(row, positive, self._weight - positive)
         return self.work.mean(model_agrees - self._human_agrees, (-1, 1), confidence)
 
     @cached_property
     def today(self) -> tuple[float, float]:
         """The raters' right and wrong positive calls with no model."""
-        return float(self._right.sum()), float(self._wrong.sum())
+        wrong = float(self._wrong[0].sum())
+        return float(self.history.calls.sum()) - wrong, wrong
 
     @cached_property
     def left_to_people(self) -> tuple[Floats, Floats]:
         """At each row, the raters' right and wrong positive calls on the items below it."""
         right, wrong = (
-            np.append(np.cumsum(part[::-1])[::-1], 0)[self._ends + 1]
-            for part in (self._right, self._wrong)
+            np.append(np.cumsum(part[::-1])[::-1], 0)[self._ends + 1] for part in self._fitted[1:]
         )
         return right, wrong
 
@@ -193,100 +297,275 @@ class Pipeline:
             _at_least(self.counts.true_alarms, self.counts.alarms, right / (right + wrong))
         )
 
-    def limit_row(self, tolerance: float) -> int | None:
-        """The lowest threshold at which the pipeline's error rate here is within the tolerance."""
-        right, wrong = self.left_to_people
-        calls = self.counts.alarms + right + wrong
-        return _last(
-            _at_least(self.counts.true_alarms + right, calls, 1 - self._allowed(tolerance))
-        )
+    def limit(self, tolerance: float, *, dismiss: bool = False) -> Ends:
+        """The furthest that each end can go with its error rate here within the tolerance."""
+        act = _last(self._within(tolerance))
+        if not dismiss:
+            return Ends(act)
+        return Ends(act, _last(self.mirrored._within(tolerance) & self._apart(act)))
 
-    def safe_row(self, tolerance: float, confidence: float) -> int | None:
-        """The lowest threshold that is shown to be within the tolerance on new items.
+    def safe(self, tolerance: float, risk: float, *, dismiss: bool = False) -> Ends:
+        """The furthest that each end is shown to stay within the tolerance on new items.
 
-        The tolerance is granted only on the part of today's errors that is `truly_wrong`.
+        The tolerance is granted only on the part of today's errors that is `truly_wrong`. With
+        `dismiss`, each end has half of the risk. Neither gets credit for the errors that the other
+        takes away, and each pays for any strain that the other puts on its error rate.
         """
-        return self._lowest_shown(self._margin(tolerance * self.truly_wrong), confidence)
+        if not dismiss:
+            return Ends(_last(self._shown(tolerance * self.truly_wrong, risk)))
+        sides = self, self.mirrored
+        granted = [tolerance * side.truly_wrong for side in sides]
+        strains = [one._strain(other, tolerance) for one, other in (sides, sides[::-1])]
+        shown = [
+            side._shown(own, risk / 2) & (strain <= others / 2)
+            for side, own, others, strain in zip(sides, granted, granted[::-1], strains, strict=True)
+        ]
+        paid = [strain[each].max(initial=0) for strain, each in zip(strains, shown, strict=True)]
+        for side, own, less, each in zip(sides, granted, paid[::-1], shown, strict=True):
+            if less:
+                each &= side._shown(own - less, risk / 2)
+        return Ends(act := _last(shown[0]), _last(shown[1] & self._apart(act)))
 
     def items_needed(self, tolerance: float, confidence: float) -> int | None:
         """How many items like these would probably show half of the share that can be shown."""
-        tested, alarms, items = tolerance * self.truly_wrong, self.counts.alarms, self.counts.items
-        if (limit := self.limit_row(tested)) is None:
+        tested, alarms = tolerance * self.truly_wrong, self.counts.alarms
+        if (limit := self.limit(tested).act) is None:
             return None
-        margin, risk = self._margin(tested), 1 - confidence
+        (rows, margin), risk, items = self._margin(tested), 1 - confidence, self.counts.items
         # Evidence just like this is an even chance; it takes so many times as much to be probable.
         probably = sample_size(1, 1, risk) / sample_size(1, 0, risk, null_spread=1)
 
         def shows_half(size: float) -> bool:
-            row = self._lowest_shown(margin.grown(size / items / probably), confidence)
+            row = _last(self._walk(rows, margin.grown(size / items / probably), risk))
             return row is not None and alarms[row] >= alarms[limit] / 2
 
         return labels_needed(shows_half, least=items, most=MOST_GROWTH * items)
 
-    def _lowest_shown(self, margin: Ratio, confidence: float) -> int | None:
+    def _seen(self, part: Floats) -> Floats:
+        return self.history.summed(self.judged.item, self.judged.weight * part)
+
+    @cached_property
+    def _wrong(self) -> tuple[Floats, Floats]:
+        """Each item's overruled positive calls: as far as known, and with its share of the error.
+
+        Where only a sample was judged, a working model fills in the first, and the second adds the
+        weighted residuals, as in Robins, Rotnitzky and Zhao (1994). Both have the same sum. The
+        squares of the second give the variance of both phases of sampling.
+        """
+        seen = self._seen(self.judged.call - self.judged.right_call)
+        if self.chance is None:
+            return seen, seen
+        checked = self._seen(self.judged.call)
+        rate = self.history.overruled(checked, seen, self._chance)
+        fitted, residual = rate * self.history.calls, seen - rate * checked
+        return fitted + residual, fitted + residual / self._chance
+
+    def _as_calls(self, kind: int) -> _Calls:
+        history, wrong = self.history, self._wrong[kind]
+        if self.chance is None:
+            return _Calls(self._seen(self.judged.reference), history.calls - wrong, wrong)
+        missed = history.mirrored.as_given(self.mirrored._wrong[kind])[history.items]
+        return _Calls(history.calls - wrong + missed, history.calls - wrong, wrong)
+
+    @cached_property
+    def _fitted(self) -> _Calls:
+        return self._as_calls(0)
+
+    @cached_property
+    def _expanded(self) -> _Calls:
+        return self._fitted if self.chance is None else self._as_calls(1)
+
+    def _calls(self, ends: Ends, people: bool) -> tuple[Floats, Floats]:
+        """Each item's right positive calls, and all of them."""
+        acted, left = self.acted(ends), ~self.dismissed(ends) & people
+        right = np.where(acted, self._expanded.positive, self._expanded.right * left)
+        return right, np.where(acted, self._weight, self.history.calls * left)
+
+    def _within(self, tolerance: float) -> Bools:
+        right, wrong = self.left_to_people
+        calls = self.counts.alarms + right + wrong
+        return _at_least(self.counts.true_alarms + right, calls, 1 - self._allowed(tolerance))
+
+    def _apart(self, act: int | None) -> Bools:
+        """The mirrored rows that dismiss nothing at or above this row, nor the highest score."""
+        return np.arange(len(self._ends))[::-1] > (act or 0)
+
+    def _shown(self, tolerance: float, risk: float) -> Bools:
+        if not self.history.calls.any() or not self.history.passes.any():
+            return np.zeros(len(self._ends), dtype=bool)
+        return self._walk(*self._margin(tolerance), risk)
+
+    def _walk(self, rows: Ints, margin: Ratio, risk: float) -> Bools:
         """Each sequence runs down until a test fails, so it can first go wrong at only one.
 
         None starts where it would fail even with no added error, as in Tarone's (1990) procedure.
+        A history shows the errors at the model's top for what they are, so it needs one sequence.
         """
-        none = np.zeros(len(self._ends))
+        starts = _STARTS if self.chance is None else {0.0: 1.0}
+        none = np.zeros(len(rows))
         flawless = replace(margin, misses=none, misses_squared=none, hits_by_misses=none)
-        first = int(flawless.shows(0.5, _STARTS[0] * (1 - confidence)).argmax())
-        risks: dict[int, float] = {}
-        for place, part in _STARTS.items():
-            start = max(int(self.counts.alarms[:-1].searchsorted(place * sum(self.today))), first)
-            risks[start] = risks.get(start, 0) + part * (1 - confidence)
-        safe, easiest = np.zeros(len(self._ends), dtype=bool), margin.shows(0.5, risks[first])
-        for start, risk in risks.items():
-            if easiest[start] and not safe[start]:  # Or this stricter sequence can add nothing.
-                shown = easiest[start:] if start == first else margin[start:].shows(0.5, risk)
-                safe[start:] |= np.logical_and.accumulate(shown)
-        return _last(safe)
+        first = int((_p_values(flawless) <= starts[0] * risk).argmax())
+        alarms, risks = np.cumsum(self._weight)[self._ends[rows[:-1]]], dict[int, float]()
+        for place, part in starts.items():
+            start = max(int(alarms.searchsorted(place * sum(self.today))), first)
+            risks[start] = risks.get(start, 0) + part * risk
+        safe, p_values = np.zeros(len(rows), dtype=bool), _p_values(margin)
+        for start, own in risks.items():
+            safe[start:] |= np.logical_and.accumulate(p_values[start:] <= own)
+        return np.repeat(safe, np.diff(rows, prepend=-1))
 
-    def _margin(self, tolerance: float) -> Ratio:
-        """At each row, what the tolerance allows (hits) against what the model costs (misses).
+    @cached_property
+    def _disagreements(self) -> "_Disagreements":
+        passes = np.cumsum(self.history.passes)[self._ends]
+        rows = np.flatnonzero(np.append(np.diff(passes) > 0, True))
+        at, judged, passes = self._ends[rows], self.judged, passes[rows]
+        checked = self._seen(1 - judged.call) / self._chance
+        wrong = self._seen((1 - judged.call) * (1 - judged.reference)) / self._chance
+        others = np.where(self.history.passes > 0, self._weight * (1 / self._chance - 1), 0)
+        imagined = _IMAGINED * np.maximum.accumulate(others)[at]
+        scale = passes / np.maximum(np.cumsum(checked)[at] + imagined, 1e-300)
+        added = scale * (np.cumsum(wrong)[at] + imagined)
+        rate = added / np.maximum(passes, 1e-300)
+        return _Disagreements(rows, passes, rate, scale, scale * imagined, checked, wrong)
+
+    def _strain(self, other: "Pipeline", tolerance: float) -> Floats:
+        """At each row, the most that acting so far raises the `other` end's error rate, as a part.
+
+        It takes away calls of that end. That raises its rate only if they were the better ones.
+        """
+        found, calls = self._disagreements, max(sum(other.today), 1e-300)
+        better = 1 - (1 - found.rate) / max(other._allowed(tolerance), 1e-9)
+        strain = (1 + tolerance) * found.passes / calls * better.clip(0)
+        return np.repeat(np.maximum.accumulate(strain), np.diff(found.rows, prepend=-1))
+
+    def _margin(self, tolerance: float) -> tuple[Ints, Ratio]:
+        """At the rows that differ: what the tolerance allows (hits), and the model costs (misses).
 
         With F wrong among A positive calls today, and the model adding dF wrong and dT right
         calls, the error rate is within a = (1 + tolerance) F / A exactly when
         (1 - a) dF <= tolerance F + a dT. Each group's part in both sides is linear but for `a`,
         whose own uncertainty adds the `drift` term.
         """
-        at, grouping, allowed = self._ends, self._grouping, self._allowed(tolerance)
-        calls = sum(self.today)
-        added_right = np.maximum(self._positive - self._right, 0)
-        added_wrong = np.maximum(self._weight - self._positive - self._wrong, 0)
+        history, found, allowed = self.history, self._disagreements, self._allowed(tolerance)
         price = max(1 - allowed, 0.05)  # Were every error allowed, there would be no test.
-        gain, cost = grouping.running(allowed * added_right), grouping.running(price * added_wrong)
-        wrong = grouping.totals(self._wrong)
-        base = tolerance * wrong
-        drift = wrong - self.today[1] / calls * grouping.totals(self._right + self._wrong)
-        pull = (1 + tolerance) * np.cumsum(added_right + added_wrong)[at] / calls
-
-        def with_fixed(step: Floats) -> Floats:
-            by_base, by_drift = (np.cumsum(grouping.for_items(x) * step)[at] for x in (base, drift))
-            return np.asarray(by_base + pull * by_drift)
-
-        fixed_squared = base @ base + 2 * pull * (base @ drift) + pull**2 * (drift @ drift)
-        assert self.counts.design is not None
-        alarms = self.counts.design.precision
-        return Ratio(
-            hits=base.sum() + np.cumsum(gain.step)[at],
-            misses=np.cumsum(cost.step)[at],
-            hits_squared=fixed_squared + 2 * with_fixed(gain.step) + gain.times(gain)[at],
-            misses_squared=cost.times(cost)[at],
-            hits_by_misses=with_fixed(cost.step) + gain.times(cost)[at],
-            unseen_hit=allowed * alarms.unseen_hit,
-            unseen_miss=price * alarms.unseen_miss,
+        wrong, calls = self._wrong[1], sum(self.today)
+        drift = wrong - self.today[1] / calls * history.calls
+        pull = (1 + tolerance) * found.passes / calls
+        # A group's part in dF is its part in each of these, times a number that depends on the row.
+        parts, added = [found.wrong], [found.scale]
+        if self.chance is not None:
+            parts, added = [*parts, found.checked], [*added, -found.scale * found.rate]
+        parts, added = [*parts, history.passes], [*added, found.rate * (self.chance is not None)]
+        gain = [*(-allowed * each for each in added), tolerance + 0 * pull, pull]
+        gain[len(added) - 1] += allowed
+        cost = [*(price * each for each in added), 0 * pull, 0 * pull]
+        squares = self._products(parts, [wrong, drift], self._ends[found.rows], gain, cost)
+        imagined = (found.imagined * (1 - found.rate)) ** 2
+        hit, miss = self._unseen
+        return found.rows, Ratio(
+            hits=tolerance * self.today[1] + allowed * found.passes * (1 - found.rate),
+            misses=price * found.passes * found.rate,
+            hits_squared=squares[0] + allowed**2 * imagined,
+            misses_squared=squares[1] + price**2 * imagined,
+            hits_by_misses=squares[2] - allowed * price * imagined,
+            unseen_hit=allowed * hit[found.rows],
+            unseen_miss=price * miss[found.rows],
         )
 
+    def _products(
+        self,
+        running: Sequence[Floats],
+        fixed: Sequence[Floats],
+        at: Ints,
+        one: Sequence[Floats],
+        other: Sequence[Floats],
+    ) -> Floats:
+        """Over groups, the sums of the squares of two amounts, and of their product.
+
+        `one` and `other` multiply a group's `running` sums down to `at`, then its `fixed` ones.
+        """
+        grouping, sums = self._grouping, np.zeros((3, len(at)))
+        so_far, whole = list(map(grouping.running, running)), list(map(grouping.totals, fixed))
+        for a, b in combinations_with_replacement(range(len(one)), 2):
+            if b < len(running):
+                both = so_far[a].times(so_far[b])[at]
+            elif a < len(running):
+                both = np.cumsum(running[a] * grouping.for_items(whole[b - len(running)]))[at]
+            else:
+                both = whole[a - len(running)] @ whole[b - len(running)]
+            both = both * (0.5 if a == b else 1)
+            for total, (x, y) in zip(sums, ((one, one), (other, other), (one, other)), strict=True):
+                total += both * (x[a] * y[b] + x[b] * y[a])
+        return sums
+
+    @property
+    def _unseen(self) -> tuple[Floats, Floats]:
+        """At each row, the weight of a real and of a false alarm that the history may have missed."""
+        if self.history.groups is None and np.ptp(self._weight) < 1e-9:
+            return (np.full(len(self._ends), self._weight[0]),) * 2
+        design = (self.counts if self.chance is None else self.history.counts).design
+        assert design is not None
+        alarms = design.precision[:]
+        return alarms.unseen_hit, alarms.unseen_miss
+
     def _allowed(self, tolerance: float) -> float:
-        return (1 + tolerance) * self.today[1] / sum(self.today)
+        return (1 + tolerance) * self.today[1] / max(sum(self.today), 1e-300)
 
     @property
     def _human_agrees(self) -> Floats:
-        return self._right + self._weight - self._positive - self._wrong
+        positive, right, wrong = self._expanded
+        return right + self._weight - positive - wrong
 
-    def _ratio(self, hits: Floats, totals: Floats) -> Ratio:
-        return Ratio.of_units(self._grouping.totals(hits), self._grouping.totals(totals))
+    def _ratio(self, hits: Floats, whole: Floats, among: Bools) -> Ratio:
+        """The imagined unit stands for the items, `among` these, that are least often drawn."""
+        hits, whole = map(self._grouping.totals, (hits, whole))
+        if self.chance is None:
+            return Ratio.of_units(hits, whole)
+        unseen = (self._weight / self._chance)[among].max(initial=0)
+        found = Ratio.of_units(hits, whole, unseen=unseen)
+        return replace(found, hits=found.hits.clip(0), misses=found.misses.clip(0))
+
+
+class _Disagreements(NamedTuple):
+    """The negative calls that the model would overturn, at the last of the `rows` that have as many.
+
+    There are so many `passes`, and it is wrong on a `rate` of them: Hájek's estimate from each
+    item's `checked` and `wrong` calls, weighted and times `scale`, and from one `imagined` wrong
+    one. So the rate is 1 until some are rated again, and exact once all are.
+    """
+
+    rows: Ints
+    passes: Floats
+    rate: Floats
+    scale: Floats
+    imagined: Floats
+    checked: Floats
+    wrong: Floats
+
+
+def history_of(scores: Floats, calls: Judged, groups: Ints | None) -> History:
+    """The history that these `calls` make."""
+    weight, positive = (totals(calls.item, calls.weight * x, len(scores)) for x in (1, calls.call))
+    return History(scores, positive, weight, groups)
+
+
+def _p_values(margin: Ratio) -> Floats:
+    """Against hits that are no more than the misses, each side taken as a scaled Poisson count.
+
+    So whichever rests on fewer items has its own skew, as in the F test of two weighted rates.
+    """
+    ahead, p_values = margin.hits > margin.misses, np.ones(len(margin.hits))
+    margin = margin[np.flatnonzero(ahead)]
+    cost = (margin.misses_squared + margin.unseen_miss**2) / (margin.misses + margin.unseen_miss)
+    scale = cost * margin.hits / margin.hits_squared
+    even = replace(
+        margin,
+        hits=scale * margin.hits,
+        hits_squared=scale**2 * margin.hits_squared,
+        hits_by_misses=scale * margin.hits_by_misses,
+    )
+    p_values[ahead] = even.p_value(scale / (1 + scale))
+    return p_values
 
 
 def _at_least(hits: Floats, totals: Floats, share: float) -> Bools:

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from crywolf.data.ratings import read_ratings
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.goal import check_fraction
-from crywolf.raters.pipeline import Pipeline, judged_ratings
+from crywolf.raters.pipeline import Ends, Pipeline, judged_ratings
 from crywolf.raters.votes import Votes, self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
@@ -329,8 +329,7 @@ def _one_run(team: Team, items: int, rng: np.random.Generator) -> tuple[float, f
     votes = Votes(study.item, study.rater, study.label, items, len(team.noise), classes=2)
     said = study.label == 1
     judged = judged_ratings(votes, said, original=study.original, truth=None, workload=None)
-    pipeline = Pipeline(study.scores, judged, None)
-    precision = pipeline.precision(None).estimate(_CONFIDENCE, if_none="")
-    row = pipeline.safe_row(_TOLERANCE, _CONFIDENCE)
-    share = 0 if row is None else pipeline.counts.alarms[row] / pipeline.counts.total
-    return ((precision.high or 1) - (precision.low or 0)) / 2, float(share)
+    pipeline = Pipeline.of(study.scores, judged, None)
+    precision = pipeline.precision(Ends()).estimate(_CONFIDENCE, if_none="")
+    share = pipeline.taken(pipeline.safe(_TOLERANCE, 1 - _CONFIDENCE))
+    return ((precision.high or 1) - (precision.low or 0)) / 2, share

@@ -1,9 +1,10 @@
-"""Mixtures of likelihood ratios, which by Ville's inequality stay valid at every look."""
+"""Tests that stay valid over many looks: mixtures of likelihood ratios, and planned looks."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr
 
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.intervals import Ratio
@@ -55,3 +56,32 @@ def normal_mixture_boundary(time: float, risk: float) -> float:
     """
     grown = 1 + time
     return math.sqrt(2 * grown / (grown - 1) * math.log(1 + math.sqrt(grown) / (2 * risk)))
+
+
+_LOOKS = (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+_BY_THE_PLAN = 0.75
+"""The part of the risk that is spent by the planned size, as the cube of the way there."""
+
+
+@lru_cache(maxsize=64)
+def planned_looks(risk: float) -> list[tuple[float, float]]:
+    """When to test, as multiples of the planned size, and the level of each test.
+
+    This is alpha spending (Lan and DeMets, 1983), by recursive integration for a large-sample
+    statistic. All the tests together pass wrongly with a chance of at most `risk`.
+
+    >>> [(time, round(level, 3)) for time, level in planned_looks(0.05)[:5]]
+    [(0.25, 0.001), (0.5, 0.004), (0.75, 0.014), (1, 0.032), (1.25, 0.012)]
+    """
+    times = [0.25, 0.5, 0.75, *(time * 10**power for power in range(5) for time in _LOOKS)]
+    grid = np.linspace(-5, 6, 221)
+    looks, last, spent, places, mass = [], 0.0, 0.0, np.zeros(1), np.ones(1)
+    for time in times:
+        due = risk * (_BY_THE_PLAN * time**3 if time <= 1 else 1 - (1 - _BY_THE_PLAN) / time**0.6)
+        moved = (places * math.sqrt(last) - grid[:, None] * math.sqrt(time)) / math.sqrt(time - last)
+        above = ndtr(moved) @ mass  # The chance to be above each place, and not to have passed.
+        bound = float(np.interp(-math.log(due - spent), -np.log(above + 1e-300), grid))
+        looks.append((time, float(ndtr(-bound))))
+        mass = -np.diff(np.maximum(above, due - spent))
+        places, last, spent = (grid[1:] + grid[:-1]) / 2, time, due
+    return looks
