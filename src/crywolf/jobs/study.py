@@ -1,251 +1,262 @@
-"""The blind study: each rater rates some of everyone's past items, with gold questions mixed in.
+"""`Study`: how much work a model can take over, from the history and a few blind ratings."""
 
-The items are a sample stratified by who first decided them. Its size is fixed in advance.
-"""
-
-import hashlib
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from numbers import Number
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from crywolf.data.answers import paired
-from crywolf.data.classes import spelling
-from crywolf.errors import CrywolfError, listing, option
+from crywolf.data.answers import Sides, item_ids, paired
+from crywolf.data.arrays import renumbered
+from crywolf.data.cells import id_texts
+from crywolf.data.hashing import keyed_hash, mix
+from crywolf.data.roles import Columns
+from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, check_options
+from crywolf.data.scores.reading import read_labelled
+from crywolf.data.sources import read_table
+from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast
-from crywolf.jobs.design import BlindStudyDesign
+from crywolf.jobs.design import StudyDesign
 from crywolf.jobs.job import Job, Run, State
-from crywolf.jobs.ledger import majority
+from crywolf.jobs.ledger import Classes, majority
+from crywolf.jobs.pool import Pool
 from crywolf.jobs.saving import SavedJob, opened
+from crywolf.metrics.costs import Costs
+from crywolf.raters.history import History, Priorities
+from crywolf.raters.rerating import HistorySize, Rerated, StudyDecision
 from crywolf.results.words import counted
 
-if TYPE_CHECKING:
-    from crywolf.raters.study import StudyResult
-
-_VOTES = dict.fromkeys(("item", "rater", "label"), pl.String)
+_NEED = Need(labelled=True, named=True, each_once=True)
 
 
-def draw_study(
-    history: pl.DataFrame,
-    raters: Sequence[str],
-    per_rater: int,
-    *,
-    gold: pl.DataFrame,
-    questions: int,
-    seed: int,
-) -> tuple[BlindStudyDesign, pl.DataFrame]:
-    """Draw `per_rater` of each rater's own items, and up to so many gold `questions`.
+class Past(Pool):
+    """The decided items with their `calls`. `made` has each `item` and its `rater`, if named."""
 
-    Gives the design and the rows of a `BlindStudy`.
-    """
-    rng = np.random.default_rng(seed)
-    own = _one_decision_each(history.filter(pl.col("rater").is_in(list(raters))), rng)
-    workload = {rater: int((own["rater"] == rater).sum()) for rater in raters}
-    fewest = min(raters, key=workload.__getitem__)
-    if workload[fewest] < per_rater:
-        raise CrywolfError(
-            f"{listing([fewest])} has {counted(workload[fewest], 'past decision')} to draw from, "
-            f"and the study needs {per_rater:,} from each rater.",
-            f"Draw fewer with {option('per_rater')}, or choose who takes part with "
-            f"{option('raters')}.",
-        )
-    originals = own.filter(pl.int_range(pl.len()).over("rater") < per_rater)
-    asked = _balanced(gold.join(originals, "item", "anti"), questions, rng)
-    design = BlindStudyDesign(per_rater=per_rater, gold=asked.height, workload=workload, seed=seed)
-    return design, pl.concat([originals, asked], how="diagonal")
-
-
-def _one_decision_each(decisions: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    """In random order. Where an item has several decisions, chance picks."""
-    rows = decisions.select(*_VOTES).sort(*_VOTES)
-    order, items = rng.permutation(rows.height), rows["item"].rle_id()
-    kept = np.sort(order[items.gather(order).is_first_distinct().to_numpy()])
-    return rows[kept[rng.permutation(len(kept))]]  # Or items with many decisions would come first.
-
-
-def _balanced(gold: pl.DataFrame, number: int, rng: np.random.Generator) -> pl.DataFrame:
-    """As many of each class, so that always giving the commonest answer does not score well."""
-    if gold.is_empty():
-        return gold
-    sizes = gold["label"].unique_counts().to_numpy()
-    each = min(-(-number // len(sizes)), sizes.min())
-    shuffled = gold.sort(gold.columns)[rng.permutation(gold.height)]
-    return shuffled.filter(pl.int_range(pl.len()).over("label") < each)
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    """Each `item` with its past `rater` and `label`. A gold question has no rater."""
-
-    rows: pl.DataFrame
-
-    def __len__(self) -> int:
-        return self.rows.height
-
-    def as_given(self, items: Sequence[str]) -> NDArray[Any]:
-        return np.array(items, dtype=object)
-
-
-class _AnyClass:
-    """The `Form` of a study. Its answers keep their classes, to serve any choice of positives."""
-
-    asks_for: ClassVar[str] = "each rater's own classes"
-
-    def read(self, ids: object, given: object) -> tuple[list[str], list[str | None], Self]:
-        items, labels = paired(ids, given)
-        if not all(isinstance(each, str | Number | None) for each in labels):
-            raise CrywolfError("Some labels are lists or mappings.", "Give one class for each id.")
-        names = [each if isinstance(each, str) else spelling(each) for each in labels]
-        return items, [name or None for name in names], self
-
-    def read_known(self, source: object) -> tuple[list[str], list[str | None], Self]:
-        return self.read(source, None)
-
-    def carried(self, earlier: Self, labels: dict[str, str]) -> dict[str, str]:
-        return labels
-
-    def shown(self, answer: str) -> str:
-        return answer
-
-    def revived(self, saved: Any) -> str:
-        return str(saved)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {}
-
-
-class _StudyRun(Run[str, "StudyResult"]):
-    """A stratum is a rater's own items, and the last one is the gold questions."""
-
-    design: BlindStudyDesign
-    pool: _Drawn
-
-    def start(self, state: State | None) -> None:
-        self.team, rows = sorted(self.design.workload), self.pool.rows
-        self.originals = rows.drop_nulls("rater")
-        self._sorted = rows.sort("item")
-        self._queue = self._sorted[np.random.default_rng(self.design.seed).permutation(len(rows))]
+    def __init__(self, source: object, seed: int, reading: Reading) -> None:
+        check_options(reading, labelled=False)
+        columns, encoding = reading.get("columns"), reading.get("encoding")
+        sheet = read_table(source, columns=columns, name="the history", encoding=encoding)
+        labels = sheet.require("label")
+        self.classes = id_texts(labels.unique(maintain_order=True)).drop_nulls().to_list()
+        read = read_labelled(sheet, None, _NEED, **LabelReading(**reading, blank="unknown"))
+        if read.weights is not None and np.ptp(read.weights):
+            raise CrywolfError(
+                f"{read.account.source} has weights, and a study draws from the whole history.",
+                "Give every decision of a period. If the column is no sampling weight, pass "
+                "columns={'weight': None}.",
+            )
+        scores = _decided(read)
+        super().__init__(scores, {}, seed)
+        self.calls, self.names, raters = scores.is_positive, scores.names, sheet.find("rater")
+        if self.calls.all() or not self.calls.any():
+            raise CrywolfError(
+                f"{'Every' if self.calls.any() else 'No'} past decision in {self.account.source} "
+                f"is {self.names.adjective}, so it is no history of all the work.",
+                f"Give the decisions of both kinds, and check {option('positive')}.",
+            )
+        self.made = pl.DataFrame(schema={"item": pl.String, "rater": pl.String})
+        if raters is not None:
+            ids = sheet.positions() if (named := sheet.ids()) is None else named
+            self.made = pl.DataFrame({"item": id_texts(ids), "rater": _keys(raters)})
+            self.account = replace(self.account, roles={**self.account.roles, "rater": raters.name})
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self._sorted.rows()).encode()).hexdigest()[:16]
+        hashes = keyed_hash(len(self) if self._items is None else self._items, seed=0)
+        ranks = np.unique(self.scores, return_inverse=True)[1]
+        return f"{int(mix(hashes + (2 * ranks + self.calls).astype(np.uint64)).sum()):016x}"
+
+    def own(self, rater: str) -> set[str]:
+        """The items that this rater decided."""
+        return set(self.made.filter(rater=_keys(pl.Series([str(rater)]))[0] or "")["item"])
+
+
+def _keys(raters: pl.Series) -> pl.Series:
+    return id_texts(raters).str.strip_chars().str.to_lowercase()
+
+
+def _decided(scores: LabelledScores) -> LabelledScores:
+    if scores.unlabelled is None:
+        return scores
+    kept = ~scores.unlabelled
+    return replace(
+        scores,
+        values=scores.values[kept],
+        items=scores.ids().filter(kept),
+        is_positive=scores.is_positive[kept],
+        groups=None if scores.groups is None else renumbered(scores.groups[kept])[0],
+        weights=None,
+        account=replace(scores.account, remarks={}, sampling=None).without(
+            int(scores.unlabelled.sum()), "with no decision"
+        ),
+    )
+
+
+class _StudyRun(Run[bool, StudyDecision]):
+    """The draws are the head of one queue, which the history and the seed fix."""
+
+    design: StudyDesign
+    pool: Past
+
+    def start(self, state: State | None) -> None:
+        pool, design = self.pool, self.design
+        self._history = History(pool.scores, pool.calls, groups=pool.groups)
+        sizes = self._history.sizes(design.tolerance, dismiss=design.dismiss)
+        self._queue = Priorities(sizes, pool.numbers)
+
+    def fingerprint(self) -> str:
+        return self.pool.fingerprint()
 
     def redraw(self) -> bool:
-        return self.ledger.rows.keys() <= {*self._queue["item"]}
+        return self.ledger.rows.keys() == {*self._drawn}
 
     @property
     def available(self) -> int:
-        return len(self.pool) - self.spent
+        return len(self.pool) - len(self.ledger.draws)
 
     def goes_on(self) -> bool:
         return True
 
     def draw(self, number: int) -> list[str]:
-        is_drawn = pl.col("item").is_in(list(self.ledger.rows))
-        rows, team = self._queue.filter(~is_drawn).head(number), self.team
-        strata = [len(team) if rater is None else team.index(rater) for rater in rows["rater"]]
-        reasons = ["gold" if rater is None else "study" for rater in rows["rater"]]
-        self.ledger.enter(items := rows["item"].to_list(), strata, reasons)
+        first = len(self.ledger.draws)
+        positions = self.pool.shuffled(self._queue.order[first : first + number])
+        items = self.pool.items(positions)
+        self.ledger.enter(items, self.pool.calls[positions].astype(int).tolist(), ["study"] * len(items))
+        self.refresh()
         return items
 
     def refresh(self) -> None:
-        vars(self).pop("said", None)
+        for name in ("rerated", "_forecast"):
+            vars(self).pop(name, None)
+
+    @property
+    def _drawn(self) -> list[str]:
+        return self.pool.items(self._queue.order[: len(self.ledger.draws)])
 
     @cached_property
-    def said(self) -> tuple[pl.DataFrame, dict[str, str]]:
-        """The team's answers in the order of the draws, and the rulings of anyone else."""
-        votes, rulings = [], {}
-        for item in self.ledger.rows:
-            for rater, ratings in sorted(self.ledger.answers.get(item, {}).items()):
-                if rater in self.design.workload:
-                    votes.append((item, rater, majority(ratings)))
-                elif ruling := majority(ratings):
-                    rulings[item] = ruling
-        return pl.DataFrame(votes, _VOTES, orient="row"), rulings
-
-    def decision(self) -> "StudyResult":
-        from crywolf.raters.study import study_result  # Drawing a study need not wait for it.
-
-        (blind, rulings), gold = self.said, self.pool.rows.filter(pl.col("rater").is_null())
-        differ = (pl.len() == len(self.team)) & (pl.col("label").drop_nulls().n_unique() > 1)
-        items = blind.join(gold, "item", "anti").group_by("item").agg(differ=differ)
-        disputed = items.filter("differ")["item"]
-        settled = sum(item in rulings for item in disputed)
-        return study_result(
-            self.originals, blind, gold.drop("rater"), disputed=len(disputed), settled=settled
+    def rerated(self) -> Rerated:
+        design, votes = self.design, [self._votes(item) for item in self._drawn]
+        lead = np.array([2 * sum(each) - len(each) if each else np.nan for each in votes])
+        return Rerated(
+            self._history,
+            self._queue,
+            design.budget,
+            reference=(np.sign(lead) + 1) / 2,
+            voters=np.array([len(each) * (not design.expert) for each in votes], dtype=np.intp),
+            tolerance=design.tolerance,
+            confidence=design.confidence,
+            dismiss=design.dismiss,
+            expert=design.expert,
         )
+
+    def _votes(self, item: str) -> list[bool]:
+        raters = self.ledger.answers.get(item, {"": [self.ledger.known.get(item)]})
+        return [vote for vote in map(majority, raters.values()) if vote is not None]
+
+    def decision(self, costs: Costs | None = None) -> StudyDecision:
+        found, notes = self.rerated.decision(self.pool.names, costs), []
+        if found.items and (unknown := len(self.ledger.draws) - found.items):
+            notes.append(
+                f"Skipped or still unanswered: {counted(unknown, 'item')}. Each counts against the "
+                "model until someone other than its first rater answers it."
+            )
+        return replace(found, inputs=(self.pool.account,), notes=(*notes,))
 
     def forecast(self) -> Forecast:
+        return self._forecast
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        needed = self.rerated.items_needed()
         return Forecast(
-            aim="finish the study",
-            labels_needed=self.left or None,
-            basis="A study's size is fixed in advance.",
-            would="would",
+            aim="show most of the share that this history can",
+            labels_needed=needed and max(needed - len(self.ledger.draws), 0),
+            basis="The rest of the study was played out on simulated ratings like those so far.",
         )
 
 
-class BlindStudy(Job[str, "StudyResult"]):
-    """Every rater of the design's `workload` answers every item. Anyone else adjudicates.
+class Study(Job[bool, StudyDecision]):
+    """How much of the raters' work a model can take over, from their past decisions and a few more.
 
-    `rows` are those of `draw_study`. It reuses no label, since the raters are what it measures.
+    `history` is a table with each `item`, its `score`, the past decision as its `label`, and
+    perhaps its `rater` and `group`. The model must not have been trained on it, and rows marked as
+    training data are left out. Give each id to one or several raters, who see neither the score
+    nor the past decision. `safe` keeps the pipeline's error rate within `1 + tolerance` times
+    today's. With `dismiss`, the model also closes the clear negatives. With `expert`, the fresh
+    ratings are taken as the truth. Look as often as you like, stop when you like, or add budget.
 
-    >>> history = pl.DataFrame({"item": list("abcd"), "rater": ["ann", "bob"] * 2, "label": "ok"})
-    >>> none = history.select("item", "label").clear()
-    >>> job = BlindStudy(*draw_study(history, ["ann", "bob"], 2, gold=none, questions=0, seed=0))
-    >>> ids = job.ask()
-    >>> job.tell(ids, ["ok"] * 4, rater="ann")
-    >>> job.tell(ids, ["ok", "ok", "ok", "spam"], rater="bob")
-    >>> job.decision().disputed
-    1
+    >>> from crywolf.simulate.teams import Team
+    >>> team = Team().overlap(10_000, np.random.default_rng(0), per_item=2)  # Simulated.
+    >>> past, fresh = team.label.reshape(-1, 2).T
+    >>> study = cw.Study({"score": team.scores, "label": past}, budget=100)
+    >>> while len(ids := study.ask(50)):
+    ...     study.tell(ids, fresh[ids], rater="b")
+    >>> round(study.decision().safe.share.value, 1)
+    0.2
     """
 
-    design_type, _run_type = BlindStudyDesign, _StudyRun
+    design_type, _run_type = StudyDesign, _StudyRun
     _run: _StudyRun
 
-    def __init__(self, design: BlindStudyDesign, rows: pl.DataFrame) -> None:
-        super().__init__(design, _Drawn(rows.select(*_VOTES)), _AnyClass(), None)
+    def __init__(
+        self,
+        history: object,
+        *,
+        budget: int = 100,
+        tolerance: float = 0.1,
+        dismiss: bool = False,
+        expert: bool = False,
+        confidence: float = 0.95,
+        seed: int = 0,
+        known: object = None,
+        negative: object = None,
+        **reading: Unpack[Reading],
+    ) -> None:
+        design = StudyDesign.among(locals())
+        past, sides = Past(history, design.seed, reading), Sides.named(reading.get("positive"), negative)
+        if negative is None:  # The history shows the other classes.
+            for label in past.classes:
+                try:
+                    sides = sides.read([label])[1]
+                except CrywolfError:
+                    sides = replace(sides, negative=(*sides.negative, label))
+        super().__init__(design, past, Classes(sides), known)
 
     @classmethod
-    def from_design(cls, design: Any, *inputs: Any, **options: object) -> Self:
-        """`inputs` are the rows alone."""
-        if options.get("known") is not None:
-            raise CrywolfError("A blind study reuses no label.", f"Leave out {option('known')}.")
-        return cls(design, *inputs)
+    def load(cls, saved: SavedJob, history: object, **reading: Unpack[Reading]) -> Self:
+        """Resume a saved study exactly, given the same history in any row order."""
+        found = opened(StudyDesign, saved)
+        form = Classes.from_dict(found.form)
 
-    @classmethod
-    def load(cls, saved: SavedJob, rows: pl.DataFrame) -> Self:
-        """Resume a saved study exactly, given the same rows in any order."""
-        pool = _Drawn(rows.select(*_VOTES))
-        return cls._rebuilt(opened(BlindStudyDesign, saved), pool, _AnyClass())
+        def read(columns: Columns) -> tuple[Past, Classes]:
+            return Past(history, found.design.seed, form.reading(reading, columns)), form
 
-    def orders(self) -> dict[str, list[tuple[str, str]]]:
-        """For each rater, every item drawn and the reason, in an order of the rater's own."""
-        rng = np.random.default_rng([self.design.seed, 1])
-        draws = [(draw.item, draw.reason) for draw in self.draws]
-        return {
-            rater: [draws[at] for at in rng.permutation(len(draws))] for rater in self._run.team
-        }
+        return cls._resumed(found, read)
 
-    @property
-    def originals(self) -> pl.DataFrame:
-        """The past decisions: `item`, `rater` and `label`."""
-        return self._run.originals
+    def for_rater(self, ids: object, rater: str) -> NDArray[Any]:
+        """Those of these ids that a rater may be given: all but their own past decisions."""
+        own = self._run.pool.own(rater)
+        return self._run.pool.as_given([item for item in item_ids(ids) if item not in own])
 
-    @property
-    def blind(self) -> pl.DataFrame:
-        """The raters' answers in the same form, gold questions included. A skip has no label."""
-        return self._run.said[0]
+    def tell(self, ids: object, labels: object = None, *, rater: str = "") -> None:
+        """Record blind ratings, in any order and at any time. None or a blank skips an item.
 
-    @property
-    def rulings(self) -> dict[str, str]:
-        """The adjudicator's label for each item that has one."""
-        return self._run.said[1]
+        Several raters' ratings are settled by majority, and a tie counts half. A rating of the
+        rater's own past decision is not recorded, so that item stays `pending` for someone else.
+        """
+        (items, given), own = paired(ids, labels), self._run.pool.own(rater)
+        self._ledger.require_drawn(items)
+        others = [at for at, item in enumerate(items) if item not in own]
+        super().tell([items[at] for at in others], [given[at] for at in others], rater=rater)
 
-    def labels(self) -> dict[str, Any]:
-        """Every settled label by id. A ruling outranks the majority."""
-        return super().labels() | self.rulings
+    def decision(self, *, costs: Costs | None = None) -> StudyDecision:
+        """What the model can safely take over so far. `costs` adds hours and money."""
+        return self._run.decision(costs)
+
+    def result(self, *, costs: Costs | None = None) -> StudyDecision:
+        return self.decision(costs=costs)
+
+    def size(self) -> HistorySize:
+        """What studies of several sizes would probably show on this history, before you begin."""
+        return replace(self._run.rerated.size(), inputs=(self._run.pool.account,))

@@ -11,7 +11,7 @@ from crywolf.metrics.costs import WORKFLOWS, Costs
 from crywolf.metrics.counts import Counts
 from crywolf.metrics.design import Work
 from crywolf.results import HIDDEN, Estimate, Outcomes, Result, Table, frozen
-from crywolf.results.arrays import Floats, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import amount, counted, score_text
 
 
@@ -21,6 +21,7 @@ class Bill:
     `acted` on it or `left` it. All estimates are for the whole volume.
 
     Where labels are blank, these take them as negative, and `other` takes them as positive.
+    The model closes the `dismissed` entries as negative, so nobody reviews them.
     """
 
     work: Work
@@ -29,6 +30,7 @@ class Bill:
     acted: Floats
     left: Floats
     other: "Bill | None" = None
+    dismissed: Bools | None = None
 
     def money_saved(self, row: int | None, confidence: float) -> Estimate:
         if not self.costs.prices_money:
@@ -36,7 +38,7 @@ class Bill:
         return self._total(Bill._saved, row, confidence)
 
     def cost(self, row: int | None, confidence: float) -> Estimate:
-        return self._total(lambda bill: (bill.acted, bill.left), row, confidence)
+        return self._total(lambda bill: (bill.acted, bill._below), row, confidence)
 
     def cost_today(self, confidence: float) -> Estimate:
         return self._total(lambda bill: (bill.today, bill.today), None, confidence)
@@ -51,17 +53,25 @@ class Bill:
         return replace(self, other=None)._total(Bill._hours, row, confidence)
 
     def money_saved_by_row(self) -> Floats:
-        return self._labelled.means(*self._saved()) * self.costs.volume
+        """As if nothing were dismissed, like the hours."""
+        return self._labelled.means(*replace(self, dismissed=None)._saved()) * self.costs.volume
 
     def hours_saved_by_row(self) -> Floats | None:
         if self.costs.review_minutes is None:
             return None
-        return self.work.means(*self._hours()) * self.costs.volume
+        return self.work.means(*replace(self, dismissed=None)._hours()) * self.costs.volume
+
+    def by_dismissing(self, rows: Ints) -> tuple[Floats, Floats]:
+        """The money and the hours that dismissing every entry under each of these rows adds."""
+        work, costs = self.work, self.costs
+        parts = self.left - costs.miss_cost * work.positive, self._hours()[0]
+        money, hours = (work.means(0 * part, part)[rows] * costs.volume for part in parts)
+        return money, hours
 
     def cheapest_row(self) -> int | None:
         """None where it is cheapest for the model to act on nothing. Blanks cost their most."""
         other = self.other or self
-        acted, left = np.maximum(self.acted, other.acted), np.maximum(self.left, other.left)
+        acted, left = np.maximum(self.acted, other.acted), np.maximum(self._below, other._below)
         spent, with_none = self.work.means(acted, left), self.work.means(left, left)[0]
         return int(spent.argmin()) if spent.min() < with_none * (1 - 1e-12) else None
 
@@ -72,17 +82,24 @@ class Bill:
         known = self.work.positive == self.other.work.positive
         return replace(self.work, repeats=self.work.repeats * known)
 
+    @property
+    def _below(self) -> Floats:
+        if self.dismissed is None:
+            return self.left
+        return np.where(self.dismissed, self.costs.miss_cost * self.work.positive, self.left)
+
     def _saved(self) -> tuple[Floats, Floats]:
-        return self.today - self.acted, self.today - self.left
+        return self.today - self.acted, self.today - self._below
 
     def _wasted(self) -> tuple[Floats, Floats]:
-        least = np.minimum(self.acted, self.left)
-        return self.acted - least, self.left - least
+        least = np.minimum(self.acted, self._below)
+        return self.acted - least, self._below - least
 
     def _hours(self) -> tuple[Floats, Floats]:
         """The hours saved on each entry where the model acts, and where it does not."""
         hours = self.work.weight * (self.costs.review_minutes or 0) / 60
-        return hours * (self.costs.reviewed != "alarms"), hours * (self.costs.reviewed != "rest")
+        unseen = self.costs.reviewed != "rest" if self.dismissed is None else self.dismissed
+        return hours * (self.costs.reviewed != "alarms"), hours * unseen
 
     def _total(
         self, amounts: Callable[["Bill"], tuple[Floats, Floats]], row: int | None, confidence: float
@@ -149,7 +166,10 @@ class Savings(Result):
             for name, saving in list(self.at.items())[:1]
         ]
         assert self.costs.reviewed is not None
-        basis = f"against reviewing every item, if {WORKFLOWS[self.costs.reviewed]}"
+        workflow = WORKFLOWS[self.costs.reviewed]
+        if self.bill.dismissed is not None:
+            workflow = "the model decides both ends alone, and people review the middle"
+        basis = f"against reviewing every item, if {workflow}"
         if self.costs.prices_errors:
             return [*answer, *self._on_cheapest(), f"These figures are {basis}."]
         if answer:
@@ -225,15 +245,17 @@ def savings(
     rows: Mapping[str, int | None],
     confidence: float,
     work: Work | None = None,
+    dismissed: Bools | None = None,
 ) -> Savings | None:
     """The savings at each of the named `rows` of `counts` that is not None, and at the cheapest.
 
     There are none without `costs`. `work` gives the items, where `counts` does not know them all.
+    Those of its entries that are `dismissed` are so at every row.
     """
     if costs is None:
         return None
     first, *others = (bill(each, costs) for each in ([work] if work else counts.works()))
-    priced = replace(first, other=others[0]) if others else first
+    priced = replace(first, other=others[0]) if others else replace(first, dismissed=dismissed)
     # The cheapest row is picked for its luck too, which intervals at half the risk allow for.
     picked = 1 - (1 - confidence) / 2
 
@@ -253,7 +275,11 @@ def savings(
     return Savings(
         costs=priced.costs,
         today=priced.cost_today(confidence),
-        at={name: saving(row, confidence) for name, row in rows.items() if row is not None},
+        at={
+            name: saving(row, confidence)
+            for name, row in rows.items()
+            if row is not None or dismissed is not None
+        },
         cheapest=cheapest,
         perfection_adds=adds,
         bill=priced,

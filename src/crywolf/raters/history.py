@@ -15,15 +15,18 @@ from crywolf.metrics.counts import Counts, count_weighted
 from crywolf.metrics.design import Grouping, ranking, totals
 from crywolf.results.arrays import Floats, Ints
 
-_ON_CALLS, _ON_DISAGREEMENTS, _ON_THE_REST = 0.68, 0.24, 0.08
+_ON_CALLS, _ON_DISAGREEMENTS, _ON_THE_REST = 0.44, 0.52, 0.04
 """The parts of the ratings for one end. `benchmarks.study` names the sets that chose them. Saved
 studies rely on these and on `_REACH`: other values need a new version of the saved form."""
-_REACH = 1.0
-"""Disagreements are drawn evenly down to so many times the errors that the tolerance allows."""
-_FALL = 2
+_REACH, _FALL = 1.8, 3
+"""Disagreements are drawn about evenly down to so many times the errors that the tolerance allows.
+Beyond that, their chances fall as this power of their rank."""
 _PULL = 0.6
 """A guess at how far a past decision moves the log odds of another rater's, given the score."""
 _SUREST_RATE = 0.02
+"""No score is taken to make a call surer than this. A judgement."""
+_ENOUGH = 15
+"""With a smaller effective sample, the working model is only partly calibrated. A judgement."""
 
 
 class History:
@@ -41,7 +44,7 @@ class History:
         groups: Ints | None = None,
     ) -> None:
         weight = np.ones(len(scores)) if weight is None else weight
-        self._given, kept = (scores, calls, weight, groups), np.flatnonzero(weight > 0)
+        self.given, kept = (scores, calls, weight, groups), np.flatnonzero(weight > 0)
         order, self.ends = ranking(scores[kept])
         self.items = items = kept[order]
         self.scores, self.calls, self.weight = scores[items], calls[items] * 1.0, weight[items]
@@ -52,8 +55,14 @@ class History:
     @cached_property
     def mirrored(self) -> "History":
         """The same, for a model that finds the negatives. An item with no score stays last."""
-        scores, calls, weight, groups = self._given
+        scores, calls, weight, groups = self.given
         return History(np.where(scores > -np.inf, -scores, scores), weight - calls, weight, groups)
+
+    def thinned(self, most: int) -> "tuple[History, Ints]":
+        """At most about so many items, spread evenly over the ranking; and their places here."""
+        at = np.arange(0, len(self.items), -(-len(self.items) // most))
+        groups = None if self.groups is None else self.groups[at]
+        return History(self.scores[at], self.calls[at], self.weight[at], groups), at
 
     @cached_property
     def counts(self) -> Counts:
@@ -62,11 +71,11 @@ class History:
 
     def summed(self, item: Ints, amount: Floats) -> Floats:
         """The sum of `amount` for each item here, where `item` has places in the given arrays."""
-        return totals(item, amount, len(self._given[0]))[self.items]
+        return totals(item, amount, len(self.given[0]))[self.items]
 
     def as_given(self, values: Floats) -> Floats:
         """An array for the items here, in the given order."""
-        return totals(self.items, values, len(self._given[0]))
+        return totals(self.items, values, len(self.given[0]))
 
     @cached_property
     def log_odds(self) -> Floats:
@@ -101,7 +110,9 @@ class History:
         guess = guess + shift(odds, 1, 1 / calls.mean(), 1)
         # Items that were nearly sure to be drawn say little of the total, and are hardly moved.
         by = np.minimum(others / max(np.average(others, weights=self.calls), 1e-9), 1)
-        return np.asarray(expit(guess + by * shift(guess[at], by[at], others[at], 0)))
+        heavy = others[at] * calls
+        prior = heavy.max() / 2 if heavy.sum() ** 2 < _ENOUGH * heavy @ heavy else 0
+        return np.asarray(expit(guess + by * shift(guess[at], by[at], others[at], prior)))
 
     def sizes(self, tolerance: float, *, dismiss: bool = False) -> Floats:
         """How much of the fresh ratings each item deserves, in the given order. They sum to 1.

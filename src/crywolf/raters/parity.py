@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack
 
 import numpy as np
 import polars as pl
+from scipy.special import chdtrc
 
 from crywolf.data.cells import positions_in
 from crywolf.data.classes import positive_classes
@@ -21,7 +22,7 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.data.scores.rows import TRAINED
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counts import curve_bounds
+from crywolf.metrics.counts import curve_bounds, traced_rows
 from crywolf.metrics.decision import Traced, point_at
 from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
@@ -29,7 +30,8 @@ from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import diagnosis, in_own_scores, wrong_way_round
 from crywolf.metrics.savings import savings
 from crywolf.raters import premises
-from crywolf.raters.pipeline import MOST_GROWTH, Judged, Pipeline, judged_ratings
+from crywolf.raters.pipeline import MOST_GROWTH, Ends, Judged, Pipeline, history_of, judged_ratings
+from crywolf.raters.takeover import TOO_WRONG, Handover, Human, Takeover, as_share, per_thousand, priced
 from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Outcomes, Table, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -38,6 +40,9 @@ from crywolf.results.words import counted, per_hundred, percent, score_text, sta
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
+
+_UNEVEN = 0.05
+"""Raters' parts of a sample are uneven where Pearson's test says so at this level."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Compared:
     groups: Ints | None
     ratings: Ratings
     judged: Judged
+    pipeline: Pipeline
     names: ClassNames
     by_workload: bool
     accounts: tuple[Account, Account]
@@ -61,13 +67,14 @@ def compare(
     scores, ratings = match(scored, every)
     loads = _workloads(workload, every, ratings)
     gold = ratings.gold
-    judged = judged_ratings(
+    judge = partial(
+        judged_ratings,
         Votes.of(ratings),
         is_positive[ratings.label],
         original=ratings.original,
         truth=None if gold is None else np.where(gold < 0, -1, is_positive[gold]),
-        workload=loads,
     )
+    judged = judge(workload=loads)
     _check_comparable(judged, scores, ratings, names)
     if scores.weights is not None:
         judged = replace(judged, weight=judged.weight * scores.weights[judged.item])
@@ -78,12 +85,18 @@ def compare(
         others = loads is not None and sum((workload or {}).values()) > loads.sum() * (1 + 1e-9)
         pool = scores if others and every.original is not None else scored
         _require_random(pool, every, replace(ratings, groups=scores.groups), judged)
+    pipeline = Pipeline.of(scores.values, judged, scores.groups)
+    if unjudged.any() and scores.weights is None:
+        calls = judge(workload=None if workload is None else loads, alone=True)
+        pipeline = _with_history(scores, calls, stratified=ratings.original is not None) or pipeline
+        unjudged = pipeline.history.as_given(pipeline.history.weight) == 0
     why = "with no second rater" if ratings.original is None else "with no re-rated original"
     return Compared(
         scores=scores.values,
         groups=scores.groups,
         ratings=ratings,
         judged=judged,
+        pipeline=pipeline,
         names=names,
         by_workload=loads is not None,
         accounts=(
@@ -91,6 +104,28 @@ def compare(
             ratings.account.without(int(unjudged[ratings.item].sum()), f"of items {why}"),
         ),
     )
+
+
+def _with_history(scores: Scores, calls: Judged, *, stratified: bool) -> Pipeline | None:
+    """The pipeline on all the `calls`, of which a random part has a reference; None if all have.
+
+    A study may have drawn as many of each rater's. Where the raters' parts are uneven, each is a
+    stratum, and one who had none rated again is left out.
+    """
+    known, size = ~np.isnan(calls.reference), len(scores.values)
+    made, drawn = (totals(calls.rater, calls.weight * each) for each in (1, known))
+    rates = np.full(len(made), drawn.sum() / made.sum())
+    if stratified:
+        made, drawn = (totals(calls.rater, each * 1.0) for each in (known | True, known))
+        due = (made * known.mean())[made > 0]
+        if chdtrc(len(due) - 1, np.sum((drawn[made > 0] - due) ** 2 / due)) < _UNEVEN:
+            rates = drawn / made.clip(1)
+    calls = calls[rates[calls.rater] > 0]
+    if (known := ~np.isnan(calls.reference)).all():
+        return None
+    weight, chance = (totals(calls.item, calls.weight * x, size) for x in (1, rates[calls.rater]))
+    history = history_of(scores.values, calls, scores.groups)
+    return Pipeline(history, calls[known], chance / weight.clip(1e-300))
 
 
 def _require_random(scored: Scores, every: Ratings, matched: Ratings, judged: Judged) -> None:
@@ -172,48 +207,11 @@ def each_rater(compared: Compared, confidence: float) -> pl.DataFrame:
 
 
 _ALL_POSITIVE = "every decision compared is positive, so the items are no sample of all the work"
-_ON_NOISE = (
-    "References that err inflate that rate, and with it the tolerance. So the rate at which they "
-    "overrule even the calls that the model is surest of is taken off as their own slips, and the "
-    "rest is cut by what a small majority adds on hard items."
-)
 _FEW_ERRORS = 4  # Seeing no error at all shows only that fewer than about so many were due.
 
 
-@dataclass(frozen=True)
-class Human:
-    """The average rater."""
-
-    precision: Estimate
-    recall: Estimate
-    accuracy: Estimate
-    self_consistency: Estimate
-
-
-@dataclass(frozen=True)
-class Takeover:
-    """The model acting at `threshold`, which is None with a `reason` where there is no such one.
-
-    `share`, `precision` and `recall` are the model's own. The pipeline's include the rater who
-    decides the rest.
-    """
-
-    threshold: float | None
-    share: Estimate
-    precision: Estimate
-    recall: Estimate
-    pipeline_precision: Estimate
-    pipeline_recall: Estimate
-    reason: str | None = None
-
-    @classmethod
-    def none(cls, reason: str) -> Self:
-        nothing = Estimate.undefined(reason)
-        return cls(None, nothing, nothing, nothing, nothing, nothing, reason)
-
-
 @frozen
-class Parity(Traced):
+class Parity(Handover):
     """The model and the raters against the same references.
 
     `safe` is the recommendation and the only promise. `matched` equals the raters' precision and
@@ -228,22 +226,13 @@ class Parity(Traced):
 
     title: ClassVar[str] = "The model beside the raters"
 
-    human: Human
-    safe: Takeover
     matched: Takeover
-    limit: Takeover
     equal_share: Takeover
     model_lead: Estimate
-    items: int
     items_needed: int | None
     gold_items: int
-    promise: Literal["wrong_calls", "overruled_calls"]
-    truly_wrong: float
     blind_study: bool
     by_workload: bool
-    tolerance: float
-    confidence: float
-    pipeline: Pipeline = field(metadata=HIDDEN)
     compared: Compared = field(metadata=HIDDEN)
 
     @cached_property
@@ -251,30 +240,12 @@ class Parity(Traced):
         """Each rater's precision, recall and accuracy, with intervals."""
         return each_rater(self.compared, self.confidence)
 
-    def policy(self) -> Policy:
-        """The safe threshold as a rule to save and apply. People review what lies below it."""
-        if self.safe.threshold is None:
-            raise no_policy(*self.sentences())
-        return Policy.of(
-            self,
-            act_at=self.safe.threshold,
-            otherwise="review",
-            positive=self.names.positive,
-            goal={"tolerance": self.tolerance, "confidence": self.confidence},
-            evidence={
-                "items": self.items,
-                "promise": self.promise,
-                "human": self.human,
-                **plain(self.safe),
-            },
-        )
-
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "raters": plain(self.raters)}
 
     def sentences(self) -> list[str]:
         found = diagnosis(self.counts, self.names)
-        if self.safe.threshold is None and wrong_way_round(self.counts, self.names):
+        if self.safe.reason is not None and wrong_way_round(self.counts, self.names):
             return found  # Any verdict on the model would be one on the mix-up.
         return [
             *found,
@@ -285,25 +256,6 @@ class Parity(Traced):
         ]
 
     def tables(self) -> list[Table]:
-        today = self.human.precision
-        options = [("Today", "none", "0%", _wrong(today), _value(self.human.recall))]
-        options += [
-            (
-                name,
-                score_text(each.threshold),
-                each.share.as_percent(),
-                _wrong(each.pipeline_precision),
-                _value(each.pipeline_recall),
-            )
-            for name, each in (
-                ("Safe", self.safe),
-                ("Limit", self.limit),
-                ("Matched", self.matched),
-            )
-            if each.threshold is not None
-        ]
-        errors = f"{self._wrong.capitalize()} per 1,000 calls"
-        heads = ("", "Threshold", "Model takes over", errors, "Recall")
         measures = ("precision", "recall", "accuracy")
         average = (getattr(self.human, name).as_percent() for name in measures)
         people = [("Average", f"{self.items:,}", *average)]
@@ -311,7 +263,7 @@ class Parity(Traced):
             cells = ("too few" if row["too_few"] else as_percent(row, name) for name in measures)
             people.append((row["rater"], f"{row['items']:,}", *cells))
         return [
-            Table(f"The whole pipeline's {self.names.adjective} calls", heads, options),
+            self._options(recall=True, Matched=self.matched),
             *self._cost_tables(),
             Table("The raters", ("Rater", "Items", "Precision", "Recall", "Accuracy"), people),
         ]
@@ -326,9 +278,7 @@ class Parity(Traced):
             "references, and never votes in them. A majority can be wrong, so without gold labels "
             "these figures measure agreement with colleagues, not truth.",
             *(["Raters are weighted by their workload."] if self.by_workload else []),
-            "In the pipeline, the model acts at or above the threshold and one rater decides the "
-            f"rest. Its error rate is the part of its positive calls that is {self._wrong}.",
-            *[_ON_NOISE] * (self.truly_wrong < 1),
+            *self._pipeline_method(),
             "The safe threshold rests on a paired large-sample test, with groups as the unit where "
             "there are any. The limit is where this sample's error rate reaches the tolerance, and "
             "the matched threshold is where the model's precision equals the raters'; neither is "
@@ -339,7 +289,10 @@ class Parity(Traced):
     def chart(self) -> Chart:
         from crywolf.charts.curve import Person, curve_chart
 
-        band, marks = curve_bounds(self.counts, self._rows(), self.confidence), self._marks()
+        counts, marks = self.pipeline.sample.counts, self._marks()
+        rows = {name: counts.row_at(each) or 0 for name, each in marks.items()}
+        marks = {name: float(counts.thresholds[row]) for name, row in rows.items()}
+        band = curve_bounds(counts, traced_rows(counts, marks.values()), self.confidence)
         shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
         people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
         precision, recall = self.human.precision.value, self.human.recall.value
@@ -348,51 +301,26 @@ class Parity(Traced):
         )
         return curve_chart(band, self.names, marks=marks, average=average, people=people)
 
-    def outcomes(self) -> Outcomes:
-        rows, per_thousand = self._rows(), 1000 / self.counts.total
-        right, wrong = self.pipeline.left_to_people
-        return replace(
-            super().outcomes(),
-            people_real=right[rows] * per_thousand,
-            people_false=wrong[rows] * per_thousand,
-            today_real=self.pipeline.today[0] * per_thousand,
-            today_false=self.pipeline.today[1] * per_thousand,
-        )
-
     def _own_marks(self) -> dict[str, float | None]:
-        return {"safe": self.safe.threshold, "matched": self.matched.threshold}
+        return {**super()._own_marks(), "matched": self.matched.threshold}
 
     @property
-    def _wrong(self) -> str:
-        return self.promise.removesuffix("_calls")
+    def _judges(self) -> str:
+        return "other raters or gold labels" if self.gold_items else "other raters"
 
     def _on_safe(self) -> list[str]:
-        rate = f"the rate of wrong {self.names.adjective} calls"
-        if self.promise == "overruled_calls":
-            judges = "other raters or gold labels" if self.gold_items else "other raters"
-            rate = f"the rate of {self.names.adjective} calls that {judges} would overrule"
-        within = f"at most {stated_percent(self.tolerance)} above today's"
-        if self.safe.threshold is not None:
-            design = self.counts.design
+        if self.safe.reason is None:
+            design = self.counts.design if self.history is None else None
             return [
-                f"The model can safely take over {_value(self.safe.share)} of the work: set the "
-                f"threshold at {score_text(self.safe.threshold)}.",
-                f"It then calls the items at or above that score {self.names.adjective}, and a "
-                f"person decides the rest. With {stated_percent(self.confidence)} confidence, "
-                f"{rate} stays {within}.",
-                *in_own_scores(self.inputs, self.safe.threshold),
+                *self._on_takeover(),
+                *self._on_both_ends(),
                 *self._on_references(),
                 *(design.assumptions() if design else []),
             ]
         answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
-        if self.limit.threshold is not None and self.safe.reason != _ALL_POSITIVE:
-            answer += [
-                f"On this sample the model could take over {_value(self.limit.share)} of the work "
-                f"with {rate} {within}, but that is no promise.",
-                *self._on_what_it_takes(),
-                *self._on_references(),
-            ]
-        return answer
+        if self.limit.reason is None and self.safe.reason != _ALL_POSITIVE:
+            answer += [*self._on_limit(), *self._on_what_it_takes(), *self._on_references()]
+        return answer + self._on_both_ends() * bool(self.share_with_dismiss)
 
     def _on_references(self) -> list[str]:
         if self.promise == "wrong_calls":
@@ -400,16 +328,15 @@ class Parity(Traced):
         voters = self.compared.judged.voters
         few = bool(np.median(voters[voters > 0]) < 3)
         return [
-            f"Other raters err too, so only {self.truly_wrong:.0%} of today's overruled calls are "
-            "taken to be truly wrong, and the tolerance is granted on those alone. That is an "
-            "estimate, meant to keep truly wrong calls within it too.",
+            self._on_noise(),
             f"To make that a promise, give gold labels with {option('gold')}."
             + " Four raters an item would leave less to estimate." * few,
         ]
 
     def _on_what_it_takes(self) -> list[str]:
         wrong = self.pipeline.today[1] * self.truly_wrong / self.counts.total * self.items
-        more = f"Even {MOST_GROWTH} times as many items would probably not show much of it."
+        most = "all of this history" if self.history else f"{MOST_GROWTH} times as many items"
+        more = f"Even {most} would probably not show much of it."
         if self.items_needed:
             more = f"Rate about {self.items_needed:,} items in all to show a good part of it."
         if wrong * self.tolerance >= _FEW_ERRORS:
@@ -448,26 +375,13 @@ class Parity(Traced):
         today, then = self.human.precision, self.matched.pipeline_precision
         answer = (
             f"At {score_text(self.matched.threshold)} the model matches the raters' precision and "
-            f"takes over {_value(self.matched.share)} of the work. "
-            f"{self._wrong.capitalize()} calls per 1,000 would go "
-            f"from {_per_thousand(today.value)} to {_per_thousand(then.value)}"
+            f"takes over {as_share(self.matched.share)} of the work. "
+            f"Of every 1,000 {self.names.adjective} calls, the {self._wrong} ones would go "
+            f"from {per_thousand(today.value)} to {per_thousand(then.value)}"
         )
         if (then.value or 0) < (today.value or 0):
             answer += ", because it takes the easy items and people keep their errors on the rest"
         return [answer + "."]
-
-
-def _value(estimate: Estimate) -> str:
-    return "undefined" if estimate.value is None else percent(estimate.value)
-
-
-def _per_thousand(precision: float | None) -> str:
-    return "undefined" if precision is None else f"{1000 * (1 - precision):,.0f}"
-
-
-def _wrong(precision: Estimate) -> str:
-    middle, least, most = map(_per_thousand, (precision.value, precision.high, precision.low))
-    return f"{middle} ({least} to {most})"
 
 
 _SCORE_ROLES = {"score", "prediction", "confidence", "weight", "model", "split"}
@@ -479,6 +393,7 @@ def parity(
     ratings: Any,
     *,
     tolerance: float = 0.1,
+    dismiss: bool = False,
     confidence: float = 0.95,
     costs: Costs | None = None,
     workload: Mapping[Any, float] | None = None,
@@ -492,7 +407,8 @@ def parity(
     """Compare a model with the raters of the same items, and find how much it can take over.
 
     The `safe` threshold keeps the whole pipeline's error rate within `1 + tolerance` times
-    today's, with `confidence`. `costs` adds hours and money. `workload` gives each rater's real
+    today's, with `confidence`. With `dismiss`, the model also closes the clear negatives. Decisions
+    that nobody rated again count too, where the others are a random part of them. `costs` adds hours and money. `workload` gives each rater's real
     number of decisions, and `gold` true labels to use as the reference. `rating_columns` names the
     ratings' columns by role, where `columns` would be taken for the scores'. `human_labels` says
     that every rater is a person who rated alone, where one looks like a copy, a model or a coin,
@@ -534,62 +450,51 @@ def parity(
         with premises.without(guessers, rated) as others:
             compared = compare(scored, others, positive, workload)
     return replace(
-        _measure(compared, tolerance, confidence, costs), notes=premises.left_out(guessers)
+        _measure(compared, tolerance, confidence, costs, bool(dismiss)),
+        notes=premises.left_out(guessers),
     )
 
 
 def _measure(
-    compared: Compared, tolerance: float, confidence: float, costs: Costs | None
+    compared: Compared, tolerance: float, confidence: float, costs: Costs | None, dismiss: bool
 ) -> Parity:
-    pipeline, names = Pipeline(compared.scores, compared.judged, compared.groups), compared.names
-    none = f"no reference is {names.adjective}"
+    pipeline, names, risk = compared.pipeline, compared.names, 1 - confidence
 
-    def takeover(row: int | None, reason: str) -> Takeover:
-        if row is None:
-            return Takeover.none(reason)
-        point = point_at(pipeline.counts, pipeline.counts.thresholds[row], names, confidence)
-        return Takeover(
-            threshold=point.threshold,
-            share=point.share,
-            precision=point.precision,
-            recall=point.recall,
-            pipeline_precision=pipeline.precision(row).estimate(confidence, if_none=none),
-            pipeline_recall=pipeline.recall(row).estimate(confidence, if_none=none),
-        )
+    def takeover(ends: Ends, reason: str) -> Takeover:
+        return Takeover.of(pipeline, ends, names, confidence, if_none=reason)
 
-    rows = {"safe": pipeline.safe_row(tolerance, confidence), "matched": pipeline.matched_row()}
-    limit, equal = pipeline.limit_row(tolerance), pipeline.equal_share_row()
-    too_wrong = "at every threshold the model adds more errors than the tolerance allows"
+    both, matched = pipeline.safe(tolerance, risk, dismiss=True), pipeline.matched_row()
+    safe = both if dismiss else pipeline.safe(tolerance, risk)
+    limit, equal = pipeline.limit(tolerance, dismiss=dismiss), pipeline.equal_share_row()
     too_few = "there are too few items to show that any threshold stays within the tolerance"
-    unsafe = too_wrong if limit is None else too_few
-    if compared.judged.call.all():
-        rows["safe"], unsafe = None, _ALL_POSITIVE
+    unsafe = TOO_WRONG if limit == Ends() else too_few
+    unsafe = _ALL_POSITIVE if compared.judged.call.all() else unsafe
+    items = int(np.count_nonzero(np.bincount(compared.judged.item)))
+    repeats = self_consistency(Votes.of(compared.ratings), confidence)
     return Parity(
-        human=Human(
-            precision=pipeline.precision(None).estimate(confidence, if_none=none),
-            recall=pipeline.recall(None).estimate(confidence, if_none=none),
-            accuracy=pipeline.human_accuracy().estimate(confidence, if_none=none),
-            self_consistency=self_consistency(Votes.of(compared.ratings), confidence),
-        ),
-        matched=takeover(rows["matched"], "the model never reaches the raters' precision"),
-        safe=takeover(rows["safe"], unsafe),
-        limit=takeover(limit, too_wrong),
-        equal_share=takeover(equal, none),
+        human=Human.of(pipeline, repeats, confidence),
+        matched=takeover(Ends(matched), "the model never reaches the raters' precision"),
+        safe=takeover(safe, unsafe),
+        limit=takeover(limit, TOO_WRONG),
+        equal_share=takeover(Ends(equal), ""),
         model_lead=pipeline.model_lead(equal, confidence),
-        items=pipeline.counts.items,
+        items=items,
+        history=None if pipeline.chance is None else pipeline.counts.items,
         items_needed=pipeline.items_needed(tolerance, confidence)
-        if rows["safe"] is None and unsafe == too_few
+        if safe == Ends() and unsafe == too_few
         else None,
         gold_items=compared.judged.against_gold,
         promise="overruled_calls" if compared.judged.voters.any() else "wrong_calls",
         truly_wrong=pipeline.truly_wrong,
         blind_study=compared.ratings.original is not None,
         by_workload=compared.by_workload,
+        dismiss=dismiss,
+        share_with_dismiss=None if dismiss else pipeline.taken(both),
         tolerance=tolerance,
         confidence=confidence,
         names=names,
         counts=pipeline.counts,
-        savings=savings(pipeline.counts, costs, rows, confidence, pipeline.work),
+        savings=priced(pipeline, costs, safe, confidence, matched=matched),
         pipeline=pipeline,
         compared=compared,
         inputs=compared.accounts,

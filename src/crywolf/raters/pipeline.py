@@ -16,7 +16,7 @@ import numpy as np
 from crywolf.data.arrays import renumbered
 from crywolf.metrics.counts import Counts, count_weighted
 from crywolf.metrics.design import Work, totals
-from crywolf.raters.history import History
+from crywolf.raters.history import History, Priorities
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -29,9 +29,10 @@ risk. The later ones serve a model with errors at its top, as in `benchmarks.par
 _SUREST = 0.15
 """The part of the raters' positive calls, by score, on which references are taken only to slip.
 Of 0.15 and 0.3, it kept more work on the tuning sets of `benchmarks.parity_references`."""
-_IMAGINED = 1
 _SLIPS_SEEN = 20
-"""The history's own rate of slips counts as so many calls. Chosen with `benchmarks.study`."""
+"""Half of the history's own rate of slips counts as so many calls. Chosen with `benchmarks.study`."""
+_REHEARSALS, _MOST_REHEARSED = 10, 30_000
+"""A forecast plays so many studies, on at most so many items. Both keep it quick."""
 MOST_GROWTH = 100
 """A forecast looks no further than so many times the items."""
 
@@ -190,6 +191,7 @@ class Pipeline:
     def __init__(self, history: History, judged: Judged, chance: Floats | None = None) -> None:
         self.history, self.judged, self.chance = history, judged, chance
         self._ends, self._weight, self._grouping = history.ends, history.weight, history.grouping
+        self._scores, _, _, self._groups = history.given
         self._chance = np.ones(len(self._weight)) if chance is None else chance[history.items]
 
     @classmethod
@@ -209,9 +211,13 @@ class Pipeline:
         return judged if chance is None else replace(judged, weight=judged.weight / chance[judged.item])
 
     @cached_property
+    def sample(self) -> "Pipeline":
+        """The judged items alone, with their weights."""
+        return self if self.chance is None else self.of(self._scores, self.weighted, self._groups)
+
+    @cached_property
     def truly_wrong(self) -> float:
-        scores = self.history.as_given(self.history.scores).astype(self.history.scores.dtype)
-        return self.weighted.truly_wrong(scores, None if self.chance is None else self.history)
+        return self.weighted.truly_wrong(self._scores, None if self.chance is None else self.history)
 
     @cached_property
     def counts(self) -> Counts:
@@ -242,6 +248,16 @@ class Pipeline:
     def reject_below(self, ends: Ends) -> float | None:
         """The lowest score that is not dismissed."""
         return None if ends.dismiss is None else self.threshold(Ends(-2 - ends.dismiss))
+
+    def row_at(self, threshold: float | None) -> int | None:
+        return None if threshold is None else self.counts.row_at(threshold)
+
+    def rises(self) -> tuple[Floats, Floats]:
+        """Shares of the work, and at each the change in the error rate as a part of today's."""
+        counts, (right, wrong) = self.counts, self.left_to_people
+        rows, errors = counts.spread_rows(), counts.alarms - counts.true_alarms + wrong
+        rates = errors / (counts.alarms + right + wrong) / max(self._allowed(0), 1e-9)
+        return counts.alarms[rows] / counts.total, rates[rows] - 1
 
     def share(self, ends: Ends) -> Ratio:
         if ends.dismiss is None and ends.act is not None:
@@ -275,7 +291,7 @@ class Pipeline:
     @cached_property
     def today(self) -> tuple[float, float]:
         """The raters' right and wrong positive calls with no model."""
-        wrong = float(self._wrong[0].sum())
+        wrong = float(self._wrong[1].sum().clip(0, self.history.calls.sum()))
         return float(self.history.calls.sum()) - wrong, wrong
 
     @cached_property
@@ -328,10 +344,17 @@ class Pipeline:
 
     def items_needed(self, tolerance: float, confidence: float) -> int | None:
         """How many items like these would probably show half of the share that can be shown."""
-        tested, alarms = tolerance * self.truly_wrong, self.counts.alarms
+        tested, alarms, risk = tolerance * self.truly_wrong, self.counts.alarms, 1 - confidence
         if (limit := self.limit(tested).act) is None:
             return None
-        (rows, margin), risk, items = self._margin(tested), 1 - confidence, self.counts.items
+        if self.chance is not None:
+            half, voters = self.taken(Ends(limit)) / 2, int(np.median(self.judged.voters))
+            return labels_needed(
+                lambda n: float(np.mean(self.rehearsed(round(n), voters, tolerance, risk) >= half)),
+                least=self.sample.counts.items,
+                most=self.counts.items,
+            )
+        (rows, margin), items = self._margin(tested), self.counts.items
         # Evidence just like this is an even chance; it takes so many times as much to be probable.
         probably = sample_size(1, 1, risk) / sample_size(1, 0, risk, null_spread=1)
 
@@ -340,6 +363,33 @@ class Pipeline:
             return row is not None and alarms[row] >= alarms[limit] / 2
 
         return labels_needed(shows_half, least=items, most=MOST_GROWTH * items)
+
+    def rehearsed(
+        self,
+        items: int,
+        voters: int,
+        tolerance: float,
+        risk: float,
+        *,
+        dismiss: bool = False,
+        chosen: bool = False,
+    ) -> Floats:
+        """The safe share in a few simulated studies of so many items, with references like these.
+
+        They are drawn evenly, or else `chosen` as a `Study` does.
+        """
+        history, at = self.history.thinned(_MOST_REHEARSED)
+        rng, shares, rates = np.random.default_rng(0), [], self._fitted.positive / self._weight
+        sizes = history.sizes(tolerance, dismiss=dismiss) if chosen else np.ones(len(at))
+        weight = self._weight[at]
+        for _ in range(_REHEARSALS):
+            queue = Priorities(sizes, rng.random(len(at)))
+            item, said = queue.order[:items], 1.0 * (rng.random(len(at)) < rates[at])
+            calls, each = self.history.calls[at][item] / weight[item], np.full(len(item), voters)
+            judged = Judged(item, 0 * item, calls, said[item], weight[item], each)
+            played = Pipeline(history, judged, queue.chances(items))
+            shares.append(played.taken(played.safe(tolerance, risk, dismiss=dismiss)))
+        return np.array(shares)
 
     def _seen(self, part: Floats) -> Floats:
         return self.history.summed(self.judged.item, self.judged.weight * part)
@@ -422,7 +472,7 @@ class Pipeline:
         checked = self._seen(1 - judged.call) / self._chance
         wrong = self._seen((1 - judged.call) * (1 - judged.reference)) / self._chance
         others = np.where(self.history.passes > 0, self._weight * (1 / self._chance - 1), 0)
-        imagined = _IMAGINED * np.maximum.accumulate(others)[at]
+        imagined = np.maximum.accumulate(others)[at]
         scale = passes / np.maximum(np.cumsum(checked)[at] + imagined, 1e-300)
         added = scale * (np.cumsum(wrong)[at] + imagined)
         rate = added / np.maximum(passes, 1e-300)
@@ -446,10 +496,11 @@ class Pipeline:
         (1 - a) dF <= tolerance F + a dT. Each group's part in both sides is linear but for `a`,
         whose own uncertainty adds the `drift` term.
         """
-        history, found, allowed = self.history, self._disagreements, self._allowed(tolerance)
+        history, found, (kept, confirmed) = self.history, self._disagreements, self._confirmed
+        allowed = kept * self._allowed(tolerance)
         price = max(1 - allowed, 0.05)  # Were every error allowed, there would be no test.
-        wrong, calls = self._wrong[1], sum(self.today)
-        drift = wrong - self.today[1] / calls * history.calls
+        wrong, calls, errors = kept * self._wrong[1], sum(self.today), kept * self.today[1]
+        drift = wrong - errors / calls * history.calls
         pull = (1 + tolerance) * found.passes / calls
         # A group's part in dF is its part in each of these, times a number that depends on the row.
         parts, added = [found.wrong], [found.scale]
@@ -461,16 +512,25 @@ class Pipeline:
         cost = [*(price * each for each in added), 0 * pull, 0 * pull]
         squares = self._products(parts, [wrong, drift], self._ends[found.rows], gain, cost)
         imagined = (found.imagined * (1 - found.rate)) ** 2
-        hit, miss = self._unseen
+        gained, (hit, miss) = (tolerance + pull) * errors / calls, self._unseen
         return found.rows, Ratio(
-            hits=tolerance * self.today[1] + allowed * found.passes * (1 - found.rate),
+            hits=tolerance * errors + allowed * found.passes * (1 - found.rate),
             misses=price * found.passes * found.rate,
-            hits_squared=squares[0] + allowed**2 * imagined,
+            hits_squared=squares[0] + allowed**2 * imagined + (confirmed * gained) ** 2,
             misses_squared=squares[1] + price**2 * imagined,
             hits_by_misses=squares[2] - allowed * price * imagined,
             unseen_hit=allowed * hit[found.rows],
             unseen_miss=price * miss[found.rows],
         )
+
+    @cached_property
+    def _confirmed(self) -> tuple[float, float]:
+        """The part of F that is kept if one more positive call is imagined right, and its weight."""
+        if self.chance is None:
+            return 1.0, 0.0
+        others = np.average(self._weight * (1 / self._chance - 1), weights=self.history.calls)
+        checked = float(self.weighted.call @ self.weighted.weight)
+        return checked / (checked + others), float(others)
 
     def _products(
         self,

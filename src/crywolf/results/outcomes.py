@@ -16,7 +16,9 @@ class Outcomes:
     `people_real` and `people_false` are the right and wrong positive calls that one rater makes
     on the items left, and `today_real` and `today_false` the same with no model at all.
     Where costs were given, `money_saved` and `hours_saved` are for their volume, not per 1,000.
-    The slider starts at the first of `marks`.
+    The slider starts at the first of `marks`. `wrong` is the result's own word for such calls.
+    Where the model `dismisses` too, a second slider starts at the mark "lower", and the last two
+    arrays are what dismissing the items under each threshold adds to the savings.
     """
 
     names: ClassNames
@@ -32,6 +34,10 @@ class Outcomes:
     money_saved: Floats | None = None
     hours_saved: Floats | None = None
     volume: float | None = None
+    wrong: str = "wrong"
+    dismisses: bool = False
+    money_by_dismissing: Floats | None = None
+    hours_by_dismissing: Floats | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
