@@ -22,6 +22,10 @@ _OLD, _NEW = (
 OLD, NEW = (pl.DataFrame({"item": IDS, "score": each}) for each in (_OLD, _NEW))
 GROUPED = NEW.with_columns(group=np.arange(_SIZE) // 6)
 PICKED = NEW.with_columns(odd=_rng.random(_SIZE) < 0.02 + 0.2 * LABELS)
+PAST = NEW.with_columns(
+    label=(LABELS ^ (np.random.default_rng(1).random(_SIZE) < 0.08)) * 1,
+    rater=pl.Series(["ann", "bo", "cy"] * (_SIZE // 3)),
+)
 KNOWN = {item: int(label) for item, label in zip(IDS[::5], LABELS[::5], strict=True)}
 NUMBERS = pl.DataFrame(
     np.round(_rng.normal(size=(_TEXTS, 3)) + 2.0 * LABELS[:_TEXTS, None], 3), ["x", "y", "z"]
@@ -153,6 +157,10 @@ CASES = {
         answer=word_of,
     ),
     "search of numbers": Case("Search", (NUMBERS,), {"recall": 0.8}),
+    "history study": Case("Study", (PAST,), {"known": KNOWN}),
+    "history study of both ends": Case(
+        "Study", (PAST.with_columns(GROUPED["group"]),), {"dismiss": True, "expert": True}
+    ),
 }
-KINDS = ["audit", "comparison", "extraction", "span comparison", "search"]
+KINDS = ["audit", "comparison", "extraction", "span comparison", "search", "history study"]
 """One case of each kind. A release's saved form of each is in `fixtures`."""

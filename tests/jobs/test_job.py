@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.jobs.study import BlindStudy, draw_study
+from crywolf.jobs.blind_study import BlindStudy, draw_study
 from tests.data.mutations import mutated
 from tests.jobs.cases import CASES, IDS, KINDS, KNOWN, NEW, Case
 from tests.jobs.pins import FIXTURES
@@ -247,7 +247,7 @@ def test_a_missing_or_cut_file_is_refused(case, tmp_path):
         case.load(tmp_path / "job.json")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "history study"])
 def test_damage_to_version_1_never_ends_in_a_crash(kind):
     """Only a search had no checksum, so only there can an edit go unseen."""
     state = json.loads((FIXTURES / f"{kind.replace(' ', '_')}-1.json").read_text())

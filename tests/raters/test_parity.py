@@ -56,6 +56,7 @@ def test_equals_a_slow_count_on_any_overlap(rows):
                 judged.append((item, np.mean(labels), reference, 1 / len(votes)))
     assume(any(call for _, call, _, _ in judged))
     score, call, reference, weight = np.transpose(judged)
+    rows = [row for row in rows if len(looks[row[0]]) > 1]  # The others would be a history.
     result = cw.parity(np.arange(6), pl.DataFrame(rows, ["item", "rater", "label"], orient="row"))
     assert result.human.precision.value == pytest.approx(
         np.average(reference, weights=call * weight)
@@ -166,8 +167,8 @@ def test_too_few_items_promise_nothing():
 def test_every_row_is_accounted_for():
     ratings = table("x a 1, x b 1, lone a 1, unscored a 1, unscored b 0")
     scores, rated = cw.parity({"x": 1, "lone": 2, "unrated": 3}, ratings).inputs
-    assert (scores.used, sorted(scores.left_out.values())) == (1, [1, 1])
-    assert (rated.used, sorted(rated.left_out.values())) == (2, [1, 2])
+    assert (scores.used, sorted(scores.left_out.values())) == (2, [1])
+    assert (rated.used, sorted(rated.left_out.values())) == (3, [2])
 
 
 @pytest.mark.parametrize(

@@ -417,6 +417,31 @@ def _texts(name: str, given: object) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class StudyDesign(Design):
+    """The options of `Study`. Its looks are planned on the first `budget`.
+
+    >>> StudyDesign(dismiss=True).budget
+    100
+    """
+
+    kind: ClassVar[str] = "history study"
+
+    budget: int = _flag(100, "Start, with this many past decisions to rate again.", "N")
+    tolerance: float = _flag(0.1, "How far an error rate may rise, as a part of today's.", "SHARE")
+    dismiss: bool = _flag(False, "The model also closes the clear negatives.")
+    expert: bool = _flag(False, "The fresh ratings are the truth.")
+
+    def __post_init__(self) -> None:
+        from crywolf.raters.premises import check_tolerance
+
+        super().__post_init__()
+        check_tolerance(self.tolerance)
+        self._set(
+            tolerance=float(self.tolerance), dismiss=bool(self.dismiss), expert=bool(self.expert)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
 class BlindStudyDesign(Design):
     """`per_rater` of each one's own items, and so many `gold` questions.
 

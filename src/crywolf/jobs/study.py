@@ -77,8 +77,9 @@ def _keys(raters: pl.Series) -> pl.Series:
 
 
 def _decided(scores: LabelledScores) -> LabelledScores:
+    account = replace(scores.account, sampling=None)
     if scores.unlabelled is None:
-        return scores
+        return replace(scores, account=account)
     kept = ~scores.unlabelled
     return replace(
         scores,
@@ -87,7 +88,7 @@ def _decided(scores: LabelledScores) -> LabelledScores:
         is_positive=scores.is_positive[kept],
         groups=None if scores.groups is None else renumbered(scores.groups[kept])[0],
         weights=None,
-        account=replace(scores.account, remarks={}, sampling=None).without(
+        account=replace(account, remarks={}).without(
             int(scores.unlabelled.sum()), "with no decision"
         ),
     )
@@ -122,7 +123,9 @@ class _StudyRun(Run[bool, StudyDecision]):
         first = len(self.ledger.draws)
         positions = self.pool.shuffled(self._queue.order[first : first + number])
         items = self.pool.items(positions)
-        self.ledger.enter(items, self.pool.calls[positions].astype(int).tolist(), ["study"] * len(items))
+        self.ledger.enter(
+            items, self.pool.calls[positions].astype(int).tolist(), ["study"] * len(items)
+        )
         self.refresh()
         return items
 
@@ -214,7 +217,10 @@ class Study(Job[bool, StudyDecision]):
         **reading: Unpack[Reading],
     ) -> None:
         design = StudyDesign.among(locals())
-        past, sides = Past(history, design.seed, reading), Sides.named(reading.get("positive"), negative)
+        past, sides = (
+            Past(history, design.seed, reading),
+            Sides.named(reading.get("positive"), negative),
+        )
         if negative is None:  # The history shows the other classes.
             for label in past.classes:
                 try:

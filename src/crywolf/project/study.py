@@ -28,7 +28,7 @@ from crywolf.store.database import Database
 from crywolf.store.schema import Reason
 
 if TYPE_CHECKING:
-    from crywolf.jobs.study import BlindStudy
+    from crywolf.jobs.blind_study import BlindStudy
     from crywolf.raters.parity import Parity
     from crywolf.raters.study import StudySize
 
@@ -40,7 +40,7 @@ _STOPPED = "The study was stopped early. Its promises hold unless its answers we
 class StudyWork(JobWork[BlindStudyDesign]):
     """Its pool has the rows of a `BlindStudy`."""
 
-    design_type, job_path = BlindStudyDesign, "study:BlindStudy"
+    design_type, job_path = BlindStudyDesign, "blind_study:BlindStudy"
     steered, by_rater, batch_file = False, True, "sheets/study.xlsx"
     job: "BlindStudy"
 
@@ -251,7 +251,7 @@ def _drawn(
     seed: int,
     adjudicator: str | None,
 ) -> StudyWork:
-    from crywolf.jobs.study import draw_study
+    from crywolf.jobs.blind_study import draw_study
 
     with database.reading() as connection:
         truths = frames.read(connection, frames.GOLD)

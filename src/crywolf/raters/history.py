@@ -21,8 +21,9 @@ studies rely on these and on `_REACH`: other values need a new version of the sa
 _REACH, _FALL = 1.8, 3
 """Disagreements are drawn about evenly down to so many times the errors that the tolerance allows.
 Beyond that, their chances fall as this power of their rank."""
-_PULL = 0.6
-"""A guess at how far a past decision moves the log odds of another rater's, given the score."""
+_PULL, _CAUTIOUS_PULL = 0.6, 1.4
+"""Guesses at how far a past decision moves the log odds of another rater's, given the score: one
+for the sizes, and one for forecasts before there is a rating."""
 _SUREST_RATE = 0.02
 """No score is taken to make a call surer than this. A judgement."""
 _ENOUGH = 15
@@ -94,14 +95,16 @@ class History:
         odds are shifted to fit them, and then calibrated (Deville and Särndal, 1992), so that the
         total is the one that weighting gives. No promise needs the model to be right.
         """
-        guess, at = -self.log_odds - _PULL, np.flatnonzero(checked)
+        guess, at = -self.log_odds - _CAUTIOUS_PULL, np.flatnonzero(checked)
         if not len(at):
             return np.asarray(expit(guess))
         seen, calls, odds, others = wrong[at], checked[at], guess[at], 1 / chance - 1
 
         def shift(odds: Floats, by: Floats | float, weight: Floats | float, prior: float) -> float:
             def excess(step: float) -> float:
-                return float(np.sum(weight * (calls * expit(odds + step * by) - seen)) + prior * step)
+                return float(
+                    np.sum(weight * (calls * expit(odds + step * by) - seen)) + prior * step
+                )
 
             if excess(-12) < 0 < excess(12):
                 return float(brentq(excess, -12, 12, xtol=1e-9))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
 import polars as pl
@@ -23,17 +23,22 @@ from crywolf.data.scores.rows import TRAINED
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds, traced_rows
-from crywolf.metrics.decision import Traced, point_at
 from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
-from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.sample import diagnosis, in_own_scores, wrong_way_round
-from crywolf.metrics.savings import savings
+from crywolf.metrics.sample import diagnosis, wrong_way_round
 from crywolf.raters import premises
 from crywolf.raters.pipeline import MOST_GROWTH, Ends, Judged, Pipeline, history_of, judged_ratings
-from crywolf.raters.takeover import TOO_WRONG, Handover, Human, Takeover, as_share, per_thousand, priced
+from crywolf.raters.takeover import (
+    TOO_WRONG,
+    Handover,
+    Human,
+    Takeover,
+    as_share,
+    per_thousand,
+    priced,
+)
 from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, self_consistency, shares
-from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Outcomes, Table, frozen
+from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Table, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
@@ -313,8 +318,8 @@ class Parity(Handover):
             design = self.counts.design if self.history is None else None
             return [
                 *self._on_takeover(),
-                *self._on_both_ends(),
                 *self._on_references(),
+                *self._on_both_ends(),
                 *(design.assumptions() if design else []),
             ]
         answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]

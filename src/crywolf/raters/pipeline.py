@@ -30,7 +30,7 @@ _SUREST = 0.15
 """The part of the raters' positive calls, by score, on which references are taken only to slip.
 Of 0.15 and 0.3, it kept more work on the tuning sets of `benchmarks.parity_references`."""
 _SLIPS_SEEN = 20
-"""Half of the history's own rate of slips counts as so many calls. Chosen with `benchmarks.study`."""
+"""Half of a history's rate of slips counts as so many calls. Chosen with `benchmarks.study`."""
 _REHEARSALS, _MOST_REHEARSED = 10, 30_000
 """A forecast plays so many studies, on at most so many items. Both keep it quick."""
 MOST_GROWTH = 100
@@ -82,7 +82,7 @@ class Judged:
 
         Slips: a reference that overrules even calls with the highest `scores` is taken to slip that
         often everywhere. That rate is taken off, as Rogan and Gladen (1978) correct a prevalence.
-        A few calls cannot show it, so it is drawn towards the rate at which a `history` passes them.
+        A few calls cannot show it, so it is drawn towards what a `history` of such calls suggests.
         Hard items: where the chance of a positive vote is spread evenly, a majority of k overrules
         (k + 3) / (k + 2) times as many calls as a majority of very many would.
         """
@@ -159,7 +159,7 @@ def judged_ratings(
 
 
 class Ends(NamedTuple):
-    """The row at which the model acts, and the row of the mirrored pipeline at which it dismisses."""
+    """The row at which the model acts, and the mirrored pipeline's row at which it dismisses."""
 
     act: int | None = None
     dismiss: int | None = None
@@ -201,14 +201,18 @@ class Pipeline:
 
     @cached_property
     def mirrored(self) -> "Pipeline":
-        """The pipeline in which the model dismisses low scores, and negative calls are the calls."""
+        """The pipeline of negative calls, in which the model dismisses low scores."""
         return Pipeline(self.history.mirrored, self.judged.mirrored(), self.chance)
 
     @cached_property
     def weighted(self) -> Judged:
         """The judged calls, each standing for those that were not drawn."""
         judged, chance = self.judged, self.chance
-        return judged if chance is None else replace(judged, weight=judged.weight / chance[judged.item])
+        return (
+            judged
+            if chance is None
+            else replace(judged, weight=judged.weight / chance[judged.item])
+        )
 
     @cached_property
     def sample(self) -> "Pipeline":
@@ -217,7 +221,9 @@ class Pipeline:
 
     @cached_property
     def truly_wrong(self) -> float:
-        return self.weighted.truly_wrong(self._scores, None if self.chance is None else self.history)
+        return self.weighted.truly_wrong(
+            self._scores, None if self.chance is None else self.history
+        )
 
     @cached_property
     def counts(self) -> Counts:
@@ -334,7 +340,9 @@ class Pipeline:
         strains = [one._strain(other, tolerance) for one, other in (sides, sides[::-1])]
         shown = [
             side._shown(own, risk / 2) & (strain <= others / 2)
-            for side, own, others, strain in zip(sides, granted, granted[::-1], strains, strict=True)
+            for side, own, others, strain in zip(
+                sides, granted, granted[::-1], strains, strict=True
+            )
         ]
         paid = [strain[each].max(initial=0) for strain, each in zip(strains, shown, strict=True)]
         for side, own, less, each in zip(sides, granted, paid[::-1], shown, strict=True):
@@ -449,9 +457,9 @@ class Pipeline:
         """Each sequence runs down until a test fails, so it can first go wrong at only one.
 
         None starts where it would fail even with no added error, as in Tarone's (1990) procedure.
-        A history shows the errors at the model's top for what they are, so it needs one sequence.
+        A long history gives room for errors at the model's top, so it needs only one sequence.
         """
-        starts = _STARTS if self.chance is None else {0.0: 1.0}
+        starts = _STARTS if self._chance.mean() > 0.5 else {0.0: 1.0}
         none = np.zeros(len(rows))
         flawless = replace(margin, misses=none, misses_squared=none, hits_by_misses=none)
         first = int((_p_values(flawless) <= starts[0] * risk).argmax())
@@ -467,7 +475,9 @@ class Pipeline:
     @cached_property
     def _disagreements(self) -> "_Disagreements":
         passes = np.cumsum(self.history.passes)[self._ends]
-        rows = np.flatnonzero(np.append(np.diff(passes) > 0, True))
+        rows = np.flatnonzero(
+            np.append((np.diff(passes) > 0) | (np.diff(self._unseen[1]) > 0), True)
+        )
         at, judged, passes = self._ends[rows], self.judged, passes[rows]
         checked = self._seen(1 - judged.call) / self._chance
         wrong = self._seen((1 - judged.call) * (1 - judged.reference)) / self._chance
@@ -558,9 +568,9 @@ class Pipeline:
                 total += both * (x[a] * y[b] + x[b] * y[a])
         return sums
 
-    @property
+    @cached_property
     def _unseen(self) -> tuple[Floats, Floats]:
-        """At each row, the weight of a real and of a false alarm that the history may have missed."""
+        """At each row, the weight of a real and a false alarm that the history may have missed."""
         if self.history.groups is None and np.ptp(self._weight) < 1e-9:
             return (np.full(len(self._ends), self._weight[0]),) * 2
         design = (self.counts if self.chance is None else self.history.counts).design
@@ -587,7 +597,7 @@ class Pipeline:
 
 
 class _Disagreements(NamedTuple):
-    """The negative calls that the model would overturn, at the last of the `rows` that have as many.
+    """The negative calls that the model would overturn, at the `rows` after which that changes.
 
     There are so many `passes`, and it is wrong on a `rate` of them: Hájek's estimate from each
     item's `checked` and `wrong` calls, weighted and times `scale`, and from one `imagined` wrong

@@ -240,7 +240,7 @@ class Budget:
 
 @frozen
 class HistorySize(Result):
-    """A `budget` that would probably show most of what the history can, or None if that is nothing."""
+    """A `budget` that would probably show most of what the history can; None for nothing."""
 
     title: ClassVar[str] = "How large a study to run"
 

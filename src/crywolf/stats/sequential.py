@@ -78,7 +78,9 @@ def planned_looks(risk: float) -> list[tuple[float, float]]:
     looks, last, spent, places, mass = [], 0.0, 0.0, np.zeros(1), np.ones(1)
     for time in times:
         due = risk * (_BY_THE_PLAN * time**3 if time <= 1 else 1 - (1 - _BY_THE_PLAN) / time**0.6)
-        moved = (places * math.sqrt(last) - grid[:, None] * math.sqrt(time)) / math.sqrt(time - last)
+        moved = (places * math.sqrt(last) - grid[:, None] * math.sqrt(time)) / math.sqrt(
+            time - last
+        )
         above = ndtr(moved) @ mass  # The chance to be above each place, and not to have passed.
         bound = float(np.interp(-math.log(due - spent), -np.log(above + 1e-300), grid))
         looks.append((time, float(ndtr(-bound))))

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
-from crywolf.jobs.study import BlindStudy, draw_study
+from crywolf.jobs.blind_study import BlindStudy, draw_study
 from tests.jobs.pins import digest
 
 HISTORY = pl.DataFrame({"item": map(str, range(60)), "rater": list("aab") * 20, "label": "x"})
