@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crywolf.jobs.spans.comparison import SpanComparison as SpanComparison
     from crywolf.jobs.spans.extraction import Extraction as Extraction
     from crywolf.jobs.split import split as split
+    from crywolf.jobs.study import Study as Study
     from crywolf.learn.classes.redefine import redefine_classes as redefine_classes
     from crywolf.learn.hidden import hidden_positives as hidden_positives
     from crywolf.learn.suspects import suspects as suspects
@@ -68,6 +69,7 @@ _HOMES = {
     "Project": "project.project",
     "Reading": "data.scores",
     "Search": "jobs.search.search",
+    "Study": "jobs.study",
     "Span": "data.offsets",
     "SpanComparison": "jobs.spans.comparison",
     "StoreError": "store.database",

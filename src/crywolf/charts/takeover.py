@@ -23,7 +23,9 @@ class End(NamedTuple):
 def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
     """A line for each end, up to a little past the tolerance."""
     if not ends:
-        empty = alt.Chart(data([{}])).mark_text(text="No curve to draw", color=MUTED, size=14)
+        empty: alt.Chart = alt.Chart(data([{}])).mark_text(
+            text="No curve to draw", color=MUTED, size=14
+        )
         return themed(empty, "Too few items have been rated again")
     top, lines, marks = max(3 * tolerance, 0.1), [], []
     for name, shares, rises, safe in ends:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, cast
 
 import numpy as np
 import polars as pl
@@ -40,7 +40,8 @@ class Past(Pool):
         sheet = read_table(source, columns=columns, name="the history", encoding=encoding)
         labels = sheet.require("label")
         self.classes = id_texts(labels.unique(maintain_order=True)).drop_nulls().to_list()
-        read = read_labelled(sheet, None, _NEED, **LabelReading(**reading, blank="unknown"))
+        options = cast(LabelReading, {**reading, "blank": "unknown"})
+        read = read_labelled(sheet, None, _NEED, **options)
         if read.weights is not None and np.ptp(read.weights):
             raise CrywolfError(
                 f"{read.account.source} has weights, and a study draws from the whole history.",
@@ -102,7 +103,7 @@ class _StudyRun(Run[bool, StudyDecision]):
 
     def start(self, state: State | None) -> None:
         pool, design = self.pool, self.design
-        self._history = History(pool.scores, pool.calls, groups=pool.groups)
+        self._history = History(pool.scores, pool.calls * 1.0, groups=pool.groups)
         sizes = self._history.sizes(design.tolerance, dismiss=design.dismiss)
         self._queue = Priorities(sizes, pool.numbers)
 

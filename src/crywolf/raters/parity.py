@@ -413,11 +413,12 @@ def parity(
 
     The `safe` threshold keeps the whole pipeline's error rate within `1 + tolerance` times
     today's, with `confidence`. With `dismiss`, the model also closes the clear negatives. Decisions
-    that nobody rated again count too, where the others are a random part of them. `costs` adds hours and money. `workload` gives each rater's real
-    number of decisions, and `gold` true labels to use as the reference. `rating_columns` names the
-    ratings' columns by role, where `columns` would be taken for the scores'. `human_labels` says
-    that every rater is a person who rated alone, where one looks like a copy, a model or a coin,
-    and `random_sample` that the rated items are one, where a column suggests several sources.
+    that nobody rated again count too, where the others are a random part of them. `costs` adds
+    hours and money. `workload` gives each rater's real number of decisions, and `gold` true labels
+    to use as the reference. `rating_columns` names the ratings' columns by role, where `columns`
+    would be taken for the scores'. `human_labels` says that every rater is a person who rated
+    alone, where one looks like a copy, a model or a coin, and `random_sample` that the rated items
+    are one, where a column suggests several sources.
 
     >>> from crywolf.simulate.teams import Team
     >>> study = Team().blind_study(2000, np.random.default_rng(0))  # Simulated.

@@ -12,6 +12,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import betainc
 
 from crywolf.data.arrays import renumbered
 from crywolf.metrics.counts import Counts, count_weighted
@@ -269,7 +270,7 @@ class Pipeline:
         if ends.dismiss is None and ends.act is not None:
             return self.counts.share(ends.act)
         taken = self._weight * (self.acted(ends) | self.dismissed(ends))
-        return Ratio.of_units(*map(self._grouping.totals, (taken, self._weight)))
+        return Ratio.of_units(self._grouping.totals(taken), self._grouping.totals(self._weight))
 
     def precision(self, ends: Ends, *, people: bool = True) -> Ratio:
         """Of the positive calls, the part that is right. Without `people`, of the model's own."""
@@ -512,7 +513,7 @@ class Pipeline:
         wrong, calls, errors = kept * self._wrong[1], sum(self.today), kept * self.today[1]
         drift = wrong - errors / calls * history.calls
         pull = (1 + tolerance) * found.passes / calls
-        # A group's part in dF is its part in each of these, times a number that depends on the row.
+        # A group's part in dF is its part in each of these, times a number for the row.
         parts, added = [found.wrong], [found.scale]
         if self.chance is not None:
             parts, added = [*parts, found.checked], [*added, -found.scale * found.rate]
@@ -634,7 +635,8 @@ def _p_values(margin: Ratio) -> Floats:
         hits_squared=scale**2 * margin.hits_squared,
         hits_by_misses=scale * margin.hits_by_misses,
     )
-    p_values[ahead] = even.p_value(scale / (1 + scale))
+    hits, misses = even.as_trials()
+    p_values[ahead] = betainc(hits, misses + 1, scale / (1 + scale))
     return p_values
 
 

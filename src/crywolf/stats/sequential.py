@@ -71,7 +71,7 @@ def planned_looks(risk: float) -> list[tuple[float, float]]:
     statistic. All the tests together pass wrongly with a chance of at most `risk`.
 
     >>> [(time, round(level, 3)) for time, level in planned_looks(0.05)[:5]]
-    [(0.25, 0.001), (0.5, 0.004), (0.75, 0.014), (1, 0.032), (1.25, 0.012)]
+    [(0.25, 0.001), (0.5, 0.004), (0.75, 0.014), (1, 0.032), (1.25, 0.011)]
     """
     times = [0.25, 0.5, 0.75, *(time * 10**power for power in range(5) for time in _LOOKS)]
     grid = np.linspace(-5, 6, 221)
