@@ -536,7 +536,7 @@ class Pipeline:
 
     @cached_property
     def _confirmed(self) -> tuple[float, float]:
-        """The part of F that is kept if one more positive call is imagined right, and its weight."""
+        """The part of F that is kept if one more call is imagined right, and its weight."""
         if self.chance is None:
             return 1.0, 0.0
         others = np.average(self._weight * (1 / self._chance - 1), weights=self.history.calls)
