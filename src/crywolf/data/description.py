@@ -1,9 +1,10 @@
 """`describe`: a table as crywolf reads it, what is in doubt, and what can be asked of it."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
 
@@ -15,8 +16,10 @@ from crywolf.data.engines import may_stay, without_secrets
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, says, words_of
 from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
+from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
-from crywolf.data.sheet import Sheet
+from crywolf.data.scores.rules import open_rules
+from crywolf.data.sheet import Sheet, all_differ
 from crywolf.data.sources import read_table
 from crywolf.data.table import open_table
 from crywolf.errors import CrywolfError, listing, option
@@ -32,6 +35,7 @@ _MOST_ROWS = 1_000_000
 _MOST_READINGS, _SHOWN = 6, 60
 _GOAL = "--precision 90%"
 _Read = TypeVar("_Read")
+_Reader = Callable[[LabelReading], LabelledScores]
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ def describe(source: Any, **reading: Unpack[LabelReading]) -> Description:
     path = without_secrets(str(source)) if isinstance(source, str | PathLike) else "FILE"
     survey = _Survey(sheet, "./" * path.startswith("-") + path, reading)
     survey.run()
-    played = {name: role for role, name in survey.roles.items()}
+    played = survey.of_rules | {name: role for role, name in survey.roles.items()}
     return Description(
         table=sheet.frame,
         holds=tuple(survey.holds),
@@ -206,6 +210,15 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield "--column " + shlex.quote(f"{role}={column or ''}")
 
 
+def _with_most_blanks(sheet: Sheet, command: str, options: LabelReading) -> LabelledScores:
+    """Read every rule of a table, as this command would."""
+    table = (
+        open_rules(sheet, options) if command == "rules" else open_picks(sheet, None, options).rule
+    )
+    scores = (read_labelled(view, **own) for _, view, own in table.views())
+    return max(scores, key=lambda each: 0 if each.unlabelled is None else each.unlabelled.sum())
+
+
 class _Survey:
     """Tries each reader on a sheet, and gathers what they find."""
 
@@ -217,16 +230,46 @@ class _Survey:
         self.holds: list[str] = []
         self.doubts: list[Doubt] = []
         self.commands: list[str] = []
+        self.of_rules: dict[str, str] = {}
         self.roles = {role: found[0] for role in ROLES if len(found := self._named(role)) == 1}
 
     def run(self) -> None:
         if tool := recognised(self._sheet):
             self.holds.append(f"an export of {tool.name}")
+        elif self._several():
+            if self._named("text") and "label" in self.roles:
+                self._with_texts()
+            return
         rated, has_labels = self._ratings(), self._has("label", "gold")
         if not (rated or self._models() or (has_labels and self._labelled())):
             self._unlabelled()
         if self._named("text") and has_labels and not rated:
             self._with_texts()
+
+    def _several(self) -> bool:
+        """Whether the table has several rules or classes, and cannot pass for one model's scores."""
+        if (found := several_in(self._sheet, self._options)) is None:
+            return False
+        rules, ids = found.table, self._sheet.find("item")
+        only = not rules.cells or not (ids is None or all_differ(ids))
+        only &= not {"prediction", "positive"} & {*rules.shared, *self._options}
+        read = partial(_with_most_blanks, self._sheet, found.command)
+        readings, said = _readings(read, self._options), len(self.doubts)
+        ways = [way for o, scores in readings.found for way in self._on_blanks(o, scores, read)]
+        goal = _GOAL if found.command == "rules" else "--accuracy 95%"
+        for way in ways:
+            self._command(found.command, way, goal)
+        if len(ways) == 1 and found.command == "accept":
+            self._command("accept", ways[0], goal, "--per-class")
+        elif len(ways) == 1 and (column := self._slicer(rules.shared.values())):
+            self._command("rules", ways[0], goal, *_flags({"each": column}))
+        self.holds.append(str(found))
+        self.doubts = [*self.doubts, *readings.doubts] if only else self.doubts[:said]
+        if only:
+            kept = {r: c for r, c in self.roles.items() if r not in ("label", *OUTPUT_ROLES)}
+            self.roles = kept | {r: c for r, c in rules.shared.items() if c in self._sheet.frame}
+            self.of_rules = {name: f"{role} of {rule}" for rule, role, name in found.columns}
+        return only
 
     def _named(self, role: str) -> list[str]:
         if role in self._sheet.columns:
@@ -279,7 +322,10 @@ class _Survey:
         return read_ratings(self._sheet, columns=options.get("columns"))
 
     def _read(self, need: Need) -> _Readings[LabelledScores]:
-        return _readings(lambda o: read_labelled(self._sheet, None, need, **o), self._options)
+        return _readings(self._reader(need), self._options)
+
+    def _reader(self, need: Need) -> _Reader:
+        return lambda options: read_labelled(self._sheet, None, need, **options)
 
     def _models(self) -> bool:
         """Whether there are several models' scores, and no one column of them stands out."""
@@ -288,14 +334,14 @@ class _Survey:
         has_one_score = len(self._named("score")) == 1 and not self._has("model")
         if has_one_score or not self._has("label", "gold"):
             return False
-        readings = self._read(Need(labelled=True, several=True))
+        readings = self._read(need := Need(labelled=True, several=True))
         if not readings.found or len(models := readings.found[0][1].models) < 2:
             return False
         if not self._has("model", "score") and self._read(Need(labelled=True)).found:
             return False  # They are one model's probabilities of each class.
         self._settle(readings, f"labels, and the scores of {counted(len(models), 'model')}")
         for options, scores in readings.found:
-            for each in self._on_blanks(options, scores, Need(labelled=True, several=True)):
+            for each in self._on_blanks(options, scores, self._reader(need)):
                 self._command("rank", each, _GOAL)
         return True
 
@@ -309,7 +355,9 @@ class _Survey:
             return False
         alarms = all(s.all_alarms for _, s in readings.found)
         self._settle(readings, "labelled alarms" if alarms else "a model's scores, with labels")
-        options = [(e, s) for o, s in readings.found for e in self._on_blanks(o, s, need)]
+        options = [
+            (e, s) for o, s in readings.found for e in self._on_blanks(o, s, self._reader(need))
+        ]
         for each, scores in options:
             scored = not scores.all_alarms
             if scored:
@@ -327,15 +375,20 @@ class _Survey:
             self._command("curve", options)
             self._command("check", options, *at, _GOAL)
             self._command("band", options, _GOAL, "--recall 95%")
+        if column := self._slicer(scores.account.roles.values()):
+            self._command("check", options, *at, _GOAL, *_flags({"by": column}))
+
+    def _slicer(self, taken: Collection[str]) -> str | None:
+        """The first column that could cut the rows into a few slices."""
         for column in (c for c in self._sheet.spare() if c.dtype == pl.String):
             is_plain = not says(column.name, "people") and "," not in column.name
-            taken = column.name in scores.account.roles.values()
-            if is_plain and not taken and 1 < column.n_unique() <= min(FEW_VALUES, len(column) / 5):
-                self._command("check", options, *at, _GOAL, *_flags({"by": column.name}))
-                break
+            is_few = 1 < column.n_unique() <= min(FEW_VALUES, len(column) / 5)
+            if is_plain and is_few and column.name not in taken:
+                return column.name
+        return None
 
     def _on_blanks(
-        self, options: LabelReading, scores: LabelledScores, need: Need
+        self, options: LabelReading, scores: LabelledScores, read: _Reader
     ) -> list[LabelReading]:
         """The options for each thing that blank labels could mean."""
         if scores.unlabelled is None or "blank" in options:
@@ -346,7 +399,7 @@ class _Survey:
             f"against the goal, use {option('blank', 'unknown')}."
         )
         try:
-            read_labelled(self._sheet, None, need, **_with(options, {"random_sample": True}))
+            read(_with(options, {"random_sample": True}))
             meanings.insert(0, {"random_sample": True})
             declared = option("random_sample", True)
             hint = f"If the labelled rows are a random part, use {declared}. {hint}"

@@ -4,9 +4,10 @@ The score is the confidence, and an item is positive where the pick is right.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -31,11 +32,12 @@ from crywolf.data.roles import (
 from crywolf.data.scores import LabelReading
 from crywolf.data.scores.layout import ask_about_labels, label_column
 from crywolf.data.scores.rows import without_training
-from crywolf.data.scores.rules import RuleTable, open_whole
+from crywolf.data.scores.rules import RuleTable, open_rules, open_whole
 from crywolf.data.sheet import Sheet, from_columns, series
 from crywolf.data.sources import read_table
 from crywolf.data.table import Cells, Table
 from crywolf.errors import CrywolfError, listing, option
+from crywolf.results.arrays import Floats
 
 PREDICTED, CONFIDENCE, RIGHT = "class picked", "confidence in it", "whether that is the true one"
 LABELLED = "class that was given"
@@ -50,12 +52,14 @@ _SURELY_SOME = 14
 class Picks:
     """`rule` has the columns `PREDICTED` and `CONFIDENCE`; with labels, `RIGHT` and `LABELLED`.
 
-    `classes` has each class's column, if it has one, and `roles` the user's other columns.
+    `classes` has each class's column, if it has one, and `roles` the user's other columns. The
+    classes are `exclusive` unless their columns fail to add up to one, as several rules' would.
     """
 
     rule: RuleTable
     classes: Mapping[str, str | None]
     roles: Mapping[str, str]
+    exclusive: bool
 
 
 def open_picks(
@@ -86,6 +90,7 @@ def open_picks(
     require_rows(table.account)
     table, played = without_training(table) if labelled else (table, {})
     roles, columns = finder.outputs(table.head, table)
+    total = float(np.median(_totals(table.head, columns.values()))) if columns else 1
     table, names = _with_picks(table, roles, columns)
     own = {"score": CONFIDENCE}
     notes: tuple[str, ...] = ()
@@ -108,7 +113,12 @@ def open_picks(
     rule = RuleTable(
         table=table, columns={"": own}, options=options, shared=shown | roles | played, notes=notes
     )
-    return Picks(rule, dict.fromkeys(order) or columns or dict.fromkeys(names), roles)
+    return Picks(
+        rule,
+        dict.fromkeys(order) or columns or dict.fromkeys(names),
+        roles,
+        abs(total - 1) < 5 * _SLACK,
+    )
 
 
 def beside_labels(
@@ -230,9 +240,7 @@ class _Finder:
         columns = {k: _only(sheet, k, names) for k, names in alike.items() if names}
         if form == "{}":  # Such a name could be anything's, unless the other columns fall short.
             first = sheet.frame.head(HEAD)
-            total = np.nansum(
-                [numbers(sheet, first[c]) for k, c in columns.items() if k in seen], axis=0
-            )
+            total = _totals(sheet, (name for key, name in columns.items() if key in seen))
             is_short = (total < 1 - _SLACK).any()
             columns = {
                 k: c
@@ -241,6 +249,12 @@ class _Finder:
             }
         named = {seen.get(key) or spelling(class_of_column(c)): c for key, c in columns.items()}
         return named if len(named) > 1 else {}
+
+
+def _totals(sheet: Sheet, names: Iterable[str]) -> Floats:
+    """What these columns add up to in the first rows."""
+    first = sheet.frame.head(HEAD)
+    return np.asarray(np.nansum([numbers(sheet, first[name]) for name in names], axis=0))
 
 
 def _by_class(sheet: Sheet) -> dict[str, list[str]]:
@@ -373,3 +387,56 @@ def _ask_about_perfection(table: Table, label: str) -> None:
             {"people did give these": {"human_labels": True}},
             f"Name the column of people's labels with {naming('label')}.",
         )
+
+
+@dataclass(frozen=True)
+class Several:
+    """A table that asks more than one yes-or-no question, and the `command` that answers it."""
+
+    command: Literal["rules", "accept"]
+    names: Sequence[str]
+    table: RuleTable
+    columns: Sequence[tuple[str, str, str]]
+    """Each rule or class, a role, and its column for that."""
+
+    def __str__(self) -> str:
+        if self.command == "accept":
+            return f"a model's pick among {len(self.names):,} classes"
+        return f"{len(self.names):,} rules ({listing(self.names)})"
+
+
+def several_in(source: Any, reading: LabelReading) -> Several | None:
+    """Whether a table has several rules, or a model that picks one of three or more classes."""
+    with suppress(CrywolfError):
+        picks = open_picks(source, None, reading | {"human_labels": True})
+        if len(picks.classes) > 2 and picks.exclusive:
+            own = [(name, "probability", c) for name, c in picks.classes.items() if c]
+            return Several("accept", list(picks.classes), picks.rule, own)
+        if picks.exclusive:
+            return None
+    with suppress(CrywolfError):
+        if len((rules := open_rules(source, reading)).columns) > 1:
+            own = [(rule, *pair) for rule, each in rules.columns.items() for pair in each.items()]
+            return Several("rules", list(rules.columns), rules, own * (not rules.cells))
+    return None
+
+
+@contextmanager
+def naming_the_command(source: Any, reading: LabelReading) -> Iterator[None]:
+    """Where a table cannot be read as one question, since it has several, say what reads it."""
+    try:
+        yield
+    except CrywolfError as error:
+        is_told = reading.get("positive") is not None or reading.get("columns")
+        if is_told or (found := several_in(source, reading)) is None:
+            raise
+        one = f"For one class against the rest, name it with {option('positive')}."
+        if found.command == "rules":
+            own = found.table.columns[found.names[0]]
+            named = f"For one alone, use {naming('score', own['score'])}. "
+            one = named * (not found.table.cells) + error.hint
+        raise CrywolfError(
+            f"{error.problem} It holds {found}.",
+            f"Use `crywolf {found.command}` (in Python, cw.{found.command}). {one}",
+            *error.answers,
+        ) from error

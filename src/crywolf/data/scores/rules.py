@@ -322,13 +322,9 @@ def open_rules(
     table, played = without_training(table) if labelled else (table, {})
     found = finder.rules(table, options)
     limit(len(found.columns), MOST_MODELS, "rules", table.account.source, "Give fewer at a time.")
-    sheet, taken = found.table.head, _own(found.columns.values()) | {*found.shared.values()}
-    roles = (*OUTPUT_ROLES, "label", "gold", "text")
-    idle = {
-        name for role in roles for name in (*sheet.named(role), sheet.columns.get(role)) if name
-    }
-    given = {role: None for role in roles if role in sheet.columns}
-    table = found.table.viewed(given, idle.intersection(sheet.frame.columns) - taken)
+    sheet = found.table.head
+    given = {role: None for role in (*OUTPUT_ROLES, "label", "text") if role in sheet.columns}
+    table = found.table.viewed(given, sheet.named("text"))
     return replace(found, table=table, shared={**found.shared, **played})
 
 
