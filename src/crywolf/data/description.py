@@ -247,7 +247,7 @@ class _Survey:
             self._with_texts()
 
     def _several(self) -> bool:
-        """Whether the table has several rules or classes, and cannot pass for one model's scores."""
+        """Whether the table has several rules or classes, and cannot pass for plain scores."""
         if (found := several_in(self._sheet, self._options)) is None:
             return False
         rules, ids = found.table, self._sheet.find("item")
