@@ -1,10 +1,12 @@
 """How narrow an audit's two intervals for recall are, and how often they miss.
 
-    python -m benchmarks.audit_recall [RUNS] [plain | floor | groups | blind | bottom | second ...]
+    python -m benchmarks.audit_recall [RUNS [plain rules floor groups blind bottom second]]
 
 Each pool serves as a population, from which a new pool is drawn for every run and audited with 400
 labels. Every third public pool, and every rule, was set aside while the model's prior and the
-allocation of labels were chosen. Groups, blind spots and second models are simulated.
+allocation of labels were chosen. Groups, blind spots and second models are simulated. `floor` also
+sets a floor 10 points under the true recall. `blind` adds 30% more positives anywhere under the
+threshold, and `bottom` adds them in the lower half of those scores.
 """
 
 import sys
@@ -116,8 +118,9 @@ def report(title, populations, case, runs):
 
 if __name__ == "__main__":
     runs, *cases = sys.argv[1:] or [500]
-    for case in cases or ["plain", "floor", "groups", "blind", "bottom", "second"]:
-        for title, names in (("Tuning pools", TUNING), ("Pools set aside", SET_ASIDE)):
-            report(title, [(name, *source(name)) for name in names], case, int(runs))
-        if case == "plain":
+    for case in cases or ["plain", "rules", "floor", "groups", "blind", "bottom", "second"]:
+        parts = {"Tuning pools": TUNING, "Pools set aside": SET_ASIDE}
+        if case == "rules":
             report("Rules, set aside", list(rules()), case, int(runs))
+        for title, names in {} if case == "rules" else parts.items():
+            report(title, [(name, *source(name)) for name in names], case, int(runs))

@@ -31,10 +31,12 @@ def _columns(*names):
     return (column.to_numpy() for column in pl.read_parquet("p.parquet", columns=list(names)))
 
 
-def audit(*, whole, named=False, **question):
+def audit(*, whole, named=False, second=False, **question):
     """To the first batch, or through the `whole` budget to the decision."""
     start, (scores, labels) = cw.Audit, _columns("score", "label")
     answers = labels.__getitem__
+    if second:
+        (question["likely"],) = _columns("old")
     if named:
         scores = pl.read_parquet("p.parquet", columns=["item", "score"])
         positives = set(scores["item"].filter(labels))
@@ -159,6 +161,11 @@ CASES = [
     ),
     Case(name="audit: find, text ids", **_POOL, library=partial(_FIND, whole=True, named=True)),
     Case(name="audit: measure", **_POOL, library=partial(audit, whole=True, threshold=0.5)),
+    Case(
+        name="audit: measure, with a second model",
+        **_POOL,
+        library=partial(audit, whole=True, second=True, threshold=0.5),
+    ),
     Case(name="comparison", **_POOL, library=comparison),
     Case(name="extraction", **_TEXTS, write=write_spans, library=extraction),
     Case(name="extraction", **_SPANS, library=extraction),

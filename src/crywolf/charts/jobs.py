@@ -100,9 +100,9 @@ def _counts_missed(missed: Mapping[str, Estimate], names: ClassNames) -> alt.Lay
 
 
 def _ranks(profile: Profile) -> alt.X:
-    """Even over the ranks that hold the first half of the labels, and logarithmic after them."""
+    """Even over the ranks that hold the first quarter of the labels, and then logarithmic."""
     labels = np.cumsum(profile.labels)
-    even = float(profile.ranks[np.searchsorted(labels, labels[-1] / 2)]) if len(labels) else 1
+    even = float(profile.ranks[np.searchsorted(labels, labels[-1] / 4)]) if len(labels) else 1
     last = float(profile.ranks.max(initial=1)) + 1
     ticks = [step * 10**power for power in range(10) for step in (1, 2, 5)]
     values = [0, *(tick for tick in ticks if even / 4 <= tick <= last)]

@@ -410,7 +410,10 @@ def outside(
             "Add a yes-or-no column to the pool, and name that.",
         )
     whole = source if is_spark_url(source) else os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
-    return Outside(whole, dict(columns or {}), model, flags)
+    from crywolf.jobs.audit.pool import roles_beside
+
+    roles = roles_beside(flags, {"columns": columns, "model": model})
+    return Outside(whole, dict(roles or {}), model, flags)
 
 
 def begin(
@@ -448,12 +451,17 @@ def _with_picks(connection: Connection, pool: pl.DataFrame, likely: Heuristics) 
 
     ids = pool.select("item").unique(maintain_order=True)
     models = {name.lower(): name for name in frames.names(connection, frames.SCORES)}
+    rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))
     rules: dict[str, object] = dict(likely)
     for name, rule in likely.items():
         if isinstance(rule, str) and (model := models.get(rule.strip().lower())):
             scores = pools.scores_of(connection, model)
             rules[name] = ids.join(scores, "item", "left", maintain_order="left")["score"]
-    rows = expanded(bulk.read_items(connection, ["text", "fields"], ids["item"]))
+        elif isinstance(rule, str) and plain_name(rule) not in map(plain_name, rows.columns):
+            raise CrywolfError(
+                f"The project has no model or field called {listing([rule])}.",
+                f"Name one of: {listing([*models.values(), *rows.columns[1:]], most=20)}.",
+            )
     items = read_table(rows, name="the project")
     picks = read_likely(rules, read_scores(ids.with_columns(score=0.0)), items, None)
     picked = ids.with_columns(pl.Series(_LIKELY + name, each) for name, each in picks.items())

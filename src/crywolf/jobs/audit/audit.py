@@ -27,6 +27,7 @@ from crywolf.jobs.audit.pool import (
     count_tiers,
     given_name,
     named,
+    roles_beside,
 )
 from crywolf.jobs.audit.results import AuditDecision, Measurement
 from crywolf.jobs.audit.steering import (
@@ -390,6 +391,7 @@ def _read_pool(
     if isinstance(source, AuditPool):
         return source
     rules = named(likely)
+    reading = reading | Reading(columns=roles_beside(rules, reading))
     if items is None and may_stay(source):
         from crywolf.jobs.audit.engine import pool_in_engine
 

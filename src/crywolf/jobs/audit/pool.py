@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from crywolf.data.scores import Scores
+from crywolf.data.roles import Columns, candidates
+from crywolf.data.scores import Reading, Scores
 from crywolf.errors import CrywolfError
 from crywolf.jobs.audit.estimates import SideCounts
 from crywolf.jobs.design import AuditDesign
@@ -226,6 +227,15 @@ def named(likely: object) -> Any:
         by_id = any(isinstance(value, Real) for value in likely.values())
         return {"second model": likely} if by_id else likely
     return {"second model": likely} if hasattr(likely, "__len__") else likely
+
+
+def roles_beside(likely: object, reading: Reading) -> Columns | None:
+    """The columns' roles. A `judge` column that `likely` names holds no models' names."""
+    rules = likely.values() if isinstance(likely, Mapping) else ()
+    columns, given = reading.get("columns"), [rule for rule in rules if isinstance(rule, str)]
+    if reading.get("model") is None and candidates("model", given, {}):
+        return {"model": None, **(columns or {})}
+    return columns
 
 
 def tier_floors(name: str, scores: Ranked) -> dict[str, float]:
