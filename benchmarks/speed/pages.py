@@ -1,5 +1,6 @@
 """The labelling page and the lead's page, on a real server, and a command that writes a report."""
 
+import json
 import shutil
 from contextlib import ExitStack
 from functools import partial
@@ -51,6 +52,17 @@ def write_cards(classes, rng):
         project.add_items({"item": list("abcde"), "text": texts})
         project.add_scores({"item": list("abcde"), "score": rng.random(5)})
         project.audit(threshold=0, only_precision=True, budget=5)
+
+
+def write_chats(messages, rng):
+    """Cards of five rules, each with a chat."""
+    turns = [{"role": role, "content": "wolf " * 40} for role in ("user", "assistant")]
+    with cw.Project.create("crywolf.db", rules=list("vwxyz")) as project:
+        project.add_items(
+            {"item": list("abcde"), "text": [json.dumps(turns * (messages // 2))] * 5}
+        )
+        project.add_scores({"item": list("abcde"), "score": rng.random(5)}, rule="v")
+        project.audit(rule="v", threshold=0, only_precision=True, budget=5)
 
 
 def served():
@@ -107,14 +119,14 @@ def opening(who, selector):
     return open_page
 
 
-def next_card():
+def next_card(key):
     """From the key to the painted card."""
     page, links = browsing()
     page.goto(links["rater"])
     page.wait_for_selector("#task")
 
     def press():
-        page.keyboard.press("1")
+        page.keyboard.press(key)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     return press
@@ -126,10 +138,12 @@ def _items(start, usual=20_000):
 
 _CROWD = {"grows": "raters", "small": 10, "usual": 1000, "write": write_crowd}
 _CARDS = {"grows": "classes", "small": 2, "usual": 100, "write": write_cards}
+_CHATS = {"grows": "messages", "small": 2, "usual": 100, "write": write_chats}
 _LEAD = partial(opening, "lead", "body:has(.job) #members tr")
 CASES = [
     Case(name="page: open", **_items(audit), web=partial(opening, "rater", "#task")),
-    Case(name="page: next card", **_CARDS, web=next_card),
+    Case(name="page: next card", **_CARDS, web=partial(next_card, "1")),
+    Case(name="page: next card, a chat with rules", **_CHATS, web=partial(next_card, "0")),
     Case(name=f"page: save {ANSWERS} answers, audit", **_items(audit), web=saving),
     Case(name=f"page: save {ANSWERS} answers, study", **_items(study), web=saving),
     Case(name=f"page: save {ANSWERS} answers, search", **_items(search, 5000), web=saving),

@@ -157,7 +157,9 @@ def test_the_lead_reads_and_downloads_the_report_and_saves_its_chart(firefox, pr
     firefox.driver.switch_to.frame(frame)
     assert firefox.find(".lead").text == project.results()[0].sentences()[0]
     assert firefox.find("figure svg").size["height"] > 100
-    for kind, start in {"PNG": b"\x89PNG", "SVG": b"<svg"}.items():
-        content = firefox.download("figure button", kind)
-        assert content.startswith(start)
-        assert len(content) > 5000
+    for _ in ("in the lead's page", "in the downloaded file"):
+        for kind, start in {"PNG": b"\x89PNG", "SVG": b"<svg"}.items():
+            content = firefox.download("figure button", kind)
+            assert content.startswith(start)
+            assert len(content) > 5000
+        firefox.open((firefox.downloads / "report.html").as_uri())

@@ -116,6 +116,7 @@ function focus() {
   const beside = ["recent", "guidelines"].includes(state.mode);
   HOMES[state.mode]().focus({ preventScroll: !beside });
   if (!beside) scrollTo(0, 0);
+  state.enter(modeOf(document.activeElement));
 }
 
 // Actions

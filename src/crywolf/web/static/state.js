@@ -140,6 +140,7 @@ export class State {
 
   /** Leaves an answered card as it is. Changes to it are never dropped unasked. */
   close() {
+    this.enter("card");
     if (this.changed) return this.tell(`${this.kind === "class" ? "Answer again" : "Submit"} to save your changes, or discard them.`);
     const isOwn = (step) => step?.card === this.card.id && step.kind !== "answer";
     while (isOwn(this.#history.at(-1))) this.#history.pop();
@@ -149,6 +150,7 @@ export class State {
   }
 
   discard() {
+    this.enter("card");
     this.edit(draftOf(this.card, this.earlier));
     return "Discarded your changes.";
   }
