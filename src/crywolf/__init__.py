@@ -41,10 +41,10 @@ if TYPE_CHECKING:
     from crywolf.metrics.threshold import threshold as threshold
     from crywolf.project.project import Project as Project
     from crywolf.raters.agreement import agreement as agreement
-    from crywolf.raters.assessment import assess_raters as assess_raters
+    from crywolf.raters.by import assess_judges as assess_judges
+    from crywolf.raters.by import assess_raters as assess_raters
+    from crywolf.raters.by import parity as parity
     from crywolf.raters.consensus import consensus as consensus
-    from crywolf.raters.judges import assess_judges as assess_judges
-    from crywolf.raters.parity import parity as parity
     from crywolf.raters.study import study_size as study_size
     from crywolf.report.page import report_html as report_html
     from crywolf.report.page import write_matrix_page as write_matrix_page
@@ -76,8 +76,8 @@ _HOMES = {
     "Verdict": "results",
     "accept": "metrics.accept",
     "agreement": "raters.agreement",
-    "assess_judges": "raters.judges",
-    "assess_raters": "raters.assessment",
+    "assess_judges": "raters.by",
+    "assess_raters": "raters.by",
     "band": "metrics.band",
     "check": "metrics.check",
     "consensus": "raters.consensus",
@@ -86,7 +86,7 @@ _HOMES = {
     "describe": "data.description",
     "hidden_positives": "learn.hidden",
     "mask": "jobs.mask",
-    "parity": "raters.parity",
+    "parity": "raters.by",
     "prevalence": "metrics.prevalence.analysis",
     "rank": "metrics.rank",
     "read_spans": "data.spans",

@@ -210,3 +210,62 @@ def test_a_study_of_a_rule_has_that_rules_history_and_gold_questions(project):
     assert {len(work(project, rater, hand=20)) for rater in RATERS} == {40}
     assert project.parity(using=job) == project.parity(rule="hate")
     assert project.assess_raters(rule="fraud", using=job).agreement.percent.value == 1
+
+
+def sampled(project, raters=("ann",)):
+    """Every item, rated as a random sample. The second rater's labels are noisy."""
+    for rater, prefix in zip(raters, ("", "past_"), strict=False):
+        said = TABLE.select("item", **{rule: prefix + rule for rule in RULES})
+        project.add_ratings(said, random_sample=True, rater=rater)
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"each": "lang"}, {"together": True}, {"band": True, "recall": 0.8}]
+)
+def test_the_rules_of_a_project_are_those_of_the_same_file(project, more):
+    sampled(project)
+    project.add_scores(TABLE.select("item", "^score_.*$"))
+    goal = {"precision": {"*": 0.8, "Hate": 0.7}, **more}
+    file = TABLE.select("item", "lang", "^score_.*$", *RULES)
+    ours, theirs = project.rules(**goal), cw.rules(file, **goal)
+    assert ours.rules.equals(theirs.rules)
+    assert (ours.precision, ours.work_saved) == (theirs.precision, theirs.work_saved)
+    assert ours.policy().apply(file).local().equals(theirs.policy().apply(file).local())
+
+
+def test_a_tie_counts_half_in_what_the_rules_do_together(project):
+    sampled(project, ("ann", "bob"))
+    found = project.rules(precision=0.7)
+    at = {rule: own.threshold for rule, own in found.decisions.items()}
+    assert at["hate"] == project.threshold(rule="hate", precision=0.7).threshold
+    fired = TABLE.filter(pl.any_horizontal(pl.col(f"score_{r}") >= at[r] for r in RULES))
+    both, either = (
+        fired.select(pl.any_horizontal(join(r, f"past_{r}") for r in RULES).mean()).item()
+        for join in (pl.all_horizontal, pl.any_horizontal)
+    )
+    assert found.precision.value == pytest.approx((both + either) / 2)
+    assert found.share.value == pytest.approx(fired.height / TABLE.height)
+
+
+def test_with_no_goal_the_rules_are_those_that_were_audited(project):
+    with pytest.raises(cw.CrywolfError, match="no goal"):
+        project.rules()
+    for rule, floor in (("spam", 0.8), ("hate", 0.7)):
+        project.audit(rule=rule, precision=floor, budget=70)
+    work(project, "ann", hand=10)
+    found = project.rules()
+    assert found.decisions == {rule: project.threshold(rule=rule) for rule in ("spam", "hate")}
+    assert "'fraud'" in found.notes[0]
+    assert project.report_results()[0] == found
+
+
+def test_raters_parity_and_judges_answer_for_each_rule_and_slice(project):
+    sampled(project, ("ann", "bob"))
+    for analysis in (project.assess_raters, project.parity, project.assess_judges):
+        found = analysis(by="lang")
+        assert len(found.results) == 9
+        alone = analysis(rule="fraud")
+        assert found.results["fraud / (all)"].sentences() == alone.sentences()
+        assert analysis().results["fraud"] == alone
+    with pytest.raises(cw.CrywolfError, match="no field 'city'"):
+        project.parity(by="city")

@@ -1,6 +1,7 @@
 """Commands on ratings, from a file or from a project."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -10,6 +11,7 @@ from crywolf.cli import options, session
 from crywolf.cli.analyses import analysed
 from crywolf.cli.options import AS_FOUND, UNPRICED, CostOptions, ScoreOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
+from crywolf.cli.work import switch, valued
 from crywolf.errors import listing
 
 Ratings = Annotated[
@@ -28,6 +30,44 @@ RandomSample = Annotated[bool, options.switch("The rated items are all a random 
 HumanLabels = Annotated[
     bool, options.switch("Each rater is a person who rated alone, though one looks like a copy.")
 ]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Parts:
+    """How to give an answer for each rule or slice."""
+
+    by: Annotated[
+        list[str] | None,
+        valued("An answer for each value of this column, or each 'rule'.", "COLUMN"),
+    ] = None
+    items: Annotated[str | None, valued("A table of the items that has that column.", "FILE")] = (
+        None
+    )
+    together: Annotated[bool, switch("Make all of those answers hold at once.")] = False
+    blank: Annotated[
+        Literal["unknown", "negative"] | None,
+        options.reading("Whether an empty cell says that no rule is broken.", "MEANING"),
+    ] = None
+
+    def keywords(self, place: session.Place, file: str | None) -> dict[str, Any]:
+        """Those that were given. With a file, `--rule` picks one of its rules."""
+        if not file:
+            session.require_no_reading(items=self.items, blank=self.blank)
+        given = vars(self) | {"by": options.names(self.by), "rule": file and place.rule}
+        return {name: value for name, value in given.items() if value}
+
+
+WHOLE = Parts()
+
+
+def _beside(place: session.Place, file: str | None) -> session.Place:
+    return replace(place, rule=None) if file else place
+
+
+def _of_each(frame_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A table of a result, or of all the parts of a `Breakdown`."""
+    return lambda found: found.stacked(frame_of) if hasattr(found, "stacked") else frame_of(found)
 
 
 def raters(
@@ -55,6 +95,7 @@ def raters(
     rate_next: Annotated[
         str | None, options.output("Save the items, those most worth another rating first.")
     ] = None,
+    parts: Parts = WHOLE,
     place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -66,10 +107,11 @@ def raters(
     """
     given: dict[str, Any] = {"method": method, "level": level, "confidence": confidence}
     given |= {"order": options.names(order), "gold": gold}
+    given |= parts.keywords(place, ratings)
 
     def work() -> Any:
         if ratings:
-            place.require_unused()
+            _beside(place, ratings).require_unused()
             return cw.assess_raters(
                 ratings,
                 raters=options.names(raters),
@@ -78,17 +120,17 @@ def raters(
                 **given,
             )
         session.require_no_reading(raters=raters, column=column, encoding=encoding)
-        with session.opened(place.project) as project:
+        with session.opened(place.project, place.rule) as project:
             return project.assess_raters(using=place.using, **given)
 
     answer(
         work,
         outputs,
-        inputs=[*place.inputs(ratings), gold],
+        inputs=[*place.inputs(ratings), gold, parts.items],
         tables=[
-            (out, lambda found: found.consensus.items),
-            (probabilities, lambda found: found.consensus.probabilities),
-            (rate_next, lambda found: found.consensus.rate_next),
+            (out, _of_each(lambda found: found.consensus.items)),
+            (probabilities, _of_each(lambda found: found.consensus.probabilities)),
+            (rate_next, _of_each(lambda found: found.consensus.rate_next)),
         ],
     )
 
@@ -117,6 +159,7 @@ def parity(
     prices: CostOptions = UNPRICED,
     out: Annotated[str | None, options.output("Save each rater's figures.")] = None,
     policy: options.Policy = None,
+    parts: Parts = WHOLE,
     place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -139,7 +182,7 @@ def parity(
             "parity",
             [scores, ratings],
             reading,
-            place,
+            _beside(place, scores),
             tolerance=tolerance,
             confidence=confidence,
             costs=prices.costs(),
@@ -147,11 +190,12 @@ def parity(
             gold=gold,
             raters=options.names(raters),
             rating_columns=options.columns(rating_column, "--rating-column"),
+            **parts.keywords(place, scores),
             **{name: True for name, given in declared.items() if given},
         ),
         outputs,
-        inputs=[*place.inputs(scores), ratings, gold],
-        tables=[(out, lambda found: found.raters)],
+        inputs=[*place.inputs(scores), ratings, gold, parts.items],
+        tables=[(out, _of_each(lambda found: found.raters))],
         policy=policy,
     )
 
@@ -203,6 +247,7 @@ def judges(
     disagreements: Annotated[
         str | None, options.output("Save the best judge's disagreements, the clearest first.")
     ] = None,
+    parts: Parts = WHOLE,
     place: session.Place = session.HERE,
     outputs: Outputs = PRINTED,
 ) -> None:
@@ -215,6 +260,7 @@ def judges(
     """
     given: dict[str, Any] = {"tolerance": tolerance, "confidence": confidence, "missing": missing}
     given |= {"models": options.names(models), "human_labels": human_labels}
+    given |= parts.keywords(place, answers)
     reading: dict[str, Any] = {
         **{"level": level, "positive": positive, "gold": gold, "encoding": encoding},
         **{"lower_is_positive": lower_is_positive, "random_sample": random_sample},
@@ -223,7 +269,7 @@ def judges(
 
     def work() -> Any:
         if answers:
-            place.require_unused()
+            _beside(place, answers).require_unused()
             named = options.columns(column), options.columns(rating_column, "--rating-column")
             return cw.assess_judges(
                 answers, ratings, columns=named[0], rating_columns=named[1], **given, **reading
@@ -235,10 +281,10 @@ def judges(
     answer(
         work,
         outputs,
-        inputs=[*place.inputs(answers), ratings, gold],
+        inputs=[*place.inputs(answers), ratings, gold, parts.items],
         tables=[
-            (out, lambda found: found.answers),
-            (disagreements, lambda found: found.disagreements),
+            (out, _of_each(lambda found: found.answers)),
+            (disagreements, _of_each(lambda found: found.disagreements)),
         ],
     )
 

@@ -82,7 +82,9 @@ def rules(
 
 
 def accept(
-    predictions: Annotated[str, Parameter(help="A table of labels and the model's output.")],
+    predictions: Annotated[
+        str | None, Parameter(help="A table of labels and the model's output. Else the project.")
+    ] = None,
     /,
     *,
     accuracy: Annotated[
@@ -92,6 +94,7 @@ def accept(
     together: Together = False,
     confidence: options.Confidence = 0.95,
     reading: LabelOptions = AS_LABELLED,
+    place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save a row for each class.")] = None,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
@@ -104,9 +107,9 @@ def accept(
     """
     asked: dict[str, Any] = {"accuracy": accuracy, "per_class": per_class, "together": together}
     answer(
-        lambda: cw.accept(predictions, confidence=confidence, **asked, **reading.keywords()),
+        lambda: analysed("accept", [predictions], reading, place, confidence=confidence, **asked),
         outputs,
-        inputs=[predictions],
+        inputs=place.inputs(predictions),
         tables=[(out, lambda found: found.classes)],
         policy=policy,
     )

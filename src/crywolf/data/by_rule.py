@@ -89,9 +89,31 @@ class RuleSheet:
                 column = stacked(self.sheet, self.raters)[0].frame["label"]
         return [] if column is None or not in_lists else rules_among(self._answers(column))
 
-    def lists_several(self) -> bool:
-        """Whether some label lists several classes."""
-        cells = [] if self.export or self._label is None else self._answers(self._label)
+    def has_outputs(self) -> bool:
+        """Whether it has scores or predictions, as a model gives them."""
+        roles = ("score", "prediction")
+        return any(
+            self._affixed(r) or (not self._pattern(r) and self.sheet.named(r)) for r in roles
+        )
+
+    def has_one_rule_each(self) -> bool:
+        """Whether a column gives each item its one rule, so that the rules are mere slices."""
+        if (
+            self.export is not None
+            or self._rule_column is None
+            or (ids := self.sheet.ids()) is None
+        ):
+            return False
+        pairs = pl.DataFrame({"item": id_texts(ids), "rule": id_texts(self._rule_column)})
+        return pairs.n_unique() == pairs["item"].n_unique()
+
+    def has_several(self, *, in_lists: bool) -> bool:
+        """Whether it plainly answers several rules: by its columns, or by labels `in_lists`."""
+        if self.export is not None:
+            return self.export.has_several()
+        if len(self.rules(in_lists=False)) > 1:
+            return True
+        cells = self._answers(self._label) if in_lists and self._label is not None else []
         return any(len(listed_rules(cell, frozenset())) > 1 for cell in cells)
 
     def split(
@@ -189,7 +211,8 @@ class RuleSheet:
         said = {cell: verdict(cell) for cell in self._answers(column)}
         if not said:
             return pl.Series(column.name, [None] * len(column), pl.String)
-        return label_cells(column).replace_strict(said, default=None, return_dtype=pl.String)
+        cells = label_cells(column).rename(column.name)
+        return cells.replace_strict(said, default=None, return_dtype=pl.String)
 
     def _on(self, rule: str, column: pl.Series) -> pl.Series:
         """Answers about one rule as yes and no. Others, such as grades, stay as they are."""

@@ -409,8 +409,10 @@ def rules(
     if reject_precision is not None and not band:
         raise CrywolfError("Only a review band rejects items.", f"Add {option('band', True)}.")
     found = open_rules(table, check_options(reading, labelled=True))
-    floors = _floors(
-        found, {"precision": precision, "recall": recall, "reject_precision": reject_precision}
+    floors = floors_by_rule(
+        list(found.columns),
+        found.named,
+        {"precision": precision, "recall": recall, "reject_precision": reject_precision},
     )
     notes = [*found.notes]
     if idle := [rule for rule in found.columns if rule not in floors]:
@@ -419,12 +421,14 @@ def rules(
     return replace(result, notes=(*notes, *result.notes))
 
 
-def _floors(table: RuleTable, given: Mapping[str, Floors]) -> dict[str, dict[str, float]]:
-    """Each rule's floors, by measure."""
-    found: dict[str, dict[str, float]] = {rule: {} for rule in table.columns}
+def floors_by_rule(
+    names: Sequence[str], spelt: Callable[[str], str], given: Mapping[str, Floors]
+) -> dict[str, dict[str, float]]:
+    """Each rule's floors, by measure. `spelt` gives the one of the `names` that a user means."""
+    found: dict[str, dict[str, float]] = {rule: {} for rule in names}
     for measure, floors in given.items():
         by_name = floors if isinstance(floors, Mapping) else {OTHERS: floors}
-        named = {table.named(name): floor for name, floor in by_name.items() if name != OTHERS}
+        named = {spelt(name): floor for name, floor in by_name.items() if name != OTHERS}
         for rule, own in found.items():
             if (floor := named.get(rule, by_name.get(OTHERS))) is not None:
                 own[measure] = floor
@@ -490,7 +494,7 @@ def decided(
         roles = {**accounts[0].roles, **account.roles, **({"slice": each} if each else {})}
         account = replace(account, roles=roles, sampling=accounts[0].sampling)
     result = replace(result, inputs=(account,), notes=tuple(_notes(result.parts, account.left_out)))
-    return replace(result, **_any_rule(table, result))
+    return replace(result, **any_rule(table, result))
 
 
 def _decision(
@@ -562,7 +566,7 @@ _FIRED, _SETTLED = "whether any rule fired", "whether the rules settle it"
 _LEAST, _MOST = "the truth on any rule", "the truth on any rule, at most"
 
 
-def _any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
+def any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
     """The precision and share of "any rule fired", and the share that the rules decide."""
     if not any(part.decides for part in result.parts):
         zero = Estimate.of(0, 0, 0)

@@ -19,7 +19,7 @@ from crywolf.project import pools, samples
 from crywolf.project.audits import AuditWork, ExtractionWork, ModelWork
 from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.runner import SAMPLE, Record, Runner
-from crywolf.project.samples import ParityOptions, Sample
+from crywolf.project.samples import ParityOptions, PartOptions, Sample
 from crywolf.project.settings import Settings
 from crywolf.project.study import StudyWork
 from crywolf.project.work import Work
@@ -74,7 +74,7 @@ class WatchOptions(SliceOptions, total=False):
     by: str | Sequence[str] | None
 
 
-class RaterOptions(TypedDict, total=False):
+class RaterOptions(PartOptions, total=False):
     method: Literal["auto", "majority", "dawid_skene"]
     gold: object
     level: Literal["nominal", "ordinal", "interval", "ratio"] | None
@@ -82,7 +82,7 @@ class RaterOptions(TypedDict, total=False):
     confidence: float
 
 
-class JudgeOptions(TypedDict, total=False):
+class JudgeOptions(PartOptions, total=False):
     tolerance: float
     confidence: float
     missing: Literal["error", "drop", "wrong"]
@@ -146,11 +146,22 @@ class Evidence:
     def on_sample(self, analysis: Callable[..., R], options: Mapping[str, object]) -> R:
         """Any analysis of one table. The options `by` and `over` name fields of the items."""
         chosen = given(analysis, options)
-        sample = self._required_sample(self._model(), chosen)
-        sheet, names = sample.sheet, [*several(chosen.get("by")), *several(chosen.get("over"))]
-        if names:
-            sheet = replace(sheet, frame=sheet.frame.hstack(self._fields(sample, names)))
-        return sample.credited(analysis(sheet, **chosen, **sample.reading))
+        sample = self.sample(chosen, [*several(chosen.get("by")), *several(chosen.get("over"))])
+        return sample.credited(analysis(sample.sheet, **chosen, **sample.reading))
+
+    def sample(self, goal: Mapping[str, Any], fields: Sequence[object]) -> Sample:
+        """A random sample with these `fields` of its items, or an error on how to get one."""
+        sample = self._required_sample(self._model(), goal)
+        frame = sample.sheet.frame.hstack(self._fields(sample, fields) if fields else [])
+        return replace(sample, sheet=replace(sample.sheet, frame=frame))
+
+    @property
+    def has_sought_threshold(self) -> bool:
+        """Whether an audit that is not out of date has looked for a threshold."""
+        return any(
+            job.plan.design.threshold is None and job.plan.design.goal
+            for job in self._audits(AuditWork)
+        )
 
     def rank(self, names: Sequence[str] | None, options: RankOptions) -> "Ranking":
         chosen = given(cw.rank, options)
@@ -221,7 +232,7 @@ class Evidence:
         rated = rated.join(answers, "item", "semi").with_columns(
             label=is_positive.replace_strict([False, True], sides)
         )
-        found = cw.assess_judges(
+        found: Judges = cw.assess_judges(
             read_table(pl.concat(rows), name="the project's judges"),
             read_table(rated, name=sample.name),
             positive=sides[1],
@@ -242,7 +253,9 @@ class Evidence:
             gold = frames.read(connection, frames.GOLD)
         if gold is not None and gold.join(rows, "item").height:
             chosen.setdefault("gold", gold)
-        found = cw.assess_raters(read_table(rows, name=using or "the project"), **chosen)
+        found: Assessment = cw.assess_raters(
+            read_table(rows, name=using or "the project"), **chosen
+        )
         note = "These figures describe the items that were rated, which may not be typical of all."
         return found if using == SAMPLE else replace(found, notes=(*found.notes, note))
 

@@ -124,8 +124,8 @@ def _of_one_question(connection: Connection) -> Iterator[tuple[str, pl.DataFrame
     """The tables that `add` reads back, some in several parts."""
     for name in frames.names(connection, frames.SCORES):
         yield frames.SCORES, _as_imported(connection, name)
-    for table in _stacked(connection, frames.SPANS, "model"):
-        yield frames.SPANS, table
+    for kind in (frames.SPANS, frames.PICKS):
+        yield from ((kind, table) for table in _stacked(connection, kind, "model"))
     if (gold := frames.read(connection, frames.GOLD)) is not None:
         yield frames.GOLD, gold
     unknown = and_(*samples.SKIPPED_IN_SAMPLE)

@@ -97,9 +97,8 @@ def credited(result: R, models: Sequence[Model], labels: str) -> R:
 
 
 def models(connection: Connection) -> list[str]:
-    return sorted(
-        {*frames.names(connection, frames.SCORES), *frames.names(connection, frames.SPANS)}
-    )
+    kinds = frames.SCORES, frames.SPANS, frames.PICKS
+    return sorted({name for kind in kinds for name in frames.names(connection, kind)})
 
 
 def model_named(connection: Connection, model: str | None) -> Model:
@@ -124,6 +123,12 @@ def model_named(connection: Connection, model: str | None) -> Model:
 def scores_of(connection: Connection, model: str) -> pl.DataFrame:
     """`item`, `score` and perhaps `WEIGHT`. An item that goes to review has a null score."""
     scores = frames.read(connection, frames.SCORES, model)
+    if scores is None and model in frames.names(connection, frames.PICKS):
+        raise CrywolfError(
+            f"The model {listing([model])} picks one of many classes.",
+            "Use: crywolf accept. For one class against the rest, name it with: crywolf settings "
+            "--positive CLASS. Then add its scores again.",
+        )
     if scores is None:
         raise CrywolfError(
             f"The model {listing([model])} marks spans, and has no score for each item.",
@@ -136,7 +141,7 @@ def scores_of(connection: Connection, model: str) -> pl.DataFrame:
 
 def digests(connection: Connection) -> tuple[str, ...]:
     """These stay the same for as long as every model, group and side does."""
-    kinds = frames.SCORES, frames.SPANS, frames.SPLIT, frames.MARKS, frames.WEIGHTS
+    kinds = frames.SCORES, frames.SPANS, frames.PICKS, frames.SPLIT, frames.MARKS, frames.WEIGHTS
     return *frames.digests(connection, *kinds), f"{bulk.count(connection, imports)} imports"
 
 

@@ -28,8 +28,10 @@ from crywolf.project import (
     cards,
     exporting,
     items,
+    picks,
     pools,
     ratings,
+    rules,
     scores,
     search,
     second_looks,
@@ -54,7 +56,9 @@ from crywolf.project.audits import AuditOptions
 from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
 from crywolf.project.features import project_features, rated_features
 from crywolf.project.items import Imported
-from crywolf.project.runner import Record, Runner, named
+from crywolf.project.picks import AcceptOptions
+from crywolf.project.rules import RuleOptions
+from crywolf.project.runner import SAMPLE, Record, Runner, named
 from crywolf.project.samples import ParityOptions
 from crywolf.project.search import SearchOptions
 from crywolf.project.second_looks import HiddenOptions
@@ -76,12 +80,15 @@ if TYPE_CHECKING:
     from crywolf.learn.classes.result import NewClasses
     from crywolf.learn.hidden import HiddenPositives
     from crywolf.learn.suspects import Suspects
+    from crywolf.metrics.accept import Accepted
     from crywolf.metrics.band import Band
     from crywolf.metrics.curve import Curve
     from crywolf.metrics.decision import Decision
     from crywolf.metrics.rank import Ranking
+    from crywolf.metrics.rules import Rules
     from crywolf.metrics.slices import Slices, Watch
     from crywolf.raters.assessment import Assessment
+    from crywolf.raters.breakdown import Breakdown
     from crywolf.raters.judges import Judges
     from crywolf.raters.parity import Parity
     from crywolf.raters.study import StudySize
@@ -112,7 +119,8 @@ class Project:
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
     - Read the answer: `status`, `next_step`, `team`, `results`, `advice`, `report`, `report_html`,
-      `threshold`, `check`, `curve`, `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
+      `threshold`, `rules`, `accept`, `check`, `curve`,
+      `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
       `export`, `copy`, `masked`, `redefine_classes`. `using` names the audit or study to rest on,
       or is "sample" for the labels that were imported as a random sample.
     - Repair labels: `suspects`, `second_look`, `hidden_positives`, `check_hidden`, `features`.
@@ -679,10 +687,14 @@ class Project:
         names = [each.name for each in self.jobs()][::-1] if job is None else [job]
         found = [result for name in names for result in self.results(name)]
         if not names:
-            for view in map(self.through, self._runner.settings.rules or [None]):
-                for analysis in (view.parity, view.curve, view.assess_raters):
-                    with suppress(CrywolfError):  # Whichever the imported labels allow.
-                        found.append(analysis())
+            views = map(self.through, self._runner.settings.rules or [None])
+            tries: list[Any] = [self.parity, *(view.curve for view in views), self.assess_raters]
+            for analysis in tries:
+                with suppress(CrywolfError):  # Whichever the imported labels allow.
+                    found.append(analysis())
+        elif job is None and len(self._runner.settings.rules) > 1:
+            with suppress(CrywolfError):  # No audit has sought a threshold.
+                found.insert(0, self.rules())
         return found or [self.status()]
 
     def report_html(self, job: str | None = None, *, command: Sequence[str] | None = None) -> str:
@@ -722,6 +734,34 @@ class Project:
         """
         goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
         return Evidence(self._on(rule, using), model, using).threshold(goal, options)
+
+    def rules(
+        self, *, model: str | None = None, using: str | None = None, **options: Unpack[RuleOptions]
+    ) -> Rules:
+        """A threshold for each of the project's rules, and one policy, as `cw.rules` gives them.
+
+        Each rule's answer rests on what `threshold` would for it; with no floors, on its latest
+        audit. `each` is a field of the items. It and `band` need a sample or a study.
+        """
+        return rules.rules(self._runner, model, using, options)
+
+    def accept(
+        self,
+        *,
+        model: str | None = None,
+        using: str | None = None,
+        **options: Unpack[AcceptOptions],
+    ) -> Accepted:
+        """How many of a model's picks among many classes can be accepted unread: `cw.accept`.
+
+        It rests on the imported random sample. An item on which its raters tie counts as wrong.
+        """
+        if using not in (None, SAMPLE):
+            raise CrywolfError(
+                f"The labels of {listing([using])} cannot answer this.", "Leave it out."
+            )
+        with self._database.reading() as connection:
+            return picks.accept(connection, model, options)
 
     def check(
         self,
@@ -765,12 +805,19 @@ class Project:
         using: str | None = None,
         rule: str | None = None,
         **options: Unpack[ParityOptions],
-    ) -> Parity:
+    ) -> Parity | Breakdown:
         """The model beside the raters, with the options of `cw.parity`.
 
-        It rests on the latest study, or else on an imported random sample or blind study.
+        It rests on the latest study, or else on an imported random sample or blind study. Like
+        the next two, it gives a `Breakdown` for all of a project's rules, or `by` items' fields.
         """
-        return Evidence(self._on(rule, using), model, using).parity(options)
+        found: Parity | Breakdown = rules.by_parts(
+            self._on(rule, using, asking=False),
+            "parity",
+            lambda runner, given: Evidence(runner, model, using).parity(given),
+            options,
+        )
+        return found
 
     def assess_judges(
         self,
@@ -779,18 +826,30 @@ class Project:
         using: str | None = None,
         rule: str | None = None,
         **options: Unpack[JudgeOptions],
-    ) -> Judges:
+    ) -> Judges | Breakdown:
         """Each of the `models` as a judge, beside the labels of a random sample or a study."""
-        return Evidence(self._on(rule, using), None, using).judges(models, options)
+        found: Judges | Breakdown = rules.by_parts(
+            self._on(rule, using, asking=False),
+            "judges",
+            lambda runner, given: Evidence(runner, None, using).judges(models, given),
+            options,
+        )
+        return found
 
     def assess_raters(
         self, *, using: str | None = None, rule: str | None = None, **options: Unpack[RaterOptions]
-    ) -> Assessment:
+    ) -> Assessment | Breakdown:
         """Agreement and consensus over every live rating, or those of one job.
 
         The options are those of `cw.assess_raters`.
         """
-        return Evidence(self._on(rule, using), None, using).assess_raters(options)
+        found: Assessment | Breakdown = rules.by_parts(
+            self._on(rule, asking=False),
+            "raters",
+            lambda runner, given: Evidence(runner, None, using).assess_raters(given),
+            options,
+        )
+        return found
 
     def band(
         self,
@@ -977,13 +1036,14 @@ class Project:
             texts = bulk.read_items(connection, ["text", "position"]).sort("position")
         return cw.mask(read_table(texts.drop("position"), name="the project"), likely)
 
-    def _on(self, rule: str | None, using: str | None = None) -> Runner:
-        """The runner for one question: the `rule`, that of the job in use, or the only one."""
+    def _on(self, rule: str | None, using: str | None = None, *, asking: bool = True) -> Runner:
+        """The runner for the `rule`, that of the job in use, or the only one; or else for all."""
         runner = self.through(rule)._runner
         if asked := runner.settings.rules:
             used = [] if using is None else runner.latest(using=using)
             rule = asked[0] if len(asked) == 1 else next((job.plan.rule for job in used), None)
             runner = runner.through(rule)
+        if asking:
             runner.settings.require_one_question()
         return runner
 

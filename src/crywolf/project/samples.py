@@ -174,7 +174,7 @@ def _require_human(connection: Connection, sample: Sample) -> None:
         return
     if pools.all_marked(connection, Mark.HUMAN, sample.items):
         return
-    with _settled_on_import():
+    with settled_on_import():
         if plain_name(sample.model.roles.get("prediction", "")) == "label":
             raise CrywolfError(
                 f"The labels of {IMPORTED} are exactly the answers of "
@@ -195,12 +195,12 @@ def _require_random(connection: Connection, sample: Sample) -> None:
     name = f"the project's items with the scores of {listing([sample.model.name])}"
     unread = pools.all_marked(connection, Mark.UNREAD, sample.items)
     declared = LabelReading(random_sample=True, blank="unknown" if unread else None)
-    with _settled_on_import():
+    with settled_on_import():
         read_labelled(read_table(rows.drop("item"), name=name), **(sample.reading | declared))
 
 
 @contextmanager
-def _settled_on_import() -> Iterator[None]:
+def settled_on_import() -> Iterator[None]:
     try:
         yield
     except CrywolfError as error:
@@ -215,7 +215,12 @@ def hint_for_project(hint: str) -> str:
     return hint.partition(" Or, in place of the random sample")[0]
 
 
-class ParityOptions(TypedDict, total=False):
+class PartOptions(TypedDict, total=False):
+    by: str | Sequence[str] | None
+    together: bool
+
+
+class ParityOptions(PartOptions, total=False):
     tolerance: float
     confidence: float
     costs: Costs | None
@@ -242,7 +247,7 @@ def parity(
         ParityOptions,
         {key: each for key, each in given.items() if each is not None},
     )
-    found = cw.parity(
+    found: Parity = cw.parity(
         read_table(scores, name=f"the scores of {model.name}"),
         read_table(rated.drop("weight", strict=False), name=name),
         positive=settings.positive or None,

@@ -33,6 +33,7 @@ from crywolf.project.items import (
     mentioned_items,
     training_mask,
 )
+from crywolf.project.picks import Picked
 from crywolf.project.pools import DEFAULT_MODEL, Model
 from crywolf.project.settings import Settings
 from crywolf.results import Account
@@ -42,7 +43,7 @@ from crywolf.store.database import Database, Turn
 AS_EXPORTED = {"missing": "review", "lower_is_positive": "true"}
 """Columns that stand for these options, by which `export` says how its scores are to be read."""
 _HINTS = dict.fromkeys(
-    (frames.SCORES, frames.SPANS),
+    (frames.SCORES, frames.SPANS, frames.PICKS),
     f"For another model or version, give it a name with {option('model')}. ",
 )
 
@@ -105,10 +106,17 @@ def merge_models(
     Gives what they are, the counts and each account.
     """
     spans = utf16 is not None and _has_spans(sheet)
-    kind, merged, accounts = frames.SPANS if spans else frames.SCORES, Merged(), []
+    kind, merged, accounts = frames.SPANS if spans else frames.SCORES, Merged(), list[Account]()
     settings, each = Settings.read(connection), _by_model(connection, sheet, reading.get("model"))
     settings = settings if rules.rule_of(connection) is None else YES_OR_NO
     for name, own in each.items():
+        if not spans and (found := Picked.of(own, settings)) is not None:
+            picked, account = found
+            picked.write_origin(connection, name)
+            new = merge_frame(connection, frames.PICKS, name, picked.rows, account.source, replace)
+            if not settings.positive:
+                merged, accounts = merged + new, [*accounts, account]
+                continue
         if spans:
             rows, account = _span_rows(connection, own, bool(utf16))
         else:

@@ -160,7 +160,7 @@ class Settings:
         if self.rules:
             raise CrywolfError(
                 f"The project has the rules {listing(self.rules, most=20)}.",
-                f"Choose one with {option('rule')}.",
+                f"Choose one with {option('rule')}. For all their thresholds, run: crywolf rules",
                 *({"rule": rule} for rule in self.rules),
             )
 

@@ -314,6 +314,8 @@ def _first_step_on_rules(connection: Connection) -> str:
     scored = [rule for rule, own in _models(connection).items() if own]
     if not scored and bulk.has_any(connection, items):
         return "add each rule's scores with: crywolf add scores FILE"
+    if scored and bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
+        return "find each rule's threshold with: crywolf rules --precision 0.9"
     with rules.through(connection, (scored or Settings.read(connection).rules)[0]):
         return _first_step(connection)
 
@@ -335,6 +337,10 @@ def _first_step(connection: Connection) -> str:
         split = frames.names(connection, frames.SPLIT)
         first = "" if split else "set whole threads aside with: crywolf split. Then "
         return f"{first}have a sample of the spans corrected with: crywolf audit{model}"
+    if models[0] not in frames.names(connection, frames.SCORES):
+        if bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
+            return f"see what can be accepted unread with: crywolf accept{model}"
+        return "add the labels of a random sample with: crywolf add ratings FILE --random-sample"
     if bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
         return f"find a threshold with: crywolf threshold{model} --precision 0.9"
     if history:

@@ -101,6 +101,11 @@ class Answers:
             return rules_among(self._labels((lists or list(self.chose))[0]))
         return [n for n in self.chose if all(verdict_on(n, x) for x in self._labels(n))]
 
+    def has_several(self) -> bool:
+        """Whether answers list several classes, or there are several questions of yes or no."""
+        lists = any(len(each) > 1 for own in self.chose.values() for each in own)
+        return lists or (len(self.chose) > 1 and len(self.rules()) > 1)
+
     def by_rule(
         self, rules: Sequence[str], *, blank: str | None, strict: bool
     ) -> tuple[dict[str, Export], list[str]]:

@@ -1,0 +1,193 @@
+"""Answers on all of a project's rules at once. Each rule's is the one that it gets alone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypedDict, cast
+
+import polars as pl
+
+import crywolf as cw
+from crywolf.data.classes import several
+from crywolf.data.roles import plain_name
+from crywolf.data.scores import LabelReading
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.project import pools
+from crywolf.project.analyses import Evidence, GoalOptions
+from crywolf.project.pools import WEIGHT
+from crywolf.project.runner import Runner
+from crywolf.project.samples import Sample
+from crywolf.results import Result
+from crywolf.store import bulk
+
+if TYPE_CHECKING:
+    from crywolf.metrics.rules import Rules
+
+Floors = float | Mapping[str, float] | None
+
+
+class RuleOptions(TypedDict, total=False):
+    precision: Floors
+    recall: Floors
+    reject_precision: Floors
+    each: str | None
+    together: bool
+    band: bool
+    confidence: float
+
+
+def by_parts(
+    runner: Runner,
+    analysis: str,
+    answer: Callable[[Runner, Any], Any],
+    options: Mapping[str, Any],
+) -> Any:
+    """The raters' `analysis` for each rule that the runner sees, and for each slice `by` fields."""
+    from crywolf.raters.breakdown import Breakdown
+
+    given, asked = dict(options), runner.settings.rules
+    fields = several(given.pop("by", None))
+    if runner.through(None).settings.rules:
+        fields = [name for name in fields if plain_name(str(name)) not in ("rule", "rules")]
+    if fields:
+        with runner.database.reading() as connection:
+            items = pools.expanded(bulk.read_items(connection, ["fields"]))
+        known = {*map(plain_name, items.columns[1:])}
+        if unknown := [name for name in fields if plain_name(str(name)) not in known]:
+            raise CrywolfError(
+                f"The items have no field {listing(unknown)} to go by.",
+                f"They have {listing(items.columns[1:])}."
+                if known
+                else "Add it with: crywolf add items FILE",
+            )
+        given |= {"by": fields, "items": items}
+    if not asked:
+        return answer(runner, given)
+    return Breakdown.of_rules(
+        analysis,
+        asked,
+        lambda rule, confidence: answer(runner.through(rule), given | {"confidence": confidence}),
+        given.get("confidence") or 0.95,
+        together=bool(given.get("together")),
+    )
+
+
+def rules(runner: Runner, model: str | None, using: str | None, options: RuleOptions) -> "Rules":
+    """With no floors, each audited rule's answer. A rule with no floor or no audit is left out."""
+    from crywolf.metrics.goal import check_confidence
+    from crywolf.metrics.rules import Rules, naming_part
+    from crywolf.raters.breakdown import shared_out
+
+    check_confidence(confidence := options.get("confidence", 0.95))
+    each, together = options.get("each"), options.get("together", False)
+    evidence = {
+        rule: Evidence(runner.through(rule), model, using)
+        for rule in runner.settings.rules or filter(None, [runner.database.rule])
+    }
+    if not evidence:
+        raise CrywolfError("The project asks one question.", "Use: crywolf threshold")
+    floors = _floors(runner, evidence, options)
+    own = shared_out(confidence, len(floors), together)
+    decisions: dict[str, Any] = {}
+    accounts = []
+    found: Result
+    for rule, goal in floors.items():
+        with naming_part(rule):
+            if each or options.get("band") or "reject_precision" in goal:
+                found = _on_sample(evidence[rule], options | goal | {"confidence": own})
+                (decisions[rule],) = found.decisions.values()
+            else:
+                asked = cast("GoalOptions", goal | {"confidence": own})
+                decisions[rule] = found = evidence[rule].threshold(asked, {})
+        accounts.append(found.inputs[0])
+    if len({account.negated for account in accounts}) > 1:
+        raise CrywolfError(
+            "Low scores mean positive for only some of these rules, which no one policy can say.",
+            "Give floors to the rules of one kind at a time.",
+        )
+    notes = [n for d in decisions.values() for n in getattr(d, "notes", ())]
+    if idle := [rule for rule in evidence if rule not in floors]:
+        notes.insert(0, f"Left out, since they have no goal: {listing(idle)}.")
+    result = Rules(
+        decisions=decisions,
+        confidence=confidence,
+        together=together,
+        each=each,
+        inputs=tuple(accounts),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    return replace(result, **_any_rule(result, {rule: evidence[rule] for rule in floors}))
+
+
+def _floors(
+    runner: Runner, evidence: Mapping[str, Evidence], options: RuleOptions
+) -> dict[str, dict[str, Any]]:
+    """Each rule's floors, by measure. An audited rule needs none."""
+    from crywolf.metrics.rules import floors_by_rule
+
+    given = {m: options.get(m) for m in ("precision", "recall", "reject_precision")}
+    if any(floor is not None for floor in given.values()):
+        named = runner.through(None).settings.rule_named
+        return floors_by_rule(list(evidence), named, cast("dict[str, Floors]", given))
+    if not (audited := [rule for rule, own in evidence.items() if own.has_sought_threshold]):
+        raise CrywolfError(
+            "There is no goal, and no audit has looked for a threshold.",
+            f"Give {option('precision')}, {option('recall')} or both.",
+        )
+    return {rule: {} for rule in audited}
+
+
+def _on_sample(evidence: Evidence, options: Mapping[str, Any]) -> "Rules":
+    """Slices or a band for one rule. Each part names the columns that were imported."""
+    each = options.get("each")
+    sample = evidence.sample(options, several(each))
+    found = cw.rules(sample.sheet, **options, **sample.reading)
+    (own,) = found.decisions.values()
+    own = (
+        {name: sample.credited(part) for name, part in own.items()}
+        if each
+        else sample.credited(own)
+    )
+    return sample.credited(replace(found, decisions={sample.positive: own}))
+
+
+def _any_rule(result: "Rules", evidence: Mapping[str, Evidence]) -> dict[str, Any]:
+    """What the rules do together, if one random sample has a label for each of them."""
+    from crywolf.data.scores.rules import open_rules
+    from crywolf.metrics.rules import any_rule
+
+    try:
+        found = {rule: own.sample({}, several(result.each)) for rule, own in evidence.items()}
+    except CrywolfError:
+        return {}
+    first, *others = found.values()
+    if any({*each.items} != {*first.items} for each in others):
+        return {}
+    unknown = any(each.reading.get("blank") for each in found.values())
+    reading = first.reading | LabelReading(positive=None, blank="unknown" if unknown else None)
+    reading["columns"] = {"score": "{rule} score", "label": "{rule} label"}
+    return any_rule(open_rules(_side_by_side(found, result.each), reading), result)
+
+
+def _side_by_side(samples: Mapping[str, Sample], each: str | None) -> pl.DataFrame:
+    """Each rule's scores and labels. An item with a tie has two halves: a no, then a yes."""
+    halves = []
+    for keep in ("first", "last"):
+        columns: list[pl.Series] = []
+        for rule, sample in samples.items():
+            rows = sample.sheet.frame.with_columns(sample.items, pl.col("label") == sample.positive)
+            rows = rows.sort("item", "label")
+            weight = pl.col(WEIGHT).sum().over("item") if WEIGHT in rows else pl.lit(1.0)
+            rows = rows.with_columns(weight.alias(WEIGHT)).unique(
+                "item", keep=keep, maintain_order=True
+            )
+            if not columns:
+                unit = rows.get_column("group", default=rows["item"]).rename("group")
+                columns += [unit, rows[WEIGHT], *rows.select(several(each))]
+            columns.append(rows["score"].rename(f"{rule} score"))
+            columns.append(rows["label"].rename(f"{rule} label"))
+        halves.append(pl.DataFrame(columns))
+    tied = halves[0].to_struct().ne_missing(halves[1].to_struct())
+    halved = pl.col(WEIGHT) / (1 + tied.cast(pl.Float64))
+    table = pl.concat([halves[0].with_columns(halved), halves[1].with_columns(halved).filter(tied)])
+    idle = [WEIGHT] * (table[WEIGHT].n_unique() == 1) + ["group"] * table["group"].is_unique().all()
+    return table.drop(idle)
