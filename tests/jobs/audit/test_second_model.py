@@ -26,6 +26,8 @@ def test_a_column_an_array_and_a_mapping_draw_the_same_items():
     by_id, texts = dict(enumerate(SECOND)), SECOND.astype(str)
     forms = [SECOND, list(SECOND), by_id, {"b": by_id}, {"b": texts}, pl.Series(SECOND)]
     audits = [*map(audit, forms), audit("other", TABLE), audit({"b": "other"}, TABLE)]
+    commas = TABLE.with_columns(pl.col("other").cast(pl.String).str.replace(r"\.", ","))
+    audits.append(audit("other", commas))
     judged = TABLE.rename({"other": "judge"})
     audits += [audit("judge", judged), audit("judge", judged.lazy())]
     assert len({tuple(map(str, each.ask(100))) for each in audits}) == 1

@@ -9,7 +9,7 @@ import polars as pl
 import regex
 
 from crywolf.data.arrays import flat
-from crywolf.data.cells import id_texts, no_overlap, positions_in
+from crywolf.data.cells import id_texts, no_overlap, numbers, positions_in
 from crywolf.data.classes import NOT_VALUES, class_key
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores import Scores
@@ -112,7 +112,9 @@ def _cells(
 
 def _column(sheet: Sheet, rule: str | re.Pattern[str], name: str) -> pl.Series:
     if isinstance(rule, str):
-        return sheet.frame[column_named(sheet.frame.columns, rule, sheet.account.source)]
+        cells = sheet.frame[column_named(sheet.frame.columns, rule, sheet.account.source)]
+        by_hand = cells.dtype == pl.String and cells.str.contains(r"\d,\d|\d\s*%").any()
+        return pl.Series(numbers(sheet, cells)) if by_hand else cells
     texts = sheet.require("text").cast(pl.String).fill_null("")
     return pl.Series(np.fromiter(map(Pattern(name, rule).is_in, texts), bool, len(texts)))
 
@@ -136,8 +138,8 @@ def as_scores(column: pl.Series) -> Floats | None:
             return None
     if not column.dtype.is_numeric():
         return None
-    numbers = column.cast(pl.Float64).to_numpy()
-    return None if (np.isnan(numbers) | (numbers == 0) | (numbers == 1)).all() else numbers
+    values = column.cast(pl.Float64).to_numpy()
+    return None if (np.isnan(values) | (values == 0) | (values == 1)).all() else values
 
 
 def yes_or_no(column: pl.Series, name: str) -> Bools:
