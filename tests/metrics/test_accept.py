@@ -108,6 +108,18 @@ def test_blank_labels_count_against_the_goal_unless_they_are_random():
     assert found.threshold == cw.accept(holes.drop_nulls(), accuracy=0.85).threshold
 
 
+def test_queue_labels_stand_for_themselves():
+    unsure = pl.col("confidence") < 0.7
+    drawn = pl.when(pl.col("item") % 3 == 0).then(pl.lit("random"))
+    pool = PICKED.with_columns(source=pl.when(unsure).then(pl.lit("queue")).otherwise(drawn))
+    pool = pool.with_columns(pl.when(pl.col("source").is_not_null()).then("label"))
+    for per_class in (False, True):
+        found = cw.accept(pool, accuracy=0.8, per_class=per_class, random_rows="source=random")
+        taken = PICKED.filter(found.policy().apply(pool).items["route"] == "act")
+        assert found.share.value == len(taken) / len(pool)
+        assert found.accuracy.low < taken.select(RIGHT.mean()).item() < found.accuracy.high
+
+
 def test_groups_cost_share():
     copies = pl.concat([TABLE[:500].with_columns(group="item")] * 4).drop("item")
     grouped, naive = (cw.accept(t, accuracy=0.8) for t in (copies, copies.drop("group")))

@@ -41,7 +41,21 @@ def _blanked(rng):
     return TABLE.with_columns(holes)
 
 
+def _pool(rng):
+    """A queue took the highest scores for hate, and a fifth of the other items were drawn."""
+    drawn = pl.when(pl.Series(rng.random(3000) < 0.2)).then(pl.lit("random"))
+    source = pl.when(pl.col("score_hate") > 0.8).then(pl.lit("queue")).otherwise(drawn)
+    table = TABLE.with_columns(source=source, band=pl.col("score_hate") > 0.8)
+    return table.with_columns(pl.when(pl.col("source").is_not_null()).then(pl.col("^label_.*$")))
+
+
 DESIGNS = {
+    "a queue": (_pool, {"random_rows": "source=random"}),
+    "marks in an array": (
+        _pool,
+        {"random_rows": _pool(np.random.default_rng(0))["source"] == "random"},
+    ),
+    "strata": (_pool, {"columns": {"stratum": "band"}}),
     "weights": (lambda rng: TABLE.with_columns(w=rng.uniform(1, 2, 3000)), {"sample_weight": "w"}),
     "groups": (lambda rng: TABLE.with_columns(by=rng.integers(900, size=3000)), {"groups": "by"}),
     "an array": (lambda rng: TABLE, {"groups": np.arange(3000) // 2}),
@@ -65,6 +79,29 @@ def test_so_it_does_with_every_reading_option(name):
             alone(table, rule, precision=0.6, **options)
         )
     assert 0.2 < found.share.value < 0.7
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_queue_serves_slices_and_a_policys_check_in_any_form(form):
+    table, drawn = _pool(np.random.default_rng(0)), {"random_rows": "source=random"}
+    pool = FORMS[form](table)
+    if form == "listed":
+        pool = pool.with_columns(pl.when(pl.col("source").is_not_null()).then("labels"))
+    found = cw.rules(pool, precision=0.7, each="language", **drawn)
+    own = alone(table.filter(language="fr"), "spam", precision=0.7, **drawn)
+    assert figures(found.decisions["spam"]["fr"]) == figures(own)
+    assert found.share.value == found.policy().apply(pool).routes["act"] / 3000
+    checked = cw.check(pool, policy=found.policy(), **drawn).checks["spam / fr"]
+    assert checked.precision.value == own.precision.value
+
+
+def test_each_rule_may_have_a_design_of_its_own():
+    table = _pool(np.random.default_rng(0))
+    table = table.select(pl.exclude("source"), **{f"how_{rule}": "source" for rule in RULES})
+    found = cw.rules(table, precision=0.7, random_rows="how_{rule}=random")
+    own = alone(table, "spam", precision=0.7, random_rows="how_spam=random")
+    assert figures(found.decisions["spam"]) == figures(own)
+    assert found.share.value is None
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -96,7 +133,8 @@ def test_together_shares_the_risk():
     assert (each.confidence_together, both.confidence_together) == (0.85, 0.95)
     assert "all of them together with at least 85%" in " ".join(each.sentences())
     own = alone(TABLE, "hate", precision=0.9, confidence=1 - 0.05 / 3)
-    assert both.decisions["hate"].threshold == own.threshold > each.decisions["hate"].threshold
+    assert both.decisions["hate"].threshold == own.threshold
+    assert both.share.value < each.share.value
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -16,13 +16,18 @@ OUTPUT = Group("Output", sort_key=3)
 
 
 def _fraction(_: object, tokens: Sequence[Token]) -> float:
-    text = tokens[0].value.strip()
+    return share(tokens[0].value, tokens[0].keyword)
+
+
+def share(text: str, flag: str | None) -> float:
+    """The number in `0.9` or `90%`."""
+    text = text.strip()
     try:
         # In decimal, so that 99.9% is exactly the number that 0.999 is.
         return float(Decimal(text[:-1]) / 100) if text.endswith("%") else float(text)
     except (ArithmeticError, ValueError):
         raise CrywolfError(
-            f"{tokens[0].keyword} needs a number, not {listing([text])}.", "Write 0.9 or 90%."
+            f"{flag} needs a number, not {listing([text])}.", "Write 0.9 or 90%."
         ) from None
 
 

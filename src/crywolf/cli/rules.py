@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from cyclopts import Parameter, Token
+from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session
@@ -25,7 +25,7 @@ def floors(values: Sequence[str] | None, flag: str) -> Any:
     found: dict[str, float] = {}
     for text in values or ():
         rule, _, share = text.rpartition("=")
-        floor = options._fraction(None, [Token(keyword=flag, value=share)])
+        floor = options.share(share, flag)
         if found.setdefault(rule.strip() or "*", floor) != floor:
             whom = listing([rule.strip()]) if rule else "every rule"
             raise cw.CrywolfError(f"{flag} gives {whom} two floors.", "Keep one.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import narwhals as nw
@@ -19,9 +20,10 @@ from crywolf.data.scores import LabelReading, Need, check_options
 from crywolf.data.scores.layout import LABEL, layout_of
 from crywolf.data.scores.picks import beside_labels
 from crywolf.data.scores.rows import narrowed
-from crywolf.data.scores.rules import ALREADY_READ, label_cells, slices_of
-from crywolf.data.scores.slices import _in_named_order, _is_row, in_time_order
+from crywolf.data.scores.rules import label_cells, slices_of, unread
+from crywolf.data.scores.slices import in_time_order, period_tables
 from crywolf.data.scores.tables import in_engine, sheet_of
+from crywolf.data.sheet import Sheet
 from crywolf.data.table import MemoryTable
 from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
@@ -33,7 +35,6 @@ from crywolf.metrics.rules import (
     Unread,
     all_of,
     flattened,
-    is_thin,
     labels_cell,
     naming_part,
     part_name,
@@ -143,15 +144,17 @@ def _views(policy: Policy, source: Any, reading: LabelReading) -> _Views:
     if not (policy.parts or policy.classes):
         return _one_view(policy, source, reading)
     found = tables_for(policy, source, reading, labelled=True)
-    parts, new = {}, dict[str, None]()
+    parts: dict[tuple[str, str | None], tuple[Rows, LabelReading]] = {}
+    new = dict[str, None]()
     for (rule, own), (_, view, options) in zip(policy.rules.items(), found.views(), strict=True):
         view = _with_design(view, own)
         if plain_name(own.positive) != plain_name(rule) and not policy.classes:
             options = _with_positive(options, own)
         known = {*map(class_key, own.parts)}
-        for name, rows in slices_of(view, own.each) if own.each else [(None, view)]:
-            parts[rule, name and class_key(name)] = rows, options
-            new |= {} if name is None or class_key(name) in known else {name: None}
+        parts[rule, None] = view, options
+        for name, rows in slices_of(view, own.each) if own.each else ():
+            parts[rule, class_key(name)] = rows, options
+            new |= {} if class_key(name) in known else {name: None}
     notes = (
         [f"The policy has no threshold for {listing([*new])}, so people decide those."]
         if new
@@ -173,7 +176,7 @@ def _one_view(policy: Policy, source: Any, reading: LabelReading) -> _Views:
         policy.require_own_column(account, reading.get("columns") or {})
     own = {role: name for role, name in account.roles.items() if role in policy.columns}
     table = table.viewed({role: name for role, name in own.items() if name in table.head.frame})
-    return _Views({("", None): (table, reading | ALREADY_READ)}, account)
+    return _Views({("", None): (table, unread(reading, table.head))}, account)
 
 
 def _with_design(table: Rows, policy: Policy, *more: str) -> Rows:
@@ -323,15 +326,17 @@ def check_policy(
     reading = policy.reading(check_options(reading, labelled=True))
     if y_score is not None:
         tables = _as_table(policy, tables, y_score)
-    sources = (
-        _in_named_order(list(tables))
-        if isinstance(tables, list | tuple) and not any(map(_is_row, tables))
-        else [tables]
-    )
+    sources = period_tables(tables)
     views = [_views(policy, source, reading) for source in sources]
     in_time = over is not None or len(sources) > 1
 
-    checked = partial(_checked, views, check_one, over=over, among=len(promises))
+    periods = [
+        each.account.source if isinstance(source, str | PathLike) else f"table {place}"
+        for place, (source, each) in enumerate(zip(sources, views, strict=True), 1)
+    ]
+    checked = partial(
+        _checked, [*zip(periods, views, strict=True)], check_one, over=over, among=len(promises)
+    )
     notes = [note for each in views for note in each.notes]
     if any(each.account.sha256 in policy.data_sha256 for each in views):
         notes.append(
@@ -344,7 +349,7 @@ def check_policy(
     for promise in promises:
         with naming_part(promise.name):
             checks[promise.name] = checked(promise)
-    latest = _latest([*checks.values()], over, views[-1].account.source) if in_time else None
+    latest = _latest([*checks.values()], over, periods[-1]) if in_time else None
     frame = pl.DataFrame(
         [_row(each, checks[each.name], latest) for each in promises], infer_schema_length=None
     )
@@ -368,17 +373,22 @@ def check_policy(
 
 
 def _checked(
-    views: Sequence[_Views], check_one: CheckOne, promise: Promise, *, over: str | None, among: int
+    views: Sequence[tuple[str, _Views]],
+    check_one: CheckOne,
+    promise: Promise,
+    *,
+    over: str | None,
+    among: int,
 ) -> Decision | Watch:
-    found = [promise.tested(*own) for each in views if (own := each.of(promise))]
+    found = [(name, *promise.tested(*own)) for name, each in views if (own := each.of(promise))]
     if not found:
         return Unread(goal=promise.goal, notes=("There are no labelled items for it.",))
-    (view, options, at), goal = found[0], promise.goal
+    (_, view, options, at), goal = found[0], promise.goal
     try:
         if over is None and len(views) == 1:
             return check_one(view, at, goal, options, among)
         return watch(
-            [rows.whole() for rows, _, _ in found],
+            [_called(rows.whole(), name) for name, rows, _, _ in found],
             over=over,
             threshold=at,
             precision=goal.precision,
@@ -387,9 +397,14 @@ def _checked(
             **options,
         )
     except CrywolfError as error:
-        if promise.slice is None or not is_thin(view):
+        whole = views[0][1].parts.get((promise.rule, None))
+        if promise.slice is None or whole is None or not is_past_reading(view, whole[0], options):
             raise
         return Unread(goal=goal, notes=(error.problem,))
+
+
+def _called(sheet: Sheet, name: str) -> Sheet:
+    return replace(sheet, account=replace(sheet.account, source=name))
 
 
 def _as_table(policy: Policy, labels: Any, scores: Any) -> object:
@@ -410,9 +425,9 @@ def _latest(checks: Sequence[Decision | Watch], over: str | None, last_source: s
     ends = pl.Series(
         [each.slices["period"][0] for each in checks if isinstance(each, Watch)], dtype=pl.String
     ).unique()
-    if over is None and not ends.str.starts_with("table ").all():
+    if over is None:
         return last_source
-    return ends[int(in_time_order(ends, over or "")[-1])] if len(ends) else None
+    return ends[int(in_time_order(ends, over)[-1])] if len(ends) else None
 
 
 def _row(promise: Promise, found: Decision | Watch, latest: str | None) -> dict[str, Any]:

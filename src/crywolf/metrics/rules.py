@@ -17,6 +17,7 @@ from crywolf.data.engines.engine import Frame, Span
 from crywolf.data.limits import MOST_SLICES, limit
 from crywolf.data.roles import column_named
 from crywolf.data.scores import LabelReading, check_options
+from crywolf.data.scores.reading import open_labelled
 from crywolf.data.scores.rules import RuleTable, label_cells, open_rules, score_cells, slices_of
 from crywolf.data.table import Cells
 from crywolf.data.table import Table as Rows
@@ -26,9 +27,8 @@ from crywolf.metrics.decision import Decision, overall
 from crywolf.metrics.goal import AccuracyGoal, Goal, check_confidence
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.routing import ACT, REJECT, ROUTE, Router
-from crywolf.metrics.sample import UNSEEN, Blanks, in_own_scores, read_counts, wrong_way_round
-from crywolf.metrics.threshold import _ask_about_blanks, threshold
-from crywolf.metrics.threshold import decide as _decide
+from crywolf.metrics.sample import UNSEEN, in_own_scores, read_counts, wrong_way_round
+from crywolf.metrics.threshold import on_sample, threshold
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
@@ -464,7 +464,7 @@ def decided(
     if each is not None:
         each = column_named(table.table.head.frame.columns, each, source)
     views = [
-        (rule, name, part, options)
+        (rule, name, part, view, options)
         for rule, view, options in table.views()
         for name, part in (slices_of(view, each) if each else [(None, view)])
     ]
@@ -473,11 +473,9 @@ def decided(
     )
     own = 1 - (1 - confidence) / len(views) if together else confidence
     decisions: dict[str, Any] = {}
-    for rule, name, view, options in views:
+    for rule, name, view, whole, options in views:
         with naming_part(part_name(rule, name)):
-            found = _decision(
-                view, floors[rule], own, options, banded=banded, is_slice=name is not None
-            )
+            found = _decision(view, floors[rule], own, options, banded=banded, whole=whole)
         decisions[rule] = found if name is None else decisions.get(rule, {}) | {name: found}
     result = Rules(
         decisions=decisions,
@@ -504,7 +502,7 @@ def _decision(
     options: LabelReading,
     *,
     banded: bool,
-    is_slice: bool,
+    whole: Rows,
 ) -> Decided:
     decide: Callable[..., Decided] = band if banded else threshold
     if "accuracy" in floors:
@@ -513,32 +511,35 @@ def _decision(
         own = Goal(floors.get("precision"), floors.get("recall"), confidence)
     try:
         if "accuracy" in floors:
-            return _on_sample(own, view, options)
+            return on_sample(own, view, None, options)
         return decide(view, **floors, confidence=confidence, **options)
     except CrywolfError as error:
-        if not (is_slice and is_thin(view)):
+        if whole is view or not is_past_reading(view, whole, options):
             raise
         return Unread(goal=own, notes=(error.problem,))
 
 
-def _on_sample(goal: Goal, view: Rows, options: LabelReading) -> Decision:
-    counts, names, account = read_counts(view, None, options)
-    decision = _decide(goal, counts, names, inputs=(account,))
-    _ask_about_blanks(decision, Blanks.of(counts, account, options))
-    return decision
-
-
-def is_thin(view: Rows) -> bool:
-    """Whether a slice lacks one side of the labels, so that it may be past reading alone."""
+def is_past_reading(view: Rows, whole: Rows, options: LabelReading) -> bool:
+    """Whether a slice has only one side of the labels, or cannot be read as the whole can."""
     cells = view.distinct(view.head.require("label"), most=_SHOWN)["c0"]
-    return len({*map(class_key, cells)} - NO_LABEL) < 2
+    if len({*map(class_key, cells)} - NO_LABEL) < 2:
+        return True
+    return not _is_readable(view, options) and _is_readable(whole, options)
+
+
+def _is_readable(view: Rows, options: LabelReading) -> bool:
+    try:
+        open_labelled(view, **options)
+    except CrywolfError:
+        return False
+    return True
 
 
 def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
     """What became of a part's rows, where that is its own affair; and scores that run backward."""
     fates: dict[str, list[str]] = {}
     for part in parts:
-        if not part.decision.inputs and len(parts) <= _SHOWN:
+        if len(parts) <= _SHOWN:
             yield from (f"For {listing([part.name])}: {why}" for why in part.decision.notes)
         for account in part.decision.inputs:
             own = {

@@ -27,7 +27,14 @@ def read_counts(
 
     `priced` counts can take costs. Where only the threshold `at` matters, an engine counts less.
     """
-    scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
+    try:
+        scores = open_labelled(y_true, y_score, Need(labelled=True, each_item=priced), **reading)
+    except CrywolfError as error:
+        if y_score is not None:
+            raise
+        from crywolf.data.scores.picks import naming_the_command  # Only tables need polars.
+
+        raise naming_the_command(error, y_true, reading) from None
     fixed = float(at) if isinstance(at, Real) and math.isfinite(at) else None
     return counts_of(scores, fixed), scores.names, scores.account
 

@@ -113,7 +113,13 @@ class SampleDecision(Decision, Traced, WithMisses):
 
     def method(self) -> list[str]:
         steps = ["The promise is about new items from the same source as these labelled ones."]
-        if self.goal.precision is not None:
+        if goal_tests(self.goal, self.counts).starts is not None:
+            steps.append(
+                "Exact binomial tests go down the thresholds and stop at the first that fails. "
+                "They start afresh at a few ranks, which share the risk. A run of passes carries "
+                "its part on."
+            )
+        elif self.goal.precision is not None:
             steps.append(
                 "Each threshold's precision gets an exact binomial test, made stricter by as much "
                 "as it takes to allow for having tried every threshold. A tenth of the risk is "
@@ -159,13 +165,11 @@ def threshold(
     ('met', 0.9, 1.0)
     """
     goal = Goal(precision, recall, confidence)
-    counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
-    decision = decide(goal, counts, names, inputs=(account,), costs=costs)
-    _ask_about_blanks(decision, Blanks.of(counts, account, reading))
+    decision = on_sample(goal, y_true, y_score, reading, costs)
     chosen = decision.closest if decision.threshold is None else decision.threshold
     assert chosen is not None
     wide = 1 - (1 - confidence) / 2  # The threshold was picked from many.
-    decision = replace(decision, **decision.counts.misses(chosen, account.pool, wide))
+    decision = replace(decision, **decision.counts.misses(chosen, decision.inputs[0].pool, wide))
     if not by:
         return decision
     from crywolf.metrics.slices import at_chosen_threshold  # Only tables need polars.
@@ -175,8 +179,18 @@ def threshold(
             "Slices are the values of a column, so they need one table.",
             "Pass a table that holds the labels, the scores and any weights and groups.",
         )
-    sliced = at_chosen_threshold(y_true, by, chosen, goal, grades_of(counts), reading)
+    sliced = at_chosen_threshold(y_true, by, chosen, goal, grades_of(decision.counts), reading)
     return replace(decision, slices=sliced)
+
+
+def on_sample(
+    goal: Goal, y_true: Any, y_score: Any, reading: LabelReading, costs: Costs | None = None
+) -> SampleDecision:
+    """Read a sample and decide, asking about its blank labels where they matter."""
+    counts, names, account = read_counts(y_true, y_score, reading, priced=costs is not None)
+    decision = decide(goal, counts, names, inputs=(account,), costs=costs)
+    _ask_about_blanks(decision, Blanks.of(counts, account, reading))
+    return decision
 
 
 def _ask_about_blanks(decision: SampleDecision, blanks: Blanks) -> None:
@@ -249,7 +263,8 @@ def _closest_row(goal: Goal, counts: Counts) -> int:
 
 def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames) -> Point:
     """Estimates at a row picked from many, with intervals widened to allow for the picking."""
-    tail = tests.risk if tests.level is None or tests.grades == 1 else tests.level.base
+    is_one_test = tests.grades == 1 or tests.starts is not None
+    tail = tests.risk if tests.level is None or is_one_test else tests.level.base
     confidence = max(tests.goal.confidence, 1 - 2 * tail)
     return point_at(counts, counts.thresholds[row], names, confidence)
 

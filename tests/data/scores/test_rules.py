@@ -125,4 +125,4 @@ def test_threshold_and_describe_name_the_right_command(table, command):
 
 def test_threshold_says_when_it_takes_several_rules_together():
     found = cw.threshold(long(TABLE).drop("item"), precision=0.9)
-    assert "of 3 rules taken together, which `crywolf rules` would part" in str(found)
+    assert "of 3 rules taken together, which `crywolf rules` would part" in str(found.inputs[0])

@@ -98,6 +98,7 @@ def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, ne
         account = replace(account, random_rows=ask_about_origins(table, label, reading, pool))
         ask_about_items(table, next(iter(models.values())))
         _limit_labels(table, label)
+        account = _noting_rules(table, account, need)
         columns = {"label": label, **pool}
         cells |= {_CELLS[role]: ("classes", column) for role, column in columns.items()}
         names |= {role: column.name for role, column in columns.items()}
@@ -166,6 +167,16 @@ def _noting_others(table: Table, models: Mapping[str, object], account: Account)
     return account.remarking(
         account.used, f"without {listing(others)}, taken for no model's scores"
     )
+
+
+def _noting_rules(table: Table, account: Account, need: Need) -> Account:
+    """One answer over a long table's rows may hide a rule that falls short."""
+    column = next((c for c in table.head.spare() if plain_name(c.name) == "rule"), None)
+    if column is None or need.parts or not has_single_values(column):
+        return account
+    number = table.distinct(column, most=MOST_CLASSES).height
+    said = f"of {number:,} rules taken together, which `crywolf rules` would part"
+    return account.remarking(account.used * (number > 1), said)
 
 
 def _limit_labels(table: Table, label: pl.Series) -> None:

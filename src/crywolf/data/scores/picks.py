@@ -4,8 +4,8 @@ The score is the confidence, and an item is positive where the pick is right.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from crywolf.data.arrays import flat, in_step, require_one_index
+from crywolf.data.arrays import flat, in_step, is_pandas, require_one_index
 from crywolf.data.cells import class_codes, has_single_values, numbers
 from crywolf.data.classes import class_key, limit_classes, merge_spellings, several, spelling
 from crywolf.data.engines.engine import Frame
@@ -81,7 +81,7 @@ def open_picks(
     order: Sequence[str] = ()
     if probabilities is not None:
         source, order = beside_labels(source, probabilities, classes, reading)
-    elif usual and not is_table(source):
+    elif usual and (not is_table(source) or _is_numbered(source)):
         source, order = _from_array(
             None, source, [] if "prediction" in (shared or {}) else [*usual]
         )
@@ -121,6 +121,18 @@ def open_picks(
     )
 
 
+def _is_numbered(table: Any) -> bool:
+    """Whether a frame's columns have only the names that it gives those of an array."""
+    names = (
+        [*map(str, table.columns)]
+        if isinstance(table, pl.DataFrame) or is_pandas(table, "DataFrame")
+        else []
+    )
+    return bool(names) and [name.removeprefix("column_") for name in names] == [
+        *map(str, range(len(names)))
+    ]
+
+
 def beside_labels(
     labels: Any, probabilities: Any, classes: Sequence[object] | None, reading: LabelReading
 ) -> tuple[Sheet, Sequence[str]]:
@@ -132,16 +144,11 @@ def beside_labels(
         )
     require_one_index({"y_true": labels, "probabilities": probabilities})
     column = series("true class", flat(labels, "y_true"))
-    if not is_table(probabilities):
+    if not is_table(probabilities) or _is_numbered(probabilities):
         return _from_array(column, probabilities, classes)
     sheet = read_table(probabilities, name="the probabilities", encoding=reading.get("encoding"))
-    frame = sheet.frame
-    if frame.columns in (
-        [f"{before}{at}" for at in range(frame.width)] for before in ("", "column_")
-    ):
-        return _from_array(column, np.column_stack([numbers(sheet, c) for c in frame]), classes)
     in_step({"y_true": column.to_numpy(), "probabilities": np.arange(sheet.account.rows)})
-    frame = frame.with_columns(column.gather(sheet.positions()))
+    frame = sheet.frame.with_columns(column.gather(sheet.positions()))
     return replace(sheet, frame=frame, columns={"label": column.name}), ()
 
 
@@ -421,22 +428,16 @@ def several_in(source: Any, reading: LabelReading) -> Several | None:
     return None
 
 
-@contextmanager
-def naming_the_command(source: Any, reading: LabelReading) -> Iterator[None]:
+def naming_the_command(error: CrywolfError, source: Any, reading: LabelReading) -> CrywolfError:
     """Where a table cannot be read as one question, since it has several, say what reads it."""
-    try:
-        yield
-    except CrywolfError as error:
-        is_told = reading.get("positive") is not None or reading.get("columns")
-        if is_told or (found := several_in(source, reading)) is None:
-            raise
-        one = f"For one class against the rest, name it with {option('positive')}."
-        if found.command == "rules":
-            own = found.table.columns[found.names[0]]
-            named = f"For one alone, use {naming('score', own['score'])}. "
-            one = named * (not found.table.cells) + error.hint
-        raise CrywolfError(
-            f"{error.problem} It holds {found}.",
-            f"Use `crywolf {found.command}` (in Python, cw.{found.command}). {one}",
-            *error.answers,
-        ) from error
+    is_told = reading.get("positive") is not None or reading.get("columns")
+    if is_told or isinstance(source, Table) or (found := several_in(source, reading)) is None:
+        return error
+    one = f"For one class against the rest, name it with {option('positive')}."
+    if found.command == "rules":
+        one = "For one rule alone, keep only its rows." if found.table.cells else error.hint
+    return CrywolfError(
+        f"{error.problem} It holds {found}.",
+        f"Use `crywolf {found.command}` (in Python, cw.{found.command}). {one}",
+        *error.answers,
+    )

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import narwhals as nw
 import numpy as np
@@ -55,7 +55,6 @@ _AFFIXES = {
     "label": "y.?true|(true|gold|human).?labels?|labels?|y|true|truth|gold|human|actual|is",
 }
 _RULE_COLUMNS = ("rule", "rulename", "ruleid")
-ALREADY_READ = LabelReading(columns=None, sample_weight=None, groups=None)
 
 
 def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) -> dict[str, str]:
@@ -173,7 +172,10 @@ class RuleTable:
         every = _own(self.columns.values())
         for (rule, own), table in zip(self.columns.items(), tables, strict=True):
             view = table.viewed(own, every - {*own.values()})
-            yield rule, view, self.options | {"positive": self._positive(rule, view)}
+            options = self.options | {"positive": self._positive(rule, view)}
+            if _is_pattern(mark := options.get("random_rows")):
+                options["random_rows"] = mark.replace(RULE, rule)
+            yield rule, view, options
 
     def _positive(self, rule: str, table: Table) -> Any:
         """A rule's own name is a positive label."""
@@ -185,12 +187,15 @@ class RuleTable:
         return sorted(name for name in names if plain_name(name) == plain_name(rule)) or None
 
     def as_one_sample(self) -> Self | None:
-        """As `by_item`; or None where each rule has items or weights of its own."""
+        """As `by_item`; or None where each rule was sampled on its own."""
         if not self.cells:
             return self if {*chain(*self.columns.values())} <= {"score", "label"} else None
-        ids, weights = self.table.head.ids(), weight_column(self.table.head)
-        if ids is None or (
-            weights is not None and varies(self.table, ("numbers", weights), ("ids", ids))
+        sheet = self.table.head
+        design = weight_column(sheet), sheet.find("stratum"), sheet.find("random_rows")
+        if (ids := sheet.ids()) is None or any(
+            varies(self.table, ("keys", column), ("ids", ids))
+            for column in design
+            if column is not None
         ):
             return None
         items, fewest = self.by_item(), min(view.account.used for _, view, _ in self.views())
@@ -265,9 +270,14 @@ def varies(table: Table, value: Cells, *keys: Cells) -> bool:
     """Whether rows that have the same `keys` have different values."""
     named = {f"key{at}": each for at, each in enumerate(keys)}
     ends = {"low": nw.col("value").min(), "high": nw.col("value").max()}
+    ends["filled"], low = nw.col("value").count(), nw.col("low")
 
     def differing(rows: Frame) -> Frame:
-        return rows.group_by(*named).agg(**ends).filter(nw.col("low") != nw.col("high"))
+        return (
+            rows.group_by(*named)
+            .agg(nw.len(), **ends)
+            .filter((low != nw.col("high")) | nw.col("filled").is_between(0, nw.col("len"), "none"))
+        )
 
     found = table.engine.by_key(
         table.select(value=value, **named), "key0", table.account.used, differing
@@ -282,9 +292,8 @@ def open_whole(
 
     It stays in its engine if that can read the columns that `numeric` picks.
     """
-    beside, encoding = given_beside(reading), reading.get("encoding")
-    given = reading.get("columns") or {}
-    columns = {role: c for role, c in given.items() if role != "rule" and RULE not in str(c)}
+    beside, encoding = _for_every_rule(given_beside(reading)), reading.get("encoding")
+    columns = _for_every_rule(reading.get("columns") or {})
 
     def numbers(head: Sheet) -> list[str]:
         weights = weight_column(head)
@@ -304,8 +313,27 @@ def open_whole(
             head, labels = lazy.head.frame, [*lazy.head.named("label"), *lazy.head.named("gold")]
             plain = all(has_single_values(head[name]) for name in labels)
             if plain and all(lazy.has_numbers(head[name]) for name in numbers(lazy.head)):
-                return lazy, reading | ALREADY_READ
-    return MemoryTable(with_extras(source, beside, columns, None, encoding)), reading | ALREADY_READ
+                return lazy, unread(reading, lazy.head)
+    sheet = with_extras(source, beside, columns, None, encoding)
+    return MemoryTable(sheet), unread(reading, sheet)
+
+
+def _for_every_rule(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {r: c for r, c in columns.items() if r != "rule" and not _is_pattern(c)}
+
+
+def _is_pattern(column: object) -> TypeGuard[str]:
+    return isinstance(column, str) and RULE in column
+
+
+def unread(reading: LabelReading, sheet: Sheet) -> LabelReading:
+    """The options for a view of a sheet, which already has the columns that were given."""
+    left = LabelReading(columns=None, sample_weight=None, groups=None)
+    if stratum := sheet.columns.get("stratum"):
+        left["columns"] = {"stratum": stratum}
+    if not isinstance(reading.get("random_rows"), str | None):
+        left["random_rows"] = sheet.columns["random_rows"]
+    return reading | left
 
 
 def open_rules(
@@ -317,7 +345,10 @@ def open_rules(
     shared: Columns | None = None,
 ) -> RuleTable:
     """The rules of a table. A policy's `usual` and `shared` columns are taken where it has them."""
-    finder = _Finder(reading.get("columns") or {}, usual or {}, shared or {}, labelled)
+    patterns = {role: c for role, c in given_beside(reading).items() if _is_pattern(c)}
+    finder = _Finder(
+        {**(reading.get("columns") or {}), **patterns}, usual or {}, shared or {}, labelled
+    )
     table, options = open_whole(source, reading, finder.score_columns)
     table, played = without_training(table) if labelled else (table, {})
     found = finder.rules(table, options)
@@ -368,7 +399,7 @@ class _Finder:
         return [name for name in names if name and Output("score", [sheet.frame[name]]).is_plain]
 
     def _pattern(self, role: str) -> str | None:
-        return name if RULE in (name := str(self.given.get(role))) else None
+        return name if _is_pattern(name := self.given.get(role)) else None
 
     def _shared(self, sheet: Sheet, role: str) -> str | None:
         """The column that has this role for every rule."""

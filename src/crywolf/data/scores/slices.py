@@ -173,8 +173,7 @@ def read_sliced(
     `items` is a table of the same items, which has some of the columns `by` and `over`.
     """
     check_options(reading, labelled=True)
-    is_list = isinstance(tables, list | tuple) and not any(map(_is_row, tables))
-    sources = _in_named_order(list(tables)) if is_list else [tables]
+    sources = period_tables(tables)
     names = [by] if isinstance(by, str) else list(by or ())
     need = Need(labelled=True, alarms=True, parts=(_SLICE, _PERIOD))
     sheets = [sheet_of(each, reading, need) for each in sources]
@@ -206,6 +205,12 @@ def read_sliced(
         scores.all_alarms,
         (slice_codes[items:], times[items:]),
     )
+
+
+def period_tables(tables: Any) -> list[Any]:
+    """One table, or each of a list of them, the earliest first."""
+    is_list = isinstance(tables, list | tuple) and not any(map(_is_row, tables))
+    return _in_named_order(list(tables)) if is_list else [tables]
 
 
 def _in_named_order(sources: list[Any]) -> list[Any]:
@@ -264,7 +269,7 @@ def _with_parts(
     slices = pl.select(pl.concat_str(parts, separator=" / ")).to_series() if parts else "all"
     if over:
         codes, periods = required_ids(sheet, frame[cutting[-1]], "period")
-    table = name if isinstance(source, str | PathLike) else f"table {place}"
+    table = name if isinstance(source, str | PathLike | Sheet) else f"table {place}"
     added = {_SLICE: pl.lit(slices), _PERIOD: pl.lit(periods.gather(codes) if over else table)}
     # A column of yes and no, or of people's verdicts, would otherwise raise a question.
     idle = {each for each in cutting if sheet.is_spare(each) and not says(each, "split")}
