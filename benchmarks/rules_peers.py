@@ -15,13 +15,14 @@ from benchmarks.rules_promise import settings
 
 FINE, COARSE = np.linspace(0.99, 0, 100), np.linspace(0.95, 0, 20)
 MAPIE = {
-    "Holm, 100": ("bonferroni_holm", FINE),
+    "Holm, 20": ("bonferroni_holm", COARSE),
     "Bonferroni, 100": ("bonferroni", FINE),
     "Bonferroni, 20": ("bonferroni", COARSE),
     "Fixed sequence, 20": ("fixed_sequence", COARSE),
+    "Fixed sequence, 100": ("fixed_sequence", FINE),
     "Split sequence, 20": ("split_fixed_sequence", COARSE),
 }
-SETS = ("mlma", "openai_moderation", "clinc_domains", "banking77")
+SETS = ("clinc_domains", "banking77", "mlma", "openai_moderation", "clinc_domains, per class")
 
 
 def mapie_threshold(right, scores, floor, method, grid):
@@ -48,16 +49,22 @@ def mapie_threshold(right, scores, floor, method, grid):
 
 @sampling.without_advice()
 def kept(setting, runs):
-    """The mean over rules of the pool's recall, or for classes its share: ours, then MAPIE's."""
+    """The mean over parts of the pool's recall, or for classes its share: ours, then MAPIE's."""
     rng, pool, found = np.random.default_rng(1), setting.pool, []
     for _ in range(runs):
         rows = rng.integers(len(pool), size=setting.labels)
         for part in setting.decide(pool[rows], together=False).parts:
             (scores, right), floor = setting.columns(part.rule), setting.floors[part.rule]
-            theirs = (
-                mapie_threshold(right[rows], scores[rows], floor, *how) for how in MAPIE.values()
+            own = (
+                np.ones(len(pool), bool)
+                if part.slice is None
+                else (pool[setting.each] == part.slice).to_numpy()
             )
-            counted = scores[right] if part.rule else scores
+            some = rows[own[rows]]
+            theirs = (
+                mapie_threshold(right[some], scores[some], floor, *how) for how in MAPIE.values()
+            )
+            counted = scores[right if part.rule else own]
             cuts = [part.decision.threshold, *theirs]
             found.append([0 if cut is None else np.mean(counted >= cut) for cut in cuts])
     return np.mean(found, axis=0)
@@ -65,7 +72,7 @@ def kept(setting, runs):
 
 def main(runs):
     every = settings()
-    rows = ((name, *(f"{each:.3f}" for each in kept(every[name], runs))) for name in SETS)
+    rows = ((name, *(f"{each:.4f}" for each in kept(every[name], runs))) for name in SETS)
     show(f"Recall or share, {runs} runs", ("Set", "crywolf", *MAPIE), rows)
 
 

@@ -576,6 +576,10 @@ def any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
             "share": zero,
             "work_saved": zero,
         }
+    if len(result.parts) == 1:
+        return {
+            name: each for name, each in result.parts[0].estimates().items() if name != "recall"
+        }
     if (sample := table.as_one_sample()) is None:
         return {}
     table, risk = sample, (1 - result.confidence) / 2
