@@ -35,6 +35,7 @@ from crywolf.metrics.rules import (
     Unread,
     all_of,
     flattened,
+    is_past_reading,
     labels_cell,
     naming_part,
     part_name,
