@@ -21,11 +21,13 @@ from crywolf.jobs.design import (
     ExtractionDesign,
     Flag,
     PairDesign,
+    StudyDesign,
 )
 
 if TYPE_CHECKING:
     from crywolf.project.project import Project
     from crywolf.project.status import Status
+    from crywolf.raters.rerating import HistorySize
     from crywolf.raters.study import StudySize
 
 COMPARING = Group("Comparing two models", sort_key=0)
@@ -81,7 +83,7 @@ class AuditFlags(DesignFlags, of=[AuditDesign, ExtractionDesign, ComparisonDesig
     """What an audit or a comparison is to find out."""
 
 
-class StudyFlags(DesignFlags, of=[BlindStudyDesign]):
+class StudyFlags(DesignFlags, of=[BlindStudyDesign, StudyDesign]):
     """What a study draws."""
 
 
@@ -198,6 +200,7 @@ def study(
     design: StudyFlags = _A_STUDY,
     raters: Annotated[list[str] | None, valued("Who takes part. By default all.", "A,B,C")] = None,
     model: Model = None,
+    overlap: Annotated[int, valued("With --budget, how many raters answer each item.", "N")] = 1,
     adjudicator: Adjudicator = None,
     name: Name = None,
     margin: Annotated[
@@ -213,17 +216,34 @@ def study(
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
-    """Have the raters rate each other's past items blind. Without --per-rater, advise on it."""
-    team, advising = options.names(raters), vars(design)["per_rater"] is None
+    """Find how much work the model can take over, by rating a few past decisions again, blind.
+
+    With --budget it uses the whole scored history, and you may stop early or add more. With
+    --per-rater it runs the classic design, in which all rate the same items, for each rater's
+    scorecard and self-consistency. With neither, it advises on the size.
+    """
+    team, flags = options.names(raters), vars(design)
+    advising = flags["per_rater"] is None and flags["budget"] is None
     with session.opened(project, rule) as opened:
         if advising:
+            aims = {each: flags[each] for each in ("tolerance", "dismiss", "expert", "confidence")}
             size = opened.study_size(
-                raters=team, model=model, margin=margin, consistency=consistency, seconds=seconds
+                raters=team,
+                model=model,
+                margin=margin,
+                consistency=consistency,
+                seconds=seconds,
+                **aims,
             )
         else:
             earlier = [job.name for job in opened.jobs()]
             name = opened.study(
-                raters=team, model=model, adjudicator=adjudicator, name=name, **vars(design)
+                raters=team,
+                model=model,
+                overlap=overlap,
+                adjudicator=adjudicator,
+                name=name,
+                **flags,
             )
             status = _begun(opened, name, earlier)
     show(size if advising else status, as_json=json)
@@ -277,9 +297,17 @@ def _begun(project: "Project", name: str, earlier: Sequence[str]) -> "Status":
     return changed(status, notes=(*again, *job.plan.notes, *status.notes))
 
 
-def _to_start(size: "StudySize") -> str:
+def _to_start(size: "StudySize | HistorySize") -> str:
     """With a model the study is for a threshold, which takes more items than measuring raters."""
-    command = shlex.join(["crywolf", *terminal.typed.get(), "--per-rater"])
+    from crywolf.raters.rerating import HistorySize
+
+    typed = shlex.join(["crywolf", *terminal.typed.get()])
+    if isinstance(size, HistorySize):
+        start = f"start with: {typed} --budget {size.budget}"
+        return start if size.budget else "add more past decisions with: crywolf add decisions FILE"
+    if size.history and size.history.budget:
+        return _to_start(size.history)
+    command = f"{typed} --per-rater"
     if size.auc is None or size.for_takeover is None:
         return f"to measure the raters, start with: {command} {size.per_rater}"
     return f"for a threshold, start with: {command} {max(size.per_rater, size.for_takeover)}"

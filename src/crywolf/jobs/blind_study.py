@@ -45,7 +45,7 @@ def draw_study(
     Gives the design and the rows of a `BlindStudy`.
     """
     rng = np.random.default_rng(seed)
-    own = _one_decision_each(history.filter(pl.col("rater").is_in(list(raters))), rng)
+    own = one_decision_each(history.filter(pl.col("rater").is_in(list(raters))), rng)
     workload = {rater: int((own["rater"] == rater).sum()) for rater in raters}
     fewest = min(raters, key=workload.__getitem__)
     if workload[fewest] < per_rater:
@@ -61,7 +61,7 @@ def draw_study(
     return design, pl.concat([originals, asked], how="diagonal")
 
 
-def _one_decision_each(decisions: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+def one_decision_each(decisions: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     """In random order. Where an item has several decisions, chance picks."""
     rows = decisions.select(*_VOTES).sort(*_VOTES)
     order, items = rng.permutation(rows.height), rows["item"].rle_id()

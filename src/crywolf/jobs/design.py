@@ -427,7 +427,8 @@ class StudyDesign(Design):
     kind: ClassVar[str] = "history study"
 
     budget: int = _flag(100, "Start, with this many past decisions to rate again.", "N")
-    tolerance: float = _flag(0.1, "How far an error rate may rise, as a part of today's.", "SHARE")
+    confidence: float = _flag(0.95, "Confidence of the promise. By default 95%.", "SHARE")
+    tolerance: float = _flag(0.1, "How far an error rate may rise. By default a tenth.", "SHARE")
     dismiss: bool = _flag(False, "The model also closes the clear negatives.")
     expert: bool = _flag(False, "The fresh ratings are the truth.")
 
@@ -453,7 +454,7 @@ class BlindStudyDesign(Design):
 
     confidence: float = 0.95
     budget: None = None
-    per_rater: int = _flag(MISSING, "Start, with this many past items of each rater's.", "N")
+    per_rater: int = _flag(MISSING, "Start the classic design, with so many of each rater's.", "N")
     gold: int = _flag(MISSING, "The most gold questions. By default a tenth.", "N")
-    seed: int = _flag(0, "By default a new one for each study, which draws other items.", "N")
+    seed: int = _flag(0, "Another seed draws other items. A classic study takes a new one.", "N")
     workload: Mapping[str, int]

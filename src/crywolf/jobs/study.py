@@ -34,13 +34,13 @@ _NEED = Need(labelled=True, named=True, each_once=True)
 class Past(Pool):
     """The decided items with their `calls`. `made` has each `item` and its `rater`, if named."""
 
-    def __init__(self, source: object, seed: int, reading: Reading) -> None:
+    def __init__(self, source: object, seed: int, reading: Reading, *, human: bool = True) -> None:
         check_options(reading, labelled=False)
         columns, encoding = reading.get("columns"), reading.get("encoding")
         sheet = read_table(source, columns=columns, name="the history", encoding=encoding)
         labels = sheet.require("label")
         self.classes = id_texts(labels.unique(maintain_order=True)).drop_nulls().to_list()
-        options = cast(LabelReading, {**reading, "blank": "unknown"})
+        options = cast(LabelReading, {**reading, "blank": "unknown", "human_labels": human})
         read = read_labelled(sheet, None, _NEED, **options)
         if read.weights is not None and np.ptp(read.weights):
             raise CrywolfError(
@@ -189,6 +189,7 @@ class Study(Job[bool, StudyDecision]):
     nor the past decision. `safe` keeps the pipeline's error rate within `1 + tolerance` times
     today's. With `dismiss`, the model also closes the clear negatives. With `expert`, the fresh
     ratings are taken as the truth. Look as often as you like, stop when you like, or add budget.
+    `human_labels` says that people made the decisions, although they look like the model's own.
 
     >>> from crywolf.simulate.teams import Team
     >>> team = Team().overlap(10_000, np.random.default_rng(0), per_item=2)  # Simulated.
@@ -215,11 +216,12 @@ class Study(Job[bool, StudyDecision]):
         seed: int = 0,
         known: object = None,
         negative: object = None,
+        human_labels: bool = False,
         **reading: Unpack[Reading],
     ) -> None:
         design = StudyDesign.among(locals())
         past, sides = (
-            Past(history, design.seed, reading),
+            Past(history, design.seed, reading, human=human_labels),
             Sides.named(reading.get("positive"), negative),
         )
         if negative is None:  # The history shows the other classes.

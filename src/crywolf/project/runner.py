@@ -20,7 +20,7 @@ from crywolf.project.settings import Settings
 from crywolf.project.sharing import share
 from crywolf.project.work import JobWork, Plan, Task, Work, contents, read_ballots
 from crywolf.results import Result
-from crywolf.store import bulk, frames, jobs, people, rules
+from crywolf.store import bulk, frames, jobs, people, queue, rules
 from crywolf.store.database import Database, StoreError, Turn
 from crywolf.store.schema import AnyRow, Reason
 from crywolf.store.schema import tasks as stored_tasks
@@ -33,6 +33,7 @@ KINDS = {
     "span comparison": "audits:SpanComparisonWork",
     "search": "search:SearchWork",
     "study": "study:StudyWork",
+    "history study": "study:HistoryStudyWork",
     "second look": "second_looks:SecondLookWork",
     "hidden check": "second_looks:HiddenCheckWork",
 }
@@ -314,13 +315,16 @@ def _enqueue(connection: Connection, job: int, tasks: Sequence[Task]) -> None:
     schema = {"item": str, "reason": str, "wanted": int, "rater": int, "spans": str}
     table = pl.DataFrame(rows, schema, orient="row")
     bulk.insert_rows(connection, "tasks", table.with_columns(job=job))
+    if barred := {task.item: task.barred for task in tasks if task.barred}:
+        ids = people.enrol(connection, set(barred.values()))
+        queue.bar(connection, job, {item: ids[rater] for item, rater in barred.items()})
     share(connection, stored_tasks.c.job == job)
 
 
 def _free_name(connection: Connection, kind: str, name: str | None) -> str:
     taken = {SAMPLE, *(row.name.lower() for row in jobs.every_job(connection))}
     if name is None:
-        stem = kind.removeprefix("pool ").replace(" ", "-")
+        stem = kind.removeprefix("pool ").removeprefix("history ").replace(" ", "-")
         return next(new for number in count(1) if (new := f"{stem}-{number}") not in taken)
     name = name_of(name, "a job's name")
     if name.lower() in taken | {"original"}:

@@ -1,26 +1,30 @@
-"""A blind study: raters rate each other's past items, all of which are queued when it begins."""
+"""Studies: raters rate each other's past items blind, on the whole history or classically."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 import numpy as np
 import polars as pl
+from sqlalchemy import Connection
 
 import crywolf as cw
 from crywolf.data.classes import several
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import MOST_LABELS, BlindStudyDesign
+from crywolf.jobs.design import MOST_LABELS, BlindStudyDesign, StudyDesign
 from crywolf.metrics.goal import whole_number
 from crywolf.project import pools, samples
+from crywolf.project.audits import ModelWork
 from crywolf.project.items import Progress
 from crywolf.project.pools import Model
-from crywolf.project.runner import Runner
+from crywolf.project.runner import Record, Runner
 from crywolf.project.samples import ParityOptions
 from crywolf.project.settings import Settings
-from crywolf.project.work import JobWork, Plan, Task
+from crywolf.project.work import Ballot, JobWork, Plan, Task, Work
 from crywolf.results import Result
 from crywolf.results.words import counted, percent
 from crywolf.store import bulk, frames, people
@@ -30,7 +34,9 @@ from crywolf.store.schema import Reason
 if TYPE_CHECKING:
     from crywolf.jobs.blind_study import BlindStudy
     from crywolf.raters.parity import Parity
+    from crywolf.raters.rerating import HistorySize
     from crywolf.raters.study import StudySize
+    from crywolf.raters.takeover import Handover
 
 _GOLD_SHARE, _MOST_RATERS = 0.1, 50
 _RUNNING = "Provisional: the study is not finished. The threshold comes when it is."
@@ -154,6 +160,120 @@ class StudyWork(JobWork[BlindStudyDesign]):
         return [*early, *super().cautions()]
 
 
+class StudyOptions(TypedDict, total=False):
+    budget: int | None
+    tolerance: float | None
+    dismiss: bool
+    expert: bool
+    confidence: float | None
+
+
+class HistoryStudyWork(ModelWork[StudyDesign]):
+    """Its pool has one past decision on each item: its `label`, `rater` and `score`."""
+
+    design_type, job_path = StudyDesign, "study:Study"
+    reason, batch_file = Reason.STUDY, "sheets/study.xlsx"
+    job: "cw.Study"
+    _turns = 0
+    _own: Collection[str] = ()
+
+    @classmethod
+    def of(cls, database: Database, history: "History", plan: Plan[StudyDesign]) -> Self:
+        from crywolf.jobs.blind_study import one_decision_each
+
+        with database.reading() as connection:
+            model = history.model or pools.model_named(connection, None)
+            rows = one_decision_each(history.decisions, np.random.default_rng(0)).sort("item")
+            rows = rows.join(pools.scores_of(connection, model.name), "item", maintain_order="left")
+            plan = plan.for_classes(Settings.read(connection)).noting(*history.notes)
+            plan = replace(plan, models=(model,), digests=pools.digests(connection))
+            return cls(database, plan, pools.with_groups(connection, rows))
+
+    def outputs(self, connection: Connection) -> pl.DataFrame:
+        return pools.scores_of(connection, self.plan.models[0].name)
+
+    def inputs(self) -> tuple[Sequence[object], Mapping[str, object]]:
+        said = pl.col("label")
+        label = pl.when(said.is_in(self.plan.positive)).then(said)
+        rows = self.pool.with_columns(label=label.otherwise(pl.lit(self.plan.negative[0])))
+        return [read_table(rows.drop("rater"), name="the history")], {"missing": "review"}
+
+    def more(self, number: int) -> list[Task]:
+        return [replace(task, barred=self._decider[task.item]) for task in super().more(number)]
+
+    def team(self) -> Sequence[str]:
+        """Those who made the history, unless they are too few or too many, or an expert rates."""
+        team = self.pool["rater"].unique().sort().to_list()
+        fits = self.plan.overlap < len(team) <= _MOST_RATERS
+        return team if fits and not self.plan.design.expert else ()
+
+    def absorb(self, ballots: Mapping[str, Ballot]) -> None:
+        """A sheet may still bring a rater's answer on their own decision. It does not count."""
+        others = {
+            item: replace(b, votes={r: v for r, v in b.votes.items() if r != self._decider[item]})
+            for item, b in ballots.items()
+        }
+        self._own = {item for item, b in ballots.items() if self._decider[item] in b.votes}
+        super().absorb(others)
+
+    def resized(self) -> dict[int, int]:
+        extra = {self.ballots[item].task for item in self._own}
+        found = {task: n for task, n in super().resized().items() if task not in extra}
+        for ballot in (self.ballots[item] for item in self._own):
+            if ballot.task and ballot.wanted <= self.plan.overlap:
+                found[ballot.task] = self.plan.overlap + 1
+        return found
+
+    def said(self) -> dict[str, dict[str, list[str | None]]]:
+        """Each vote apart, so that a tie counts half, once the item has had all its raters."""
+        votes = {item: self._said(ballot) for item, ballot in self.ballots.items()}
+        self._turns = max([self._turns, self.plan.overlap + 1, *map(len, votes.values())])
+        return {
+            str(turn): {item: each[turn : turn + 1] for item, each in votes.items()}
+            for turn in range(self._turns)
+        }
+
+    def parity(self, model: str | None = None, **options: Unpack[ParityOptions]) -> "Handover":
+        """The study's own answer. Its draws were made for one question, so it takes no other."""
+        costs, own = (
+            options.pop("costs", None),
+            {**vars(self.plan.design), "model": self.plan.model},
+        )
+        for name, value in {**options, "model": model}.items():
+            if value is not None and value != own.get(name):
+                if name not in own:
+                    raise StudyDesign.no_use_for(name)
+                flag = f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"
+                raise CrywolfError(
+                    f"{self.name} was drawn without {option(name, value)}.",
+                    "Start a study with it, which reuses these ratings: crywolf study --budget "
+                    f"{self.plan.budget} {flag}",
+                )
+        return self.job.decision(costs=costs or self.settings.costs)
+
+    @classmethod
+    def check_adjudicator(cls, plan: Plan[StudyDesign]) -> None:
+        if plan.adjudicator:
+            raise StudyDesign.no_use_for("adjudicator")
+
+    @cached_property
+    def _decider(self) -> dict[str, str]:
+        return dict(self.pool.select("item", "rater").iter_rows())
+
+    def _team_size(self) -> int:
+        return super()._team_size() - 1  # One of them may have made the decision.
+
+    def _reusable(self, answers: pl.DataFrame) -> object:
+        """An expert's study takes nobody else's word, and no study a rater's on their own item."""
+        others = answers.join(self.pool, ["item", "rater"], "anti")
+        return None if self.plan.design.expert else super()._reusable(others)
+
+
+def studies(runner: Runner, using: str | None) -> list[Record]:
+    """Those of either design, the latest first."""
+    return [job for job in runner.latest(Work, using) if job.type in (StudyWork, HistoryStudyWork)]
+
+
 @dataclass(frozen=True)
 class History:
     """The `decisions` that a study may draw. A later round, such as an appeal, is none."""
@@ -189,6 +309,16 @@ class History:
             )
         return cls(theirs, team, found, notes)
 
+    def require_team(self) -> None:
+        """The classic design gives every item to every rater."""
+        if not 2 <= len(self.raters) <= _MOST_RATERS:
+            raise CrywolfError(
+                f"A study needs 2 to {_MOST_RATERS} raters with past decisions, and has "
+                f"{len(self.raters):,}.",
+                f"Choose them with {option('raters')}, from "
+                f"{listing(self.raters, most=20) or 'nobody'}.",
+            )
+
     def size(
         self,
         positive: Sequence[str],
@@ -199,6 +329,7 @@ class History:
     ) -> "StudySize":
         from crywolf.raters.study import auc_of, study_size
 
+        self.require_team()
         calls, auc = self.decisions["label"].is_in(positive), None
         if self.model is not None:
             auc = auc_of(self.decisions["score"].fill_null(-np.inf).to_numpy(), calls.to_numpy())
@@ -214,6 +345,53 @@ class History:
         return replace(size, notes=(*size.notes, *self.notes, *_too_few(self, size)))
 
 
+def advise(
+    runner: Runner,
+    history: History,
+    options: StudyOptions,
+    positive: Sequence[str],
+    consistency: float,
+    margin: float,
+    seconds: float,
+    tell: Progress,
+) -> "StudySize | HistorySize":
+    """On both designs, as far as the project allows each."""
+    found, plan = None, Plan.of(StudyDesign.of(options), 1, None, reuse=False)
+    if history.model is not None and history.decisions["label"].is_in(positive).n_unique() == 2:
+        work = HistoryStudyWork.of(runner.database, history, plan)
+        work.build()
+        found = replace(work.job.size(), inputs=())
+        if not 2 <= len(history.raters) <= _MOST_RATERS:
+            return replace(found, notes=tuple(history.notes))
+    return replace(history.size(positive, consistency, margin, seconds, tell), history=found)
+
+
+def begin_on_history(
+    runner: Runner, history: History, plan: Plan[StudyDesign], name: str | None
+) -> str:
+    work = HistoryStudyWork.of(runner.database, history, plan)
+    if plan.overlap >= len(history.raters):
+        work.plan = work.plan.noting(
+            "Nobody rates their own decision, so this needs raters from outside the history. "
+            "Add them with: crywolf invite NAME"
+        )
+    return runner.begin(work, name)
+
+
+def require_classic(options: Mapping[str, object]) -> None:
+    """Refuse the options that only a study of the history takes."""
+    for name in (
+        name for name, value in options.items() if value is not None and value is not False
+    ):
+        after = " Or give it to crywolf parity afterwards." * (
+            name in ParityOptions.__annotations__
+        )
+        raise CrywolfError(
+            f"A study with {option('per_rater')} has no use for {option(name)}.",
+            f"Leave out one of the two.{after}",
+        )
+
+
 def begin(
     runner: Runner,
     history: History,
@@ -225,6 +403,7 @@ def begin(
     name: str | None,
 ) -> str:
     """With no `seed`, a study that is under way keeps its own, and a new one takes the next."""
+    history.require_team()
     most = 10 * MOST_LABELS // len(history.raters) ** 2
     per_rater = whole_number("number for each rater", per_rater, least=1, most=most)
     usual = round(_GOLD_SHARE * per_rater * len(history.raters))
@@ -285,9 +464,9 @@ def _team(everyone: list[str], chosen: Sequence[str] | None) -> list[str]:
             f"There are no past decisions to draw from {listing(absent)}.",
             f"The raters who have some are {listing(everyone, most=20)}.",
         )
-    if not 2 <= len(keys) <= _MOST_RATERS:
+    if not keys:
         raise CrywolfError(
-            f"A study needs 2 to {_MOST_RATERS} raters with past decisions, and has {len(keys):,}.",
-            f"Choose them with {option('raters')}, from {listing(everyone, most=20) or 'nobody'}.",
+            "No past decision is on a scored item of the test side.",
+            "Add the scores of the decided items: crywolf add scores FILE",
         )
     return sorted(known[key] for key in keys)

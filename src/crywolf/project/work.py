@@ -151,7 +151,8 @@ def _from_version_1(design: type[Design], old: dict[str, Any]) -> dict[str, Any]
 class Task:
     """An item for `wanted` different raters, or for one `rater`, with any `spans` as JSON.
 
-    `content` has the columns of an item that the project may not hold yet.
+    `content` has the columns of an item that the project may not hold yet. The `barred` rater
+    is never handed it.
     """
 
     item: str
@@ -160,6 +161,7 @@ class Task:
     rater: str | None = None
     spans: str | None = None
     content: Mapping[str, str | None] | None = None
+    barred: str | None = None
 
 
 def contents(tasks: Sequence[Task]) -> pl.DataFrame:
@@ -288,6 +290,10 @@ class Work(ABC, Generic[D]):
     def panel(self) -> "Panel | None":
         """The figures against a panel of raters, where items are rated again."""
         return None
+
+    def team(self) -> Sequence[str]:
+        """The raters among whom a batch must be dealt, since some may not see some tasks."""
+        return ()
 
     @classmethod
     def check_adjudicator(cls, plan: Plan[D]) -> None:

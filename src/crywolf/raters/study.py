@@ -14,6 +14,7 @@ from crywolf.data.ratings import read_ratings
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.goal import check_fraction
 from crywolf.raters.pipeline import Ends, Pipeline, judged_ratings
+from crywolf.raters.rerating import HistorySize
 from crywolf.raters.votes import Votes, self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
@@ -132,6 +133,7 @@ class StudySize(Result):
     """`per_rater` is about the fewest that reach the `margin`, if it is `reached` at all.
 
     `for_takeover` is the first size tried that would probably show a safe threshold, if any.
+    In a project with a scored history, `history` advises on the study that uses all of it.
     """
 
     title: ClassVar[str] = "How large a study to run"
@@ -146,10 +148,17 @@ class StudySize(Result):
     auc: float | None
     seconds: float
     sizes: tuple[Size, ...]
+    history: HistorySize | None = None
 
     def sentences(self) -> list[str]:
         each = self.per_rater * self.raters
         aim = f"the raters' precision to within {self.margin * 100:.3g} points"
+        if self.history and self.history.budget:
+            return [
+                *self.history.sentences(),
+                f"For each rater's own figures, use the classic design, with "
+                f"{option('per_rater', self.per_rater)}: each then rates {counted(each, 'item')}.",
+            ]
         return [
             f"Draw {counted(self.per_rater, 'past decision')} from each of the {self.raters} "
             f"raters. That {'should' if self.reached else 'is still too few to'} measure {aim}.",
@@ -179,17 +188,20 @@ class StudySize(Result):
             )
             for size in self.sizes
         ]
-        return [Table("Simulated studies", (*columns, "Safe threshold found", "Its share"), rows)]
+        title = "Simulated classic studies" if self.history else "Simulated studies"
+        classic = Table(title, (*columns, "Safe threshold found", "Its share"), rows)
+        return [*(self.history.tables() if self.history else []), classic]
 
     def method(self) -> list[str]:
         model = "is a little noisier than one rater"
         if self.auc is not None:
             model = f"ranks their decisions with an AUC of about {self.auc:.2f}"
         return [
-            f"Each size was played out {_RUNS} times on a simulated team that calls "
+            *(self.history.method() if self.history else []),
+            f"Each {'classic ' * bool(self.history)}size was played out {_RUNS} times on a simulated team that calls "
             f"{percent(self.prevalence)} of items positive and repeats its own answer "
             f"{stated_percent(self.consistency)} of the time, beside a model that {model}. It is "
-            "a forecast: the real intervals come from real ratings."
+            "a forecast: the real intervals come from real ratings.",
         ]
 
 

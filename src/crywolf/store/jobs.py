@@ -107,7 +107,7 @@ def rows_written(connection: Connection, job: int, *, borrows: bool = False) -> 
 
 def untouched(connection: Connection, job: int) -> int:
     """How many of a job's shared tasks nobody has been handed yet."""
-    handed = exists().where(leases.c.task == tasks.c.id)
+    handed = exists().where(leases.c.task == tasks.c.id, leases.c.until >= 0)
     waiting = select(func.count()).where(OPEN, tasks.c.rater.is_(None), tasks.c.job == job)
     return connection.scalars(waiting.where(~handed, tasks.c.away_until <= time.time())).one()
 

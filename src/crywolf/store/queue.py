@@ -28,6 +28,7 @@ from crywolf.store.database import StoreError
 from crywolf.store.schema import (
     AnyRow,
     Outcome,
+    among,
     insert_into,
     is_sqlite,
     items,
@@ -46,7 +47,13 @@ OWN_RATING = (ratings.c.id == leases.c.rating) & (ratings.c.task == leases.c.tas
 _ME: Any = bindparam("me")
 _NOW: Any = bindparam("now")
 _MINE = (leases.c.task == bindparam("this")) & (leases.c.rater == _ME)
-_ANSWERED = exists().where(leases.c.task == tasks.c.id, leases.c.rater == _ME, leases.c.answered)
+_BARRED = -1
+"""The end of a lease that only keeps a task from its rater."""
+_ANSWERED = exists().where(
+    leases.c.task == tasks.c.id,
+    leases.c.rater == _ME,
+    leases.c.answered | text(f"leases.until = {_BARRED}"),
+)
 _HELD_BY_OTHERS = (
     select(func.count())
     .where(leases.c.task == tasks.c.id, leases.c.rater != _ME)
@@ -109,6 +116,26 @@ def free_tasks(connection: Connection, job: int, rater: int | None, number: int)
     return list(connection.scalars(query.limit(number), {"me": rater or 0, "now": time.time()}))
 
 
+def bar(connection: Connection, job: int, raters: Mapping[str, int]) -> None:
+    """Keep a job's task on each of these items from a rater."""
+    theirs = tasks.c.job == job, among(connection, tasks.c.item, raters)
+    found = connection.execute(select(tasks.c.id, tasks.c.item).where(*theirs))
+    rows = [{"task": task, "rater": raters[item], "until": _BARRED} for task, item in found]
+    connection.execute(insert_into(connection, leases).on_conflict_do_nothing(), rows)
+
+
+def dealt(connection: Connection, job: int, team: Sequence[int], number: int) -> list[list[int]]:
+    """A job's free tasks for each of a team, as evenly as can be, and at most `number` each."""
+    free = [set(free_tasks(connection, job, rater, 2**31 - 1)) for rater in team]
+    open_ones = select(tasks.c.id, tasks.c.wanted - tasks.c.answers).where(OPEN, tasks.c.job == job)
+    hands: list[list[int]] = [[] for _ in team]
+    for task, room in connection.execute(open_ones.order_by(tasks.c.id)):
+        able = (h for h, own in zip(hands, free, strict=True) if task in own and len(h) < number)
+        for hand in sorted(able, key=len)[:room]:
+            hand.append(task)
+    return hands
+
+
 def cards(connection: Connection, ids: Sequence[int]) -> Sequence[AnyRow]:
     """The contents of these tasks, in the order to show them."""
     return connection.execute(_CARDS, {"ids": ids}).all() if ids else []
@@ -121,7 +148,7 @@ def was_handed(connection: Connection, rater: int, task: int) -> bool:
 def release(connection: Connection, rater: int) -> None:
     """End a rater's leases now."""
     unanswered = update(leases).where(leases.c.rater == rater, text("answered = false"))
-    connection.execute(unanswered.values(until=0))
+    connection.execute(unanswered.where(leases.c.until != _BARRED).values(until=0))
 
 
 def recent(connection: Connection, rater: int, number: int) -> Sequence[AnyRow]:

@@ -80,7 +80,8 @@ tasks = _table("tasks", "id job item rater reason spans wanted answers withdrawn
 of their ids. One that was exported to another tool is kept from the page until `away_until`."""
 
 leases = _table("leases", "task rater until rating answered")
-"""That a rater was handed a task. `rating` is their latest row on it, which may be an undo."""
+"""That a rater was handed a task, or with a negative `until` never may be. `rating` is their latest
+row on it, which may be an undo."""
 
 ratings = _table(
     "ratings",
