@@ -15,9 +15,13 @@ def truth(project):
     return fill(project, SIZE, history=True)
 
 
+def items_of(sheet):
+    return sheet["text"].str.extract(r"^(\w+)")
+
+
 def all_work(project, label_of):
     seen = {rater: [] for rater in RATERS}
-    for rater in RATERS * 12:  # The queue is short, and may hold only one rater's own items.
+    for rater in RATERS * 2:  # A skip is passed on.
         seen[rater] += work(project, rater, label_of)
     return seen
 
@@ -33,7 +37,7 @@ def test_nobody_is_handed_their_own_decision_and_the_answer_is_the_librarys(proj
     study.tell(ids, [truth[item] for item in ids])
     assert sorted(ids) == sorted(item for items in seen.values() for item in items)
     assert project.parity().safe == study.decision().safe
-    assert project.parity().policy().reject_below == study.decision().safe.reject_below > 0
+    assert project.parity().policy().act_at == study.decision().safe.threshold > 0
 
 
 def test_one_rater_alone_can_answer_all_but_their_own(project, truth):
@@ -53,8 +57,8 @@ def test_sheets_are_dealt_evenly_and_never_to_the_first_rater(project, truth, tm
     assert sum(map(len, sheets.values())) == 90 * overlap
     assert overlap == 2 or max(map(len, sheets.values())) <= 35
     for path, (rater, sheet) in zip(paths, sheets.items(), strict=True):
-        assert rater not in {DECIDER[item] for item in sheet["item"]}
-        sheet.with_columns(label=sheet["item"].replace_strict(truth)).write_csv(path)
+        assert rater not in {DECIDER[item] for item in items_of(sheet)}
+        sheet.with_columns(label=items_of(sheet).replace_strict(truth)).write_csv(path)
     project.add_ratings(tmp_path / "sheets")
     assert (project.status().jobs[0].state, project.parity().items) == ("finished", 90)
 
@@ -63,9 +67,11 @@ def test_an_own_decision_that_comes_back_on_a_sheet_goes_to_someone_else(project
     project.study(budget=40, expert=True)
     (path,) = project.export_batch(tmp_path / "all.csv").paths
     sheet = pl.read_csv(path)
-    sheet.with_columns(label=sheet["item"].replace_strict(truth), rater=pl.lit("ann")).write_csv(path)
+    sheet.with_columns(label=items_of(sheet).replace_strict(truth), rater=pl.lit("ann")).write_csv(
+        path
+    )
     project.add_ratings(path)
-    own = [item for item in sheet["item"] if DECIDER[item] == "ann"]
+    own = [item for item in items_of(sheet) if DECIDER[item] == "ann"]
     assert project.parity().items == 40 - len(own) < 40
     project.refill()
     assert sorted(work(project, "bob", truth.get)) == sorted(own)
@@ -103,7 +109,12 @@ def test_advice_covers_both_designs(project, truth):
 
 @pytest.mark.parametrize(
     "options",
-    [{"gold": 5}, {"adjudicator": "lee"}, {"per_rater": 5, "budget": 9}, {"per_rater": 5, "dismiss": True}],
+    [
+        {"gold": 5},
+        {"adjudicator": "lee"},
+        {"per_rater": 5, "budget": 9},
+        {"per_rater": 5, "dismiss": True},
+    ],
 )
 def test_options_of_the_other_design_are_refused(project, truth, options):
     with pytest.raises(cw.CrywolfError, match="has no use for"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -143,9 +142,15 @@ def parity(
     /,
     *,
     tolerance: Annotated[
-        float, options.fraction("How far the pipeline's error rate may rise, as a part of today's.")
-    ] = 0.1,
-    confidence: options.Confidence = 0.95,
+        float | None,
+        options.fraction("How far an error rate may rise, as a part of today's. By default 0.1."),
+    ] = None,
+    dismiss: Annotated[
+        bool, Parameter(help="The model also closes the clear negatives.", show_default=False)
+    ] = False,
+    confidence: Annotated[
+        float | None, options.fraction("Confidence of every promise and interval. By default 95%.")
+    ] = None,
     workload: Annotated[
         list[str] | None,
         Parameter(help="A rater's real number of decisions. Repeat for each.", metavar="RATER=N"),
@@ -176,15 +181,15 @@ def parity(
         )
     if not scores:
         session.require_no_reading(raters=raters, rating_column=rating_column)
-    declared = {"random_sample": random_sample, "human_labels": human_labels}
+    declared = {"random_sample": random_sample, "human_labels": human_labels, "dismiss": dismiss}
+    levels = {"tolerance": tolerance, "confidence": confidence}  # A study has its own.
     answer(
         lambda: analysed(
             "parity",
             [scores, ratings],
             reading,
             _beside(place, scores),
-            tolerance=tolerance,
-            confidence=confidence,
+            **{name: level for name, level in levels.items() if level is not None},
             costs=prices.costs(),
             workload=_workloads(workload),
             gold=gold,
@@ -195,9 +200,18 @@ def parity(
         ),
         outputs,
         inputs=[*place.inputs(scores), ratings, gold, parts.items],
-        tables=[(out, _of_each(lambda found: found.raters))],
+        tables=[(out, _of_each(_each_rater))],
         policy=policy,
     )
+
+
+def _each_rater(found: Any) -> Any:
+    if not hasattr(found, "raters"):
+        raise cw.CrywolfError(
+            "This study does not measure each rater, so --out has nothing to save.",
+            "For their figures, run: crywolf study --per-rater N",
+        )
+    return found.raters
 
 
 def judges(

@@ -21,7 +21,7 @@ from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.runner import SAMPLE, Record, Runner
 from crywolf.project.samples import ParityOptions, PartOptions, Sample
 from crywolf.project.settings import Settings
-from crywolf.project.study import StudyWork
+from crywolf.project.study import HistoryStudyWork, StudyWork, studies
 from crywolf.project.work import Work
 from crywolf.results import Verdict
 from crywolf.results.words import score_text
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.rank import Ranking
     from crywolf.raters.assessment import Assessment
     from crywolf.raters.judges import Judges
-    from crywolf.raters.parity import Parity
+    from crywolf.raters.takeover import Handover
 
 _FLOORS = ("precision", "recall")
 
@@ -115,7 +115,7 @@ class Evidence:
         for job in () if others else self._audits(AuditWork):
             if job.plan.design.threshold is None and _same_goal(goal, job.plan.design):
                 return cast("Decision", self.runner.results(job.name)[0])
-        if not any(map(goal.get, _FLOORS)) and self.runner.latest(StudyWork):
+        if not any(map(goal.get, _FLOORS)) and studies(self.runner, None):
             raise CrywolfError(
                 "There is no goal.",
                 f"For the threshold that keeps the raters' standard, run: crywolf parity. Or give "
@@ -188,10 +188,11 @@ class Evidence:
         )
         return replace(found, notes=(*found.notes, *first.notes), inputs=(account,))
 
-    def parity(self, options: ParityOptions) -> "Parity":
+    def parity(self, options: ParityOptions) -> "Handover":
         given(cw.parity, options)
-        for job in self.runner.latest(StudyWork, self.using):
-            with self.runner.opened_as(job.name, StudyWork) as study:
+        for job in studies(self.runner, self.using):
+            with self.runner.opened(job.name) as study:
+                assert isinstance(study, StudyWork | HistoryStudyWork)
                 return study.cautioned(study.parity(self.model, **options))
         with self.runner.database.reading() as connection:
             model = pools.model_named(connection, self.model)

@@ -72,7 +72,10 @@ def export_batch(
     with runner.thinking:
         with runner.database.reading() as connection:
             found = named(connection, job)
-            usual = MOST_LABELS if found.type.by_rater else _USUAL_BATCH
+        with runner.opened(found.name) as work:
+            team = work.team()
+        with runner.database.reading() as connection:
+            usual = MOST_LABELS if found.type.by_rater or team else _USUAL_BATCH
             size = whole_number("size", usual if size is None else size, least=1)
             lacking = size - len(queue.free_tasks(connection, found.id, who, size))
         runner.advance(found.id, lacking)
@@ -80,9 +83,18 @@ def export_batch(
             files = {name: path}
             if rater is None and found.type.by_rater:
                 files = _file_each(path, jobs.awaited(connection, found.id))
+            hands: dict[str | None, list[int]] = {}
+            if rater is None and team:
+                files, members = _file_each(path, team), people.enrol(connection, team)
+                each = queue.dealt(connection, found.id, [members[name] for name in team], size)
+                hands = dict(zip(team, each, strict=True))
             for name, file in files.items():
                 who = None if name is None else people.find(connection, name.strip())
-                if ids := queue.free_tasks(connection, found.id, who, size):
+                if (
+                    ids := hands[name]
+                    if hands
+                    else queue.free_tasks(connection, found.id, who, size)
+                ):
                     jobs.send_away(connection, ids, time.time() + AWAY_DAYS * 24 * 3600)
                     written = exports.write_batch(
                         _batch(connection, found, ids, name), _new_file(file), tool

@@ -21,7 +21,7 @@ from crywolf.data.roles import Columns
 from crywolf.data.scores import Blank, LabelReading, Missing, Reading
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import SearchDesign
+from crywolf.jobs.design import SearchDesign, StudyDesign
 from crywolf.project import (
     analyses,
     audits,
@@ -65,6 +65,7 @@ from crywolf.project.second_looks import HiddenOptions
 from crywolf.project.settings import Changes, Settings
 from crywolf.project.sharing import share
 from crywolf.project.status import Status, Team
+from crywolf.project.study import StudyOptions
 from crywolf.project.work import Plan, pair_options
 from crywolf.results import Result
 from crywolf.store import bulk, frames, jobs, people, queue
@@ -90,8 +91,9 @@ if TYPE_CHECKING:
     from crywolf.raters.assessment import Assessment
     from crywolf.raters.breakdown import Breakdown
     from crywolf.raters.judges import Judges
-    from crywolf.raters.parity import Parity
+    from crywolf.raters.rerating import HistorySize
     from crywolf.raters.study import StudySize
+    from crywolf.raters.takeover import Handover
     from crywolf.tables.exports import Written
 
 
@@ -442,27 +444,39 @@ class Project:
         margin: float = 0.05,
         seconds: float = 20,
         rule: str | None = None,
-    ) -> StudySize:
-        """Advise on `per_rater`, for this team, its share of positives and the model's quality."""
+        **options: Unpack[StudyOptions],
+    ) -> StudySize | HistorySize:
+        """Advise on a study's `budget`, and on the classic design's `per_rater`.
+
+        The first is under `history`, and alone where the team is unfit for the second.
+        """
         runner = self._on(rule)
         history = study.History.read(runner.database, raters, model)
         positive = runner.settings.require_sides()
-        return history.size(positive, consistency, margin, seconds, self.on_progress)
+        return study.advise(
+            runner, history, options, positive, consistency, margin, seconds, self.on_progress
+        )
 
     def study(
         self,
-        per_rater: int,
+        per_rater: int | None = None,
         *,
         raters: Sequence[str] | None = None,
         model: str | None = None,
         gold: int | None = None,
         adjudicator: str | None = None,
+        overlap: int = 1,
         seed: int | None = None,
         name: str | None = None,
         rule: str | None = None,
+        **options: Unpack[StudyOptions],
     ) -> str:
-        """Give `per_rater` of each rater's own past items to all of them, and return its name.
+        """Start a study of the scored history, and return its name.
 
+        It takes `budget`, `tolerance`, `dismiss`, `expert` and `confidence` as `Study` does. Each
+        item goes to `overlap` raters, and never to the one who decided it.
+
+        With `per_rater` it is the classic design: so many of each rater's own items go to them all.
         `gold` is the most gold questions to mix in, as many of each class; by default a tenth of
         the items. The `adjudicator`, from outside the study, settles the disagreements. Each
         study has a `seed` of its own by default, or a second would repeat the first one's luck.
@@ -470,6 +484,11 @@ class Project:
         """
         runner = self._on(rule)
         history = study.History.read(runner.database, raters, model)
+        if per_rater is None:
+            unused = {"gold": gold, "adjudicator": adjudicator}
+            design = StudyDesign.of({**options, **unused, "seed": seed})
+            return study.begin_on_history(runner, history, Plan.of(design, overlap, None), name)
+        study.require_classic({**options, "overlap": overlap != 1})
         return study.begin(
             runner,
             history,
@@ -805,13 +824,13 @@ class Project:
         using: str | None = None,
         rule: str | None = None,
         **options: Unpack[ParityOptions],
-    ) -> Parity | Breakdown:
+    ) -> Handover | Breakdown:
         """The model beside the raters, with the options of `cw.parity`.
 
         It rests on the latest study, or else on an imported random sample or blind study. Like
         the next two, it gives a `Breakdown` for all of a project's rules, or `by` items' fields.
         """
-        found: Parity | Breakdown = rules.by_parts(
+        found: Handover | Breakdown = rules.by_parts(
             self._on(rule, using, asking=False),
             "parity",
             lambda runner, given: Evidence(runner, model, using).parity(given),

@@ -222,6 +222,7 @@ class PartOptions(TypedDict, total=False):
 
 class ParityOptions(PartOptions, total=False):
     tolerance: float
+    dismiss: bool
     confidence: float
     costs: Costs | None
     workload: Mapping[str, float] | None

@@ -12,7 +12,7 @@ from crywolf.project import pools, samples
 from crywolf.project.audits import ExtractionWork, SpanComparisonWork
 from crywolf.project.runner import Record, Runner, named, records
 from crywolf.project.settings import Settings
-from crywolf.project.study import StudyWork
+from crywolf.project.study import HistoryStudyWork, StudyWork
 from crywolf.project.work import OUT_OF_DATE
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import counted, printable
@@ -291,13 +291,17 @@ def _step(connection: Connection, each: Sequence[JobStatus]) -> str:
         if more <= 0 and last.state == "stopped":
             return f"carry on with: crywolf resume {last.name}"
         return f"allow more labels with: crywolf resume {last.name} --add-budget {max(more, 1)}"
+    if job.type is HistoryStudyWork and last.advice and last.answer:
+        more = (last.advice["labels_needed"] or 0) - last.advice["labels_left"]
+        if last.answer["safe"]["reason"] and more > 0:
+            return f"allow more labels with: crywolf resume {last.name} --add-budget {more}"
     return _last_step(connection, job)
 
 
 def _last_step(connection: Connection, job: Record) -> str:
     """After a job that has its answer."""
     report = "write the report with: crywolf report"
-    if job.type is StudyWork and Settings.read(connection).costs is None:
+    if job.type in (StudyWork, HistoryStudyWork) and Settings.read(connection).costs is None:
         return (
             f"{report}. For a saving in it, first give your prices: crywolf settings --volume N "
             "--per month --review-cost MONEY"

@@ -199,7 +199,14 @@ class HistoryStudyWork(ModelWork[StudyDesign]):
         return [read_table(rows.drop("rater"), name="the history")], {"missing": "review"}
 
     def more(self, number: int) -> list[Task]:
-        return [replace(task, barred=self._decider[task.item]) for task in super().more(number)]
+        """The whole budget, since a short queue might hold only the one rater's own items.
+
+        It is asked for in small batches, so that the first answers make an early look.
+        """
+        tasks = []
+        while batch := super().more(max(10, self.plan.budget // 40)):
+            tasks += [replace(task, barred=self._decider[task.item]) for task in batch]
+        return tasks
 
     def team(self) -> Sequence[str]:
         """Those who made the history, unless they are too few or too many, or an expert rates."""

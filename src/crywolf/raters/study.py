@@ -198,7 +198,8 @@ class StudySize(Result):
             model = f"ranks their decisions with an AUC of about {self.auc:.2f}"
         return [
             *(self.history.method() if self.history else []),
-            f"Each {'classic ' * bool(self.history)}size was played out {_RUNS} times on a simulated team that calls "
+            f"Each {'classic ' * bool(self.history)}size was played out {_RUNS} times on a "
+            "simulated team that calls "
             f"{percent(self.prevalence)} of items positive and repeats its own answer "
             f"{stated_percent(self.consistency)} of the time, beside a model that {model}. It is "
             "a forecast: the real intervals come from real ratings.",
