@@ -7,7 +7,7 @@ second file's labels into the table. The rules on rows are then those of any tab
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import narwhals as nw
 import numpy as np
@@ -75,6 +75,7 @@ _ABOUT_A_JUDGE = re.compile(
     r"|tokens|confidence|name|id|model|version|cost|latency|time|seconds|ms"
 )
 """The last words of columns that go with a judge's answers."""
+_SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
 _OUTPUTS = {"answer", "response"}
 _UNANSWERED = re.compile(r"with no score( from .*), sent to review")
 
@@ -83,18 +84,23 @@ _UNANSWERED = re.compile(r"with no score( from .*), sent to review")
 class Judged:
     """The frame of `scores` has every item, with its `SYSTEM` and `LOT` as codes from zero.
 
-    It has a `VALUE` from 0 to 1 where `UNLABELLED` is 0. A judge's missing answer is minus
+    Where `UNLABELLED` is 0 it has a `VALUE` from 0 to 1, or null for a skip.
+    A judge's missing answer is minus
     infinity. Unless the labelled rows are `random` within each lot, they stand only for themselves.
-    `classes` are those that people used. Judges that answer `in_words` have 1 for positive.
+    `table` has every column, and `classes` are those that people used. Judges that answer `in_words` have 1 for positive.
     """
 
     scores: LazyScores
+    table: Table
     judges: Sequence[str]
     systems: Sequence[str]
     classes: Sequence[str]
     in_words: bool
     random: bool
     inputs: tuple[Account, ...]
+
+    own_columns: ClassVar = (_SYSTEM, _ID, _LABEL, _NO_JUDGE)
+    """Those that reading may have added to the `table`."""
 
 
 def read_judged(
@@ -148,7 +154,8 @@ def read_judged(
         _ask_about_grades(classes, reading.get("positive"))
     layout = layout_of(table, played | ({"model": long} if long else {}), own, need)
     extras: dict[str, Cells] = {SYSTEM: ("numbers", table.head.frame[_SYSTEM])}
-    if label is not None and scale:
+    skips = _skips(table, label, cells) if reading.get("random_sample") else []
+    if label is not None and (scale or skips):
         extras[VALUE] = "classes", label
     frame = table.select(**layout.cells, **extras).with_columns(nw.col(SYSTEM).cast(nw.Int64))
     scores = checked(table, layout, frame, own | LabelReading(random_sample=False), need)
@@ -156,6 +163,9 @@ def read_judged(
     if label is not None and scale:
         value = _graded(cells, scale, table.account.source)
     unlabelled = nw.col(UNLABELLED) if scores.has(UNLABELLED) else nw.lit(int(label is None))
+    if skips:  # These were drawn, and may be the hard ones.
+        was_read = ~nw.col(VALUE).is_in(skips).fill_null(False)
+        value, unlabelled = nw.when(was_read).then(value), unlabelled * was_read.cast(nw.Int64)
     added = {VALUE: value, UNLABELLED: unlabelled, LOT: nw.lit(0)}
     added |= {span.column: nw.col(span.column).cast(nw.Float64) for span in scores.spans.values()}
     names = scores.names
@@ -163,6 +173,7 @@ def read_judged(
         names = ClassNames(" or ".join(map(spelling, several(reading.get("positive")))) or "1")
     judged = Judged(
         scores=replace(scores, frame=scores.frame.with_columns(**added), names=names),
+        table=table,
         judges=scores.models if judges else [],
         systems=systems,
         classes=classes,
@@ -382,6 +393,12 @@ def _classes(
     )
     codes, classes = found
     return {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}, classes
+
+
+def _skips(table: Table, label: pl.Series | None, known: Mapping[object, str]) -> list[object]:
+    """The cells that say that a person saw the item, and gave it no label."""
+    cells = [] if label is None else table.distinct(label, most=MOST_CLASSES)["c0"]
+    return [cell for cell in cells if cell not in known and _SKIP.fullmatch(class_key(cell))]
 
 
 def _never_given(positive: object, classes: Sequence[str], words: set[str]) -> bool:

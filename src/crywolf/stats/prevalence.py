@@ -14,10 +14,12 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from crywolf.results import Estimate
 from crywolf.results.arrays import Floats, Ints
 from crywolf.stats.contrast import Contrast
+from crywolf.stats.spending import RateTest
 
 FOR_INTERVALS, FOR_VERDICTS = 0.2, 0.5
 """The continuity corrections. Less than the usual one keeps two-sided coverage, where the tails
@@ -29,7 +31,9 @@ FOLDS, _SHRINKAGE = 5, 100
 """Judges are combined by ridge regression, whose penalty is worth so many labels."""
 _DISCORDANT = 0.75
 """Two systems that agree on every labelled question are taken to differ on four times so many."""
-_TINY = 1e-300
+_GRADES = 12
+"""Labels are alike within one such part of their scale. It keeps 2 to 13 grades apart."""
+_TINY, _NO_RISK = 1e-300, 1e-9
 
 
 def cuts(scores: Floats) -> Floats:
@@ -75,7 +79,8 @@ def blends(answers: Floats, values: Floats, folds: Ints) -> Floats:
     penalty = _SHRINKAGE * np.sqrt(judges) * np.eye(judges)
     found = np.ones((FOLDS, judges))
     for fold in range(FOLDS):
-        x, y = scaled[folds != fold], values[folds != fold] * 1.0
+        rows = (folds != fold) & ~np.isnan(values)
+        x, y = scaled[rows], values[rows] * 1.0
         if len(y) and np.ptp(y):
             found[fold] = np.linalg.solve(x.T @ x + penalty, x.T @ (y - y.mean()))
     sizes = (scaled @ found.T).std(axis=0)
@@ -87,6 +92,7 @@ class Rate:
     """The strata's `shares` of the pool and their `rates`, on the last axis of an array of rates.
 
     `trials` are the labels that each stratum could expect, and none where its rate is unknown.
+    A part of those were `skipped`, and counts against each bound.
     `variance` is that which the labels bring to the estimate. The `heaviest` independent unit among
     them weighs as much as so many items, and the design effect is at least `least_effect`. The
     shares themselves were measured on so many independent `items`.
@@ -100,6 +106,7 @@ class Rate:
     shares: Floats
     rates: Floats
     trials: Floats
+    skipped: Floats
     variance: Floats
     heaviest: Floats
     least_effect: Floats
@@ -118,16 +125,20 @@ class Rate:
     ) -> Self:
         """From each stratum's size and lot, and each labelled item's stratum, value and weight.
 
-        Values lie from 0 to 1. `unevenness` is Kish's design effect of the whole pool's weights.
+        Values lie from 0 to 1, or are NaN for a skip. `unevenness` is Kish's design effect of the
+        whole pool's weights.
         """
         shares, labels = sizes / sizes.sum(), np.bincount(strata, minlength=len(sizes))
         known = shares * (labels > 0)
         trials = known * (np.bincount(lots, labels) / (np.bincount(lots, known) + _TINY))[lots]
-        rates = _means(strata, values, weights, len(sizes))
+        is_skip = np.isnan(values)
+        rates = _means(strata, np.nan_to_num(values), weights * ~is_skip, len(sizes))
+        skipped = _means(strata, is_skip * 1.0, weights, len(sizes))
         pulls = label_pulls(shares, strata, values, weights)
         heaviest = max(relative_weights(lots[strata], weights).max(initial=1), unevenness)
         pool = sizes.sum() if items is None else items
-        return cls(shares, rates, trials, *np.array([pulls @ pulls, heaviest, unevenness, pool]))
+        figures = np.array([pulls @ pulls, heaviest, unevenness, pool])
+        return cls(shares, rates, trials, skipped, *figures)
 
     @classmethod
     def stacked(cls, rates: Sequence[Self]) -> Self:
@@ -148,13 +159,13 @@ class Rate:
         return replace(self, variance=variance, heaviest=most, items=items)
 
     def grown(self, times: Floats) -> Self:
-        """For forecasts: this one rate with each of so many times its labels.
+        """For forecasts: the rate with so many times its labels.
 
         The unknown strata get their part of the new labels, and the rate that varies most.
         """
         known = self.trials > 0
-        new = self.shares * self.trials.sum() * (times[:, None] - 1)
-        trials = np.where(known, self.trials * times[:, None], new)
+        new = self.shares * self.trials.sum(axis=-1, keepdims=True) * (times[..., None] - 1)
+        trials = np.where(known, self.trials * times[..., None], new)
         rates = np.where(known, self.rates, 0.5)
         variance = self.variance / times
         return replace(self, trials=trials, rates=rates, variance=variance)
@@ -166,14 +177,14 @@ class Rate:
     @property
     def value(self) -> Floats:
         """The rate in the strata that have labels; NaN if none has."""
-        known = self.shares * (self.trials > 0)
+        known = self.shares * (self.trials > 0) * (self.skipped < 1)
         with np.errstate(invalid="ignore"):
             return np.asarray((np.sum(known * self.rates, axis=-1) / known.sum(axis=-1)).clip(0, 1))
 
     @property
     def least(self) -> Floats:
-        """The rate if the unknown strata had nothing positive."""
-        return np.asarray(np.sum(self.shares * self.rates * (self.trials > 0), axis=-1))
+        """The rate if no skipped item and no unknown stratum were positive."""
+        return np.asarray(np.sum(self.shares * self._worst, axis=-1))
 
     @property
     def step(self) -> Floats:
@@ -182,8 +193,7 @@ class Rate:
 
     def low(self, risk: float, continuity: float = FOR_VERDICTS) -> Floats:
         """A bound that lies above the rate of new items with a chance of about `risk` at most."""
-        rates = np.where(self.trials > 0, self.rates, 0)
-        trials = self.trials / self._design_effect[..., None]
+        rates, trials = self._worst, self.trials / self._design_effect[..., None]
         shares = np.broadcast_to(self.shares, rates.shape)
         # As a stratum, the judge's share is that of the highest rate in a mix with the lowest.
         lowest = np.where(shares > 0, rates, 1).min(axis=-1)
@@ -209,6 +219,10 @@ class Rate:
         """A single rate that has labels."""
         low, high = self.bounds(confidence)
         return Estimate.of(self.value.item(), low.item(), high.item())
+
+    @property
+    def _worst(self) -> Floats:
+        return np.asarray(self.rates * (1 - self.skipped) * (self.trials > 0))
 
     @property
     def _steps(self) -> Floats:
@@ -245,11 +259,24 @@ def relative_weights(lots: Ints, weights: Floats) -> Floats:
 
 def label_pulls(shares: Floats, strata: Ints, values: Floats, weights: Floats) -> Floats:
     """How far each labelled item pulls the estimate, allowing for its stratum's fitted mean."""
-    size = len(shares)
+    size, weights, values = len(shares), weights * ~np.isnan(values), np.nan_to_num(values)
     labels, totals = np.bincount(strata, minlength=size), np.bincount(strata, weights, size)
-    scale = shares / (totals + _TINY) * np.sqrt(labels / np.maximum(labels - 1, 1))
+    scale = shares / np.where(totals > 0, totals, 1) * np.sqrt(labels / np.maximum(labels - 1, 1))
     departures = values - _means(strata, values, weights, size)[strata]
     return np.asarray(scale[strata] * weights * departures)
+
+
+def risk_of_a_look(risk: float, labels: int, horizon: int) -> float:
+    """The level at which to test after so many `labels`, so that all looks together keep the `risk`.
+
+    It is that of `RateTest`'s boundary for a fair coin, whose walk is all but normal, as a score
+    statistic's is. Most of the risk is spent close to the `horizon`.
+
+    >>> [round(risk_of_a_look(0.05, labels, 400), 4) for labels in (100, 400, 1000)]
+    []
+    """
+    allowed = RateTest(0.5, risk, horizon).allowances(labels)[labels]
+    return _NO_RISK if allowed < 0 else float(ndtr((2 * allowed - labels) / np.sqrt(labels)))
 
 
 def correlations(covariances: Floats, steps: Floats) -> Floats:
@@ -289,7 +316,7 @@ def leniency(
     """
     first, second = pairs
     number = 1 + max(first.max(), second.max())
-    grades, grade = np.unique(np.round(values * 12), return_inverse=True)
+    grades, grade = np.unique(np.round(values * _GRADES), return_inverse=True)
     cells, size = systems * len(grades) + grade, number * len(grades)
     means = _means(cells, said, weights, size)
     keys, unit = np.unique(units * size + cells, return_inverse=True)

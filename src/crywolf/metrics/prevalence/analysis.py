@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import combinations
 from numbers import Real
 from typing import Any, Unpack
 
@@ -13,7 +12,7 @@ import polars as pl
 
 from crywolf.data.classes import EVIDENT, class_key, grades_of, positive_keys, several
 from crywolf.data.engines.engine import Span
-from crywolf.data.judged import SYSTEM, Judged, read_judged
+from crywolf.data.judged import SYSTEM, VALUE, Judged, read_judged
 from crywolf.data.roles import question
 from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
@@ -29,7 +28,7 @@ _FEW_BLANKS = 0.1
 """With a greater share of blanks, the range that they allow tells too little. A judgement."""
 _MOST_GROWTH, _STEPS = 10_000, 300
 """A forecast tries so many numbers of labels, up to so many times the present one."""
-_BASIS = (
+BASIS = (
     "Each system's items are sorted into strata by the judge's answer, and each stratum's labels "
     "stand for it (post-stratification). Several judges are first blended by cross-fitted ridge "
     "regression. So a judge's errors widen the interval, and do not move the estimate.",
@@ -37,8 +36,8 @@ _BASIS = (
     "labelled items were drawn at random within each system, and that the judge was not tuned on "
     "them. Differences square and add the two systems' bounds, allowing for shared questions, and "
     "share one risk by Bonferroni's method.",
-    "A verdict is a one-sided test, for one look at labels whose number was fixed beforehand.",
 )
+_ONE_LOOK = "A verdict is a one-sided test, for one look at labels whose number was fixed beforehand."
 
 
 def prevalence(
@@ -181,11 +180,15 @@ def _as_said(
 
 @dataclass(frozen=True)
 class Analysis:
-    """`comparable` judges answer on the labels' own scale, so that they have a raw rate."""
+    """`comparable` judges answer on the labels' own scale, so that they have a raw rate.
+
+    `level` gives the level of this look for a risk, where the labels are looked at again and again.
+    """
 
     pool: JudgedPool
     goal: RateGoal
     comparable: bool
+    level: Callable[[float], float] = float
 
     @classmethod
     def of(
@@ -218,14 +221,14 @@ class Analysis:
 
     def result(self) -> Prevalence:
         pool, systems = self.pool, self._systems
-        raws, labels = [pool.raw(each) for each in self._parts], len(pool.labelled)
+        raws, labels = [pool.raw(each) for each in self._parts], pool.labelled[VALUE].count()
         why = "the judge gave no usable answer" if self.comparable else self._why_no_raw
-        raw = self._estimates(raws, why, self.comparable)
-        rates = self._estimates(self._corrected, "no item has a person's label")
-        verdict, each = self.goal.verdicts(systems, self._shown())
+        raw = self._estimates(raws, float, why, self.comparable)
+        rates = self._estimates(self._corrected, self.level, "no item has a person's label")
+        verdict, each = self.verdicts
         sums = [pool.totals(each) for each in self._parts]
         unanswered = [int(row["len"] - row[f"{ANSWERED} len"]) for row in sums]
-        counts = np.bincount(pool.labelled[SYSTEM].to_numpy(), minlength=len(systems))
+        counts = np.bincount(pool.labelled.drop_nulls(VALUE)[SYSTEM].to_numpy(), minlength=len(systems))
         size = len(systems)
         slices = pl.DataFrame(
             {
@@ -255,7 +258,7 @@ class Analysis:
             worth=self._worth(),
             names=pool.judged.scores.names,
             confidence=self.goal.confidence,
-            basis=_BASIS,
+            basis=(*BASIS, _ONE_LOOK),
             notes=tuple(self._notes(slices, judges, verdict)),
             inputs=pool.judged.inputs,
         )
@@ -267,41 +270,47 @@ class Analysis:
         return "the judge's scores are not on the labels' scale"
 
     def _estimates(
-        self, measured: Sequence[Measured], why: str, known: bool = True
+        self, measured: Sequence[Measured], level: Callable[[float], float], why: str, known: bool = True
     ) -> list[Estimate]:
         rates, (low, high) = Rate.stacked([each.rate for each in measured]), self.goal.ends
-        rows = low + (high - low) * np.array([rates.value, *rates.bounds(self.goal.confidence)]).T
+        bounds = rates.bounds(1 - 2 * level((1 - self.goal.confidence) / 2))
+        rows = low + (high - low) * np.array([rates.value, *bounds]).T
         return [_estimate(row, why, known) for row in rows]
 
-    def _shown(self) -> Callable[[Claim, float], bool]:
-        """A test of any claim on the corrected rates. With no labels, none passes."""
+    @cached_property
+    def verdicts(self) -> tuple[Verdict | None, list[Verdict | None]]:
+        """Of all the systems, and of each."""
+        low = self.lows()
+        return self.goal.verdicts(
+            self._systems, lambda claim, risk: low(claim, self.level(risk)) > claim.floor
+        )
+
+    def lows(self, times: float = 1) -> Callable[[Claim, float], float]:
+        """The lower bound at a level on what any claim is about, with so many `times` the labels."""
         measured = self._corrected[: len(self._systems)]
         rates, together = Rate.stacked([each.rate for each in measured]), correlation(measured)
+        rates = rates.grown(np.array(times))
 
         @cache
-        def lows(risk: float, side: int, is_difference: bool) -> Floats:
+        def bounds(level: float, side: int, is_difference: bool) -> Floats:
             if is_difference:
-                found = lowest_differences(rates, together, risk)
+                found = lowest_differences(rates, together, level)
                 return found if side > 0 else found.T
-            return rates.low(risk) if side > 0 else -rates.high(risk)
+            return rates.low(level) if side > 0 else -rates.high(level)
 
-        def shown(claim: Claim, risk: float) -> bool:
+        def low(claim: Claim, level: float) -> float:
             place = (claim.system,) if claim.other is None else (claim.system, claim.other)
-            return bool(lows(risk, claim.side, claim.other is not None)[place] > claim.floor)
+            return float(bounds(level, claim.side, claim.other is not None)[place])
 
-        return shown
+        return low
 
     def _differences(self, raws: Sequence[Measured]) -> pl.DataFrame:
-        """Each system against the baseline; without one, against every earlier system."""
-        systems, base = self._systems, self.goal.base(self._systems)
-        pairs = [(b, a) for a, b in combinations(range(len(systems)), 2)]
-        if base is not None:
-            pairs = [(at, base) for at in range(len(systems)) if at != base]
+        systems, pairs = self._systems, self.goal.pairs(self._systems)
         ours, theirs = np.array(pairs, np.intp).reshape(-1, 2).T
         tail = (1 - self.goal.confidence) / 2 / max(len(pairs), 1)
         span = self.goal.ends[1] - self.goal.ends[0]
 
-        def gaps(measured: Sequence[Measured], known: bool) -> list[Estimate]:
+        def gaps(measured: Sequence[Measured], tail: float, known: bool) -> list[Estimate]:
             if not pairs:
                 return []
             rates = Rate.stacked([each.rate for each in measured])
@@ -310,17 +319,17 @@ class Analysis:
             return [_estimate(row, "", known) for row in span * np.array(ends).T]
 
         favours = [Estimate.undefined("")] * len(pairs)
-        if pairs and self.pool.judged.judges and self.pool.labelled[ANSWERED].sum():
+        if pairs and self.pool.judged.judges and self.pool.labelled.drop_nulls(VALUE)[ANSWERED].sum():
             own = self.pool.leniency(ours, theirs)
-            rows = span * np.array([own.value, *own.bounds(1 - 2 * tail)]).T
+            rows = span * np.array([own.value, *own.bounds(1 - 2 * self.level(tail))]).T
             favours = [_estimate(row, "", own.weights[at].any()) for at, row in enumerate(rows)]
         names = pl.Series(systems, dtype=pl.String)
         frame = pl.DataFrame(
             {
                 "slice": names.gather(ours),
                 "against": names.gather(theirs),
-                **spread("difference", gaps(self._corrected[: len(systems)], True)),
-                **spread("raw_difference", gaps(raws, self.comparable)),
+                **spread("difference", gaps(self._corrected[: len(systems)], self.level(tail), True)),
+                **spread("raw_difference", gaps(raws, tail, self.comparable)),
                 **spread("favour", favours),
             }
         )
@@ -333,14 +342,14 @@ class Analysis:
     def _worth(self) -> int | None:
         """The labels that would give as narrow intervals without a judge, system by system."""
         judged, size = self.pool.judged, len(self._systems)
-        labels = len(self.pool.labelled)
+        labels = self.pool.labelled[VALUE].count()
         if not (judged.judges and judged.random and 0 < labels < judged.scores.account.used):
             return None
         alone = [self.pool.corrected(each, alone=True) for each in range(size)]
         rates = Rate.stacked([each.rate for each in (*self._corrected[:size], *alone)])
         low, high = rates.bounds(self.goal.confidence)
         ours, theirs = (high - low).reshape(2, size)
-        worth = float(rates.trials[:size].sum(axis=1) @ (theirs / ours) ** 2)
+        worth = float((rates.trials * (1 - rates.skipped))[:size].sum(axis=1) @ (theirs / ours) ** 2)
         return int(float(f"{worth:.2g}"))
 
     def with_forecast(self, found: Prevalence, width: float | None) -> Prevalence:
@@ -350,14 +359,14 @@ class Analysis:
             return found
         widths = (rows["prevalence_high"] - rows["prevalence_low"]).to_numpy()
         target = float(f"{widths.max() / 2:.2g}") if width is None else float(width)
-        total = 0.0
+        total, confidence = 0.0, 1 - 2 * self.level((1 - self.goal.confidence) / 2)
         for each, now, (labels, items) in zip(
             self._corrected, widths, rows["labels", "items"].rows(), strict=False
         ):
             whole = labels == items  # More labels then bring more items, and more groups.
             times = np.geomspace(1, _MOST_GROWTH if whole else items / labels, _STEPS)
             rate = (each.rate if whole else each.ungrouped or each.rate).grown(times)
-            low, high = replace(rate, items=rate.items * times**whole).bounds(self.goal.confidence)
+            low, high = replace(rate, items=rate.items * times**whole).bounds(confidence)
             squares = (span * (high - low)) ** 2
             if each.ungrouped and not whole:  # What a group shares, no more labels in it can tell.
                 squares += now**2 - squares[0]
@@ -380,6 +389,11 @@ class Analysis:
                 "answer from a judge. Only labels among those tell their rate: with none, the "
                 "intervals allow for their going either way."
             )
+        if skips := self.pool.labelled[VALUE].null_count():
+            notes.append(
+                f"Skipped, tied or late: {counted(skips, 'item')}. The values leave them out, and "
+                "the intervals allow for their going either way."
+            )
         if labels and not judged.random and labels < items:
             notes.append(
                 f"The intervals allow for the {counted(items - labels, 'blank label')} going "
@@ -394,7 +408,7 @@ class Analysis:
                 f"{listing(backward.to_list())} is lower where the labels are higher. The "
                 "corrected rate holds all the same, but the raw one means little."
             )
-        if verdict is Verdict.UNDECIDED and labels:
+        if verdict is Verdict.UNDECIDED and labels and self.level is float:
             notes.append(
                 "Adding labels and checking again raises the risk of a wrong pass. For labels that "
                 "go on until the answer is clear, run `crywolf prevalence --ask` in a project, or "

@@ -243,7 +243,7 @@ class JudgedPool:
         squares = sums["w2 said2"] - 2 * mean * sums["w2 said"] + mean**2 * sums[f"{ANSWERED} w2"]
         typical = sums[WEIGHT] / sums["len"]
         figures = max(squares, 0) / sums[WEIGHT] ** 2, sums["heaviest"] / typical, 1, sums["len"]
-        strata = [share, max(1 - share, 0)], [min(mean, 1), 0], [items, 0]
+        strata = [share, max(1 - share, 0)], [min(mean, 1), 0], [items, 0], [0, 0]
         rate = Rate(*np.array(strata, float), *np.array(figures))
         if (groups := self._groups) is None:
             return Measured(rate)
@@ -259,7 +259,7 @@ class JudgedPool:
         rows, parts = self.labelled, self._parts(self.labelled)
         sizes = np.bincount(self._keys // len(self._edges), self._sizes)
         weights = self._weights * sizes[parts] / np.bincount(parts, self._weights)[parts]
-        kept = rows[ANSWERED].to_numpy() > 0
+        kept = (rows[ANSWERED].to_numpy() > 0) & ~np.isnan(self._values)
         systems, values, said = (rows[name].to_numpy()[kept] for name in (SYSTEM, VALUE, SAID))
         return leniency(systems, values, said, weights[kept], self._units[kept], (ours, theirs))
 
@@ -268,7 +268,7 @@ class JudgedPool:
         sums, found = self.totals(None), []
         for at, column in enumerate(self._columns[: len(self.judged.judges)]):
             total = sums.get(f"{WEIGHT} {at}", sums[f"{ANSWERED} {WEIGHT}"])
-            rows = self.labelled.filter(pl.col(column) > -np.inf)
+            rows = self.labelled.filter(pl.col(column) > -np.inf).drop_nulls(VALUE)
             agreement = rows.select(pl.corr(column, VALUE).fill_nan(None)).item()
             raw = sums.get(f"{SAID} {at}", sums[SAID]) / total if total else None
             found.append((self.judged.judges[at], raw, agreement))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -87,6 +88,12 @@ class RateGoal:
             )
         return systems.index(str(self.baseline))
 
+    def pairs(self, systems: Sequence[str]) -> list[tuple[int, int]]:
+        """Each system with the baseline; without one, with every earlier system."""
+        if (base := self.base(systems)) is None:
+            return [(b, a) for a, b in combinations(range(len(systems)), 2)]
+        return [(at, base) for at in range(len(systems)) if at != base]
+
     def claims(self, systems: Sequence[str]) -> list[Claim]:
         """All that must be shown."""
         base, (low, high), claims = self.base(systems), self.ends, []
@@ -164,7 +171,7 @@ class Prevalence(Result):
     `favoured` names the system where that is shown. `judges` has each judge's own figures.
 
     The `labels` are `worth` so many without a judge, and `labels_needed` more would bring every
-    interval to about this `width`.
+    interval to about this `width`; with no width, they would probably settle a job's question.
     """
 
     title: ClassVar[str] = "The rate by people's standard"
@@ -276,6 +283,8 @@ class Prevalence(Result):
         if self.width is not None and self.labels_needed:
             more = counted(self.labels_needed, "more random label")
             found.append(f"About {more} would make {which} {self._size(self.width)} wide.")
+        elif self.labels_needed:
+            found.append(f"About {counted(self.labels_needed, 'more label')} would probably settle it.")
         elif self.width is not None and self.labels_needed is None:
             found.append(f"The pool is too small to make {which} {self._size(self.width)} wide.")
         return found
