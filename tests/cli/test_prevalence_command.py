@@ -36,3 +36,12 @@ def test_json_a_table_a_chart_and_a_report(run, tmp_path):
     assert json.loads(found.out)["slices"] == pl.read_csv(tmp_path / "each.csv").to_dicts()
     assert "The judge alone" in (tmp_path / "c.svg").read_text()
     assert "B minus A" in (tmp_path / "r.html").read_text()
+
+
+def test_a_project_is_asked_and_then_gives_the_verdict(run):
+    run("init --classes 1,0")
+    begun = run("prevalence judged.csv --ask --by system --paired question --at-least 0.3")
+    assert (begun.code, "prevalence-audit-1 is running" in begun.out) == (0, True)
+    assert run("prevalence").code == 3
+    assert "needs --ask" in run("prevalence --budget 50").err
+    assert "is for reading a file" in run("prevalence --random-sample").err

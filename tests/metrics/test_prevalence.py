@@ -234,3 +234,12 @@ def test_a_system_with_no_labels_borrows_none():
 def test_bad_options(options, message):
     with pytest.raises(cw.CrywolfError, match=message):
         compared(two_systems(rng()), **options)
+
+
+def test_an_item_that_a_person_skipped_counts_against_both_bounds():
+    table = pool(rng(), labels=200).with_columns(pl.col("label").cast(pl.Int8).cast(pl.String))
+    hard = (pl.col("label") == "0") & (pl.col("item") < 40)
+    skipped = table.with_columns(label=pl.when(hard).then(pl.lit("unsure")).otherwise("label"))
+    before, after = (cw.prevalence(each, **RANDOM).prevalence for each in (table, skipped))
+    assert after.low == pytest.approx(before.low, abs=0.005)
+    assert after.value > before.value + 0.03
