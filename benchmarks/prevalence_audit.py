@@ -71,7 +71,10 @@ def main():
         "Mean labels, and the runs that settled it within 800",
         ["Question", "With the judges", "Without"],
         (
-            (name, *(labels_taken(t, options, runs // 5) for t in (table, table.drop("^judge_.*$"))))
+            (
+                name,
+                *(labels_taken(t, options, runs // 5) for t in (table, table.drop("^judge_.*$"))),
+            )
             for name, (table, options) in public_cases().items()
         ),
     )

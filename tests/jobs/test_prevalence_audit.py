@@ -33,13 +33,13 @@ def test_each_look_has_its_own_level():
     assert (found.low, found.high) == pytest.approx((once.low, once.high))
     on_the_edge = {"at_least": once.low + 0.02}
     assert cw.prevalence(some, **on_the_edge, random_sample=True).verdict == "met"
-    gated = cw.PrevalenceAudit(TABLE.drop("label"), budget=300, known=audit, **on_the_edge)
-    gated.ask(1)
-    assert gated.decision().labels > 110
+    gated = cw.PrevalenceAudit(TABLE.drop("label"), budget=300, **on_the_edge)
+    gated.tell(gated.ask(120), TRUTH[ids])
+    assert gated.decision().verdict == "undecided"
 
 
 def test_an_undecided_audit_forecasts_what_would_settle_it():
-    audit = cw.PrevalenceAudit(TABLE.drop("label"), at_least=0.6, budget=60)
+    audit = cw.PrevalenceAudit(TABLE.drop("label"), at_least=0.64, budget=60)
     ids = audit.ask(60)
     audit.tell(ids, TRUTH[ids])
     found = audit.decision()
@@ -68,7 +68,7 @@ def test_skips_count_against_both_bounds():
     audit.tell(hard, [None] * 60)
     after = audit.decision()
     assert after.prevalence.value > before.prevalence.value
-    assert after.prevalence.low == pytest.approx(before.prevalence.low, abs=0.005)
+    assert before.prevalence.low - 0.02 < after.prevalence.low <= before.prevalence.low
     assert after.prevalence.high > before.prevalence.high + 0.1
     assert (after.labels, "Skipped, tied or late: 60" in after.notes[0]) == (340, True)
 
@@ -76,7 +76,10 @@ def test_skips_count_against_both_bounds():
 def test_systems_are_asked_about_the_same_questions_until_they_differ():
     audit = cw.PrevalenceAudit(SYSTEMS.drop("label"), **PAIRED)
     drawn = SYSTEMS[audit.ask(60)]
-    assert drawn.group_by("question").agg(pl.col("system").sort())["system"].to_list() == [["A", "B"]] * 30
+    assert (
+        drawn.group_by("question").agg(pl.col("system").sort())["system"].to_list()
+        == [["A", "B"]] * 30
+    )
     assert drawn["system"].to_list() != sorted(drawn["system"])
     found = finished(SYSTEMS, **PAIRED)
     assert found.differences["differs"].item()

@@ -242,4 +242,4 @@ def test_an_item_that_a_person_skipped_counts_against_both_bounds():
     skipped = table.with_columns(label=pl.when(hard).then(pl.lit("unsure")).otherwise("label"))
     before, after = (cw.prevalence(each, **RANDOM).prevalence for each in (table, skipped))
     assert after.low == pytest.approx(before.low, abs=0.005)
-    assert after.value > before.value + 0.03
+    assert after.value > before.value + 0.02

@@ -71,7 +71,11 @@ def test_an_imported_sample_gives_what_its_file_does(project):
     scores = population().select("item", "score")
     direct = cw.prevalence(scores, labels=labels, positive="spam", random_sample=True)
     found = project.prevalence()
-    assert (found.prevalence, found.raw, found.names.positive) == (direct.prevalence, direct.raw, "spam")
+    assert (found.prevalence, found.raw, found.names.positive) == (
+        direct.prevalence,
+        direct.raw,
+        "spam",
+    )
     with pytest.raises(cw.CrywolfError, match="no audit"):
         project.prevalence(using="audit-1")
 

@@ -60,7 +60,9 @@ def test_equal_systems_and_a_fair_judge_are_rarely_called_otherwise(favour, clai
     def misses(risk):
         rng, options = np.random.default_rng(0), {"by": "system", "confidence": 1 - risk}
         tables = (two_systems(rng, favour=favour, labels=500, alike=0) for _ in range(60))
-        return sum(bool(cw.prevalence(t, **options, **DECLARED).differences[claim][0]) for t in tables)
+        return sum(
+            bool(cw.prevalence(t, **options, **DECLARED).differences[claim][0]) for t in tables
+        )
 
     assert_keeps_its_risk(misses, 60, risk=0.24)
 

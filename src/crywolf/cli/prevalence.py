@@ -26,11 +26,17 @@ def _bound(about: str) -> Any:
 class Question:
     """What is to be found out, of a table or in a project."""
 
-    by: Annotated[list[str] | None, valued("The column of the systems to compare.", "COLUMN")] = None
-    paired: Annotated[str | None, valued("The column of the question that they share.", "COLUMN")] = None
+    by: Annotated[list[str] | None, valued("The column of the systems to compare.", "COLUMN")] = (
+        None
+    )
+    paired: Annotated[
+        str | None, valued("The column of the question that they share.", "COLUMN")
+    ] = None
     at_least: Annotated[float | None, *_bound("A floor on each system's rate.")] = None
     at_most: Annotated[float | None, *_bound("A ceiling on each system's rate.")] = None
-    baseline: Annotated[str | None, valued("The system to compare the others with.", "NAME", GATE)] = None
+    baseline: Annotated[
+        str | None, valued("The system to compare the others with.", "NAME", GATE)
+    ] = None
     most_drop: Annotated[float | None, *_bound("How far under the baseline a rate may be.")] = None
     most_rise: Annotated[float | None, *_bound("How far over the baseline a rate may be.")] = None
     width: Annotated[float | None, options.fraction("The width of interval to aim for.")] = None
@@ -46,7 +52,9 @@ class Question:
 class Team:
     """How a project's raters are asked."""
 
-    budget: Annotated[int | None, valued("The most items to draw. By default 400.", "N", ASKING)] = None
+    budget: Annotated[
+        int | None, valued("The most items to draw. By default 400.", "N", ASKING)
+    ] = None
     seed: Annotated[int | None, valued("Another seed draws other items.", "N", ASKING)] = None
     overlap: Annotated[int | None, valued("How many raters answer each item.", "N", ASKING)] = None
     rate_again: Annotated[RateAgain, Parameter(group=ASKING)] = None

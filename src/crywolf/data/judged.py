@@ -5,7 +5,7 @@ second file's labels into the table. The rules on rows are then those of any tab
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -397,7 +397,9 @@ def _classes(
 
 def _skips(table: Table, label: pl.Series | None, known: Mapping[object, str]) -> list[object]:
     """The cells that say that a person saw the item, and gave it no label."""
-    cells = [] if label is None else table.distinct(label, most=MOST_CLASSES)["c0"]
+    cells: Iterable[object] = (
+        [] if label is None else table.distinct(label, most=MOST_CLASSES)["c0"]
+    )
     return [cell for cell in cells if cell not in known and _SKIP.fullmatch(class_key(cell))]
 
 
@@ -478,7 +480,7 @@ def _meanings(keys: Sequence[str], positive: object, classes: Sequence[str]) -> 
     if positive is not None and wanted.isdisjoint([*keys, *EVIDENT]) and EVIDENT & {*keys}:
         return {"1": 1.0, "0": 0.0}  # As in any column of scores, yes means positive.
     opposites = {key for pair in OPPOSITES if pair & wanted for key in pair}
-    negative = ({*map(class_key, classes)} | opposites) - wanted
+    negative = ({*map(class_key, classes)} | opposites & {*keys}) - wanted
     if not negative and wanted & {*keys}:
         negative = {*[key for key in keys if key not in wanted][:1]}
     return dict.fromkeys(negative, 0.0) | dict.fromkeys(wanted, 1.0)

@@ -80,7 +80,9 @@ class SystemsPool(Pool):
         """The pool with these values, where NaN is a skip."""
         every, blank = np.zeros(len(self)), np.ones(len(self), np.int8)
         every[positions], blank[positions] = values, 0
-        rows = self.rows.with_columns(pl.Series(VALUE, every, nan_to_null=True), pl.Series(UNLABELLED, blank))
+        rows = self.rows.with_columns(
+            pl.Series(VALUE, every, nan_to_null=True), pl.Series(UNLABELLED, blank)
+        )
         scores = replace(self.judged.scores, frame=nw.from_native(rows.lazy()))
         return replace(self.judged, scores=scores, random=True)
 
@@ -169,7 +171,9 @@ class Look:
     `each` counts every system's settled draws, and `horizon` is the most that were planned for one.
     """
 
-    def __init__(self, design: PrevalenceDesign, judged: Judged, sides: Sides, each: Ints, horizon: int) -> None:
+    def __init__(
+        self, design: PrevalenceDesign, judged: Judged, sides: Sides, each: Ints, horizon: int
+    ) -> None:
         self._design, self._systems, self._longest = design, judged.systems, int(each.max())
         self._horizon = horizon
         positive = None if sides.positive == ("1",) else sides.positive
@@ -198,7 +202,9 @@ class Look:
             return self._analysis.verdicts[0] is not Verdict.UNDECIDED
         if self._design.width:
             widths = pl.col("prevalence_high") - pl.col("prevalence_low")
-            return bool(self.found.slices.select((widths.fill_null(1) <= self._design.width).all()).item())
+            return bool(
+                self.found.slices.select((widths.fill_null(1) <= self._design.width).all()).item()
+            )
         return bool(self.claims) and self.found.differences["differs"].all()
 
     def labels_needed(self, most: int) -> int | None:
@@ -209,9 +215,11 @@ class Look:
         if self._design.width is None:
             return None
         # The boundary is lowest at the horizon.
-        level = partial(risk_of_a_look, labels=max(self._longest, self._horizon), horizon=self._horizon)
+        level = partial(
+            risk_of_a_look, labels=max(self._longest, self._horizon), horizon=self._horizon
+        )
         later = replace(self._analysis, level=level).with_forecast(self.found, self._design.width)
-        return later.labels_needed and min(later.labels_needed, most) or None
+        return (later.labels_needed and min(later.labels_needed, most)) or None
 
     def chance(self, more: float) -> float:
         """Of an answer after so many more labels, by the normal predictive distribution."""
@@ -227,7 +235,9 @@ class Look:
 
         shared = risk / len(self.claims)
         if not self._design.goal:
-            return math.prod(shown(c, shared / 2) + shown(c.denied(), shared / 2) for c in self.claims)
+            return math.prod(
+                shown(c, shared / 2) + shown(c.denied(), shared / 2) for c in self.claims
+            )
         fails = max(shown(claim.denied(), shared) for claim in self.claims)
         return min(math.prod(shown(claim, risk) for claim in self.claims) + fails, 1)
 

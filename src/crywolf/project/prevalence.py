@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import Any, TypedDict, cast
 
 import polars as pl
 from sqlalchemy import Connection
@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 import crywolf as cw
 from crywolf.data.engines.engine import ITEM, POSITION
 from crywolf.data.hashing import keyed_hash
-from crywolf.data.roles import column_named, has_role, is_named, plain_name, words_of
+from crywolf.data.roles import column_named, has_role, plain_name, words_of
 from crywolf.data.scores import LabelReading, Reading, check_options
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
@@ -184,8 +184,12 @@ def _show_questions(database: Database, work: PrevalenceWork) -> None:
 
 def design_of(project: "cw.Project", table: object, options: Mapping[str, Any]) -> PrevalenceDesign:
     """The design in a user's options. Those on reading are for a `table`, which is stored."""
-    reading = {k: v for k, v in options.items() if k in Reading.__annotations__ and table is not None}
-    design = PrevalenceDesign.of({k: v for k, v in options.items() if k not in reading and k != "missing"})
+    reading = {
+        k: v for k, v in options.items() if k in Reading.__annotations__ and table is not None
+    }
+    design = PrevalenceDesign.of(
+        {k: v for k, v in options.items() if k not in reading and k != "missing"}
+    )
     return design if table is None else _added(project, table, design, cast(Reading, reading))
 
 
@@ -214,11 +218,19 @@ def _added(
     fields = sheet.frame[rows[POSITION]].drop(filter(None, unwanted), strict=False)
     ids = rows[ITEM].cast(pl.String)
     if roles["id"] or "item" not in judged.inputs[0].roles:
-        keys = ids if roles["id"] else fields.select(pl.struct(pl.all()).struct.json_encode()).to_series() + ids
+        keys = (
+            ids
+            if roles["id"]
+            else fields.select(pl.struct(pl.all()).struct.json_encode()).to_series() + ids
+        )
         ids = pl.Series([f"{each:016x}" for each in keyed_hash(keys, seed=0, purpose="id")])
     else:
-        fields = fields.drop([c for c in [sheet.columns.get("item")] if c != design.paired], strict=False)
-    named = {role: name for role, name in (reading.get("columns") or {}).items() if role in ("text", "group")}
+        fields = fields.drop({judged.inputs[0].roles["item"]} - {design.paired}, strict=False)
+    named = {
+        role: name
+        for role, name in (reading.get("columns") or {}).items()
+        if role in ("text", "group")
+    }
     items = fields.rename({"item": "item of the table"}, strict=False).with_columns(item=ids)
     project.add_items(items, columns={"item": "item", **named})
     for name, span in scores.spans.items() if judged.judges else ():
@@ -256,7 +268,10 @@ def _from_sample(work: PrevalenceWork) -> Prevalence:
         if rated.height:
             work.require_human(connection)
     said = {label: work.read(label) for label in [*rated["label"].unique(), None]}
-    codes = {label: "skip" if side is None else str(int(side in work.plan.positive)) for label, side in said.items()}
+    codes = {
+        label: "skip" if side is None else str(int(side in work.plan.positive))
+        for label, side in said.items()
+    }
     rows = pl.concat([rated, skipped.join(rated, "item", "anti")]).join(work.pool, "item", "semi")
     labels = rows.select("item", pl.col("label").replace_strict(codes, return_dtype=pl.String))
     pool = work.pool
@@ -265,7 +280,9 @@ def _from_sample(work: PrevalenceWork) -> Prevalence:
         pool = pool.drop(WEIGHT, strict=False).join(weights, "item")
     options = {k: v for k, v in vars(work.plan.design).items() if k not in ("budget", "seed")}
     declared = LabelReading(random_sample=True, blank="unknown", human_labels=True)
-    result = cw.prevalence(work.sheet(pool), labels=labels if labels.height else None, **options, **declared)
+    result = cw.prevalence(
+        work.sheet(pool), labels=labels if labels.height else None, **options, **declared
+    )
     basis = "This rests on the labels of the random sample."
     if not labels.height:
         basis = "To have some items labelled, run the same command with --ask."

@@ -273,7 +273,7 @@ def risk_of_a_look(risk: float, labels: int, horizon: int) -> float:
     statistic's is. Most of the risk is spent close to the `horizon`.
 
     >>> [round(risk_of_a_look(0.05, labels, 400), 4) for labels in (100, 400, 1000)]
-    []
+    [0.0007, 0.0179, 0.0012]
     """
     allowed = RateTest(0.5, risk, horizon).allowances(labels)[labels]
     return _NO_RISK if allowed < 0 else float(ndtr((2 * allowed - labels) / np.sqrt(labels)))

@@ -37,7 +37,9 @@ BASIS = (
     "them. Differences square and add the two systems' bounds, allowing for shared questions, and "
     "share one risk by Bonferroni's method.",
 )
-_ONE_LOOK = "A verdict is a one-sided test, for one look at labels whose number was fixed beforehand."
+_ONE_LOOK = (
+    "A verdict is a one-sided test, for one look at labels whose number was fixed beforehand."
+)
 
 
 def prevalence(
@@ -228,7 +230,9 @@ class Analysis:
         verdict, each = self.verdicts
         sums = [pool.totals(each) for each in self._parts]
         unanswered = [int(row["len"] - row[f"{ANSWERED} len"]) for row in sums]
-        counts = np.bincount(pool.labelled.drop_nulls(VALUE)[SYSTEM].to_numpy(), minlength=len(systems))
+        counts = np.bincount(
+            pool.labelled.drop_nulls(VALUE)[SYSTEM].to_numpy(), minlength=len(systems)
+        )
         size = len(systems)
         slices = pl.DataFrame(
             {
@@ -270,7 +274,11 @@ class Analysis:
         return "the judge's scores are not on the labels' scale"
 
     def _estimates(
-        self, measured: Sequence[Measured], level: Callable[[float], float], why: str, known: bool = True
+        self,
+        measured: Sequence[Measured],
+        level: Callable[[float], float],
+        why: str,
+        known: bool = True,
     ) -> list[Estimate]:
         rates, (low, high) = Rate.stacked([each.rate for each in measured]), self.goal.ends
         bounds = rates.bounds(1 - 2 * level((1 - self.goal.confidence) / 2))
@@ -319,7 +327,11 @@ class Analysis:
             return [_estimate(row, "", known) for row in span * np.array(ends).T]
 
         favours = [Estimate.undefined("")] * len(pairs)
-        if pairs and self.pool.judged.judges and self.pool.labelled.drop_nulls(VALUE)[ANSWERED].sum():
+        if (
+            pairs
+            and self.pool.judged.judges
+            and self.pool.labelled.drop_nulls(VALUE)[ANSWERED].sum()
+        ):
             own = self.pool.leniency(ours, theirs)
             rows = span * np.array([own.value, *own.bounds(1 - 2 * self.level(tail))]).T
             favours = [_estimate(row, "", own.weights[at].any()) for at, row in enumerate(rows)]
@@ -328,7 +340,9 @@ class Analysis:
             {
                 "slice": names.gather(ours),
                 "against": names.gather(theirs),
-                **spread("difference", gaps(self._corrected[: len(systems)], self.level(tail), True)),
+                **spread(
+                    "difference", gaps(self._corrected[: len(systems)], self.level(tail), True)
+                ),
                 **spread("raw_difference", gaps(raws, tail, self.comparable)),
                 **spread("favour", favours),
             }
@@ -349,7 +363,9 @@ class Analysis:
         rates = Rate.stacked([each.rate for each in (*self._corrected[:size], *alone)])
         low, high = rates.bounds(self.goal.confidence)
         ours, theirs = (high - low).reshape(2, size)
-        worth = float((rates.trials * (1 - rates.skipped))[:size].sum(axis=1) @ (theirs / ours) ** 2)
+        worth = float(
+            (rates.trials * (1 - rates.skipped))[:size].sum(axis=1) @ (theirs / ours) ** 2
+        )
         return int(float(f"{worth:.2g}"))
 
     def with_forecast(self, found: Prevalence, width: float | None) -> Prevalence:

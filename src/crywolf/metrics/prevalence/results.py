@@ -284,7 +284,9 @@ class Prevalence(Result):
             more = counted(self.labels_needed, "more random label")
             found.append(f"About {more} would make {which} {self._size(self.width)} wide.")
         elif self.labels_needed:
-            found.append(f"About {counted(self.labels_needed, 'more label')} would probably settle it.")
+            found.append(
+                f"About {counted(self.labels_needed, 'more label')} would probably settle it."
+            )
         elif self.width is not None and self.labels_needed is None:
             found.append(f"The pool is too small to make {which} {self._size(self.width)} wide.")
         return found
