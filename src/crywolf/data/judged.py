@@ -5,8 +5,8 @@ second file's labels into the table. The rules on rows are then those of any tab
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import narwhals as nw
@@ -84,10 +84,10 @@ _UNANSWERED = re.compile(r"with no score( from .*), sent to review")
 class Judged:
     """The frame of `scores` has every item, with its `SYSTEM` and `LOT` as codes from zero.
 
-    Where `UNLABELLED` is 0 it has a `VALUE` from 0 to 1, or null for a skip.
-    A judge's missing answer is minus
-    infinity. Unless the labelled rows are `random` within each lot, they stand only for themselves.
-    `table` has every column, and `classes` are those that people used. Judges that answer `in_words` have 1 for positive.
+    Where `UNLABELLED` is 0 it has a `VALUE` from 0 to 1, or null for a skip. A judge's missing
+    answer is minus infinity. Unless the labelled rows are `random` within each lot, they stand only
+    for themselves. `table` has every column, and `classes` are those that people used. Judges that
+    answer `in_words` have 1 for positive.
     """
 
     scores: LazyScores
@@ -133,59 +133,130 @@ def read_judged(
     if labels is not None:
         table, account = _with_labels(table, labels, reading, shown, scale)
         inputs = (account,)
-    label = None if for_job else _label_column(table, judges)
-    cells, classes = _classes(table, label, reading.get("positive"))
-    label = label if classes else None
-    table, words = _with_scores(table, judges, reading.get("positive"), classes)
+    positive = reading.get("positive")
+    given = _Labels.of(table, None if for_job else _label_column(table, judges), positive, scale)
+    table, words = _with_scores(table, judges, positive, given.classes)
     scored = {"score": judges[0]} if long else {"model": None}
-    table = table.viewed({"label": None if label is None else label.name, **scored})
+    table = table.viewed({"label": given.name, **scored})
     need = Need(
-        labelled=label is not None,
+        labelled=given.name is not None,
         named=for_job,
         each_once=for_job,
         several=True,
         models=(models or None) if long else judges or [_NO_JUDGE],
     )
-    own = reading | LabelReading(missing="review")
-    never_given = label is not None and _never_given(reading.get("positive"), classes, words)
-    if label is not None and (scale or never_given):
-        own["positive"] = classes
-    elif label is not None:
-        _ask_about_grades(classes, reading.get("positive"))
-    layout = layout_of(table, played | ({"model": long} if long else {}), own, need)
-    extras: dict[str, Cells] = {SYSTEM: ("numbers", table.head.frame[_SYSTEM])}
-    skips = _skips(table, label, cells) if reading.get("random_sample") else []
-    if label is not None and (scale or skips):
-        extras[VALUE] = "classes", label
-    frame = table.select(**layout.cells, **extras).with_columns(nw.col(SYSTEM).cast(nw.Int64))
-    scores = checked(table, layout, frame, own | LabelReading(random_sample=False), need)
-    value = nw.lit(0.0) if never_given or label is None else nw.col(POSITIVE).cast(nw.Float64)
-    if label is not None and scale:
-        value = _graded(cells, scale, table.account.source)
-    unlabelled = nw.col(UNLABELLED) if scores.has(UNLABELLED) else nw.lit(int(label is None))
-    if skips:  # These were drawn, and may be the hard ones.
-        was_read = ~nw.col(VALUE).is_in(skips).fill_null(False)
-        value, unlabelled = nw.when(was_read).then(value), unlabelled * was_read.cast(nw.Int64)
-    added = {VALUE: value, UNLABELLED: unlabelled, LOT: nw.lit(0)}
-    added |= {span.column: nw.col(span.column).cast(nw.Float64) for span in scores.spans.values()}
-    names = scores.names
-    if label is None or never_given:
-        names = ClassNames(" or ".join(map(spelling, several(reading.get("positive")))) or "1")
+    played |= {"model": long} if long else {}
+    scores, random = _checked(table, played, reading, need, given.beside(words))
     judged = Judged(
-        scores=replace(scores, frame=scores.frame.with_columns(**added), names=names),
+        scores=scores,
         table=table,
         judges=scores.models if judges else [],
         systems=systems,
-        classes=classes,
+        classes=given.classes,
         in_words=bool(words),
-        random=bool(reading.get("random_sample")),
+        random=random,
         inputs=(),
     )
-    if judged.random and scores.has(UNLABELLED):
-        _require_random(judged, classes + ("",) * bool(scale or never_given), reading)
-    elif label is not None and not scores.has(UNLABELLED) and not reading.get("human_labels"):
+    if given.has_blanks and reading.get("blank") != "negative":
+        if reading.get("random_sample") and given.name is not None:
+            _require_random(judged, given.beside(words), reading)
+    elif given.name is not None and not reading.get("human_labels"):
         _ask_about_copies(judged)
     return replace(judged, inputs=(_account(judged, shown), *inputs))
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """A column of labels, with the class of each of its `cells` that has one.
+
+    `skips` are the cells which say that a person saw the item and could not tell. A positive class
+    is `never_given` if a judge gave it and no person did, as may happen to a rare one.
+    """
+
+    name: str | None = None
+    cells: Mapping[object, str] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    skips: Sequence[object] = ()
+    has_blanks: bool = True
+    positive: object = None
+    scale: tuple[float, float] | None = None
+    never_given: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        column: pl.Series | None,
+        positive: object,
+        scale: tuple[float, float] | None,
+    ) -> "_Labels":
+        """A column with no label in it is none."""
+        if column is None:
+            return cls(positive=positive)
+        cells, sizes = table.distinct(column, most=MOST_CLASSES)
+        codes, classes = merge_spellings(
+            cells.to_list(), sizes.to_numpy(), named=positive, typed=table.head.typed, judged=True
+        )
+        known = {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}
+        skips = [c for c in cells if c not in known and _SKIP.fullmatch(class_key(c))]
+        is_graded = grades_of(classes) is not None and not {*map(class_key, classes)} <= EVIDENT
+        if is_graded and not (scale or several(positive)):
+            raise CrywolfError(
+                f"The labels are grades: {listing(classes)}.",
+                f"For a share, name each grade that counts with {option('positive')}. For the mean "
+                "grade, give the ends of the scale, as in --scale 1 5 (in Python, scale=(1, 5)).",
+            )
+        name = column.name if classes else None
+        return cls(name, known, classes, skips, len(known) < len(cells), positive, scale)
+
+    def beside(self, words: set[str]) -> "_Labels":
+        """Given the `words` in which the judges answered."""
+        wanted = {class_key(each) for each in several(self.positive)}
+        unused = wanted.isdisjoint(map(class_key, self.classes))
+        return replace(self, never_given=unused and bool(wanted & words))
+
+    def values(self, source: str) -> nw.Expr:
+        """From 0 to 1, given the labels' cells as `VALUE` and their sides as `POSITIVE`."""
+        if self.name is None or self.never_given:
+            return nw.lit(0.0)
+        if self.scale is None:
+            return nw.col(POSITIVE).cast(nw.Float64)
+        (low, high), places = self.scale, {}
+        for cell, name in self.cells.items():
+            if (grade := grades_of([class_key(name)])) is None or not low <= grade[0] <= high:
+                raise CrywolfError(
+                    f"{source} has the label {listing([name])}, which is no grade from {low:g} to "
+                    f"{high:g}.",
+                    f"Correct it, or give the scale's own ends with {option('scale')}.",
+                )
+            places[cell] = (grade.item() - low) / (high - low)
+        return nw.col(VALUE).replace_strict(places, default=0.0, return_dtype=nw.Float64)
+
+
+def _checked(
+    table: Table, played: Mapping[str, str], reading: LabelReading, need: Need, given: _Labels
+) -> tuple[LazyScores, bool]:
+    """Every usable row, as `Judged` has them; and whether the labelled ones are random."""
+    own = reading | LabelReading(missing="review")
+    if given.scale or given.never_given:  # The rules on rows need some positive class.
+        own["positive"] = given.classes
+    layout, random = layout_of(table, played, own, need), bool(reading.get("random_sample"))
+    extras: dict[str, Cells] = {SYSTEM: ("numbers", table.head.frame[_SYSTEM])}
+    if given.name is not None and (given.scale or given.skips):
+        extras[VALUE] = "classes", table.head.frame[given.name]
+    frame = table.select(**layout.cells, **extras).with_columns(nw.col(SYSTEM).cast(nw.Int64))
+    scores = checked(table, layout, frame, own | LabelReading(random_sample=False), need)
+    value, lot = given.values(table.account.source), nw.lit(0)
+    blank = nw.col(UNLABELLED) == 1 if scores.has(UNLABELLED) else nw.lit(given.name is None)
+    undrawn = blank
+    if random and given.name is not None and given.skips:  # They may be the hard ones.
+        undrawn = blank & ~nw.col(VALUE).is_in(given.skips).fill_null(False)
+    added = {VALUE: nw.when(~blank).then(value), UNLABELLED: undrawn.cast(nw.Int64), LOT: lot}
+    added |= {span.column: nw.col(span.column).cast(nw.Float64) for span in scores.spans.values()}
+    names = scores.names
+    if given.name is None or given.never_given:
+        names = ClassNames(" or ".join(map(spelling, several(given.positive))) or "1")
+    return replace(scores, frame=scores.frame.with_columns(**added), names=names), random
 
 
 def _opened(source: Any, reading: LabelReading, paired: str | None, *, in_memory: bool) -> Table:
@@ -380,59 +451,6 @@ def _is_peoples(name: str) -> bool:
     return len(rest) < len(words_of(name)) and all(is_usual(w, "label") for w in rest - _OUTPUTS)
 
 
-def _classes(
-    table: Table, label: pl.Series | None, positive: object
-) -> tuple[dict[object, str], tuple[str, ...]]:
-    """The class of each of the labels' distinct cells that has one, and the classes."""
-    if label is None:
-        return {}, ()
-    cells, sizes = table.distinct(label, most=MOST_CLASSES)
-    typed = table.head.typed
-    found = merge_spellings(
-        cells.to_list(), sizes.to_numpy(), named=positive, typed=typed, judged=True
-    )
-    codes, classes = found
-    return {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}, classes
-
-
-def _skips(table: Table, label: pl.Series | None, known: Mapping[object, str]) -> list[object]:
-    """The cells that say that a person saw the item, and gave it no label."""
-    cells: Iterable[object] = (
-        [] if label is None else table.distinct(label, most=MOST_CLASSES)["c0"]
-    )
-    return [cell for cell in cells if cell not in known and _SKIP.fullmatch(class_key(cell))]
-
-
-def _never_given(positive: object, classes: Sequence[str], words: set[str]) -> bool:
-    """Whether the positive class is one that a judge gave and no person did, as a rare one may."""
-    wanted = {class_key(each) for each in several(positive)}
-    return bool(wanted & words) and wanted.isdisjoint(map(class_key, classes))
-
-
-def _ask_about_grades(classes: Sequence[str], positive: object) -> None:
-    grades = grades_of(classes)
-    if grades is not None and not several(positive) and not {*map(class_key, classes)} <= EVIDENT:
-        raise CrywolfError(
-            f"The labels are grades: {listing(classes)}.",
-            f"For a share, name each grade that counts with {option('positive')}. For the mean "
-            "grade, give the ends of the scale, as in --scale 1 5 (in Python, scale=(1, 5)).",
-        )
-
-
-def _graded(cells: Mapping[object, str], scale: tuple[float, float], source: str) -> nw.Expr:
-    """Each label's place on the scale, from 0 to 1."""
-    (low, high), places = scale, {}
-    for cell, name in cells.items():
-        if (grade := grades_of([class_key(name)])) is None or not low <= grade[0] <= high:
-            raise CrywolfError(
-                f"{source} has the label {listing([name])}, which is no grade from {low:g} to "
-                f"{high:g}.",
-                f"Correct it, or give the scale's own ends with {option('scale')}.",
-            )
-        places[cell] = (grade.item() - low) / (high - low)
-    return nw.col(VALUE).replace_strict(places, default=0.0, return_dtype=nw.Float64)
-
-
 def _with_scores(
     table: Table, judges: Sequence[str], positive: object, classes: Sequence[str]
 ) -> tuple[Table, set[str]]:
@@ -585,9 +603,13 @@ def _settled(rows: pl.DataFrame, graded: bool) -> tuple[dict[str, str], int]:
     return dict(top[np.random.default_rng(0).permutation(len(top)), :2].rows()), tied
 
 
-def _require_random(judged: Judged, classes: Sequence[str], reading: LabelReading) -> None:
+def _require_random(judged: Judged, given: _Labels, reading: LabelReading) -> None:
     """Each system's labelled rows against its own. Systems may have had unequal numbers."""
-    scores = judged.scores
+    scores, classes = judged.scores, given.classes
+    if (
+        given.scale or given.never_given
+    ):  # One class alone does not suggest that blanks are another.
+        classes += ("",)
     for code, name in enumerate(judged.systems):
         own = (
             scores.frame.filter(nw.col(SYSTEM) == code) if len(judged.systems) > 1 else scores.frame

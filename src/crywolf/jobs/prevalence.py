@@ -127,8 +127,8 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
             aim="settle the verdict" if self.design.goal else aim,
             labels_needed=found.labels_needed,
             chance=look.chance(self.left + self.spent - look.drawn) if may_tell else None,
-            basis="The estimates are taken to move as much as their uncertainty allows, by a normal "
-            "approximation. The chances are a forecast and no promise.",
+            basis="The estimates are taken to move as much as their uncertainty allows, by a "
+            "normal approximation. The chances are a forecast and no promise.",
         )
 
     def figures(self) -> Figures:
@@ -187,7 +187,7 @@ class Look:
 
     @cached_property
     def claims(self) -> list[Claim]:
-        """The goal's. With no goal and no width: that each pair differs in the way that it seems to."""
+        """The goal's. With no goal and no width: that each pair differs as it seems to."""
         goal = self._design.goal
         if goal or self._design.width:
             return goal.claims(self._systems)

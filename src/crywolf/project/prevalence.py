@@ -170,8 +170,8 @@ def _show_questions(database: Database, work: PrevalenceWork) -> None:
         shown = Settings.whole(connection).show
         if told := [n for n in shown if plain_name(n) in hidden or "judge" in words_of(n)]:
             raise CrywolfError(
-                f"The cards show {listing(told)}, which would tell raters the system or the judge's "
-                "answer.",
+                f"The cards show {listing(told)}, which would tell raters the system or the "
+                "judge's answer.",
                 "Choose other fields with: crywolf settings --show A,B",
             )
         some = bulk.read_items(connection, ["fields"], work.pool["item"].head(_ITEMS_SEARCHED))

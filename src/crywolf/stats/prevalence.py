@@ -267,7 +267,7 @@ def label_pulls(shares: Floats, strata: Ints, values: Floats, weights: Floats) -
 
 
 def risk_of_a_look(risk: float, labels: int, horizon: int) -> float:
-    """The level at which to test after so many `labels`, so that all looks together keep the `risk`.
+    """The level at which to test after so many `labels`, so that all the looks keep the `risk`.
 
     It is that of `RateTest`'s boundary for a fair coin, whose walk is all but normal, as a score
     statistic's is. Most of the risk is spent close to the `horizon`.

@@ -294,7 +294,7 @@ class Analysis:
         )
 
     def lows(self, times: float = 1) -> Callable[[Claim, float], float]:
-        """The lower bound at a level on what any claim is about, with so many `times` the labels."""
+        """The lower bound at a level on what a claim is about, with `times` the labels."""
         measured = self._corrected[: len(self._systems)]
         rates, together = Rate.stacked([each.rate for each in measured]), correlation(measured)
         rates = rates.grown(np.array(times))
