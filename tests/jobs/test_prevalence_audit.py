@@ -39,7 +39,7 @@ def test_each_look_has_its_own_level():
 
 
 def test_an_undecided_audit_forecasts_what_would_settle_it():
-    audit = cw.PrevalenceAudit(TABLE.drop("label"), at_least=0.62, budget=60, seed=1)
+    audit = cw.PrevalenceAudit(TABLE.drop("label"), at_least=0.62, budget=60, seed=5)
     ids = audit.ask(60)
     audit.tell(ids, TRUTH[ids])
     found = audit.decision()
