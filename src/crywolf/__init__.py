@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crywolf.jobs.audit.audit import Audit as Audit
     from crywolf.jobs.comparison.comparison import Comparison as Comparison
     from crywolf.jobs.mask import mask as mask
+    from crywolf.jobs.prevalence import PrevalenceAudit as PrevalenceAudit
     from crywolf.jobs.search.replay import simulate_search as simulate_search
     from crywolf.jobs.search.search import Search as Search
     from crywolf.jobs.spans.comparison import SpanComparison as SpanComparison
@@ -66,6 +67,7 @@ _HOMES = {
     "Extraction": "jobs.spans.extraction",
     "LabelReading": "data.scores",
     "Policy": "metrics.policy",
+    "PrevalenceAudit": "jobs.prevalence",
     "Project": "project.project",
     "Reading": "data.scores",
     "Search": "jobs.search.search",

@@ -26,6 +26,9 @@ PAST = NEW.with_columns(
     label=(LABELS ^ (np.random.default_rng(1).random(_SIZE) < 0.08)) * 1,
     rater=pl.Series(["ann", "bo", "cy"] * (_SIZE // 3)),
 )
+SYSTEMS = pl.DataFrame({"item": IDS, "judge_old": _OLD, "judge_new": _NEW}).with_columns(
+    system=np.arange(_SIZE) % 2, question=np.arange(_SIZE) // 2
+)
 KNOWN = {item: int(label) for item, label in zip(IDS[::5], LABELS[::5], strict=True)}
 NUMBERS = pl.DataFrame(
     np.round(_rng.normal(size=(_TEXTS, 3)) + 2.0 * LABELS[:_TEXTS, None], 3), ["x", "y", "z"]
@@ -145,6 +148,13 @@ CASES = {
     "span comparison of all": _spans(
         "SpanComparison", (WEAK, STRONG, THREADS), {"measure_all": True, "names": ("old", "new")}
     ),
+    "prevalence audit": Case("PrevalenceAudit", (NEW,), {"at_most": 0.14, "known": KNOWN}),
+    "prevalence audit of systems": Case(
+        "PrevalenceAudit",
+        (SYSTEMS,),
+        {"by": "system", "paired": "question", "positive": "spam"},
+        answer=word_of,
+    ),
     "search": Case(
         "Search",
         (TEXTS,),
@@ -162,5 +172,13 @@ CASES = {
         "Study", (PAST.with_columns(GROUPED["group"]),), {"dismiss": True, "expert": True}
     ),
 }
-KINDS = ["audit", "comparison", "extraction", "span comparison", "search", "history study"]
+KINDS = [
+    "audit",
+    "comparison",
+    "extraction",
+    "span comparison",
+    "prevalence audit",
+    "search",
+    "history study",
+]
 """One case of each kind. A release's saved form of each is in `fixtures`."""

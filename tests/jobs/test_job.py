@@ -247,7 +247,9 @@ def test_a_missing_or_cut_file_is_refused(case, tmp_path):
         case.load(tmp_path / "job.json")
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "history study"])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in KINDS if kind not in ("history study", "prevalence audit")]
+)
 def test_damage_to_version_1_never_ends_in_a_crash(kind):
     """Only a search had no checksum, so only there can an edit go unseen."""
     state = json.loads((FIXTURES / f"{kind.replace(' ', '_')}-1.json").read_text())

@@ -191,7 +191,7 @@ def audit(
             name=name,
             **vars(design),
         )
-        status = _begun(opened, name, earlier)
+        status = begun(opened, name, earlier)
     show(status, as_json=json)
 
 
@@ -245,7 +245,7 @@ def study(
                 name=name,
                 **flags,
             )
-            status = _begun(opened, name, earlier)
+            status = begun(opened, name, earlier)
     show(size if advising else status, as_json=json)
     if advising:
         session.tell_next(_to_start(size))
@@ -290,7 +290,7 @@ def resume(
         show(opened.status(), as_json=json)
 
 
-def _begun(project: "Project", name: str, earlier: Sequence[str]) -> "Status":
+def begun(project: "Project", name: str, earlier: Sequence[str]) -> "Status":
     """The status, with the notes on how a job was drawn."""
     status, job = project.status(), next(job for job in project.jobs() if job.name == name)
     again = [f"The project has this job already, so {name} carries on."] * (name in earlier)

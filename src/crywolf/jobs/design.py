@@ -14,6 +14,7 @@ from crywolf.errors import CrywolfError, listing, option
 
 if TYPE_CHECKING:
     from crywolf.metrics.goal import Goal
+    from crywolf.metrics.prevalence.results import RateGoal
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_LABELS = 100_000
@@ -276,6 +277,59 @@ class ComparisonDesign(PairDesign):
         if self.most_missed is not None:
             check_fraction("most_missed", self.most_missed)
             self._set(most_missed=float(self.most_missed))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrevalenceDesign(Design):
+    """The options of `PrevalenceAudit`.
+
+    >>> print(PrevalenceDesign(at_most=0.02).goal)
+    at most 2%
+    """
+
+    kind: ClassVar[str] = "prevalence audit"
+
+    by: Sequence[str] | None = None
+    paired: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    baseline: str | None = None
+    most_drop: float | None = None
+    most_rise: float | None = None
+    width: float | None = None
+    models: Sequence[str] | None = None
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        from crywolf.data.classes import several
+        from crywolf.metrics.goal import check_fraction
+
+        super().__post_init__()
+        if self.width is not None:
+            check_fraction("width", self.width)
+            if self.goal:
+                raise CrywolfError(
+                    "A job with a goal stops at its verdict.", "Leave out the width."
+                )
+        self._set(
+            **{
+                name: float(n)
+                for name, n in vars(self.goal).items()
+                if name.startswith(("at", "most")) and n is not None
+            },
+            baseline=None if self.baseline is None else str(self.baseline),
+            by=tuple(map(str, several(self.by))) or None,
+            models=tuple(map(str, several(self.models))) or None,
+            width=self.width and float(self.width),
+            threshold=optional_score("threshold", self.threshold),
+        )
+
+    @property
+    def goal(self) -> "RateGoal":
+        from crywolf.metrics.prevalence.results import RateGoal
+
+        bounds = self.at_least, self.at_most, self.baseline, self.most_drop, self.most_rise
+        return RateGoal(*bounds, confidence=self.confidence)
 
 
 STAGES = {

@@ -40,6 +40,7 @@ from crywolf.project.work import (
     Outside,
     Plan,
     Task,
+    Work,
     contents,
 )
 from crywolf.results import Result
@@ -108,10 +109,14 @@ class ModelWork(JobWork[D]):
             blind = (bulk.LIVE, ratings.c.reason.in_(_BLIND))
             rows = bulk.read_ratings(connection, ["label", "spans", "reason"], *blind)
             if (rows["reason"] == Reason.SAMPLE.value).any():
-                samples.require_human(connection, self.plan.models)
+                self.require_human(connection)
         rows = rows.unique(["item", "rater", "spans"], keep="last", maintain_order=True)
         ruling = pl.col("reason") == Reason.ADJUDICATION.value
         return self._reusable(rows.filter(ruling | ~ruling.any().over("item")))
+
+    def require_human(self, connection: Connection) -> None:
+        """Ask about an imported sample whose labels could be its models' own decisions."""
+        samples.require_human(connection, self.plan.models)
 
     def changes(self) -> list[str]:
         with self.database.reading() as connection:
@@ -423,18 +428,23 @@ def begin(
     likely: Heuristics,
     name: str | None,
 ) -> str:
-    tries = [job.name for job in runner.latest(kind) if _asks_the_same(job.plan, plan)]
     with runner.database.reading() as connection:
         if not issubclass(kind, SpanWork):
             plan = plan.for_classes(Settings.read(connection))
         work = kind(runner.database, plan, contents([]))
         work.gather(connection, likely)
-    if tries:
+    return runner.begin(with_earlier_tries(runner, work), name)
+
+
+def with_earlier_tries(runner: Runner, work: Work[Any]) -> Work[Any]:
+    """With a note on the jobs that sought the same verdict."""
+    earlier = runner.latest(type(work))
+    if tries := [job.name for job in earlier if _asks_the_same(job.plan, work.plan)]:
         work.plan = work.plan.noting(
             f"The same was asked before, by {listing(tries[::-1])}. Each try has its own risk of "
             "a wrong verdict, so do not repeat one until it is met: give it more budget."
         )
-    return runner.begin(work, name)
+    return work
 
 
 def _asks_the_same(earlier: Plan[Any], plan: Plan[Any]) -> bool:

@@ -30,6 +30,7 @@ from crywolf.project import (
     items,
     picks,
     pools,
+    prevalence,
     ratings,
     rules,
     scores,
@@ -57,6 +58,7 @@ from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor,
 from crywolf.project.features import project_features, rated_features
 from crywolf.project.items import Imported
 from crywolf.project.picks import AcceptOptions
+from crywolf.project.prevalence import AskingOptions, PrevalenceOptions
 from crywolf.project.rules import RuleOptions
 from crywolf.project.runner import SAMPLE, Record, Runner, named
 from crywolf.project.samples import ParityOptions
@@ -85,6 +87,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.band import Band
     from crywolf.metrics.curve import Curve
     from crywolf.metrics.decision import Decision
+    from crywolf.metrics.prevalence.results import Prevalence
     from crywolf.metrics.rank import Ranking
     from crywolf.metrics.rules import Rules
     from crywolf.metrics.slices import Slices, Watch
@@ -114,8 +117,9 @@ class Project:
     - Fill it: `add_decisions`, `add_items`, `add_scores`, `add_ratings`, `add_gold`, `add_split`,
       `configure`. A `source` is a path or a table, and `columns` names its columns by role. Rows
       that contradict the project are an error, unless `replace` says that they correct it.
-    - Plan the labelling: `split`, `audit`, `study_size`, `study`, `search`, `adjudicate`, `stop`,
-      `resume`. Asking for a job that the project has carries on with that one. A `job` is a name
+    - Plan the labelling: `split`, `audit`, `prevalence_audit`, `study_size`, `study`, `search`,
+      `adjudicate`, `stop`, `resume`.
+      Asking for a job that the project has carries on with that one. A `job` is a name
       such as "audit-1"; by default the latest.
     - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`, `secret`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
@@ -434,6 +438,36 @@ class Project:
         plan = Plan.of(design, overlap, adjudicator, reuse=reuse).rating_again(rate_again)
         plan = changed(plan, models=models, outside=outside)
         return audits.begin(runner, kind, plan, likely or {}, name)
+
+    def prevalence_audit(
+        self,
+        table: object = None,
+        *,
+        budget: int = 400,
+        seed: int = 0,
+        overlap: int = 1,
+        rate_again: float = 0,
+        adjudicator: str | None = None,
+        reuse: bool = True,
+        name: str | None = None,
+        rule: str | None = None,
+        **options: Unpack[AskingOptions],
+    ) -> str:
+        """Start a `PrevalenceAudit` of the items, queue its first tasks, and return its name.
+
+        Its judges are all the project's models, or none. In a project of several rules it counts
+        the items that break any, unless a `rule` is named. Unless the setting `show` is set, cards
+        show the fields that are named like a question and its answer.
+
+        Args:
+            table: Items with their judges' answers, to add to the project first.
+            options: Those of `PrevalenceAudit`, with `Reading` for the table.
+            overlap, rate_again, adjudicator, reuse: As in `audit`.
+        """
+        project = self.through(self._only_rule(rule))
+        design = prevalence.design_of(project, table, {**options, "budget": budget, "seed": seed})
+        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).rating_again(rate_again)
+        return prevalence.begin(project._runner, plan, name)
 
     def study_size(
         self,
@@ -855,6 +889,16 @@ class Project:
         )
         return found
 
+    def prevalence(
+        self,
+        *,
+        using: str | None = None,
+        rule: str | None = None,
+        **options: Unpack[PrevalenceOptions],
+    ) -> Prevalence:
+        """The latest `prevalence_audit` that asks this; or `cw.prevalence` on the random sample."""
+        return prevalence.found(self.through(self._only_rule(rule))._runner, options, using)
+
     def assess_raters(
         self, *, using: str | None = None, rule: str | None = None, **options: Unpack[RaterOptions]
     ) -> Assessment | Breakdown:
@@ -1065,6 +1109,11 @@ class Project:
         if asking:
             runner.settings.require_one_question()
         return runner
+
+    def _only_rule(self, rule: str | None) -> str | None:
+        """The rule that is named, or the project's only one."""
+        asked = self.settings.rules
+        return asked[0] if rule is None and len(asked) == 1 else rule
 
     def _with_classes(self, classes: Sequence[str]) -> Runner:
         """The runner for the rule that a result is about."""

@@ -31,6 +31,8 @@ KINDS = {
     "comparison": "audits:ComparisonWork",
     "span audit": "audits:ExtractionWork",
     "span comparison": "audits:SpanComparisonWork",
+    "prevalence audit": "prevalence:PrevalenceWork",
+    "breach audit": "prevalence:BreachWork",
     "search": "search:SearchWork",
     "study": "study:StudyWork",
     "history study": "study:HistoryStudyWork",

@@ -248,7 +248,7 @@ def options(result: Result) -> dict[str, str]:
         value = getattr(result, each.name)
         if isinstance(value, Result):
             found |= options(value)
-        elif each.name in _OPTIONS and value is not None:
+        elif each.name in _OPTIONS and value is not None and str(value):
             name, written = _OPTIONS[each.name]
             found[name] = written(value)
     return found
