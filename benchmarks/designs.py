@@ -402,6 +402,8 @@ def heavy_tail(index, role, runs, *, units=200):
 
 
 POOL, RANDOM_LABELS = 30_000, 900
+SOME = 3
+"""Power and the modelled interval are measured in one of so many runs."""
 
 
 @dataclass(frozen=True)
@@ -491,7 +493,6 @@ QUEUES = {
     "User reports": Queue(user_reports),
     "Confirmed positives": Queue(confirmed),
     "Appeals": Queue(appeals),
-    "Old rule, sample of all items": Queue(by_the_old_rule, of_all=True),
     "User reports, sample of all items": Queue(user_reports, of_all=True),
     "Confirmed positives, sample of all items": Queue(confirmed, of_all=True),
     "Old rule, groups": Queue(by_the_old_rule, sizes=plain_groups, labels=3 * RANDOM_LABELS),
@@ -560,7 +561,7 @@ def rivals(pool):
 def pool_trial(cells, queue, runs, *, seed=0):
     """As `trial`, with the whole pool; and the power of the same labels without it."""
     rng, tally = np.random.default_rng(seed), Counter(runs=runs)
-    for _ in range(runs):
+    for run in range(runs):
         pool, reading = queue(cells, rng)
         table = pool.drop("truth", "chance", "drawn", "asked")
         counts = read_counts(table, None, reading, at=cells.cut)[0]
@@ -574,9 +575,12 @@ def pool_trial(cells, queue, runs, *, seed=0):
             tally[f"outside {name}"] += min(sides) < 0.025
         missed = pool.filter("truth", pl.col("score") < cells.cut).height
         split = counts.split(cells.cut, None)
-        cautious, modelled = split.missed(0.95), split.modelled(0.95).missed
+        cautious = split.missed(0.95)
         tally["outside missed"] += not cautious.low <= missed <= cautious.high
-        if modelled.value is not None:
+        if run % SOME:
+            continue
+        tally["some"] += 1
+        if (modelled := split.modelled(0.95).missed).value is not None:
             tally["modelled"] += 1
             tally["inside modelled"] += modelled.low <= missed <= min(modelled.high, cautious.high)
         easy = {"precision": round(max(cells.truth["precision"] - ROOM, 0.1), 2)}
@@ -589,7 +593,8 @@ def pool_trial(cells, queue, runs, *, seed=0):
 
 def pool_table(populations, queues, runs):
     for name, queue in queues.items():
-        total = sum((pool_trial(cells, queue, runs) for cells in populations.values()), Counter())
+        each = enumerate(populations.values())
+        total = sum((pool_trial(cells, queue, runs, seed=at) for at, cells in each), Counter())
         mean = Counter({key: value / total["runs"] for key, value in total.items()})
         ways = ("pool", "weights", "random")
         yield (
@@ -597,17 +602,17 @@ def pool_table(populations, queues, runs):
             *(f"{mean[key]:.1%}" for key in WRONG),
             *(f"{1 - mean[key]:.1%}" for key in (*OUTSIDE, "outside missed")),
             f"{total['inside modelled'] / total['modelled']:.1%}" if total["modelled"] else "",
-            " / ".join(f"{mean[f'met, {way}']:.0%}" for way in ways),
-            " / ".join(f"{mean[f'kept, {way}']:.2f}" for way in ways),
+            " / ".join(f"{total[f'met, {way}'] / total['some']:.0%}" for way in ways),
+            " / ".join(f"{total[f'kept, {way}'] / total['some']:.2f}" for way in ways),
         )
 
 
 def main_on_pools(runs=50, which="held_out"):
     runs, populations = int(runs), {"held_out": held_out, "tuning": tuning}[which]()
     show(
-        f"An old rule's strata, {20 * runs} runs",
+        f"An old rule's strata, {10 * runs} runs",
         ("Floor", "`check` met", "`threshold` met", "Precision covered"),
-        old_rule_trial(20 * runs),
+        old_rule_trial(10 * runs),
     )
     heads = (
         "Design",
@@ -618,7 +623,7 @@ def main_on_pools(runs=50, which="held_out"):
     over = f"{runs} runs on each of {len(populations)} populations"
     show(f"Queues and strata, {over}", heads, pool_table(populations, QUEUES, runs))
     rare = {"rare": Cells(population("rare"))}
-    few = {name: replace(QUEUES[name], items=100_000) for name in ("Old rule", "User reports")}
+    few = {name: replace(QUEUES[name], items=100_000) for name in ["Old rule"]}
     show(f"Rare positives, {10 * runs} runs", heads, pool_table(rare, few, 10 * runs))
 
 

@@ -260,7 +260,8 @@ class PooledCounts(Counts):
         tally, share = counts.tally, _ratio(counts._cells[above], _MISSED, _ITEMS)
         known, positives = tally.labels[..., :2].sum(axis=-1).T, tally.labels[..., 1].T
         effect = 1.0 if tally.scores.groups is None else float(tally.grouped[0][above].max())
-        return Split(share, tally.items.T, known, positives, above, effect)
+        queued = tally.queued.sum(axis=-1).T if tally.strata.overlap == "possible" else None
+        return Split(share, tally.items.T, known, positives, above, effect, 1, queued)
 
     def _at(self, threshold: float) -> tuple["PooledCounts", int]:
         """A table in which this threshold parts two stretches, and how many lie above it."""

@@ -19,6 +19,8 @@ from crywolf.results.arrays import Bools, Floats
 
 _SPAN, _HALVINGS = 30.0, 32
 """The logarithm of the Lagrange multiplier is found within this span, to eight digits."""
+_MOST_EASING = 1 / 6
+"""The skewness over six of a count with a mean of one. The expansion fails for smaller counts."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Contrast:
 
     Counts need not be whole. A stratum with no trials takes the rate that hurts most. `continuity`
     is the part of the largest step, one trial's effect on the sum, that each bound gives away.
+    With `eased`, a skew the other way eases the test too, as in Laud (2017). That needs the whole
+    half step, and then comes close to Clopper and Pearson's bounds where there are few errors.
 
     >>> rate = Contrast.of(weights=[0.1, 0.9], hits=[90, 2], trials=[100, 100])
     >>> rate.estimate(0.95).as_percent()
@@ -37,6 +41,7 @@ class Contrast:
     hits: Floats
     trials: Floats
     continuity: float
+    eased: bool = False
 
     @classmethod
     def of(
@@ -95,7 +100,8 @@ class Contrast:
             rates = _likeliest(self.hits, trials, np.exp(log_multiplier)[..., None] * pulls)
             total, spreads = np.sum(weights * rates, axis=-1), weights * steps * rates * (1 - rates)
             variance = np.maximum(spreads.sum(axis=-1), 1e-200)
-            skew = np.sum(spreads * steps * (1 - 2 * rates), axis=-1).clip(0) / variance**1.5 / 6
+            skew = np.sum(spreads * steps * (1 - 2 * rates), axis=-1) / variance**1.5 / 6
+            skew = skew.clip(-_MOST_EASING * self.eased)
             z = (found - total) / np.sqrt(variance) + skew
             # The root w of z = w + skew w², which is the Cornish-Fisher expansion.
             return total + unseen, 2 * z / (1 + np.sqrt((1 + 4 * skew * z).clip(0)))

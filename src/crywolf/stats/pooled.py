@@ -5,7 +5,7 @@ at least zero (Fieller's device), and that is a weighted sum of the cells' rates
 `stats.contrast`. New items fill the cells a little differently, which adds a variance of its own.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -152,7 +152,7 @@ class PooledRatio(Ratio):
             for each, last in ((cells.sizes * gain, noise), (seen, _MANY / 2), (trials, _MANY))
         )
         least = np.sum(cells.sizes * worse, axis=-1) - noise[..., 0] / 2
-        return Contrast.of(weights, seen, trials), least
+        return replace(Contrast.of(weights, seen, trials), eased=True), least
 
 
 def _mean(values: Floats, rate: Floats) -> Floats:
