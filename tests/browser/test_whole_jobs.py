@@ -3,7 +3,7 @@ import polars as pl
 from playwright.sync_api import expect
 
 from tests.browser.rating import finish, fits, press, saved, sit
-from tests.project.scenes import fill, population
+from tests.project.scenes import fill, population, work
 from tests.web.serving import ask_about, messages, project, stack, url
 
 TEAM = ("ann", "bob", "cy", "dee")
@@ -91,6 +91,16 @@ def test_the_lead_sees_who_is_at_work_in_an_imported_crowd(project, sit):
     expect(lead.locator("#members th").first).to_have_text("zoe")
     expect(lead.locator("#members-rest")).to_contain_text("And 101 more")
     assert lead.get_by_label("Revoke for zoe").bounding_box()["x"] < 300
+
+
+def test_the_lead_sees_what_is_missed_and_the_modelled_recall(project, sit):
+    truth = fill(project, 600)
+    project.audit(threshold=0.8, budget=60)
+    work(project, "ann", truth.get)
+    lead = sit()
+    expect(lead.locator(".estimate").nth(2)).to_contain_text("Recall, modelled")
+    expect(lead.locator(".job")).to_contain_text(project.results()[0].modelled.assumption)
+    expect(lead.locator(".job")).to_contain_text("missed (")
 
 
 def test_skips_widen_the_leads_estimate(project, sit):
