@@ -79,7 +79,7 @@ def test_a_blank_that_could_be_none_of_these_is_asked_about(project, saved, tabl
 
 
 def test_a_rule_that_an_answer_leaves_unknown_can_come_later(project, saved):
-    project.add_ratings(saved("item,spam,fraud\n007,1,?\n7,0,\n=1+1,0,0"))
+    project.add_ratings(saved("item,spam,fraud,self-harm\n007,1,?,\n7,0,,\n=1+1,0,0,"))
     assert stored(project) == {
         "007": {"spam": True},
         "7": {"spam": False},
@@ -369,7 +369,8 @@ def test_an_export_and_a_copy_keep_every_rule(project, tmp_path, location, saved
     project.invite("ann")
     project.answer("ann", project.claim("ann")[0].task, rules=[])
     project.export(tmp_path / "a", format=format)
-    with cw.Project.open(project.copy(location)) as copied:
+    project.copy(location)
+    with cw.Project.open(location) as copied:
         assert copied.status() == project.status()
         assert copied.recent("ann") == project.recent("ann")
     with cw.Project.create(tmp_path / "again.db", rules=RULES) as again:

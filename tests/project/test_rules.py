@@ -93,7 +93,9 @@ def test_a_rule_that_a_card_did_not_show_stays_unknown(project):
 
 
 def test_rules_in_use_stay_and_classes_do_not_mix_with_them(project):
-    project.configure(rules=["fraud", "hate", "spam", "unused"])
+    everything(project, "hate")
+    project.configure(rules=[*RULES, "tpyo"])
+    assert project.configure(rules=RULES[::-1]).rules == RULES[::-1]
     for changes, message in (
         ({"rules": ["spam", "hate"]}, "'fraud' is in use"),
         ({"classes": ["a", "b"]}, "not both"),

@@ -136,3 +136,16 @@ def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
     with pytest.raises(cw.CrywolfError, match=r"SQLite 3\.35 or later"):
         cw.Project.create(tmp_path / "p.db")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_one_question_of_version_1_can_become_one_rule_of_several(location, tmp_path):
+    with cw.Project.open(unpacked(tmp_path)) as old:
+        assert old.settings.rules == ()
+        old.export(tmp_path / "old")
+        (rule,), before = old.settings.positive, old.assess_raters().agreement
+    with cw.Project.create(location, rules=[rule, "fraud"]) as project:
+        project.add_items(tmp_path / "old" / "items.csv")
+        for name in ("scores", "ratings", "gold"):
+            getattr(project, f"add_{name}")(tmp_path / "old" / f"{name}.csv", rule=rule)
+        assert project.assess_raters(rule=rule).agreement.alpha == before.alpha
+        assert list(project.assess_raters().results) == [rule]

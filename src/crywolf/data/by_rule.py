@@ -15,7 +15,7 @@ import polars as pl
 
 from crywolf.data.cells import has_single_values, id_texts, label_cells
 from crywolf.data.classes import merge_spellings
-from crywolf.data.limits import MOST_MODELS, limit
+from crywolf.data.limits import MOST_MODELS, limit, require_rows
 from crywolf.data.roles import OUTPUT_ROLES, Columns, column_named, naming, plain_name
 from crywolf.data.scores.rules import RULE, rule_columns
 from crywolf.data.sheet import Sheet
@@ -120,6 +120,7 @@ class RuleSheet:
         self, rules: Sequence[str], *, blank: str | None = None, strict: bool = False
     ) -> Split:
         """Those of the `rules` that it speaks of. Where it is `strict`, it may have no others."""
+        require_rows(self.sheet.account)
         if self.export is not None:
             exports, notes = self.export.by_rule(rules, blank=blank, strict=strict)
             parts = {rule: self._as_sheet(self.export, each) for rule, each in exports.items()}
@@ -127,7 +128,14 @@ class RuleSheet:
             parts, notes = self._by_rows(rules, blank, strict)
         else:
             parts, notes = self._by_columns(rules, blank, strict)
+        if said := {rule: part for rule, part in parts.items() if not self._is_blank(part)}:
+            notes += [f"Every answer on {listing([r])} is blank." for r in parts if r not in said]
+            parts = said
         return {r: replace(p, account=on_rule(p.account, r)) for r, p in parts.items()}, notes
+
+    def _is_blank(self, part: Sheet) -> bool:
+        label = part.find("label") if self.wanted == "label" else None
+        return label is not None and label.is_null().all()
 
     def _as_sheet(self, answers: Answers, export: Export) -> Sheet:
         if self.wanted == "label":

@@ -151,6 +151,8 @@ def add_ratings(
                 pools.add_marks(connection, Mark.HUMAN, each.rows["item"])
         if is_unread:
             pools.add_marks(connection, Mark.UNREAD, rows["item"])
+        if len({each.rule for each in incoming}) > 1 and rows["batch"].is_null().any():
+            notes.append("Each yes or no on a rule counts as one rating.")
         tools = sorted({part.tool for _, part in found if isinstance(part, Export)})
         what = f"ratings from {' and '.join(tools)}" if tools else "ratings"
         return logged(

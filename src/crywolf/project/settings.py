@@ -240,8 +240,10 @@ def _rules(given: object) -> tuple[str, ...]:
 def _require_unused(connection: Connection, rule: str | None) -> None:
     """Refuse to drop a rule, or with None the project's one question, once it has any data."""
     with rules.through(connection, rule):
-        kept = frames.digests(connection, frames.SCORES, frames.SPANS, frames.GOLD)
-        if kept or bulk.has_any(connection, ratings) or jobs.every_job(connection):
+        kept = frames.digests(connection, frames.SCORES, frames.SPANS, frames.PICKS, frames.GOLD)
+        about = {json.loads(job.options).get("rule") for job in jobs.every_job(connection)}
+        is_rated = bulk.has_any(connection, ratings, ratings.c.label.is_not(None))
+        if kept or is_rated or about & {rule, None}:
             raise CrywolfError(
                 f"The rule {listing([rule])} is in use."
                 if rule
