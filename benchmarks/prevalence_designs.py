@@ -83,6 +83,18 @@ def unanswered(rng):
     return misses({"judge": said, "label": some(truth, np.arange(2000) < 100)}, 0.8)
 
 
+def queued(rng, from_all):
+    """A queue took the items that it could tell were positive. Then 150 were drawn at random."""
+    truth = rng.random(3000) < 0.3
+    said, order = judged(truth, rng), np.arange(3000)
+    taken = truth & (said > 0) & (rng.random(3000) < 0.4)
+    drawn = order < 150 if from_all else ~taken & (np.cumsum(~taken) <= 150)
+    source = np.where(drawn, "random", np.where(taken, "queue", ""))
+    table = {"judge": said, "label": some(truth, drawn | taken), "source": source}
+    found = cw.prevalence(table, random_rows="source=random").prevalence
+    return not found.low <= 0.3 <= found.high
+
+
 def compared(rng, **design):
     """Whether the difference's interval misses, and whether a favour is claimed."""
     found = cw.prevalence(two_systems(rng, **design), by="system", paired="question", **DECLARED)
@@ -105,6 +117,8 @@ RATES = {
     "1% of the rows weigh 40": partial(weighted, share=0.01, weight=40),
     "Mean of even grades; 50 labels": partial(graded, chances=[0.2] * 5),
     "Mean of 5s with a rare 1; 50 labels": partial(graded, chances=[0.03, 0, 0, 0.1, 0.87]),
+    "A queue, and random labels on the rest": partial(queued, from_all=False),
+    "A queue, and random labels on all rows": partial(queued, from_all=True),
     "No answer on a tenth of the negatives": unanswered,
 }
 SYSTEMS = {

@@ -119,3 +119,27 @@ def test_it_asks_where_a_guess_could_flatter(table, message):
 def test_too_many_systems_are_refused():
     with pytest.raises(cw.CrywolfError, match="the limit is 100"):
         cw.prevalence(SYSTEMS, by="question")
+
+
+def test_strata_that_were_sampled_at_different_rates():
+    rng, rare = np.random.default_rng(0), np.arange(3000) % 10 == 0
+    table = pool(rng, 3000, 3000, np.where(rare, 0.9, 0.1)).with_columns(part=rare)
+    drawn = table.with_columns(
+        pl.when(pl.Series(rng.random(3000) < np.where(rare, 0.5, 0.05))).then("label")
+    )
+    assert drawn["label"].mean() > 0.4
+    for source in drawn, drawn.lazy():
+        found = cw.prevalence(source, columns={"stratum": "part"}).prevalence
+        assert found.low < 0.18 < found.high < 0.25
+
+
+def test_a_queues_labels_stand_for_themselves():
+    table = pool(np.random.default_rng(0), 3000, 3000, 0.3)
+    taken = (pl.col("judge") == 1) & (pl.col("item") % 3 > 0)
+    source = pl.when(taken).then(pl.lit("queue")).when(pl.col("item") < 200).then(pl.lit("random"))
+    marked = table.with_columns(pl.when(source.is_not_null()).then("label"), source=source)
+    found = cw.prevalence(marked, random_rows="source=random")
+    assert found.prevalence.low < table["label"].mean() < found.prevalence.high < 0.36
+    apart = marked.select("item", "judge"), marked.drop("judge").drop_nulls()
+    again = cw.prevalence(apart[0], labels=apart[1], random_rows="source=random")
+    assert again.prevalence == found.prevalence

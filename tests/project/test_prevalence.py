@@ -59,6 +59,8 @@ def test_a_share_of_the_content_with_or_without_a_model(project, scored):
     found = project.prevalence()
     assert (found.verdict, found.labels, len(found.judges)) == ("met", len(seen), scored)
     assert len(seen) < (120 if scored else 260)
+    if scored:
+        assert project.assess_judges().items == len(seen)
     project.prevalence_audit(at_most=0.6)
     assert project.prevalence().verdict == "met"
 

@@ -19,7 +19,8 @@ from crywolf.data.answers import Sides
 from crywolf.data.arrays import own_groups
 from crywolf.data.engines.engine import GROUP, ITEM, POSITION, UNLABELLED, WEIGHT
 from crywolf.data.hashing import as_fractions, keyed_hash, mix
-from crywolf.data.judged import SYSTEM, VALUE, Judged, read_judged
+from crywolf.data.judged.reading import Judged, read_judged
+from crywolf.data.judged.systems import SYSTEM, VALUE
 from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelReading, Reading, Scores, check_options
 from crywolf.data.scores.tables import as_table

@@ -18,6 +18,7 @@ from crywolf.metrics.costs import Costs
 from crywolf.project import pools, samples
 from crywolf.project.audits import AuditWork, ExtractionWork, ModelWork
 from crywolf.project.pools import WEIGHT, Mark, Model, R
+from crywolf.project.prevalence import PrevalenceWork
 from crywolf.project.runner import SAMPLE, Record, Runner
 from crywolf.project.samples import ParityOptions, PartOptions, Sample
 from crywolf.project.settings import Settings
@@ -219,7 +220,8 @@ class Evidence:
         with self.runner.database.reading() as connection:
             every: Sequence[str | None] = names or pools.models(connection)
             models = [pools.model_named(connection, name) for name in every or [None]]
-        sample = self._required_sample(models[0], {})
+        sample = self._sample(models[0], promise=True) or self._of_a_rate(models[0])
+        sample = sample or self._required_sample(models[0], {})
         drawn = self.runner.latest(Work, sample.name) if sample.name != samples.IMPORTED else []
         where = [jobs.answered(job.id) for job in drawn] or samples.IN_SAMPLE
         weighted = sample.sheet.frame.select(sample.items, pl.col(f"^{WEIGHT}$"))
@@ -292,6 +294,14 @@ class Evidence:
         for job in self.runner.latest(StudyWork, self.using):
             with self.runner.opened_as(job.name, StudyWork) as study:
                 if (study.over or not promise) and (sample := study.sample(model)):
+                    return sample
+        return None
+
+    def _of_a_rate(self, model: Model) -> Sample | None:
+        """A prevalence audit's labels are random, but their number was not fixed beforehand."""
+        for job in self.runner.latest(PrevalenceWork, self.using):
+            with self.runner.opened_as(job.name, PrevalenceWork) as audit:
+                if sample := audit.sample(model):
                     return sample
         return None
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 import crywolf as cw
 from crywolf.data.engines.engine import ITEM, POSITION
 from crywolf.data.hashing import keyed_hash
+from crywolf.data.judged.reading import read_judged
 from crywolf.data.roles import column_named, has_role, plain_name, words_of
 from crywolf.data.scores import LabelReading, Reading, check_options
 from crywolf.data.sheet import Sheet
@@ -87,6 +88,26 @@ class PrevalenceWork(audits.ModelWork[PrevalenceDesign]):
 
     def cautioned(self, result: R) -> R:
         return Work.cautioned(self, result)
+
+    def sample(self, model: Model) -> samples.Sample | None:
+        """Its labels, each standing for its share of its system. None if any were reused."""
+        draws, labels = self.job.draws, self.job.labels()
+        drawn = [draw for draw in draws if draw.item in labels]
+        if not drawn or any(draw.reused for draw in draws) or self.settings.rules:
+            return None
+        sizes = self.job.decision().slices["items"]
+        rows = [
+            (d.item, sizes[d.stratum], d.stratum, labels[d.item] in self.plan.positive)
+            for d in drawn
+        ]
+        items = pl.DataFrame(rows, ["item", WEIGHT, "system", "lean"], orient="row").select(
+            "item", pl.col(WEIGHT) / pl.len().over("system"), pl.col("lean").cast(pl.Int64) * 2 - 1
+        )
+        note = (
+            f"This rests on the labels of {self.name}, which stops by what they show of the rate."
+        )
+        with self.database.reading() as connection:
+            return samples.scored(connection, items, model, self.name, [note, *self.cautions()])
 
     def _scores(self, connection: Connection) -> list[pl.DataFrame]:
         return [pools.scores_of(connection, model.name) for model in self.plan.models]
@@ -200,8 +221,6 @@ def _added(
 
     Where systems share ids, each item gets one of its own that does not give the system away.
     """
-    from crywolf.data.judged import read_judged
-
     reading = Reading(positive=project.settings.require_sides()) | reading
     judged = read_judged(
         source,

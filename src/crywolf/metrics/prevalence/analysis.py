@@ -12,7 +12,8 @@ import polars as pl
 
 from crywolf.data.classes import EVIDENT, class_key, grades_of, positive_keys, several
 from crywolf.data.engines.engine import Span
-from crywolf.data.judged import SYSTEM, VALUE, Judged, read_judged
+from crywolf.data.judged.reading import Judged, read_judged
+from crywolf.data.judged.systems import SYSTEM, VALUE
 from crywolf.data.roles import question
 from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
@@ -395,7 +396,7 @@ class Analysis:
     def _notes(
         self, slices: pl.DataFrame, judges: pl.DataFrame, verdict: Verdict | None
     ) -> list[str]:
-        judged, notes = self.pool.judged, []
+        judged, notes = self.pool.judged, [*self.pool.judged.notes]
         labels, items = len(self.pool.labelled), judged.scores.account.used
         if labels and len(bare := slices.filter(labels=0)["slice"]):
             notes.append(f"There is no label for {listing(bare.to_list())}, so no corrected rate.")

@@ -15,7 +15,8 @@ import polars as pl
 from crywolf.data.arrays import own_groups
 from crywolf.data.cells import id_codes, positions_in
 from crywolf.data.engines.engine import GROUP, SCORE, SPREAD, UNLABELLED, WEIGHT, Frame
-from crywolf.data.judged import LOT, SYSTEM, VALUE, Judged
+from crywolf.data.judged.reading import Judged
+from crywolf.data.judged.systems import LOT, SYSTEM, VALUE
 from crywolf.data.limits import MOST_ROWS, limit
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.contrast import Contrast

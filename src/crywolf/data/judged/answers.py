@@ -1,0 +1,154 @@
+"""Which columns hold the judges' answers, and those answers as numbers.
+
+An answer that is garbled becomes a blank.
+"""
+
+import re
+from collections.abc import Sequence
+
+import narwhals as nw
+import polars as pl
+
+from crywolf.data.cells import (
+    SPACES,
+)
+from crywolf.data.classes import (
+    EVIDENT,
+    OPPOSITES,
+    class_key,
+    positive_keys,
+)
+from crywolf.data.judged.systems import (
+    OUTPUTS,
+    with_value,
+)
+from crywolf.data.limits import MOST_CLASSES
+from crywolf.data.roles import (
+    column_named,
+    is_named,
+    is_usual,
+    plain_name,
+    playing,
+    question,
+    words_of,
+)
+from crywolf.data.table import PLAIN_NUMBER, Table
+from crywolf.errors import CrywolfError, listing, option
+
+NO_JUDGE = "no judge"
+_ABOUT_A_JUDGE = re.compile(
+    r"reason(s|ing)?|rationale|explanation|comments?|critique|feedback|notes?|prompt|raw|error"
+    r"|tokens|confidence|name|id|model|version|cost|latency|time|seconds|ms"
+)
+"""The last words of columns that go with a judge's answers."""
+
+
+def judge_columns(
+    table: Table, models: Sequence[str], labels: object
+) -> tuple[Table, list[str], str | None]:
+    """The columns of answers; and the one that names each row's judge, in a long table."""
+    sheet = table.head
+    source, names = sheet.account.source, sheet.frame.columns
+    roles = [role for role in ("score", "prediction") if role in sheet.columns]
+    answers = [column.name for role in roles if (column := sheet.find(role)) is not None]
+    if roles and not answers:
+        return table, [], None
+    free = [name for name in names if not is_named(name, sheet.columns)]
+    own = [] if answers else [name for name in free if _is_a_judges(name)]
+    if not answers:
+        answers = [*sheet.named("score"), *sheet.named("prediction")]
+    if not answers and not own and (labels is not None or sheet.columns.get("label")):
+        answers = [n for n in free if is_usual(n, "label") and plain_name(n) not in OUTPUTS]
+    long = _naming_judges(table, bool(answers and not own))
+    if long is not None:
+        return table.viewed({"model": long}), answers[:1], long
+    if models:
+        return table, list(dict.fromkeys(column_named(names, n, source) for n in models)), None
+    bare = [name for name in free if plain_name(name) == "judge"]
+    return table, own + bare or answers, None
+
+
+def _is_a_judges(name: str) -> bool:
+    words = words_of(name)
+    is_other = words and _ABOUT_A_JUDGE.fullmatch(words[-1]) and not name[-1].isdigit()
+    return "judge" in words and plain_name(name) != "judge" and not is_other
+
+
+def _naming_judges(table: Table, has_answers: bool) -> str | None:
+    """A column `model` may as well name the system that was judged."""
+    sheet = table.head
+    if not has_answers or (column := sheet.find("model")) is None:
+        return None
+    if "model" in sheet.columns or "judge" in words_of(column.name):
+        return column.name
+    if table.distinct(column, most=2).height < 2:
+        return None
+    raise question(
+        f"In {sheet.account.source}, {listing([column.name])} could name the judges, or the "
+        "systems that they judged.",
+        {
+            "it names the systems": {"by": column.name},
+            "it names the judges": playing("model", column.name),
+            "their items are one pool": playing("model", None),
+        },
+    )
+
+
+def with_scores(
+    table: Table, judges: Sequence[str], positive: object, classes: Sequence[str]
+) -> tuple[Table, set[str]]:
+    """With the judges' answers as numbers, or null where they are none; and the words that told."""
+    if not judges:
+        return with_value(table, NO_JUDGE, None, nw.lit(0.0)), set()
+    words: set[str] = set()
+    for name in judges:
+        column = table.head.frame[name]
+        if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            continue
+        tally = table.select(cell=("classes", column)).drop_nulls("cell").group_by("cell")
+        top = tally.agg(nw.len()).sort("len", "cell", descending=True).head(MOST_CLASSES)
+        cells, sizes = table.engine.collect(top)
+        numeric = cells.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s?%?\s*$")
+        keys = [class_key(cell) for cell in cells]
+        scores = _meanings(keys, positive, classes)
+        if (
+            sizes.filter(numeric).sum()
+            > sizes.filter(~numeric & pl.Series(keys).is_in([*scores])).sum()
+        ):
+            value = _as_number(nw.col("cell"))
+        elif known := {c: scores[key] for c, key in zip(cells, keys, strict=True) if key in scores}:
+            value = nw.col("cell").replace_strict(known, default=None, return_dtype=nw.Float64)
+            words |= scores.keys() & {*keys}
+        else:
+            some = listing(cells.to_list()) or "nothing"
+            raise CrywolfError(
+                f"In {table.account.source}, {listing([name])} has {some}, and no "
+                "answer that is a number or the positive class.",
+                f"Name the class to count with {option('positive')}, or the judges' columns with "
+                f"{option('models')}.",
+            )
+        table = with_value(table, name, ("classes", column), value)
+    return table, words
+
+
+def _meanings(keys: Sequence[str], positive: object, classes: Sequence[str]) -> dict[str, float]:
+    """1 for a positive answer and 0 for a negative one. `keys` are a judge's, the commonest first.
+
+    A word that is neither people's nor a positive's opposite is garbled, unless it is the
+    commonest beside the positive one and no word is known to be negative.
+    """
+    wanted = positive_keys(positive)
+    if positive is not None and wanted.isdisjoint([*keys, *EVIDENT]) and EVIDENT & {*keys}:
+        return {"1": 1.0, "0": 0.0}  # As in any column of scores, yes means positive.
+    opposites = {key for pair in OPPOSITES if pair & wanted for key in pair}
+    negative = ({*map(class_key, classes)} | opposites & {*keys}) - wanted
+    if not negative and wanted & {*keys}:
+        negative = {*[key for key in keys if key not in wanted][:1]}
+    return dict.fromkeys(negative, 0.0) | dict.fromkeys(wanted, 1.0)
+
+
+def _as_number(cell: nw.Expr) -> nw.Expr:
+    text = cell.str.strip_chars(SPACES).str.replace_all(",", ".", literal=True)
+    bare = text.str.strip_chars(" %")
+    number = nw.when(bare.str.contains(PLAIN_NUMBER)).then(bare).cast(nw.Float64)
+    return nw.when(text.str.ends_with("%")).then(number / 100).otherwise(number)

@@ -1,0 +1,280 @@
+"""People's labels on a judged pool: in one of its columns, or in a table of their own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from crywolf.data.cells import (
+    class_codes,
+    has_single_values,
+    id_texts,
+    no_overlap,
+    numbers,
+    required_ids,
+)
+from crywolf.data.classes import (
+    EVIDENT,
+    class_key,
+    grades_of,
+    merge_spellings,
+    several,
+)
+from crywolf.data.engines.engine import POSITIVE
+from crywolf.data.judged.systems import (
+    OUTPUTS,
+    OWN_ID,
+    OWN_LABEL,
+    VALUE,
+    system_columns,
+    with_value,
+)
+from crywolf.data.limits import MOST_CLASSES
+from crywolf.data.roles import (
+    column_named,
+    is_named,
+    is_usual,
+    naming,
+    plain_name,
+    playing,
+    question,
+    words_of,
+)
+from crywolf.data.scores import (
+    LabelReading,
+    declares_a_pool,
+    random_mark,
+)
+from crywolf.data.scores.layout import (
+    ask_about_labels,
+    ask_about_origins,
+    ask_about_weights,
+    weight_column,
+)
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import by_item, read_table
+from crywolf.data.table import MemoryTable, Table
+from crywolf.errors import CrywolfError, listing, option
+from crywolf.results import Account
+from crywolf.tools.registry import recognised
+
+_SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column of labels, with the class of each of its `cells` that has one.
+
+    `skips` are the cells which say that a person saw the item and could not tell. A positive class
+    is `never_given` if a judge gave it and no person did, as may happen to a rare one.
+    """
+
+    name: str | None = None
+    cells: Mapping[object, str] = field(default_factory=dict)
+    classes: tuple[str, ...] = ()
+    skips: Sequence[object] = ()
+    has_blanks: bool = True
+    positive: object = None
+    scale: tuple[float, float] | None = None
+    never_given: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        column: pl.Series | None,
+        positive: object,
+        scale: tuple[float, float] | None,
+    ) -> "Labels":
+        """A column with no label in it is none."""
+        if column is None:
+            return cls(positive=positive)
+        cells, sizes = table.distinct(column, most=MOST_CLASSES)
+        codes, classes = merge_spellings(
+            cells.to_list(), sizes.to_numpy(), named=positive, typed=table.head.typed, judged=True
+        )
+        known = {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}
+        skips = [c for c in cells if c not in known and _SKIP.fullmatch(class_key(c))]
+        is_graded = grades_of(classes) is not None and not {*map(class_key, classes)} <= EVIDENT
+        if is_graded and not (scale or several(positive)):
+            raise CrywolfError(
+                f"The labels are grades: {listing(classes)}.",
+                f"For a share, name each grade that counts with {option('positive')}. For the mean "
+                "grade, give the ends of the scale, as in --scale 1 5 (in Python, scale=(1, 5)).",
+            )
+        name = column.name if classes else None
+        return cls(name, known, classes, skips, len(known) < len(cells), positive, scale)
+
+    def beside(self, words: set[str]) -> "Labels":
+        """Given the `words` in which the judges answered."""
+        wanted = {class_key(each) for each in several(self.positive)}
+        unused = wanted.isdisjoint(map(class_key, self.classes))
+        return replace(self, never_given=unused and bool(wanted & words))
+
+    def values(self, source: str) -> nw.Expr:
+        """From 0 to 1, given the labels' cells as `VALUE` and their sides as `POSITIVE`."""
+        if self.name is None or self.never_given:
+            return nw.lit(0.0)
+        if self.scale is None:
+            return nw.col(POSITIVE).cast(nw.Float64)
+        (low, high), places = self.scale, {}
+        for cell, name in self.cells.items():
+            if (grade := grades_of([class_key(name)])) is None or not low <= grade[0] <= high:
+                raise CrywolfError(
+                    f"{source} has the label {listing([name])}, which is no grade from {low:g} to "
+                    f"{high:g}.",
+                    f"Correct it, or give the scale's own ends with {option('scale')}.",
+                )
+            places[cell] = (grade.item() - low) / (high - low)
+        return nw.col(VALUE).replace_strict(places, default=0.0, return_dtype=nw.Float64)
+
+
+def label_column(table: Table, judges: Sequence[str]) -> pl.Series | None:
+    """A column such as `verdict` or `grade` is as likely a judge's, so its name is not enough."""
+    sheet = table.head
+    if "label" in sheet.columns:
+        return sheet.find("label")
+    free = [c for c in sheet.frame if c.name not in judges and not is_named(c.name, sheet.columns)]
+    free = [c for c in free if has_single_values(c) and plain_name(c.name) not in OUTPUTS]
+    sure = [c for c in free if plain_name(c.name) in ("label", "labels", "ytrue")]
+    sure += [c for c in free if is_usual(c.name, "gold") or _is_peoples(c.name)]
+    if sure:
+        ask_about_labels(table, sure[0], judges)
+        return sure[0]
+    for column in (c for c in free if is_usual(c.name, "label")):
+        raise question(
+            f"In {sheet.account.source}, {listing([column.name])} could hold people's labels or "
+            "a judge's answers.",
+            {
+                "people gave them": playing("label", column.name),
+                "nobody labelled these items": playing("label", None)
+                if judges
+                else playing("score", column.name),
+            },
+        )
+    if not judges:
+        raise CrywolfError(
+            f"{sheet.account.source} has neither a judge's answers nor labels among "
+            f"{listing([c.name for c in free], most=20)}.",
+            f"Name the judges' columns with {option('models')}, or people's labels with "
+            f"{naming('label')}.",
+        )
+    return None
+
+
+def _is_peoples(name: str) -> bool:
+    """`human_label` is, and `gold_answer` is a text to compare with."""
+    rest = {*words_of(name)} - {"human", "humans", "expert", "manual"}
+    return len(rest) < len(words_of(name)) and all(is_usual(w, "label") for w in rest - OUTPUTS)
+
+
+def with_labels(
+    table: Table,
+    source: Any,
+    reading: LabelReading,
+    shown: Mapping[str, str],
+    scale: tuple[float, float] | None,
+) -> tuple[Table, Account]:
+    """With the labels of a second table, matched by id and, where systems share ids, by system."""
+    sheet, ids = _label_sheet(source, reading, shown["item"]), table.head.require("item")
+    codes, texts = required_ids(sheet, sheet.require_ids(), "item")
+    keys = [texts.gather(codes)]
+    if ids.name == OWN_ID:
+        names = [
+            column_named(sheet.frame.columns, n, sheet.account.source)
+            for n in system_columns(table.head)
+        ]
+        keys += [id_texts(sheet.frame[name]).fill_null("(blank)") for name in names]
+    key = pl.select(pl.concat_str(keys, separator=" / ")).to_series()
+    column = sheet.require("label")
+    given, classes, _ = class_codes(sheet, column, named=reading.get("positive"))
+    rows = pl.DataFrame(
+        {"key": key, "label": pl.Series([*classes, None], dtype=pl.String).gather(given)}
+    )
+    ours = table.select(cell=("ids", ids)).select(nw.col("cell").cast(nw.String))
+    (present,) = table.engine.collect(ours.filter(nw.col("cell").is_in(key.unique().to_list())))
+    if present.is_empty() and len(key):
+        first = table.engine.collect(ours.head(200))["cell"]
+        raise no_overlap(table.account.source, first, sheet.account.source, key)
+    found = key.is_in(present.implode())
+    account = sheet.accounted(item=sheet.require_ids(), label=column)
+    account = account.without(int((~found).sum()), f"not in {table.account.source}")
+    account = account.without(int((found & pl.Series(given < 0)).sum()), "with no label")
+    settled, tied = _settled(rows.filter(found).drop_nulls(), bool(scale))
+    account = account.remarking(tied, "on items whose raters tied, where a lot decided")
+    table = _looked_up(table, OWN_LABEL, ids, settled).viewed({"label": OWN_LABEL})
+    mark, wanted = random_mark(reading)
+    if isinstance(mark, str) and plain_name(mark) not in map(plain_name, table.head.frame.columns):
+        cells = id_texts(sheet.frame[column_named(sheet.frame.columns, mark, sheet.account.source)])
+        # A random item that a queue took too is the queue's.
+        marks = sorted(
+            zip(key, cells, strict=True), key=lambda m: class_key(m[1]) != class_key(wanted)
+        )
+        table = _looked_up(table, mark, ids, dict(marks))
+    return table, account
+
+
+def _looked_up(table: Table, name: str, ids: pl.Series, texts: Mapping[str, str]) -> Table:
+    """With a column that has these texts, by the rows' ids."""
+    value = (
+        nw.col("cell").cast(nw.String).replace_strict(texts, default=None, return_dtype=nw.String)
+    )
+    return with_value(table, name, ("ids", ids), value if texts else nw.lit(None, nw.String))
+
+
+def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
+    """A row for each label, from a table, a mapping or a labelling tool's export."""
+    sheet = read_table(
+        by_item(source, "label"), name="the labels", encoding=reading.get("encoding")
+    )
+    if recognised(sheet):
+        from crywolf.data.ratings import read_ratings
+
+        found = read_ratings(sheet)
+        rows = {
+            "item": found.items.gather(found.item),
+            "label": pl.Series(found.classes)[found.label],
+        }
+        return Sheet.in_memory(pl.DataFrame(rows), sheet.account.source)
+    present = {*map(plain_name, sheet.frame.columns)}
+    named = {"item": ids, "label": (reading.get("columns") or {}).get("label")}
+    sheet = replace(
+        sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present}
+    )
+    table = MemoryTable(sheet)
+    label = (
+        label_column(table, [])
+        if sheet.named("label")[1:] or not sheet.named("label")
+        else sheet.require("label")
+    )
+    assert label is not None
+    ask_about_origins(
+        table,
+        label,
+        reading | LabelReading(random_sample=True) if declares_a_pool(reading) else reading,
+    )
+    ask_about_weights(table)
+    if (weights := weight_column(sheet)) is not None and np.ptp(numbers(sheet, weights)):
+        raise CrywolfError(
+            f"{sheet.account.source} has weights, in {listing([weights.name])}.",
+            "Put them in the table of items, where they are read.",
+        )
+    return replace(sheet, columns={**sheet.columns, "label": label.name})
+
+
+def _settled(rows: pl.DataFrame, graded: bool) -> tuple[dict[str, str], int]:
+    """Each item's mean grade, or else its commonest label; and the number of rows in ties.
+
+    A tie is drawn by lot, since leaving out those hard items would bias the rate.
+    """
+    if graded and grades_of(rows["label"].unique().to_list()) is not None:
+        means = rows.group_by("key").agg(pl.col("label").cast(pl.Float64).mean().round(2))
+        return dict(means.cast(pl.String).rows()), 0
+    votes = rows.group_by("key", "label").len().sort("key", "label")
+    top = votes.filter(pl.col("len") == pl.col("len").max().over("key"))
+    tied = int(top.filter(pl.col("key").is_duplicated())["len"].sum())
+    return dict(top[np.random.default_rng(0).permutation(len(top)), :2].rows()), tied
