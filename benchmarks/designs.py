@@ -591,6 +591,25 @@ def pool_trial(cells, queue, runs, *, seed=0):
     return tally
 
 
+def other_calls_on_a_pool(cells, queue, rng):
+    """Whether each of `CALLS` gave a wrong verdict, with precision a hair from its floor."""
+    pool, reading = queue(cells, rng)
+    table, source = pool.drop("truth", "chance", "drawn", "asked"), cells.source
+    truth, fixed = cells.truth["precision"], {"threshold": cells.cut, **reading}
+    goal = {"precision": truth + HAIR}
+    band = cw.band(table, **goal, recall=0.9, **reading)
+    models = table.with_columns(other=pl.col("score").shuffle(0))
+    ranked = cw.rank(models, models=["score", "other"], **goal, **reading).models
+    parted = table.with_columns(part=rng.integers(4, size=table.height))
+    return (
+        not (_keeps(source, band.upper, goal) and _keeps(source, band.lower, {"recall": 0.9})),
+        not _keeps(source, ranked.filter(model="score")["threshold"].item(), goal),
+        "met" in cw.slices(parted, by="part", **fixed, **goal).slices["verdict"],
+        cw.watch(parted, over="part", **fixed, **goal).verdict == "met",
+        "not_met" in cw.watch(parted, over="part", **fixed, precision=truth).periods["verdict"],
+    )
+
+
 def pool_table(populations, queues, runs):
     for name, queue in queues.items():
         each = enumerate(populations.values())

@@ -14,7 +14,7 @@ import polars as pl
 from crywolf.data.classes import several
 from crywolf.data.engines import may_stay, without_secrets
 from crywolf.data.ratings import Ratings, read_ratings
-from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, says, words_of
+from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, on_pools, says, words_of
 from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
 from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
@@ -196,6 +196,7 @@ def _with(options: LabelReading, answer: Mapping[str, Any]) -> LabelReading:
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:
     """The options as a command takes them."""
     columns = {**(options.get("columns") or {}), **given_beside(cast(LabelReading, options))}
+    columns.pop("random_rows", None)  # Its own option names it.
     for name, value in options.items():
         flag = "--" + name.replace("_", "-")
         if name in ("columns", "sample_weight", "groups"):
@@ -391,7 +392,7 @@ class _Survey:
         self, options: LabelReading, scores: LabelledScores, read: _Reader
     ) -> list[LabelReading]:
         """The options for each thing that blank labels could mean."""
-        if scores.unlabelled is None or "blank" in options:
+        if scores.unlabelled is None or "blank" in options or scores.strata:
             return [options]
         meanings: list[Mapping[str, Any]] = [{"blank": "negative"}, {"blank": "unknown"}]
         hint = (
@@ -399,6 +400,8 @@ class _Survey:
             f"against the goal, use {option('blank', 'unknown')}."
         )
         try:
+            if likely := scores.account.random_rows:
+                return self._on_random_rows(_with(options, {"random_rows": likely}), read)
             read(_with(options, {"random_sample": True}))
             meanings.insert(0, {"random_sample": True})
             declared = option("random_sample", True)
@@ -406,9 +409,17 @@ class _Survey:
             why = "Nothing says how the labelled rows were chosen."
         except CrywolfError as error:
             why = error.problem
+            hint += f" {on_pools()}"
         blanks = counted(int(scores.unlabelled.sum()), "row")
         self.doubts.append(Doubt(f"There is no label in {blanks}. {why}", hint))
         return [_with(options, meaning) for meaning in meanings]
+
+    def _on_random_rows(self, options: LabelReading, read: _Reader) -> list[LabelReading]:
+        """A column seems to mark the random rows of a pool, and the scores allow for that."""
+        read(options)
+        said = "Some labelled rows seem to have been drawn at random, and others not."
+        self.doubts.append(Doubt(said, on_pools(options["random_rows"])))
+        return [options]
 
     def _unlabelled(self) -> None:
         """Items for people to label, in a project."""

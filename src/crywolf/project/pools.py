@@ -67,6 +67,10 @@ class Mark(StrEnum):
     """People gave their labels in the sample, though these look like the model's."""
     UNREAD = "unread"
     """The items that were left blank beside them are unread, and not negative."""
+    QUEUE = "queue"
+    """A queue chose them, so their history stands for them alone."""
+    RANDOM = "random row"
+    """They were drawn at random beside a queue, perhaps only from the items that it left."""
 
 
 def marked(connection: Connection, mark: Mark) -> pl.DataFrame:
