@@ -252,6 +252,23 @@ def test_an_edited_part_is_checked(edit, message):
         cw.Policy.load(saved)
 
 
+def test_what_a_design_leaves_open_is_said():
+    table = _pool(np.random.default_rng(0)).with_columns(band=pl.col("language") == "cy")
+    table = table.with_columns(
+        pl.when(~pl.col("band") & (pl.col("source") == "random")).then(pl.col("^label.*$"))
+    )
+    table = table.filter(pl.col("source").ne_missing("queue")).drop("source")
+    found = cw.rules(table, precision={"spam": 0.7}, columns={"stratum": "band"})
+    assert "No random label stands for" in " ".join(found.notes)
+
+
+def test_a_report_has_a_slider_for_each_of_many_slices():
+    table = TABLE.with_columns(shard=pl.int_range(3000) % 13)
+    page = cw.report_html(cw.rules(table, precision={"hate": 0.8}, each="shard"))
+    assert page.count('type="range"') == 13
+    assert page.count('class="narrow"') == 1
+
+
 def test_the_result_can_be_made_from_any_decisions():
     found = Rules(decisions={rule: alone(TABLE, rule, precision=0.9) for rule in RULES})
     assert found.rules.equals(cw.rules(TABLE, precision=0.9).rules)

@@ -350,6 +350,9 @@ def check_policy(
     for promise in promises:
         with naming_part(promise.name):
             checks[promise.name] = checked(promise)
+    for name, each in list(checks.items())[:_SHOWN]:
+        said = (*each.notes, *getattr(each, "doubts", ()), *getattr(each, "provisos", ()))
+        notes += [f"For {listing([name])}: {sentence}" for sentence in said]
     latest = _latest([*checks.values()], over, periods[-1]) if in_time else None
     frame = pl.DataFrame(
         [_row(each, checks[each.name], latest) for each in promises], infer_schema_length=None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import narwhals as nw
@@ -85,6 +86,10 @@ class Part:
     def decides(self) -> bool:
         return self.thresholds != (None, None)
 
+    @property
+    def floors(self) -> dict[str, float]:
+        return self.decision.goal.floors() if self.decision.goal else {}
+
     def estimates(self) -> dict[str, Estimate]:
         """Of what its policy does, which is nothing where it has no threshold."""
         found = self.decision
@@ -102,6 +107,7 @@ class Part:
             "verdict": found.verdict.value,
         }
         row |= {"threshold": act, "reject_below": reject}
+        row |= {f"{name}_floor": self.floors.get(name) for name in ("precision", "recall")}
         return (
             row
             | flattened(self.estimates())
@@ -338,13 +344,17 @@ class Rules(Result):
             "Threshold": act,
             **({"Rejects under": reject} if banded else {}),
             "Work saved": percent(figures["work_saved"].value or 0),
+            "Goal": ", ".join(
+                f"{name.replace('_', ' ')} {stated_percent(floor)}"
+                for name, floor in part.floors.items()
+            ),
             "Precision": shown.get("precision", ""),
             "Recall": shown.get("recall", ""),
             "Labels": labels_cell(found.labels, found.labels_needed),
         }
 
     def method(self) -> list[str]:
-        shared = "They share the risk equally." if self.together else "Each has the whole risk."
+        shared = "They share the risk equally." if self.together else "Each has a risk of its own."
         own = next((p.decision.method() for p in self.parts if p.decision.labels), [])
         return [
             f"Each {'slice' if self.each else 'rule'} gets the answer it would alone. {shared}",
@@ -536,8 +546,8 @@ def _is_readable(view: Rows, options: LabelReading) -> bool:
 
 
 def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
-    """What became of a part's rows, where that is its own affair; and scores that run backward."""
-    fates: dict[str, list[str]] = {}
+    """What became of a part's rows, what its design leaves open, and scores that run backward."""
+    fates, caveats = dict[str, list[str]](), dict[str, None]()
     for part in parts:
         if len(parts) <= _SHOWN:
             yield from (f"For {listing([part.name])}: {why}" for why in part.decision.notes)
@@ -553,11 +563,13 @@ def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
                         f"{number:,} for {part.name}" if part.name else f"{number:,}"
                     )
         counts = getattr(part.decision, "counts", None)
+        caveats |= dict.fromkeys(counts.caveats(part.decision.verdict) if counts else ())
         if counts is not None and not part.decides and len(parts) <= _SHOWN:
             yield from (
                 f"For {listing([part.name])}: {doubt}"
                 for doubt in wrong_way_round(counts, part.decision.names)
             )
+    yield from islice(caveats, _FEW)
     for fate, found in fates.items():
         more = f" and {len(found) - _FEW:,} more" * (len(found) > _FEW)
         yield f"{fate}: {', '.join(found[:_FEW])}{more}."

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _MOST_INPUTS = 20
 _MARKUP_BYTES = 3000
+_FEW_SECTIONS, _COUNTS = 12, ("real_alarms", "false_alarms", "misses")
 
 
 MOST_RESULTS = 100
@@ -99,18 +100,25 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
     shown = iter(fitted([table for own in tables for table in own]))
     for part, own in zip(parts, tables, strict=True):
         part.tables = [next(shown) for _ in own]
-    drawn = list(zip(parts, results, strict=False))
-    for part, result in drawn[:]:
-        sections = result.sections() if hasattr(result, "sections") else {}
-        for place, (name, each) in enumerate(sections.items(), 1):
+    own_pictures = list(zip(parts, results, strict=False))
+    sections: list[tuple[Part, Any]] = []
+    for part, result in own_pictures:
+        named = result.sections() if hasattr(result, "sections") else {}
+        for place, (name, each) in enumerate(named.items(), 1):
             if room < 0 or place > MOST_RESULTS:
                 break
             section = replace(_words(each, f"{part.id}-{place}", None, brief=True), title=name)
             room -= size_of([name, *section.sentences, *section.notes]) + _MARKUP_BYTES
             part.sections.append(section)
-            drawn.append((section, each))
-        part.more_sections = len(sections) - len(part.sections)
-    _add_pictures(drawn)
+            sections.append((section, each))
+        part.more_sections = len(named) - len(part.sections)
+    left = _add_pictures(own_pictures, PICTURES_BYTES, light=False)
+    if sections:  # They have the room that the words and tables left, too.
+        cells = (
+            cell for part in parts for table in part.tables for row in table.rows for cell in row
+        )
+        left += max(room, 0) + _TABLES_BYTES - size_of(cells)
+        _add_pictures(sections, left, light=len(sections) > _FEW_SECTIONS)
     return parts
 
 
@@ -129,20 +137,25 @@ def _words(result: Result, name: str, seed: int | None, *, brief: bool = False) 
     )
 
 
-def _add_pictures(parts: Sequence[tuple[Part, Any]]) -> None:
-    """Charts and sliders in order, until one does not fit."""
-    room = PICTURES_BYTES
+def _add_pictures(parts: Sequence[tuple[Part, Any]], room: float, *, light: bool) -> float:
+    """Charts and sliders in order, until one does not fit; and the room that is left.
+
+    `light` ones have no second drawing for phones, and fewer digits in their counts.
+    """
     for part, result in parts:
         drawn, slider = None, None
         if room >= 0:
-            drawn = figure(result, part.id) if hasattr(result, "chart") else None
+            drawn = figure(result, part.id, phone=not light) if hasattr(result, "chart") else None
             slider = slider_data(result.outcomes()) if hasattr(result, "outcomes") else None
+            if slider and light:
+                slider |= {name: [float(f"{n:.4g}") for n in slider[name]] for name in _COUNTS}
             svg = drawn.wide + drawn.narrow if drawn else ""
             room -= len(svg.encode()) + len(json.dumps(slider)) + _MARKUP_BYTES * bool(slider)
         if room >= 0:
             part.figure, part.slider = drawn, slider
         else:
             part.crowded_out = hasattr(result, "chart")
+    return max(room, 0)
 
 
 def first_of(texts: Sequence[str]) -> list[str]:

@@ -145,12 +145,12 @@ class Figure:
     caption: str
 
 
-def figure(result: Result, name: str) -> Figure:
+def figure(result: Result, name: str, *, phone: bool = True) -> Figure:
     """Draw the result's chart. `name` keeps its ids apart from those of the page's other charts."""
     spec = spec_of(result)
     return Figure(
         wide=_inline(drawn(spec, f"{name}-wide")),
-        narrow=_inline(drawn_for_phone(spec, f"{name}-narrow")),
+        narrow=_inline(drawn_for_phone(spec, f"{name}-narrow")) if phone else Markup(),
         precision_from=spec.get("usermeta", {}).get("precision_from"),
         caption=spec.get("description", ""),
     )

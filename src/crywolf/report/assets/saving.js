@@ -1,7 +1,7 @@
 // Saves a chart as a file. It is made from the page's own drawing, so the page carries no copy.
 
 function drawingOf(figure) {
-  const svg = figure.querySelector(".wide svg").cloneNode(true);
+  const svg = figure.querySelector("svg").cloneNode(true);
   svg.querySelector(".ring")?.remove();
   return new XMLSerializer().serializeToString(svg);
 }
