@@ -45,6 +45,7 @@ def by_parts(
     from crywolf.raters.breakdown import Breakdown
 
     given, asked = dict(options), runner.settings.rules
+    together = bool(given.pop("together", False))
     fields = several(given.pop("by", None))
     if runner.through(None).settings.rules:
         fields = [name for name in fields if plain_name(str(name)) not in ("rule", "rules")]
@@ -59,15 +60,18 @@ def by_parts(
                 if known
                 else "Add it with: crywolf add items FILE",
             )
-        given |= {"by": fields, "items": items}
+        given |= {"by": fields, "items": items, "together": together}
     if not asked:
         return answer(runner, given)
+
+    def on_rule(rule: str, confidence: float) -> Any:
+        """A study has a confidence of its own, unless another is asked for."""
+        return answer(
+            runner.through(rule), given | {"confidence": confidence} if together else given
+        )
+
     return Breakdown.of_rules(
-        analysis,
-        asked,
-        lambda rule, confidence: answer(runner.through(rule), given | {"confidence": confidence}),
-        given.get("confidence") or 0.95,
-        together=bool(given.get("together")),
+        analysis, asked, on_rule, given.get("confidence") or 0.95, together=together
     )
 
 
@@ -115,6 +119,9 @@ def rules(runner: Runner, model: str | None, using: str | None, options: RuleOpt
         inputs=tuple(accounts),
         notes=tuple(dict.fromkeys(notes)),
     )
+    least = min(part.decision.goal.confidence for part in result.parts if part.decision.goal)
+    if least < own and not (each and together):  # An audit may have been less sure.
+        result = replace(result, confidence=least)
     return replace(result, **_any_rule(result, {rule: evidence[rule] for rule in floors}))
 
 

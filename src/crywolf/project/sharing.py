@@ -22,7 +22,8 @@ _BLIND = [each.value for each in (Reason.AUDIT, Reason.STUDY, Reason.GOLD, Reaso
 def share(connection: Connection, *which: ColumnElement[bool]) -> None:
     """Answer the open tasks `which` are named, wherever another job has a fit answer.
 
-    It is fit if it says yes or no to every rule that the task's job is about.
+    It is fit if it says yes or no to every rule that the task's job is about, and its rater is
+    not barred from the task. An expert's study takes nobody else's word.
     """
     if not (asked := Settings.whole(connection).rules):
         return
@@ -30,7 +31,7 @@ def share(connection: Connection, *which: ColumnElement[bool]) -> None:
     needs = {
         job: {plan["rule"]} if plan.get("rule") else {*asked}
         for job, plan in plans.items()
-        if plan.get("reuse", True)
+        if plan.get("reuse", True) and not plan["design"].get("expert")
     }
     if len(plans) < 2:
         return
@@ -50,13 +51,13 @@ def _offers(givers: list[int], takers: list[int]) -> Select[*tuple[Any, ...]]:
     in_hand = select(func.count()).where(
         own.c.task == tasks.c.id, own.c.rater != done.c.rater, ~own.c.answered, own.c.until > now
     )
-    has_voted = exists().where(
+    has_had_turn = exists().where(
         sibling.c.job == tasks.c.job,
         sibling.c.item == tasks.c.item,
         sibling.c.reason == tasks.c.reason,
         own.c.task == sibling.c.id,
         own.c.rater == done.c.rater,
-        own.c.rating.is_not(None),
+        own.c.rating.is_not(None) | (own.c.until < 0),
     )
     both_blind = tasks.c.reason.in_(_BLIND) & twin.c.reason.in_(_BLIND)
     both_rulings = (tasks.c.reason == Reason.ADJUDICATION.value) & (twin.c.reason == tasks.c.reason)
@@ -71,6 +72,6 @@ def _offers(givers: list[int], takers: list[int]) -> Select[*tuple[Any, ...]]:
         .where(tasks.c.away_until <= now, tasks.c.spans.is_(None), both_blind | both_rulings)
         .where(ratings.c.outcome == Outcome.ANSWER.value, ratings.c.label.is_not(None))
         .where(tasks.c.rater.is_(None) | (tasks.c.rater == done.c.rater))
-        .where(~has_voted.correlate(tasks, done))
+        .where(~has_had_turn.correlate(tasks, done))
         .order_by(tasks.c.id, done.c.rating)
     )

@@ -184,6 +184,8 @@ class Breakdown(Result):
                 continue
             slices = own.parts if isinstance(own, Breakdown) else [Part(rule, None, own)]
             parts += [replace(part, rule=rule) for part in slices]
+        if not together:
+            confidence = min(getattr(each, "confidence", confidence) for each in found)
         return cls(
             analysis=analysis,
             by=getattr(found[0], "by", ()),
