@@ -125,11 +125,12 @@ def next_card(key):
     page.goto(links["rater"])
     page.wait_for_selector("#task")
 
-    def press():
-        page.keyboard.press(key)
+    def press(name):
+        page.keyboard.press(name)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
-    return press
+    press("Shift")  # The first card is painted, and Playwright has loaded what it needs.
+    return partial(press, key)
 
 
 def _items(start, usual=20_000):

@@ -18,6 +18,8 @@ KEYS = {
     "rules": "1 2 3 1 2 3 0 Enter Enter Enter",
     "spans": "n n p l l Delete m a Control+Shift+ArrowRight Shift+ArrowRight Enter Enter Enter",
 }
+RUNS = ["Escape r Enter s u", "Escape r ArrowDown Enter f x Enter s", "Escape r Enter 1 Enter u"]
+"""Changes to recent answers, which single random keys seldom reach."""
 WATCH = """
 const all = (selector) => [...document.querySelectorAll(selector)];
 window.look = (target = document.body) => ({
@@ -86,6 +88,13 @@ class Network:
             return route.abort()
 
 
+def random_keys(kind, rng):
+    """None stands for a click."""
+    single = [[key] for key in f"{ANY_KEYS} {KEYS[kind]}".split()]
+    while True:
+        yield from rng.choice([*single, *[[None]] * 15, *(run.split() for run in RUNS)])
+
+
 def click(page, rng):
     targets = page.locator(
         "#inside button:visible:not(#to-help), mark:visible, #spans input:visible"
@@ -115,7 +124,7 @@ def test_what_is_stored_is_what_the_page_showed_as_saved(project, kind, sit, pro
     page.route("**/api/{answers,changes}", network.carry)
     page.reload()
     page.wait_for_selector("#task")
-    meant, undoable, given, undone = {}, [], 0, 0
+    keys, meant, undoable, given, restored = random_keys(kind, rng), {}, [], 0, []
     for step in range(STEPS):
         if step % 15 == 14:
             network.state = rng.choice(["down", "deaf"]) if network.state == "up" else "up"
@@ -123,13 +132,14 @@ def test_what_is_stored_is_what_the_page_showed_as_saved(project, kind, sit, pro
         if step % 25 == 19:
             reload(page)
         page.evaluate("window.before = null; spoken.textContent = ''")
-        key = rng.choice(f"{ANY_KEYS} {KEYS[kind]}".split()) if rng.random() < 0.7 else None
+        key = next(keys)
         page.keyboard.press(key) if key else click(page, rng)
         seen, now = page.evaluate("[before, look()]")
         if now["spoken"].startswith("Undid"):
             text, earlier = undoable.pop()
             assert now["text"] == text
-            meant[text], undone = earlier, undone + 1
+            meant[text] = earlier
+            restored.append(earlier)
         elif seen and seen["text"] not in (None, now["text"]):
             said = meaning(kind, key, seen)
             if said is not None:
@@ -146,5 +156,5 @@ def test_what_is_stored_is_what_the_page_showed_as_saved(project, kind, sit, pro
     expect(page.locator("#saving")).not_to_contain_text("Saving")
     assert stored(project) == {text: said for text, said in meant.items() if said}
     assert given >= 8
-    assert undone >= 1
+    assert any(restored)
     forgive(problems, "ERR_FAILED")
