@@ -41,6 +41,12 @@ def test_the_rule_that_fell_is_named():
     assert cw.check(BROKEN, policy=POLICY, precision=0.1).verdict == "met"
 
 
+def test_a_fall_that_too_few_labels_hint_at_comes_first():
+    found = cw.check(BROKEN[:24], policy=POLICY)
+    assert found.promises.select("rule", "verdict").row(0) == ("spam", "undecided")
+    assert "perhaps only by chance: 'spam'" in found.sentences()[1]
+
+
 def test_over_weeks_it_says_since_when(tmp_path):
     weeks = [NEW[:1500], NEW[1500:3000], BROKEN[3000:4500], BROKEN[4500:]]
     table = pl.concat(each.with_columns(week=n) for n, each in enumerate(weeks, 8))

@@ -113,7 +113,7 @@ class Endless(Bare):
 
 def test_nothing_makes_a_report_larger_than_three_megabytes(monkeypatch):
     heavy = Figure(Markup("x" * 200_000), Markup("x" * 200_000), None, "")
-    monkeypatch.setattr("crywolf.report.page.figure", lambda result, name: heavy)
+    monkeypatch.setattr("crywolf.report.page.figure", lambda result, name, phone: heavy)
     monkeypatch.setattr(Bare, "chart", lambda self: None, raising=False)
     inputs = tuple(Account(f"week-{week}.csv", 1, 1, sha256="0" * 64) for week in range(5000))
     endless = Endless(notes=("\x00" * 5000,) * 1000, inputs=inputs)

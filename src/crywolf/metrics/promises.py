@@ -53,6 +53,7 @@ CheckOne = Callable[[Any, float, Goal, LabelReading, int], Decision]
 """Checks a table at a threshold, as one of so many that share the risk of a wrong `not_met`."""
 _KEPT, _REJECTED = "not rejected", "rejected"
 _MEASURES = ("precision", "recall")
+_UNDER = pl.any_horizontal(pl.col(name) < pl.col(f"{name}_floor") for name in _MEASURES)
 _SHOWN = 60
 
 
@@ -231,6 +232,8 @@ class PolicyCheck(Result):
             shown = f"{kept or 'none'} of {number} kept{when}"
             answer = [f"Undecided: these labels show no broken promise, and {shown}."]
         answer += map(self._fall, self.promises.filter(verdict="not_met").head(_SHOWN).to_dicts())
+        if doubtful := self.promises.filter(_UNDER, verdict="undecided")["name"].to_list():
+            answer.append(f"Under the floor, but perhaps only by chance: {listing(doubtful)}.")
         for verdict, words in (
             ("undecided", "Undecided on these labels"),
             ("met", "Shown to hold"),
@@ -366,7 +369,10 @@ def check_policy(
         verdict=overall(frame["verdict"]),
         confidence=confidence,
         promises=frame.sort(
-            pl.col("verdict") != "not_met", pl.col("verdict") == "met", maintain_order=True
+            pl.col("verdict") != "not_met",
+            pl.col("verdict") == "met",
+            ~_UNDER.fill_null(False),
+            maintain_order=True,
         ),
         checks=checks,
         latest=latest,

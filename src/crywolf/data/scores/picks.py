@@ -435,7 +435,7 @@ def naming_the_command(error: CrywolfError, source: Any, reading: LabelReading) 
         return error
     one = f"For one class against the rest, name it with {option('positive')}."
     if found.command == "rules":
-        one = "For one rule alone, keep only its rows." if found.table.cells else error.hint
+        one = f"For one rule alone: {'Keep only its rows.' if found.table.cells else error.hint}"
     return CrywolfError(
         f"{error.problem} It holds {found}.",
         f"Use `crywolf {found.command}` (in Python, cw.{found.command}). {one}",
