@@ -252,6 +252,18 @@ def ratings(
             show_default=False,
         ),
     ] = False,
+    queue: Annotated[
+        bool,
+        Parameter(
+            help="A queue chose these items. They count beside a random sample.", show_default=False
+        ),
+    ] = False,
+    random_rows: Annotated[
+        str | None,
+        Parameter(
+            help="These rows are random, and a queue chose the rest.", metavar="COLUMN=VALUE"
+        ),
+    ] = None,
     job: Annotated[
         str | None, Parameter(help="They answer this audit's or study's tasks.", metavar="NAME")
     ] = None,
@@ -269,8 +281,9 @@ def ratings(
 ) -> None:
     """Past decisions, a labelled random sample, or the answers to a batch."""
     whose = {"rater": rater, "raters": options.names(raters)}
-    drawn = {"random_sample": random_sample, "blank": blank, "human_labels": human_labels}
-    adding.run("add_ratings", file, rule, job=job, **drawn, **whose)
+    drawn = {"random_sample": random_sample, "random_rows": random_rows, "queue": queue}
+    read = {"blank": blank, "human_labels": human_labels}
+    adding.run("add_ratings", file, rule, job=job, **drawn, **read, **whose)
 
 
 @add.command(sort_key=3)

@@ -15,7 +15,7 @@ from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import ModelDesign
 from crywolf.metrics.costs import Costs
-from crywolf.project import pools, samples
+from crywolf.project import pools, queues, samples
 from crywolf.project.audits import AuditWork, ExtractionWork, ModelWork
 from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.prevalence import PrevalenceWork
@@ -136,7 +136,7 @@ class Evidence:
         """A pool of the latest job's own comes before the project's scores."""
         options = {"confidence": confidence, "costs": self._costs, **given(cw.curve, more)}
         is_outside = any(job.plan.outside for job in self.runner.latest(Work, self.using)[:1])
-        sample = None if is_outside else self._sample(self._model(), promise=False)
+        sample = None if is_outside else self._sample(self._model(), promise=False, pooled=True)
         for job in self._audits(AuditWork) if sample is None else ():
             with self.runner.opened_as(job.name, AuditWork) as audit:
                 if (sample := audit.weighted_labels(at)) is not None:
@@ -147,12 +147,15 @@ class Evidence:
     def on_sample(self, analysis: Callable[..., R], options: Mapping[str, object]) -> R:
         """Any analysis of one table. The options `by` and `over` name fields of the items."""
         chosen = given(analysis, options)
-        sample = self.sample(chosen, [*several(chosen.get("by")), *several(chosen.get("over"))])
+        fields = [*several(chosen.get("by")), *several(chosen.get("over"))]
+        sample = self.sample(chosen, fields, pooled=True)
         return sample.credited(analysis(sample.sheet, **chosen, **sample.reading))
 
-    def sample(self, goal: Mapping[str, Any], fields: Sequence[object]) -> Sample:
+    def sample(
+        self, goal: Mapping[str, Any], fields: Sequence[object], *, pooled: bool = False
+    ) -> Sample:
         """A random sample with these `fields` of its items, or an error on how to get one."""
-        sample = self._required_sample(self._model(), goal)
+        sample = self._required_sample(self._model(), goal, pooled=pooled)
         frame = sample.sheet.frame.hstack(self._fields(sample, fields) if fields else [])
         return replace(sample, sheet=replace(sample.sheet, frame=frame))
 
@@ -174,11 +177,18 @@ class Evidence:
                 "Low scores mean positive for only some of these models.",
                 f"Rank each kind by itself, with {option('models')}.",
             )
-        first, *others = (self._required_sample(model, chosen) for model in models)
+        first, *others = (self._required_sample(model, chosen, pooled=True) for model in models)
+        if not all(each.items.equals(first.items) for each in others):
+            raise CrywolfError(
+                "These models have scored different items, so they have no one pool.",
+                f"Add the scores that are missing, or choose with {option('models')}.",
+            )
         table = first.sheet.frame
         beside = first.reading.copy()
         beside["sample_weight"] = table.get_column(WEIGHT, default=None)
         beside["groups"] = table.get_column("group", default=None)
+        if "random_rows" in beside:
+            beside["random_rows"] = table[queues.SOURCE].eq_missing("random")
         scores = {each.model.name: each.sheet.frame["score"] for each in (first, *others)}
         found = cw.rank(table["label"], scores, **chosen, **beside)
         # A policy takes its column from the account, or else goes by the model's name.
@@ -286,11 +296,16 @@ class Evidence:
                 if is_current:
                     yield job
 
-    def _sample(self, model: Model, *, promise: bool) -> Sample | None:
-        """A promise needs a sample of fixed size, so a study must be finished or stopped."""
+    def _sample(self, model: Model, *, promise: bool, pooled: bool = False) -> Sample | None:
+        """A promise needs a sample of fixed size, so a study must be finished or stopped.
+
+        A `pooled` one may be the whole pool, with a queue's labels too.
+        """
         with self.runner.database.reading() as connection:
-            if self.using in (None, SAMPLE) and (sample := samples.imported(connection, model)):
-                return sample
+            if self.using in (None, SAMPLE):
+                sample = queues.pooled(connection, model) if pooled else None
+                if sample := sample or samples.imported(connection, model):
+                    return sample
         for job in self.runner.latest(StudyWork, self.using):
             with self.runner.opened_as(job.name, StudyWork) as study:
                 if (study.over or not promise) and (sample := study.sample(model)):
@@ -306,9 +321,14 @@ class Evidence:
         return None
 
     def _required_sample(
-        self, model: Model, options: Mapping[str, Any], *, promise: bool = True
+        self,
+        model: Model,
+        options: Mapping[str, Any],
+        *,
+        promise: bool = True,
+        pooled: bool = False,
     ) -> Sample:
-        if sample := self._sample(model, promise=promise):
+        if sample := self._sample(model, promise=promise, pooled=pooled):
             return sample
         asked = (name for name in options if name in ("threshold", *_FLOORS))
         flags = "".join(f" --{name} {score_text(options[name])}" for name in asked)
@@ -322,7 +342,8 @@ class Evidence:
             f"The project has no random sample to answer this for {listing([model.name])}. Past "
             f"decisions and gold labels are not one.{others}",
             f"Run: crywolf audit{flags or ' --precision 0.9'}. It reuses the labels that it can. "
-            f"Or add labels that you drew at random with {option('random_sample')}.",
+            f"Or add labels that you drew at random with {option('random_sample')}, and "
+            f"beside them a queue's with {option('queue', True)}.",
         )
 
     def _fields(self, sample: Sample, names: Sequence[object]) -> list[pl.Series]:

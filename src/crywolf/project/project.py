@@ -300,6 +300,8 @@ class Project:
         source: object,
         *,
         random_sample: bool = False,
+        random_rows: str | None = None,
+        queue: bool = False,
         blank: Blank | None = None,
         human_labels: bool = False,
         job: str | None = None,
@@ -317,12 +319,15 @@ class Project:
         They are history, which no threshold rests on, unless you vouch that they are of a
         `random_sample` of the items, or they answer the tasks of a `job`. Answers to a batch find
         their job themselves. `rater` gave those that name nobody; `raters` names a sheet's columns.
-        `blank` and `human_labels` are as in `cw.threshold`.
+        The labels of a `queue` count beside a random sample, each for its own item. `random_rows`
+        marks the random ones in a file of both; it, `blank` and `human_labels` are as in
+        `cw.threshold`.
         """
         self.on_progress("Reading ratings", 0, None)
         reading = LabelReading(columns=columns, encoding=encoding, blank=blank)
         reading |= LabelReading(random_sample=random_sample, human_labels=human_labels)
-        whose = ratings.Whose(rater, raters, job)
+        reading |= LabelReading(random_rows=random_rows)
+        whose = ratings.Whose(rater, raters, job, queue)
         return ratings.add_ratings(
             self.through(rule)._database, source, reading, whose, replace, self.on_progress
         )

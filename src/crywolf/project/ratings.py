@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
+from itertools import compress
 
 import polars as pl
 from sqlalchemy import Connection
@@ -40,7 +41,7 @@ from crywolf.data.sheet import Sheet
 from crywolf.data.table import MemoryTable
 from crywolf.data.wide import stacked
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.project import pools, samples
+from crywolf.project import pools, queues, samples
 from crywolf.project.asked import YES_OR_NO, Asked
 from crywolf.project.cards import spans_from, spans_in, spans_text
 from crywolf.project.items import (
@@ -100,11 +101,15 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Whose:
-    """The `rater` of ratings that name none, the `raters` of a wide sheet, and their `job`."""
+    """The `rater` of ratings that name none, the `raters` of a wide sheet, and their `job`.
+
+    `queue` says that a queue chose their items.
+    """
 
     rater: str | None = None
     raters: Sequence[str] | None = None
     job: str | None = None
+    queue: bool = False
 
 
 def add_ratings(
@@ -117,8 +122,14 @@ def add_ratings(
 ) -> Imported:
     is_sample = bool(check_options(reading, labelled=True).get("random_sample"))
     asked = Asked.of(database)
+    is_mixed = reading.get("random_rows") is not None
+    if is_sample + is_mixed + whose.queue > 1:
+        ways = option("random_sample", True), option("random_rows"), option("queue", True)
+        raise CrywolfError(
+            "These ratings were drawn in one way.", f"Give only one of {', '.join(ways)}."
+        )
     is_unread = reading.get("blank") == "unknown" and (is_sample or not asked.rules)
-    if not is_sample and (is_unread or reading.get("human_labels")):
+    if not (is_sample or is_mixed) and (is_unread or reading.get("human_labels")):
         raise CrywolfError(
             "That option is about a sample, and these ratings would be history.",
             f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
@@ -133,6 +144,8 @@ def add_ratings(
         reading = reading | LabelReading(columns=None, blank="unknown" if is_unread else None)
     with database.writing(Turn.LEAD) as connection:
         settings = YES_OR_NO if asked.rules else Settings.read(connection)
+        if is_mixed:
+            found = [(rule, queues.marked(connection, part, reading)) for rule, part in found]
         incoming = [
             changed(
                 from_table(part, whose, settings, reading)
@@ -147,10 +160,10 @@ def add_ratings(
         merged = merge_ratings(connection, with_reasons(rows, is_sample, name), name, replace, tell)
         for each in incoming:
             merged = with_extras(connection, each, merged, replace, notes)
-            if is_sample and (each.are_human or reading.get("human_labels")):
+            if (is_sample or is_mixed) and (each.are_human or reading.get("human_labels")):
                 pools.add_marks(connection, Mark.HUMAN, each.rows["item"])
-        if is_unread:
-            pools.add_marks(connection, Mark.UNREAD, rows["item"])
+        for mark in compress((Mark.UNREAD, Mark.QUEUE), (is_unread, whose.queue)):
+            pools.add_marks(connection, mark, rows["item"])
         if len({each.rule for each in incoming}) > 1 and rows["batch"].is_null().any():
             notes.append("Each yes or no on a rule counts as one rating.")
         tools = sorted({part.tool for _, part in found if isinstance(part, Export)})

@@ -9,7 +9,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data.roles import plain_name
+from crywolf.data.roles import on_pools, plain_name
 from crywolf.data.scores import LabelReading
 from crywolf.data.scores.reading import read_labelled
 from crywolf.data.sheet import Sheet
@@ -136,26 +136,31 @@ def scored(
 
 def imported(connection: Connection, model: Model) -> Sample | None:
     """The ratings that the user vouched for, on the test side, unless the scores belie them."""
-    if (items := _imported_items(connection)).is_empty():
+    if (items := imported_items(connection)).is_empty():
         return None
     items, notes = pools.on_test_side(connection, items)
     sample = scored(connection, items, model, IMPORTED, notes)
     _require_human(connection, sample)
-    if items[WEIGHT].is_null().all():
-        _require_random(connection, sample)
-    return sample
+    if items[WEIGHT].count():
+        return sample
+    scores, _ = pools.on_test_side(connection, pools.scores_of(connection, model.name))
+    _require_random(connection, sample, scores)
+    if scores.height == items.height or items["lean"].has_nulls():
+        return sample
+    account = replace(sample.sheet.account, pool=scores.height)
+    return replace(sample, sheet=replace(sample.sheet, account=account))
 
 
 def require_human(connection: Connection, models: Sequence[Model]) -> None:
     """Ask about an imported sample whose labels could be these models' own decisions."""
-    items, scorers = _imported_items(connection), frames.names(connection, frames.SCORES)
+    items, scorers = imported_items(connection), frames.names(connection, frames.SCORES)
     for model in (each for each in models if each.name in scorers):
         scores = pools.scores_of(connection, model.name).select("item", "score")
         if (rows := items.join(scores, "item").with_columns(pl.lit(1.0).alias(WEIGHT))).height:
             _require_human(connection, Sample.of(rows, ["1"], ["0"], model, IMPORTED, ()))
 
 
-def _imported_items(connection: Connection) -> pl.DataFrame:
+def imported_items(connection: Connection) -> pl.DataFrame:
     """Each `item` with its weight and `lean`, which is null if it was only ever skipped."""
     rated, skipped = (
         bulk.read_ratings(connection, ["label", "weight"], *where)
@@ -184,9 +189,8 @@ def _require_human(connection: Connection, sample: Sample) -> None:
         read_labelled(sample.sheet, **(sample.reading | LabelReading(human_labels=False)))
 
 
-def _require_random(connection: Connection, sample: Sample) -> None:
+def _require_random(connection: Connection, sample: Sample, scores: pl.DataFrame) -> None:
     """Hold the sample to the scores of the other items, as if they were blank rows of its file."""
-    scores, _ = pools.on_test_side(connection, pools.scores_of(connection, sample.model.name))
     drawn = pl.DataFrame([sample.items, sample.sheet.frame["label"].fill_null("skipped item")])
     drawn = drawn.unique("item", keep="last", maintain_order=True)
     if drawn.height == scores.height or not (drawn["label"] == sample.positive).any():
@@ -212,7 +216,8 @@ def settled_on_import() -> Iterator[None]:
 
 def hint_for_project(hint: str) -> str:
     """Without a file's way out, since labels that are no random sample are only history here."""
-    return hint.partition(" Or, in place of the random sample")[0]
+    queue = f"Add the labels that a queue chose with {option('queue', True)}."
+    return hint.partition(" Or, in place of the random sample")[0].replace(on_pools(), queue)
 
 
 class PartOptions(TypedDict, total=False):
