@@ -9,7 +9,7 @@ import polars as pl
 from crywolf.charts.intervals import CAPTION, interval_marks, names_axis
 from crywolf.charts.theme import INK, MODEL, PEOPLE, Chart, colour_in, data, layered, themed
 
-_SIDES = {"By people's standard": PEOPLE, "The judge alone": MODEL}
+_SIDES = {"People": PEOPLE, "The judge alone": MODEL}
 _MOST_ROWS = 20
 
 
@@ -32,7 +32,7 @@ def prevalence_chart(
         (gaps, "Difference", [0, *margins], "+"),
     ):
         axis = alt.Axis(format=f"{sign}.2~f" if scale else f"{sign}.1~%", tickCount=6)
-        x = alt.X("value:Q", title=about, scale=alt.Scale(zero=False), axis=axis)
+        x = alt.X("value:Q", title=about, scale=alt.Scale(zero=False, padding=12), axis=axis)
         y = names_axis().scale(paddingInner=0.55, paddingOuter=0.4)
         offset = alt.YOffset("side:N", scale=alt.Scale(domain=list(_SIDES)))
         dots = interval_marks(rows, x, digits, y=y, yOffset=offset, color=colour)

@@ -13,7 +13,8 @@ from crywolf.data.classes import (
     spelling,
 )
 from crywolf.data.engines import may_stay
-from crywolf.data.engines.engine import PART, UNLABELLED, LazyScores
+from crywolf.data.engines.engine import GROUP, PART, UNLABELLED, LazyScores
+from crywolf.data.engines.polars import Memory, Polars
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN
 from crywolf.data.groups import group_columns
 from crywolf.data.judged.answers import NO_JUDGE, judge_columns, with_scores
@@ -157,6 +158,8 @@ def _checked(
         extras[VALUE] = "classes", table.head.frame[given.name]
     frame = table.select(**layout.cells, **extras).with_columns(nw.col(SYSTEM).cast(nw.Int64))
     scores = checked(table, layout, frame, own | LabelReading(random_sample=False), need)
+    if scores.account.used > scores.engine.most_rows and isinstance(scores.engine, Memory):
+        scores = replace(scores, engine=Polars())  # It streams, which is thrice as fast by then.
     value, lot = given.values(table.account.source), nw.lit(0)
     blank = nw.col(UNLABELLED) == 1 if scores.has(UNLABELLED) else nw.lit(given.name is None)
     undrawn = blank
@@ -234,6 +237,9 @@ def _require_random(judged: Judged, given: Labels, reading: LabelReading) -> Non
         given.scale or given.never_given
     ):  # One class alone does not suggest that blanks are another.
         classes += ("",)
+    ties = [column.name for column in group_columns(judged.table.head).values()]
+    if ties == [judged.table.head.columns.get("id")]:  # Within a system, these tie nothing.
+        scores = replace(scores, frame=scores.frame.drop(GROUP))
     for code, name in enumerate(judged.systems):
         own = (
             scores.frame.filter(nw.col(SYSTEM) == code) if len(judged.systems) > 1 else scores.frame

@@ -1,0 +1,65 @@
+"""A rate from judges and a few labels: `prevalence`, and the audit that asks for them."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+import crywolf as cw
+from benchmarks.speed.case import Case
+
+
+def write_judged(rows, rng, judges=1, systems=1):
+    """The first 300 rows of each system have a label, and systems share their questions."""
+    place, truth = np.arange(rows), rng.random(rows) < 0.4
+    scores = {f"judge_{n}": rng.normal(2.0 * truth).astype(np.float32) for n in range(judges)}
+    table = pl.DataFrame({"item": place // systems, "system": place % systems, "label": truth})
+    labelled = pl.when(pl.col("item") < 300).then("label")
+    table.with_columns(labelled, **scores).write_parquet("judged.parquet")
+
+
+def measured(by=None):
+    table = pl.read_parquet("judged.parquet")
+    cw.prevalence(table.head(10_000), by=by, random_sample=True)
+    return partial(cw.prevalence, table, by=by, random_sample=True)
+
+
+def audited():
+    table = pl.read_parquet("judged.parquet").drop("label")
+
+    def run():
+        audit = cw.PrevalenceAudit(table, at_least=0.5)
+        while len(ids := audit.ask(50)):
+            audit.tell(ids, ids.astype(int) % 2)
+        return audit.decision()
+
+    return run
+
+
+_ROWS = {"grows": "rows", "small": 10_000, "usual": 1_000_000}
+_COMMAND = "prevalence judged.parquet --random-sample"
+CASES = [
+    Case(name="prevalence", **_ROWS, write=write_judged, library=measured, command=_COMMAND),
+    Case(
+        name="prevalence, 5 judges",
+        **_ROWS,
+        write=partial(write_judged, judges=5),
+        library=measured,
+        command=_COMMAND,
+    ),
+    Case(
+        name="prevalence, 2 paired systems",
+        **_ROWS,
+        write=partial(write_judged, systems=2),
+        library=partial(measured, "system"),
+        command=f"{_COMMAND} --by system",
+    ),
+    Case(
+        name="prevalence audit, 400 labels",
+        grows="items",
+        small=10_000,
+        usual=100_000,
+        write=write_judged,
+        library=audited,
+    ),
+]
