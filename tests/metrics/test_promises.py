@@ -42,7 +42,7 @@ def test_the_rule_that_fell_is_named():
 
 
 def test_a_fall_that_too_few_labels_hint_at_comes_first():
-    found = cw.check(BROKEN[:24], policy=POLICY)
+    found = cw.check(BROKEN[:24].with_columns(label_hate=1, label_self_harm=1), policy=POLICY)
     assert found.promises.select("rule", "verdict").row(0) == ("spam", "undecided")
     assert "perhaps only by chance: 'spam'" in found.sentences()[1]
 
