@@ -15,7 +15,14 @@ from crywolf.data.classes import several
 from crywolf.data.engines import may_stay, without_secrets
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, on_pools, says, words_of
-from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
+from crywolf.data.scores import (
+    LabelledScores,
+    LabelReading,
+    Need,
+    check_options,
+    given_beside,
+    random_mark,
+)
 from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
 from crywolf.data.scores.rules import open_rules
@@ -376,7 +383,7 @@ class _Survey:
             self._command("curve", options)
             self._command("check", options, *at, _GOAL)
             self._command("band", options, _GOAL, "--recall 95%")
-        if column := self._slicer(scores.account.roles.values()):
+        if column := self._slicer([*scores.account.roles.values(), random_mark(options)[0]]):
             self._command("check", options, *at, _GOAL, *_flags({"by": column}))
 
     def _slicer(self, taken: Collection[str]) -> str | None:
