@@ -120,6 +120,26 @@ def test_queue_labels_stand_for_themselves():
         assert found.accuracy.low < taken.select(RIGHT.mean()).item() < found.accuracy.high
 
 
+def test_the_classes_count_only_the_rows_that_are_used():
+    other = TABLE.with_columns(pl.col("label").shuffle(0), model=pl.lit("b"))
+    twice = [TABLE.with_columns(model=pl.lit("a"))] * 2
+    found = cw.accept(pl.concat([*twice, other]), accuracy=0.85, model="a")
+    assert found.classes.equals(CLEAN.classes)
+    assert found.confusions.equals(CLEAN.confusions)
+
+
+def test_an_item_with_no_pick_is_in_no_class():
+    holes = TABLE.with_columns(pl.when(pl.col("item") > 9).then("prob_train"))
+    found = cw.accept(holes, accuracy=0.7, per_class=True, missing="review")
+    assert (found.verdict, found.decisions.keys()) == ("met", set(CLASSES))
+
+
+def test_a_class_may_have_the_name_of_a_role():
+    table = TABLE.rename(lambda name: name.removeprefix("prob_").replace("train", "group"))
+    found = cw.accept(table.with_columns(pl.col("label").replace("train", "group")), accuracy=0.85)
+    assert found.accuracy == CLEAN.accuracy
+
+
 def test_groups_cost_share():
     copies = pl.concat([TABLE[:500].with_columns(group="item")] * 4).drop("item")
     grouped, naive = (cw.accept(t, accuracy=0.8) for t in (copies, copies.drop("group")))

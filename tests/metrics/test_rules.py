@@ -204,6 +204,25 @@ def test_a_saved_policy_says_which_rules_fired_in_any_form(made_from, form, tmp_
     assert routed.fired["hate"] == expected["fired"].str.contains("hate").sum()
 
 
+def test_one_item_may_be_a_mapping():
+    scores = {"score_hate": 0.99, "score_self_harm": 0, "score_spam": 0.99}
+    assert cw.rules(TABLE, precision=0.9).policy().apply(scores).items["fired"][0] == "hate,spam"
+
+
+def test_rules_whose_names_differ_only_in_symbols_stay_apart():
+    table = long(TABLE).with_columns(pl.col("rule").replace({"hate": "c", "spam": "c++"}))
+    policy = cw.Policy.load(cw.rules(table, precision=0.9).policy().to_dict())
+    own = cw.rules(TABLE, precision=0.9).policy().apply(TABLE).fired
+    assert [policy.apply(table).fired[name] for name in ("c", "c++")] == [own["hate"], own["spam"]]
+    with pytest.raises(cw.CrywolfError, match="has no rule 'c"):
+        policy.apply(table.filter(pl.col("rule") != "c++"))
+
+
+def test_a_column_called_group_may_hold_the_slices():
+    found = cw.rules(TABLE.rename({"language": "group"}), precision=0.9, each="group")
+    assert found.rules.equals(cw.rules(TABLE, precision=0.9, each="language").rules)
+
+
 def test_a_rule_of_a_policy_is_a_policy():
     policy = cw.rules(TABLE, precision=0.9).policy()
     own = policy.parts["spam"]
@@ -284,6 +303,7 @@ def test_the_result_can_be_made_from_any_decisions():
         ({"precision": {"hat": 0.9}}, "has no rule 'hat'. It has 'hate'"),
         ({"precision": {"spam": 90}}, "For 'spam': The precision must be"),
         ({"precision": 0.9, "each": "langage"}, "Did you mean 'language'"),
+        ({"precision": 0.9, "each": "label_hate"}, "what is known of a new item"),
         ({"precision": 0.9, "each": "item"}, "slices of rules; the limit is"),
         ({"precision": 0.9, "reject_precision": 0.9}, "Only a review band"),
         ({"precision": 0.9, "band": True}, "A band needs a floor on each side"),

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import polars as pl
 
-from crywolf.data.scores import LabelReading, check_options
+from crywolf.data.scores import LabelReading, Need, check_options
 from crywolf.data.scores.picks import CONFIDENCE, LABELLED, PREDICTED, open_picks
+from crywolf.data.scores.rows import narrowed
+from crywolf.data.scores.rules import RuleTable
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.decision import Decision, what_next
@@ -270,8 +272,10 @@ def accept(
     rule = replace(picks.rule, table=MemoryTable(picks.rule.table.whole()))
     each = PREDICTED if per_class else None
     found = decided(rule, {"": {"accuracy": accuracy}}, each, confidence, together=together)
-    (account,), (first, *_) = found.inputs, found.parts
-    rows = rule.table.head.frame.drop_nulls([PREDICTED, LABELLED])
+    if per_class:  # An item with no pick is in no class.
+        own = {name: each for name, each in found.decisions[""].items() if name in picks.classes}
+        found = replace(found, decisions={"": own})
+    (account,), (first, *_), rows = found.inputs, found.parts, _labelled_rows(rule)
     if isinstance(only := first.decision, SampleDecision) and not per_class:
         at = only.closest if only.threshold is None else only.threshold
         cuts = dict.fromkeys(picks.classes, at)
@@ -306,6 +310,13 @@ def accept(
         notes=(*rule.notes, *found.notes),
         inputs=(replace(account, roles=roles if "label" in picks.roles else {}),),
     )
+
+
+def _labelled_rows(rule: RuleTable) -> pl.DataFrame:
+    """One for each item that has a label and this model's pick."""
+    sheet = narrowed(rule.table, rule.options, Need(labelled=True))[0].head
+    rows, ids = sheet.frame.drop_nulls([PREDICTED, LABELLED]), sheet.find("item")
+    return rows if ids is None else rows.unique(ids.name)
 
 
 def _figures(part: Part) -> dict[str, Any]:

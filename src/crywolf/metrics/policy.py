@@ -93,7 +93,7 @@ def _checked(data: Mapping[str, Any], name: str) -> dict[str, Any]:
         raise CrywolfError(f"{name} has parts, so its own thresholds would be ignored.", _AGAIN)
     if bool(data["each"]) != bool(data["parts"]) and (data["each"] or data["classes"]):
         raise CrywolfError(f"{name} must have both 'each' and 'parts', or neither.", _AGAIN)
-    if len({*map(class_key if data["each"] else plain_name, data["parts"])}) < len(data["parts"]):
+    if len({*map(class_key, data["parts"])}) < len(data["parts"]):
         raise CrywolfError(f"{name} has two parts whose names differ only in spelling.", _AGAIN)
     fields = {key: data[key] for key in _FIELDS if key != "operator"}
     return fields | {

@@ -228,6 +228,8 @@ class PolicyCheck(Result):
             return [f"Goal met: the policy keeps {every}{when}, {sure}."]
         if failed := self.named("not_met"):
             answer = [f"Goal not met: {listing(failed)} fell short, {sure}."]
+        elif len(self.promises) == 1:
+            return [f"Undecided: these labels cannot show whether the promise holds{when}, {sure}."]
         else:
             shown = f"{kept or 'none'} of {number} kept{when}"
             answer = [f"Undecided: these labels show no broken promise, and {shown}."]
@@ -330,7 +332,8 @@ def check_policy(
     reading = policy.reading(check_options(reading, labelled=True))
     if y_score is not None:
         tables = _as_table(policy, tables, y_score)
-    sources = period_tables(tables)
+    if not (sources := period_tables(tables)):
+        raise CrywolfError("There are no tables.", "Give at least one.")
     views = [_views(policy, source, reading) for source in sources]
     in_time = over is not None or len(sources) > 1
 

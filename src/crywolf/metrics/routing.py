@@ -19,8 +19,9 @@ from crywolf.data.scores.layout import layout_of
 from crywolf.data.scores.picks import PREDICTED, open_picks
 from crywolf.data.scores.rows import checked, narrowed
 from crywolf.data.scores.rules import RuleTable, open_rules, values_of
+from crywolf.data.sources import by_item
 from crywolf.data.table import Cells, Table
-from crywolf.errors import listing
+from crywolf.errors import CrywolfError, listing
 from crywolf.results import HIDDEN, ClassNames, frozen
 from crywolf.results import Table as Shown
 from crywolf.results.arrays import Floats, Ints
@@ -175,12 +176,18 @@ def tables_for(
         ).rule
     usual = {name or rule.roles.get("score", ""): rule.roles for name, rule in policy.rules.items()}
     found = open_rules(source, reading, labelled=labelled, usual=usual, shared=policy.roles)
-    return found.only(map(found.named, usual))
+    if len(names := {found.named(rule): None for rule in usual}) < len(usual):
+        raise CrywolfError(
+            f"{found.table.account.source} has one rule for two of {listing([*usual])}.",
+            "Spell each rule as the policy does.",
+        )
+    return found.only(names)
 
 
 def route_parts(policy: Thresholds, source: Any, reading: LabelReading) -> Routed:
     """Read a table's scores for a policy that has parts or classes, and route them."""
-    rules = tables_for(policy, source, reading, labelled=False)
+    is_one_item = isinstance(source, Mapping) and by_item(source, SCORE) is not source
+    rules = tables_for(policy, [source] if is_one_item else source, reading, labelled=False)
     table, played = rules.table, dict[str, str]()
     if reading.get("model"):
         table, played = narrowed(table, reading, Need(unseen=False))

@@ -473,6 +473,12 @@ def decided(
     source = table.table.account.source
     if each is not None:
         each = column_named(table.table.head.frame.columns, each, source)
+        taken = (own[role] for own in table.columns.values() for role in ("score", "label"))
+        if each in (*taken, table.shared.get("rule")):
+            raise CrywolfError(
+                f"Column {listing([each])} of {source} has rules, scores or labels.",
+                f"Give {option('each')} what is known of a new item, such as its language.",
+            )
     views = [
         (rule, name, part, view, options)
         for rule, view, options in table.views()

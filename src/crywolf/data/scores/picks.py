@@ -24,6 +24,7 @@ from crywolf.data.roles import (
     HEAD,
     OUTPUT_ROLES,
     class_of_column,
+    has_role,
     naming,
     plain_name,
     question,
@@ -236,6 +237,8 @@ class _Finder:
             else table.distinct(sheet.frame[label], most=MOST_CLASSES)["c0"]
         )
         seen = {class_key(cell): spelling(cell) for cell in cells}
+        roles = (c for c in sheet.frame if has_role(c.name) and c.dtype.is_float())
+        found |= {key: [c.name] for c in roles if (key := class_key(c.name)) in seen.keys() - found}
         forms = Counter(_form(name) for key in seen.keys() & found.keys() for name in found[key])
         if not forms:
             return {}

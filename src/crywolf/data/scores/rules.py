@@ -110,6 +110,8 @@ def slices_of(table: Table, each: str) -> Iterator[tuple[str, Table]]:
     """The rows that have each value of a column."""
     column = table.head.frame[column_named(table.head.frame.columns, each, table.account.source)]
     values = values_of(table, column, MOST_SLICES, "slices")
+    if column.name in table.head.named("group") and "group" not in table.head.columns:
+        table = table.viewed({"group": None})  # Each slice would be a sample of one.
     return zip(values, table.split(column, [*values.values()], "of other slices"), strict=True)
 
 
@@ -148,7 +150,7 @@ class RuleTable:
 
     def named(self, wanted: str) -> str:
         """The table's own spelling of a rule."""
-        alike = [rule for rule in self.columns if plain_name(rule) == plain_name(str(wanted))]
+        alike = [rule for rule in self.columns if _spelling(rule) == _spelling(str(wanted))]
         if not alike:
             raise CrywolfError(
                 f"{self.table.account.source} has no rule {listing([wanted])}.",
@@ -260,6 +262,11 @@ class RuleTable:
         return replace(
             self, table=table, columns=columns, cells={}, options=self.options | {"positive": None}
         )
+
+
+def _spelling(rule: str) -> str:
+    """Equal for `Self-harm` and `self_harm`, and not for `c` and `c++`."""
+    return re.sub(r"[\s_./-]+", "", rule.casefold())
 
 
 def _own(columns: Iterable[Mapping[str, str]]) -> set[str]:
