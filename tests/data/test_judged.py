@@ -96,6 +96,8 @@ def test_a_rare_class_that_no_person_gave():
     table = TABLE.with_columns(words("judge", "fail", "pass"), words("label", "pass", "pass"))
     found = cw.prevalence(table, positive="fail", random_sample=True, at_most=0.1)
     assert (found.prevalence.value, found.verdict, found.names.positive) == (0, "met", "fail")
+    with pytest.raises(cw.CrywolfError, match="not among the labels"):
+        cw.prevalence(table.with_columns(label=TABLE["label"]), positive="fail", random_sample=True)
     with pytest.raises(cw.CrywolfError, match="'fial'"):
         cw.prevalence(table, positive="fial", random_sample=True, at_most=0.1)
 
@@ -143,3 +145,10 @@ def test_a_queues_labels_stand_for_themselves():
     apart = marked.select("item", "judge"), marked.drop("judge").drop_nulls()
     again = cw.prevalence(apart[0], labels=apart[1], random_rows="source=random")
     assert again.prevalence == found.prevalence
+
+
+def test_describe_offers_the_command(tmp_path):
+    SYSTEMS.write_csv(path := tmp_path / "judged.csv")
+    found = cw.describe(path)
+    assert [*found.commands] == [f"crywolf prevalence {path} --random-sample --by system"]
+    assert found.roles["judge"] == "judge"

@@ -44,9 +44,9 @@ def cuts(scores: Floats) -> Floats:
     >>> cuts(np.repeat([0.0, 0.1, 1.0], 20)).tolist()
     [0.55]
     """
-    if len(scores) < 2 * _FEWEST or not np.ptp(scores):
+    ranked = np.sort(scores) / 2  # Neither a sum of two nor a difference can then overflow.
+    if len(ranked) < 2 * _FEWEST or not np.ptp(ranked):
         return np.zeros(0)
-    ranked = np.sort(scores)
     unit = (ranked - ranked[0]) / np.ptp(ranked)
     sums = np.append(0, np.cumsum((unit - unit.mean()) / unit.std()))
     places, ends = np.flatnonzero(np.diff(ranked)) + 1, np.array([0, len(ranked)])
@@ -59,7 +59,7 @@ def cuts(scores: Floats) -> Floats:
         gains = gaps**2 / np.maximum(below, 1) / above / (below + above)
         gains[np.minimum(below, above) < _FEWEST] = 0
         if gains.max() <= least:
-            return np.asarray(ranked[ends[1:-1]] / 2 + ranked[ends[1:-1] - 1] / 2)
+            return np.asarray(ranked[ends[1:-1]] + ranked[ends[1:-1] - 1])
         ends = np.sort(np.append(ends, places[gains.argmax()]))
 
 

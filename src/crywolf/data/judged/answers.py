@@ -68,6 +68,13 @@ def judge_columns(
     return table, own + bare or answers, None
 
 
+def has_judges(names: Sequence[str]) -> bool:
+    """Whether a column is called a judge's. Beside scores, a bare `judge` only names them."""
+    has_answers = any(is_usual(name, role) for name in names for role in ("score", "prediction"))
+    is_bare = "judge" in map(plain_name, names) and not has_answers
+    return is_bare or any(map(_is_a_judges, names))
+
+
 def _is_a_judges(name: str) -> bool:
     words = words_of(name)
     is_other = words and _ABOUT_A_JUDGE.fullmatch(words[-1]) and not name[-1].isdigit()
@@ -126,6 +133,7 @@ def with_scores(
                 "answer that is a number or the positive class.",
                 f"Name the class to count with {option('positive')}, or the judges' columns with "
                 f"{option('models')}.",
+                *({"positive": word} for word in cells[: 2 * (positive is None)]),
             )
         table = with_value(table, name, ("classes", column), value)
     return table, words

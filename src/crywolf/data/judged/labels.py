@@ -33,7 +33,7 @@ from crywolf.data.judged.systems import (
     system_columns,
     with_value,
 )
-from crywolf.data.limits import MOST_CLASSES
+from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.roles import (
     column_named,
     is_named,
@@ -112,8 +112,10 @@ class Labels:
     def beside(self, words: set[str]) -> "Labels":
         """Given the `words` in which the judges answered."""
         wanted = {class_key(each) for each in several(self.positive)}
-        unused = wanted.isdisjoint(map(class_key, self.classes))
-        return replace(self, never_given=unused and bool(wanted & words))
+        used = {*map(class_key, self.classes)}
+        # Labels in other words than the judges' may hold the positive class under another name.
+        never_given = wanted.isdisjoint(used) and bool(wanted & words) and used <= words
+        return replace(self, never_given=never_given)
 
     def values(self, source: str) -> nw.Expr:
         """From 0 to 1, given the labels' cells as `VALUE` and their sides as `POSITIVE`."""
@@ -231,6 +233,7 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
     sheet = read_table(
         by_item(source, "label"), name="the labels", encoding=reading.get("encoding")
     )
+    require_rows(sheet.account)
     if recognised(sheet):
         from crywolf.data.ratings import read_ratings
 
@@ -246,12 +249,10 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
         sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present}
     )
     table = MemoryTable(sheet)
+    peoples = [column for column in sheet.frame if _is_peoples(column.name)]
     label = (
-        label_column(table, [])
-        if sheet.named("label")[1:] or not sheet.named("label")
-        else sheet.require("label")
+        peoples[0] if len(peoples) == 1 and "label" not in sheet.columns else sheet.require("label")
     )
-    assert label is not None
     ask_about_origins(
         table,
         label,

@@ -358,7 +358,7 @@ class Analysis:
         """The labels that would give as narrow intervals without a judge, system by system."""
         judged, size = self.pool.judged, len(self._systems)
         labels = self.pool.labelled[VALUE].count()
-        if not (judged.judges and judged.random and 0 < labels < judged.scores.account.used):
+        if not (judged.judges and judged.random and 1 < labels < judged.scores.account.used):
             return None
         alone = [self.pool.corrected(each, alone=True) for each in range(size)]
         rates = Rate.stacked([each.rate for each in (*self._corrected[:size], *alone)])
