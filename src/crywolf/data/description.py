@@ -8,12 +8,17 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, Unpack, cast
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from crywolf.data.classes import several
 from crywolf.data.engines import may_stay, without_secrets
+from crywolf.data.engines.engine import UNLABELLED
+from crywolf.data.judged.answers import has_judges
+from crywolf.data.judged.reading import read_judged
 from crywolf.data.ratings import Ratings, read_ratings
+<<<<<<< ours
 from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, on_pools, says, words_of
 from crywolf.data.scores import (
     LabelledScores,
@@ -23,6 +28,19 @@ from crywolf.data.scores import (
     given_beside,
     random_mark,
 )
+=======
+from crywolf.data.roles import (
+    FEW_VALUES,
+    OUTPUT_ROLES,
+    ROLES,
+    naming,
+    on_pools,
+    plain_name,
+    says,
+    words_of,
+)
+from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
+>>>>>>> theirs
 from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
 from crywolf.data.scores.rules import open_rules
@@ -227,6 +245,12 @@ def _with_most_blanks(sheet: Sheet, command: str, options: LabelReading) -> Labe
     return max(scores, key=lambda each: 0 if each.unlabelled is None else each.unlabelled.sum())
 
 
+_SYSTEMS = ("system", "version", "variant", "provider")
+_IF_RANDOM = Doubt(
+    "Only some rows have a label.", "Use --random-sample only if those were drawn at random."
+)
+
+
 class _Survey:
     """Tries each reader on a sheet, and gathers what they find."""
 
@@ -247,6 +271,8 @@ class _Survey:
         elif self._several():
             if self._named("text") and "label" in self.roles:
                 self._with_texts()
+            return
+        if has_judges(self._sheet.frame.columns) and self._judged():
             return
         rated, has_labels = self._ratings(), self._has("label", "gold")
         if not (rated or self._models() or (has_labels and self._labelled())):
@@ -278,6 +304,27 @@ class _Survey:
             self.roles = kept | {r: c for r, c in rules.shared.items() if c in self._sheet.frame}
             self.of_rules = {name: f"{role} of {rule}" for rule, role, name in found.columns}
         return only
+
+    def _judged(self) -> bool:
+        """Whether it is a judged pool and nothing else, since not every row has a label."""
+        systems = [name for name in self._sheet.frame.columns if plain_name(name) in _SYSTEMS][:1]
+        read = partial(read_judged, self._sheet, by=systems)
+        if not (readings := _readings(read, self._options)).found:
+            return False
+        self.holds.append("judges' answers")
+        blanks = False
+        for options, judged in readings.found:
+            rows = judged.scores.frame.filter(nw.col(UNLABELLED) == 1)
+            blanks = bool(judged.scores.engine.count(rows))
+            drawn = (
+                {"random_sample": True} if blanks and judged.classes and not judged.random else {}
+            )
+            self._command("prevalence", {**options, **drawn, "by": systems})
+            self.doubts += [_IF_RANDOM] * (bool(drawn) and _IF_RANDOM not in self.doubts)
+        if blanks:
+            self.doubts += readings.doubts
+            self.roles = dict(readings.found[0][1].inputs[0].roles)
+        return blanks
 
     def _named(self, role: str) -> list[str]:
         if role in self._sheet.columns:
