@@ -18,7 +18,7 @@ EVALUATED = two_systems(np.random.default_rng(0), gap=0.3, labels=400, questions
 )
 
 
-def test_a_judged_table_is_labelled_blind_until_the_systems_differ(project):
+def test_a_judged_table_is_labelled_blind_until_the_systems_differ(project, location):
     table, options = EVALUATED.drop("label"), {"by": "prompt", "baseline": "A", "most_drop": 0}
     name = project.prevalence_audit(table, **options)
     assert project.prevalence_audit(table, **options) == name == "prevalence-audit-1"
@@ -28,7 +28,7 @@ def test_a_judged_table_is_labelled_blind_until_the_systems_differ(project):
             assert list(card.fields) == ["input", "output"]
             label = EVALUATED["label"][int(card.fields["output"].split()[1])]
             project.answer("ann", card.task, "spam" if label else "ok")
-    with cw.Project.open(project.location) as again:
+    with cw.Project.open(location) as again:
         found = again.prevalence()
         assert (found.verdict, again.status().jobs[0].state) == ("met", "finished")
         assert "B minus A" in again.report_html()

@@ -18,17 +18,6 @@ from crywolf.data.engines.engine import UNLABELLED
 from crywolf.data.judged.answers import has_judges
 from crywolf.data.judged.reading import read_judged
 from crywolf.data.ratings import Ratings, read_ratings
-<<<<<<< ours
-from crywolf.data.roles import FEW_VALUES, OUTPUT_ROLES, ROLES, naming, on_pools, says, words_of
-from crywolf.data.scores import (
-    LabelledScores,
-    LabelReading,
-    Need,
-    check_options,
-    given_beside,
-    random_mark,
-)
-=======
 from crywolf.data.roles import (
     FEW_VALUES,
     OUTPUT_ROLES,
@@ -39,8 +28,14 @@ from crywolf.data.roles import (
     says,
     words_of,
 )
-from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, given_beside
->>>>>>> theirs
+from crywolf.data.scores import (
+    LabelledScores,
+    LabelReading,
+    Need,
+    check_options,
+    given_beside,
+    random_mark,
+)
 from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
 from crywolf.data.scores.rules import open_rules

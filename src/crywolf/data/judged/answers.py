@@ -20,6 +20,7 @@ from crywolf.data.classes import (
 )
 from crywolf.data.judged.systems import (
     OUTPUTS,
+    mapped,
     with_value,
 )
 from crywolf.data.limits import MOST_CLASSES
@@ -124,7 +125,7 @@ def with_scores(
         ):
             value = _as_number(nw.col("cell"))
         elif known := {c: scores[key] for c, key in zip(cells, keys, strict=True) if key in scores}:
-            value = nw.col("cell").replace_strict(known, default=None, return_dtype=nw.Float64)
+            value = mapped(table.engine, nw.col("cell"), known, nw.Float64)
             words |= scores.keys() & {*keys}
         else:
             some = listing(cells.to_list()) or "nothing"

@@ -30,6 +30,7 @@ from crywolf.data.judged.systems import (
     OWN_ID,
     OWN_LABEL,
     VALUE,
+    mapped,
     system_columns,
     with_value,
 )
@@ -117,13 +118,13 @@ class Labels:
         never_given = wanted.isdisjoint(used) and bool(wanted & words) and used <= words
         return replace(self, never_given=never_given)
 
-    def values(self, source: str) -> nw.Expr:
+    def values(self, table: Table) -> nw.Expr:
         """From 0 to 1, given the labels' cells as `VALUE` and their sides as `POSITIVE`."""
         if self.name is None or self.never_given:
             return nw.lit(0.0)
         if self.scale is None:
             return nw.col(POSITIVE).cast(nw.Float64)
-        (low, high), places = self.scale, {}
+        (low, high), places, source = self.scale, {}, table.account.source
         for cell, name in self.cells.items():
             if (grade := grades_of([class_key(name)])) is None or not low <= grade[0] <= high:
                 raise CrywolfError(
@@ -132,7 +133,7 @@ class Labels:
                     f"Correct it, or give the scale's own ends with {option('scale')}.",
                 )
             places[cell] = (grade.item() - low) / (high - low)
-        return nw.col(VALUE).replace_strict(places, default=0.0, return_dtype=nw.Float64)
+        return mapped(table.engine, nw.col(VALUE), places, nw.Float64)
 
 
 def label_column(table: Table, judges: Sequence[str]) -> pl.Series | None:
@@ -222,10 +223,8 @@ def with_labels(
 
 def _looked_up(table: Table, name: str, ids: pl.Series, texts: Mapping[str, str]) -> Table:
     """With a column that has these texts, by the rows' ids."""
-    value = (
-        nw.col("cell").cast(nw.String).replace_strict(texts, default=None, return_dtype=nw.String)
-    )
-    return with_value(table, name, ("ids", ids), value if texts else nw.lit(None, nw.String))
+    value = mapped(table.engine, nw.col("cell").cast(nw.String), texts, nw.String)
+    return with_value(table, name, ("ids", ids), value)
 
 
 def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:

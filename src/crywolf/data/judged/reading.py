@@ -160,7 +160,7 @@ def _checked(
     scores = checked(table, layout, frame, own | LabelReading(random_sample=False), need)
     if scores.account.used > scores.engine.most_rows and isinstance(scores.engine, Memory):
         scores = replace(scores, engine=Polars())  # It streams, which is thrice as fast by then.
-    value, lot = given.values(table.account.source), nw.lit(0)
+    value, lot = given.values(table), nw.lit(0)
     blank = nw.col(UNLABELLED) == 1 if scores.has(UNLABELLED) else nw.lit(given.name is None)
     undrawn = blank
     notes: tuple[str, ...] = ()

@@ -1,7 +1,9 @@
 """Which system each row is from, and which rows answer one question."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import narwhals as nw
 import polars as pl
@@ -9,7 +11,8 @@ import polars as pl
 from crywolf.data.cells import (
     has_single_values,
 )
-from crywolf.data.engines.engine import ITEM, Frame
+from crywolf.data.engines.engine import ITEM, Engine, Frame
+from crywolf.data.engines.polars import Polars
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_SYSTEMS, limit
 from crywolf.data.roles import (
@@ -33,6 +36,17 @@ def _joined(table: Table, name: str, columns: Sequence[pl.Series], blank: str | 
     parts = [each if blank is None else each.fill_null(blank) for each in parts]
     text = nw.concat_str(parts, separator=" / ") if len(parts) > 1 else parts[0]
     return table.deriving(cells, lambda frame: frame.with_columns(text=text), {name: "text"})
+
+
+def mapped(engine: Engine, cell: nw.Expr, values: Mapping[Any, str | float], kind: Any) -> nw.Expr:
+    """Each cell's value, or null. Spark Connect has no `replace_strict`."""
+    if isinstance(engine, Polars) and values:
+        return cell.replace_strict(values, default=None, return_dtype=kind)
+    cells = defaultdict(list)
+    for key, value in values.items():
+        cells[value].append(key)
+    cases = [nw.when(cell.is_in(own)).then(nw.lit(value, kind)) for value, own in cells.items()]
+    return nw.coalesce(*cases, nw.lit(None, kind))
 
 
 def with_value(table: Table, name: str, cells: Cells | None, value: nw.Expr) -> Table:
