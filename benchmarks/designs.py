@@ -10,7 +10,7 @@ For queues and strata in a whole pool: python -m benchmarks.designs pools [RUNS]
 import sys
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -641,8 +641,8 @@ def main_on_pools(runs=50, which="held_out"):
     )
     over = f"{runs} runs on each of {len(populations)} populations"
     show(f"Queues and strata, {over}", heads, pool_table(populations, QUEUES, runs))
-    rare = {"rare": Cells(population("rare"))}
-    few = {name: replace(QUEUES[name], items=100_000) for name in ["Old rule"]}
+    rare = simulated("rare")
+    few = {"Old rule": QUEUES["Old rule"]}
     show(f"Rare positives, {10 * runs} runs", heads, pool_table(rare, few, 10 * runs))
 
 

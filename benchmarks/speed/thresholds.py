@@ -30,6 +30,15 @@ def write_weighted(rows, rng):
     scores(rows, rng).with_columns(**design).write_parquet("scores.parquet")
 
 
+def write_queue(rows, rng):
+    """A queue has half of the top scores, and one in a hundred other rows is random."""
+    table, luck = scores(rows, rng), pl.Series(rng.random(rows))
+    queue = pl.when(pl.col("score") > 0.9, luck < 0.5).then(pl.lit("queue"))
+    table = table.with_columns(source=queue.when(luck > 0.99).then(pl.lit("random")))
+    known = pl.when(pl.col("source").is_not_null()).then("label")
+    table.with_columns(known).write_parquet("scores.parquet")
+
+
 def write_rules(rules, rng):
     table = scores(100 * rules, rng)
     table.with_columns(rule=pl.col("item") % rules).write_parquet("scores.parquet")
@@ -134,6 +143,13 @@ CASES = [
         peer_name="MAPIE",
     ),
     _by_rows("threshold, with weights and groups", 10**5, write_weighted, **_THRESHOLD),
+    _by_rows(
+        "threshold, with a queue",
+        10**6,
+        write_queue,
+        library=partial(on_table, "threshold", precision=0.9, random_rows="source=random"),
+        command="threshold scores.parquet --precision 0.9 --random-rows source=random",
+    ),
     _by_rows(
         "costs",
         10**5,

@@ -265,6 +265,9 @@ def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames)
     """Estimates at a row picked from many, with intervals widened to allow for the picking."""
     is_one_test = tests.grades == 1 or tests.starts is not None
     tail = tests.risk if tests.level is None or is_one_test else tests.level.base
+    if tests.level and not (is_one_test or counts.plain or counts.design):
+        # A pool's thin strata often pass only at the eased level, so the interval takes that one.
+        tail = float(tests.level.after(counts.precision(row).as_trials()[1]))
     confidence = max(tests.goal.confidence, 1 - 2 * tail)
     return point_at(counts, counts.thresholds[row], names, confidence)
 

@@ -47,3 +47,14 @@ def test_so_is_a_ranking(lazy, binning):
     found = cw.rank(lazy(table), **options)
     assert 0 < max(binning) < TABLE.height / 4
     assert found.models.equals(cw.rank(table, **options).models)
+
+
+@pytest.mark.parametrize(
+    ("call", "cut"), [(cw.slices, {"by": ["lang", "half"]}), (cw.watch, {"over": "lang"})]
+)
+def test_so_are_slices_and_periods(lazy, binning, call, cut):
+    table = TABLE.drop("group").with_columns(half=pl.when(pl.col("item") < 4_000).then(pl.lit("a")))
+    options = {"threshold": 0.5, "precision": 0.7, **cut, **MARKED}
+    found = call(lazy(table), **options)
+    assert 0 < max(binning) < TABLE.height / 4
+    assert found.slices.sort("slice").equals(call(table, **options).slices.sort("slice"))

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import PurePath
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -20,12 +21,14 @@ from crywolf.data.cells import (
     positions_in,
     required_ids,
 )
+from crywolf.data.engines import may_stay
+from crywolf.data.engines.engine import PART
 from crywolf.data.formats.folders import joined
 from crywolf.data.limits import MOST_PERIODS, MOST_SLICES, limit
 from crywolf.data.roles import column_named, plain_name, says
-from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options
+from crywolf.data.scores import LabelledScores, LabelReading, Need, check_options, declares_a_pool
 from crywolf.data.scores.reading import read_labelled
-from crywolf.data.scores.tables import sheet_of
+from crywolf.data.scores.tables import in_engine, of_pool, sheet_of
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing
@@ -136,6 +139,7 @@ def _beside(sheet: Sheet, fields: pl.DataFrame, known: Sheet) -> Sheet:
 
 
 _SLICE, _PERIOD = "slice of the row", "period of the row"
+_BETWEEN = "\x1f"
 _ALREADY_READ = LabelReading(columns=None, sample_weight=None, groups=None)
 
 
@@ -175,21 +179,13 @@ def read_sliced(
     check_options(reading, labelled=True)
     sources = period_tables(tables)
     names = [by] if isinstance(by, str) else list(by or ())
-    need = Need(labelled=True, alarms=True, parts=(_SLICE, _PERIOD))
-    sheets = [sheet_of(each, reading, need) for each in sources]
-    if items is not None:
-        sheets = _with_fields(sheets, items, [*names, *([over] if over else [])], reading)
-    sheet = _joined(
-        [
-            _with_parts(sheet, names, over, place, source)
-            for place, (sheet, source) in enumerate(zip(sheets, sources, strict=True), 1)
-        ]
-    )
-    scores = read_labelled(sheet, None, need, **(reading | _ALREADY_READ))
+    may_stream = len(sources) == 1 and items is None and may_stay(sources[0])
+    scores = _of_a_pool(sources[0], names, over, reading) if may_stream else None
+    scores = scores or _in_memory(sources, names, over, items, reading)
     assert scores.parts is not None
     slice_codes, slices = id_codes(_one_spelling(scores.parts[_SLICE]))
     period_codes, periods = id_codes(scores.parts[_PERIOD])
-    source = sheet.account.source
+    source = scores.account.source
     limit(len(slices), MOST_SLICES, "slices", source, "Slice by a column with fewer values.")
     limit(len(periods), MOST_PERIODS, "periods", source, "Use days or weeks, not moments.")
     first_rows = np.unique(period_codes, return_index=True)[1]
@@ -205,6 +201,55 @@ def read_sliced(
         scores.all_alarms,
         (slice_codes[items:], times[items:]),
     )
+
+
+def _in_memory(
+    sources: list[Any], by: list[str], over: str | None, items: Any, reading: LabelReading
+) -> LabelledScores:
+    need = Need(labelled=True, alarms=True, parts=(_SLICE, _PERIOD))
+    sheets = [sheet_of(each, reading, need) for each in sources]
+    if items is not None:
+        sheets = _with_fields(sheets, items, [*by, *([over] if over else [])], reading)
+    sheet = _joined(
+        [
+            _with_parts(sheet, by, over, place, source)
+            for place, (sheet, source) in enumerate(zip(sheets, sources, strict=True), 1)
+        ]
+    )
+    return read_labelled(sheet, None, need, **(reading | _ALREADY_READ))
+
+
+def _of_a_pool(
+    source: Any, by: list[str], over: str | None, reading: LabelReading
+) -> LabelledScores | None:
+    """The labelled rows of a declared pool that its engine can cut into parts, or else None."""
+    need = Need(labelled=True)
+    opened = in_engine(source, reading, need, whole=True) if declares_a_pool(reading) else None
+    if opened is None:
+        return None
+    table, head = opened.table, opened.table.head.frame
+    columns = [
+        head[column_named(head.columns, each, table.source)] for each in filter(None, [*by, over])
+    ]
+    cells = [table.keys(each).cast(nw.String) for each in columns]
+    names = [each.fill_null("(blank)") for each in cells[: len(by)]] or [nw.lit("all")]
+    period = cells[-1] if over else nw.lit(table.source)
+    part = nw.concat_str(period, nw.concat_str(names, separator=" / "), separator=_BETWEEN)
+    try:
+        scores = of_pool(opened.checked(part.alias(PART)), need)
+    except CrywolfError as error:  # In memory, an item may be in several slices.
+        if not error.problem.endswith(f"with another {PART}."):
+            raise
+        return None
+    assert scores.strata is not None
+    parts = scores.strata.rest.keys[PART]
+    if parts.has_nulls():
+        raise CrywolfError(f"{table.source} has a row with no period.", "Fill it in, or drop it.")
+    parts = pl.concat([parts.gather(scores.strata.stratum), parts]).str.splitn(_BETWEEN, 2)
+    played = {"slice": ", ".join(each.name for each in columns[: len(by)])} if by else {}
+    roles = {**scores.account.roles} | played | ({"period": columns[-1].name} if over else {})
+    named = parts.struct.rename_fields([_PERIOD, _SLICE]).struct.unnest()
+    return replace(scores, parts=named, account=replace(scores.account, roles=roles))
 
 
 def period_tables(tables: Any) -> list[Any]:
