@@ -152,3 +152,12 @@ def test_describe_offers_the_command(tmp_path):
     found = cw.describe(path)
     assert [*found.commands] == [f"crywolf prevalence {path} --random-sample --by system"]
     assert found.roles["judge"] == "judge"
+
+
+def test_a_queue_that_may_overlap_the_random_rows_counts_in_the_value_alone():
+    source = ["queue"] * 120 + ["random"] * 150 + [None] * 2730
+    table = {"label": [1] * 120 + [0] * 149 + [1] + [None] * 2730, "source": source}
+    found = cw.prevalence(table, random_rows="source=random")
+    assert found.prevalence.value == pytest.approx(0.04 + 0.96 / 150)
+    assert found.prevalence.low < 1 / 150
+    assert "allow for both" in found.notes[0]

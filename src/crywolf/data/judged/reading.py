@@ -15,7 +15,7 @@ from crywolf.data.classes import (
 from crywolf.data.engines import may_stay
 from crywolf.data.engines.engine import GROUP, PART, UNLABELLED, LazyScores
 from crywolf.data.engines.polars import Memory, Polars
-from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN
+from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN, Strata
 from crywolf.data.groups import group_columns
 from crywolf.data.judged.answers import NO_JUDGE, judge_columns, with_scores
 from crywolf.data.judged.labels import Labels, label_column, with_labels
@@ -65,7 +65,7 @@ class Judged:
     Where `UNLABELLED` is 0 it has a `VALUE` from 0 to 1, or null for a skip. A judge's missing
     answer is minus infinity. Unless the labelled rows are `random` within each lot, they stand only
     for themselves. `table` has every column, and `classes` are those that people used. Judges that
-    answer `in_words` have 1 for positive.
+    answer `in_words` have 1 for positive. With a declared `design`, odd lots are a queue's.
     """
 
     scores: LazyScores
@@ -75,8 +75,13 @@ class Judged:
     classes: Sequence[str]
     in_words: bool
     random: bool
-    notes: tuple[str, ...]
+    design: Strata | None
     inputs: tuple[Account, ...]
+
+    @property
+    def overlap(self) -> str:
+        """Whether the random rows hold items that a queue would have taken, as in `Strata`."""
+        return "none" if self.design is None else self.design.overlap
 
     own_columns: ClassVar = (OWN_SYSTEM, OWN_ID, OWN_LABEL, NO_JUDGE)
     """Those that reading may have added to the `table`."""
@@ -125,7 +130,7 @@ def read_judged(
         models=(models or None) if long else judges or [NO_JUDGE],
     )
     played |= {"model": long} if long else {}
-    scores, random, notes = _checked(table, played, reading, need, given.beside(words))
+    scores, random, design = _checked(table, played, reading, need, given.beside(words))
     judged = Judged(
         scores=scores,
         table=table,
@@ -134,7 +139,7 @@ def read_judged(
         classes=given.classes,
         in_words=bool(words),
         random=random,
-        notes=notes,
+        design=design,
         inputs=(),
     )
     if given.has_blanks and reading.get("blank") != "negative":
@@ -147,8 +152,8 @@ def read_judged(
 
 def _checked(
     table: Table, played: Mapping[str, str], reading: LabelReading, need: Need, given: Labels
-) -> tuple[LazyScores, bool, tuple[str, ...]]:
-    """Every usable row, as `Judged` has them; whether the labelled ones are random; and notes."""
+) -> tuple[LazyScores, bool, Strata | None]:
+    """Every usable row, as `Judged` has them; whether the labelled ones are random; any design."""
     own = reading | LabelReading(missing="review")
     if given.scale or given.never_given:  # The rules on rows need some positive class.
         own["positive"] = given.classes
@@ -162,10 +167,9 @@ def _checked(
         scores = replace(scores, engine=Polars())  # It streams, which is thrice as fast by then.
     value, lot = given.values(table), nw.lit(0)
     blank = nw.col(UNLABELLED) == 1 if scores.has(UNLABELLED) else nw.lit(given.name is None)
-    undrawn = blank
-    notes: tuple[str, ...] = ()
+    undrawn, design = blank, None
     if is_declared(scores):
-        notes, undrawn, lot = _in_lots(scores)
+        design, undrawn, lot = _in_lots(scores)
         random = True
     elif random and given.name is not None and given.skips:  # They may be the hard ones.
         undrawn = blank & ~nw.col(VALUE).is_in(given.skips).fill_null(False)
@@ -174,14 +178,14 @@ def _checked(
     names = scores.names
     if given.name is None or given.never_given:
         names = ClassNames(" or ".join(map(spelling, several(given.positive))) or "1")
-    return replace(scores, frame=scores.frame.with_columns(**added), names=names), random, notes
+    return replace(scores, frame=scores.frame.with_columns(**added), names=names), random, design
 
 
-def _in_lots(scores: LazyScores) -> tuple[tuple[str, ...], nw.Expr, nw.Expr]:
-    """For a declared pool: any notes on its design, which rows tell nothing, and each one's lot.
+def _in_lots(scores: LazyScores) -> tuple[Strata, nw.Expr, nw.Expr]:
+    """For a declared pool: its design, which rows tell nothing, and each one's lot.
 
     A queue's rows stand for themselves. But where the random rows are a sample of all rows, they
-    alone stand for the pool; and where they may be, the queue's rows count as unknown.
+    alone stand for the pool; and where they may be, the bounds cannot rely on the queue's rows.
     """
     _, strata = sampled(
         replace(scores, frame=scores.frame.with_columns(nw.col(SYSTEM).alias(PART)))
@@ -193,8 +197,8 @@ def _in_lots(scores: LazyScores) -> tuple[tuple[str, ...], nw.Expr, nw.Expr]:
         lot = 2 * scores.engine.coded(nw.col(STRATUM), parts).fill_null(0)
     if strata.overlap != "shown":
         lot += is_queued.cast(nw.Int64)
-    undrawn = nw.col(DRAW) == UNDRAWN if strata.overlap == "none" else nw.col(DRAW) != RANDOM
-    return strata.notes[: strata.overlap != "none"], undrawn, lot
+    undrawn = nw.col(DRAW) == UNDRAWN if strata.overlap != "shown" else nw.col(DRAW) != RANDOM
+    return strata, undrawn, lot
 
 
 def _opened(source: Any, reading: LabelReading, paired: str | None, *, in_memory: bool) -> Table:

@@ -358,7 +358,9 @@ class Analysis:
         """The labels that would give as narrow intervals without a judge, system by system."""
         judged, size = self.pool.judged, len(self._systems)
         labels = self.pool.labelled[VALUE].count()
-        if not (judged.judges and judged.random and 1 < labels < judged.scores.account.used):
+        if judged.overlap == "possible" or not (
+            judged.judges and judged.random and 1 < labels < judged.scores.account.used
+        ):
             return None
         alone = [self.pool.corrected(each, alone=True) for each in range(size)]
         rates = Rate.stacked([each.rate for each in (*self._corrected[:size], *alone)])
@@ -396,7 +398,8 @@ class Analysis:
     def _notes(
         self, slices: pl.DataFrame, judges: pl.DataFrame, verdict: Verdict | None
     ) -> list[str]:
-        judged, notes = self.pool.judged, [*self.pool.judged.notes]
+        judged = self.pool.judged
+        notes = [*judged.design.notes[: judged.overlap != "none"]] if judged.design else []
         labels, items = len(self.pool.labelled), judged.scores.account.used
         if labels and len(bare := slices.filter(labels=0)["slice"]):
             notes.append(f"There is no label for {listing(bare.to_list())}, so no corrected rate.")

@@ -4,7 +4,7 @@ Only the labelled rows and counts leave the pool's engine; with groups, so do so
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,7 @@ from crywolf.stats.prevalence import (
 SAID, ANSWERED, LEVEL = "said", "answered", "level"
 _LOWEST = float(np.finfo(np.float32).min) ** 3
 """Above the minus infinity of a missing answer, and under any score."""
+_ALL_BUT = 1 - 1e-9
 _ROWS_FOR_GROUPS, _FEWEST_GROUPS = 200_000, 1_000
 """The variance between groups is taken from a random part of them, with about so many rows."""
 
@@ -221,6 +222,9 @@ class JudgedPool:
         sums = self.totals(system)
         items = sums[WEIGHT] ** 2 / sums["w2"]
         rate = Rate.of(sizes, lot_of, *sample, items, sums["len"] / items)
+        if self.judged.overlap == "possible":  # The value counts the queue, and the bounds do not.
+            queued = np.bincount(codes, parts // systems // 2 % 2) > 0
+            rate = replace(rate, skipped=np.maximum(rate.skipped, queued * _ALL_BUT))
         if (groups := self._groups) is None:
             return Measured(rate)
         units, size = self._units[rows], len(groups["repeats"])
