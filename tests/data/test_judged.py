@@ -156,7 +156,8 @@ def test_describe_offers_the_command(tmp_path):
 
 def test_a_queue_that_may_overlap_the_random_rows_counts_in_the_value_alone():
     source = ["queue"] * 120 + ["random"] * 150 + [None] * 2730
-    table = {"label": [1] * 120 + [0] * 149 + [1] + [None] * 2730, "source": source}
+    labels = [1] * 120 + [0] * 149 + [1] + [None] * 2730
+    table = {"item": range(3000), "label": labels, "source": source}
     found = cw.prevalence(table, random_rows="source=random")
     assert found.prevalence.value == pytest.approx(0.04 + 0.96 / 150)
     assert found.prevalence.low < 1 / 150
