@@ -186,6 +186,11 @@ def test_every_analysis_agrees_with_check_at_its_threshold():
         row = sliced.slices.row(0, named=True)
         assert (row["verdict"], row["missed"]) == ("met", checked.missed.value)
         assert row["recall_low"] == pytest.approx(checked.recall.low)
+    slider = decision.outcomes()
+    assert 20 * slider.misses[slider.thresholds == decision.threshold] == pytest.approx(
+        checked.missed.value, abs=0.5
+    )
+    assert decision.precision.low >= 0.8
     alarms = checked.share.value * 20_000
     errors = alarms * (1 - checked.precision.value) + checked.missed.value
     assert decision.savings.at["promised"].cost.value == pytest.approx(errors, abs=1)

@@ -124,7 +124,8 @@ def sides(
     if (merged < 0).any():
         raise CrywolfError(
             f"{name}[{(merged < 0)[codes].argmax()}] has no label.",
-            "If the labelled items are a random part of all, pass random_sample=True. If not, "
+            "If the labelled items are a random part of all, pass random_sample=True; if only "
+            "some are, mark those with random_rows=. If not, "
             "say what a blank means with blank='negative' or blank='unknown'.",
         )
     chosen, names = positive_classes(classes, positive)

@@ -102,6 +102,10 @@ class Counts:
         with np.errstate(invalid="ignore", divide="ignore"):
             return found / self.labelled.alarms[rows], found / self.positives
 
+    def positives_at(self, rows: Rows) -> tuple[Floats, Floats]:
+        """Those that are caught, and those that are missed."""
+        return self.true_alarms[rows], self.positives - self.true_alarms[rows]
+
     def catches(self) -> tuple[Ints, Floats]:
         """The rows at which more positives are caught, and how many more."""
         found = self.true_alarms

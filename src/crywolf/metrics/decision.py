@@ -194,13 +194,13 @@ class Traced(Result):
         """What happens to 1,000 items at each threshold that traces the curve."""
         rows, counts = self._rows(), self.counts.labelled
         per_thousand = 1000 / counts.total
-        real = counts.true_alarms[rows] * per_thousand
+        real, missed = (each * per_thousand for each in counts.positives_at(rows))
         plain = Outcomes(
             names=self.names,
             thresholds=counts.thresholds[rows].astype(float),
             real_alarms=real,
             false_alarms=counts.alarms[rows] * per_thousand - real,
-            misses=counts.positives * per_thousand - real,
+            misses=missed,
             marks=self._marks(),
         )
         return self.savings.priced(plain, rows) if self.savings else plain

@@ -219,6 +219,10 @@ class PooledCounts(Counts):
         """Recall's estimate dips where a heavy negative joins the alarms, but recall cannot."""
         return self.precision(rows).value, np.fmax.accumulate(self.recall().value)[rows]
 
+    def positives_at(self, rows: Rows) -> tuple[Floats, Floats]:
+        recall = self.recall(rows)
+        return recall.hits, recall.misses
+
     def share_of(self, items: Floats | float) -> Ratio:
         size = self.tally.strata.group_size
         return Ratio.of_trials(np.divide(items, size), self.total / size)
