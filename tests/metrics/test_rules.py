@@ -169,6 +169,12 @@ def test_a_slice_that_cannot_be_read_alone_goes_to_people():
         cw.rules(table, precision=0.9, each="language", positive="vile")
 
 
+def test_a_bad_cell_in_a_thin_slice_is_still_an_error():
+    table = TABLE[11:].with_columns(pl.when(pl.col("language") != "cy").then("score_spam"))
+    with pytest.raises(cw.CrywolfError, match=r"For 'spam / cy': .* has no score"):
+        cw.rules(table, precision=0.9, each="language")
+
+
 def test_bands_reject_an_item_only_if_every_rule_does():
     found = cw.rules(TABLE, precision=0.95, recall=0.98, band=True)
     own = alone(TABLE, "spam", cw.band, precision=0.95, recall=0.98)

@@ -413,7 +413,7 @@ def _checked(
         whole = views[0][1].parts.get((promise.rule, None))
         if promise.slice is None or whole is None or not is_past_reading(view, whole[0], options):
             raise
-        return Unread(goal=goal, notes=(error.problem,))
+        return Unread(goal=goal, notes=(str(error),))
 
 
 def _called(sheet: Sheet, name: str) -> Sheet:

@@ -532,23 +532,27 @@ def _decision(
     except CrywolfError as error:
         if whole is view or not is_past_reading(view, whole, options):
             raise
-        return Unread(goal=own, notes=(error.problem,))
+        return Unread(goal=own, notes=(str(error),))
 
 
 def is_past_reading(view: Rows, whole: Rows, options: LabelReading) -> bool:
-    """Whether a slice has only one side of the labels, or cannot be read as the whole can."""
+    """Whether a slice has only one side of the labels, or cannot be read as the whole can.
+
+    A fault that the whole shares, such as a cell that is no number, is never the slice's own.
+    """
     cells = view.distinct(view.head.require("label"), most=_SHOWN)["c0"]
-    if len({*map(class_key, cells)} - NO_LABEL) < 2:
-        return True
-    return not _is_readable(view, options) and _is_readable(whole, options)
+    is_thin = len({*map(class_key, cells)} - NO_LABEL) < 2
+    if (own := _problem(view, options)) is None:
+        return is_thin
+    return (shared := _problem(whole, options)) is None or (is_thin and shared != own)
 
 
-def _is_readable(view: Rows, options: LabelReading) -> bool:
+def _problem(view: Rows, options: LabelReading) -> str | None:
     try:
         open_labelled(view, **options)
-    except CrywolfError:
-        return False
-    return True
+    except CrywolfError as error:
+        return error.problem
+    return None
 
 
 def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
