@@ -32,7 +32,7 @@ from crywolf.data.engines.engine import (
 )
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN
 from crywolf.data.limits import MOST_MODELS, require_rows
-from crywolf.data.roles import HEAD, naming, playing, question
+from crywolf.data.roles import HEAD, naming, playing, question, says
 from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.layout import (
     LABEL,
@@ -139,7 +139,8 @@ def untouched(
     chosen = cells.filter(positive)
     is_positive = rows[LABEL] == chosen if len(chosen) == 1 else rows[LABEL].is_in(chosen.implode())
     first = is_positive.head(HEAD).to_numpy()
-    if may_be_cut([each[:HEAD] for each in numbers], first, labels.classes):
+    doubted = [] if says(account.roles["label"], "truth") else [each[:HEAD] for each in numbers]
+    if may_be_cut(doubted, first, labels.classes):
         return None
     return rows.hstack([is_positive.rename(POSITIVE)]), account, names
 
