@@ -139,6 +139,16 @@ def test_a_stratum_with_no_labels_may_hold_anything():
     assert "1,600 items in the stratum 'new'" in " ".join(found.sentences())
 
 
+def test_strata_in_which_only_positives_were_marked_are_asked_about():
+    table = rows(
+        (0.9, 1, "en", 40), (0.9, None, "en", 60), (0.9, 1, "de", 40), (0.9, None, "de", 60)
+    )
+    table = table.rename({"source": "stratum"})
+    with pytest.raises(cw.CrywolfError, match="blanks could be the other class"):
+        check(table)
+    assert check(table, blank="negative", columns={"stratum": "stratum"}).precision.value == 0.4
+
+
 def test_copies_count_once():
     table = old_rule(real=10)
     copies = table.with_columns(group=pl.int_range(pl.len()) // 10)

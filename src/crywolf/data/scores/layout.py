@@ -34,6 +34,7 @@ from crywolf.data.roles import (
 )
 from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.outputs import Output, are_scores, outputs, settled_output, some_cells
+from crywolf.data.scores.sampling import require_both_classes
 from crywolf.data.scores.strata import draws
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, Table
@@ -121,16 +122,21 @@ def pool_columns(table: Table, label: pl.Series, reading: LabelReading) -> dict[
     """The columns that say how the labelled rows were drawn from the others, by role.
 
     One that is called `stratum` is taken unasked where most rows have no label, and no option says
-    what that means.
+    what that means. Where blanks are negative, strata alone leave no row unlabelled.
     """
     sheet = table.head
     found = {r: c for r in ("random_rows", "stratum") if (c := sheet.find(r)) is not None}
     is_weighted = weight_column(sheet) is not None
-    if "stratum" in found and "stratum" not in sheet.columns and "random_rows" not in found:
-        if is_weighted or reading.get("random_sample") or reading.get("blank"):
+    if [*found] == ["stratum"]:
+        is_said = is_weighted or reading.get("random_sample") or reading.get("blank")
+        is_unasked = "stratum" not in sheet.columns
+        if reading.get("blank") == "negative" or (is_unasked and is_said):
             return {}
-        blanks = _beside_labels(table, label, found["stratum"])[1]
-        return found if blanks > table.account.used / 2 else {}
+        classes, blanks = _beside_labels(table, label, label)
+        if is_unasked and blanks <= table.account.used / 2:
+            return {}
+        if blanks and classes:
+            require_both_classes(sheet.account.source, classes, reading)
     if found and is_weighted:
         raise question(
             f"{sheet.account.source} has sampling weights, and also "

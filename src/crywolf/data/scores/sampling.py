@@ -26,9 +26,8 @@ _CUTS = 40
 _BY_PEOPLE = {"people did give these": {"human_labels": True}}
 
 
-def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelReading) -> None:
-    """Refuse labelled rows that are plainly no random part of all the rows."""
-    source = scores.account.source
+def require_both_classes(source: str, classes: Sequence[str], reading: LabelReading) -> None:
+    """Before blank rows are taken as unread, ask whether only one class was marked."""
     if len(classes) < 2 and reading.get("blank") is None:
         raise CrywolfError(
             f"Every label in {source} is {listing(classes)}, so the blanks could be the other "
@@ -36,6 +35,12 @@ def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelRea
             f"If they are negative, say so with {option('blank', 'negative')}. If nobody read "
             f"them, add {option('blank', 'unknown')}.",
         )
+
+
+def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelReading) -> None:
+    """Refuse labelled rows that are plainly no random part of all the rows."""
+    source = scores.account.source
+    require_both_classes(source, classes, reading)
     frame = scores.frame.with_columns((1 - nw.col(UNLABELLED)).alias(POSITIVE))
     parts = [frame]
     if scores.has(PART):

@@ -159,8 +159,9 @@ def _require_pool(scores: LazyScores, strata: Strata, keys: pl.DataFrame) -> Non
         raise CrywolfError(
             f"{source} has {counted(int(strata.undrawn.sum()), 'row')} that nobody was asked "
             "about, too few for the whole pool from which the labelled ones were drawn.",
-            "Add a row with a blank label for every other item. Or keep only the random rows, or "
-            "give how many items each row stands for in a column 'sample_weight'.",
+            "Add a row with a blank label for every other item, and do not mark it as random. Or "
+            "keep only the random rows, or give how many items each row stands for in a column "
+            "'sample_weight'.",
         )
     if not random[strata.undrawn > 0].any():
         column, cells = roles.get(STRATUM, "source"), keys[STRATUM].filter(random > 0)
