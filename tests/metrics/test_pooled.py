@@ -149,6 +149,14 @@ def test_strata_in_which_only_positives_were_marked_are_asked_about():
     assert check(table, blank="negative", columns={"stratum": "stratum"}).precision.value == 0.4
 
 
+def test_no_modelled_figures_where_no_random_row_is_an_alarm_and_the_queue_may_overlap():
+    alarms = (0.9, 1, "queue", 20), (0.9, None, None, 5)
+    table = rows(*alarms, (0.1, 1, "random", 1), (0.1, 0, "random", 99), (0.1, None, None, 9_000))
+    found = check(table, **MARKED)
+    assert found.missed.value == 91
+    assert "has a label" in found.modelled.missed.reason
+
+
 def test_copies_count_once():
     table = old_rule(real=10)
     copies = table.with_columns(group=pl.int_range(pl.len()) // 10)

@@ -71,6 +71,8 @@ class Split:
         if self.queued is None or found.missed.value is None:
             return found
         other = self._fitted(sampled, self.items * sampled[:, None] + self.queued, confidence)
+        if other.missed.value is None:
+            return other
         both = ((name, getattr(found, name), getattr(other, name)) for name in _FIGURES)
         ends: dict[str, Any] = {
             name: Estimate.of(a.value, min(a.low, b.low), max(a.high, b.high))
