@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.jobs.cases import CASES, LABELS
+from tests.jobs.cases import CASES, LABELS, NEW
 from tests.jobs.pins import FIXTURES, PINS, SEEDS, played, rest_of, split_sides
 
 PINNED = json.loads(PINS.read_text())
@@ -21,7 +21,22 @@ def test_a_split_has_the_sides_that_it_always_had(seed):
     assert split_sides(seed) == PINNED[f"split {seed}"]
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*-*.json")), ids=lambda path: path.stem)
+WALKING = FIXTURES / "audit-1.json"
+SAVED = sorted(set(FIXTURES.glob("*-*.json")) - {WALKING})
+
+
+def test_an_audit_of_the_first_release_ends_by_the_test_that_it_began():
+    case = CASES["audit"]
+    audit, plan = case.load(WALKING), json.loads(WALKING.read_text())["plan"]
+    assert len(audit.pending) == 1
+    assert rest_of(case, audit)["verdict"] == "met"
+    assert audit.to_dict()["state"]["plan"] == plan | {"legs": []}
+    alarms = NEW["score"].to_numpy() >= audit.threshold
+    assert LABELS[alarms].mean() > 0.7
+    assert LABELS[alarms].sum() > 0.9 * LABELS.sum()
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_a_job_saved_half_way_by_any_release_ends_as_it_would_have(path):
     name = path.stem.split("-")[0].replace("_", " ")
     job = CASES[name].load(path)

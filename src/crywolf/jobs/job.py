@@ -33,6 +33,9 @@ from crywolf.results.words import counted
 R = TypeVar("R", bound=Result)
 State = Mapping[str, Any]
 
+_MOST_REUSED = 20
+"""A job ends once it has reused so many times its budget, and 10,000 labels at least. A
+judgement."""
 _REUSE_STEP = 5
 """The fewest draws between two looks at whether reused labels have settled the answer. A
 judgement."""
@@ -126,6 +129,16 @@ class StratifiedRun(Run[Answer, R]):
     pool: Pool
     positions: Ints = np.zeros(0, dtype=np.intp)
     _sampler: Sampler
+
+    @property
+    def spent(self) -> int:
+        """A draw whose label was known costs nothing."""
+        return len(self.ledger.draws) - self.ledger.reused
+
+    @property
+    def left(self) -> int:
+        is_sated = self.ledger.reused >= max(_MOST_REUSED * self.ledger.budget, 10_000)
+        return 0 if is_sated else super().left
 
     def redraw(self) -> bool:
         draws, strata = self.ledger.draws, len(self._sampler.sizes)

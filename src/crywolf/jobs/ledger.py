@@ -49,6 +49,7 @@ class Ledger(Generic[Answer]):
         self.draws: list[Draw] = []
         self.answers: dict[str, dict[str, list[Answer | None]]] = {}
         self.rows: dict[str, int] = {}
+        self.reused = 0
         self._states, self._batch = bytearray(), 0
         self._changed: set[str] = set()
 
@@ -59,10 +60,6 @@ class Ledger(Generic[Answer]):
             item = self._changed.pop()
             self._states[self.rows[item]] = self._state(item)
         return np.array(self._states, dtype=np.intp)
-
-    @property
-    def reused(self) -> int:
-        return sum(draw.reused for draw in self.draws)
 
     def items(self, state: int) -> list[str]:
         return [self.draws[row].item for row in np.flatnonzero(self.states == state).tolist()]
@@ -94,6 +91,7 @@ class Ledger(Generic[Answer]):
         self.draws += draws
         items = [draw.item for draw in self.draws[first:]]
         self.rows.update(zip(items, count(first)))
+        self.reused += sum(draw.reused for draw in self.draws[first:])
         self._states.extend(bytes(len(items)))
         self._changed.update(items)
 

@@ -127,7 +127,7 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
         return Forecast(
             aim="settle the verdict" if self.design.goal else aim,
             labels_needed=found.labels_needed,
-            chance=look.chance(self.left + self.spent - look.drawn) if may_tell else None,
+            chance=look.chance(self.left + len(self.positions) - look.drawn) if may_tell else None,
             basis="The estimates are taken to move as much as their uncertainty allows, by a "
             "normal approximation. The chances are a forecast and no promise.",
         )

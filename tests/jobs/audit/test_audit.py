@@ -209,14 +209,15 @@ def test_advice_prices_the_labels_that_would_help(pool, finish):
     assert (after.high - after.low) / (before.high - before.low) == pytest.approx(0.5, abs=0.12)
 
 
-def test_a_second_model_asks_only_for_the_missing_labels(pool, finish):
+def test_a_second_model_pays_only_for_the_missing_labels(pool, finish):
     labels, scores = pool
     first = finish(Audit(scores, threshold=EDGE), labels)
     other = scores * np.random.default_rng(0).uniform(0.95, 1, len(scores))
     second = finish(Audit(other, threshold=EDGE, known=first), labels)
     asked = {draw.item for draw in second.draws if not draw.reused}
     assert not asked & {draw.item for draw in first.draws}
-    assert len(asked) == 400 - second.estimate().reused < 200
+    assert len(asked) == 400
+    assert second.estimate().labels == 400 + second.estimate().reused > 700
     assert "Relative recall" in str(second.estimate())
 
 
@@ -224,9 +225,11 @@ def test_labels_from_elsewhere_are_no_random_sample(pool, finish):
     labels, scores = pool
     appeals = dict.fromkeys(np.flatnonzero(labels).tolist(), 1)
     options = {"threshold": 0.5, "precision": 0.8, "only_precision": True, "budget": 100}
-    fresh = finish(Audit(scores, **options), labels, batch=1)
     helped = finish(Audit(scores, known=appeals, **options), labels, batch=1)
-    assert helped.decision().precision == fresh.decision().precision
+    assert holds(helped.decision().precision, TRUTH.precision(0.5))
+    assert helped.decision().precision.value == pytest.approx(
+        labels[scores >= 0.5].mean(), abs=0.02
+    )
     assert helped.decision().verdict == "not_met"
     assert helped.estimate().relative_recall.value == np.mean(scores[labels] >= 0.5)
 

@@ -48,18 +48,21 @@ from crywolf.jobs.pool import decoded, same_heuristics
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs
 from crywolf.results import Result, Verdict
-from crywolf.results.arrays import Ints
+from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.stats.spending import RateTest
 from crywolf.stats.stratified import Measure
 
 _STOP_WAITING = 0.6
 """Once this part of the budget is answered, the plan waits no longer for the pilot's stragglers. A
 judgement."""
+_LEGS = 5
+"""A leg is at most one part in so many of the test's labels. Twice as many legs did worse."""
 _MOST_GROWTH = 1_000
 """A sample says nothing of one that is more than so many times as large. A judgement."""
 
 
 class AuditRun(StratifiedRun[bool, AuditDecision]):
-    """The first `_pilot_size` draws are a pilot. It fixes the `Plan` of the tests, once."""
+    """The first `_pilot_size` draws are a pilot, which begins the `Plan` of the tests."""
 
     design: AuditDesign
     pool: AuditPool
@@ -68,6 +71,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
     def start(self, state: State | None) -> None:
         design = self.design
         self._strata = self.pool.strata_for(design) if state is None else _saved_strata(state)
+        self._known = self.pool.positions_of(list(self.ledger.known), self._strata)
         self._sampler = self.pool.stratified(self._strata, self.ledger.budget)
         self._sizes = self._sampler.sizes.reshape(self._strata.shape)
         self._pilot_size, self._plan = (0, None) if state is None else _saved_plan(state)
@@ -110,8 +114,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             items += self._enter_lots([(FOR_PILOT, positions)])
             reasons[FOR_PILOT] += for_pilot
         if (rest := number - for_pilot) and self.goes_on():
-            steering = Steering(self.findings, self._sampler, reasons, self.left)
-            items += self._enter_lots(steering.draw(rest))
+            items += self._enter_lots(self._steered(rest, reasons))
         return items
 
     def refresh(self) -> None:
@@ -203,7 +206,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
 
     @property
     def _measuring(self) -> Measuring:
-        return Measuring(self.findings, self.pool, self.positions)
+        return Measuring(self.findings, self.pool)
 
     @cached_property
     def _model(self) -> RateModel:
@@ -218,6 +221,41 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
         return max(self.ledger.budget - self._pilot_size, 1) * part_for_tests(self.design)
 
     @property
+    def _longest_leg(self) -> int:
+        return int(max(self._labels_for_tests, len(self.positions) - self._pilot_size)) // _LEGS + 1
+
+    def _steered(self, number: int, reasons: Counter[str]) -> list[tuple[str, Ints]]:
+        """Lots with up to `number` items that need a label. Known ones come free on the way."""
+        steering = Steering(self.findings, self._sampler, reasons, self.left)
+        lots: list[tuple[str, Ints]] = []
+        most, leg = self._longest_leg, None
+        if self._plan and not self._plan.starts and self.design.precision is not None:
+            number = min(number, most if self.findings.shown.front.arrived else most // 4 + 1)
+            leg = self._leg(self._plan, self.design.precision, number)
+        while number > 0 and (more := [lot for lot in steering.draw(number, leg) if len(lot[1])]):
+            lots += more
+            reasons.update({why: len(positions) for why, positions in more})
+            free = sum(int(self._is_known(positions).sum()) for _, positions in more)
+            number = min(free, most - sum(len(positions) for _, positions in lots))
+        return lots
+
+    def _leg(self, plan: Plan, floor: float, number: int) -> int:
+        """The lowest band for a search's next labels. Where a leg is over, it plans another."""
+        findings, part = self.findings, part_for_tests(self.design)
+        front, part = findings.shown.front, part if self.design.recall is None else part / 2
+        if not front.arrived:
+            return plan.legs[-1][0]
+        step = max(int(number * part), self._longest_leg // 2, 1)
+        labels = max(self.left * part, plan.precision_horizon - len(front.rows))
+        test = RateTest(floor, self.design.risk, plan.precision_horizon)
+        band = self._pilot(findings.sample, front.rows).next_band(
+            test, findings.shown, labels, step
+        )
+        self._plan = plan.with_leg(band, len(front.rows), max(int(0.8 * step), 1))
+        self._findings = None
+        return band
+
+    @property
     def _most_to_forecast(self) -> int:
         return min(self.available, _MOST_GROWTH * (self.spent + 100))
 
@@ -227,16 +265,33 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             self.refresh()
         return items
 
+    def _is_known(self, positions: Ints) -> Bools:
+        return np.isin(positions, self._known)
+
     def _sample(self) -> Sample:
-        pool, positions = self.pool, self.positions
+        depths = self._sampler.depths().reshape(self._sizes.shape)
+        drawn = self._rows(self.positions, self.ledger.states, depths)
+        if not len(self._known):
+            return drawn
+        reused, states = self._is_known(self.positions), self._known_states.copy()
+        states[np.searchsorted(self._known, self.positions[reused])] = drawn.states[reused]
+        return replace(drawn, reused=reused, known=self._rows(self._known, states, depths))
+
+    @cached_property
+    def _known_states(self) -> Ints:
+        return np.array([self.ledger.known[item] for item in self.pool.items(self._known)], np.intp)
+
+    def _rows(self, positions: Ints, states: Ints, depths: Floats) -> Sample:
+        pool = self.pool
         return Sample(
             strata=self._strata,
             sizes=self._sizes,
-            depths=self._sampler.depths().reshape(self._sizes.shape),
+            depths=depths,
+            positions=positions,
             codes=self._sampler.codes[positions].astype(np.intp),
             scores=pool.scores[positions],
             numbers=pool.numbers[positions],
-            states=self.ledger.states,
+            states=states,
             groups=None if pool.groups is None else pool.groups[positions],
         )
 
@@ -247,13 +302,21 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
         enough = max(_STOP_WAITING * min(self.ledger.budget, len(self.pool)), size)
         return bool(answered[:size].all() or answered.sum() >= enough)
 
-    def _pilot(self, sample: Sample) -> Pilot:
-        """The pilot sees its own draws only: later ones in its lane were steered by the main's."""
-        states = np.where(np.arange(len(sample.states)) < self._pilot_size, sample.states, PENDING)
-        return Pilot(replace(sample, states=states), self.design, self._pilot_model)
+    def _pilot(self, sample: Sample, read: Ints | None = None) -> Pilot:
+        """The pilot sees its own draws and the rows that the test has `read`.
+
+        Later draws in its lane were steered by the main lane's other labels.
+        """
+        seen = np.arange(len(sample.states)) < self._pilot_size
+        if read is not None:
+            seen[read] = True
+        return Pilot(sample, seen, self.design, self._pilot_model)
 
     def _pilots_plan(self, sample: Sample) -> Plan:
-        return self._pilot(sample).plan(self._labels_for_tests)
+        known = 0 * self._sizes if sample.known is None else sample.known.count()
+        ahead = len(sample.states) - self._pilot_size > self._labels_for_tests / _LEGS
+        pilot, free = self._pilot(sample), known[PILOT].sum(axis=0)
+        return pilot.plan(self._labels_for_tests, free, drawn_ahead=ahead)
 
 
 def _saved_strata(state: State) -> Strata:
@@ -265,7 +328,8 @@ def _saved_strata(state: State) -> Strata:
 
 def _saved_plan(state: State) -> tuple[int, Plan | None]:
     if (plan := state["plan"]) is not None:
-        plan = Plan(**plan | {name: tuple(plan[name]) for name in ("starts", "portions")})
+        lists = {name: tuple(plan[name]) for name in ("starts", "portions")}
+        plan = Plan(**plan | lists | {"legs": tuple(map(tuple, plan.get("legs", ())))})
     return int(state["pilot"]), plan
 
 
@@ -285,12 +349,12 @@ class Audit(Job[bool, AuditDecision]):
     both to check it. `scores` is an array, whose ids are positions, or a table of items.
 
     Args:
-        budget: The most items to draw, counting those whose labels are reused.
+        budget: The most labels to ask for. Those that are `known` are free.
         seed: Audits with the same seed draw the same items as far as they can.
         only_precision: Draw a plain random sample of the items at or above `threshold`.
         none_below: A score under which you assume that no item is positive.
-        known: Labels already paid for: earlier jobs, a table, or a mapping from id to label.
-            One is used only if this audit draws its item, which is then not asked for.
+        known: Labels already paid for, however their items were chosen: earlier jobs, a table, or
+            a mapping from id to label. They sharpen the estimates, and are never asked for.
         likely: Heuristics for likely positives, by name: a column, a compiled pattern for the
             text column, or a yes or no for each item. Each gets strata and a recall of its own.
             A second model's or a judge's scores, named or alone, steer the search for misses: a

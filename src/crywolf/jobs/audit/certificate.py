@@ -1,13 +1,12 @@
 """The tests on which a verdict of `met` rests. docs/methods.md proves them.
 
-Nothing here depends on why or when an item was drawn or answered. Each test reads the main lane's
-items in the order of their random numbers, up to the first one not drawn, and takes an item with
-no label for whatever would hurt most. Where groups repeat, the first items of the groups must pass
-by themselves too.
+Each test reads the main lane's items in an order that it cannot foresee the labels of, up to the
+first one not drawn, and takes an item with no label for whatever would hurt most. Where groups
+repeat, the first items of the groups must pass by themselves too.
 """
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,54 +20,83 @@ from crywolf.stats.spending import RateTest
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """Fixed once, without sight of the main lane.
+    """The horizons are fixed once, without sight of the main lane.
 
-    The precision test walks down from each of `starts`, at most two descending edges of bands,
-    with that start's entry in `portions` of the risk.
+    A search for precision grows one sample by `legs`. Each widens it down to a band, and then
+    deepens it to so many trials, or if it is the last, as far as is drawn. A leg is chosen without
+    sight of the main lane's other items.
+
+    With `starts`, the test instead walks down from each of these edges, with its entry in
+    `portions` of the risk, whatever was drawn. A fixed threshold is a walk of no length.
     """
 
+    legs: tuple[tuple[int, int], ...] = ()
     starts: tuple[float, ...] = ()
     portions: tuple[float, ...] = ()
     precision_horizon: int = 1
     recall_horizon: int = 1
 
+    def with_leg(self, band: int, read: int, more: int) -> "Plan":
+        """Go on from so many trials `read`. A leg that stays in its band lengthens the last."""
+        ended = [(last, read) for last, _ in self.legs[-1:] if last != band]
+        return replace(self, legs=(*self.legs[:-1], *ended, (band, read + more)))
+
+
+@dataclass(frozen=True)
+class Front:
+    """The precision test has read the items down to `band` whose numbers are under `depth`.
+
+    They are these `rows` of the sample. It has `arrived` if it has read all that is planned.
+    """
+
+    band: int
+    depth: float
+    rows: Ints
+    arrived: bool = True
+
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
-    """`precise` has the descending thresholds shown to keep the floor on precision.
+    """`precise` is the lowest threshold shown to keep the floor on precision.
 
     Every threshold at or below `recalled` is shown to keep the floor on recall. `threshold` is the
     one to use, if any keeps every floor. `refuted` is whether a positive was found where the user
     assumed none.
     """
 
-    precise: Floats
-    recalled: float | None = None
-    threshold: float | None = None
-    refuted: bool = False
+    front: Front
+    precise: float | None
+    recalled: float | None
+    threshold: float | None
+    refuted: bool
 
 
 def certify(sample: Sample, design: AuditDesign, plan: Plan | None) -> Certificate:
     """What the labels so far prove."""
     refuted = bool((sample.scores[sample.positive] < design.lowest).any())
-    precise: Floats = np.zeros(0)
-    recalled = None
-    if plan is None:
-        return Certificate(precise=precise, refuted=refuted)
-    runs = Runs(sample)
-    if design.precision is not None:
-        precise = _precise_thresholds(runs, design, design.precision, plan)
-    if design.recall is not None and not refuted:
+    runs, front = Runs(sample), Front(0, 0.0, np.zeros(0, dtype=np.intp))
+    precise = recalled = None
+    if plan and design.precision is not None:
+        test = RateTest(design.precision, design.risk, plan.precision_horizon)
+        if plan.starts:
+            front, precise = _walked(runs, test, plan, searching=design.searching)
+        elif plan.legs:
+            front, thresholds = runs.along(plan.legs)
+            passed = thresholds[_passes_at(test, sample, front.rows) & np.isfinite(thresholds)]
+            precise = float(passed[-1]) if len(passed) else None
+    if plan and design.recall is not None and not refuted:
         test = RateTest(design.recall, design.risk, plan.recall_horizon)
         recalled = _recalled_threshold(runs, design, test)
-    threshold = float(precise[-1]) if len(precise) else None
+    threshold = precise
     if design.precision is None:
         threshold = recalled
     elif design.recall is not None and (recalled is None or (threshold or 0) > recalled):
         threshold = None
     if threshold is not None and design.threshold is not None:
         threshold = design.threshold
-    return Certificate(precise=precise, recalled=recalled, threshold=threshold, refuted=refuted)
+    return Certificate(
+        front=front, precise=precise, recalled=recalled, threshold=threshold, refuted=refuted
+    )
 
 
 def falls_short(sample: Sample, design: AuditDesign, plan: Plan) -> bool:
@@ -111,7 +139,7 @@ class Runs:
         self.bands = sample.strata.bands
         self._depths = np.minimum.accumulate(sample.depths[MAIN].min(axis=0))
         main = np.flatnonzero(sample.lanes == MAIN)
-        main = main[np.argsort(sample.numbers[main])]
+        main = self._rows = main[np.argsort(sample.numbers[main])]
         self._numbers, self._bands = sample.numbers[main], sample.bands[main]
         self._scores, self._states = sample.scores[main], sample.states[main]
         repeats = sample.groups is not None and not firsts(sample.groups[main]).all()
@@ -119,21 +147,75 @@ class Runs:
 
     def down_to(self, band: int) -> Trials:
         every = Trials(self._scores, self._states, self._groups, bool(self._depths[band] == 1))
-        return every.where((self._bands <= band) & (self._numbers < self._depths[band]))
+        return every.where(self._under(band, self._depths[band]))
+
+    def front_at(self, band: int) -> Front:
+        return Front(band, self._depths[band], self._rows[self._under(band, self._depths[band])])
+
+    def along(self, legs: tuple[tuple[int, int], ...]) -> tuple[Front, Floats]:
+        """How far the legs have been drawn, and the threshold that each trial is a sample for.
+
+        That is NaN in the middle of tied scores, where the trials are no plain sample.
+        """
+        band, depth, arrived, places, thresholds = 0, 0.0, True, [], []
+        for leg, (lowest, trials) in enumerate(legs, 1):
+            ready = int(np.count_nonzero(self._depths[: lowest + 1] >= depth)) - 1
+            wider = np.flatnonzero(self._under(ready, depth) & (self._bands > band))
+            places.append(wider[np.argsort(-self._scores[wider], kind="stable")])
+            scores, band = self._scores[places[-1]], ready
+            thresholds.append(np.where(scores > np.append(scores[1:], -np.inf), scores, np.nan))
+            if not (arrived := band == lowest):
+                break
+            lacking = max(trials - sum(map(len, places)), 0)
+            drawn = self._under(band, self._depths[band]) & (self._numbers >= depth)
+            places.append(deeper := np.flatnonzero(drawn)[: lacking if leg < len(legs) else None])
+            thresholds.append(np.full(len(deeper), self.bands.edges[band]))
+            if len(deeper):
+                depth = np.nextafter(self._numbers[deeper[-1]], 1)
+            if len(deeper) < lacking:
+                if not (arrived := bool(self._depths[band] == 1)):
+                    break
+                depth = 1.0
+        rows = self._rows[np.concatenate(places)]
+        return Front(band, depth, rows, arrived), np.concatenate(thresholds)
+
+    def _under(self, band: int, depth: float) -> Bools:
+        return np.asarray((self._bands <= band) & (self._numbers < depth))
 
 
-def _precise_thresholds(runs: Runs, design: AuditDesign, floor: float, plan: Plan) -> Floats:
+def _passes_at(test: RateTest, sample: Sample, rows: Ints) -> Bools:
+    """Whether the run of these rows is within its allowance, after each of them."""
+    missed, allowed = 1 * ~sample.positive[rows], test.allowances(len(rows))
+    passing = np.cumsum(missed) <= allowed[1 : len(rows) + 1]
+    if sample.groups is None:
+        return np.asarray(passing)
+    # A group's first item has its lowest number, so one that is read later may take its place.
+    groups = np.unique(sample.groups[rows], return_inverse=True)[1]
+    first = firsts(groups)
+    order = np.argsort(groups, kind="stable")
+    falling = sample.numbers[rows[order]] - groups[order]
+    leaders = order[falling == np.minimum.accumulate(falling)]
+    change = np.zeros_like(missed)
+    change[leaders] = missed[leaders] - np.roll(missed[leaders], 1) * ~first[leaders]
+    return np.asarray(passing & (np.cumsum(change) <= allowed[np.cumsum(first)]))
+
+
+def _walked(
+    runs: Runs, whole: RateTest, plan: Plan, *, searching: bool
+) -> tuple[Front, float | None]:
     """Fixed-sequence testing down from each start. A walk that reaches the next start joins it."""
     starts = [runs.bands.ending_at(start) for start in plan.starts]
-    ends = [*starts[1:], len(runs.bands) - 1] if design.searching else starts
+    ends = [*starts[1:], len(runs.bands) - 1] if searching else starts
     shown: list[float] = []
     carried = 0.0
-    for start, end, portion in zip(starts, ends, plan.portions, strict=False):
-        test = RateTest(floor, design.risk, plan.precision_horizon, round(carried + portion, 9))
+    for start, end, portion in zip(starts, ends, plan.portions, strict=True):
+        test = replace(whole, portion=round(carried + portion, 9))
         passed, unbroken = _walk(runs, test, start, end)
         shown += passed
         carried = test.portion if unbroken else 0.0
-    return np.unique(shown)[::-1]
+    if not shown:
+        return runs.front_at(max(zip(plan.portions, starts, strict=True))[1]), None
+    return runs.front_at(runs.bands.ending_at(min(shown))), min(shown)
 
 
 def _walk(runs: Runs, test: RateTest, start: int, end: int) -> tuple[list[float], bool]:

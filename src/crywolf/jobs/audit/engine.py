@@ -99,11 +99,16 @@ class Census:
         frame = self._engine.with_steps(
             self._coded(frame, strata), CODE, np.arange(len(cutoffs)), {"cutoff": cutoffs}
         )
+        return self._rows(frame.filter(nw.col("cutoff") > NUMBER))
+
+    def named(self, strata: Strata, items: Sequence[str]) -> pl.DataFrame:
+        """Those of these items that are in the pool, as `lowest` gives them."""
+        return self._rows(self._coded(self._frame.filter(_among(self._frame, items)), strata))
+
+    def _rows(self, frame: Frame) -> pl.DataFrame:
         group = nw.col(GROUP) if self.scores.has(GROUP) else nw.lit(None)
-        rows = frame.filter(nw.col("cutoff") > NUMBER).select(
-            nw.col(ITEM).cast(nw.String), SCORE, CODE, PICKED, group.cast(nw.String).alias(GROUP)
-        )
-        return self._engine.collect(rows)
+        ids, groups = nw.col(ITEM).cast(nw.String), group.cast(nw.String).alias(GROUP)
+        return self._engine.collect(frame.select(ids, SCORE, CODE, PICKED, groups))
 
     def scores_of(self, items: Sequence[str]) -> Floats:
         rows = self._frame.filter(_among(self._frame, items)).select(SCORE)
@@ -256,6 +261,7 @@ class LazyPool(AuditPool):
         kept = queue[np.arange(len(queue)) - np.searchsorted(codes, codes) <= drawn[codes]]
         cutoffs = np.zeros(len(drawn))
         np.maximum.at(cutoffs, self._codes[kept], np.nextafter(self.numbers[kept], 1))
+        kept = np.union1d(np.arange(self._facts.get("named", 0)), kept)
         held = self._held[kept].with_columns(pl.col(SCORE).replace(-np.inf, None))
         return self._facts | {"held": held.to_dict(as_series=False), "cutoffs": cutoffs.tolist()}
 
@@ -265,6 +271,14 @@ class LazyPool(AuditPool):
 
     def __len__(self) -> int:
         return self.account.used
+
+    def positions_of(self, items: Sequence[str], strata: Strata) -> Ints:
+        """They are brought to hand as the pool is first opened, and stay among its facts."""
+        if items and self._facts["cutoffs"] is None:
+            found = self._census.named(strata, items).cast(_HELD).unique(ITEM).sort(ITEM)
+            self._hold(found)
+            self._facts["named"] = found.height
+        return np.arange(self._facts.get("named", 0))
 
     def stratified(self, strata: Strata, expected: int) -> Sampler:
         self._strata, facts = strata, self._facts

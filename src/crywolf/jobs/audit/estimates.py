@@ -41,7 +41,7 @@ class SideCounts:
 
     `unknown` items were drawn but have no label. `guesses` is a smooth model's rate of positives.
     `falling` assumes that the rate does not rise as the score falls. `design_effect` items of one
-    group are worth one independent item.
+    group are worth one independent item. Rows after the `sampled` ones are labelled in full.
     """
 
     sizes: Floats
@@ -51,10 +51,13 @@ class SideCounts:
     guesses: Floats
     falling: bool
     design_effect: float = 1
+    sampled: int | None = None
 
     @property
     def labels(self) -> float:
-        return float(self.positives.sum() + self.negatives.sum())
+        """The labels in the first `sampled` rows, or where those have no items, in the rest."""
+        rows = slice(self.sampled if self.sizes[: self.sampled].any() else None)
+        return float(self.positives[rows].sum() + self.negatives[rows].sum())
 
     def likeliest(self) -> Floats:
         """Each stratum's positives: those seen and a guess at the undrawn. Skips have the mean."""
@@ -67,7 +70,7 @@ class SideCounts:
                 * (self.positives + self.guesses / 2)
                 / (self.positives + self.negatives + 0.5)
             )
-        rate = (self.positives + guessed).sum() / max(self.labels + undrawn.sum(), 1)
+        rate = (self.positives + guessed).sum() / max((self.sizes - self.unknown).sum(), 1)
         return np.asarray(self.positives + guessed + rate * self.unknown)
 
     def extremes(self, rate: float) -> tuple[float, float]:

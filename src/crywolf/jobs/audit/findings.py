@@ -76,21 +76,35 @@ class Findings:
         return min(self.course(labels).chance + self._prospects.chance_of_failing(labels), 1.0)
 
     def sides(
-        self, threshold: float, above: Ints, below: Ints, among: Bools | bool = True
+        self, threshold: float, above: Ints, below: Ints, picks: Bools | None = None
     ) -> tuple[SideCounts, SideCounts]:
         """The counts on each side of a threshold, given each side's sizes by stratum."""
-        sample, guesses = self.sample, self.rates.likeliest
-        acted_on = sample.scores >= threshold
-        return (
-            sample.counts(above, acted_on & among, guesses, falling=False),
-            sample.counts(below, ~acted_on & among, guesses, falling=True),
-        )
+
+        def side(sizes: Ints, *, acted_on: bool) -> SideCounts:
+            def choose(rows: Sample) -> Bools:
+                among = True if picks is None else picks[rows.positions]
+                return np.asarray(((rows.scores >= threshold) == acted_on) & among)
+
+            return self.sample.counts(sizes, choose, self._guesses, falling=not acted_on)
+
+        return side(above, acted_on=True), side(below, acted_on=False)
 
     def assumed(self, counts: SideCounts) -> SideCounts:
         """Without the scores that the user takes to hold no positive, unless one was found."""
         if self.shown.refuted:
             return counts
         return counts.within(slice(self.sample.strata.bands.ending_at(self.design.lowest) + 1))
+
+    @cached_property
+    def _guesses(self) -> Floats:
+        """The rates of the items that no known label speaks for."""
+        sample = self.sample
+        if sample.random.all():
+            return self.rates.likeliest
+        counts = (
+            sample.count(sample.random & x).sum(axis=0) for x in (sample.positive, sample.labelled)
+        )
+        return self._model.fit(*counts).likeliest
 
     @cached_property
     def _prospects(self) -> Prospects:
@@ -123,9 +137,7 @@ class Findings:
         works &= found >= (design.recall or 0) * found[:, -1:]
         if works.any(axis=1).mean() > 0.05:  # Then the slower bounds below need not be drawn.
             return False
-        everything = sample.counts(
-            sample.sizes, sample.codes >= 0, self.rates.likeliest, falling=False
-        )
+        everything = self.sides(-np.inf, sample.sizes, 0 * sample.sizes)[0]
         return rules_out(everything, design.precision, design.recall, self._strict)
 
 
@@ -134,10 +146,10 @@ _LABELS_PER_STRETCH, _MOST_STRETCHES = 12, 25
 
 
 class Measuring:
-    """`positions` are those of the drawn items in the pool."""
+    """The estimates of an audit, which need the pool's counts at a threshold."""
 
-    def __init__(self, findings: Findings, pool: AuditPool, positions: Ints) -> None:
-        self._findings, self._pool, self._positions = findings, pool, positions
+    def __init__(self, findings: Findings, pool: AuditPool) -> None:
+        self._findings, self._pool = findings, pool
         self._sample, self._design = findings.sample, findings.design
 
     def sides(
@@ -149,8 +161,7 @@ class Measuring:
         if heuristic is None:
             return self._findings.sides(threshold, above, self._sample.sizes - above)
         below = self._pool.sizes(-np.inf, heuristic).reshape(shape) - above
-        drawn = self._pool.picks[heuristic][self._positions]
-        return self._findings.sides(threshold, above, below, drawn)
+        return self._findings.sides(threshold, above, below, self._pool.picks[heuristic])
 
     def measurement(
         self,
@@ -225,7 +236,7 @@ class Measuring:
 
     def _precision(self, above: SideCounts, measures: Measures) -> Estimate:
         """A plain random sample has an exact interval."""
-        if not self._design.only_precision or not above.labels:
+        if not self._design.only_precision or not above.labels or self._sample.apart[:, 0].any():
             return measures.of("precision")
         hits, unknown = above.positives.sum(), above.unknown.sum()
         lows, highs = exact_bounds(

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from crywolf.jobs.audit.certificate import Certificate, Plan, Runs
+from crywolf.jobs.audit.certificate import Certificate, Front, Plan, Runs
 from crywolf.jobs.audit.pool import MAIN, Bands, Sample
 from crywolf.jobs.design import AuditDesign
-from crywolf.jobs.ledger import NEGATIVE, PENDING, SKIPPED
+from crywolf.jobs.ledger import NEGATIVE, PENDING, POSITIVE, SKIPPED
 from crywolf.jobs.pool import share_of_firsts
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest
+from crywolf.stats.stratified import ratio
 
 DRAWS = 128
 """So many plausible sets of rates stand for the model's doubt."""
@@ -130,60 +131,91 @@ class Course:
     """How to spend labels, and the chance that doing so gives `met` or a better threshold.
 
     The precision test gets a plain random sample down to band `target`, and the recall test gets
-    `for_recall` of the labels.
+    `for_recall` of the labels. `gain` is the recall that a search for precision expects to add.
     """
 
     target: int
     for_recall: float
     chance: float
+    gain: float = 0
 
 
 class Outlook:
-    """The precision test's prospects in a lane, from counts for each band and draws of rates."""
+    """The precision test's prospects, from the main lane's size and draws of its rate by band.
 
-    def __init__(self, sizes: Floats, rates: Floats, answered: Floats, misses: Floats) -> None:
-        self._sizes, self._rates, self._answered, self._misses = sizes, rates, answered, misses
-        self.found = np.cumsum(rates * sizes, axis=1)
-        self.precision = self.found / np.maximum(np.cumsum(sizes), 1e-9)
+    `stops` are the bands that a sample may end with.
+    """
+
+    def __init__(self, sample: Sample, sizes: Floats, rates: Floats) -> None:
+        self._sample, self._sizes, bands = sample, sizes, sample.strata.bands
+        self.ranks, self.found = np.cumsum(sizes), np.cumsum(rates * sizes, axis=1)
+        self.precision = self.found / np.maximum(self.ranks, 1e-9)
+        self._splittable = ~bands.single_valued()
+        # The edge just above a block of ties is no item's score, and would be an odd threshold.
+        real = np.append(self._splittable[1:], True) & (sizes > 0)
+        self.stops = np.union1d(np.flatnonzero(real), [len(sizes) - 1])
 
     def targets(self, floor: float, first: int) -> Ints:
         """The bands worth sampling down to: from `first` to just past the last that might pass."""
-        hopeful = np.flatnonzero((self.precision >= floor).mean(axis=0) > 0.03)
-        last = max(int(hopeful.max(initial=0)), first)
-        filled = np.flatnonzero(self._sizes[last + 1 :])
-        last += 1 + int(filled[0]) if len(filled) else 0
-        bands = np.union1d([first], first + np.flatnonzero(self._sizes[first : last + 1]))
+        last = np.flatnonzero((self.precision >= floor).mean(axis=0) > 0.03).max(initial=first)
+        stops = self.stops[self.stops > first]
+        bands = np.append(first, stops[: np.searchsorted(stops, last, side="right") + 1])
         back = np.unique(np.geomspace(1, len(bands), _MOST_TARGETS).round().astype(np.intp))
         return bands[-back[::-1]] if len(bands) > _MOST_TARGETS else bands
 
-    def project(self, targets: Ints, labels: float) -> tuple[Floats, Floats, Bools]:
-        """Trials, misses and completeness by target, draw and band, were `labels` spent on it."""
-        width = targets[-1] + 1
-        inside = np.arange(width) <= targets[:, None]
-        sizes, answered = self._sizes[:width] * inside, self._answered[:width] * inside
-        short = inside
-        for _ in range(4):  # Bands already drawn deeper than the rest will be take no labels.
-            depth = (labels + (answered * short).sum(1)) / np.maximum((sizes * short).sum(1), 1e-9)
-            short = inside & (answered <= depth[:, None] * sizes + 1e-9)
-        taken = np.minimum(depth, 1)[:, None] * sizes
-        new = np.maximum(taken - answered, 0)[:, None]
-        old = self._misses[:width] * np.minimum(taken / np.maximum(answered, 1), 1)
-        rates = self._rates[:, :width]
-        spread = np.sqrt(np.cumsum(new * (rates * (1 - rates)), axis=2))
-        misses = np.cumsum(old[:, None] + new * (1 - rates), axis=2) + _LUCK[0] * spread
-        misses = np.where(inside[:, None], np.maximum(misses, 0), 1e9)
-        return np.cumsum(taken, axis=1)[:, None], misses, (depth >= 1)[:, None, None]
+    def depths(self, front: Front, bands: Ints, labels: float) -> Floats:
+        """How deep a sample down to each band would be after so many more labels."""
+        spread = labels + front.depth * self.ranks[front.band]
+        return np.asarray(spread / np.maximum(self.ranks[bands], 1e-9))
 
-    def reach(self, slack: Floats, start: int, splittable: Bools) -> Floats:
-        """The positives above where a walk from `start` ends. `slack` is the misses to spare."""
-        slack = np.concatenate([slack[..., start:], np.full((*slack.shape[:2], 1), -1e9)], axis=2)
-        steps = (slack < 0).argmax(axis=2)
-        by_target, by_draw = np.indices(steps.shape, sparse=True)
-        spare, lack = slack[by_target, by_draw, steps - 1], slack[by_target, by_draw, steps]
-        failed = np.minimum(start + steps, len(self._sizes) - 1)
-        part = np.where(steps > 0, spare, 0) / np.maximum(spare - lack, 1e-9) * splittable[failed]
-        before, after = self.found[by_draw, start + steps - 1], self.found[by_draw, failed]
-        return np.where(steps > 0, before + part * (after - before), 0)
+    def reach(
+        self, test: RateTest, front: Front, targets: Ints, labels: float, *, walks: bool = False
+    ) -> Floats:
+        """By target and draw, the positives above the lowest threshold that would pass.
+
+        The labels are taken to deepen the sample first, and then to widen it down to the target.
+        A test that `walks` has one last look where the pool runs out.
+        """
+        sample, bands = self._sample, np.arange(front.band, targets[-1] + 1)
+        depths = np.clip(self.depths(front, targets, labels), front.depth, 1)[:, None]
+        new = depths * self.ranks[bands] - front.depth * self.ranks[front.band]
+        false = self.ranks[bands] - self.found[:, bands]
+        states = sample.states[front.rows]
+        waiting = np.count_nonzero(states == PENDING)
+        unseen = np.maximum(depths[..., None] * false - front.depth * false[:, :1], 0)
+        unseen += waiting * (1 - self.precision[:, front.band, None])
+        misses = np.maximum(unseen + _LUCK[0] * np.sqrt(unseen * test.floor), 0)
+        misses += np.count_nonzero(states != POSITIVE) - waiting
+        trials = (len(states) + new)[:, None]
+        groups = None if sample.groups is None else sample.groups[front.rows]
+        apart = share_of_firsts(groups, trials)
+        spare = slack(test, trials * apart, misses * apart, (walks & (depths == 1))[..., None])
+        afforded = (new <= labels + 1e-6) & (bands <= targets[:, None])
+        spare = np.where(afforded[:, None], spare, -1e9)
+        last = len(bands) - 1 - (spare[..., ::-1] >= 0).argmax(axis=2)
+        by_target, by_draw = np.indices(last.shape, sparse=True)
+        after = np.minimum(last + 1, len(bands) - 1)
+        over, under = spare[by_target, by_draw, last], spare[by_target, by_draw, after]
+        part = over / np.maximum(over - under, 1) * self._splittable[bands[after]]
+        least, most = self.found[by_draw, bands[last]], self.found[by_draw, bands[after]]
+        return np.where(over >= 0, least + part * (most - least), 0)
+
+    def found_above(self, threshold: float | None, among: Ints | slice = slice(None)) -> Floats:
+        """In each draw, the positives at or above a threshold that may lie inside a band."""
+        if threshold is None:
+            return np.zeros(DRAWS)
+        band = self._sample.strata.bands.ending_at(threshold)
+        inside = self._sample.scores[among][self._sample.bands[among] == band]
+        below = np.count_nonzero(inside < threshold) / max(len(inside), 1)
+        found = self.found
+        return np.asarray(
+            found[:, band] - below * (found[:, band] - (band > 0) * found[:, band - 1])
+        )
+
+
+def most_promising(reach: Floats) -> int:
+    """The target with the most positives to expect; of equals, the widest."""
+    return len(reach) - 1 - int(reach.mean(axis=1)[::-1].argmax())
 
 
 def band_rates(rates: Rates, sizes: Ints) -> Floats:
@@ -207,12 +239,10 @@ class Prospects:
         self._bands = sample.strata.bands
         self._sizes = sample.sizes[MAIN].sum(axis=0).astype(float)
         self._rates = band_rates(rates, sample.sizes[MAIN])
-        answered = sample.count(sample.states != PENDING)[MAIN].sum(axis=0)
-        misses = sample.count(np.isin(sample.states, (NEGATIVE, SKIPPED)))[MAIN].sum(axis=0)
+        answered = sample.count(sample.states != PENDING)[MAIN].sum()
         # Skips count against the test, and there will be more of them.
-        self._answering = 1 - np.count_nonzero(sample.states == SKIPPED) / (answered.sum() + 30)
-        rates_of_hits = self._rates * max(self._answering, 0.01)
-        self._outlook = Outlook(self._sizes, rates_of_hits, 1.0 * answered, 1.0 * misses)
+        self._answering = 1 - np.count_nonzero(sample.states == SKIPPED) / (answered + 30)
+        self._outlook = Outlook(sample, self._sizes, self._rates * max(self._answering, 0.01))
         self._groups = None if sample.groups is None else sample.groups[sample.positive]
         self._waiting = int(sample.count(sample.states == PENDING)[MAIN].sum())
 
@@ -248,42 +278,33 @@ class Prospects:
         return float(failing.mean())
 
     def _for_precision(self, floor: float, labels: float, part: float) -> tuple[float, Course]:
-        outlook, plan = self._outlook, self._plan
-        starts = [self._bands.ending_at(start) for start in plan.starts]
-        if not starts:
-            return 0.0, Course(0, part, 0.0)
-        searching = self._design.searching
-        targets = outlook.targets(floor, starts[0]) if searching else np.array(starts)
-        trials, misses, complete = outlook.project(targets, labels * (1 - part))
-        apart = share_of_firsts(self._groups, trials)
-        passed = self._passed_bands()[: targets[-1] + 1]
-
-        def walk(start: int, portion: float) -> Floats:
-            test = RateTest(floor, self._design.risk, plan.precision_horizon, portion)
-            spare = slack(test, trials * apart, misses * apart, complete)
-            spare = np.where(passed, np.maximum(spare, 0), spare)
-            return outlook.reach(spare, start, ~self._bands.single_valued())
-
-        reach = walk(starts[0], plan.portions[0])
-        if len(starts) == 2 and starts[1] <= targets[-1]:
-            joined = reach >= outlook.found[:, starts[1]]
-            alone = np.maximum(reach, walk(starts[1], plan.portions[1]))
-            reach = np.where(joined, walk(starts[1], 1.0), alone)
-        now = self._found_above(self._shown.precise[-1] if len(self._shown.precise) else None)
-        reach = np.maximum(reach, now)
+        outlook, design, front = self._outlook, self._design, self._shown.front
+        if design.threshold is None:
+            targets = outlook.targets(floor, front.band)
+        else:
+            front = Runs(self._sample).front_at(self._bands.ending_at(design.threshold))
+            targets = np.array([front.band])
+        walks = bool(self._plan.starts)
+        if walks and self._shown.precise is None:
+            targets = targets[:1]
+        test = RateTest(floor, design.risk, self._plan.precision_horizon)
+        waiting = np.count_nonzero(self._sample.states[front.rows] == PENDING)
+        unread = max(labels * (1 - part) - int(waiting), 0)
+        reach = outlook.reach(test, front, targets, unread, walks=walks)
+        reach = np.maximum(reach, outlook.found_above(self._shown.precise))
         if self._design.recall is not None:
             reach = reach * (reach >= self._found_for_recall(labels * part) - 1e-9)
-        before = self._found_above(self._shown.threshold)
-        # Relative to each draw's best, or the few draws with most positives would decide alone.
-        best = int((reach / np.maximum(reach.max(axis=0), 1e-9)).mean(axis=1).argmax())
+        before = self._outlook.found_above(self._shown.threshold)
+        best = most_promising(reach)
         chance = float((reach[best] > before * (1 + _WORTH_HAVING)).mean())
-        return float(reach[best].mean()), Course(int(targets[best]), part, chance)
+        gain = float(ratio(np.maximum(reach[best] - before, 0), outlook.found[:, -1]).mean())
+        return float(reach[best].mean()), Course(int(targets[best]), part, chance, gain)
 
     def _for_recall_alone(self, labels: float) -> Course:
         needed = self._found_for_recall(labels)
         if self._shown.threshold is None:
             return Course(0, 1.0, float(np.isfinite(needed).mean()))
-        before = self._found_above(self._shown.threshold)
+        before = self._outlook.found_above(self._shown.threshold)
         return Course(0, 1.0, float((needed < before * (1 - _WORTH_HAVING)).mean()))
 
     def _found_for_recall(self, labels: float) -> Floats:
@@ -311,32 +332,11 @@ class Prospects:
         found = np.where(passing, self._outlook.found[:, : last + 1], np.inf).min(axis=1)
         if self._shown.recalled is None:
             return np.asarray(found)
-        return np.asarray(np.minimum(found, self._found_above(self._shown.recalled)))
+        return np.asarray(np.minimum(found, self._outlook.found_above(self._shown.recalled)))
 
     def _apart(self, trials: Floats | float) -> Floats:
         """How many of so many trials count, since a test must pass on one from each group."""
         return np.asarray(trials * share_of_firsts(self._groups, np.asarray(trials)))
-
-    def _passed_bands(self) -> Bools:
-        """Whether each band's edge lies on a stretch that the precision test has passed."""
-        precise, edges = self._shown.precise, self._bands.edges
-        passed = np.zeros(len(edges), dtype=bool)
-        for start, end in zip(self._plan.starts, [*self._plan.starts[1:], -np.inf], strict=False):
-            stretch = precise[(precise <= start) & (precise > end)]
-            passed |= (edges <= start) & (edges >= stretch.min(initial=np.inf))
-        return passed
-
-    def _found_above(self, threshold: float | None) -> Floats:
-        """In each draw, the positives at or above a threshold that may lie inside a band."""
-        if threshold is None:
-            return np.zeros(DRAWS)
-        band = self._bands.ending_at(threshold)
-        inside = self._sample.scores[self._sample.bands == band]
-        below = np.count_nonzero(inside < threshold) / max(len(inside), 1)
-        found = self._outlook.found
-        return np.asarray(
-            found[:, band] - below * (found[:, band] - (band > 0) * found[:, band - 1])
-        )
 
 
 def _clearly_under(rates: Floats, floor: float, trials: Floats | float) -> Bools:

@@ -1,13 +1,14 @@
 """An audit's pool in memory, its strata (by score, heuristic and lane), and its sample of them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import bdtrc
 
 from crywolf.data.roles import Columns, candidates
 from crywolf.data.scores import Reading, Scores
@@ -27,6 +28,9 @@ PILOT_EVERY = 8
 _FINE_STEP, _COARSE_STEP = 1.13, 1.8
 """Each band ends so many times further down the ranking, or further from the threshold.
 Judgements."""
+_BY_CHANCE = 0.005
+"""Known items that are drawn so often as has less than this chance are an earlier sample. A
+judgement."""
 _LEAST_LEAD = 5
 """Pending items at the end are left out once the answered ones lead them by more than this. A
 judgement."""
@@ -147,17 +151,21 @@ class Strata:
 class Sample:
     """`sizes` and `depths` have the shape of the strata; the rest follow the order of the draws.
 
-    Every item whose random number is below its stratum's depth has been drawn.
+    Every item whose random number is below its stratum's depth has been drawn. `known` has all the
+    pool's items with labels from elsewhere, and `reused` marks the drawn ones among them.
     """
 
     strata: Strata
     sizes: Ints
     depths: Floats
+    positions: Ints
     codes: Ints
     scores: Floats
     numbers: Floats
     states: Ints
     groups: Ints | None = None
+    known: "Sample | None" = None
+    reused: Bools | None = None
 
     def count(self, chosen: Bools | None = None) -> Ints:
         """How many of the drawn items, or of those chosen, lie in each stratum."""
@@ -180,24 +188,54 @@ class Sample:
     def labelled(self) -> Bools:
         return self.states <= POSITIVE
 
-    def counts(self, sizes: Ints, chosen: Bools, guesses: Floats, *, falling: bool) -> SideCounts:
-        """The counts for a part of the pool, given its `sizes` and its drawn items."""
-        chosen = chosen & self._settled
-        positives, labels, drawn = (
-            self.count(chosen & which).sum(axis=0) * 1.0
-            for which in (self.positive, self.labelled, True)
+    def counts(
+        self, sizes: Ints, choose: Callable[["Sample"], Bools], guesses: Floats, *, falling: bool
+    ) -> SideCounts:
+        """The counts for a part of the pool, given its `sizes` and a way to choose its items.
+
+        Known items stand for themselves, in further rows, and the `random` ones for the rest.
+        """
+        drawn, effect = self._tally(choose(self) & self._settled & self.random)
+        rows, known = np.array([sizes.sum(axis=0), *drawn, guesses]), self.known
+        if known is not None and self.apart.any():
+            whole, its_effect = known._tally(choose(known) & known._among(self.apart))
+            rows[0] -= whole.sum(axis=0)
+            rows = np.hstack([rows, [whole.sum(axis=0), *whole, guesses]])
+            effect = max(effect, its_effect)
+        named = zip(("sizes", "positives", "negatives", "unknown", "guesses"), rows, strict=True)
+        return SideCounts(
+            **dict(named), falling=falling, design_effect=effect, sampled=self.strata.slices
         )
+
+    @cached_property
+    def apart(self) -> Bools:
+        """By slice and band, whether there are known items and they are a stratum of their own.
+
+        They are not where far more were drawn than chance explains. Such items are an earlier
+        job's draws by the same random numbers, and are worth more as a part of this sample.
+        """
+        if self.known is None:
+            return np.zeros(self.sizes.shape[1:], dtype=bool)
+        counts = self.sizes, self.known.count(), self.count(), self.count(self.reused)
+        sizes, known, drawn, reused = np.sum(counts, axis=1)
+        by_chance = bdtrc(reused - 1, drawn, known / np.maximum(sizes, 1))
+        return np.asarray((known > 0) & (by_chance > _BY_CHANCE))
+
+    @cached_property
+    def random(self) -> Bools:
+        """The drawn items that stand for others too."""
+        return ~(self._among(self.apart) & (False if self.reused is None else self.reused))
+
+    def _among(self, cells: Bools) -> Bools:
+        return np.asarray(cells.ravel()[self.codes % cells.size])
+
+    def _tally(self, chosen: Bools) -> tuple[Floats, float]:
+        """The positives, negatives and unknowns by slice and band, and the design effect."""
+        kinds = self.positive, self.labelled & ~self.positive, ~self.labelled
         seen = chosen & self.labelled
         groups = None if self.groups is None else self.groups[seen]
-        return SideCounts(
-            design_effect=design_effect(self.positive[seen, None] * 1.0, self.codes[seen], groups),
-            sizes=sizes.sum(axis=0) * 1.0,
-            positives=positives,
-            negatives=labels - positives,
-            unknown=drawn - labels,
-            guesses=guesses,
-            falling=falling,
-        )
+        effect = design_effect(self.positive[seen, None] * 1.0, self.codes[seen], groups)
+        return np.array([self.count(chosen & kind).sum(axis=0) for kind in kinds], float), effect
 
     @cached_property
     def _settled(self) -> Bools:
@@ -318,12 +356,19 @@ class AuditPool(Pool):
             chosen &= self.picks[heuristic]
         return np.bincount(self._sampler.codes[chosen], minlength=len(self._sampler.sizes))
 
+    def positions_of(self, items: Sequence[str], strata: Strata) -> Ints:
+        """The rising positions of those of these items that are in the pool."""
+        return self._at_hand(items)
+
     def scores_of(self, items: Sequence[str]) -> Floats:
         """The scores of those of these items that are in the pool, in no particular order."""
-        if self._items is not None:
-            return np.asarray(self.scores[self._items.is_in(items).to_numpy()])
+        return np.asarray(self.scores[self._at_hand(items)])
+
+    def _at_hand(self, items: Sequence[str]) -> Ints:
+        if self._items is not None and items:
+            return np.flatnonzero(self._items.is_in(items).to_numpy())
         whole = (int(item) for item in items if item.isdecimal() and item == str(int(item)))
-        return np.asarray(self.scores[[position for position in whole if position < len(self)]])
+        return np.sort(np.array([at for at in whole if at < len(self)], dtype=np.intp))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,36 +1,58 @@
 """Which items to draw: first a pilot that plans the tests, then those that the tests need most.
 
-Any choice here leaves the tests valid, so long as the pilot sees nothing of the main lane. The
-numbers only save labels, and are judgements unless they say otherwise. `benchmarks/audit_peers.py`
-measures what they achieve together.
+Any choice here leaves the tests valid, so long as `Pilot` sees no more of the main lane than the
+precision test has read. The numbers only save labels, and are judgements unless they say otherwise.
 """
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from crywolf.jobs.audit.certificate import Plan
+from crywolf.jobs.audit.certificate import Certificate, Plan
 from crywolf.jobs.audit.findings import SLIM, Findings
-from crywolf.jobs.audit.forecast import DRAWS, Course, Outlook, RateModel, band_rates, slack
+from crywolf.jobs.audit.forecast import (
+    DRAWS,
+    Course,
+    Outlook,
+    RateModel,
+    band_rates,
+    most_promising,
+)
 from crywolf.jobs.audit.pool import MAIN, PILOT, PILOT_EVERY, Sample
 from crywolf.jobs.design import AuditDesign
+from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.jobs.pool import Sampler, apportion
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.stats.spending import RateTest, shortest_run
 from crywolf.stats.stratified import ratio
 
-_FALLBACK = 0.1
-"""The portion of the risk for a second start, in case the main one is badly placed."""
-_AS_GOOD = 0.95
-"""A start that promises this part of the best one's recall is as good."""
 _USEFUL = 0.8
-"""The part of the test's labels that is expected to lie above the threshold found."""
+"""The part of a test's labels that is expected to count, at a fixed threshold or for recall."""
+_AHEAD = 0.5
+"""The part that is expected to count where they were drawn before the pilot was in."""
+_SMALL = 0.5
+"""A small pool's horizon is this part of its shoulder."""
+_SHOULDER = 2.4
+"""A pool's shoulder is the rank where its rate of positives falls under this power of the floor.
+That is about where precision reaches the floor, and a few errors at the top do not move it."""
+_AROUND, _FOR_SHOULDER = (0.25, 2.0), 0.9
+"""The pilot's stretch of ranks around the shoulder, and the part of its labels that goes there."""
+_BASE, _HOPE, _ROOM = 0.38, 0.3, 0.3
+"""A sample begins at least this part of the way to the shoulder, if the floor has this chance from
+there on. It begins where the margin over the floor, times this power of the rank, is largest."""
+_FIRST = 0.5
+"""The first leg goes only this part of that way, and shows more of the top."""
+_CLEAR, _DEPTHS = 2.4, (0.75, 2.1)
+"""A sample is deepened to the first part of its final depth before it is widened; or to the second,
+while its hits are under so many standard errors over the floor. All the numbers
+from `_SHOULDER` on were chosen on the tuning pools of `benchmarks.audit_thresholds`."""
 
 
 def pilot_size(budget: int, available: int) -> int:
-    """A quarter of a small budget: with a sixth, the test often started too high."""
+    """A quarter of a small budget: with a fifth, searches kept less recall."""
     return min(max(16, min(budget // 4, round(5 * budget**0.5))), available)
 
 
@@ -41,17 +63,15 @@ def plan_without_pilot(design: AuditDesign, threshold: float, labels: float) -> 
 
 
 class Pilot:
-    """What the pilot lane's labels say."""
+    """Plans the tests from the pilot lane's sizes, and from the labels that it has `seen`."""
 
-    def __init__(self, sample: Sample, design: AuditDesign, model: RateModel) -> None:
-        self._design, self._bands = design, sample.strata.bands
+    def __init__(self, sample: Sample, seen: Bools, design: AuditDesign, model: RateModel) -> None:
+        self._sample, self._design, self._bands = sample, design, sample.strata.bands
         self._sizes = sample.sizes[PILOT]
-        positives, labels = (sample.count(x)[PILOT] for x in (sample.positive, sample.labelled))
-        self._rates = model.fit(positives, labels)
-        self._positives, self._labels = positives.sum(axis=0), labels.sum(axis=0)
+        counts = (sample.count(seen & x).sum(axis=0) for x in (sample.positive, sample.labelled))
+        self._rates = model.fit(*counts)
         self._main_sizes = self._sizes.sum(axis=0) * (PILOT_EVERY - 1.0)
-        none = np.zeros(len(self._bands))
-        self._outlook = Outlook(self._main_sizes, band_rates(self._rates, self._sizes), none, none)
+        self._outlook = Outlook(sample, self._main_sizes, band_rates(self._rates, self._sizes))
 
     def draw(self, sampler: Sampler, number: int) -> Ints:
         """The positions of the pilot's next items."""
@@ -67,72 +87,89 @@ class Pilot:
         if self._design.precision is None or not self._design.searching:
             spread = self._sizes * np.sqrt(self._rates.draws.mean(axis=0))
             return np.asarray(0.3 * at_every_scale + 0.7 * spread / spread.sum())
-        keeps_floor = self._outlook.precision >= self._design.precision
-        ends = 1.3 * np.maximum((keeps_floor * ranks).max(axis=1, keepdims=True), 200)
-        near = self._sizes * ((ranks - self._main_sizes < ends) / np.maximum(ends, ranks)).mean(0)
-        return np.asarray(0.3 * at_every_scale + 0.7 * near / near.sum())
+        ends = np.maximum(self._shoulders(self._design.precision), 200)[:, None]
+        around = (ranks > _AROUND[0] * ends) & (ranks - self._main_sizes < _AROUND[1] * ends)
+        near = _shares(self._sizes * (around / np.maximum(ends, ranks)).mean(axis=0))
+        return np.asarray((1 - _FOR_SHOULDER) * at_every_scale + _FOR_SHOULDER * near)
 
-    def plan(self, labels: float) -> Plan:
-        """The plan for tests that will get so many labels."""
-        design = self._design
-        if design.precision is not None and design.recall is not None:
+    def _shoulders(self, floor: float) -> Floats:
+        """The shoulder in each draw of the rates."""
+        ranks = self._outlook.ranks
+        return np.asarray(ranks[(self._outlook.found - floor**_SHOULDER * ranks).argmax(axis=1)])
+
+    def plan(self, labels: float, known: Ints, *, drawn_ahead: bool) -> Plan:
+        """The plan for tests that can pay for so many labels. `known` counts free ones by band.
+
+        Where many were `drawn_ahead` of the plan, they lie where no legs could make use of them.
+        """
+        design, floor, ranks = self._design, self._design.precision, self._outlook.ranks
+        if floor is not None and design.recall is not None:
             labels /= 2
         last = self._bands.ending_at(design.lowest)
-        rate = np.median(self._outlook.found[:, last]) / max(self._main_sizes[: last + 1].sum(), 1)
-        horizon = _horizon(design.precision, design.risk, labels * _USEFUL)
-        starts = self._starts(horizon, labels)
-        return Plan(
-            starts=tuple(starts),
-            portions=tuple(starts.values()),
-            precision_horizon=horizon,
-            recall_horizon=_horizon(design.recall, design.risk, labels * rate * _USEFUL),
-        )
-
-    def _starts(self, horizon: int, labels: float) -> dict[float, float]:
-        """The descending edges to walk down from, each with its portion of the risk."""
-        floor, edges = self._design.precision, self._bands.edges
+        rate = np.median(self._outlook.found[:, last]) / max(ranks[last], 1)
+        plan = Plan(recall_horizon=_horizon(design.recall, design.risk, labels * rate * _USEFUL))
         if floor is None:
-            return {}
-        if self._design.threshold is not None:
-            return {float(edges[self._bands.ending_at(self._design.threshold)]): 1.0}
-        ranks = np.cumsum(self._main_sizes)
-        enough = ranks >= min(shortest_run(floor, self._design.risk), ranks[-1] / 2)
-        # The edge just above a block of ties is no item's score, and would be an odd threshold.
-        real = np.isfinite(edges) & ~np.append(self._bands.single_valued()[1:], False)
-        options = np.flatnonzero(enough & real & (self._main_sizes > 0))
-        if not len(options):
-            return {}
-        targets = self._outlook.targets(floor, int(options[0]))
-        options = options[options <= targets[-1]]
-        worth = self._worth(RateTest(floor, self._design.risk, horizon), options, targets, labels)
-        # Where many starts do about equally well, the lowest is the least at the mercy of errors
-        # at the very top, which the pilot may have missed.
-        means = worth.mean(axis=1) * (ranks[options] >= min(self._roomy(floor), ranks[options[-1]]))
-        main = np.flatnonzero(means >= _AS_GOOD * means.max())[-1]
-        # The fallback is the start that does best when the main one fails.
-        apart = np.abs(np.log(ranks[options] / ranks[options[main]]))
-        rescue = np.maximum(worth - worth[main], 0).mean(axis=1) - 0.002 * np.abs(apart - 1)
-        fallback = np.argmax(rescue - (apart < 0.4))
-        if fallback == main:
-            return {float(edges[options[main]]): 1.0}
-        portions = sorted({main: 1 - _FALLBACK, fallback: _FALLBACK}.items())
-        return {float(edges[options[option]]): portion for option, portion in portions}
+            return plan
+        if design.threshold is not None:
+            edge = float(self._bands.edges[self._bands.ending_at(design.threshold)])
+            fixed = plan_without_pilot(design, edge, labels * _USEFUL)
+            return replace(fixed, recall_horizon=plan.recall_horizon)
+        shoulder = float(np.median(self._shoulders(floor)))
+        free = known[ranks <= shoulder].sum() * (PILOT_EVERY - 1) / (shoulder + 50)
+        trials = min(0.95 * labels / max(1 - free, 0.1), _SMALL * shoulder)
+        if drawn_ahead:
+            stops, trials = self._outlook.stops, trials * _AHEAD
+            base = ranks[stops[self._base(stops, floor)]]
+            places = np.searchsorted(ranks[stops], [_FIRST * base, base])
+            starts = np.unique(self._bands.edges[stops[places]])[::-1].tolist()
+            if np.isfinite(starts).all():
+                plan = replace(
+                    plan, starts=tuple(starts), portions=(1 / len(starts),) * len(starts)
+                )
+        return replace(plan, precision_horizon=_horizon(floor, design.risk, trials))
 
-    def _roomy(self, floor: float) -> float:
-        """A rank with room for a miss or two, as far as the pilot's own labels keep the floor.
+    def next_band(self, test: RateTest, shown: Certificate, labels: float, step: int) -> int:
+        """How far down the next `step` of so many labels should take the sample.
 
-        A few pilot items say little about how many of the main lane's lie above them.
+        A sample can be made neither narrower nor thinner. One that is too wide shows nothing, and
+        one that is too deep only falls short of the best threshold, so depth comes first.
         """
-        ranks = np.cumsum(self._main_sizes)
-        kept = ranks[np.cumsum(self._positives) >= floor * np.maximum(np.cumsum(self._labels), 1)]
-        return float(min(0.8 * kept.max(initial=0), 3 * shortest_run(floor, self._design.risk)))
+        outlook, front, labels = self._outlook, shown.front, max(labels, step)
+        stops = outlook.stops[outlook.stops >= front.band + (front.depth == 1)]
+        if not len(stops):
+            return front.band
+        states = self._sample.states[front.rows]
+        trials, floor = np.count_nonzero(states != PENDING), test.floor
+        lead = np.count_nonzero(states == POSITIVE) - floor * trials
+        is_clear = lead > _CLEAR * np.sqrt(trials * floor * (1 - floor))
+        in_doubt = (
+            shown.precise is None and not is_clear and trials > 2 * shortest_run(floor, test.risk)
+        )
+        targets = outlook.targets(floor, front.band)
+        reach = outlook.reach(test, front, targets, labels)
+        now = outlook.found_above(shown.precise, front.rows)
+        target, base = targets[most_promising(np.maximum(reach, now))], self._base(stops, floor)
+        if shown.precise is None:
+            likely = (outlook.precision[:, stops] >= floor).mean(axis=0) >= _HOPE
+            target = max(min(target, stops[likely].max(initial=0)), stops[base])
+        if not len(front.rows):
+            base = int(np.searchsorted(outlook.ranks[stops], _FIRST * outlook.ranks[stops[base]]))
+        stops = stops[stops <= max(target, stops[0])]
+        end = outlook.depths(front, target, labels) * (_DEPTHS[1] if in_doubt else _DEPTHS[0])
+        # Until it has begun, the sizes come from a few of the pilot lane's items, and may be less.
+        doubt = 2 * np.sqrt(PILOT_EVERY / (outlook.ranks[stops] + 1)) * (not len(front.rows))
+        too_deep = outlook.depths(front, stops, step) * (1 + doubt) > np.clip(end, front.depth, 1)
+        # Where the whole top of the pool can be had, it is taken from the top down.
+        narrowest = np.count_nonzero(too_deep) if end < 1 or front.depth == 1 else 0
+        widest = np.count_nonzero(outlook.depths(front, stops, labels) >= front.depth) - 1
+        return int(stops[max(min(max(base, narrowest), widest), 0)])
 
-    def _worth(self, test: RateTest, starts: Ints, targets: Ints, labels: float) -> Floats:
-        """By start and draw, the part of the positives that a walk from there would reach."""
-        spare = slack(test, *self._outlook.project(targets, labels))
-        splittable = ~self._bands.single_valued()
-        reach = np.array([self._outlook.reach(spare, s, splittable).max(axis=0) for s in starts])
-        return np.asarray(reach / np.maximum(reach.max(axis=0), 1e-9))
+    def _base(self, stops: Ints, floor: float) -> int:
+        """The place among `stops` where a sample is likeliest to pass."""
+        ranks, margins = self._outlook.ranks[stops], self._outlook.precision[:, stops] - floor
+        usual = ranks >= min(_BASE * np.median(self._shoulders(floor)), ranks[-1])
+        first = usual.argmax() if (margins[:, usual] > 0).mean(axis=0).max() > _HOPE else 0
+        return int(first + (np.median(margins, axis=0) * ranks**_ROOM)[first:].argmax())
 
 
 def _horizon(floor: float | None, risk: float, trials: float) -> int:
@@ -166,7 +203,9 @@ def part_for_tests(design: AuditDesign) -> float:
     """The part of the labels after the pilot that goes to the tests; the rest is for estimates."""
     if design.only_precision:
         return 1.0
-    return 0.94 if design.searching else 0.8
+    if not design.searching:
+        return 0.8
+    return 0.97 if design.recall is None else 0.94
 
 
 def is_finished(findings: Findings, left: int, budget: int) -> bool:
@@ -199,35 +238,45 @@ class Steering:
         self._budget = reasons.total() + left
         self._above = np.arange(len(strata.bands)) <= last
 
-    def draw(self, number: int) -> Iterator[tuple[str, Ints]]:
-        """Up to `number` positions, with the reason for each lot."""
+    def draw(self, number: int, leg: int | None) -> Iterator[tuple[str, Ints]]:
+        """Up to `number` positions, with the reason for each lot. `leg` is the plan's last band."""
         if self._design.only_precision:
             yield FOR_PRECISION, self._down_to(0, number)
             return
-        for reason, band, count in self._for_tests(self._course, number) if self._course else ():
-            positions = self._down_to(band, count)
-            number -= len(positions)
-            yield reason, positions
+        lots = self._for_tests(self._course, number, leg) if self._course else []
+        drawn = [(reason, self._down_to(band, count)) for reason, band, count in lots]
+        yield from drawn
+        # Where a leg runs out of items, the next one can use its labels.
+        taken = sum(len(positions) for _, positions in drawn)
+        number -= sum(count for *_, count in lots) if taken and leg is not None else taken
         yield FOR_ESTIMATES, self._for_estimates(number)
 
-    def _for_tests(self, course: Course, number: int) -> list[tuple[str, int, int]]:
+    def _for_tests(
+        self, course: Course, number: int, leg: int | None
+    ) -> list[tuple[str, int, int]]:
         """The reason, lowest band and count of each plain random sample to go on with."""
         design, reasons = self._design, self._reasons
         for_recall = course.for_recall
         if course.chance < SLIM:
             # Only `not_met` is left to show, and where that turns on recall it needs estimates.
             with_recall = design.searching and design.recall is not None
-            if with_recall or design.precision is None or len(self._findings.shown.precise):
+            if with_recall or design.precision is None or self._findings.shown.precise is not None:
                 return []
             for_recall = 0
         owed = (1 - part_for_tests(design)) * (reasons.total() - reasons[FOR_PILOT] + number)
         number -= min(max(int(owed) - reasons[FOR_ESTIMATES], 0), number)
         recalls = _part_of(for_recall, reasons.total(), number)
-        targets = [course.target]
-        if design.searching and not self._findings.sample.labelled.any():
-            # With nothing but the scores to go by, the threshold may lie far above the target.
-            ranks = np.cumsum(self._findings.sample.sizes.sum(axis=(0, 1)))
-            targets = np.searchsorted(ranks, ranks[course.target] / np.array([9, 3, 1])).tolist()
+        targets = [course.target if leg is None else leg]
+        if design.searching and self._findings.plan is None:
+            # Before the pilot is in, the threshold may lie far from where the scores suggest.
+            sample, floor = self._findings.sample, design.precision or 0.5
+            sizes = sample.sizes.sum(axis=0)
+            ranks, found = np.cumsum([sizes, sizes * self._findings.rates.likeliest], axis=2).sum(
+                axis=1
+            )
+            shoulder = max(ranks[(found - floor**_SHOULDER * ranks).argmax()], 200)
+            parts = np.array([0.3] if sample.labelled.any() else [0.15, 0.4, 1])
+            targets = np.searchsorted(ranks[:-1], shoulder * parts).tolist()
         counts = [(number - recalls + turn) // len(targets) for turn in range(len(targets))]
         return [
             *((FOR_PRECISION, *lot) for lot in zip(targets, counts, strict=True)),

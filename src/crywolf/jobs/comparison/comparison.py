@@ -398,7 +398,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
         return PairedSample(**vars(settled), allocation=self._allocation, depths=depths)
 
     def _chance(self, sample: PairedSample) -> float:
-        return sample.chance(self.left + self.spent - len(sample.labels))
+        return sample.chance(self.left + len(self.positions) - len(sample.labels))
 
     def _labels_needed(self, sample: PairedSample) -> int | None:
         most = min(self._allocation.available(sample.counts.sum(axis=1)), MOST_LABELS)
