@@ -1,6 +1,8 @@
 """`PrevalenceAudit`, looked at after every batch: its wrong verdicts, and the labels that it takes.
 
-python -m benchmarks.prevalence_audit [--runs 200]
+python -m benchmarks.prevalence_audit [--runs 150]
+
+The table of labels has a fifth as many runs.
 """
 
 import argparse
@@ -56,7 +58,7 @@ def labels_taken(table, options, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=150)
     runs, rng = parser.parse_args().runs, np.random.default_rng(0)
     cases = {"Exactly on the floor": on_the_floor, "Exactly the margin worse": on_the_margin}
     show(

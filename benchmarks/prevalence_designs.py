@@ -1,6 +1,8 @@
 """`cw.prevalence` on simulated systems, groups, weights and grades: how often it is wrong.
 
 python -m benchmarks.prevalence_designs [--runs 500]
+
+The table on one rate has half as many runs.
 """
 
 import argparse
@@ -138,12 +140,12 @@ def main():
     parser.add_argument("--runs", type=int, default=500)
     runs, rng = parser.parse_args().runs, np.random.default_rng(0)
 
-    def rows(cases):
+    def rows(cases, runs=runs):
         for name, run in cases.items():
             shares = np.mean([run(rng) for _ in range(runs)], axis=0)
             yield name, *(f"{each:.1%}" for each in np.atleast_1d(shares))
 
-    show("95% intervals on one rate", ["Pool", "Missed"], rows(RATES))
+    show("95% intervals on one rate", ["Pool", "Missed"], rows(RATES, runs // 2))
     show(
         "Two systems, paired by question",
         ["Systems", "Difference missed", "By the judge alone", "Favour claimed"],
