@@ -59,3 +59,18 @@ def test_an_audits_ranges_cover(case):
         misses += [not each.low <= value <= each.high for each, value in pairs]
     for count in misses:
         assert_rarely_misses(count, runs)
+
+
+def test_recall_allows_for_alarms_that_arrive_in_groups():
+    """Labels are independent here, and only the number of alarms varies more than it seems to."""
+    misses, runs = 0, 60
+    for seed in range(runs):
+        rng = np.random.default_rng(seed)
+        scores = rng.random(100).repeat(8)
+        labels = rng.random(800) < np.where(scores >= 0.9, 0.9, 0.1)
+        pool = {"score": scores, "group": np.arange(800) // 8}
+        audit = Audit(pool, threshold=0.9, budget=800, seed=seed)
+        audit.tell(ids := audit.ask(800), labels[ids.astype(int)])
+        recall = audit.estimate().recall
+        misses += not recall.low <= 0.5 <= recall.high
+    assert_rarely_misses(misses, runs)

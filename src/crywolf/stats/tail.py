@@ -67,12 +67,14 @@ def fit_tail(
     above: int,
     confidence: float = 0.95,
     design_effect: float = 1,
+    group_size: float = 1,
 ) -> Modelled:
     """Posterior medians and intervals, from counts for each band of rank, the top one first.
 
     The first `above` bands are the alarms. With a row of bands for each stratum, each row's curve
     is the common one, shifted. Labels must be random within a row's band, or cover it.
-    `design_effect` labels of one group are worth one independent label.
+    `design_effect` labels of one group are worth one independent label, and new items arrive
+    `group_size` at a time.
 
     >>> items, labels = [500, 500, 1_000, 4_000, 16_000, 78_000], [100, 60, 60, 60, 60, 60]
     >>> fit_tail(items, labels, [90, 9, 2, 0, 0, 0], above=1).recall.as_percent()
@@ -94,7 +96,7 @@ def fit_tail(
     chain = _Chain(_knots(ranks, above)[bands[~whole]], rows[~whole], yes[~whole], no[~whole])
     rates[~whole] = chain.rates(rng)
     rates[whole] = rng.beta(yes[whole, None] + 1e-3, no[whole, None] + 1e-3, rates[whole].shape)
-    mass = rng.standard_gamma(size[:, None], rates.shape)
+    mass = rng.standard_gamma(size[:, None] / max(group_size / design_effect, 1), rates.shape)
     real, lost = ((mass * rates)[side].sum(axis=0) for side in (alarm, ~alarm))
     hidden = (sizes - seen)[rows, bands][~alarm] @ rates[~alarm]
     unseen = (sizes - seen)[:, above:].sum()

@@ -51,6 +51,8 @@ class SideCounts:
     guesses: Floats
     falling: bool
     design_effect: float = 1
+    group_size: float = 1
+    """The size of a drawn item's group on this side. Groups arrive whole, so sizes vary more."""
     sampled: int | None = None
 
     @property
@@ -138,6 +140,7 @@ class Measures:
             above=self._above.sizes.shape[1],
             confidence=1 - 2 * self._tail,
             design_effect=max(side.design_effect for side in sides),
+            group_size=max(side.group_size for side in sides),
         ).within(self.missed(), self.of("recall"), self.of("prevalence"))
         return found.with_blanks() if any(side.unknown.any() for side in sides) else found
 
@@ -227,12 +230,14 @@ def _totals(counts: SideCounts, rng: np.random.Generator) -> Totals:
     drawn = positives + negatives + unknown
     # With these shapes a rate varies by p(1 - p) / (n - 1), the unbiased estimate of its variance.
     scale = np.maximum(drawn - 2, 1) / np.maximum(drawn, 1)
-    shapes = np.array([positives * scale, negatives * scale, unknown * scale, sizes])
+    lumps = max(counts.group_size / worth, 1)
+    shapes = np.array([positives * scale, negatives * scale, unknown * scale, sizes / lumps])
     gammas = np.zeros((*shapes.shape, _DRAWS))
     for place in zip(*np.nonzero(shapes), strict=True):
         rng.standard_gamma(shapes[place], out=gammas[place])
     yes, no, maybe, mass = gammas
     maybe[drawn == 0] = 1
+    mass *= lumps
     # The label that goes against us counts half the time, as in a mid-p interval. For positives
     # that may be hiding it counts in full, since so often none has been seen.
     surprise = rng.exponential(size=_DRAWS)

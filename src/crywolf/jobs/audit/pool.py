@@ -202,9 +202,14 @@ class Sample:
             rows[0] -= whole.sum(axis=0)
             rows = np.hstack([rows, [whole.sum(axis=0), *whole, guesses]])
             effect = max(effect, its_effect)
+        groups = np.zeros(0, np.intp) if self.groups is None else self.groups[choose(self)]
         named = zip(("sizes", "positives", "negatives", "unknown", "guesses"), rows, strict=True)
         return SideCounts(
-            **dict(named), falling=falling, design_effect=effect, sampled=self.strata.slices
+            **dict(named),
+            falling=falling,
+            design_effect=effect,
+            group_size=_mean_group_size(groups),
+            sampled=self.strata.slices,
         )
 
     @cached_property
@@ -247,6 +252,11 @@ class Sample:
         lead = np.cumsum(np.where(self.states == PENDING, -1, 1))
         kept = int(lead.argmax()) + 1 if lead.max(initial=0) > _LEAST_LEAD else len(lead)
         return np.arange(len(lead)) < kept
+
+
+def _mean_group_size(groups: Ints) -> float:
+    """Over items, not over groups."""
+    return float(np.sum(np.unique(groups, return_counts=True)[1] ** 2) / max(len(groups), 1))
 
 
 _TIERS = {" (its top 1%)": 0.01, " (its top 4%)": 0.04, " (its top 16%)": 0.16}
