@@ -1,45 +1,49 @@
-"""The new labels that a second, similar model needs when it reuses the first one's.
+"""What known labels do for an audit, also where they were chosen by their labels.
 
-python -m benchmarks.audit_reuse
+python -m benchmarks.audit_reuse [RUNS]
 """
 
-import numpy as np
-from scipy.special import expit, logit
+import sys
 
-from benchmarks.audit_runs import POOLS, audited, read_pool, usual_threshold
+import numpy as np
+
+from benchmarks.audit_runs import audited, source
+from benchmarks.audit_validity import covered
 from benchmarks.measure import show
 
-RUNS = 5
-NOISE = 0.5
-"""The second model is simulated: the first one's log odds, plus noise of this deviation."""
+RUNS = int(sys.argv[1]) if __name__ == "__main__" and sys.argv[1:] else 200
+POOL, THRESHOLD = "supg_tacred", 0.9
+CHANCES = {
+    "None": lambda labels, alarms: 0,
+    "A queue: 80% of alarms": lambda labels, alarms: 0.8 * alarms,
+    "60% of positives, and no negative": lambda labels, alarms: 0.6 * labels,
+    "Appeals: 70% of false alarms, 5% of real": lambda y, alarms: alarms * np.where(y, 0.05, 0.7),
+}
+"""Each item's chance of having a label already."""
 
 
-def new_labels(labels, first, second, seed, **options):
-    """The second audit's new labels, a fresh audit's, and the widths of both."""
-    earlier = audited(labels, first, seed=seed, **options)
-    reusing = audited(labels, second, seed=seed, known=earlier, **options)
-    fresh = audited(labels, second, seed=seed, **options)
-    widths = [(f1.high or 1) - (f1.low or 0) for f1 in (reusing.estimate().f1, fresh.estimate().f1)]
-    return sum(not draw.reused for draw in reusing.draws), len(fresh.draws), *widths
+def run(truth, chance, seed):
+    """Coverage of precision and recall, their widths, and the recall that a search keeps."""
+    rng = np.random.default_rng(seed)
+    labels, scores = truth.sample(60_000, rng)
+    held = np.flatnonzero(rng.random(len(scores)) < chance(labels, scores >= THRESHOLD))
+    options = {"known": dict(zip(held.tolist(), labels[held].tolist(), strict=True)), "seed": seed}
+    found = audited(labels, scores, threshold=THRESHOLD, **options).estimate()
+    threshold = audited(labels, scores, precision=0.8, **options).threshold
+    widths = [each.high - each.low for each in (found.precision, found.recall)]
+    return [*covered(found, truth)[:2], *widths, truth.recall(threshold or np.inf)]
 
 
 def row(name):
-    labels, first = read_pool(name)
-    noise = np.random.default_rng(0).normal(0, NOISE, len(first))
-    second = expit(logit(first.clip(1e-12, 1 - 1e-12)) + noise)
-    cells = [name]
-    for options in ({"threshold": usual_threshold(first, labels.mean())}, {"precision": 0.8}):
-        runs = [new_labels(labels, first, second, seed, **options) for seed in range(RUNS)]
-        new, fresh, width, fresh_width = np.mean(runs, axis=0)
-        cells.append(f"{new:.0f} of {fresh:.0f}")
-        if "threshold" in options:
-            cells.append(f"{width:.3f} and {fresh_width:.3f}")
-    return cells
+    truth = source(POOL)[0]
+    means = np.mean([run(truth, CHANCES[name], seed) for seed in range(RUNS)], axis=0)
+    return [name, *(f"{x:.1%}" for x in means[:2]), *(f"{x:.3f}" for x in means[2:])]
 
 
 if __name__ == "__main__":
+    columns = ["Precision covered", "Recall covered", "Precision's width", "Recall's width"]
     show(
-        "New labels for a second model, of those that a fresh audit needs",
-        ["Pool", "To measure", "F1's width, reusing and fresh", "To find a threshold"],
-        map(row, POOLS),
+        f"400 new labels on {POOL}, {RUNS} runs",
+        ["Known labels", *columns, "Recall kept by a search"],
+        map(row, CHANCES),
     )

@@ -80,6 +80,15 @@ def test_a_sample_keeps_its_weights_and_its_ties(project):
         project.curve()
 
 
+def test_past_decisions_are_free_labels_only_on_request(project):
+    truth = fill(project, history=True)
+    project.audit(threshold=0.5, budget=10, reuse="all")
+    asked = work(project, "ann", truth.get)
+    found = project.results()[0]
+    assert len(asked) <= 10 < found.reused
+    assert any("Past decisions count as labels" in note for note in found.notes)
+
+
 def test_blind_labels_are_reused_and_history_is_not(project):
     truth = fill(project, history=True)
     project.audit(threshold=0.5, budget=40)

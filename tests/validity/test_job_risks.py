@@ -13,6 +13,8 @@ from scipy.optimize import bisect
 from scipy.stats import beta, binom, hypergeom, multinomial, norm
 
 import crywolf as cw
+from crywolf.jobs.audit.certificate import Plan, Runs, certify
+from crywolf.jobs.audit.pool import Bands, Sample, Strata
 from crywolf.jobs.comparison.betting import RISK_PARTS
 from crywolf.jobs.design import AuditDesign
 from crywolf.stats.sequential import normal_mixture_boundary
@@ -42,6 +44,36 @@ def test_an_audit_finds_a_wrong_threshold_within_its_risk():
         return sum(audit.threshold is not None for audit in audits)
 
     assert_keeps_its_risk(misses, RUNS, risk=RISK)
+
+
+def test_a_sample_that_grows_by_legs_shows_a_wrong_threshold_within_its_risk():
+    """The legs are as sly as they may be: they widen the sample while its labels look bad."""
+    bands = Bands(np.array([0.9, 0.75, 0.5, -np.inf]), np.zeros(4))
+    strata, runs = Strata(bands, 1, 1), 400
+
+    def is_wrong(risk, rng):
+        scores, design = rng.random(400), AuditDesign(precision=FLOOR, confidence=1 - risk)
+        sample = Sample(
+            strata=strata,
+            sizes=np.zeros(strata.shape, int),
+            depths=np.ones(strata.shape),
+            positions=np.arange(400),
+            codes=bands.of(scores).astype(int),
+            scores=scores,
+            numbers=rng.random(400),
+            states=1 * (rng.random(400) < FLOOR),
+        )
+        plan, band, read = Plan(precision_horizon=100), 0, 0
+        for _ in range(3):
+            plan = plan.with_leg(band, read, 30)
+            read, rows = read + 30, Runs(sample).along(plan.legs)[0].rows
+            band += sample.states[rows[:read]].mean() < FLOOR
+        return certify(sample, design, plan.with_leg(3, read, 1)).threshold is not None
+
+    def misses(risk):
+        return sum(is_wrong(risk, np.random.default_rng(seed)) for seed in range(runs))
+
+    assert_keeps_its_risk(misses, runs, risk=RISK)
 
 
 @pytest.mark.parametrize("verdict", ["met", "not_met"])

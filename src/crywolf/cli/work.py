@@ -159,6 +159,9 @@ def audit(
     rate_again: RateAgain = None,
     adjudicator: Adjudicator = None,
     fresh: Annotated[bool, switch("Ask again where the project has a blind label.")] = False,
+    reuse_all: Annotated[
+        bool, switch("Use past decisions as labels too. The score must not have swayed them.")
+    ] = False,
     against: Annotated[str | None, valued("The model to compare with.", "NAME", COMPARING)] = None,
     against_threshold: Annotated[
         float | None, valued("Its threshold, if not the same.", "SCORE", COMPARING)
@@ -187,7 +190,7 @@ def audit(
             overlap=overlap,
             rate_again=rate_again or 0,
             adjudicator=adjudicator,
-            reuse=not fresh,
+            reuse="all" if reuse_all and not fresh else not fresh,
             name=name,
             **vars(design),
         )

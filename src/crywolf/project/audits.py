@@ -58,6 +58,7 @@ _LIKELY = "likely "
 _SAYS_SOMETHING = pl.any_horizontal(pl.exclude("item").is_not_null())
 _SPAN = ("start", "end", "link", "score", "model")
 _BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
+_PAST = [r.value for r in (Reason.HISTORY, Reason.SEARCH, Reason.SECOND_LOOK, Reason.HIDDEN_CHECK)]
 
 
 class AuditOptions(TypedDict, total=False):
@@ -106,10 +107,16 @@ class ModelWork(JobWork[D]):
         if not self.plan.reuse:
             return None
         with self.database.reading() as connection:
-            blind = (bulk.LIVE, ratings.c.reason.in_(_BLIND))
-            rows = bulk.read_ratings(connection, ["label", "spans", "reason"], *blind)
+            taken = ratings.c.reason.in_(_BLIND + _PAST * (self.plan.reuse == "all"))
+            rows = bulk.read_ratings(connection, ["label", "spans", "reason"], bulk.LIVE, taken)
             if (rows["reason"] == Reason.SAMPLE.value).any():
                 self.require_human(connection)
+        is_blind = pl.col("reason").is_in(_BLIND)
+        if (rows := rows.filter(is_blind | ~is_blind.any().over("item"))).filter(~is_blind).height:
+            self.plan = self.plan.noting(
+                "Past decisions count as labels. If the score swayed those who made them, the "
+                "figures flatter the model."
+            )
         rows = rows.unique(["item", "rater", "spans"], keep="last", maintain_order=True)
         ruling = pl.col("reason") == Reason.ADJUDICATION.value
         return self._reusable(rows.filter(ruling | ~ruling.any().over("item")))

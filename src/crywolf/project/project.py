@@ -10,7 +10,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace as changed
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
 import polars as pl
 from sqlalchemy import Connection
@@ -390,7 +390,7 @@ class Project:
         overlap: int = 1,
         rate_again: float = 0,
         adjudicator: str | None = None,
-        reuse: bool = True,
+        reuse: bool | Literal["all"] = True,
         columns: Columns | None = None,
         name: str | None = None,
         rule: str | None = None,
@@ -411,7 +411,8 @@ class Project:
             overlap: How many raters answer each item.
             rate_again: A random share of the items for a panel to rate, as in `Audit.rate_again`.
             adjudicator: The rater who settles the items on which they differ.
-            reuse: Whether a drawn item that the project has a blind label for goes unasked.
+            reuse: Whether the project's blind labels are `known`, and so free. With "all", so are
+                past decisions, as from queues and appeals, if the score did not sway them.
         """
         runner = self._on(rule)
         likely = {likely: likely} if isinstance(likely, str) else likely

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import polars as pl
 from sqlalchemy import Connection
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from crywolf.jobs.job import Job
     from crywolf.jobs.panel import Panel
 
+Reuse = bool | Literal["all"]
+"""Whether a job takes the blind labels that the project holds; or "all", past decisions too."""
 D = TypeVar("D", bound=Design)
 
 OUT_OF_DATE = "Out of date"
@@ -66,7 +68,7 @@ class Plan(Generic[D]):
     rule: str | None = None
     positive: tuple[str, ...] = ()
     overlap: int = 1
-    reuse: bool = True
+    reuse: Reuse = True
     negative: tuple[str, ...] = field(default=(), compare=False)
     budget: int = field(default=0, compare=False)
     rate_again: float = field(default=0.0, compare=False)
@@ -75,14 +77,14 @@ class Plan(Generic[D]):
     digests: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, design: D, overlap: int, adjudicator: str | None, *, reuse: bool = True) -> Self:
+    def of(cls, design: D, overlap: int, adjudicator: str | None, *, reuse: Reuse = True) -> Self:
         """A new plan with the design's budget, once its team is checked."""
         return cls(
             design=design,
             budget=design.budget or 0,
             overlap=whole_number("overlap", overlap, least=1, most=_MOST_OVERLAP),
             adjudicator=adjudicator and name_of(adjudicator, "a rater's name"),
-            reuse=bool(reuse),
+            reuse="all" if reuse == "all" else bool(reuse),
         )
 
     @classmethod

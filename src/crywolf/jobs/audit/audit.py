@@ -242,7 +242,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
     def _leg(self, plan: Plan, floor: float, number: int) -> int:
         """The lowest band for a search's next labels. Where a leg is over, it plans another."""
         findings, part = self.findings, part_for_tests(self.design)
-        front, part = findings.shown.front, part if self.design.recall is None else part / 2
+        front = findings.shown.front
         if not front.arrived:
             return plan.legs[-1][0]
         step = max(int(number * part), self._longest_leg // 2, 1)

@@ -289,7 +289,7 @@ class Prospects:
             targets = targets[:1]
         test = RateTest(floor, design.risk, self._plan.precision_horizon)
         waiting = np.count_nonzero(self._sample.states[front.rows] == PENDING)
-        unread = max(labels * (1 - part) - int(waiting), 0)
+        unread = max(labels * (1 - part) - int(waiting), 0) / self._unknown_share(front.band)
         reach = outlook.reach(test, front, targets, unread, walks=walks)
         reach = np.maximum(reach, outlook.found_above(self._shown.precise))
         if self._design.recall is not None:
@@ -299,6 +299,15 @@ class Prospects:
         chance = float((reach[best] > before * (1 + _WORTH_HAVING)).mean())
         gain = float(ratio(np.maximum(reach[best] - before, 0), outlook.found[:, -1]).mean())
         return float(reach[best].mean()), Course(int(targets[best]), part, chance, gain)
+
+    def _unknown_share(self, band: int) -> float:
+        """The part of the undrawn items down to a band whose labels must be paid for."""
+        sample = self._sample
+        if sample.known is None:
+            return 1.0
+        counts = sample.sizes - sample.count(), sample.known.count() - sample.count(sample.reused)
+        left, free = (float(each[MAIN, :, : band + 1].sum()) for each in counts)
+        return max(1 - free / (left + 1), 0.05)
 
     def _for_recall_alone(self, labels: float) -> Course:
         needed = self._found_for_recall(labels)

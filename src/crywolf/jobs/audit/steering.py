@@ -101,6 +101,7 @@ class Pilot:
         """The plan for tests that can pay for so many labels. `known` counts free ones by band.
 
         Where many were `drawn_ahead` of the plan, they lie where no legs could make use of them.
+        A test of recall draws all over the main lane, which legs must not see. Both get walks.
         """
         design, floor, ranks = self._design, self._design.precision, self._outlook.ranks
         if floor is not None and design.recall is not None:
@@ -117,15 +118,13 @@ class Pilot:
         shoulder = float(np.median(self._shoulders(floor)))
         free = known[ranks <= shoulder].sum() * (PILOT_EVERY - 1) / (shoulder + 50)
         trials = min(0.95 * labels / max(1 - free, 0.1), _SMALL * shoulder)
-        if drawn_ahead:
-            stops, trials = self._outlook.stops, trials * _AHEAD
+        if drawn_ahead or design.recall is not None:
+            stops = self._outlook.stops[: max(len(self._outlook.stops) - 1, 1)]
+            trials = trials * (_AHEAD if drawn_ahead else _USEFUL)
             base = ranks[stops[self._base(stops, floor)]]
             places = np.searchsorted(ranks[stops], [_FIRST * base, base])
             starts = np.unique(self._bands.edges[stops[places]])[::-1].tolist()
-            if np.isfinite(starts).all():
-                plan = replace(
-                    plan, starts=tuple(starts), portions=(1 / len(starts),) * len(starts)
-                )
+            plan = replace(plan, starts=tuple(starts), portions=(1 / len(starts),) * len(starts))
         return replace(plan, precision_horizon=_horizon(floor, design.risk, trials))
 
     def next_band(self, test: RateTest, shown: Certificate, labels: float, step: int) -> int:
@@ -249,7 +248,8 @@ class Steering:
         # Where a leg runs out of items, the next one can use its labels.
         taken = sum(len(positions) for _, positions in drawn)
         number -= sum(count for *_, count in lots) if taken and leg is not None else taken
-        yield FOR_ESTIMATES, self._for_estimates(number)
+        # While legs can still go either way, nothing else may draw from their lane.
+        yield FOR_ESTIMATES, self._for_estimates(number, spare_main=bool(taken) and leg is not None)
 
     def _for_tests(
         self, course: Course, number: int, leg: int | None
@@ -283,7 +283,7 @@ class Steering:
             (FOR_RECALL, self._strata.bands.ending_at(design.lowest), recalls),
         ]
 
-    def _for_estimates(self, number: int) -> Ints:
+    def _for_estimates(self, number: int, *, spare_main: bool) -> Ints:
         """Some labels go to the alarms, and most to the search for what the model misses."""
         sizes, above, sampler = self._findings.sample.sizes, self._above, self._sampler
         rates = self._findings.rates
@@ -291,6 +291,7 @@ class Steering:
         spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)] + 1e-12
         alarms = _shares(sizes * np.sqrt(spread) * above) + _shares(sizes * above * 1.0)
         weights = self._guarded(_FOR_ALARMS * alarms / 2 + (1 - _FOR_ALARMS) * self._tail(spread))
+        weights[MAIN] *= not spare_main
         return sampler.take(apportion(weights.ravel(), sampler.drawn, sampler.left, number))
 
     def _tail(self, spread: Floats) -> Floats:
