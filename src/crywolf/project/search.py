@@ -160,7 +160,7 @@ def begin(
     """Items that the split has not placed are left out too: they may go to the test side."""
     from crywolf.learn.features import require_learnable
 
-    features = project_features(runner.database, use=use, labelled=plan.reuse)
+    features = project_features(runner.database, use=use, labelled=bool(plan.reuse))
     with runner.database.reading() as connection:
         split, plan = frames.read(connection, frames.SPLIT), plan.noting(*features.notes)
     if split is not None:
