@@ -182,17 +182,19 @@ def _held_to_the_scores(
     """Random rows score like the rest of their stratum, or else like the rest and the queue.
 
     The likelihood ratio of those two is multivariate hypergeometric, over a few bands of score.
+    A refusal allows for the largest group, since a few floods of copies can fill any band.
     """
     is_random, evidence = strata.kind == RANDOM, 0.0
-    design_effect = 1.0
+    design_effect = largest = 1.0
     if groups is not None and len(grouped := groups.filter(is_random).drop_nulls()):
-        design_effect = float(np.sum(grouped.unique_counts().to_numpy() ** 2.0) / len(grouped))
+        sizes = grouped.unique_counts().to_numpy().astype(float)
+        design_effect, largest = sizes @ sizes / sizes.sum(), sizes.max()
     for model, each in values.items():
         edges = _edges(each[is_random], each[strata.kind == QUEUED])
         random, queued = (strata.labelled(each, edges, strata.kind == k) for k in (RANDOM, QUEUED))
         rest = strata.of(model).tally(edges)[0] + random
         tests = [
-            least_likely_cut(pool.cumsum(axis=0), random.cumsum(axis=0), design_effect)
+            least_likely_cut(pool.cumsum(axis=0), random.cumsum(axis=0), largest)
             for pool in (rest, rest + queued)
         ]
         if max(test[0] for test in tests) * len(values) < PLAINLY:
