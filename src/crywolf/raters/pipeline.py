@@ -16,7 +16,7 @@ from scipy.special import betainc
 
 from crywolf.data.arrays import renumbered
 from crywolf.metrics.counts import Counts, count_weighted
-from crywolf.metrics.design import Work, totals
+from crywolf.metrics.design import Grouping, Work, totals
 from crywolf.raters.history import History, Priorities
 from crywolf.raters.votes import Votes, pair_codes
 from crywolf.results import Estimate
@@ -463,7 +463,9 @@ class Pipeline:
         starts = _STARTS if self._chance.mean() > 0.5 else {0.0: 1.0}
         none = np.zeros(len(rows))
         flawless = replace(margin, misses=none, misses_squared=none, hits_by_misses=none)
-        first = int((_p_values(flawless) <= starts[0] * risk).argmax())
+        first, most = 0, starts[0] * risk
+        if _p_values(flawless[:1])[0] > most:
+            first = int((_p_values(flawless) <= most).argmax())
         alarms, risks = np.cumsum(self._weight)[self._ends[rows[:-1]]], dict[int, float]()
         for place, part in starts.items():
             start = max(int(alarms.searchsorted(place * sum(self.today))), first)
@@ -471,7 +473,7 @@ class Pipeline:
         safe, p_values = np.zeros(len(rows), dtype=bool), _p_values(margin)
         for start, own in risks.items():
             safe[start:] |= np.logical_and.accumulate(p_values[start:] <= own)
-        return np.repeat(safe, np.diff(rows, prepend=-1))
+        return np.repeat(np.append(safe, False), np.diff([-1, *rows.tolist(), len(self._ends) - 1]))
 
     @cached_property
     def _disagreements(self) -> "_Disagreements":
@@ -505,12 +507,16 @@ class Pipeline:
         With F wrong among A positive calls today, and the model adding dF wrong and dT right
         calls, the error rate is within a = (1 + tolerance) F / A exactly when
         (1 - a) dF <= tolerance F + a dT. Each group's part in both sides is linear but for `a`,
-        whose own uncertainty adds the `drift` term.
+        whose own uncertainty adds the `drift` term. Rows past the last with more hits are left out.
         """
         history, found, (kept, confirmed) = self.history, self._disagreements, self._confirmed
         allowed = kept * self._allowed(tolerance)
         price = max(1 - allowed, 0.05)  # Were every error allowed, there would be no test.
         wrong, calls, errors = kept * self._wrong[1], sum(self.today), kept * self.today[1]
+        hits = tolerance * errors + allowed * found.passes * (1 - found.rate)
+        misses = price * found.passes * found.rate
+        ahead = slice(np.flatnonzero(hits > misses).max(initial=0) + 1)
+        found = _Disagreements(*(part[ahead] for part in found[:-2]), *found[-2:])
         drift = wrong - errors / calls * history.calls
         pull = (1 + tolerance) * found.passes / calls
         # A group's part in dF is its part in each of these, times a number for the row.
@@ -525,8 +531,8 @@ class Pipeline:
         imagined = (found.imagined * (1 - found.rate)) ** 2
         gained, (hit, miss) = (tolerance + pull) * errors / calls, self._unseen
         return found.rows, Ratio(
-            hits=tolerance * errors + allowed * found.passes * (1 - found.rate),
-            misses=price * found.passes * found.rate,
+            hits=hits[ahead],
+            misses=misses[ahead],
             hits_squared=squares[0] + allowed**2 * imagined + (confirmed * gained) ** 2,
             misses_squared=squares[1] + price**2 * imagined,
             hits_by_misses=squares[2] - allowed * price * imagined,
@@ -555,13 +561,20 @@ class Pipeline:
 
         `one` and `other` multiply a group's `running` sums down to `at`, then its `fixed` ones.
         """
-        grouping, sums = self._grouping, np.zeros((3, len(at)))
-        so_far, whole = list(map(grouping.running, running)), list(map(grouping.totals, fixed))
+        groups, sums = self.history.groups, np.zeros((3, len(at)))
+        kept = np.flatnonzero(np.append(True, self.history.passes[1 : at[-1] + 1] > 0))
+        grouping, at = (
+            Grouping(None if groups is None else groups[kept]),
+            kept.searchsorted(at, "right") - 1,
+        )
+        so_far = [grouping.running(each[kept]) for each in running]
+        whole = list(map(self._grouping.totals, fixed))
         for a, b in combinations_with_replacement(range(len(one)), 2):
             if b < len(running):
                 both = so_far[a].times(so_far[b])[at]
             elif a < len(running):
-                both = np.cumsum(running[a] * grouping.for_items(whole[b - len(running)]))[at]
+                theirs = whole[b - len(running)][kept if groups is None else groups[kept]]
+                both = np.cumsum(so_far[a].step * theirs)[at]
             else:
                 both = whole[a - len(running)] @ whole[b - len(running)]
             both = both * (0.5 if a == b else 1)

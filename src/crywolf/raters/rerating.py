@@ -58,7 +58,11 @@ class Rerated:
     expert: bool = False
 
     def safe(self) -> Ends:
-        """The most that any planned look shows. It holds however often this is asked.
+        """The most that any planned look shows. It holds however often this is asked."""
+        return max(self.looks(), key=self.pipeline.taken)
+
+    def looks(self) -> list[Ends]:
+        """What each look so far shows, after nothing at the start.
 
         A look is at a fixed number of the queue's items. One that has no answer is taken to uphold
         its past decision, which is the worst that it could do for the model at either end.
@@ -71,7 +75,7 @@ class Rerated:
                 look = Pipeline(self.history, self._judged(size), self.queue.chances(size))
                 found.append(look.safe(self.tolerance, level, dismiss=self.dismiss))
             last = size
-        return max(found, key=self.pipeline.taken)
+        return found
 
     @cached_property
     def pipeline(self) -> Pipeline:

@@ -59,8 +59,8 @@ def normal_mixture_boundary(time: float, risk: float) -> float:
 
 
 _LOOKS = (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
-_BY_THE_PLAN = 0.75
-"""The part of the risk that is spent by the planned size, as the cube of the way there."""
+_BY_THE_PLAN = 0.8
+"""The part of the risk that is spent by the planned size, as the fourth power of the way."""
 
 
 @lru_cache(maxsize=64)
@@ -71,13 +71,13 @@ def planned_looks(risk: float) -> list[tuple[float, float]]:
     statistic. All the tests together pass wrongly with a chance of at most `risk`.
 
     >>> [(time, round(level, 3)) for time, level in planned_looks(0.05)[:5]]
-    [(0.25, 0.001), (0.5, 0.004), (0.75, 0.014), (1, 0.032), (1.25, 0.011)]
+    [(0.25, 0.0), (0.5, 0.002), (0.75, 0.012), (1, 0.037), (1.25, 0.01)]
     """
     times = [0.25, 0.5, 0.75, *(time * 10**power for power in range(5) for time in _LOOKS)]
     grid = np.linspace(-5, 6, 221)
     looks, last, spent, places, mass = [], 0.0, 0.0, np.zeros(1), np.ones(1)
     for time in times:
-        due = risk * (_BY_THE_PLAN * time**3 if time <= 1 else 1 - (1 - _BY_THE_PLAN) / time**0.6)
+        due = risk * (_BY_THE_PLAN * time**4 if time <= 1 else 1 - (1 - _BY_THE_PLAN) / time**0.6)
         moved = (places * math.sqrt(last) - grid[:, None] * math.sqrt(time)) / math.sqrt(
             time - last
         )
