@@ -57,6 +57,9 @@ class Source:
         under = np.searchsorted(
             self.rising, [np.inf if act is None else act, -np.inf if reject is None else reject]
         )
+        if kind == "either end alone":
+            rises = self.rises(under[0], 0)[0], self.rises(len(self.rising), under[1])[1]
+            return bool(max(rises) > TOLERANCE)
         return bool(max(self.rises(*under, kind)[: 1 + dismiss]) > TOLERANCE)
 
     def ceiling(self):
@@ -123,7 +126,7 @@ def studies(name, budget, *, runs, grown=1, dismiss=False, size=HISTORY, raters=
         study = Rerated(history, queue, budget, said[asked], voters, dismiss=dismiss, **options)
         looks, pipeline = study.looks(), study.pipeline
         tally["share"] += max(map(pipeline.taken, looks))
-        for kind in ("overruled", "truly wrong"):
+        for kind in ("overruled", "truly wrong", "either end alone"):
             tally[kind] += any(found.breaks(pipeline, ends, dismiss, kind) for ends in looks)
     return tally
 
@@ -148,12 +151,12 @@ def on_files(name, items, *, runs, size=HISTORY, risk=0.05, voters=1):
 def main(runs, names):
     shares, misses = [], []
     for name in names:
-        one, more = studies(name, 100, runs=runs), studies(name, 500, runs=runs)
+        one = studies(name, 100, runs=runs)
         both, files = studies(name, 500, runs=runs, dismiss=True), on_files(name, 500, runs=runs)
-        edge = studies(name, 100, runs=runs, grown=5, expert=True)
-        each = [one["share"], more["share"], both["share"], files["share"], files["alone"]]
+        edge = studies(name, 100, runs=runs, grown=2, expert=True)
+        each = [one["share"], both["share"], files["share"], files["alone"]]
         shares.append((name, f"{source(name).ceiling():.1%}", *(f"{x / runs:.1%}" for x in each)))
-        worst = [max(t[kind] for t in (one, more, both)) for kind in ("overruled", "truly wrong")]
+        worst = [max(t[kind] for t in (one, both)) for kind in ("overruled", "truly wrong")]
         misses.append(
             (name, *(f"{x / runs:.1%}" for x in (*worst, edge["overruled"], files["overruled"])))
         )
@@ -161,13 +164,12 @@ def main(runs, names):
     heads = (
         "Ceiling",
         "Study of 100",
-        "500",
         "500, both ends",
         "`parity`, 500",
         "Without the history",
     )
     show(f"Mean share taken over in {runs} runs", ("Population", *heads), shares)
-    heads = ("Overruled", "Truly wrong", "`expert`, grown from 100 to 500", "`parity`")
+    heads = ("Overruled", "Truly wrong", "`expert`, grown from 100 to 200", "`parity`")
     show(f"Misses in {runs} runs, at any look", ("Population", *heads), misses)
 
 

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 import crywolf as cw
+from crywolf.simulate.teams import Team
 from tests.report.examples import HOSTILE_CLASS, HOSTILE_RATERS, Bare, parity, study
 
 
@@ -46,8 +48,28 @@ def test_the_slider_agrees_with_the_result_at_each_mark(visit, report, result, n
         "misses": acted * takeover.precision.value * (1 / takeover.recall.value - 1),
     }.items():
         assert float(shown(page, figure)) == pytest.approx(expected, abs=0.51)
-    assert shown(page, "pipelineRate") == f"{1 - takeover.pipeline_precision.value:.1%}"
-    assert shown(page, "todayRate") == f"{1 - result.human.precision.value:.1%}"
+    assert shown(page, "pipelineRate") == f"{1000 * (1 - takeover.pipeline_precision.value):.0f}"
+    assert shown(page, "todayRate") == f"{1000 * (1 - result.human.precision.value):.0f}"
+    assert "Overruled, of" in page.locator(".pipeline").inner_text()
+
+
+def test_the_sliders_of_both_ends_agree_with_the_result_and_never_cross(visit, saved):
+    rated = Team().blind_study(3000, np.random.default_rng(0))
+    costs = cw.Costs(volume=10_000, review_cost=0.5, review_minutes=1, miss_cost=2)
+    result = cw.parity(rated.scores.round(3), rated.ratings(), dismiss=True, costs=costs)
+    page, safe, saving = visit(saved(result)), result.safe, result.savings.at["safe"]
+    for figure, expected in {
+        "lower": safe.reject_below,
+        "left": 1000 * (1 - safe.share.value),
+        "pipelineRate": 1000 * (1 - safe.pipeline_precision.value),
+        "pipelineMissRate": 1000 * (1 - safe.pipeline_negative_precision.value),
+        "moneySaved": saving.money.value,
+        "hoursSaved": saving.hours.value,
+    }.items():
+        near = pytest.approx(expected, abs=0.51 * (expected > 1))
+        assert float(shown(page, figure).replace(",", "")) == near
+    page.get_by_role("slider", name="Dismiss under").press("End")
+    assert (shown(page, "left"), shown(page, "lower")) == ("0", shown(page, "threshold"))
 
 
 @pytest.mark.parametrize("width", [1200, 360])

@@ -6,13 +6,21 @@ import pytest
 from crywolf.simulate.cvs import TRADES, cv_queue, cv_text
 
 
-def test_the_demo_is_labelled_and_its_command_gives_the_same_answer(run, tmp_path):
+def test_the_demo_is_labelled_and_leads_with_the_study(run, tmp_path):
     demo = run("demo 'my demo'")
     again = run(demo.out.splitlines()[-1].strip().removeprefix("crywolf "))
     assert again.out.startswith("The model can safely take over")
-    assert again.out in demo.out
+    assert "10,000 past decisions, of which 500 were rated again" in demo.out
     assert demo.out.startswith("Simulated data")
-    for name in ("items.csv", "scores.csv", "ratings.csv", "README.txt", "report.html"):
+    for name in (
+        "history.csv",
+        "fresh.csv",
+        "items.csv",
+        "scores.csv",
+        "ratings.csv",
+        "README.txt",
+        "report.html",
+    ):
         assert "simulated" in (tmp_path / "my demo" / name).read_text("utf-8").lower()
     assert run("threshold 'my demo/scores.csv' --positive accept --precision 90%").out.startswith(
         "Goal met"

@@ -157,6 +157,72 @@ def test_a_judge_may_answer_in_class_names(study):
     assert '"accept"' in str(result)
 
 
+def part_rated_again(chosen, size=6000):
+    """A history by four raters of uneven workloads, with a blind rating of the `chosen` items."""
+    rng = np.random.default_rng(0)
+    rated = Team().overlap(size, rng, per_item=2)
+    rater = rng.choice(list("abcd"), size, p=[0.55, 0.25, 0.15, 0.05])
+    past, fresh = rated.label.reshape(-1, 2).T
+    history = pl.DataFrame(
+        {"item": range(size), "rater": rater, "label": past, "round": "original"}
+    )
+    blind = history.with_columns(rater=pl.lit("e"), label=fresh, round=pl.lit("blind"))
+    return (
+        rated.scores,
+        pl.concat([history, blind.filter(chosen(history))]),
+        1 - fresh[past == 1].mean(),
+    )
+
+
+@pytest.mark.parametrize("rounds", [True, False])
+def test_decisions_that_nobody_rated_again_show_more_to_be_safe(rounds):
+    scores, ratings, overruled = part_rated_again(lambda history: history["item"] < 300)
+    ratings = ratings if rounds else ratings.drop("round")
+    result, alone = (
+        cw.parity(scores, ratings),
+        cw.parity(scores[:300], ratings.filter(pl.col("item") < 300)),
+    )
+    assert (result.items, result.history, alone.history) == (300, 6000, None)
+    assert result.safe.share.value == pytest.approx(np.mean(scores >= result.safe.threshold))
+    assert result.safe.share.value > (alone.safe.share.value or 0) + 0.05
+    assert result.human.precision.low < 1 - overruled < result.human.precision.high
+    assert result.chart().to_dict()
+
+
+def test_as_many_of_each_raters_stand_for_that_raters_history():
+    first = pl.int_range(pl.len()).over("rater") < 100
+    scores, ratings, _ = part_rated_again(lambda history: history.select(first).to_series())
+    chance = cw.parity(scores, ratings).pipeline.chance
+    assert 1 / chance[ratings["rater"][:6000] == "d"] == pytest.approx(3, rel=0.15)
+    assert 1 / chance[ratings["rater"][:6000] == "a"] == pytest.approx(33, rel=0.15)
+
+
+def test_both_ends_reach_the_policy_and_the_savings():
+    rated, costs = (
+        Team().blind_study(3000, np.random.default_rng(0)),
+        cw.Costs(volume=100, review_cost=1),
+    )
+    one, both = (
+        cw.parity(rated.scores, rated.ratings(), dismiss=d, costs=costs) for d in (False, True)
+    )
+    assert one.safe.reject_below is None
+    assert one.share_with_dismiss == pytest.approx(both.safe.share.value)
+    assert f"about {both.safe.share.value:.0%} in all" in " ".join(one.sentences())
+    routes = both.policy().apply(rated.scores).routes
+    assert routes["reject"] > 500
+    assert 1 - routes["review"] / 3000 == pytest.approx(both.safe.share.value)
+    assert both.savings.at["safe"].money.value == pytest.approx(
+        costs.volume * both.safe.share.value
+    )
+    with pytest.raises(cw.CrywolfError, match="another way of working"):
+        cw.parity(
+            rated.scores,
+            rated.ratings(),
+            dismiss=True,
+            costs=cw.Costs(volume=1, miss_cost=1, reviewed="none"),
+        )
+
+
 def test_too_few_items_promise_nothing():
     rated = Team().blind_study(40, np.random.default_rng(1))
     result = cw.parity(rated.scores, rated.ratings())

@@ -46,7 +46,12 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
         limit.mark_text(text="Tolerance", align="left", x=6, dy=-8, color=INK),
         alt.Chart(data(lines)).mark_line(strokeWidth=2.5, aria=False).encode(x, y, color=legend),
         safe_ones.mark_point(shape="diamond", size=150, filled=True, opacity=1).encode(legend),
-        safe_ones.mark_text(dy=18, color=INK).encode(text="words:N"),
+        *(
+            safe_ones.transform_filter(alt.FieldEqualPredicate(field="end", equal=end))
+            .mark_text(align=align, dx=step, dy=2 * step, color=INK)
+            .encode(text="words:N")
+            for end, align, step in zip(hues, ("left", "right"), (7, -7), strict=False)
+        ),
     ]
     caption = (
         "Each line is an estimate of how an error rate changes from today's as the model takes "

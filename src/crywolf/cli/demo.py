@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 NOTICE = "Simulated data: the CVs, the four moderators and the model are all made up."
 _ABOUT = f"""{NOTICE}
 
-items.csv    The CVs. The moderators accept a CV if it is fit to publish on a job board.
+history.csv  10,000 past decisions, each with its moderator and the model's score.
+fresh.csv    What a second moderator would say of each. The study asks for only 500 of them.
+items.csv    2,000 later CVs. The moderators accept a CV if it is fit to publish on a job board.
 scores.csv   The model's score for each CV, and the true label that the simulation gave it.
 ratings.csv  A blind study: one original decision on each CV, then all four rate it afresh.
-report.html  The model beside the moderators.
+report.html  What the study of the history shows, then the model beside the moderators.
 """
 _RECORD = ".crywolf-demo.json"
 
@@ -48,9 +50,10 @@ def demo(
 ) -> None:
     """A worked example on a simulated queue of CVs, with its files and report.
 
-    It simulates 2,000 CVs, a blind study by four moderators and a model, and prints how the model
-    compares. The folder gets items.csv, scores.csv, ratings.csv, report.html and a README.txt that
-    explains them. Only files that the demo wrote, and that have not changed since, are replaced.
+    It simulates 10,000 decisions by four moderators and a model, has 500 of them rated again, and
+    prints how much work the model can take over. The folder gets those files, 2,000 more CVs with a
+    classic blind study, report.html and a README.txt that explains them. Only files that the demo
+    wrote, and that have not changed since, are replaced.
 
     With --serve it instead makes crywolf.db there, with an audit under way, and prints a link to
     rate with and one to the lead's page. A later run carries on with the same project.
@@ -63,22 +66,30 @@ def demo(
         serve_demo(home / "crywolf.db", seed=seed, port=port, as_json=json)
         return
     renderer.start()
-    from crywolf.simulate.cvs import cv_queue
+    from crywolf.simulate.cvs import cv_history, cv_queue
 
-    tables = {f"{name}.csv": table.write_csv().encode() for name, table in cv_queue(seed).items()}
+    history, fresh = cv_history(seed)
+    frames = {"history": history, "fresh": fresh, **cv_queue(seed)}
+    tables = {f"{name}.csv": table.write_csv().encode() for name, table in frames.items()}
     _claim(home, [*tables, "README.txt", "report.html"])
     files = {**tables, "README.txt": _ABOUT.encode()}
     _save(home, files)
     with chdir(home):  # So that the report names its inputs as they lie beside it.
-        result = cw.parity("scores.csv", "ratings.csv", positive="accept")
-    page = cw.report_html(result, notice=NOTICE, command=_command(Path()), seed=seed)
+        study = cw.Study("history.csv", positive="accept", budget=500, dismiss=True, seed=seed)
+        beside = cw.parity("scores.csv", "ratings.csv", positive="accept")
+    asked = fresh.filter(fresh["item"].is_in(study.ask(500).tolist()))
+    for (rater,), answers in asked.group_by("rater"):
+        study.tell(answers, rater=rater)
+    result = study.decision(costs=cw.Costs(volume=10_000, per="month", review_minutes=2))
+    command = ["crywolf", "demo", "--seed", str(seed)]
+    page = cw.report_html([result, beside], notice=NOTICE, command=command, seed=seed)
     _save(home, {"report.html": page.encode()})
 
     tell = terminal.note if json else terminal.say
     tell(NOTICE if json else f"{NOTICE}\n")
     show(result, as_json=json)
     tell("")
-    tell(f"The report is {home / 'report.html'}. This command gives the same answer:")
+    tell(f"The report is {home / 'report.html'}. To set the model beside each moderator:")
     tell(f"  {shlex.join(_command(home))}")
 
 

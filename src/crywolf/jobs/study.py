@@ -173,9 +173,10 @@ class _StudyRun(Run[bool, StudyDecision]):
     @cached_property
     def _forecast(self) -> Forecast:
         needed = self.rerated.items_needed()
+        more = max((needed or 0) - len(self.ledger.draws), 0)
         return Forecast(
-            aim="show most of the share that this history can",
-            labels_needed=needed and max(needed - len(self.ledger.draws), 0),
+            aim="show most of what this history can" if more else "show a much larger share",
+            labels_needed=more or None,
             basis="The rest of the study was played out on simulated ratings like those so far.",
         )
 

@@ -247,7 +247,7 @@ class HistoryStudyWork(ModelWork[StudyDesign]):
             {**vars(self.plan.design), "model": self.plan.model},
         )
         for name, value in {**options, "model": model}.items():
-            if value is not None and value != own.get(name):
+            if value not in (None, {}, own.get(name)):
                 if name not in own:
                     raise StudyDesign.no_use_for(name)
                 flag = f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"

@@ -21,7 +21,7 @@ studies rely on these and on `_REACH`: other values need a new version of the sa
 _REACH, _FALL = 1.8, 3
 """Disagreements are drawn about evenly down to so many times the errors that the tolerance allows.
 Beyond that, their chances fall as this power of their rank."""
-_PULL, _CAUTIOUS_PULL = 0.6, 1.4
+_PULL, _CAUTIOUS_PULL = 0.6, 1.0
 """Guesses at how far a past decision moves the log odds of another rater's, given the score: one
 for the sizes, and one for forecasts before there is a rating."""
 _SUREST_RATE = 0.02

@@ -95,7 +95,8 @@ class Rerated:
             limit = pipeline.limit(self.tolerance, dismiss=self.dismiss)
         why, both = TOO_WRONG if measured and limit == Ends() else few, None
         if measured and not self.dismiss:
-            both = float(replace(self, dismiss=True).shares(self.planned, afresh=True).mean())
+            items = _for_both_ends(len(pipeline.judged.item), len(self.queue.order))
+            both = float(replace(self, dismiss=True).shares(items, afresh=True).mean())
         return StudyDecision(
             human=human,
             safe=Takeover.of(pipeline, ends, names, confidence, if_none=why),
@@ -123,11 +124,16 @@ class Rerated:
         )
 
     def items_needed(self, *, afresh: bool = False) -> int | None:
-        """How many items in all would probably show most of what the whole history could."""
+        """How many items in all would probably show most of what the whole history could.
+
+        It is the number so far where they show that much already, and None where nothing would.
+        """
         size = len(self.queue.order)
         aim = _MOST_OF_IT * np.median(self.shares(size, afresh=True))
         if not aim:
             return None
+        if self.pipeline.taken(self.safe()) >= aim:
+            return self._reach
         needed = labels_needed(
             lambda items: float(np.mean(self.shares(round(items), afresh=afresh) >= aim)),
             least=min(_BUDGETS[0] if afresh else max(self._reach, _FEWEST), size),
@@ -171,6 +177,11 @@ class Rerated:
         return Judged(item, 0 * item, call, reference, np.ones(size), voters)
 
 
+def _for_both_ends(items: int, history: int) -> int:
+    """The size of the study for which both ends are forecast."""
+    return min(max(items, _BUDGETS[2]), history)
+
+
 @frozen
 class StudyDecision(Handover):
     """What a `Study` shows so far. `safe` holds whenever you look, and whenever you stop."""
@@ -187,11 +198,14 @@ class StudyDecision(Handover):
             answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
             answer += self._on_limit() if self.limit.reason is None else []
         basis = (
-            f"That rests on {counted(self.history or 0, 'past decision')}, of which {self.items:,} "
-            "were rated again."
+            f"The answer rests on {counted(self.history or 0, 'past decision')}, of which "
+            f"{self.items:,} were rated again."
         )
         noise = [self._on_noise()] if self.truly_wrong < 1 and self.safe.reason is None else []
-        return [*answer, *self._cost_sentences(), basis, *self._on_both_ends(), *noise]
+        both = self._on_both_ends(
+            f", by a study of {_for_both_ends(self.items, self.history or 0):,}"
+        )
+        return [*answer, *self._cost_sentences(), basis, *both, *noise]
 
     def tables(self) -> list[Table]:
         if self.human.precision.value is None:

@@ -230,7 +230,7 @@ class Handover(Traced):
             f"with {rate} {within}, but that is no promise."
         ]
 
-    def _on_both_ends(self) -> list[str]:
+    def _on_both_ends(self, given: str = "") -> list[str]:
         both, one = self.share_with_dismiss, self.safe.share.value or 0
         if both is None:
             return []
@@ -238,7 +238,7 @@ class Handover(Traced):
             return ["Letting it dismiss the clear negatives too would add little."]
         return [
             f"If it also dismissed the clear negatives, it could take over about {both:.0%} in "
-            f"all: use {option('dismiss', True)}."
+            f"all{given}: use {option('dismiss', True)}."
         ]
 
     def _on_noise(self) -> str:

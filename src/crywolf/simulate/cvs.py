@@ -156,7 +156,7 @@ _TEAM = Team(
     noise=(0.5, 0.6, 0.7, 0.9), leniency=(0.0, 0.35, -0.35, 0.1), prevalence=0.55, model_noise=0.9
 )
 _MODERATORS = np.array([f"Moderator {letter}" for letter in "ABCD"])
-_ITEMS = 2000
+_ITEMS, _HISTORY = 2000, 10_000
 
 
 def cv_queue(seed: int = 0) -> dict[str, pl.DataFrame]:
@@ -180,6 +180,19 @@ def cv_queue(seed: int = 0) -> dict[str, pl.DataFrame]:
     }
     mark = pl.lit("simulated")
     return {name: pl.DataFrame(table).with_columns(data=mark) for name, table in tables.items()}
+
+
+def cv_history(seed: int = 0) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """An earlier month's decisions with their scores, and what another moderator would say."""
+    rated = _TEAM.overlap(_HISTORY, np.random.default_rng([seed, 1]), per_item=2)
+    ratings = pl.DataFrame(
+        {
+            "item": [f"past-{number + 1:05}" for number in rated.item],
+            "rater": _MODERATORS[rated.rater],
+            "label": np.where(rated.label, "accept", "reject"),
+        }
+    ).with_columns(data=pl.lit("simulated"))
+    return ratings[::2].insert_column(1, pl.Series("score", rated.scores.round(3))), ratings[1::2]
 
 
 def cv_text(evidence: float, random: Random) -> str:

@@ -70,10 +70,10 @@ def planned_looks(risk: float) -> list[tuple[float, float]]:
     This is alpha spending (Lan and DeMets, 1983), by recursive integration for a large-sample
     statistic. All the tests together pass wrongly with a chance of at most `risk`.
 
-    >>> [(time, round(level, 3)) for time, level in planned_looks(0.05)[:5]]
-    [(0.25, 0.0), (0.5, 0.002), (0.75, 0.012), (1, 0.037), (1.25, 0.01)]
+    >>> [(time, round(level, 3)) for time, level in planned_looks(0.05)[:4]]
+    [(0.5, 0.003), (0.75, 0.012), (1, 0.037), (1.25, 0.01)]
     """
-    times = [0.25, 0.5, 0.75, *(time * 10**power for power in range(5) for time in _LOOKS)]
+    times = [0.5, 0.75, *(time * 10**power for power in range(5) for time in _LOOKS)]
     grid = np.linspace(-5, 6, 221)
     looks, last, spent, places, mass = [], 0.0, 0.0, np.zeros(1), np.ones(1)
     for time in times:

@@ -1,36 +1,42 @@
 // The slider: what happens to 1,000 items at one threshold, and where that lies on the curve.
 
-// Every figure at one place of the slider. An element with data-show="NAME" shows NAME.
-function figuresAt(data, place) {
+// Every figure with the threshold at `place`, and the scores under the place `lower` dismissed.
+// An element with data-show="NAME" shows NAME.
+function figuresAt(data, place, lower) {
+  const last = data.thresholds.length - 1; // Items with no score lie under it, and go to people.
+  const under = (values) => values[lower] - values[last];
   const real = data.real_alarms[place];
   const wrong = data.false_alarms[place];
-  const misses = data.misses[place];
-  const positives = real + misses;
+  const positives = real + data.misses[place];
+  const dismissed = -under(data.real_alarms) - under(data.false_alarms);
   const figures = {
     real,
     false: wrong,
-    misses,
-    left: 1000 - real - wrong,
+    dismissed,
+    lost: under(data.misses),
+    misses: data.misses[place] - under(data.misses),
+    left: 1000 - real - wrong - dismissed,
     precision: real / (real + wrong),
     recall: real / positives,
   };
   if (data.people_real) {
-    figures.todayReal = data.today_real;
-    figures.todayFalse = data.today_false;
-    figures.todayMisses = positives - data.today_real;
-    figures.pipelineReal = real + data.people_real[place];
-    figures.pipelineFalse = wrong + data.people_false[place];
-    figures.pipelineMisses = misses - data.people_real[place];
-    figures.todayRate = figures.todayFalse / (figures.todayReal + figures.todayFalse);
-    figures.pipelineRate = figures.pipelineFalse / (figures.pipelineReal + figures.pipelineFalse);
+    const errors = (name, right, mistaken) => {
+      figures[`${name}Rate`] = (1000 * mistaken) / (right + mistaken);
+      figures[`${name}MissRate`] = (1000 * (positives - right)) / (1000 - right - mistaken);
+    };
+    const left = (calls) => calls[place] - under(calls);
+    errors("today", data.today_real, data.today_false);
+    errors("pipeline", real + left(data.people_real), wrong + left(data.people_false));
   }
-  if (data.money_saved) figures.moneySaved = data.money_saved[place];
-  if (data.hours_saved) figures.hoursSaved = data.hours_saved[place];
+  const saved = (acting, dismissing) => acting[place] + (dismissing ? under(dismissing) : 0);
+  if (data.money_saved) figures.moneySaved = saved(data.money_saved, data.money_by_dismissing);
+  if (data.hours_saved) figures.hoursSaved = saved(data.hours_saved, data.hours_by_dismissing);
   return figures;
 }
 
 // Small counts keep two digits, so that a rare error never reads as none.
 function countText(count) {
+  if (!Number.isFinite(count)) return "undefined";
   if (Math.abs(count) < 1e-9) return "0";
   return count.toLocaleString("en", Math.abs(count) < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
 }
@@ -43,7 +49,7 @@ function shareText(share) {
 }
 
 function textsOf(figures) {
-  const shares = ["precision", "recall", "todayRate", "pipelineRate"];
+  const shares = ["precision", "recall"];
   const text = ([name, value]) => [name, (shares.includes(name) ? shareText : countText)(value)];
   return Object.fromEntries(Object.entries(figures).map(text));
 }
@@ -71,13 +77,16 @@ function ringsOn(figure) {
 
 function startSlider(panel) {
   const data = JSON.parse(panel.querySelector("script").textContent);
-  const input = panel.querySelector("input");
+  const [input, lowerInput] = panel.querySelectorAll("input");
+  const last = data.thresholds.length - 1;
+  const lowerMark = (data.dismisses && data.marks.find((mark) => mark.name === "lower")?.place) || last;
   const jumps = panel.querySelectorAll("[data-place]");
   const moveRings = ringsOn(panel.parentNode.querySelector("[data-precision-from]"));
 
-  function show(place) {
-    const figures = figuresAt(data, place);
-    const texts = { ...textsOf(figures), threshold: data.thresholds[place] };
+  function show(place, lower) {
+    const figures = figuresAt(data, place, lower);
+    const lowerText = lower === last ? "none" : data.thresholds[lower];
+    const texts = { ...textsOf(figures), threshold: data.thresholds[place], lower: lowerText };
     for (const element of panel.querySelectorAll("[data-show]")) {
       element.textContent = texts[element.dataset.show];
     }
@@ -91,12 +100,20 @@ function startSlider(panel) {
       `${texts.threshold}. Of 1,000 items: ${texts.real} real alarms, ${texts.false} false alarms, ` +
         `${texts.misses} misses, ${texts.left} left for people.`,
     );
+    if (lowerInput) {
+      lowerInput.value = last - lower;
+      lowerInput.setAttribute("aria-valuetext", `${lowerText}. Of 1,000 items: ${texts.dismissed} dismissed, ${texts.lost} lost.`);
+    }
     moveRings(figures);
   }
 
-  input.addEventListener("input", () => show(Number(input.value)));
-  for (const jump of jumps) jump.addEventListener("click", () => show(Number(jump.dataset.place)));
-  show(data.marks[0]?.place ?? 0);
+  // Each slider pushes the other along, so that no score is both acted on and dismissed.
+  const lower = () => (lowerInput ? last - Number(lowerInput.value) : last);
+  const jumpTo = (place) => show(place, Math.max(place, lowerMark));
+  input.addEventListener("input", () => show(Number(input.value), Math.max(Number(input.value), lower())));
+  lowerInput?.addEventListener("input", () => show(Math.min(Number(input.value), lower()), lower()));
+  for (const jump of jumps) jump.addEventListener("click", () => jumpTo(Number(jump.dataset.place)));
+  jumpTo(data.marks.find((mark) => !data.dismisses || mark.name !== "lower")?.place ?? 0);
   panel.hidden = false;
 }
 
