@@ -109,6 +109,25 @@ def study_size():
     return partial(cw.study_size, int(Path("raters.txt").read_text()))
 
 
+def write_history(rng, *, decisions):
+    truth = rng.random(decisions) < 0.3
+    past, fresh = truth ^ (rng.random((2, decisions)) < 0.1)
+    pl.DataFrame({"score": rng.normal(3.0 * truth), "label": past}).write_parquet("history.parquet")
+    np.save("fresh.npy", fresh)
+
+
+def study():
+    history, fresh = pl.read_parquet("history.parquet"), np.load("fresh.npy")
+
+    def call():
+        job = cw.Study(history, budget=500, dismiss=True)
+        while len(ids := job.ask(50)):
+            job.tell(ids, fresh[ids])
+        return job.decision().to_dict()
+
+    return call
+
+
 def gate(name, **options):
     table = pl.read_parquet("labelled.parquet")
     call = partial(getattr(cw, name), threshold=2, precision=0.8, **options)
@@ -153,6 +172,7 @@ CASES = [
     _case("parity", _PARITY, "groups", 10, 1000),
     _case("judges", _JUDGES, *_RATINGS),
     _case("judges", _JUDGES, "judges", 2, 10),
+    _case("study", {"library": study}, "decisions", 1000, 100_000, write_history),
     _case("study size", {"library": study_size}, "raters", 2, 5, write_team),
     _case("check", _PLAIN, *_ROWS),
     _case("check by slice", _SLICES, *_ROWS),

@@ -22,7 +22,7 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.data.scores.rows import TRAINED
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counts import curve_bounds, traced_rows
+from crywolf.metrics.counts import curve_bounds
 from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.sample import diagnosis, wrong_way_round
@@ -296,8 +296,13 @@ class Parity(Handover):
 
         counts, marks = self.pipeline.sample.counts, self._marks()
         rows = {name: counts.row_at(each) or 0 for name, each in marks.items()}
-        marks = {name: float(counts.thresholds[row]) for name, row in rows.items()}
-        band = curve_bounds(counts, traced_rows(counts, marks.values()), self.confidence)
+        traced = np.union1d(counts.spread_rows(), np.array([*rows.values()], dtype=np.int64))
+        band, places = (
+            curve_bounds(counts, traced, self.confidence),
+            traced.searchsorted([*rows.values()]),
+        )
+        band["threshold"][places] = [*marks.values()]  # A history has more scores.
+        marks = dict(zip(marks, band["threshold"][places].tolist(), strict=True))
         shown = self.raters.filter(~pl.col("too_few")).select("rater", "precision", "recall")
         people = [Person(*row) for row in shown.drop_nulls().head(300).rows()]
         precision, recall = self.human.precision.value, self.human.recall.value
