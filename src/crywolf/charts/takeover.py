@@ -48,9 +48,9 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
         safe_ones.mark_point(shape="diamond", size=150, filled=True, opacity=1).encode(legend),
         *(
             safe_ones.transform_filter(alt.FieldEqualPredicate(field="end", equal=end))
-            .mark_text(align=align, dx=step, dy=2 * step, color=INK)
+            .mark_text(align="left" if step > 0 else "right", dx=step, dy=2 * step, color=INK)
             .encode(text="words:N")
-            for end, align, step in zip(hues, ("left", "right"), (7, -7), strict=False)
+            for end, step in zip(hues, (7, -7), strict=False)
         ),
     ]
     caption = (

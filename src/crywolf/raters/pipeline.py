@@ -516,7 +516,7 @@ class Pipeline:
         hits = tolerance * errors + allowed * found.passes * (1 - found.rate)
         misses = price * found.passes * found.rate
         ahead = slice(np.flatnonzero(hits > misses).max(initial=0) + 1)
-        found = _Disagreements(*(part[ahead] for part in found[:-2]), *found[-2:])
+        found = _Disagreements._make([*(part[ahead] for part in found[:-2]), *found[-2:]])
         drift = wrong - errors / calls * history.calls
         pull = (1 + tolerance) * found.passes / calls
         # A group's part in dF is its part in each of these, times a number for the row.
