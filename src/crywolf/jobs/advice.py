@@ -57,29 +57,33 @@ class Advice(Forecast, Result):
     cost_of_rest: float | None
 
     def sentences(self) -> list[str]:
+        pending = [f"Still unanswered: {counted(self.pending, 'item')}."] * bool(self.pending)
+        return [self.course(), *filter(None, [self.outlook()]), *pending]
+
+    def course(self) -> str:
+        """Whether to go on, to wait or to stop."""
         left = counted(self.labels_left, "label")
         if self.go_on and self.chance is not None:
-            first = (
+            return (
                 f"Go on: the {left} left{_costing(self.cost_of_rest)} have about "
                 f"{per_hundred(min(max(self.chance, 0.01), 0.99))} chances in 100 to {self.aim}."
             )
-        elif self.go_on:
-            first = (
-                f"Go on: the {left} left{_costing(self.cost_of_rest)} will narrow the intervals."
-            )
-        elif self.labels_left:
-            first = f"Stop: the {left} left in the budget would not change the decision."
-        else:
-            first = "Stop: the budget is spent, or the pool has nothing more to label."
-        sentences = [first]
+        if self.go_on:
+            return f"Go on: the {left} left{_costing(self.cost_of_rest)} will narrow the intervals."
+        if self.pending:
+            return "Wait: there is nothing more to ask for until the last answers are in."
+        if self.labels_left:
+            return f"Stop: the {left} left in the budget would not change the decision."
+        return "Stop: the budget is spent, or the pool has nothing more to label."
+
+    def outlook(self) -> str | None:
+        """What more labels would do, where that can be said."""
         if self.labels_needed:
             more = counted(self.labels_needed, "more label")
-            sentences.append(f"About {more}{_costing(self.cost)} {self.would} {self.aim}.")
-        elif not self.go_on and not self.labels_left:
-            sentences.append(f"No number of labels from this pool is likely to {self.aim}.")
-        if self.pending:
-            sentences.append(f"Still unanswered: {counted(self.pending, 'item')}.")
-        return sentences
+            return f"About {more}{_costing(self.cost)} {self.would} {self.aim}."
+        if self.go_on or self.labels_left or self.pending:
+            return None
+        return f"No number of labels from this pool is likely to {self.aim}."
 
     def tables(self) -> list[Table]:
         return []

@@ -1,23 +1,95 @@
 """Where a project stands, and what to do next."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from sqlalchemy import Connection
 
-from crywolf.errors import listing
+from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.design import StudyDesign
 from crywolf.project import pools, samples
 from crywolf.project.audits import ExtractionWork, SpanComparisonWork
 from crywolf.project.runner import Record, Runner, named, records
 from crywolf.project.settings import Settings
 from crywolf.project.study import HistoryStudyWork, StudyWork
 from crywolf.project.work import OUT_OF_DATE
-from crywolf.results import HIDDEN, Result, Table, frozen
+from crywolf.results import HIDDEN, Result, Table, Verdict, frozen
 from crywolf.results.words import counted, printable
 from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.schema import Reason, items, raters, ratings
+
+if TYPE_CHECKING:
+    from crywolf.metrics.policy import Policy
+
+Action = Literal[
+    "add items",
+    "add scores",
+    "add rule scores",
+    "add sample",
+    "split",
+    "audit",
+    "span audit",
+    "span comparison",
+    "study",
+    "threshold",
+    "rules",
+    "accept",
+    "answer",
+    "collect",
+    "resume",
+    "allow",
+    "restart",
+    "prices",
+    "report",
+]
+_REPORT = "write the report with: crywolf report"
+_SPAN_AUDIT = "have a sample of the spans corrected with: crywolf audit{flags}"
+_COMMANDS: dict[Action, str] = {
+    "add items": "add the items with: crywolf add items FILE. Or: crywolf add decisions FILE",
+    "add scores": "add a model's scores with: crywolf add scores FILE. Or {or}: crywolf {instead}",
+    "add rule scores": "add each rule's scores with: crywolf add scores FILE",
+    "add sample": "add the labels of a random sample with: crywolf add ratings FILE "
+    "--random-sample",
+    "split": f"set whole threads aside with: crywolf split. Then {_SPAN_AUDIT}",
+    "audit": "find a threshold with: crywolf audit{flags} --precision 0.9",
+    "span audit": _SPAN_AUDIT,
+    "span comparison": "see which model is better with: crywolf audit{flags}",
+    "study": "plan a blind study of the raters and the model with: crywolf study{flags}",
+    "threshold": "find a threshold with: crywolf threshold{flags} --precision 0.9",
+    "rules": "find each rule's threshold with: crywolf rules --precision 0.9",
+    "accept": "see what can be accepted unread with: crywolf accept{flags}",
+    "answer": "have the raters answer: crywolf serve. Or: crywolf export --batch {file}",
+    "collect": "bring the filled-in batches back with: crywolf add ratings FILE-OR-FOLDER",
+    "resume": "carry on with: crywolf resume {job}",
+    "allow": "allow more labels with: crywolf resume {job} --add-budget {labels}",
+    "restart": "{job} is out of date, so start it again. Its labels are reused.",
+    "prices": f"{_REPORT}. For a saving in it, first give your prices: crywolf settings --volume N "
+    "--per month --review-cost MONEY",
+    "report": _REPORT,
+}
+_INSTEAD = {"study": "measure the raters alone", "search": "look for a rare class without one"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """The one thing most worth doing. The terminal words it as a command, the page as a control.
+
+    >>> Step("allow", {"job": "audit-1", "labels": 40}).as_command()
+    'allow more labels with: crywolf resume audit-1 --add-budget 40'
+    """
+
+    action: Action
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    def as_command(self) -> str:
+        given = {name: shlex.quote(str(value)) for name, value in self.arguments.items()}
+        flags = (
+            f" --{name} {given[name]}" for name in ("model", "against", "rule") if name in given
+        )
+        worded = {"flags": "".join(flags), "or": _INSTEAD.get(given.get("instead", ""))}
+        return _COMMANDS[self.action].format_map(given | worded)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +102,8 @@ class JobStatus:
 
     `answer` and `advice` are the `to_dict` of its result so far and of its advice on
     stopping; each has a `summary` in sentences. `saving` is what its promised threshold saves, and
-    `panel` its first figure against a panel of raters, where items are rated again.
+    `panel` its first figure against a panel of raters, where items are rated again. `course` says
+    why a running job goes on, `outlook` what more labels would do, and `step` what to do about it.
     """
 
     name: str
@@ -48,6 +121,10 @@ class JobStatus:
     saving: str | None = None
     panel: str | None = None
     advice: dict[str, Any] | None = None
+    course: str | None = None
+    outlook: str | None = None
+    has_policy: bool = False
+    step: Step | None = None
 
     @property
     def changes(self) -> list[str]:
@@ -55,6 +132,15 @@ class JobStatus:
         return [
             note for note in (self.answer or {}).get("notes", ()) if note.startswith(OUT_OF_DATE)
         ]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state == "finished"
+
+    @property
+    def is_away(self) -> bool:
+        """Whether all that it waits for is in exported batches."""
+        return bool(self.away) and self.away == self.waiting
 
     @classmethod
     def of(cls, connection: Connection, job: Record) -> Self:
@@ -84,12 +170,11 @@ class JobStatus:
             lead.append(f"Yet to answer: {', '.join(each)}.")
         if self.away:
             lead.append(f"Out in batches: {counted(self.away, 'task')}.")
-        if self.answer is None or (self.state != "finished" and not self.answered):
+        if self.answer is None or not (self.is_finished or self.answered):
             return lead
         when = f"{OUT_OF_DATE}: " if self.changes else "So far: " * (self.state == "running")
         first = f"{when}{self.answer['summary'][0]}"
-        advice = self.advice["summary"][:2] if self.advice and self.state != "stopped" else []
-        return [*lead, first, *filter(None, [self.panel, self.saving]), *advice]
+        return [*lead, first, *filter(None, [self.panel, self.saving, self.course, self.outlook])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,7 +257,10 @@ class Team(Result):
 
 @frozen
 class Status(Result):
-    """`ratings` counts live ones, imported or not; `sample` those imported as a random sample."""
+    """`ratings` counts live ones, imported or not; `sample` those imported as a random sample.
+
+    `next_step` is the `step` as a command.
+    """
 
     title: ClassVar[str] = "Where the project stands"
 
@@ -186,6 +274,7 @@ class Status(Result):
     rules: tuple[str, ...]
     test_items: int | None
     jobs: tuple[JobStatus, ...]
+    step: Step
     next_step: str
 
     def sentences(self) -> list[str]:
@@ -229,7 +318,8 @@ def of_project(runner: Runner) -> Status:
             rules=Settings.read(connection).rules,
             test_items=None if sides is None else int((sides["side"] == pools.TEST).sum()),
             jobs=each,
-            next_step=_step(connection, each),
+            step=(step := _step(connection, each)),
+            next_step=step.as_command(),
             notes=tuple(f"{job.name}: {note}" for job in each for note in job.changes),
         )
 
@@ -255,7 +345,7 @@ def next_step(runner: Runner) -> str:
         if not (each := progress())[-1].exactly:
             each[-1] = _with_answer(runner, each[-1].name)
     with runner.database.reading() as connection:
-        return _step(connection, each)
+        return _step(connection, each).as_command()
 
 
 def _with_answer(runner: Runner, name: str) -> JobStatus:
@@ -265,88 +355,113 @@ def _with_answer(runner: Runner, name: str) -> JobStatus:
         sure = savings and savings.at.keys() & {"safe", "promised"}
         with runner.database.reading() as connection:
             progress = JobStatus.of(connection, named(connection, name))
-        return replace(
+        goes_on = progress.state == "running" and advice and advice.go_on
+        job = replace(
             progress,
             answer=None if answer is None else work.cautioned(answer).to_dict(),
             saving=savings.sentences()[0] if savings and sure else None,
             panel=panel.sentences()[0] if (panel := work.panel()) else None,
             advice=None if advice is None else advice.to_dict(),
+            course=advice.course() if advice and goes_on else None,
+            outlook=advice.outlook() if advice and (goes_on or progress.is_finished) else None,
+            has_policy=_has_policy(answer),
         )
+    with runner.database.reading() as connection:
+        return replace(job, step=_step_of(connection, job))
 
 
-def _step(connection: Connection, each: Sequence[JobStatus]) -> str:
-    """The one thing most worth doing."""
+def policy_of(answer: Result | None) -> "Policy":
+    """A job's promised thresholds, or an error that says why it has none."""
+    from crywolf.metrics.policy import no_policy
+
+    if answer is None or not hasattr(answer, "policy"):
+        raise no_policy("This job promises no threshold.")
+    found: Policy = answer.policy()
+    return found
+
+
+def _has_policy(answer: Result | None) -> bool:
+    try:
+        policy_of(answer)
+    except CrywolfError:
+        return False
+    return True
+
+
+def _step(connection: Connection, each: Sequence[JobStatus]) -> Step:
+    """That of the latest job that raters can work on, or that is running, or else of the latest."""
     if not each:
         return _first_step(connection)
-    if running := [job for job in each if job.state == "running"]:
-        if all(job.away and job.away == job.waiting for job in running):
-            return "bring the filled-in batches back with: crywolf add ratings FILE-OR-FOLDER"
-        file = named(connection, running[-1].name).type.batch_file
-        return f"have the raters answer: crywolf serve. Or: crywolf export --batch {file}"
-    last, job = each[-1], named(connection, each[-1].name)
-    if last.changes:
-        return f"{last.name} is out of date, so start it again. Its labels are reused."
-    if (needed := (last.answer or {}).get("labels_needed")) and last.advice:
-        more = needed - last.advice["labels_left"]
-        if more <= 0 and last.state == "stopped":
-            return f"carry on with: crywolf resume {last.name}"
-        return f"allow more labels with: crywolf resume {last.name} --add-budget {max(more, 1)}"
-    if job.type is HistoryStudyWork and last.advice and last.answer:
-        more = (last.advice["labels_needed"] or 0) - last.advice["labels_left"]
-        if last.answer["safe"]["reason"] and more > 0:
-            return f"allow more labels with: crywolf resume {last.name} --add-budget {more}"
-    return _last_step(connection, job)
+    running = [job for job in each if job.state == "running"]
+    job = ([job for job in running if not job.is_away] or running or each)[-1]
+    return job.step or _step_of(connection, job)
 
 
-def _last_step(connection: Connection, job: Record) -> str:
+def _step_of(connection: Connection, job: JobStatus) -> Step:
+    record, this = named(connection, job.name), {"job": job.name}
+    if job.state == "running":
+        file = {"file": record.type.batch_file}
+        return Step("collect", this) if job.is_away else Step("answer", this | file)
+    if job.changes:
+        later = (each for each in records(connection) if each.id > record.id)
+        is_redone = any((e.kind, e.plan.rule) == (job.kind, job.rule) for e in later)
+        return Step("report" if is_redone else "restart", this)
+    is_settled = (job.answer or {}).get("verdict") in (Verdict.MET, Verdict.NOT_MET)
+    if job.state == "stopped" and not (is_settled or job.exactly):
+        return Step("resume", this)
+    if job.is_finished and (more := _labels_wanted(job, record)) > 0:
+        return Step("allow", {**this, "labels": more})
+    return _last_step(connection, record)
+
+
+def _labels_wanted(job: JobStatus, record: Record) -> int:
+    """How many beyond its budget would probably answer a question that is still open."""
+    if job.answer is None or job.advice is None:
+        return 0
+    needed = job.answer.get("labels_needed")
+    is_study = issubclass(record.type.design_type, StudyDesign)
+    if job.answer.get("verdict") == Verdict.UNDECIDED or (is_study and not job.has_policy):
+        needed = needed or job.advice["labels_needed"]
+        if not needed and job.answer.get("budget_spent"):  # A search with no forecast as yet.
+            needed = record.plan.budget
+    return int((needed or 0) - job.advice["labels_left"])
+
+
+def _last_step(connection: Connection, job: Record) -> Step:
     """After a job that has its answer."""
-    report = "write the report with: crywolf report"
     if job.type in (StudyWork, HistoryStudyWork) and Settings.read(connection).costs is None:
-        return (
-            f"{report}. For a saving in it, first give your prices: crywolf settings --volume N "
-            "--per month --review-cost MONEY"
-        )
+        return Step("prices", {"job": job.name})
     others = [name for name in frames.names(connection, frames.SPANS) if name != job.plan.model]
     compared = any(each.type is SpanComparisonWork for each in records(connection))
     if job.type is ExtractionWork and others and not compared:
-        flags = shlex.join(["--model", str(job.plan.model), "--against", others[0]])
-        return f"see which model is better with: crywolf audit {flags}"
-    return report
+        return Step("span comparison", {"model": job.plan.model, "against": others[0]})
+    return Step("report", {"job": job.name})
 
 
-def _first_step_on_rules(connection: Connection) -> str:
+def _first_step_on_rules(connection: Connection) -> Step:
     scored = [rule for rule, own in _models(connection).items() if own]
     if not scored and bulk.has_any(connection, items):
-        return "add each rule's scores with: crywolf add scores FILE"
+        return Step("add rule scores")
     if scored and bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
-        return "find each rule's threshold with: crywolf rules --precision 0.9"
+        return Step("rules")
     with rules.through(connection, (scored or Settings.read(connection).rules)[0]):
         return _first_step(connection)
 
 
-def _first_step(connection: Connection) -> str:
+def _first_step(connection: Connection) -> Step:
     if Settings.read(connection).rules:
         return _first_step_on_rules(connection)
     models = pools.models(connection)
     history = bulk.has_any(connection, ratings, ratings.c.reason == Reason.HISTORY.value)
     if not bulk.has_any(connection, items):
-        return "add the items with: crywolf add items FILE. Or: crywolf add decisions FILE"
+        return Step("add items")
     if not models:
-        study = ". Or measure the raters alone: crywolf study"
-        study = study if history else ". Or look for a rare class without one: crywolf search"
-        return f"add a model's scores with: crywolf add scores FILE{study}"
-    model = f" --model {shlex.quote(models[0])}" * (len(models) > 1)
-    model += f" --rule {shlex.quote(rule)}" if (rule := rules.rule_of(connection)) else ""
+        return Step("add scores", {"instead": "study" if history else "search"})
+    about = {"model": models[0]} if len(models) > 1 else {}
+    about |= {"rule": rule} if (rule := rules.rule_of(connection)) else {}
     if models[0] in frames.names(connection, frames.SPANS):
-        split = frames.names(connection, frames.SPLIT)
-        first = "" if split else "set whole threads aside with: crywolf split. Then "
-        return f"{first}have a sample of the spans corrected with: crywolf audit{model}"
+        return Step("span audit" if frames.names(connection, frames.SPLIT) else "split", about)
+    is_sampled = bulk.has_any(connection, ratings, *samples.IN_SAMPLE)
     if models[0] not in frames.names(connection, frames.SCORES):
-        if bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
-            return f"see what can be accepted unread with: crywolf accept{model}"
-        return "add the labels of a random sample with: crywolf add ratings FILE --random-sample"
-    if bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
-        return f"find a threshold with: crywolf threshold{model} --precision 0.9"
-    if history:
-        return f"plan a blind study of the raters and the model with: crywolf study{model}"
-    return f"find a threshold with: crywolf audit{model} --precision 0.9"
+        return Step("accept", about) if is_sampled else Step("add sample")
+    return Step("threshold" if is_sampled else "study" if history else "audit", about)
