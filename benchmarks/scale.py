@@ -1,4 +1,4 @@
-"""Pools larger than memory: python -m benchmarks.scale [files] [engines]
+"""Pools larger than memory: python -m benchmarks.scale [files] [rules] [engines]
 
 `files` needs 12 GB of temporary disk. `engines` takes in Spark if CRYWOLF_TEST_SPARK is set, as
 sc://127.0.0.1:PORT; `python -m tests.data.engines.spark_server PORT` starts a server.
@@ -19,6 +19,7 @@ import polars as pl
 import crywolf as cw
 from benchmarks.measure import show
 from benchmarks.speed import timing
+from benchmarks.speed.rules import rule_columns
 from crywolf.data.engines.engine import Engine
 
 PART = 10**7
@@ -67,6 +68,18 @@ def by_commands():
             yield f"`{words}`", form, f"{rows:,}", f"{seconds:.1f}", f"{megabytes:,.0f}"
 
 
+def by_rules(rows=10**8, part=2 * 10**6):
+    (folder := Path("rules")).mkdir()
+    for start in range(0, rows, part):
+        table = rule_columns(5, part, np.random.default_rng(start))
+        table.with_row_index("item", start).write_parquet(
+            folder / f"{start}.parquet", compression="lz4"
+        )
+    seconds, megabytes = timing.command(words := f"rules rules {GOAL} --policy policy.json")
+    yield f"`{words}`", "Parquet, five rules", f"{rows:,}", f"{seconds:.1f}", f"{megabytes:,.0f}"
+    shutil.rmtree(folder)
+
+
 def by_engines():
     import duckdb
 
@@ -96,10 +109,12 @@ def by_engines():
 
 
 if __name__ == "__main__":
-    wanted = sys.argv[1:] or ["files", "engines"]
+    wanted = sys.argv[1:] or ["files", "rules", "engines"]
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         if "files" in wanted:
             show("Commands", ("Command", "Files", "Rows", "Seconds", "Peak MB"), by_commands())
+        if "rules" in wanted:
+            show("Rules", ("Command", "Files", "Rows", "Seconds", "Peak MB"), by_rules())
         if "engines" in wanted:
             costs = ("`threshold`, seconds", "Rows brought", "Audit start, seconds", "Rows brought")
             show("Engines", ("Engine", "Rows", *costs), by_engines())
