@@ -117,9 +117,10 @@ class Router:
         routes = {}
         for at, (rule, span) in enumerate(zip(self.rules.values(), spans, strict=True)):
             frame, routes[f"{ROUTE}{at}"] = self._route(frame, rule, span, at)
-        own = nw.col(*routes)
-        least, most = nw.min_horizontal(own), nw.max_horizontal(own)
-        route = nw.when(least < REJECT).then(least).otherwise(most)
+        route = own = nw.col(*routes)
+        if len(routes) > 1:
+            least, most = nw.min_horizontal(own), nw.max_horizontal(own)
+            route = nw.when(least < REJECT).then(least).otherwise(most)
         return frame.with_columns(**routes).with_columns(route.alias(ROUTE))
 
     def _route(self, frame: Frame, rule: Thresholds, span: Span, at: int) -> tuple[Frame, nw.Expr]:

@@ -660,9 +660,12 @@ def _with_routes(table: RuleTable, policy: Policy) -> Rows:
                 np.float32 if rows.head.frame[score].dtype == pl.Float32 else np.float64,
             )
         )
-    least, route = nw.max_horizontal(*labels), nw.col(ROUTE)
+    every = [*map(nw.col, labels), nw.col("label0")]  # Spark wants two, even with one rule.
+    least, route = nw.max_horizontal(every), nw.col(ROUTE)
     unknown = int(table.options.get("blank") != "negative")
-    most = nw.when(~least.is_null()).then(nw.max_horizontal(nw.col(*labels).fill_null(unknown)))
+    most = nw.when(~least.is_null()).then(
+        nw.max_horizontal(each.fill_null(unknown) for each in every)
+    )
     columns = {
         "fired": route == ACT,
         "settled": route.is_in([ACT, REJECT]),

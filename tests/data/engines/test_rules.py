@@ -1,5 +1,7 @@
 """Several rules and many classes give the same answers in every engine."""
 
+from itertools import product
+
 import polars as pl
 import pytest
 
@@ -16,7 +18,11 @@ def rows(routed):
     return routed.local().lazy().collect().sort("item")
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("lazy", "form"),
+    [*product(["polars", "duckdb"], FORMS), ("spark", "listed")],
+    indirect=["lazy"],
+)
 def test_rules_and_their_check(lazy, form):
     table, goal = FORMS[form](TABLE), {"precision": {"hate": 0.8, "spam": 0.8}, "missing": "review"}
     found, here = cw.rules(lazy(table), **goal), cw.rules(table, **goal)
@@ -25,6 +31,13 @@ def test_rules_and_their_check(lazy, form):
     assert (found.precision, found.share) == (here.precision, here.share)
     checks = (cw.check(each, policy=here.policy()).promises for each in (lazy(table), table))
     assert next(checks).equals(next(checks))
+
+
+def test_one_score_with_a_threshold_for_each_slice(lazy):
+    table = TABLE.select("item", "language", score="score_hate", label="label_hate")[12:]
+    found, here = (cw.rules(each, precision=0.8, each="language") for each in (lazy(table), table))
+    assert found.rules.equals(here.rules)
+    assert found.precision == here.precision
 
 
 @pytest.mark.parametrize("form", ["wide", "long"])
