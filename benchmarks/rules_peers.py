@@ -1,6 +1,6 @@
 """Recall kept by `rules`, and the share that `accept` takes, beside MAPIE on the same samples.
 
-python -m benchmarks.rules_peers [RUNS]
+python -m benchmarks.rules_peers [RUNS] [SETTING...]
 """
 
 import sys
@@ -70,11 +70,11 @@ def kept(setting, runs):
     return np.mean(found, axis=0)
 
 
-def main(runs):
+def main(runs, names):
     every = settings()
-    rows = ((name, *(f"{each:.4f}" for each in kept(every[name], runs))) for name in SETS)
+    rows = ((name, *(f"{each:.4f}" for each in kept(every[name], runs))) for name in names)
     show(f"Recall or share, {runs} runs", ("Set", "crywolf", *MAPIE), rows)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    main(int(sys.argv[1]) if sys.argv[1:] else 500, sys.argv[2:] or SETS)

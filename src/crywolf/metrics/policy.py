@@ -216,9 +216,10 @@ class Policy:
         """A `rule` for these inputs, as one of the `parts` that `of` takes."""
         thresholds = [rule.get(name) for name in ("act_at", "reject_below")]
         played = [account.roles for account in inputs]
-        columns = next(filter(_outputs, played), {})
+        columns = dict(next((roles for roles in played if _outputs(roles)), {}))
         if "model" in evidence and not any("model" in roles for roles in played):
-            columns = {**columns, "score": evidence["model"]}
+            columns = {role: name for role, name in columns.items() if role not in OUTPUT_ROLES}
+            columns["score"] = evidence["model"]
         return cls(
             lower_is_positive=any(account.negated for account in inputs),
             float32=any(_was_float32(each) for each in thresholds if each is not None),
