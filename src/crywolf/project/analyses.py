@@ -27,7 +27,7 @@ from crywolf.project.work import Work
 from crywolf.results import Verdict
 from crywolf.results.words import score_text
 from crywolf.store import bulk, frames, jobs
-from crywolf.store.schema import Reason, ratings
+from crywolf.store.schema import SETTLING, Reason, ratings
 
 if TYPE_CHECKING:
     from crywolf.metrics.curve import Curve
@@ -237,7 +237,7 @@ class Evidence:
         weighted = sample.sheet.frame.select(sample.items, pl.col(f"^{WEIGHT}$"))
         answers = weighted.group_by("item").sum()  # A tied item has two halves.
         with self.runner.database.reading() as connection:
-            blind = *bulk.LABELLED, ratings.c.reason != Reason.ADJUDICATION.value
+            blind = *bulk.LABELLED, ratings.c.reason.not_in(SETTLING)
             rated = bulk.read_ratings(connection, ["label"], *blind, *where)
             answers = pools.with_groups(connection, answers.sort("item"))
             rows = [_as_judge(connection, answers, model, sides) for model in models]

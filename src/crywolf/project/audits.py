@@ -46,7 +46,7 @@ from crywolf.project.work import (
 from crywolf.results import Result
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames
-from crywolf.store.schema import Reason, ratings
+from crywolf.store.schema import SETTLING, Reason, ratings
 
 if TYPE_CHECKING:
     from crywolf.jobs.audit.engine import Census, LazyPool
@@ -57,7 +57,7 @@ _LIKELY = "likely "
 """What the pool's column for each heuristic starts with."""
 _SAYS_SOMETHING = pl.any_horizontal(pl.exclude("item").is_not_null())
 _SPAN = ("start", "end", "link", "score", "model")
-_BLIND = [r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE, Reason.ADJUDICATION)]
+_BLIND = [*(r.value for r in (Reason.AUDIT, Reason.STUDY, Reason.SAMPLE)), *SETTLING]
 _PAST = [r.value for r in (Reason.HISTORY, Reason.SEARCH, Reason.SECOND_LOOK, Reason.HIDDEN_CHECK)]
 
 

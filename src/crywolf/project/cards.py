@@ -70,10 +70,14 @@ class Answered:
 
     @classmethod
     def of(cls, row: AnyRow, settings: Settings) -> Self:
+        return cls.given(Card.of(row, settings), row, settings)
+
+    @classmethod
+    def given(cls, card: Card, row: AnyRow, settings: Settings) -> Self:
         verdicts = rules.verdicts_in(row.label) if settings.rules and row.label else None
         asked = None if verdicts is None else tuple(r for r in settings.rules if r in verdicts)
         return cls(
-            card=Card.of(row, settings),
+            card=card,
             label=None if settings.rules else row.label,
             rules=asked and tuple(rule for rule in asked if rule in rules.broken_in(row.label)),
             asked=asked,

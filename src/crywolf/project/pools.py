@@ -327,7 +327,7 @@ def without_content(connection: Connection, rows: pl.DataFrame) -> list[str]:
         return []
     return [
         f"Of the first {counted(found.height, 'item')}, {bare:,} had no text or image when drawn, "
-        "so their cards show only an id until you run: crywolf add items FILE"
+        "so their cards show only an id. Add their content with: crywolf add items FILE"
     ]
 
 

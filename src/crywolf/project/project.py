@@ -33,6 +33,7 @@ from crywolf.project import (
     prevalence,
     ratings,
     rules,
+    samples,
     scores,
     search,
     second_looks,
@@ -56,6 +57,7 @@ from crywolf.project.asked import Asked
 from crywolf.project.audits import AuditOptions
 from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
 from crywolf.project.features import project_features, rated_features
+from crywolf.project.flags import Flagged
 from crywolf.project.items import Imported
 from crywolf.project.picks import AcceptOptions
 from crywolf.project.prevalence import AskingOptions, PrevalenceOptions
@@ -67,6 +69,7 @@ from crywolf.project.second_looks import HiddenOptions
 from crywolf.project.settings import Changes, Settings
 from crywolf.project.sharing import share
 from crywolf.project.status import Status, Team
+from crywolf.project.stock import Stock
 from crywolf.project.study import StudyOptions
 from crywolf.project.work import Plan, pair_options
 from crywolf.results import Result
@@ -87,6 +90,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.band import Band
     from crywolf.metrics.curve import Curve
     from crywolf.metrics.decision import Decision
+    from crywolf.metrics.policy import Policy
     from crywolf.metrics.prevalence.results import Prevalence
     from crywolf.metrics.rank import Ranking
     from crywolf.metrics.rules import Rules
@@ -118,14 +122,14 @@ class Project:
       `configure`. A `source` is a path or a table, and `columns` names its columns by role. Rows
       that contradict the project are an error, unless `replace` says that they correct it.
     - Plan the labelling: `split`, `audit`, `prevalence_audit`, `study_size`, `study`, `search`,
-      `adjudicate`, `stop`, `resume`.
+      `adjudicate`, `stop`, `resume`, `stock`, `deciders`.
       Asking for a job that the project has carries on with that one. A `job` is a name
       such as "audit-1"; by default the latest.
     - Let people in: `invite`, `invite_lead`, `revoke`, `revoke_lead`, `identify`, `secret`.
     - Label: `claim`, `card`, `answer`, `undo`, `release`, `recent`, `progress`, `settings`, with
       `refill` in the background. Or use another tool: `export_batch`, `take_back`.
-    - Read the answer: `status`, `next_step`, `team`, `results`, `advice`, `report`, `report_html`,
-      `threshold`, `rules`, `accept`, `check`, `curve`,
+    - Read the answer: `status`, `next_step`, `team`, `flagged`, `results`, `advice`, `policy`,
+      `report`, `report_html`, `threshold`, `rules`, `accept`, `check`, `curve`,
       `parity`, `assess_raters`, `rank`, `band`, `slices`, `watch`,
       `export`, `copy`, `masked`, `redefine_classes`. `using` names the audit or study to rest on,
       or is "sample" for the labels that were imported as a random sample.
@@ -731,6 +735,24 @@ class Project:
         """Each rater's link and work, and what they flagged."""
         with self._database.reading() as connection:
             return Team.read(connection)
+
+    def flagged(self, flag: int) -> Flagged:
+        """A flag of the `team`, by id: to read, `rule` on, `send_to` a rater or `dismiss`."""
+        return Flagged.read(self._database.through(None), flag)
+
+    def stock(self) -> Stock:
+        """What there is for a new job to work on, and the `cost` of so many labels."""
+        with self._database.reading() as connection:
+            return Stock.read(connection)
+
+    def deciders(self, *, rule: str | None = None) -> list[str]:
+        """The raters whose past decisions a study would draw from."""
+        with self.through(rule)._database.reading() as connection:
+            return bulk.raters_of(connection, *samples.IN_HISTORY)
+
+    def policy(self, job: str | None = None) -> Policy:
+        """The thresholds that a job has promised, to save and apply."""
+        return status.policy_of(next(iter(self.results(job)), None))
 
     def results(self, job: str | None = None) -> list[Result]:
         """A job's answer so far, then its other results. Empty while there is nothing to say."""

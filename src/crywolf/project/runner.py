@@ -121,6 +121,7 @@ class Runner:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.thinking = threading.RLock()
+        self._beginning = threading.Lock()
         self._loaded: dict[int, _Loaded] = {}
 
     def through(self, rule: str | None) -> Self:
@@ -149,7 +150,7 @@ class Runner:
         If the project has the same job already, that one carries on instead.
         """
         work.check_adjudicator(work.plan)
-        with self.thinking:
+        with self._beginning:  # It may take minutes, and the other jobs must be refilled meanwhile.
             if (earlier := self.repeated(work, name)) is not None:
                 self.resume(earlier, rate_again=work.plan.rate_again)
                 if work.plan.adjudicator:

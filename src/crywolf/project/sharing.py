@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Select, exists, func, select
 
 from crywolf.project.settings import Settings
 from crywolf.store import jobs, queue, rules
-from crywolf.store.schema import Outcome, Reason, leases, ratings, tasks
+from crywolf.store.schema import SETTLING, Outcome, Reason, leases, ratings, tasks
 
 _BLIND = [each.value for each in (Reason.AUDIT, Reason.STUDY, Reason.GOLD, Reason.SEARCH)]
 """Tasks that any rater's blind answer settles. A ruling stands only for another ruling."""
@@ -60,7 +60,7 @@ def _offers(givers: list[int], takers: list[int]) -> Select[*tuple[Any, ...]]:
         own.c.rating.is_not(None) | (own.c.until < 0),
     )
     both_blind = tasks.c.reason.in_(_BLIND) & twin.c.reason.in_(_BLIND)
-    both_rulings = (tasks.c.reason == Reason.ADJUDICATION.value) & (twin.c.reason == tasks.c.reason)
+    both_rulings = tasks.c.reason.in_(SETTLING) & (twin.c.reason == tasks.c.reason)
     room = tasks.c.wanted - tasks.c.answers - in_hand.correlate(tasks, done).scalar_subquery()
     return (
         select(tasks.c.id.label("task"), *tasks.c["job", "item"], room.label("room"))

@@ -11,6 +11,7 @@ from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import StudyDesign
 from crywolf.project import pools, samples
 from crywolf.project.audits import ExtractionWork, SpanComparisonWork
+from crywolf.project.flags import Flag, every_flag
 from crywolf.project.runner import Record, Runner, named, records
 from crywolf.project.settings import Settings
 from crywolf.project.study import HistoryStudyWork, StudyWork
@@ -189,26 +190,9 @@ class Member:
     seconds: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Flag:
-    """An answer that a rater flagged or wrote a note on."""
-
-    item: str
-    rater: str
-    job: str
-    label: str | None
-    note: str | None
-    time: str
-
-
-def _in_words(flag: Flag) -> Flag:
-    broken = flag.label and (", ".join(rules.broken_in(flag.label)) or "none of these")
-    return replace(flag, label=broken)
-
-
 @frozen
 class Team(Result):
-    """Everyone who has rated or been invited, and their flags, the latest first."""
+    """Everyone who has rated or been invited, and their flags: the open ones, then the latest."""
 
     title: ClassVar[str] = "The team"
 
@@ -221,13 +205,12 @@ class Team(Result):
             jobs.by_rater(connection),
             {"answers": 0, "skips": 0, "flags": 0, "seconds": None},
         )
-        flags = (Flag(**row._asdict()) for row in jobs.flagged(connection))
         return cls(
             members=tuple(
                 Member(name=row.name, linked=bool(row.linked), **work.get(row.id, idle))
                 for row in people.everyone(connection)
             ),
-            flags=tuple(map(_in_words, flags) if Settings.whole(connection).rules else flags),
+            flags=tuple(every_flag(connection)),
         )
 
     def sentences(self) -> list[str]:
@@ -244,10 +227,12 @@ class Team(Result):
             )
             for member in sorted(self.members, key=lambda m: (-m.answers, not m.linked))
         ]
-        notes = [(flag.item, flag.rater, flag.label or "", flag.note or "") for flag in self.flags]
+        notes = [
+            (f.item, f.job, f.rater, f.answer, f.note or "", f.handled or "") for f in self.flags
+        ]
         tables = [
             Table("Raters", ("Rater", "Link", "Answers", "Skips", "Flags", "Seconds each"), people),
-            Table("Flags and notes", ("Item", "Rater", "Answer", "Note"), notes),
+            Table("Flags and notes", ("Item", "Job", "Rater", "Answer", "Note", "Handled"), notes),
         ]
         return [table for table in tables if table.rows]
 
@@ -259,7 +244,7 @@ class Team(Result):
 class Status(Result):
     """`ratings` counts live ones, imported or not; `sample` those imported as a random sample.
 
-    `next_step` is the `step` as a command.
+    `flags` counts the open ones. `next_step` is the `step` as a command.
     """
 
     title: ClassVar[str] = "Where the project stands"
@@ -312,7 +297,7 @@ def of_project(runner: Runner) -> Status:
             raters=bulk.count(connection, raters),
             ratings=live,
             sample=sample,
-            flags=len(jobs.flagged(connection)),
+            flags=sum(flag.handled is None for flag in every_flag(connection)),
             models=tuple(sorted({m for own in _models(connection).values() for m in own})),
             classes=Settings.read(connection).classes,
             rules=Settings.read(connection).rules,

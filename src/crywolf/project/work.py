@@ -26,7 +26,7 @@ from crywolf.results import Result
 from crywolf.results.result import plain
 from crywolf.store import jobs, people, rules
 from crywolf.store.database import Database
-from crywolf.store.schema import Reason
+from crywolf.store.schema import SETTLING, Reason
 
 if TYPE_CHECKING:
     from crywolf.jobs.advice import Advice
@@ -178,6 +178,7 @@ class Ballot:
 
     `spans` are those that the task started from. An item that was `referred` to an adjudicator is
     `ruled` once they have answered or skipped it. `task` is its one task, if any rater may take it.
+    A ruling `is_final` if the lead asked for it.
     """
 
     reason: str
@@ -188,6 +189,7 @@ class Ballot:
     ruled: bool = False
     ruling: str | None = None
     task: int | None = None
+    is_final: bool = False
 
     @property
     def complete(self) -> bool:
@@ -209,7 +211,9 @@ class Ballot:
             return self
         votes = {rater: rules.class_in(vote, rule) for rater, vote in self.votes.items()}
         ballot = replace(self, votes=votes, ruling=None)
-        ballot.ruling = rules.class_in(self.ruling, rule) if ballot.disputed else None
+        ballot.ruling = (
+            rules.class_in(self.ruling, rule) if ballot.disputed or self.is_final else None
+        )
         return ballot
 
 
@@ -219,15 +223,18 @@ def read_ballots(connection: Connection, job: int, rule: str | None) -> dict[str
         ballot = ballots.setdefault(task.item, Ballot(task.reason, task.spans))
         if task.reason == Reason.ADJUDICATION:
             ballot.referred = True
-        else:
+        elif task.reason != Reason.RULING:
             ballot.task = None if ballot.wanted or task.rater else task.id
             ballot.wanted += task.wanted
     for answer in jobs.answers(connection, job):
         ballot, said = ballots[answer.item], answer.label or answer.spans
-        if answer.reason == Reason.ADJUDICATION:
-            ballot.ruled, ballot.ruling = True, said
-        else:
+        if answer.reason not in SETTLING:
             ballot.votes[answer.name] = said
+        elif answer.reason == Reason.RULING and said is not None:
+            ballot.ruling = said
+            ballot.referred = ballot.ruled = ballot.is_final = True
+        elif answer.reason == Reason.ADJUDICATION and not ballot.is_final:
+            ballot.ruled, ballot.ruling = True, said
     return ballots if rule is None else {item: b.through(rule) for item, b in ballots.items()}
 
 
@@ -402,6 +409,8 @@ class JobWork(Work[D]):
             votes = [*ballot.votes.values(), *filter(None, [ballot.ruling])]
             cut = next((at for at, vote in enumerate(votes, 1) if vote is not None), len(votes))
             first[item], later[item] = votes[:cut], votes[cut:]
+            if ballot.is_final and ballot.ruling:
+                first[item] = [ballot.ruling]
         return {"": first, "panel": later}
 
     def more(self, number: int) -> list[Task]:

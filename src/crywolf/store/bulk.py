@@ -85,8 +85,15 @@ def read_ratings(
         classes = {label: rules.class_in(label, rule) for label in rows["label"].unique()}
         rows = rows.with_columns(pl.col("label").replace_strict(classes, return_dtype=pl.String))
         rows = _ruled_where_disputed(rows) if "reason" in columns else rows
+    rows = _with_last_word(rows) if "reason" in columns else rows
     names = frame_of(connection, select(raters.c.id.label("who"), raters.c.name.label("rater")))
     return rows.join(names, "who", maintain_order="left").select("item", "rater", *columns)
+
+
+def raters_of(connection: Connection, *where: ColumnElement[bool]) -> list[str]:
+    """The names of those who gave any of these ratings."""
+    theirs = select(ratings.c.rater).where(*where, *_in_view(connection))
+    return sorted(connection.scalars(select(raters.c.name).where(raters.c.id.in_(theirs))))
 
 
 def _ruled_where_disputed(rows: pl.DataFrame) -> pl.DataFrame:
@@ -98,6 +105,20 @@ def _ruled_where_disputed(rows: pl.DataFrame) -> pl.DataFrame:
     agreed = pl.when(asked).then("label").drop_nulls().n_unique().over("item") == 1
     plain = pl.when(ruling & agreed).then(pl.lit(Reason.AUDIT.value))
     return rows.with_columns(reason=pl.coalesce(plain, "reason"))
+
+
+def _with_last_word(rows: pl.DataFrame) -> pl.DataFrame:
+    """An item's latest ruling on a flag reads as its one adjudication."""
+    reason = pl.col("reason").cast(pl.String)
+    ruling = reason == Reason.RULING.value
+    if not rows.select(ruling.any()).item():
+        return rows
+    is_last = ruling & (ruling.cum_sum() == ruling.sum()).over("item")
+    is_outranked = (ruling | (reason == Reason.ADJUDICATION.value)) & ruling.any().over("item")
+    last = pl.when(is_last).then(pl.lit(Reason.ADJUDICATION.value))
+    return rows.with_columns(
+        reason=last.when(is_outranked).then(pl.lit(Reason.AUDIT.value)).otherwise(reason)
+    )
 
 
 def _in_view(connection: Connection, table: TableClause = ratings) -> list[ColumnElement[bool]]:

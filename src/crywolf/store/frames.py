@@ -11,7 +11,7 @@ from crywolf.store.schema import frames
 
 SCORES, SPANS, GOLD, SPLIT, POOL = "scores", "spans", "gold", "split", "pool"
 SECRET, ORIGIN, MARKS, WEIGHTS, FIELDS = "secret", "origin", "marks", "weights", "fields"
-PICKS, PICKED_FROM = "picks", "picked from"
+PICKS, PICKED_FROM, FLAGS = "picks", "picked from", "flags"
 _PART_BYTES = 64_000_000
 _OF_A_RULE = (SCORES, SPANS, ORIGIN, GOLD)
 """The kinds of which each rule has its own."""

@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 from crywolf.store.queue import OPEN, OWN_RATING
-from crywolf.store.schema import AnyRow, Outcome, jobs, leases, raters, ratings, tasks
+from crywolf.store.schema import AnyRow, Outcome, Reason, jobs, leases, raters, ratings, tasks
 
 _SUMMARY = [column for column in jobs.c if column.name != "state"]
 
@@ -149,16 +149,55 @@ def by_rater(connection: Connection) -> dict[int, dict[str, Any]]:
     return {row.pop("rater"): row for row in rows}
 
 
-def flagged(connection: Connection) -> Sequence[AnyRow]:
-    """The live answers that were flagged or carry a note, the latest first."""
+def pace(connection: Connection) -> tuple[int, float | None]:
+    """How many answers to tasks were timed, and their mean time in seconds."""
+    timed = select(func.count(ratings.c.seconds), func.avg(ratings.c.seconds))
+    number, mean = connection.execute(timed.join_from(leases, ratings, OWN_RATING)).one()
+    return number, mean
+
+
+def flagged(connection: Connection, only: int | None = None) -> Sequence[AnyRow]:
+    """The live answers that were flagged or carry a note, the latest first; or `only` that one."""
     query = (
-        select(*ratings.c["item", "label", "note", "time"], ratings.c.round.label("job"))
+        select(*ratings.c["id", "task", "item", "outcome", "label", "flagged", "note", "time"])
+        .add_columns(ratings.c.spans.label("marked"), ratings.c.round.label("job"))
         .add_columns(raters.c.name.label("rater"))
         .join_from(leases, ratings, OWN_RATING)
         .join(raters, raters.c.id == leases.c.rater)
         .where(ratings.c.flagged | ratings.c.note.is_not(None))
     )
+    query = query if only is None else query.where(ratings.c.id == only)
     return connection.execute(query.order_by(ratings.c.id.desc())).all()
+
+
+def counting(connection: Connection, rating: int) -> Sequence[AnyRow]:
+    """The `job`, `item` and `spans` of each task that a rating answers, and if it is `closed`."""
+    query = select(*tasks.c["job", "item", "spans"], jobs.c.closed).where(jobs.c.id == tasks.c.job)
+    query = query.where(leases.c.task == tasks.c.id, leases.c.rating == rating)
+    return connection.execute(query.distinct()).all()
+
+
+def kept_from(connection: Connection, rating: int) -> set[int]:
+    """The raters who have answered a rating's item, have it as their own task, or are barred."""
+    on_item = tasks.c.item == select(ratings.c.item).where(ratings.c.id == rating).scalar_subquery()
+    held = select(leases.c.rater).where(on_item, leases.c.task == tasks.c.id)
+    named = select(tasks.c.rater).where(on_item, tasks.c.rater.is_not(None))
+    return set(
+        connection.scalars(named.union(held.where(leases.c.answered | (leases.c.until < 0))))
+    )
+
+
+def refer(connection: Connection, task: AnyRow, rater: int) -> int:
+    """A new task for a rater to rule on the item of one that `counting` gave.
+
+    It takes the place of any such task that is still unanswered.
+    """
+    about = {"job": task.job, "item": task.item, "reason": Reason.RULING.value}
+    earlier = (tasks.c[name] == value for name, value in about.items())
+    connection.execute(update(tasks).where(*earlier, tasks.c.answers == 0).values(wanted=0))
+    change(connection, task.job)
+    new = insert(tasks).values(**about, rater=rater, spans=task.spans, wanted=1)
+    return int(connection.scalars(new.values(withdrawn=task.closed).returning(tasks.c.id)).one())
 
 
 def send_away(connection: Connection, ids: Sequence[int], until: float) -> None:

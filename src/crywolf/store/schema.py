@@ -44,9 +44,15 @@ class Reason(StrEnum):
     STUDY = "study"
     GOLD = "gold question"
     ADJUDICATION = "adjudication"
+    RULING = "ruling"
+    """The lead had a flagged item settled. It outranks every other answer, on every rule."""
     SEARCH = "search"
     SECOND_LOOK = "second look"
     HIDDEN_CHECK = "hidden check"
+
+
+SETTLING = Reason.ADJUDICATION.value, Reason.RULING.value
+"""The reasons of answers that settle an item, and so are no vote beside the others."""
 
 
 def _table(name: str, columns: str) -> TableClause:
