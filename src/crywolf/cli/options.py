@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter, Token
 
 import crywolf as cw
 from crywolf.errors import CrywolfError, listing
+from crywolf.jobs.typed import share
 
 READING = Group("Reading the input", sort_key=1)
 COSTS = Group("Hours and money", sort_key=2)
@@ -17,18 +17,6 @@ OUTPUT = Group("Output", sort_key=3)
 
 def _fraction(_: object, tokens: Sequence[Token]) -> float:
     return share(tokens[0].value, tokens[0].keyword)
-
-
-def share(text: str, flag: str | None) -> float:
-    """The number in `0.9` or `90%`."""
-    text = text.strip()
-    try:
-        # In decimal, so that 99.9% is exactly the number that 0.999 is.
-        return float(Decimal(text[:-1]) / 100) if text.endswith("%") else float(text)
-    except (ArithmeticError, ValueError):
-        raise CrywolfError(
-            f"{flag} needs a number, not {listing([text])}.", "Write 0.9 or 90%."
-        ) from None
 
 
 def fraction(about: str) -> Parameter:

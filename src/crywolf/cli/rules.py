@@ -1,35 +1,21 @@
 """Commands for several rules, and for a model that picks one of many classes."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.analyses import analysed
 from crywolf.cli.options import AS_LABELLED, LabelOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
 from crywolf.cli.work import switch, valued
-from crywolf.errors import listing
+from crywolf.jobs.typed import floors
 
 Together = Annotated[bool, switch("Make all of the promises hold at once, with the confidence.")]
 
 
 def _floor(about: str) -> Parameter:
     return valued(f"{about}, as 90% for every rule or hate=95% for one. Repeat.", "[RULE=]SHARE")
-
-
-def floors(values: Sequence[str] | None, flag: str) -> Any:
-    """Floors by rule, as the library takes them."""
-    found: dict[str, float] = {}
-    for text in values or ():
-        rule, _, share = text.rpartition("=")
-        floor = options.share(share, flag)
-        if found.setdefault(rule.strip() or "*", floor) != floor:
-            whom = listing([rule.strip()]) if rule else "every rule"
-            raise cw.CrywolfError(f"{flag} gives {whom} two floors.", "Keep one.")
-    return found or None
 
 
 def rules(

@@ -5,7 +5,6 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from crywolf.jobs.design import BlindStudyDesign, Design
 from crywolf.project import pools, samples
 from crywolf.project.settings import Settings
 from crywolf.results.words import amount, counted
@@ -52,13 +51,6 @@ class Stock:
             is_split=bool(frames.names(connection, frames.SPLIT)),
             seconds=seconds if timed >= _FEWEST_TIMED else None,
         )
-
-    def labels(self, design: Design, *, overlap: int, rate_again: float) -> int:
-        """What a job asks for if it runs to its end, before any skip or disagreement."""
-        if isinstance(design, BlindStudyDesign):
-            team = len(design.workload)
-            return (design.per_rater * team + design.gold) * team
-        return round(min(design.budget or self.items, self.items) * (overlap + rate_again))
 
     def cost(self, labels: int) -> str:
         """So many labels, with the raters' time and, where a review has a price, the money."""
