@@ -79,7 +79,7 @@ def certify(sample: Sample, design: AuditDesign, plan: Plan | None) -> Certifica
     if plan and design.precision is not None:
         test = RateTest(design.precision, design.risk, plan.precision_horizon)
         if plan.starts:
-            front, precise = _walked(runs, test, plan, searching=design.searching)
+            precise = _walked(runs, test, plan, searching=design.searching)
         elif plan.legs:
             front, thresholds = runs.along(plan.legs)
             passed = thresholds[_passes_at(test, sample, front.rows) & np.isfinite(thresholds)]
@@ -200,9 +200,7 @@ def _passes_at(test: RateTest, sample: Sample, rows: Ints) -> Bools:
     return np.asarray(passing & (np.cumsum(change) <= allowed[np.cumsum(first)]))
 
 
-def _walked(
-    runs: Runs, whole: RateTest, plan: Plan, *, searching: bool
-) -> tuple[Front, float | None]:
+def _walked(runs: Runs, whole: RateTest, plan: Plan, *, searching: bool) -> float | None:
     """Fixed-sequence testing down from each start. A walk that reaches the next start joins it."""
     starts = [runs.bands.ending_at(start) for start in plan.starts]
     ends = [*starts[1:], len(runs.bands) - 1] if searching else starts
@@ -213,9 +211,7 @@ def _walked(
         passed, unbroken = _walk(runs, test, start, end)
         shown += passed
         carried = test.portion if unbroken else 0.0
-    if not shown:
-        return runs.front_at(max(zip(plan.portions, starts, strict=True))[1]), None
-    return runs.front_at(runs.bands.ending_at(min(shown))), min(shown)
+    return min(shown, default=None)
 
 
 def _walk(runs: Runs, test: RateTest, start: int, end: int) -> tuple[list[float], bool]:

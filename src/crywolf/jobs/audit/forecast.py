@@ -174,7 +174,7 @@ class Outlook:
         """By target and draw, the positives above the lowest threshold that would pass.
 
         The labels are taken to deepen the sample first, and then to widen it down to the target.
-        A test that `walks` has one last look where the pool runs out.
+        A test that `walks` ends at its first failure, and has a last look where the pool runs out.
         """
         sample, bands = self._sample, np.arange(front.band, targets[-1] + 1)
         depths = np.clip(self.depths(front, targets, labels), front.depth, 1)[:, None]
@@ -192,6 +192,7 @@ class Outlook:
         spare = slack(test, trials * apart, misses * apart, (walks & (depths == 1))[..., None])
         afforded = (new <= labels + 1e-6) & (bands <= targets[:, None])
         spare = np.where(afforded[:, None], spare, -1e9)
+        spare = np.minimum.accumulate(spare, axis=2) if walks else spare
         last = len(bands) - 1 - (spare[..., ::-1] >= 0).argmax(axis=2)
         by_target, by_draw = np.indices(last.shape, sparse=True)
         after = np.minimum(last + 1, len(bands) - 1)
@@ -252,7 +253,12 @@ class Prospects:
         if self._design.precision is None:
             return self._for_recall_alone(labels)
         parts = [0.0] if self._design.recall is None else [0.0, 0.3, 0.6, 0.9]
-        options = [self._for_precision(self._design.precision, labels, part) for part in parts]
+        fronts, floor = [self._shown.front], self._design.precision
+        if self._plan.starts:  # A walk goes on from what it has shown, or else from either start.
+            runs, precise = Runs(self._sample), self._shown.precise
+            scores = self._plan.starts if precise is None else [precise]
+            fronts = [runs.front_at(self._bands.ending_at(score)) for score in scores]
+        options = [self._for_precision(floor, at, labels, part) for at in fronts for part in parts]
         return max(options, key=lambda option: option[0])[1]
 
     def chance_of_failing(self, labels: float) -> float:
@@ -277,20 +283,15 @@ class Prospects:
             failing |= _clearly_under(recalls, design.recall, self._apart(trials))
         return float(failing.mean())
 
-    def _for_precision(self, floor: float, labels: float, part: float) -> tuple[float, Course]:
-        outlook, design, front = self._outlook, self._design, self._shown.front
-        if design.threshold is None:
-            targets = outlook.targets(floor, front.band)
-        else:
-            front = Runs(self._sample).front_at(self._bands.ending_at(design.threshold))
-            targets = np.array([front.band])
-        walks = bool(self._plan.starts)
-        if walks and self._shown.precise is None:
-            targets = targets[:1]
+    def _for_precision(
+        self, floor: float, front: Front, labels: float, part: float
+    ) -> tuple[float, Course]:
+        outlook, design = self._outlook, self._design
+        targets = outlook.targets(floor, front.band) if design.searching else np.array([front.band])
         test = RateTest(floor, design.risk, self._plan.precision_horizon)
         waiting = np.count_nonzero(self._sample.states[front.rows] == PENDING)
         unread = max(labels * (1 - part) - int(waiting), 0) / self._unknown_share(front.band)
-        reach = outlook.reach(test, front, targets, unread, walks=walks)
+        reach = outlook.reach(test, front, targets, unread, walks=bool(self._plan.starts))
         reach = np.maximum(reach, outlook.found_above(self._shown.precise))
         if self._design.recall is not None:
             reach = reach * (reach >= self._found_for_recall(labels * part) - 1e-9)

@@ -47,8 +47,8 @@ _FIRST = 0.5
 """The first leg goes only this part of that way, and shows more of the top."""
 _CLEAR, _DEPTHS = 2.4, (0.75, 2.1)
 """A sample is deepened to the first part of its final depth before it is widened; or to the second,
-while its hits are under so many standard errors over the floor. All the numbers
-from `_SHOULDER` on were chosen on the tuning pools of `benchmarks.audit_thresholds`."""
+while its hits are under so many standard errors over the floor. All the numbers from `_SHOULDER` on
+were chosen on the tuning pools of `benchmarks.audit_thresholds`."""
 
 
 def pilot_size(budget: int, available: int) -> int:
@@ -124,7 +124,9 @@ class Pilot:
             base = ranks[stops[self._base(stops, floor)]]
             places = np.searchsorted(ranks[stops], [_FIRST * base, base])
             starts = np.unique(self._bands.edges[stops[places]])[::-1].tolist()
-            plan = replace(plan, starts=tuple(starts), portions=(1 / len(starts),) * len(starts))
+            # A floor on recall needs a low threshold, so the upper start is only a fallback.
+            portions = (0.5, 0.5) if design.recall is None else (0.1, 0.9)
+            plan = replace(plan, starts=tuple(starts), portions=portions if starts[1:] else (1.0,))
         return replace(plan, precision_horizon=_horizon(floor, design.risk, trials))
 
     def next_band(self, test: RateTest, shown: Certificate, labels: float, step: int) -> int:
