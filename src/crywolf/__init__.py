@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.jobs.audit.audit import Audit as Audit
     from crywolf.jobs.comparison.comparison import Comparison as Comparison
+    from crywolf.jobs.joint.audit import ClassAudit as ClassAudit
+    from crywolf.jobs.joint.audit import RulesAudit as RulesAudit
+    from crywolf.jobs.joint.study import RulesStudy as RulesStudy
     from crywolf.jobs.mask import mask as mask
     from crywolf.jobs.prevalence import PrevalenceAudit as PrevalenceAudit
     from crywolf.jobs.search.replay import simulate_search as simulate_search
@@ -59,6 +62,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Audit": "jobs.audit.audit",
+    "ClassAudit": "jobs.joint.audit",
     "Comparison": "jobs.comparison.comparison",
     "Costs": "metrics.costs",
     "CrywolfError": "errors",
@@ -70,6 +74,8 @@ _HOMES = {
     "PrevalenceAudit": "jobs.prevalence",
     "Project": "project.project",
     "Reading": "data.scores",
+    "RulesAudit": "jobs.joint.audit",
+    "RulesStudy": "jobs.joint.study",
     "Search": "jobs.search.search",
     "Study": "jobs.study",
     "Span": "data.offsets",

@@ -20,6 +20,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 MOST_LABELS = 100_000
 MEASURES = ("accuracy", "precision", "recall", "f1")
 """What one model may be better by than another."""
+FLOORS = "[RULE=]SHARE"
+"""What a flag takes that may be repeated with a floor for each rule."""
 
 
 class Flag(NamedTuple):
@@ -512,3 +514,95 @@ class BlindStudyDesign(Design):
     gold: int = _flag(MISSING, "The most gold questions. By default a tenth.", "N")
     seed: int = _flag(0, "Another seed draws other items. A classic study takes a new one.", "N")
     workload: Mapping[str, int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointDesign(Design):
+    """A job of several parts, such as rules, with one budget of items read."""
+
+    together: bool = _flag(False, "Make all rules' or classes' promises hold at once.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(together=bool(self.together))
+
+    def confidence_of(self, parts: int) -> float:
+        """That of each of so many parts, by Bonferroni's inequality if `together`."""
+        return 1 - (1 - self.confidence) / parts if self.together else self.confidence
+
+    def no_panel(self) -> CrywolfError:
+        return CrywolfError(
+            f"A panel corrects the figures of one question, so this {self.kind} has no use for "
+            f"{option('rate_again')}.",
+            f"Have several raters answer every item, with {option('overlap')}. Or audit one rule.",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RulesAuditDesign(JointDesign):
+    """The options of `RulesAudit`. In a mapping of floors, "*" stands for the other rules.
+
+    >>> RulesAuditDesign(precision={"*": 0.9}, together=True).of_part(5, precision=0.9).risk
+    0.01
+    """
+
+    kind: ClassVar[str] = "rules audit"
+
+    precision: float | Mapping[str, float] | None = _flag(
+        None, "Floor on precision, as 90%; for one rule, as hate=95%.", FLOORS
+    )
+    recall: float | Mapping[str, float] | None = _flag(
+        None, "Floor on recall, as 90%; for one rule, as hate=95%.", FLOORS
+    )
+    each: str | None = _flag(None, "Give the rules thresholds for each value of a field.", "FIELD")
+
+    def __post_init__(self) -> None:
+        from crywolf.metrics.goal import Goal
+
+        super().__post_init__()
+        if not (self.precision or self.recall):
+            Goal(self.precision or None, self.recall or None)  # type: ignore[arg-type]
+        for name in ("precision", "recall"):
+            if (given := getattr(self, name)) is not None:
+                floors = given if isinstance(given, Mapping) else {"*": given}
+                for floor in floors.values():
+                    Goal(**{name: floor})
+                self._set(**{name: {str(rule): float(each) for rule, each in floors.items()}})
+
+    def of_part(self, parts: int, **floors: float) -> AuditDesign:
+        """The design of one of so many rules or slices."""
+        own = {"confidence": self.confidence_of(parts), "budget": self.budget, "seed": self.seed}
+        return AuditDesign.among(own | floors)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassAuditDesign(JointDesign):
+    """The options of `ClassAudit`."""
+
+    kind: ClassVar[str] = "class audit"
+
+    accuracy: float = _flag(0.95, "With --per-class, the floor. By default 95%.", "SHARE")
+
+    def __post_init__(self) -> None:
+        from crywolf.metrics.goal import check_fraction
+
+        super().__post_init__()
+        check_fraction("accuracy", self.accuracy)
+        self._set(accuracy=float(self.accuracy))
+
+    def of_part(self, parts: int) -> AuditDesign:
+        """The design of one of so many classes, whose precision is its accuracy."""
+        return RulesAuditDesign.among({**vars(self), "precision": self.accuracy}).of_part(
+            parts, precision=self.accuracy
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RulesStudyDesign(StudyDesign, JointDesign):
+    """The options of `RulesStudy`."""
+
+    kind: ClassVar[str] = "rules study"
+
+    def of_part(self, parts: int) -> StudyDesign:
+        """The design of one of so many rules."""
+        return StudyDesign.among({**vars(self), "confidence": self.confidence_of(parts)})

@@ -356,7 +356,7 @@ class Job(ABC, Generic[Answer, R]):
 
     def labels(self) -> dict[str, Any]:
         """Every settled label by id."""
-        return {item: self._run.form.shown(each) for item, each in self._ledger.labels().items()}
+        return {item: self._run.form.shown(each) for item, each in self._labels().items()}
 
     def decision(self) -> R:
         """The verdict so far, with the estimates. Look as often as you like."""
@@ -424,10 +424,20 @@ class Job(ABC, Generic[Answer, R]):
         raise first_error
 
     @classmethod
+    def _around(cls, run: Run[Answer, R]) -> Self:
+        """The job of a run that exists already."""
+        job = cls.__new__(cls)
+        job._ledger, job._run, job._rerating = (
+            run.ledger,
+            run,
+            Rerating(run.ledger, run.design.seed),
+        )
+        return job
+
+    @classmethod
     def _rebuilt(cls, saved: Saved[Any], pool: Items, form: Form[Answer]) -> Self:
         ledger = saved.ledger(form, len(pool))
-        job = cls.__new__(cls)
-        job._ledger, job._run = ledger, cls._run_type(saved.design, pool, form, ledger)
+        job = cls._around(cls._run_type(saved.design, pool, form, ledger))
         job._began_in, job._rerating = saved.began_in, saved.rerating(form, ledger)
         job._run.start(saved.state)
         if job._run.fingerprint() != saved.pool or not job._run.redraw():
@@ -437,6 +447,9 @@ class Job(ABC, Generic[Answer, R]):
                 "Pass the same ones. For others, start afresh and reuse these labels with known=.",
             )
         return job
+
+    def _labels(self) -> dict[str, Answer]:
+        return self._ledger.labels()
 
     def _ids(self, state: int) -> NDArray[Any]:
         return self._run.pool.as_given(self._ledger.items(state))
@@ -462,5 +475,5 @@ def _read_known(known: object, form: Form[Answer]) -> tuple[dict[str, Answer], F
                 f"job asks for {form.asks_for}.",
                 f"Work out the {form.asks_for} from its labels(), and pass those as known=.",
             )
-        labels |= form.carried(theirs, job._ledger.labels())
+        labels |= form.carried(theirs, job._labels())
     return labels, form

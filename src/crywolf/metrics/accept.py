@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import polars as pl
 
 from crywolf.data.scores import LabelReading, Need, check_options
-from crywolf.data.scores.picks import CONFIDENCE, LABELLED, PREDICTED, open_picks
+from crywolf.data.scores.picks import CONFIDENCE, LABELLED, PREDICTED, Picks, open_picks
 from crywolf.data.scores.rows import narrowed
 from crywolf.data.scores.rules import RuleTable
 from crywolf.data.table import MemoryTable
@@ -275,39 +275,53 @@ def accept(
     if per_class:  # An item with no pick is in no class.
         own = {name: each for name, each in found.decisions[""].items() if name in picks.classes}
         found = replace(found, decisions={"": own})
-    (account,), (first, *_), rows = found.inputs, found.parts, _labelled_rows(rule)
-    if isinstance(only := first.decision, SampleDecision) and not per_class:
-        at = only.closest if only.threshold is None else only.threshold
-        cuts = dict.fromkeys(picks.classes, at)
-        ((_, view, options),) = rule.views()
-        options |= {"blank": options.get("blank") or ("unknown" if only.counts.blanks else None)}
-        by_class = slices(view, by=PREDICTED, threshold=at, confidence=confidence, **options).slices
-        figures = by_class.rename(
-            lambda name: name.replace("precision", "accuracy").replace("slice", "class")
-        )
-        figures = figures.select("class", "^accuracy.*$", verdict=None, threshold=only.threshold)
-        whole = only.precision, only.share
-    else:
+    only, rows = found.parts[0].decision, _labelled_rows(rule)
+    if per_class or not isinstance(only, SampleDecision):
         cuts = {part.slice or "": part.thresholds[0] for part in found.parts}
-        figures = pl.DataFrame([_figures(part) for part in found.parts], infer_schema_length=None)
-        whole = found.precision, found.share
+        return each_class(found, picks, _accepted_from(cuts, rows), accuracy)
+    at = only.closest if only.threshold is None else only.threshold
+    ((_, view, options),) = rule.views()
+    options |= {"blank": options.get("blank") or ("unknown" if only.counts.blanks else None)}
+    by_class = slices(view, by=PREDICTED, threshold=at, confidence=confidence, **options).slices
+    figures = by_class.rename(
+        lambda name: name.replace("precision", "accuracy").replace("slice", "class")
+    )
+    figures = figures.select("class", "^accuracy.*$", verdict=None, threshold=only.threshold)
+    rows = _accepted_from(dict.fromkeys(picks.classes, at), rows)
+    found = replace(found, precision=only.precision, share=only.share)
+    return _result(found, picks, rows, figures, accuracy)
+
+
+def each_class(found: Rules, picks: Picks, rows: pl.DataFrame, floor: float) -> Accepted:
+    """From a decision on each class, and each labelled item's `class`, `label` and `accepted`."""
+    figures = pl.DataFrame([_figures(part) for part in found.parts], infer_schema_length=None)
+    return _result(found, picks, rows, figures, floor)
+
+
+def _accepted_from(cuts: Mapping[str, float | None], rows: pl.DataFrame) -> pl.DataFrame:
     cut = pl.col(PREDICTED).replace_strict(cuts, default=None, return_dtype=pl.Float64)
-    rows = rows.select(label=LABELLED, accepted=pl.col(CONFIDENCE) >= cut, **{"class": PREDICTED})
+    return rows.select(label=LABELLED, accepted=pl.col(CONFIDENCE) >= cut, **{"class": PREDICTED})
+
+
+def _result(
+    found: Rules, picks: Picks, rows: pl.DataFrame, figures: pl.DataFrame, floor: float
+) -> Accepted:
+    (account,), per_class = found.inputs, found.each is not None
     roles = {
         role: name for role, name in account.roles.items() if name not in (PREDICTED, LABELLED)
     }
     design = {role: roles[role] for role in roles.keys() - {"score", "label"}}
     return Accepted(
-        floor=accuracy,
-        confidence=confidence,
+        floor=floor,
+        confidence=found.confidence,
         per_class=per_class,
-        accuracy=whole[0],
-        share=whole[1],
+        accuracy=found.precision,
+        share=found.share,
         classes=_classes(list(picks.classes), rows, figures, per_class=per_class),
         confusions=_confusions(rows),
         found=replace(found, columns={**design, **picks.roles}),
         columns=picks.classes,
-        notes=(*rule.notes, *found.notes),
+        notes=(*picks.rule.notes, *found.notes),
         inputs=(replace(account, roles=roles if "label" in picks.roles else {}),),
     )
 

@@ -1,0 +1,1 @@
+"""One job for several rules or classes, in which each item is read once."""
