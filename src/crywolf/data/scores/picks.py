@@ -230,7 +230,10 @@ class _Finder:
                 for n, c in self.usual.items()
             }
             return {n: _only(sheet, n, c) for n, c in own.items() if c} if all(own.values()) else {}
-        assert label is not None
+        if label is None:  # Only a name such as prob_spam shows a class.
+            marked = {key: [c for c in own if _form(c) != "{}"] for key, own in found.items()}
+            columns = {key: _only(sheet, key, own) for key, own in marked.items() if own}
+            return {spelling(class_of_column(c)): c for c in columns.values() if len(columns) > 1}
         cells = (
             sheet.frame[label]
             if table is None

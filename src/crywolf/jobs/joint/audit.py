@@ -43,7 +43,7 @@ from crywolf.metrics.accept import Accepted, each_class
 from crywolf.metrics.goal import AccuracyGoal
 from crywolf.metrics.rules import Floors, Rules, floors_by_rule, naming_part, part_name
 from crywolf.results import Estimate, Verdict, frozen
-from crywolf.results.arrays import Floats
+from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
 from crywolf.stats.contrast import Contrast
 from crywolf.stats.holm import scheffe_risk
@@ -137,15 +137,22 @@ class _PartRun(AuditRun):
             self._step_ends = len(self.positions) + self.room
         return super().draw(min(number, self.room))
 
-    def forecast_from_pilot(self, budgets: Floats) -> list[float]:
-        """What each number of labels is worth, by the pilot's lane alone."""
+    def forecast_from_pilot(self, budgets: Floats) -> list[Course]:
+        """What each number of labels would do, by the pilot's lane alone."""
         sample = self.findings.sample
         sizes = np.stack([(PILOT_EVERY - 1) * sample.sizes[PILOT], sample.sizes[PILOT]])
         blind = Findings(replace(sample, sizes=sizes), self.design, self._pilot_model, None, Plan)
         pilot, none = self._pilot(sample), np.zeros(len(sample.strata.bands), dtype=np.intp)
         plans = (pilot.plan(labels, none, drawn_ahead=False) for labels in budgets)
         ways = (Prospects(blind.sample, self.design, p, blind.shown, blind.rates) for p in plans)
-        return [_worth(way.best(n), self) for way, n in zip(ways, budgets, strict=True)]
+        return [way.best(n) for way, n in zip(ways, budgets, strict=True)]
+
+    def likely_draws(self, course: Course, labels: float) -> Ints:
+        """The positions that so many labels would have, were the pilot's lane the other one."""
+        bands, codes = len(self._strata.bands), self._sampler.codes
+        last = course.target if self.design.precision is not None else bands - 1
+        among = np.flatnonzero((codes >= bands) & (codes <= bands + last))
+        return among[np.argsort(self.pool.numbers[among])[: int(labels) // (PILOT_EVERY - 1)]]
 
     def fund(self, labels: int) -> None:
         """With none it keeps an equal share, to be had only if the others leave labels over."""
@@ -244,15 +251,14 @@ class _JointAuditRun(JointRun[Answer, R]):
     def draw(self, number: int) -> list[str]:
         new: dict[str, tuple[int, str]] = {}
         while (wanted := number - sum(item not in self.ledger.known for item in new)) > 0:
-            due = self._next()
-            ready = [at for at in due if not self.runs[at].waits]
-            if not due and self.runs[0].due is None:
-                ready = [] if any(run.waits for run in self.runs) else [0]
-            if not ready and (new or (self.ledger.answers and self.spent > self.asked_from)):
-                break
-            if not due and self.runs[0].due is None:
+            is_busy = bool(new) or (bool(self.ledger.answers) and self.spent > self.asked_from)
+            if self.runs[0].due is None and not self._next():
+                if is_busy and any(run.waits for run in self.runs):
+                    break
                 self._fund()
-            elif not self._step(ready or due, wanted, new):
+            due = self._next()
+            ready = [at for at in due if not self.runs[at].waits] or ([] if is_busy else due)
+            if not (ready and self._step(ready, wanted, new)):
                 break
         return self._enter(new)
 
@@ -289,10 +295,17 @@ class _JointAuditRun(JointRun[Answer, R]):
         return max(sum(run.spent for run in self.runs) / max(self.spent, 1), 1)
 
     def _fund(self) -> None:
-        labels = (self.ledger.budget - self.spent) * self._yield
-        budgets = _BUDGETS * labels / len(self.runs)
-        worth = np.array([[0, *run.forecast_from_pilot(budgets[1:])] for run in self.runs])
-        shares = _shares(worth * self._weights[:, None], budgets, labels)
+        """Share out the items left, and the further labels that the parts' overlap will give."""
+        labels = float(self.ledger.budget - self.spent)
+        equal = labels / len(self.runs)
+        likely = pl.concat(
+            part.ids.gather(run.likely_draws(*run.forecast_from_pilot(np.array([equal])), equal))
+            for part, run in self.each()
+        )
+        labels *= max(len(likely), 1) / max(likely.n_unique(), 1)
+        budgets = _BUDGETS[1:] * labels / len(self.runs)
+        worth = [[0, *(_worth(c, run) for c in run.forecast_from_pilot(budgets))] for run in self.runs]
+        shares = _shares(np.array(worth) * self._weights[:, None], np.append(0, budgets), labels)
         for run, share in zip(self.runs, shares.tolist(), strict=True):
             run.fund(int(np.ceil(share)))
 
@@ -439,6 +452,7 @@ def _read_rules(
 
 class _JointAudit(JointJob[Answer, R]):
     _run: _JointAuditRun[Answer, R]
+    _part_type = Audit
 
     def ask(self, number: int = 50) -> NDArray[Any]:
         """Up to `number` ids to label next; empty once there is no more to ask.
@@ -469,7 +483,7 @@ class RulesAudit(_JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
     [('spam', 'met'), ('hate', 'met')]
     """
 
-    design_type, _run_type, _part_type = RulesAuditDesign, _RulesAuditRun, Audit
+    design_type, _run_type = RulesAuditDesign, _RulesAuditRun
     _run: _RulesAuditRun
 
     def __init__(

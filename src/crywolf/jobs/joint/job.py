@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.scores.picks import Picks
 from crywolf.data.scores.rules import RuleTable
-from crywolf.errors import CrywolfError
+from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import JointDesign
 from crywolf.jobs.job import Job, R, Run, State
 from crywolf.jobs.joint.answers import Said, settled
@@ -160,6 +160,17 @@ class JointJob(Job[Answer, R]):
     """Raters' answers are settled for each part by itself."""
 
     _run: JointRun[Answer, R]
+    _part_type: ClassVar[type[Job[bool, Any]]]
+
+    def part(self, name: str) -> Any:
+        """The job of one rule or class, or of `"rule / slice"`, to look at and not to tell."""
+        runs = {part.name: run for part, run in self._run.each()}
+        if name not in runs:
+            raise CrywolfError(
+                f"The {self.design.kind} has no part {listing([name])}.",
+                f"It has {listing(list(runs), most=20)}.",
+            )
+        return self._part_type._around(runs[name])
 
     def rate_again(self, share: float) -> None:
         """Refused: a panel corrects the figures of one question."""
@@ -191,8 +202,6 @@ def settled_on(run: JointRun[Said, Any], item: str) -> Said | None:
 class RulesJob(JointJob[Said, R]):
     """A job whose raters say which rules an item breaks."""
 
-    _part_type: type[Job[bool, Any]]
-
     def _labels(self) -> dict[str, Said]:
         run = self._run
         found = {
@@ -200,12 +209,3 @@ class RulesJob(JointJob[Said, R]):
         }
         return {item: said for item, said in found.items() if said}
 
-    def part(self, rule: str) -> Job[bool, Any]:
-        """One rule's own job, to look at. Ask and tell through this one."""
-        name = self._run.pool.table.named(rule)
-        for part, run in self._run.each():
-            if part.name == name:
-                return self._part_type._around(run)
-        raise CrywolfError(
-            f"This {self.design.kind} has no one part for {name!r}.", "See decision()."
-        )
