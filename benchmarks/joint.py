@@ -92,7 +92,9 @@ def separate(pool, floors, budget, seed):
     """The labels asked, the distinct items among them, and the thresholds."""
     asked, thresholds = [], []
     for rule, floor in floors.items():
-        audit = cw.Audit(pool[f"score_{rule}"].to_numpy(), precision=floor, budget=budget, seed=seed)
+        audit = cw.Audit(
+            pool[f"score_{rule}"].to_numpy(), precision=floor, budget=budget, seed=seed
+        )
         while len(ids := audit.ask(max(budget // 8, 25))):
             audit.tell(ids, pool[f"label_{rule}"].to_numpy()[ids])
             asked += ids.tolist()
@@ -123,16 +125,21 @@ def class_settings():
     banking = real_classes("banking77")
     names = banking["prediction"].unique().sort()
     groups = (banking.filter(pl.col("prediction").is_in(names[at::7].implode())) for at in range(7))
-    return {"clinc_domains": ([real_classes("clinc_domains")],), "banking77, by elevens": ([*groups],)}
+    return {
+        "clinc_domains": ([real_classes("clinc_domains")],),
+        "banking77, by elevens": ([*groups],),
+    }
 
 
 def classes(runs, tables, floor=0.9, budget=1000):
-    """The share accepted from chosen and from random labels, and the audit's worst class's misses."""
+    """The share accepted from chosen and from random labels, and the worst class's misses."""
     rng, shares, wrong = np.random.default_rng(0), [], {}
     for seed in range(runs):
         table = tables[seed % len(tables)]
         pool, others = table[rng.integers(len(table), size=5500)], table["label"].unique().to_list()
-        audit = cw.ClassAudit(pool.drop("label"), accuracy=floor, budget=budget, seed=seed, others=others)
+        audit = cw.ClassAudit(
+            pool.drop("label"), accuracy=floor, budget=budget, seed=seed, others=others
+        )
         while len(ids := audit.ask(BATCH)):
             audit.tell(ids, pool["label"][ids])
         chosen = {name: audit.part(name).threshold for name in pool["prediction"].unique()}

@@ -28,8 +28,8 @@ from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.audit import Audit, AuditRun
 from crywolf.jobs.audit.certificate import Plan, Runs
 from crywolf.jobs.audit.findings import SLIM, Findings
-from crywolf.jobs.audit.forecast import Course, Prospects
-from crywolf.jobs.audit.pool import PILOT, PILOT_EVERY, AuditPool
+from crywolf.jobs.audit.forecast import Course, Prospects, RateModel, Rates
+from crywolf.jobs.audit.pool import PILOT, PILOT_EVERY, AuditPool, Sample
 from crywolf.jobs.audit.results import AuditDecision
 from crywolf.jobs.audit.steering import pilot_size
 from crywolf.jobs.design import ClassAuditDesign, RulesAuditDesign
@@ -40,7 +40,7 @@ from crywolf.jobs.ledger import PENDING, Answer, Classes, Ledger
 from crywolf.jobs.pool import apportion
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.accept import Accepted, each_class
-from crywolf.metrics.goal import AccuracyGoal
+from crywolf.metrics.goal import AccuracyGoal, whole_number
 from crywolf.metrics.rules import Floors, Rules, floors_by_rule, naming_part, part_name
 from crywolf.results import Estimate, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -50,7 +50,9 @@ from crywolf.stats.holm import scheffe_risk
 from crywolf.stats.intervals import proportion
 from crywolf.stats.stratified import design_effect
 
-_BUDGETS = np.array([0, 0.5, 0.75, 1, 1.5, 2.25, 3.5])
+_BUDGETS = np.array([0.5, 0.75, 1, 1.5, 2.5])
+_LEAST, _LEAN, _FUNDED, _OVERLAP, _STEP = 0, 0.5, 1.0, 0.8, 0.5
+_BORROWED = 0.5
 """The budgets that are forecast for each part, as multiples of an equal share. A judgement."""
 _FOR_A_VERDICT = 0.3
 """A floor on recall alone has no recall to gain. Meeting it is worth so much. A judgement."""
@@ -108,7 +110,7 @@ class _PartRun(AuditRun):
             return left
         if self.in_pilot:
             return min(-(-self._pilot_size // 2), self._pilot_size - len(self.positions))
-        return max(min(self._longest_leg, self.left or self._raise), 1)
+        return max(min(int(self._longest_leg * _STEP), self.left or self._raise), 1)
 
     @property
     def waits(self) -> bool:
@@ -174,8 +176,41 @@ class _PartRun(AuditRun):
         return super()._leg(plan, floor, self.room)
 
 
+class _Borrowing(RateModel):
+    """A model that also counts so many `more` positives and labels, by band."""
+
+    more: Floats
+
+    def fit(self, positives: Ints, labels: Ints) -> Rates:
+        return super().fit(positives + self.more[0], labels + self.more[1])
+
+
 class _ClassRun(_PartRun):
+    """A class has too few labels for a pilot of its own, so it is steered by all the pilots."""
+
     pilot_part = _CLASS_PILOT
+
+    def start(self, state: State | None) -> None:
+        super().start(state)
+        self._model, self._pilot_model = models = [
+            _Borrowing(self._strata.bands, sizes)
+            for sizes in (self._sizes.sum(axis=0), self._sizes[PILOT])
+        ]
+        self._more = (
+            np.zeros((2, len(self._strata.bands))) if state is None else np.array(state["more"])
+        )
+        for model in models:
+            model.more = self._more
+
+    def state(self) -> State:
+        return {**super().state(), "more": self._more.tolist()}
+
+    def borrow(self, others: Sequence[Sample]) -> None:
+        for sample in others:
+            bands = self._strata.bands.of(sample.scores)
+            for row, chosen in zip(self._more, (sample.positive, sample.labelled), strict=True):
+                row += _BORROWED * np.bincount(bands[chosen], minlength=len(row))
+        self.refresh()
 
 
 def _shares(worth: Floats, budgets: Floats, labels: float) -> Floats:
@@ -223,8 +258,8 @@ class _JointAuditRun(JointRun[Answer, R]):
     design: RulesAuditDesign | ClassAuditDesign
     pool: Pools[AuditPool]
     runs: Sequence[_PartRun]
-    asked_from = 0
-    """How many draws there were as the present `ask` began."""
+    patient_from: float = 0
+    """Beyond so many items, the present `ask` waits for answers rather than draw ahead."""
 
     def start(self, state: State | None) -> None:
         super().start(state)
@@ -251,13 +286,14 @@ class _JointAuditRun(JointRun[Answer, R]):
     def draw(self, number: int) -> list[str]:
         new: dict[str, tuple[int, str]] = {}
         while (wanted := number - sum(item not in self.ledger.known for item in new)) > 0:
-            is_busy = bool(new) or (bool(self.ledger.answers) and self.spent > self.asked_from)
+            is_busy = self.spent + len(new) > self.patient_from
             if self.runs[0].due is None and not self._next():
                 if is_busy and any(run.waits for run in self.runs):
                     break
                 self._fund()
             due = self._next()
-            ready = [at for at in due if not self.runs[at].waits] or ([] if is_busy else due)
+            ready = [at for at in due if self.runs[at].in_pilot or not self.runs[at].waits]
+            ready = ready or ([] if is_busy else due)
             if not (ready and self._step(ready, wanted, new)):
                 break
         return self._enter(new)
@@ -296,16 +332,19 @@ class _JointAuditRun(JointRun[Answer, R]):
 
     def _fund(self) -> None:
         """Share out the items left, and the further labels that the parts' overlap will give."""
-        labels = float(self.ledger.budget - self.spent)
-        equal = labels / len(self.runs)
+        items = float(self.ledger.budget - self.spent)
+        budgets = _BUDGETS * items / len(self.runs)
+        courses = [run.forecast_from_pilot(budgets) for run in self.runs]
+        worth = [[_worth(c, run) for c in own] for own, run in zip(courses, self.runs, strict=True)]
+        weighted = np.array(worth) * self._weights[:, None]
+        shares = _shares(np.insert(weighted, 0, 0, axis=1), np.append(0, budgets), items)
+        shares = np.maximum(shares, _LEAST * items / len(shares)) ** _LEAN
+        shares *= items / shares.sum()
         likely = pl.concat(
-            part.ids.gather(run.likely_draws(*run.forecast_from_pilot(np.array([equal])), equal))
-            for part, run in self.each()
+            part.ids.gather(run.likely_draws(own[-2], 2 * share))
+            for (part, run), own, share in zip(self.each(), courses, shares, strict=True)
         )
-        labels *= max(len(likely), 1) / max(likely.n_unique(), 1)
-        budgets = _BUDGETS[1:] * labels / len(self.runs)
-        worth = [[0, *(_worth(c, run) for c in run.forecast_from_pilot(budgets))] for run in self.runs]
-        shares = _shares(np.array(worth) * self._weights[:, None], np.append(0, budgets), labels)
+        shares *= _FUNDED * (max(len(likely), 1) / max(likely.n_unique(), 1)) ** _OVERLAP
         for run, share in zip(self.runs, shares.tolist(), strict=True):
             run.fund(int(np.ceil(share)))
 
@@ -460,7 +499,8 @@ class _JointAudit(JointJob[Answer, R]):
         It gives fewer where the next ones are better chosen once these are answered. To draw
         further ahead all the same, ask again.
         """
-        self._run.asked_from = self._run.spent
+        is_for_all = whole_number("number of items", number, least=1) >= self._run.left
+        self._run.patient_from = np.inf if is_for_all and not self.draws else self._run.spent
         return super().ask(number)
 
 
@@ -512,10 +552,17 @@ class RulesAudit(_JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
 
 class _ClassAuditRun(_JointAuditRun[str, Accepted]):
     design: ClassAuditDesign
+    runs: Sequence[_ClassRun]
 
     def _run_for(self, part: Part[Any], ledger: Ledger[bool]) -> _PartRun:
         design = self.design.of_part(len(self.pool.parts))
         return _ClassRun(design, part.pool, Classes(Sides(("1",), ("0",))), ledger)
+
+    def _fund(self) -> None:
+        pilots = [run.findings.sample for run in self.runs]
+        for at, run in enumerate(self.runs):
+            run.borrow(pilots[:at] + pilots[at + 1 :])
+        super()._fund()
 
     def decision(self) -> Accepted:
         def is_right(part: Part[Any], item: str) -> bool | None:

@@ -79,7 +79,9 @@ class JointRun(Run[Answer, R]):
     def start(self, state: State | None) -> None:
         """An item that is known for only some of the rules must still be read for the others."""
         known, self._changed = self.ledger.known, set[str]()
-        partly: dict[str, Any] = {i: a for i, a in known.items() if isinstance(a, tuple) and None in a}
+        partly: dict[str, Any] = {
+            i: a for i, a in known.items() if isinstance(a, tuple) and None in a
+        }
         for item in partly:
             del known[item]
         if state is not None:
@@ -208,4 +210,3 @@ class RulesJob(JointJob[Said, R]):
             i: settled_on(run, i) for i in (*run.partly, *run.ledger.known, *run.ledger.answers)
         }
         return {item: said for item, said in found.items() if said}
-
