@@ -223,6 +223,19 @@ def test_both_ends_reach_the_policy_and_the_savings():
         )
 
 
+def test_dismissing_stops_before_it_takes_away_so_many_right_calls_that_the_rest_look_worse():
+    """The raters miss so much that the mirrored test alone would let 150 right calls go."""
+    kinds = {(1, 1): 900, (1, 0): 100, (0, 1): 4000, (0, 0): 5000}
+    call, gold = np.repeat(list(kinds), list(kinds.values()), axis=0).T
+    scores = np.ones(len(call))
+    scores[:150], scores[-3000:] = np.linspace(0, 0.5, 150), np.linspace(0, 0.5, 3000)
+    ratings = {"item": range(len(call)), "rater": 0 * call, "label": call, "gold": gold}
+    result = cw.parity(scores, ratings, dismiss=True, human_labels=True)
+    assert result.limit.reject_below == 1
+    assert result.safe.share.value > 0.05
+    assert 1 - result.safe.pipeline_precision.value < 0.11
+
+
 def test_too_few_items_promise_nothing():
     rated = Team().blind_study(40, np.random.default_rng(1))
     result = cw.parity(rated.scores, rated.ratings())
