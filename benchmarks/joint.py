@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import crywolf as cw
-from benchmarks.measure import show
+from benchmarks.measure import DATA, show
 from benchmarks.rules_promise import on_the_floor, overlapping, real_classes, real_rules
 
 BATCH = 200
@@ -121,13 +121,29 @@ def reading(runs, table, floors, size, budget):
     return f"{read:,.0f}", f"{reached:.3f}", curve, *(f"{each:.2f}" for each in ratios)
 
 
+def elevens():
+    """Seven models, each of which picks among eleven of `banking77`'s classes.
+
+    A fifth of each one's items are of other classes, so that it must be wrong on them.
+    """
+    table = pl.read_parquet(DATA / "multiclass" / "banking77" / "pool.parquet")
+    for first in range(7):
+        columns = table.select("^prob_.*$").columns[first::7]
+        names, own = pl.Series(columns).str.strip_prefix("prob_"), table.select(columns)
+        picks = table.select(
+            "label",
+            prediction=names.gather(own.to_numpy().argmax(axis=1)),
+            confidence=own.max_horizontal(),
+        )
+        picks = picks.with_columns(pl.col("confidence") / own.sum_horizontal())
+        is_theirs = pl.col("label").is_in(names.implode())
+        yield pl.concat([picks.filter(is_theirs), picks.filter(~is_theirs).sample(110, seed=0)])
+
+
 def class_settings():
-    banking = real_classes("banking77")
-    names = banking["prediction"].unique().sort()
-    groups = (banking.filter(pl.col("prediction").is_in(names[at::7].implode())) for at in range(7))
     return {
         "clinc_domains": ([real_classes("clinc_domains")],),
-        "banking77, by elevens": ([*groups],),
+        "banking77, by elevens": ([*elevens()],),
     }
 
 

@@ -177,10 +177,10 @@ def check(
             raise cw.CrywolfError("--items needs a file to check.", "A project has its own items.")
         asked["items"] = items
     if policy is not None:
-        if by or items or not scores:
+        if by or items:
             raise cw.CrywolfError(
-                "--policy checks a file of new labels, in the policy's own slices.",
-                "Give that file, and leave out --by and --items.",
+                "--policy checks new labels in the policy's own slices.",
+                "Leave out --by and --items.",
             )
         name, asked = "check", {**asked, "policy": policy, "over": over}
     elif over or len(scores) > 1:
@@ -200,7 +200,7 @@ def check(
     found = answer(
         lambda: analysed(name, [tables], reading, place, **asked),
         Outputs(json=json, report=report),
-        inputs=[*scores, items, policy] if scores else place.inputs(None),
+        inputs=[*scores, items, policy] if scores else [*place.inputs(None), policy],
         tables=[(out, _rows_checked)],
     )
     return _EXIT_CODES[found.verdict]

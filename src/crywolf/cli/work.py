@@ -14,15 +14,20 @@ from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import itemised, show
 from crywolf.errors import listing
 from crywolf.jobs.design import (
+    FLOORS,
     AuditDesign,
     BlindStudyDesign,
+    ClassAuditDesign,
     ComparisonDesign,
     Design,
     ExtractionDesign,
     Flag,
     PairDesign,
+    RulesAuditDesign,
+    RulesStudyDesign,
     StudyDesign,
 )
+from crywolf.jobs.typed import floors
 
 if TYPE_CHECKING:
     from crywolf.project.project import Project
@@ -32,7 +37,8 @@ if TYPE_CHECKING:
 
 COMPARING = Group("Comparing two models", sort_key=0)
 ADVISING = Group("Advice on the size", sort_key=0)
-_TYPES: dict[str, Any] = {"SHARE": float, "SCORE": float, "N": int, "TEXT": list[str]}
+_TYPES: dict[str, Any] = {"SHARE": float, "SCORE": float, "N": int, "FIELD": str}
+_TYPES |= dict.fromkeys(("TEXT", FLOORS), list[str])
 
 
 def valued(about: str, metavar: str, *groups: Group) -> Parameter:
@@ -79,11 +85,14 @@ def _hint(flag: Flag, groups: Sequence[Group]) -> object:
     return Annotated[kind | None, valued(flag.about, flag.takes, *groups), share, named]
 
 
-class AuditFlags(DesignFlags, of=[AuditDesign, ExtractionDesign, ComparisonDesign]):
+class AuditFlags(
+    DesignFlags,
+    of=[RulesAuditDesign, AuditDesign, ClassAuditDesign, ExtractionDesign, ComparisonDesign],
+):
     """What an audit or a comparison is to find out."""
 
 
-class StudyFlags(DesignFlags, of=[BlindStudyDesign, StudyDesign]):
+class StudyFlags(DesignFlags, of=[BlindStudyDesign, StudyDesign, RulesStudyDesign]):
     """What a study draws."""
 
 
@@ -146,6 +155,7 @@ def audit(
     /,
     *,
     design: AuditFlags = _AN_AUDIT,
+    per_class: Annotated[bool, switch("A threshold for each class that the model picks.")] = False,
     model: Model = None,
     likely: Likely = None,
     likely_model: Annotated[
@@ -176,7 +186,12 @@ def audit(
 
     For a model that marks spans, raters correct its spans, and the floors are
     on those spans. A drawn item that already has a blind answer is not asked again.
+
+    In a project of rules with no --rule, one audit finds a threshold for every
+    rule, and --budget counts the items read.
     """
+    flags = vars(design)
+    flags = flags | {each: floors(flags[each], f"--{each}") for each in ("precision", "recall")}
     by_name = {each: each for each in (*(likely_field or ()), *(likely_model or ()))}
     with session.opened(project, rule) as opened:
         earlier = [job.name for job in opened.jobs()]
@@ -192,7 +207,8 @@ def audit(
             adjudicator=adjudicator,
             reuse="all" if reuse_all and not fresh else not fresh,
             name=name,
-            **vars(design),
+            per_class=per_class,
+            **flags,
         )
         status = begun(opened, name, earlier)
     show(status, as_json=json)
@@ -223,7 +239,8 @@ def study(
 
     With --budget it uses the whole scored history, and you may stop early or add more. With
     --per-rater it runs the classic design, in which all rate the same items, for each rater's
-    scorecard and self-consistency. With neither, it advises on the size.
+    scorecard and self-consistency. With neither, it advises on the size. In a project of rules
+    with no --rule, one study serves them all.
     """
     team, flags = options.names(raters), vars(design)
     advising = flags["per_rater"] is None and flags["budget"] is None

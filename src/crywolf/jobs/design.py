@@ -530,6 +530,10 @@ class JointDesign(Design):
         """That of each of so many parts, by Bonferroni's inequality if `together`."""
         return 1 - (1 - self.confidence) / parts if self.together else self.confidence
 
+    def on(self, rule: str, rules: int) -> Design | None:
+        """The design of the one job that a rule has, among so many; None if it has several."""
+        return None
+
     def no_panel(self) -> CrywolfError:
         return CrywolfError(
             f"A panel corrects the figures of one question, so this {self.kind} has no use for "
@@ -569,6 +573,11 @@ class RulesAuditDesign(JointDesign):
                     Goal(**{name: floor})
                 self._set(**{name: {str(rule): float(each) for rule, each in floors.items()}})
 
+    def on(self, rule: str, rules: int) -> AuditDesign | None:
+        both: dict[str, Any] = {"precision": self.precision or {}, "recall": self.recall or {}}
+        floors = {name: own.get(rule, own.get("*")) for name, own in both.items()}
+        return None if self.each else self.of_part(rules, **floors)
+
     def of_part(self, parts: int, **floors: float) -> AuditDesign:
         """The design of one of so many rules or slices."""
         own = {"confidence": self.confidence_of(parts), "budget": self.budget, "seed": self.seed}
@@ -602,6 +611,9 @@ class RulesStudyDesign(StudyDesign, JointDesign):
     """The options of `RulesStudy`."""
 
     kind: ClassVar[str] = "rules study"
+
+    def on(self, rule: str, rules: int) -> StudyDesign:
+        return self.of_part(rules)
 
     def of_part(self, parts: int) -> StudyDesign:
         """The design of one of so many rules."""

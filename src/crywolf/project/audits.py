@@ -64,8 +64,8 @@ _PAST = [r.value for r in (Reason.HISTORY, Reason.SEARCH, Reason.SECOND_LOOK, Re
 class AuditOptions(TypedDict, total=False):
     """The fields of the designs of audits and comparisons. None leaves the design's default."""
 
-    precision: float | None
-    recall: float | None
+    precision: float | Mapping[str, float] | None
+    recall: float | Mapping[str, float] | None
     threshold: float | None
     confidence: float
     budget: int
@@ -76,6 +76,9 @@ class AuditOptions(TypedDict, total=False):
     by: str | None
     measure_all: bool
     most_missed: float | None
+    each: str | None
+    together: bool
+    accuracy: float | None
 
 
 class ModelWork(JobWork[D]):

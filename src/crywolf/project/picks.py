@@ -71,6 +71,10 @@ class Picked:
         rows, account = distinct_rows(sheet, rows.cast({"prediction": pl.String}))
         return cls(rows, found.classes, found.roles), account
 
+    def credited(self, found: "Accepted") -> "Accepted":
+        """With the columns that were imported, for its policy."""
+        return replace(found, columns=self.classes, found=replace(found.found, columns=self.roles))
+
     def write_origin(self, connection: Connection, model: str) -> None:
         origin = {"classes": [json.dumps(self.classes)], "roles": [json.dumps(self.roles)]}
         frames.replace(connection, frames.PICKED_FROM, model, pl.DataFrame(origin))
@@ -92,6 +96,15 @@ class Picked:
 def accept(connection: Connection, model: str | None, options: AcceptOptions) -> "Accepted":
     """`cw.accept` on the imported random sample, on the test side."""
     name = pools.model_named(connection, model).name
+    rows, reading, notes = sampled(connection, name)
+    table = read_table(rows, name=f"the picks of {listing([name])}")
+    with samples.settled_on_import():
+        found = Picked.read(connection, name).credited(cw.accept(table, **options, **reading))
+    return replace(found, notes=(*found.notes, *notes))
+
+
+def sampled(connection: Connection, name: str) -> tuple[pl.DataFrame, LabelReading, list[str]]:
+    """A model's picks beside the random sample's labels; how to read them; and notes."""
     picked, labels = Picked.read(connection, name), _sampled(connection)
     labels, notes = pools.on_test_side(connection, labels)
     pools.require_scored(
@@ -109,16 +122,18 @@ def accept(connection: Connection, model: str | None, options: AcceptOptions) ->
         reading["random_sample"] = rows["label"].has_nulls()
     else:
         rows = picked.rows.join(labels, "item", maintain_order="left")
-    table = read_table(pools.with_groups(connection, rows), name=f"the picks of {listing([name])}")
-    with samples.settled_on_import():
-        found = cw.accept(table, **options, **reading)
     note = f"This rests on the labels of {samples.IMPORTED}, for {listing([name])}."
-    return replace(
-        found,
-        columns=picked.classes,
-        found=replace(found.found, columns=picked.roles),
-        notes=(*found.notes, *notes, note),
-    )
+    return pools.with_groups(connection, rows), reading, [*notes, note]
+
+
+def require_human(connection: Connection, picked: pl.DataFrame) -> None:
+    """Ask about a random sample whose labels could be the model's own picks."""
+    rows = picked.join(_sampled(connection).select("item", "label"), "item")
+    if rows.height and not pools.all_marked(connection, Mark.HUMAN, rows["item"]):
+        from crywolf.data.scores.picks import open_picks
+
+        with samples.settled_on_import():
+            open_picks(read_table(rows, name=samples.IMPORTED), None, {})
 
 
 def _sampled(connection: Connection) -> pl.DataFrame:

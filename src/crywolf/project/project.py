@@ -21,14 +21,20 @@ from crywolf.data.roles import Columns
 from crywolf.data.scores import Blank, LabelReading, Missing, Reading
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import SearchDesign, StudyDesign
+from crywolf.jobs.design import (
+    ClassAuditDesign,
+    RulesAuditDesign,
+    RulesStudyDesign,
+    SearchDesign,
+    StudyDesign,
+)
 from crywolf.project import (
     analyses,
     audits,
     cards,
     exporting,
     items,
-    picks,
+    joint,
     pools,
     prevalence,
     ratings,
@@ -62,7 +68,7 @@ from crywolf.project.items import Imported
 from crywolf.project.picks import AcceptOptions
 from crywolf.project.prevalence import AskingOptions, PrevalenceOptions
 from crywolf.project.rules import RuleOptions
-from crywolf.project.runner import SAMPLE, Record, Runner, named
+from crywolf.project.runner import Record, Runner, named
 from crywolf.project.samples import ParityOptions
 from crywolf.project.search import SearchOptions
 from crywolf.project.second_looks import HiddenOptions
@@ -92,6 +98,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.decision import Decision
     from crywolf.metrics.policy import Policy
     from crywolf.metrics.prevalence.results import Prevalence
+    from crywolf.metrics.promises import PolicyCheck
     from crywolf.metrics.rank import Ranking
     from crywolf.metrics.rules import Rules
     from crywolf.metrics.slices import Slices, Watch
@@ -398,14 +405,18 @@ class Project:
         columns: Columns | None = None,
         name: str | None = None,
         rule: str | None = None,
+        per_class: bool = False,
         **options: Unpack[AuditOptions],
     ) -> str:
         """Start an audit of a model on the test side, queue its first tasks, and return its name.
 
-        A model that marks spans gets span tasks.
+        A model that marks spans gets span tasks. In a project of rules with no `rule`, one audit
+        finds every rule's threshold.
 
         Args:
             precision, recall, threshold, confidence, budget, seed: As in `Audit`.
+            each, together: As in `RulesAudit`, whose floors may be given by rule.
+            per_class, accuracy: Audit each class that the model picks, as `ClassAudit` does.
             only_precision, none_below, likely: As in `Audit` too. `likely` may name another model.
             pool, columns: Parquet or CSV files, or a Spark table, to audit in place of the
                 project's scores; and their columns by role. Only the drawn items are stored.
@@ -418,9 +429,21 @@ class Project:
             reuse: Whether the project's blind labels are `known`, and so free. With "all", so are
                 past decisions, as from queues and appeals, if the score did not sway them.
         """
-        runner = self._on(rule)
         likely = {likely: likely} if isinstance(likely, str) else likely
         self.on_progress("Planning the audit", 0, None)
+        runner = self._on(rule, asking=False)
+        others = {
+            "pool": pool,
+            "likely": likely or None,
+            "against": against,
+            "columns": columns or None,
+        }
+        asked = {**options, **others, "against_threshold": against_threshold}
+        if per_class or options.get("accuracy") or joint.is_for_all(runner, asked):
+            of = ClassAuditDesign if per_class or options.get("accuracy") else RulesAuditDesign
+            whole = Plan.of(of.of(asked), overlap, adjudicator, reuse=reuse)
+            return joint.begin_audit(runner, whole.rating_again(rate_again), model, name)
+        runner, options = self._on(rule), joint.for_one(runner, options)
         if pool is None:
             with runner.database.reading() as connection:
                 names = [model, against] if against else [model]
@@ -494,7 +517,9 @@ class Project:
 
         The first is under `history`, and alone where the team is unfit for the second.
         """
-        runner = self._on(rule)
+        if (runner := self._on(rule, asking=False)).settings.rules:
+            plan = Plan.of(RulesStudyDesign.of(options), 1, None, reuse=False)
+            return joint.study_work(runner, plan, raters, model).size()
         history = study.History.read(runner.database, raters, model)
         positive = runner.settings.require_sides()
         return study.advise(
@@ -518,7 +543,8 @@ class Project:
         """Start a study of the scored history, and return its name.
 
         It takes `budget`, `tolerance`, `dismiss`, `expert` and `confidence` as `Study` does. Each
-        item goes to `overlap` raters, and never to the one who decided it.
+        item goes to `overlap` raters, and never to the one who decided it. In a project of rules
+        with no `rule`, one study serves them all, and takes `together` as `RulesStudy` does.
 
         With `per_rater` it is the classic design: so many of each rater's own items go to them all.
         `gold` is the most gold questions to mix in, as many of each class; by default a tenth of
@@ -526,11 +552,14 @@ class Project:
         study has a `seed` of its own by default, or a second would repeat the first one's luck.
         By default everyone with past decisions takes part, on the items that `model` scored.
         """
-        runner = self._on(rule)
+        runner = self._on(rule, asking=per_rater is not None)
+        asked = {**options, "gold": gold, "adjudicator": adjudicator, "seed": seed}
+        if runner.settings.rules:
+            plan = Plan.of(RulesStudyDesign.of(asked), overlap, None)
+            return runner.begin(joint.study_work(runner, plan, raters, model), name)
         history = study.History.read(runner.database, raters, model)
         if per_rater is None:
-            unused = {"gold": gold, "adjudicator": adjudicator}
-            design = StudyDesign.of({**options, **unused, "seed": seed})
+            design = StudyDesign.of(asked)
             return study.begin_on_history(runner, history, Plan.of(design, overlap, None), name)
         study.require_classic({**options, "overlap": overlap != 1})
         return study.begin(
@@ -835,14 +864,10 @@ class Project:
     ) -> Accepted:
         """How many of a model's picks among many classes can be accepted unread: `cw.accept`.
 
-        It rests on the imported random sample. An item on which its raters tie counts as wrong.
+        It rests on the latest audit of each class that sought the same, or else on the imported
+        random sample. An item on which its raters tie counts as wrong.
         """
-        if using not in (None, SAMPLE):
-            raise CrywolfError(
-                f"The labels of {listing([using])} cannot answer this.", "Leave it out."
-            )
-        with self._database.reading() as connection:
-            return picks.accept(connection, model, options)
+        return joint.accepted(self._runner, model, using, options)
 
     def check(
         self,
@@ -854,13 +879,21 @@ class Project:
         model: str | None = None,
         using: str | None = None,
         rule: str | None = None,
-    ) -> Decision:
+        policy: Policy | str | os.PathLike[str] | None = None,
+        over: str | None = None,
+    ) -> Decision | Watch | PolicyCheck:
         """Whether the model meets a goal at a threshold, as a `Decision`.
 
         With no options, the verdict of the latest audit that has a goal. For a model that marks
-        spans it is an `ExtractionResult`, which has the figures of every stage too.
+        spans it is an `ExtractionResult`, which has the figures of every stage too. A `policy` is
+        checked on the random sample, as `cw.check` does, perhaps `over` a field of the items.
         """
         goal = GoalOptions(precision=precision, recall=recall, confidence=confidence)
+        if policy is not None:
+            given = {**goal, "threshold": threshold, "over": over}
+            return rules.check_policy(self.through(rule)._runner, policy, model, using, given)
+        if over is not None:
+            raise CrywolfError(f"{option('over')} needs a policy here.", "Or use watch.")
         return Evidence(self._on(rule, using), model, using).check(threshold, goal)
 
     def curve(

@@ -10,9 +10,12 @@ import crywolf as cw
 from crywolf.data.classes import several
 from crywolf.data.roles import plain_name
 from crywolf.data.scores import LabelReading
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.project import pools
+from crywolf.project import picks, pools
 from crywolf.project.analyses import Evidence, GoalOptions
+from crywolf.project.audits import AuditWork
+from crywolf.project.joint import RulesAuditWork, with_field
 from crywolf.project.pools import WEIGHT
 from crywolf.project.runner import Runner
 from crywolf.project.samples import Sample
@@ -20,7 +23,9 @@ from crywolf.results import Result
 from crywolf.store import bulk
 
 if TYPE_CHECKING:
+    from crywolf.metrics.promises import PolicyCheck
     from crywolf.metrics.rules import Rules
+    from crywolf.metrics.slices import Watch
 
 Floors = float | Mapping[str, float] | None
 
@@ -89,6 +94,10 @@ def rules(runner: Runner, model: str | None, using: str | None, options: RuleOpt
     }
     if not evidence:
         raise CrywolfError("The project asks one question.", "Use: crywolf threshold")
+    for job in runner.latest(AuditWork | RulesAuditWork, using)[:1]:
+        with runner.opened(job.name) as audit:
+            if isinstance(audit, RulesAuditWork) and audit.answers(options, model):
+                return cast("Rules", runner.results(job.name)[0])
     floors = _floors(runner, evidence, options)
     own = shared_out(confidence, len(floors), together)
     decisions: dict[str, Any] = {}
@@ -123,6 +132,55 @@ def rules(runner: Runner, model: str | None, using: str | None, options: RuleOpt
     if least < own and not (each and together):  # An audit may have been less sure.
         result = replace(result, confidence=least)
     return replace(result, **_any_rule(result, {rule: evidence[rule] for rule in floors}))
+
+
+def check_policy(
+    runner: Runner, policy: Any, model: str | None, using: str | None, options: Mapping[str, Any]
+) -> "cw.Decision | Watch | PolicyCheck":
+    """`cw.check` of a policy, on each rule's random sample. `over` is a field of the items."""
+    policy = policy if isinstance(policy, cw.Policy) else cw.Policy.load(policy)
+    fields = [*{own.each for own in policy.rules.values() if own.each and not policy.classes}]
+    fields += several(options.get("over"))
+    if policy.classes:
+        with runner.database.reading() as connection:
+            rows, reading, notes = picks.sampled(
+                connection, pools.model_named(connection, model).name
+            )
+        rows = with_field(runner, rows, fields[0]) if fields else rows
+        reading["columns"] = {"prediction": "prediction", "confidence": "confidence"}
+    else:
+        whole = runner.through(None).settings
+        views = {r: runner.through(whole.rule_named(r)) if r else runner for r in policy.rules}
+        found = {r: Evidence(view, model, using).sample({}, fields) for r, view in views.items()}
+        rows, reading = _stacked(found), LabelReading(positive="1", human_labels=True)
+        reading["blank"] = "unknown" if rows["label"].has_nulls() else None
+        reading["columns"] = {"score": "score", "label": "label", "model": None}
+        notes = [
+            note
+            for own in found.values()
+            for note in (*own.notes, f"This rests on the labels of {own.name}.")
+        ]
+    table = read_table(rows, name="the project's random sample")
+    checked: cw.Decision | Watch | PolicyCheck = cw.check(
+        table, policy=policy, **options, **reading
+    )
+    fresh = "If these labels chose the thresholds, they say nothing new. Check fresh ones."
+    return replace(checked, notes=(*checked.notes, *dict.fromkeys(notes), fresh))
+
+
+def _stacked(samples: Mapping[str, Sample]) -> pl.DataFrame:
+    """A row for each rule and label, with the scores as they were imported."""
+    rows = (
+        own.sheet.frame.with_columns(
+            pl.col("score") * (-1 if own.model.negated else 1),
+            (pl.col("label") == own.positive).cast(pl.Int8),
+            own.sheet.frame.get_column(WEIGHT, default=pl.Series(WEIGHT, [1.0] * len(own.items))),
+            own.sheet.frame.get_column("group", default=own.items).rename("group"),
+            **({"rule": pl.lit(rule)} if rule else {}),
+        )
+        for rule, own in samples.items()
+    )
+    return pl.concat(rows, how="diagonal_relaxed")
 
 
 def _floors(

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from itertools import count
 from pkgutil import resolve_name
+from types import UnionType
 from typing import Any, Self, TypeVar
 
 import polars as pl
@@ -28,6 +29,8 @@ from crywolf.store.schema import tasks as stored_tasks
 KINDS = {
     "audit": "audits:AuditWork",
     "pool audit": "audits:OutsideAuditWork",
+    "rules audit": "joint:RulesAuditWork",
+    "class audit": "joint:ClassAuditWork",
     "comparison": "audits:ComparisonWork",
     "span audit": "audits:ExtractionWork",
     "span comparison": "audits:SpanComparisonWork",
@@ -36,6 +39,7 @@ KINDS = {
     "search": "search:SearchWork",
     "study": "study:StudyWork",
     "history study": "study:HistoryStudyWork",
+    "rules study": "joint:RulesStudyWork",
     "second look": "second_looks:SecondLookWork",
     "hidden check": "second_looks:HiddenCheckWork",
 }
@@ -82,11 +86,17 @@ class Record:
     def type(self) -> type[Work[Any]]:
         return work_type(self.kind)
 
+    def through(self, rule: str | None) -> Self:
+        """To read, and never to store: a job on several rules looks like an ordinary one."""
+        if rule is None or not self.plan.splits_by_rule:
+            return self
+        return replace(self, kind=self.type.part_kind, plan=self.plan.on(rule))
+
 
 def records(connection: Connection) -> list[Record]:
     """Every job, or through a rule those about it, in the order they began."""
     every, rule = map(Record.of, jobs.every_job(connection)), rules.rule_of(connection)
-    return [job for job in every if rule in (None, job.plan.rule)]
+    return [job for job in every if rule in (None, job.plan.rule, *job.plan.rules)]
 
 
 def named(connection: Connection, name: str | None) -> Record:
@@ -135,13 +145,14 @@ class Runner:
         with self.database.glancing() as connection:
             return Settings.read(connection)
 
-    def latest(self, of: type = Work, using: str | None = None) -> list[Record]:
+    def latest(self, of: type | UnionType = Work, using: str | None = None) -> list[Record]:
         """The jobs of a type, the latest first; with `using`, only the one that it names."""
         with self.database.reading() as connection:
             if using is None:
                 found = records(connection)[::-1]
             else:
                 found = [] if using == SAMPLE else [named(connection, using)]
+        found = [each.through(self.database.rule) for each in found]
         return [each for each in found if issubclass(each.type, of)]
 
     def begin(self, work: Work[Any], name: str | None) -> str:
@@ -176,7 +187,7 @@ class Runner:
                 found = named(connection, job)
             with suppress(StoreError):  # Read-only or on a full disk, the answer can still be read.
                 self.advance(found.id)
-            yield self._current(found.id)[1].work
+            yield self._current(found.id)[1].work.through(self.database.rule)
 
     @contextmanager
     def opened_as(self, job: str, of: type[W]) -> Iterator[W]:

@@ -430,7 +430,10 @@ def _first_step_on_rules(connection: Connection) -> Step:
     if scored and bulk.has_any(connection, ratings, *samples.IN_SAMPLE):
         return Step("rules")
     with rules.through(connection, (scored or Settings.read(connection).rules)[0]):
-        return _first_step(connection)
+        step = _first_step(connection)
+    if len(scored) > 1 and step.action in ("audit", "study"):  # One serves them all.
+        return Step(step.action, {k: v for k, v in step.arguments.items() if k != "rule"})
+    return step
 
 
 def _first_step(connection: Connection) -> Step:

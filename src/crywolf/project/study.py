@@ -165,6 +165,7 @@ class StudyOptions(TypedDict, total=False):
     tolerance: float | None
     dismiss: bool
     expert: bool
+    together: bool
     confidence: float | None
 
 
@@ -376,13 +377,17 @@ def advise(
 def begin_on_history(
     runner: Runner, history: History, plan: Plan[StudyDesign], name: str | None
 ) -> str:
-    work = HistoryStudyWork.of(runner.database, history, plan)
-    if plan.overlap >= len(history.raters):
-        work.plan = work.plan.noting(
-            "Nobody rates their own decision, so this needs raters from outside the history. "
-            "Add them with: crywolf invite NAME"
-        )
-    return runner.begin(work, name)
+    plan = with_team(plan, len(history.raters))
+    return runner.begin(HistoryStudyWork.of(runner.database, history, plan), name)
+
+
+def with_team(plan: Plan[StudyDesign], raters: int) -> Plan[StudyDesign]:
+    """With a note, if so many raters are too few for it."""
+    note = (
+        "Nobody rates their own decision, so this needs raters from outside the history. "
+        "Add them with: crywolf invite NAME"
+    )
+    return plan.noting(note) if plan.overlap >= raters else plan
 
 
 def require_classic(options: Mapping[str, object]) -> None:

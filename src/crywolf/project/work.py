@@ -16,7 +16,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import Design, checked_share
+from crywolf.jobs.design import Design, JointDesign, checked_share
 from crywolf.jobs.ledger import majority
 from crywolf.metrics.goal import whole_number
 from crywolf.project.cards import name_of, spans_text
@@ -59,13 +59,15 @@ class Plan(Generic[D]):
 
     `budget` includes what was added, and is 0 for a job of fixed size. The classes are those that
     the project had when the job began, and `digests` tell what it held then. In a project of rules,
-    a job sees the project through its `rule`; one with none is about them all.
+    a job sees the project through its `rule`; one with none is about them all. A job on
+    several `rules` has one of its `models` for each.
     """
 
     design: D
     models: tuple[Model, ...] = ()
     outside: Outside | None = None
     rule: str | None = None
+    rules: tuple[str, ...] = ()
     positive: tuple[str, ...] = ()
     overlap: int = 1
     reuse: Reuse = True
@@ -110,12 +112,27 @@ class Plan(Generic[D]):
         """The name of the first model, if the job has any."""
         return self.models[0].name if self.models else None
 
+    @property
+    def splits_by_rule(self) -> bool:
+        """Whether each of its `rules` has an ordinary job of its own within it."""
+        return bool(self.rules) and self.on(self.rules[0]).design != self.design
+
+    def on(self, rule: str) -> "Plan[Any]":
+        """As one of its `rules` sees it."""
+        design: Any = self.design
+        (yes, no), at = rules.classes_of(rule), self.rules.index(rule)
+        own: dict[str, Any] = {"design": design.on(rule, len(self.rules)) or design, "rule": rule}
+        own |= {"models": self.models[at : at + 1], "positive": (yes,), "negative": (no,)}
+        return replace(self, rules=(), **own)
+
     def for_classes(self, settings: Settings) -> Self:
         positive = settings.require_sides()
         return replace(self, positive=positive, negative=settings.negative)
 
     def rating_again(self, share: float) -> Self:
         """With a random `share` of its items, or none, rated again by a panel."""
+        if share and isinstance(self.design, JointDesign):
+            raise self.design.no_panel()
         if share and self.overlap > 1:
             raise CrywolfError(
                 f"With an overlap of {self.overlap}, every item has a panel already.",
@@ -252,6 +269,8 @@ class Work(ABC, Generic[D]):
     """Whether each rater has a fixed list of their own, and so a batch of their own."""
     batch_file: ClassVar[str] = "FILE.xlsx"
     """The kind of file that can carry its tasks."""
+    part_kind: ClassVar[str]
+    """For a job on several rules, the kind that it has for each."""
 
     def __init__(
         self, database: Database, plan: Plan[D], pool: pl.DataFrame, name: str = ""
@@ -269,6 +288,10 @@ class Work(ABC, Generic[D]):
     def repeats(self, earlier: Self) -> bool:
         """Whether, before it starts, it is the same as an earlier job that has an equal plan."""
         return not earlier.over
+
+    def through(self, rule: str | None) -> "Work[Any]":
+        """To read, as one rule sees it."""
+        return self
 
     def resume(self, state: Any) -> None:
         """Carry on from what `state` last gave."""

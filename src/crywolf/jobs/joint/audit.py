@@ -595,7 +595,8 @@ def _read_classes(
         source, None, check_options(reading, labelled=False), labelled=False, usual=usual
     )
     table = replace(picks.rule, table=MemoryTable(picks.rule.table.whole()))
-    names = {class_key(name): name for name in (*others, *sorted(picks.classes))}
+    names = {class_key(name): name for name in (*sorted(picks.classes), *(usual or ()), *others)}
+    names |= {class_key(name): name for name in picks.classes}
     parts = _pools(table, [""], PREDICTED, seed, lambda _, name: partial(eq, name))
     pools = Pools([part for part in parts if part.slice in picks.classes], table, picks=picks)
     return pools, TrueClass(tuple(sorted(names.values())))

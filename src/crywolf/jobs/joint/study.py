@@ -13,6 +13,7 @@ from crywolf.data.hashing import as_fractions, keyed_hash
 from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.rules import open_rules
 from crywolf.data.table import MemoryTable
+from crywolf.errors import listing
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.design import RulesStudyDesign
 from crywolf.jobs.job import State
@@ -25,6 +26,7 @@ from crywolf.metrics.costs import Costs
 from crywolf.metrics.rules import naming_part
 from crywolf.raters.breakdown import Breakdown
 from crywolf.raters.history import Priorities
+from crywolf.raters.rerating import HistorySize
 from crywolf.results.arrays import Floats
 
 
@@ -174,6 +176,14 @@ class RulesStudy(RulesJob[Breakdown]):
 
     def result(self, *, costs: Costs | None = None) -> Breakdown:
         return self.decision(costs=costs)
+
+    def size(self) -> HistorySize:
+        """Advice before you begin: that for the rule which needs the largest study."""
+        sizes = {part.rule: run.rerated.size() for part, run in self._run.each()}
+        rule = max(sizes, key=lambda rule: sizes[rule].budget or 0)
+        note = f"These figures are for {listing([rule])}, the rule that needs most."
+        found: HistorySize = sizes[rule]
+        return replace(found, notes=(note,), inputs=(self._run.pool.table.account,))
 
     def _own(self, rater: str) -> set[str]:
         return set().union(*(part.pool.own(rater) for part in self._run.pool.parts))
