@@ -1,5 +1,5 @@
-"""One audit or study for all of a project's rules, the audit of each class, and a policy's check."""
 # ruff: noqa: F811 (fixtures are imported)
+"""One audit or study for all rules, the audit of each class, and the check of a policy."""
 
 import numpy as np
 import polars as pl
