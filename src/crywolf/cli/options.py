@@ -1,5 +1,6 @@
 """Options that several commands share, each defined once."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Any, Literal
@@ -63,6 +64,11 @@ LowerIsPositive = Annotated[bool, switch("Low scores mean positive, so negate th
 Encoding = Annotated[
     str | None, reading("A text file's encoding, such as cp1251. By default detected.", "NAME")
 ]
+Extract = Annotated[
+    list[str] | None,
+    reading("Take answers from texts such as 'Score: 4/5'; or give a regex.", "[REGEX]"),
+    Parameter(consume_multiple=(0, 1), negative=()),
+]
 RandomSample = Annotated[bool, switch("The labelled rows are a random part of all the rows.")]
 RandomRows = Annotated[
     str | None,
@@ -114,6 +120,16 @@ def columns(values: Sequence[str] | None, flag: str = "--column") -> dict[str, s
     return pairs(values, flag, "item=NAME")
 
 
+def extract(values: Sequence[str] | None) -> bool | str | None:
+    """`--extract` alone is True, and with a value is that pattern."""
+    if values and os.path.exists(values[-1]):  # noqa: PTH110 (Path.exists raises for a long name)
+        raise CrywolfError(
+            f"--extract took the file {listing(values[-1:])} for its pattern.",
+            "Put --extract after the files.",
+        )
+    return values[-1] if values else None if values is None else True
+
+
 def names(values: Sequence[str] | None) -> list[str] | None:
     """A list given once with commas, or name by name so that names may hold commas."""
     if values is None:
@@ -132,11 +148,13 @@ class ScoreOptions:
     missing: Missing = "error"
     lower_is_positive: LowerIsPositive = False
     encoding: Encoding = None
+    extract: Extract = None
 
     def keywords(self) -> dict[str, Any]:
         """The options that were given, as the library takes them."""
         given = {each.name: getattr(self, each.name) for each in fields(self)}
         given["columns"] = columns(given.pop("column"))
+        given["extract"] = extract(self.extract)
         return {name: value for name, value in given.items() if value}
 
 

@@ -256,6 +256,7 @@ def judges(
     random_sample: RandomSample = False,
     human_labels: HumanLabels = False,
     encoding: options.Encoding = None,
+    extract: options.Extract = None,
     out: Annotated[
         str | None, options.output("Save each answer beside the raters' label, for check.")
     ] = None,
@@ -280,6 +281,7 @@ def judges(
         **{"level": level, "positive": positive, "gold": gold, "encoding": encoding},
         **{"lower_is_positive": lower_is_positive, "random_sample": random_sample},
         **{"order": options.names(order), "raters": options.names(raters)},
+        "extract": options.extract(extract),
     }
 
     def work() -> Any:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Bools, Floats, Ints
 
+_Answer = TypeVar("_Answer")
 EVIDENT = {"0", "1"}
 # What programs write for a missing value; no class is called this.
 NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#div/0!", "#ref!"}
@@ -53,6 +55,23 @@ def class_key(label: object) -> str:
 def grades_of(classes: Sequence[str]) -> Floats | None:
     """The classes as numbers, if they all are."""
     return np.array(classes, dtype=float) if all(map(_NUMBER.fullmatch, classes)) else None
+
+
+def natural_key(name: str) -> list[tuple[str, int]]:
+    """Sorts `v9` before `v10`."""
+    return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)(\d{0,18})", name)]
+
+
+def majority(ratings: Sequence[_Answer | None]) -> _Answer | None:
+    """The answer that more than half of those who answered gave.
+
+    >>> majority(["spam", None, "spam", "ok"]), majority(["spam", "ok"])
+    ('spam', None)
+    """
+    if len(ratings) == 1:
+        return ratings[0]
+    votes = [rating for rating in ratings if rating is not None]
+    return next((vote for vote in votes if 2 * votes.count(vote) > len(votes)), None)
 
 
 def several(value: object) -> list[object]:

@@ -15,7 +15,7 @@ import polars as pl
 from crywolf.data.classes import several
 from crywolf.data.engines import may_stay, without_secrets
 from crywolf.data.engines.engine import UNLABELLED
-from crywolf.data.judged.answers import has_judges
+from crywolf.data.extract import extracted
 from crywolf.data.judged.reading import read_judged
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.roles import (
@@ -42,6 +42,7 @@ from crywolf.data.scores.rules import open_rules
 from crywolf.data.sheet import Sheet, all_differ
 from crywolf.data.sources import read_table
 from crywolf.data.table import open_table
+from crywolf.data.whose import titled_judges
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.words import clipped, counted
@@ -125,6 +126,7 @@ def describe(source: Any, **reading: Unpack[LabelReading]) -> Description:
     """
     check_options(reading, labelled=True)
     sheet, notes = _sheet(source, reading)
+    sheet = extracted(sheet, reading.get("extract"), several(reading.get("model")))
     path = without_secrets(str(source)) if isinstance(source, str | PathLike) else "FILE"
     survey = _Survey(sheet, "./" * path.startswith("-") + path, reading)
     survey.run()
@@ -261,13 +263,20 @@ class _Survey:
         self.roles = {role: found[0] for role in ROLES if len(found := self._named(role)) == 1}
 
     def run(self) -> None:
+        if self._sheet.origin:
+            self.holds.append(self._sheet.origin.name)
+            if titled_judges(self._sheet) or not self._several():
+                self._judged()
+            if self.of_rules and not (self.commands or self.doubts):
+                self.commands.append(f"crywolf add scores {self._path}")
+            return
         if tool := recognised(self._sheet):
             self.holds.append(f"an export of {tool.name}")
         elif self._several():
             if self._named("text") and "label" in self.roles:
                 self._with_texts()
             return
-        if has_judges(self._sheet.frame.columns) and self._judged():
+        if titled_judges(self._sheet) and self._judged():
             return
         rated, has_labels = self._ratings(), self._has("label", "gold")
         if not (rated or self._models() or (has_labels and self._labelled())):
@@ -305,6 +314,7 @@ class _Survey:
         systems = [name for name in self._sheet.frame.columns if plain_name(name) in _SYSTEMS][:1]
         read = partial(read_judged, self._sheet, by=systems)
         if not (readings := _readings(read, self._options)).found:
+            self.doubts += readings.doubts if self._sheet.origin else []
             return False
         self.holds.append("judges' answers")
         blanks = False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import and_
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
@@ -29,13 +29,21 @@ from crywolf.results.arrays import Bools
 _BLOCK = 1 << 16
 
 
+class Origin(NamedTuple):
+    """What kind of log an evaluation tool wrote, and its own record of each row, by position."""
+
+    name: str
+    records: Sequence[Mapping[str, Any]]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sheet:
     """`frame` has a row for each row that `account` counts as used.
 
     `rows` has their numbers in the source, which start at `first`, and `place` puts one into
     words. `typed` is false where a text such as NA may stand for a blank, as in CSV and Excel.
-    `index` is the column that held a pandas index.
+    `index` is the column that held a pandas index. In an `extracted` sheet, judges' texts have
+    given way to their answers.
     """
 
     frame: pl.DataFrame
@@ -46,6 +54,8 @@ class Sheet:
     columns: Columns = field(default_factory=dict)
     typed: bool = True
     index: str | None = None
+    origin: Origin | None = None
+    extracted: bool = False
 
     @classmethod
     def in_memory(cls, frame: pl.DataFrame, name: str, index: str | None = None) -> Self:

@@ -11,9 +11,11 @@ import polars as pl
 from crywolf.data.arrays import is_pandas
 from crywolf.data.engines import is_spark_url, spark_table, without_secrets
 from crywolf.data.engines.engine import query_errors
+from crywolf.data.formats.evals.log import as_one_evaluation
 from crywolf.data.formats.files import read_file, read_parts
 from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import limit_table
+from crywolf.data.paths import with_paths
 from crywolf.data.roles import HEAD, Columns, Wanted, check_roles
 from crywolf.data.sheet import (
     Sheet,
@@ -38,22 +40,24 @@ def read_table(
 ) -> Sheet:
     """Read a file, a folder, a glob, a frame, a dict of columns or a list of dicts into memory.
 
-    `columns` maps roles to column names, for `Sheet.find`. `roles` are those that the caller needs:
-    they pick a workbook's sheet, and let columns with no role go unread. `name` is what messages
-    call a table that is not a file. A row that starts with one of `classes` is never a total.
+    `columns` maps roles to column names or JMESPaths, for `Sheet.find`. `roles` are those that the
+    caller needs: they pick a workbook's sheet, and let columns with no role go unread. `name` is
+    what messages call a table that is not a file. A row that starts with one of `classes` is never
+    a total.
     """
     wanted = wanting(columns := columns or {}, roles, classes, encoding)
     if isinstance(source, Sheet):
-        return replace(source, columns={**source.columns, **columns})
+        return with_paths(replace(source, columns={**source.columns, **columns}), columns.values())
     if is_spark_url(source):
         source, name = spark_table(source), without_secrets(source)
     if isinstance(source, str | PathLike):
         files = data_files(source)
         sheet = read_parts(str(source), files, wanted) if files else read_file(source, wanted)
+        sheet = as_one_evaluation(sheet)
     else:
         frame, index = _in_memory(source, wanted, name)
         sheet = Sheet.in_memory(frame, name, index)
-    return replace(sheet, columns=columns).without_empty_rows()
+    return with_paths(replace(sheet, columns=columns).without_empty_rows(), columns.values())
 
 
 def wanting(

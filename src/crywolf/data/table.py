@@ -35,6 +35,7 @@ from crywolf.data.engines.engine import (
 from crywolf.data.engines.files import STAGED_POSITION, Scan, scanned
 from crywolf.data.engines.polars import Memory
 from crywolf.data.limits import limit_table
+from crywolf.data.paths import paths_among
 from crywolf.data.roles import HEAD, Columns, Wanted
 from crywolf.data.sheet import Sheet, unique_names
 from crywolf.data.sources import read_table, wanting
@@ -340,7 +341,7 @@ def open_table(
 
     The options are those of `read_table`. `numeric` picks the columns of CSV files that hold
     numbers, or gives None where the files are no table for an engine. `always` streams small
-    Parquet and CSV files too.
+    Parquet and CSV files too. A JMESPath is followed in memory.
     """
     wanted = wanting(columns or {}, roles, (), encoding)
     if isinstance(source, LazyTable):
@@ -353,7 +354,9 @@ def open_table(
         scan = found
     else:
         return None
-    return _table(scan, wanted, name)
+    with query_errors():
+        names = unique_names(engine_for(scan.frame).names(scan.frame))
+    return None if paths_among(wanted.columns.values(), names) else _table(scan, wanted, name)
 
 
 def _table(scan: Scan, wanted: Wanted, name: str) -> LazyTable:

@@ -12,9 +12,10 @@ from crywolf.data.cells import id_texts
 from crywolf.data.classes import NO_LABEL, class_key, several
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import MOST_CLASSES
-from crywolf.data.roles import RATER_WORDS, column_named, naming, plain_name, says, words_of
+from crywolf.data.roles import RATER_WORDS, column_named, naming, plain_name, words_of
 from crywolf.data.scores.layout import weight_column
 from crywolf.data.sheet import Sheet, all_differ
+from crywolf.data.whose import people_columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 
@@ -28,7 +29,6 @@ _OTHER_WORDS = frozenset(
     weight group split fold batch date time timestamp duration seconds length url source language
     lang is has""".split()  # noqa: SIM905
 )
-_NOTES = {"id", "name", "note", "notes", "comment", "comments", "reason", "rationale", "feedback"}
 
 
 def stacked(sheet: Sheet, raters: Sequence[str] | None) -> tuple[Sheet, bool]:
@@ -78,27 +78,13 @@ def stacked(sheet: Sheet, raters: Sequence[str] | None) -> tuple[Sheet, bool]:
     ), ids is None
 
 
-def people_columns(sheet: Sheet) -> list[str]:
-    """The columns of people's labels, beside judges' answers: by their names, or else `label`."""
-    if named := sheet.columns.get("label"):
-        return [column_named(sheet.frame.columns, named, sheet.account.source)]
-    people = [
-        name
-        for name in sheet.frame.columns
-        if (says(name, "truth") or RATER_WORDS & {*words_of(name)})
-        and not says(name, "model")
-        and _NOTES.isdisjoint(words_of(name))
-        and name not in sheet.named("rater")
-    ]
-    return people or sheet.named("label")[:1]
-
-
 def lone_rater(sheet: Sheet) -> list[str] | None:
     """One person's column, in a sheet that is not evidently a team's."""
     with suppress(CrywolfError):
         _rater_columns(sheet)
         return None
-    return people if len(people := people_columns(sheet)) == 1 else None
+    people = people_columns(sheet) or sheet.named("label")[:1]
+    return people if len(people) == 1 else None
 
 
 def _in_cells(account: Account, raters: int) -> Account:

@@ -22,6 +22,7 @@ from crywolf.data.cells import (
     one_row_each,
     refuse_rounded_ids,
 )
+from crywolf.data.formats.evals.log import FOR_RATERS, JUDGE
 from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CHARACTERS, limit_text, require_rows
@@ -63,8 +64,9 @@ def add_items(
         )
     (rows, account), sides, notes = item_rows(sheet), Sides.of(sheet), []
     weights = _weights(sheet)
+    shown = [name for name in FOR_RATERS if sheet.origin and name in sheet.frame]
     del sheet
-    if not {"text", "image"} & set(rows.columns):
+    if not shown and not {"text", "image"} & set(rows.columns):
         notes.append(
             "No column is a text or an image. Name one with --column text=NAME, or choose "
             "fields for raters to see with: crywolf settings --show A,B"
@@ -77,6 +79,9 @@ def add_items(
             replace=replace,
             tell=lambda done: tell("Storing items", done, rows.height),
         )
+        if shown and not Settings.whole(connection).show:
+            Settings.configure(connection, {"show": shown})
+            notes.append(f"The cards show the fields {listing(shown)}.")
         if weights is not None:
             old = frames.read(connection, frames.WEIGHTS)
             every = weights if old is None else pl.concat([old, weights])
@@ -401,6 +406,9 @@ def project_ids(connection: Connection, items: pl.DataFrame, *, own_ids: bool) -
 
 def as_items(connection: Connection, sheet: Sheet) -> Sheet:
     """An export's ids, texts and groups. A sheet that can be stored as it is keeps its fields."""
+    if sheet.origin:  # A later run may judge the same items otherwise.
+        said = [n for n in sheet.frame.columns if n.startswith(JUDGE) or n == "label"]
+        return replace(sheet, frame=sheet.frame.drop({*said} - {*sheet.columns.values()}))
     form = recognised(sheet)
     if form is None or (sheet.ids() is not None and pl.Object not in sheet.frame.dtypes):
         return sheet

@@ -12,6 +12,7 @@ import crywolf as cw
 from crywolf.data.engines.engine import ITEM, POSITION
 from crywolf.data.hashing import keyed_hash
 from crywolf.data.judged.reading import read_judged
+from crywolf.data.judged.systems import system_columns
 from crywolf.data.roles import column_named, has_role, plain_name, words_of
 from crywolf.data.scores import LabelReading, Reading, check_options
 from crywolf.data.sheet import Sheet
@@ -236,10 +237,11 @@ def _added(
     unwanted = {*judged.own_columns, *judged.judges, roles["score"], roles["model"]}
     fields = sheet.frame[rows[POSITION]].drop(filter(None, unwanted), strict=False)
     ids = rows[ITEM].cast(pl.String)
-    if roles["id"] or "item" not in judged.inputs[0].roles:
+    tells = roles["id"] or (sheet.origin and len(judged.systems) > 1)
+    if tells or "item" not in judged.inputs[0].roles:
         keys = (
             ids
-            if roles["id"]
+            if tells
             else fields.select(pl.struct(pl.all()).struct.json_encode()).to_series() + ids
         )
         ids = pl.Series([f"{each:016x}" for each in keyed_hash(keys, seed=0, purpose="id")])
@@ -257,7 +259,8 @@ def _added(
         project.add_scores(given, model=name, missing="review")
     paired = design.paired or judged.inputs[0].roles.get("pair")
     paired = "item of the table" if paired == "item" else paired
-    return replace(design, models=judged.judges, paired=paired)
+    by = design.by or system_columns(sheet) or None
+    return replace(design, models=judged.judges, paired=paired, by=by)
 
 
 def found(runner: Runner, options: PrevalenceOptions, using: str | None) -> Prevalence:

@@ -8,15 +8,18 @@ from sqlalchemy import Connection
 
 from crywolf.data.by_rule import RuleSheet
 from crywolf.data.cells import id_texts, item_column, required_ids
-from crywolf.data.classes import EVIDENT, class_key
+from crywolf.data.classes import EVIDENT, class_key, several
+from crywolf.data.extract import extracted
 from crywolf.data.limits import require_rows
-from crywolf.data.roles import column_named, says, side_of
+from crywolf.data.roles import OUTPUT_ROLES, column_named, says, side_of
 from crywolf.data.scores import Need, Reading
 from crywolf.data.scores.layout import split_columns, weight_column
+from crywolf.data.scores.outputs import are_scores, some_cells
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import checked_spans, span_column, span_sheet
+from crywolf.data.whose import titled_judges
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools
 from crywolf.project.asked import YES_OR_NO, Asked
@@ -55,6 +58,7 @@ def add_scores(
     table = read_table(table, name="the scores", encoding=encoding) if encoding else table
     asked, notes = Asked.of(database), list[str]()
     sheet = span_sheet(table, asked.columns(reading), "the scores")
+    sheet = extracted(sheet, reading.get("extract"), several(reading.get("model")))
     require_rows(sheet.account)
     name, spans = sheet.account.source, _has_spans(sheet)
     parts = asked.split(RuleSheet(sheet, reading.get("columns") or {}, "score"), notes)
@@ -151,6 +155,10 @@ def _by_model(connection: Connection, sheet: Sheet, model: str | None) -> dict[s
     def spelt(name: str) -> str:
         return known.setdefault(name_of(name, "a model's name").lower(), name.strip())
 
+    is_log = sheet.origin and sheet.columns.keys().isdisjoint(OUTPUT_ROLES)
+    judges = titled_judges(sheet) if is_log else []
+    if judges and (model is None or model in sheet.frame):
+        return {spelt(n): _of_one_judge(sheet, n) for n in ([model] if model else judges)}
     if (column := sheet.find("model")) is not None:
         codes, names = required_ids(sheet, column, "model")
         if model is None or len(names) > 1:
@@ -167,6 +175,13 @@ def _by_model(connection: Connection, sheet: Sheet, model: str | None) -> dict[s
     if model is None and len(known) > 1:
         pools.model_named(connection, None)
     return {spelt(model or next(iter(known.values()), DEFAULT_MODEL)): sheet}
+
+
+def _of_one_judge(sheet: Sheet, name: str) -> Sheet:
+    """A log's judge as a model. The log itself says which items it could not answer."""
+    role = "score" if are_scores(some_cells(sheet.frame[name])) else "prediction"
+    frame = sheet.frame.with_columns(missing=pl.lit(AS_EXPORTED["missing"]))
+    return changed(sheet, frame=frame, columns={**sheet.columns, role: name})
 
 
 def _alone(sheet: Sheet, model: str) -> Sheet:

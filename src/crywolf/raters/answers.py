@@ -2,24 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import polars as pl
 
 from crywolf.data.cells import id_codes, id_texts, label_cells, numbers, required_ids
-from crywolf.data.classes import EVIDENT, class_key, grades_of
+from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.ratings import Ratings, class_codes_of, match, only
-from crywolf.data.roles import Columns, column_named, naming, plain_name, says, words_of
+from crywolf.data.roles import naming, plain_name
 from crywolf.data.scores import Scores
-from crywolf.data.scores.outputs import chosen_models, may_be_model
+from crywolf.data.scores.outputs import chosen_models
 from crywolf.data.scores.rows import TRAINED, without_training
 from crywolf.data.scores.tables import design_of
-from crywolf.data.sheet import Sheet
-from crywolf.data.sources import read_table
+from crywolf.data.sheet import Sheet, all_differ
 from crywolf.data.table import MemoryTable
-from crywolf.data.wide import people_columns
+from crywolf.data.whose import (
+    OUTPUTS,
+    ask_whose,
+    judge_columns,
+    names_a_person,
+    people_columns,
+    titled_judges,
+)
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals
 from crywolf.raters import premises
@@ -29,7 +35,6 @@ from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted
 
 _ANSWERS = ("score", "prediction", "label")
-_ANYONES = {"label", "labels", "verdict", "decision", "annotation", "review"}
 _SET_UPS = {"prompt", "promptname", "promptid", "promptversion", "version", "variant"}
 
 
@@ -49,38 +54,34 @@ class Answers:
     notes: tuple[str, ...]
 
 
-def read_answers(
-    source: Any,
-    classes: Sequence[str],
-    models: Sequence[str] | None,
-    columns: Columns | None,
-    encoding: str | None,
-) -> Answers:
+def read_answers(sheet: Sheet, classes: Sequence[str], models: Sequence[str] | None) -> Answers:
     """`classes` are the raters'. They show which of a table's unnamed columns are judges."""
-    sheet = read_table(source, columns=columns, name="the answers", encoding=encoding)
     table, played = without_training(MemoryTable(sheet))
     sheet = table.head
     ids = sheet.require_ids()
     item, items = required_ids(sheet, ids, "item")
     rows: dict[str, Ints]
-    if set_up := _set_up_columns(sheet, item):
+    if set_up := _set_up_columns(sheet, item, classes):
         judge, names = _judge_of_each_row(sheet, set_up)
         if (column := _answer_column(sheet)) is None:
             column = sheet.require("label")
-        judges = [name for name in names if models or not _is_people(name)]
+        judges = [name for name in names if models or not names_a_person(name)]
         passed = [name for name in names if name not in judges]
         chosen = chosen_models(judges, models, sheet.account.source)
         rows = {n: np.flatnonzero(judge == names.index(n)) for n in chosen}
         found = dict.fromkeys(chosen, column)
     else:
-        chosen = chosen_models(_judge_columns(sheet, classes, models), None, sheet.account.source)
+        if "label" in sheet.columns and not models and (own := _answer_column(sheet)) is not None:
+            models = [own.name]
+        named = judge_columns(sheet, classes, models, labels_apart=True, needed=True)
+        chosen = chosen_models(named, None, sheet.account.source)
         found = {name: sheet.frame[name] for name in chosen}
         rows = dict.fromkeys(chosen, np.arange(len(item)))
     taken = {*set_up, *(column.name for column in found.values())}
     others = [name for name in sheet.frame.columns if sheet.is_spare(name) and name not in taken]
     found = {n: label_cells(c) if c.dtype.is_nested() else c for n, c in found.items()}
     rows = {n: _row_of_each(sheet, item, items, rows[n], column) for n, column in found.items()}
-    guessed = others and not (set_up or models) and _answer_column(sheet) is None
+    guessed = not (set_up or models or sheet.origin) and _answer_column(sheet) is None
     passed = passed if set_up else others if guessed else []
     note = f"Not read as judges: {listing(passed)}. To choose them, use {option('models')}."
     answers = ", ".join(dict.fromkeys(column.name for column in found.values()))
@@ -91,10 +92,10 @@ def read_answers(
     return Answers(sheet, items, rows, found, beside, (note,) if passed else ())
 
 
-def apart(source: Any, columns: Columns | None, encoding: str | None) -> tuple[Sheet, Sheet]:
+def apart(sheet: Sheet) -> tuple[Sheet, Sheet]:
     """One table's judges' answers, and its people's labels with a row for each item."""
-    sheet = read_table(source, columns=columns, name="the table", encoding=encoding)
     if not (people := people_columns(sheet)):
+        ask_whose(sheet, titled_judges(sheet))
         raise CrywolfError(
             f"{sheet.account.source} has no column of people's labels.",
             f"Name it with {naming('label')}, or give the ratings as a second table.",
@@ -103,13 +104,18 @@ def apart(source: Any, columns: Columns | None, encoding: str | None) -> tuple[S
     frame = sheet.frame.with_columns(sheet.positions()) if ids is None else sheet.frame
     named = {role: name for role, name in sheet.columns.items() if name not in people}
     labels = frame.select("item" if ids is None else ids.name, *people)
-    rated = replace(sheet, frame=labels, columns={"item": labels.columns[0]})
+    account = replace(sheet.account, remarks={})
+    rated = replace(sheet, frame=labels, columns={"item": labels.columns[0]}, account=account)
     rated = rated.without(~labels.to_struct().is_first_distinct(), "repeated for another judge")
     return replace(sheet, frame=frame.drop(people), columns=named), rated
 
 
-def _set_up_columns(sheet: Sheet, item: Ints) -> list[str]:
+def _set_up_columns(sheet: Sheet, item: Ints, classes: Sequence[str]) -> list[str]:
     """The columns that say whose answer a row is: the model's, the prompt's or both."""
+    if titled_judges(sheet, classes) and not sheet.columns.keys() & {"model", *_ANSWERS}:
+        answer = _answer_column(sheet)
+        if answer is None or (plain_name(answer.name) in OUTPUTS and all_differ(pl.Series(item))):
+            return []
     model = sheet.find("model")
     found, keys = ([], [item]) if model is None else ([model.name], [item, model.alias("model")])
     prompts = [n for n in sheet.frame.columns if plain_name(n) in _SET_UPS and n not in found]
@@ -136,45 +142,6 @@ def _answer_column(sheet: Sheet) -> pl.Series | None:
     """The column that the user named, or else scores before predictions before labels."""
     roles = sorted(_ANSWERS, key=lambda role: role not in sheet.columns)
     return next((column for role in roles if (column := sheet.find(role)) is not None), None)
-
-
-def _judge_columns(sheet: Sheet, classes: Sequence[str], models: Sequence[str] | None) -> list[str]:
-    source, names = sheet.account.source, sheet.frame.columns
-    if models:
-        return [column_named(names, name, source) for name in models]
-    answer = _answer_column(sheet)
-    spare = {
-        column.name: [class_key(cell) for cell in column.drop_nulls().head(200)]
-        for column in sheet.frame
-        if sheet.is_spare(column.name) and _may_be_judge(column.name) and column.dtype != pl.Object
-    }
-    labels = [
-        n for n, cells in spare.items() if 2 * sum(class_codes_of(cells, classes) >= 0) > len(cells)
-    ]
-    scores = [n for n, cells in spare.items() if cells and grades_of(cells) is not None]
-    titled = [n for n in spare if n in {*labels, *scores} and words_of(n)[:1] == ("judge",)]
-    if titled and not set(_ANSWERS) & set(sheet.columns):
-        return titled
-    if answer is not None and (not labels or set(_ANSWERS) & set(sheet.columns)):
-        return [answer.name]
-    if answer is None and (labels or scores):
-        return labels or scores
-    could_be = names if answer is None else [answer.name, *labels]
-    raise CrywolfError(
-        f"In {source}, it is not evident which of {listing(could_be)} hold a judge's answers. "
-        f"The raters' labels are {listing(classes)}.",
-        f"Name the judges' columns with {option('models')}.",
-    )
-
-
-def _may_be_judge(name: str) -> bool:
-    """`majority` and `fold` are no judges. In `gpt_label`, the label is not a person's."""
-    rest = [word for word in words_of(name) if word not in _ANYONES]
-    return may_be_model(" ".join(rest))
-
-
-def _is_people(name: str) -> bool:
-    return not _may_be_judge(name) and says(name, "people") and not says(name, "model")
 
 
 def _row_of_each(sheet: Sheet, item: Ints, items: pl.Series, rows: Ints, column: pl.Series) -> Ints:
@@ -313,6 +280,7 @@ def _design(answers: Answers) -> Scores:
     places = np.flatnonzero(first >= 0)
     trained = sheet.account.left_out.get(TRAINED, 0)
     remarks = {f"without {counted(trained, 'row')} {TRAINED}": len(places)} if trained else {}
+    remarks |= sheet.account.remarks
     sizes = len(places), len(places)
     account = Account(sheet.account.source, *sizes, {}, remarks, sheet.account.sha256, "item")
     frame = sheet.frame[first[places]].with_columns(

@@ -8,14 +8,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 
-from crywolf.data.classes import EVIDENT, class_key
+from crywolf.data.classes import EVIDENT, class_key, several
+from crywolf.data.extract import Extract, extracted
+from crywolf.data.formats.evals.log import with_items_of
+from crywolf.data.paths import with_paths
 from crywolf.data.ratings import Ratings
 from crywolf.data.roles import Columns
+from crywolf.data.sheet import Sheet
+from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import premises
@@ -433,6 +439,7 @@ def assess_judges(
     random_sample: bool = False,
     human_labels: bool = False,
     encoding: str | None = None,
+    extract: Extract = None,
 ) -> Judges:
     """Say whether each judge can replace a rater, and whether the best is really the best.
 
@@ -451,7 +458,8 @@ def assess_judges(
     `rating_columns` and `raters` those of the ratings. With `lower_is_positive`, answers are
     scores to negate. `human_labels` says that every rater is a person who rated alone, where one
     looks like a copy, a judge or a coin, and `random_sample` that the rated items are one, where a
-    column suggests several sources. `encoding` is that of every text file.
+    column suggests several sources. `encoding` is that of every text file, and `extract` takes
+    the answers from the judges' texts, as in `Reading`.
 
     >>> from crywolf.simulate.teams import Team
     >>> rated = Team(model_noise=0.3).overlap(500, np.random.default_rng(0))  # Simulated.
@@ -461,9 +469,15 @@ def assess_judges(
     """
     check_confidence(confidence)
     premises.check_tolerance(tolerance)
+    name = "the table" if ratings is None else "the answers"
+    answers = read_table(answers, columns=columns, name=name, encoding=encoding)
+    answers = extracted(with_paths(answers, several(models)), extract, several(models))
     if ratings is None:
-        answers, ratings = apart(answers, columns, encoding)
-        columns, raters = None, raters or ratings.frame.columns[1:]
+        answers, ratings = apart(answers)
+        raters = raters or ratings.frame.columns[1:]
+    elif answers.origin and isinstance(ratings, str | PathLike | pl.DataFrame | Sheet):
+        labels = read_table(ratings, columns=rating_columns, name="the ratings", encoding=encoding)
+        ratings = with_items_of(answers, labels)
     rated = premises.read_references(
         ratings,
         positive,
@@ -476,7 +490,7 @@ def assess_judges(
         encoding=encoding,
     )
     graded = positive is None and _graded(rated, level, order)
-    read = read_answers(answers, rated.classes, models, columns, encoding)
+    read = read_answers(answers, rated.classes, models)
     aligned = partial(align, read, graded=graded, negated=lower_is_positive)
     panel = aligned(rated, positive, missing)
     given = {listing([name]): values for name, values in panel.given.items()}

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.classes import PLACEHOLDERS
+from crywolf.data.formats.evals import promptfoo
 from crywolf.data.formats.format import PLACEHOLDER, File, Format, Frame, defused, flat, restored
 from crywolf.data.formats.grid import HEADER_WITHIN, filled, framed, header_position
 from crywolf.data.limits import limit_table
@@ -63,7 +64,8 @@ def _read(file: File, wanted: Wanted) -> Sheet:
     sheet = framed(top, body, source, place, wanted)
     if may_be_defused:
         sheet = replace(sheet, frame=pl.DataFrame({c.name: restored(c) for c in sheet.frame}))
-    return replace(sheet, typed=_quotes_placeholders(data, survey.short_quotes, separator))
+    typed = _quotes_placeholders(data, survey.short_quotes, separator)
+    return promptfoo.from_csv(replace(sheet, typed=typed))
 
 
 def _lines(data: bytes) -> Iterator[str]:

@@ -164,7 +164,7 @@ def _as_one(parts: Iterable[Sheet], source: str) -> Sheet:
         raise CrywolfError(f"There are no data files in {source}.", "Check what was packed in it.")
     spellings: dict[str, str] = {}
     filled = [respelt(sheet, spellings) for sheet in sheets if sheet.frame.height] or sheets[:1]
-    if recognised(filled[0]) is None:
+    if recognised(filled[0]) is None and not any(each.origin for each in filled):
         require_same_roles({each.account.source: each.frame.columns for each in filled}, filled[0])
     return joined(filled, source)
 

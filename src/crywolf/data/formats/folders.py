@@ -14,9 +14,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from crywolf.data.cells import id_texts
+from crywolf.data.formats import arrow
+from crywolf.data.formats.evals import inspect
 from crywolf.data.formats.registry import named_format
 from crywolf.data.roles import INDEX_NAMES, plain_name
-from crywolf.data.sheet import Sheet, series
+from crywolf.data.sheet import Origin, Sheet, series
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
@@ -36,6 +38,7 @@ def data_files(path: str | PathLike[str]) -> list[Path] | None:
         for folder in root.resolve().parents:
             _refuse_managed(folder)
         files = _below(whole) if is_folder else _matches(whole, root)
+        files = [f for f in files if not (arrow.is_sidecar(f) or inspect.is_sidecar(f))]
     except OSError as error:
         raise CrywolfError(
             f"Cannot read {error.filename}: {error.strerror}.", "Check that you may read it."
@@ -53,7 +56,9 @@ def data_files(path: str | PathLike[str]) -> list[Path] | None:
 
 def partitions(file: Path, path: str | PathLike[str]) -> dict[str, str | None]:
     """What folders such as `day=2026-01-01` say of one of the `data_files` of `path`."""
-    return partition_cells(file.relative_to(_root(_expanded(path))))
+    root = _root(_expanded(path))
+    split = arrow.split_of(file, root)
+    return partition_cells(file.relative_to(root)) | ({"split": split} if split else {})
 
 
 def partition_cells(relative: PurePath) -> dict[str, str | None]:
@@ -146,15 +151,29 @@ def joined(sheets: Sequence[Sheet], source: str) -> Sheet:
     if starts[-1] > frame.height:
         rows = pl.concat([s.positions() + start for s, start in zip(sheets, starts, strict=False)])
     left_out = sum((Counter(sheet.account.left_out) for sheet in sheets), Counter[str]())
+    remarks = sum((Counter(sheet.account.remarks) for sheet in sheets), Counter[str]())
+    total = frame.height + left_out.total()
     return Sheet(
         frame=frame,
-        account=Account(source, frame.height + left_out.total(), frame.height, dict(left_out)),
+        account=Account(source, total, frame.height, dict(left_out), dict(remarks)),
         rows=rows,
         first=0,
         place=place,
         typed=all(sheet.typed for sheet in sheets),
         index=sheets[0].index,
+        origin=_origin(sheets, source),
     )
+
+
+def _origin(sheets: Sequence[Sheet], source: str) -> Origin | None:
+    kinds = {each.origin and each.origin.name: each.account.source for each in sheets}
+    if len(kinds) > 1:
+        raise CrywolfError(
+            f"{source} holds files of several kinds, such as {listing(list(kinds.values()))}.",
+            "Pick the logs of one tool with a glob in quotes, such as 'logs/run-*.json'.",
+        )
+    origins = [sheet.origin for sheet in sheets if sheet.origin]
+    return Origin(origins[0].name, [r for o in origins for r in o.records]) if origins else None
 
 
 def _column(name: str, sheets: Sequence[Sheet]) -> pl.Series:

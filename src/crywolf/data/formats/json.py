@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from crywolf.data.formats.evals import inspect, openai, promptfoo
 from crywolf.data.formats.format import File, Format, Frame, collected
 from crywolf.data.limits import MOST_NESTING, limit_json, limit_table, too_deep
-from crywolf.data.roles import Wanted
+from crywolf.data.roles import HEAD, Wanted
 from crywolf.data.saving import without_twins
 from crywolf.data.sheet import Sheet, from_columns, from_mapping, from_records
 from crywolf.errors import CrywolfError, listing
@@ -23,6 +24,7 @@ _LONG, _BLOCK = 10_000, 1 << 18
 _OPENING = re.compile(rb'\s*(?://.*\n\s*)?(\{\s*["\'}]|\[\s*([\[\]{"0-9-]|null|true|false|$))')
 _ONE_TO_A_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]+\s*\{")
 _FLAT = {pl.String, pl.Int64, pl.Float64, pl.Boolean, pl.Null}
+_LOGS = promptfoo.LOG, inspect.LOG, openai.BATCH, openai.MODERATION
 
 
 def _recognises(data: bytes) -> bool:
@@ -41,14 +43,26 @@ def _read(file: File, wanted: Wanted) -> Sheet:
     elif by_line:
         lines = enumerate(re.split(r"\r\n?|\n", data.decode()), start=1)
         numbered = {n: _decoded(line, source, n) for n, line in lines if line.strip()}
+        if (log := _as_log(list(numbered.values()), source)) is not None:
+            return log
         frame = _from_rows(list(numbered.values()), source)
         rows, place = pl.Series(list(numbered)), "line {}"
     else:
-        frame = _table(_decoded(data.decode(), source, 1), source, wanted)
+        whole = _decoded(data.decode(), source, 1)
+        if (log := _as_log(whole if isinstance(whole, list) else [whole], source)) is not None:
+            return log
+        frame = _table(whole, source, wanted)
         rows, place = range(1, frame.height + 1), "record {}"
     limit_table(*frame.shape, source)
     account = Account(source, frame.height, frame.height)
     return Sheet(frame=frame, account=account, rows=rows, place=place.format)
+
+
+def _as_log(records: list[Any], source: str) -> Sheet | None:
+    """The table of an evaluation tool's log. A request that failed may come first."""
+    some = [record for record in records[:HEAD] if isinstance(record, dict)]
+    log = next((log for log in _LOGS if any(map(log.recognises, some))), None)
+    return None if log is None else log.sheet(records, source)
 
 
 def _by_polars(data: bytes) -> pl.DataFrame | None:

@@ -15,7 +15,7 @@ from crywolf.errors import CrywolfError
 from crywolf.results import Account
 
 _MARK = b"PAR1"
-_DAMAGE = (
+DAMAGE = (
     pl.exceptions.PolarsError,
     pl.exceptions.PanicException,
     OSError,
@@ -29,7 +29,7 @@ def read_parquet(file: Path | io.BytesIO, source: str, wanted: Wanted) -> Sheet:
         frame, index = _needed_columns(file, source, wanted)
     except CrywolfError:
         raise
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise CrywolfError(
             f"{source} is a Parquet file that is damaged or cut short.", "Save or copy it again."
         ) from error
@@ -42,7 +42,7 @@ def parquet_rows(*files: Path) -> int | None:
     try:
         with files[0].open("rb") as opened:
             return _rows(_scan(list(files))) if opened.read(4) == _MARK else None
-    except _DAMAGE:
+    except DAMAGE:
         return None
 
 

@@ -2,11 +2,14 @@
 
 from pathlib import PurePath
 
-from crywolf.data.formats import csv, excel, json, parquet, references
+from crywolf.data.formats import arrow, csv, excel, json, parquet, references
+from crywolf.data.formats.evals import inspect
 from crywolf.data.formats.format import Format
 
 FORMATS = (
     parquet.FORMAT,
+    arrow.FORMAT,
+    inspect.FORMAT,
     excel.FORMAT,
     references.FORMAT,
     json.FORMAT,

@@ -3,8 +3,8 @@
 An answer that is garbled becomes a blank.
 """
 
-import re
 from collections.abc import Sequence
+from functools import partial
 
 import narwhals as nw
 import polars as pl
@@ -18,68 +18,39 @@ from crywolf.data.classes import (
     class_key,
     positive_keys,
 )
+from crywolf.data.formats.evals.log import FAIL, PASS
 from crywolf.data.judged.systems import (
-    OUTPUTS,
     mapped,
     with_value,
 )
 from crywolf.data.limits import MOST_CLASSES
 from crywolf.data.roles import (
-    column_named,
-    is_named,
-    is_usual,
     plain_name,
     playing,
     question,
     words_of,
 )
 from crywolf.data.table import PLAIN_NUMBER, Table
+from crywolf.data.whose import is_a_judges, judge_columns
 from crywolf.errors import CrywolfError, listing, option
 
 NO_JUDGE = "no judge"
-_ABOUT_A_JUDGE = re.compile(
-    r"reason(s|ing)?|rationale|explanation|comments?|critique|feedback|notes?|prompt|raw|error"
-    r"|tokens|confidence|name|id|model|version|cost|latency|time|seconds|ms"
-)
-"""The last words of columns that go with a judge's answers."""
+_PASSING = {"1", "c", "correct"}
+"""Other labels for what an evaluation tool passes."""
 
 
-def judge_columns(
-    table: Table, models: Sequence[str], labels: object
+def answer_columns(
+    table: Table, classes: Sequence[str], models: Sequence[str], *, labels_apart: bool
 ) -> tuple[Table, list[str], str | None]:
     """The columns of answers; and the one that names each row's judge, in a long table."""
     sheet = table.head
-    source, names = sheet.account.source, sheet.frame.columns
-    roles = [role for role in ("score", "prediction") if role in sheet.columns]
-    answers = [column.name for role in roles if (column := sheet.find(role)) is not None]
-    if roles and not answers:
-        return table, [], None
-    free = [name for name in names if not is_named(name, sheet.columns)]
-    own = [] if answers else [name for name in free if _is_a_judges(name)]
-    if not answers:
-        answers = [*sheet.named("score"), *sheet.named("prediction")]
-    if not answers and not own and (labels is not None or sheet.columns.get("label")):
-        answers = [n for n in free if is_usual(n, "label") and plain_name(n) not in OUTPUTS]
-    long = _naming_judges(table, bool(answers and not own))
+    find = partial(judge_columns, sheet, classes, labels_apart=labels_apart, needed=False)
+    has_rows = "model" in sheet.columns or sheet.named("model")
+    answers = [name for name in find(None) if not is_a_judges(name)] if has_rows else []
+    long = _naming_judges(table, bool(answers) and plain_name(answers[0]) != "judge")
     if long is not None:
         return table.viewed({"model": long}), answers[:1], long
-    if models:
-        return table, list(dict.fromkeys(column_named(names, n, source) for n in models)), None
-    bare = [name for name in free if plain_name(name) == "judge"]
-    return table, own + bare or answers, None
-
-
-def has_judges(names: Sequence[str]) -> bool:
-    """Whether a column is called a judge's. Beside scores, a bare `judge` only names them."""
-    has_answers = any(is_usual(name, role) for name in names for role in ("score", "prediction"))
-    is_bare = "judge" in map(plain_name, names) and not has_answers
-    return is_bare or any(map(_is_a_judges, names))
-
-
-def _is_a_judges(name: str) -> bool:
-    words = words_of(name)
-    is_other = words and _ABOUT_A_JUDGE.fullmatch(words[-1]) and not name[-1].isdigit()
-    return "judge" in words and plain_name(name) != "judge" and not is_other
+    return table, find(models), None
 
 
 def _naming_judges(table: Table, has_answers: bool) -> str | None:
@@ -119,6 +90,8 @@ def with_scores(
         numeric = cells.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s?%?\s*$")
         keys = [class_key(cell) for cell in cells]
         scores = _meanings(keys, positive, classes)
+        if table.head.origin and positive_keys(positive) <= _PASSING and {PASS, FAIL} & {*keys}:
+            scores = {PASS: 1.0, FAIL: 0.0}
         if (
             sizes.filter(numeric).sum()
             > sizes.filter(~numeric & pl.Series(keys).is_in([*scores])).sum()
@@ -133,7 +106,7 @@ def with_scores(
                 f"In {table.account.source}, {listing([name])} has {some}, and no "
                 "answer that is a number or the positive class.",
                 f"Name the class to count with {option('positive')}, or the judges' columns with "
-                f"{option('models')}.",
+                f"{option('models')}. For answers within texts, use {option('extract', True)}.",
                 *({"positive": word} for word in cells[: 2 * (positive is None)]),
             )
         table = with_value(table, name, ("classes", column), value)

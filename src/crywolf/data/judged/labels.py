@@ -11,7 +11,6 @@ import polars as pl
 
 from crywolf.data.cells import (
     class_codes,
-    has_single_values,
     id_texts,
     no_overlap,
     numbers,
@@ -21,12 +20,14 @@ from crywolf.data.classes import (
     EVIDENT,
     class_key,
     grades_of,
+    majority,
     merge_spellings,
     several,
+    spelling,
 )
 from crywolf.data.engines.engine import POSITIVE
+from crywolf.data.formats.evals.log import with_items_of
 from crywolf.data.judged.systems import (
-    OUTPUTS,
     OWN_ID,
     OWN_LABEL,
     VALUE,
@@ -36,13 +37,12 @@ from crywolf.data.judged.systems import (
 )
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.roles import (
+    HEAD,
+    RATER_WORDS,
     column_named,
     is_named,
-    is_usual,
     naming,
     plain_name,
-    playing,
-    question,
     words_of,
 )
 from crywolf.data.scores import (
@@ -59,10 +59,12 @@ from crywolf.data.scores.layout import (
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.table import MemoryTable, Table
+from crywolf.data.whose import ask_whose, people_columns
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.tools.registry import recognised
 
+_TIED = "on items whose raters tied, where a lot decided"
 _SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
 
 
@@ -136,43 +138,44 @@ class Labels:
         return mapped(table.engine, nw.col(VALUE), places, nw.Float64)
 
 
+def with_people(table: Table, graded: bool) -> tuple[Table, list[str]]:
+    """With one column of labels where several raters have one each; and the classes in sight."""
+    people = people_columns(table.head)
+    if len(people) > 1 and all(map(_is_one_of_a_team, people)):
+        sheet = table.whole()
+        cells = pl.DataFrame([id_texts(sheet.frame[name]) for name in people])
+        votes = cells.with_row_index("key").unpivot(index="key", value_name="label")
+        given, classes, _ = class_codes(sheet, votes["label"])
+        votes = votes.with_columns(label=pl.Series([*classes, None], dtype=pl.String).gather(given))
+        settled, tied = _settled(votes.drop_nulls(), graded)
+        people = [", ".join(people)]
+        labels = pl.Series(people[0], [*map(settled.get, range(len(cells)))], pl.String)
+        frame, account = sheet.frame.drop(cells.columns), sheet.account.remarking(tied, _TIED)
+        table = MemoryTable(replace(sheet, frame=frame.with_columns(labels), account=account))
+        table = table.viewed({"label": labels.name})
+    some = (cell for name in people[:1] for cell in table.head.frame[name].drop_nulls().head(HEAD))
+    return table, list(dict.fromkeys(map(spelling, some)))
+
+
+def _is_one_of_a_team(name: str) -> bool:
+    return name[-1].isdigit() or not RATER_WORDS.isdisjoint(words_of(name))
+
+
 def label_column(table: Table, judges: Sequence[str]) -> pl.Series | None:
-    """A column such as `verdict` or `grade` is as likely a judge's, so its name is not enough."""
     sheet = table.head
-    if "label" in sheet.columns:
-        return sheet.find("label")
-    free = [c for c in sheet.frame if c.name not in judges and not is_named(c.name, sheet.columns)]
-    free = [c for c in free if has_single_values(c) and plain_name(c.name) not in OUTPUTS]
-    sure = [c for c in free if plain_name(c.name) in ("label", "labels", "ytrue")]
-    sure += [c for c in free if is_usual(c.name, "gold") or _is_peoples(c.name)]
-    if sure:
-        ask_about_labels(table, sure[0], judges)
-        return sure[0]
-    for column in (c for c in free if is_usual(c.name, "label")):
-        raise question(
-            f"In {sheet.account.source}, {listing([column.name])} could hold people's labels or "
-            "a judge's answers.",
-            {
-                "people gave them": playing("label", column.name),
-                "nobody labelled these items": playing("label", None)
-                if judges
-                else playing("score", column.name),
-            },
-        )
-    if not judges:
+    if people := people_columns(sheet, judges):
+        ask_about_labels(table, sheet.frame[people[0]], judges)
+        return sheet.frame[people[0]]
+    ask_whose(sheet, judges)
+    if not judges and "label" not in sheet.columns:
+        names = [name for name in sheet.frame.columns if not is_named(name, sheet.columns)]
         raise CrywolfError(
             f"{sheet.account.source} has neither a judge's answers nor labels among "
-            f"{listing([c.name for c in free], most=20)}.",
+            f"{listing(names, most=20)}.",
             f"Name the judges' columns with {option('models')}, or people's labels with "
             f"{naming('label')}.",
         )
     return None
-
-
-def _is_peoples(name: str) -> bool:
-    """`human_label` is, and `gold_answer` is a text to compare with."""
-    rest = {*words_of(name)} - {"human", "humans", "expert", "manual"}
-    return len(rest) < len(words_of(name)) and all(is_usual(w, "label") for w in rest - OUTPUTS)
 
 
 def with_labels(
@@ -183,7 +186,8 @@ def with_labels(
     scale: tuple[float, float] | None,
 ) -> tuple[Table, Account]:
     """With the labels of a second table, matched by id and, where systems share ids, by system."""
-    sheet, ids = _label_sheet(source, reading, shown["item"]), table.head.require("item")
+    sheet = with_items_of(table.head, _label_sheet(source, reading, shown["item"]))
+    ids = table.head.require("item")
     codes, texts = required_ids(sheet, sheet.require_ids(), "item")
     keys = [texts.gather(codes)]
     if ids.name == OWN_ID:
@@ -208,7 +212,7 @@ def with_labels(
     account = account.without(int((~found).sum()), f"not in {table.account.source}")
     account = account.without(int((found & pl.Series(given < 0)).sum()), "with no label")
     settled, tied = _settled(rows.filter(found).drop_nulls(), bool(scale))
-    account = account.remarking(tied, "on items whose raters tied, where a lot decided")
+    account = account.remarking(tied, _TIED)
     table = _looked_up(table, OWN_LABEL, ids, settled).viewed({"label": OWN_LABEL})
     mark, wanted = random_mark(reading)
     if isinstance(mark, str) and plain_name(mark) not in map(plain_name, table.head.frame.columns):
@@ -248,10 +252,8 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
         sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present}
     )
     table = MemoryTable(sheet)
-    peoples = [column for column in sheet.frame if _is_peoples(column.name)]
-    label = (
-        peoples[0] if len(peoples) == 1 and "label" not in sheet.columns else sheet.require("label")
-    )
+    people = people_columns(sheet)
+    label = sheet.frame[people[0]] if len(people) == 1 else sheet.require("label")
     ask_about_origins(
         table,
         label,
@@ -266,15 +268,15 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
     return replace(sheet, columns={**sheet.columns, "label": label.name})
 
 
-def _settled(rows: pl.DataFrame, graded: bool) -> tuple[dict[str, str], int]:
-    """Each item's mean grade, or else its commonest label; and the number of rows in ties.
+def _settled(rows: pl.DataFrame, graded: bool) -> tuple[dict[Any, str], int]:
+    """Each item's mean grade, or else its `majority`; and the number of rows in ties.
 
     A tie is drawn by lot, since leaving out those hard items would bias the rate.
     """
     if graded and grades_of(rows["label"].unique().to_list()) is not None:
         means = rows.group_by("key").agg(pl.col("label").cast(pl.Float64).mean().round(2))
-        return dict(means.cast(pl.String).rows()), 0
-    votes = rows.group_by("key", "label").len().sort("key", "label")
-    top = votes.filter(pl.col("len") == pl.col("len").max().over("key"))
-    tied = int(top.filter(pl.col("key").is_duplicated())["len"].sum())
-    return dict(top[np.random.default_rng(0).permutation(len(top)), :2].rows()), tied
+        return dict(means.cast({"label": pl.String}).rows()), 0
+    votes = dict(rows.sort("key", "label").group_by("key", maintain_order=True).agg("label").rows())
+    settled, lot = {key: majority(own) for key, own in votes.items()}, np.random.default_rng(0)
+    tied = sum(len(votes[key]) for key, label in settled.items() if label is None)
+    return {key: label or str(lot.choice(votes[key])) for key, label in settled.items()}, tied

@@ -9,6 +9,8 @@ import narwhals as nw
 import polars as pl
 
 from crywolf.data.classes import (
+    NO_LABEL,
+    class_key,
     several,
     spelling,
 )
@@ -16,9 +18,11 @@ from crywolf.data.engines import may_stay
 from crywolf.data.engines.engine import GROUP, PART, UNLABELLED, LazyScores
 from crywolf.data.engines.polars import Memory, Polars
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, STRATUM, UNDRAWN, Strata
+from crywolf.data.extract import extracted
+from crywolf.data.formats.evals import log
 from crywolf.data.groups import group_columns
-from crywolf.data.judged.answers import NO_JUDGE, judge_columns, with_scores
-from crywolf.data.judged.labels import Labels, label_column, with_labels
+from crywolf.data.judged.answers import NO_JUDGE, answer_columns, with_scores
+from crywolf.data.judged.labels import Labels, label_column, with_labels, with_people
 from crywolf.data.judged.systems import (
     LOT,
     OWN_ID,
@@ -29,6 +33,7 @@ from crywolf.data.judged.systems import (
     with_systems,
     with_units,
 )
+from crywolf.data.paths import paths_among, with_paths
 from crywolf.data.roles import (
     is_usual,
     playing,
@@ -83,6 +88,11 @@ class Judged:
         """Whether the random rows hold items that a queue would have taken, as in `Strata`."""
         return "none" if self.design is None else self.design.overlap
 
+    @property
+    def overall(self) -> int | None:
+        """The place of a judge that sums up the others, and so alone gives the raw rate."""
+        return self.judges.index(log.OVERALL) if log.OVERALL in self.judges else None
+
     own_columns: ClassVar = (OWN_SYSTEM, OWN_ID, OWN_LABEL, NO_JUDGE)
     """Those that reading may have added to the `table`."""
 
@@ -105,20 +115,28 @@ def read_judged(
             "Leaving out the items that a judge did not answer could flatter the rate.",
             f"Leave out {option('missing')}: those items are counted, and their labels tell.",
         )
-    table, played = without_training(
-        _with_empty_rows(_opened(source, reading, paired, in_memory=for_job))
-    )
+    models = [str(each) for each in models or several(reading.get("model"))]
+    table = _opened(source, reading, [*by, *models], paired, in_memory=for_job)
+    if reading.get("extract"):
+        table = MemoryTable(extracted(table.whole(), reading["extract"], models))
+    table, played = without_training(_with_empty_rows(table))
+    if table.head.origin and log.SYSTEM in table.head.frame:
+        by = by or [log.SYSTEM]
     table, systems, shown = with_systems(table, by)
     ids = table.head.find("item")
     table, shown = with_units(table, ids, paired, shown, needs_ids=labels is not None)
-    models = [str(each) for each in models or several(reading.get("model"))]
-    table, judges, long = judge_columns(table, models, labels)
     inputs: tuple[Account, ...] = ()
     if labels is not None:
         table, account = with_labels(table, labels, reading, shown, scale)
         inputs = (account,)
+    table, classes = (table, []) if for_job else with_people(table, bool(scale))
+    apart = bool(table.head.columns.get("label"))
+    table, judges, long = answer_columns(table, classes, models, labels_apart=apart)
+    label = None if for_job else label_column(table, judges)
+    if reading.get("positive") is None and not scale and _passes_and_fails(table, judges, classes):
+        reading = reading | LabelReading(positive=log.PASS)
     positive = reading.get("positive")
-    given = Labels.of(table, None if for_job else label_column(table, judges), positive, scale)
+    given = Labels.of(table, label, positive, scale)
     table, words = with_scores(table, judges, positive, given.classes)
     scored = {"score": judges[0]} if long else {"model": None}
     table = table.viewed({"label": given.name, **scored})
@@ -148,6 +166,15 @@ def read_judged(
     elif given.name is not None and not (reading.get("human_labels") or is_declared(scores)):
         _ask_about_copies(judged)
     return replace(judged, inputs=(_account(judged, shown), *inputs))
+
+
+def _passes_and_fails(table: Table, judges: Sequence[str], classes: Sequence[str]) -> bool:
+    """Whether the rate of an evaluation tool's log is evidently its pass rate."""
+    if table.head.origin is None:
+        return False
+    words = classes or [word for name in judges[:1] for word in table.head.frame[name].unique()]
+    keys = {class_key(word) for word in words} - NO_LABEL
+    return bool(keys) and keys <= {log.PASS, log.FAIL}
 
 
 def _checked(
@@ -201,20 +228,24 @@ def _in_lots(scores: LazyScores) -> tuple[Strata, nw.Expr, nw.Expr]:
     return strata, undrawn, lot
 
 
-def _opened(source: Any, reading: LabelReading, paired: str | None, *, in_memory: bool) -> Table:
+def _opened(
+    source: Any, reading: LabelReading, named: Sequence[str], paired: str | None, *, in_memory: bool
+) -> Table:
     """In its engine, unless arrays come beside it or its groups must be worked out."""
     beside, columns = given_beside(reading), reading.get("columns") or {}
     encoding, table = reading.get("encoding"), None
     if may_stay(source) and not in_memory and all(isinstance(c, str) for c in beside.values()):
-        named = {**columns, **beside}
-        table = open_table(source, columns=named, roles=(), name="the table", encoding=encoding)
+        roles = {**columns, **beside}
+        table = open_table(source, columns=roles, roles=(), name="the table", encoding=encoding)
     if table is not None:
         table = table.with_samples()
         ties, weights = group_columns(table.head), weight_column(table.head)
         is_plain = weights is None or table.has_numbers(weights)
+        is_plain &= not paths_among([*named, paired], table.head.frame.columns)
         if is_plain and "parent" not in ties and len(ties) + bool(paired) < 2:
             return table
-    return MemoryTable(with_extras(table or source, beside, columns, encoding=encoding))
+    sheet = with_extras(table or source, beside, columns, encoding=encoding)
+    return MemoryTable(with_paths(sheet, [*named, paired]))
 
 
 def _with_empty_rows(table: Table) -> Table:

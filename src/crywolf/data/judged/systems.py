@@ -1,6 +1,5 @@
 """Which system each row is from, and which rows answer one question."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ import polars as pl
 from crywolf.data.cells import (
     has_single_values,
 )
+from crywolf.data.classes import natural_key
 from crywolf.data.engines.engine import ITEM, Engine, Frame
 from crywolf.data.engines.polars import Polars
 from crywolf.data.groups import group_columns
@@ -26,7 +26,6 @@ SYSTEM, VALUE, LOT = "system", "value", "lot"
 ALL = "all"
 """The only system of a table that is not cut into several."""
 OWN_SYSTEM, OWN_ID, OWN_LABEL = "system of the row", "id of the row", "label of the row"
-OUTPUTS = {"answer", "response"}
 
 
 def _joined(table: Table, name: str, columns: Sequence[pl.Series], blank: str | None) -> Table:
@@ -71,18 +70,13 @@ def with_systems(table: Table, by: Sequence[str]) -> tuple[Table, list[str], dic
         )
     table = _joined(table, OWN_SYSTEM, [table.head.frame[each] for each in names], "(blank)")
     column = table.head.frame[OWN_SYSTEM]
-    systems = sorted(table.distinct(column, most=100 * MOST_SYSTEMS)["c0"], key=_in_order)
+    systems = sorted(table.distinct(column, most=100 * MOST_SYSTEMS)["c0"], key=natural_key)
     hint = "Cut by a column with fewer values, such as the system or the rule."
     limit(len(systems), MOST_SYSTEMS, f"or more values of {listing(names)}", source, hint)
     code = table.engine.coded(nw.col("cell"), [pl.Series([each]) for each in systems])
     table = with_value(table, OWN_SYSTEM, ("classes", column), code)
     roles = {SYSTEM: OWN_SYSTEM, **{f"{SYSTEM} {at}": name for at, name in enumerate(names)}}
     return table.viewed(roles), systems, {SYSTEM: ", ".join(names)}
-
-
-def _in_order(name: str) -> list[tuple[str, int]]:
-    """`v9` comes before `v10`."""
-    return [(text, int(number or -1)) for text, number in re.findall(r"(\D*)(\d{0,18})", name)]
 
 
 def system_columns(sheet: Sheet) -> list[str]:

@@ -107,6 +107,8 @@ class Reading(TypedDict, total=False):
         lower_is_positive: Low scores mean positive, as with a distance. They are negated, and
             every threshold is for the negated scores.
         encoding: A text file's encoding, such as "cp1251", where it is detected wrongly.
+        extract: Take each answer from a judge's text, such as "Score: 4/5" or "**PASS**". True
+            knows the usual forms; for others give a regular expression with the answer as a group.
     """
 
     positive: Any
@@ -115,6 +117,7 @@ class Reading(TypedDict, total=False):
     missing: Missing
     lower_is_positive: bool
     encoding: str | None
+    extract: bool | str | None
 
 
 class LabelReading(Reading, total=False):

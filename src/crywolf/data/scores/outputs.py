@@ -39,6 +39,7 @@ from crywolf.data.roles import (
 from crywolf.data.scores import Need, Reading
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Table
+from crywolf.data.whose import may_be_model, titled_judges
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats
 
@@ -233,11 +234,32 @@ def outputs(sheet: Sheet, reading: Reading, need: Need) -> dict[str, Output]:
     if (long is None or not reading.get("model")) and (
         column := model_column(sheet, reading, need)
     ):
-        return {column: Output("score", [sheet.frame[column]])}
+        return {column: _of_a_judge(sheet, column)}
     usual, present = need.usual_columns, {*map(plain_name, sheet.frame.columns)}
     if not _names_output(sheet) and present.issuperset(map(plain_name, usual.values())):
         sheet = replace(sheet, columns={**sheet.columns, **usual})
+    if (judge := _only_judge(sheet)) is not None:
+        return {"": _of_a_judge(sheet, judge)}
     return {"": _output(sheet, reading.get("positive"), need)}
+
+
+def _only_judge(sheet: Sheet) -> str | None:
+    """In an evaluation tool's log, or among extracted answers, the judge stands for the model."""
+    if not (sheet.origin or sheet.extracted) or {*OUTPUT_ROLES} & {*sheet.columns}:
+        return None
+    if len(judges := titled_judges(sheet)) > 1:
+        raise CrywolfError(
+            f"{sheet.account.source} has several judges: {listing(judges)}.",
+            f"Choose one with {option('model')}.",
+            *({"model": judge} for judge in judges),
+        )
+    return next(iter(judges), None)
+
+
+def _of_a_judge(sheet: Sheet, name: str) -> Output:
+    column = sheet.frame[name]
+    in_words = (sheet.origin or sheet.extracted) and not are_scores(some_cells(column))
+    return Output("prediction" if in_words else "score", [column])
 
 
 def _names_output(sheet: Sheet) -> list[str]:
@@ -421,15 +443,6 @@ def _is_fact(name: str) -> bool:
     """Such as `is_new` or `reported`."""
     words = words_of(name) or ("",)
     return words[0] in ("is", "has", "was") or words[-1] in _EVENTS
-
-
-def may_be_model(name: str) -> bool:
-    """Whether a column's name leaves open that it holds a model's or a judge's answers."""
-    if any(says(name, hint) for hint in ("people", "weight", "flag of a split")):
-        return False
-    if says(name, "label") and not says(name, "model"):
-        return False
-    return says(name, "model") or not says(name, "other")
 
 
 def some_cells(column: pl.Series) -> pl.Series:

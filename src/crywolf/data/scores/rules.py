@@ -24,6 +24,7 @@ from crywolf.data.classes import (
 )
 from crywolf.data.engines import may_stay
 from crywolf.data.engines.engine import ITEM, Frame, among
+from crywolf.data.extract import extracted
 from crywolf.data.limits import MOST_CLASSES, MOST_MODELS, MOST_SLICES, limit
 from crywolf.data.roles import (
     OUTPUT_ROLES,
@@ -306,7 +307,8 @@ def open_whole(
         weights = weight_column(head)
         return [*dict.fromkeys(numeric(head)), *([] if weights is None else [weights.name])]
 
-    if may_stay(source) and all(isinstance(each, str) for each in beside.values()):
+    extract = reading.get("extract")
+    if may_stay(source) and not extract and all(isinstance(c, str) for c in beside.values()):
         lazy = open_table(
             source,
             columns=columns | beside,
@@ -321,7 +323,7 @@ def open_whole(
             plain = all(has_single_values(head[name]) for name in labels)
             if plain and all(lazy.has_numbers(head[name]) for name in numbers(lazy.head)):
                 return lazy, unread(reading, lazy.head)
-    sheet = with_extras(source, beside, columns, None, encoding)
+    sheet = extracted(with_extras(source, beside, columns, None, encoding), extract)
     return MemoryTable(sheet), unread(reading, sheet)
 
 

@@ -21,6 +21,7 @@ from crywolf.data.cells import (
     positions_in,
     required_ids,
 )
+from crywolf.data.classes import natural_key
 from crywolf.data.engines import may_stay
 from crywolf.data.engines.engine import PART
 from crywolf.data.formats.folders import joined
@@ -95,7 +96,7 @@ def _counted_order(names: list[str]) -> set[Order]:
     runs = [re.findall(r"\d{1,18}", name) for name in names]
     if any(len(run) == 4 and len(each[0]) < 4 for each in runs for run in each[1:]):
         return set()  # The year does not come first.
-    return {tuple(sorted(range(len(names)), key=lambda i: [int(run) for run in runs[i]]))}
+    return {tuple(sorted(range(len(names)), key=lambda i: natural_key(names[i].casefold())))}
 
 
 def _with_fields(

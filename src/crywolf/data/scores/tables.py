@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.arrays import flat, is_pandas, own_groups, require_one_index
+from crywolf.data.classes import several
 from crywolf.data.engines.engine import (
     GROUP,
     ITEM,
@@ -20,6 +21,7 @@ from crywolf.data.engines.engine import (
     LazyScores,
     Span,
 )
+from crywolf.data.extract import extracted
 from crywolf.data.groups import group_columns
 from crywolf.data.roles import Columns
 from crywolf.data.scores import (
@@ -67,7 +69,7 @@ def in_engine(
     `whole` keeps the columns that play no role, and `always` streams small files too.
     """
     named = given_beside(reading)
-    if not all(isinstance(each, str) for each in named.values()):
+    if reading.get("extract") or not all(isinstance(each, str) for each in named.values()):
         return None
     table = open_table(
         source,
@@ -123,6 +125,7 @@ def sheet_of(source: Any, reading: LabelReading, need: Need) -> Sheet:
     """The table in memory, with any arrays beside it; for a tool's export, its predictions."""
     columns = reading.get("columns") or {}
     sheet = with_extras(source, given_beside(reading), columns, need, reading.get("encoding"))
+    sheet = extracted(sheet, reading.get("extract"), need.models or several(reading.get("model")))
     return predictions(sheet, reading.get("positive"), labelled=need.labelled)
 
 

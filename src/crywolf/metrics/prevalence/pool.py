@@ -67,7 +67,8 @@ class JudgedPool:
         lot = nw.col(LOT) if judged.random else nw.col(UNLABELLED)
         weight = nw.col(WEIGHT) if scores.has(WEIGHT) else nw.lit(1.0)
         frame = scores.frame.with_columns(**own, **{LOT: lot.cast(nw.Int64), WEIGHT: weight})
-        mean = nw.mean_horizontal(list(own)) if len(own) > 1 else nw.col(*own)
+        voices = list(own) if judged.overall is None else [f"{SAID} {judged.overall}"]
+        mean = nw.mean_horizontal(voices) if len(voices) > 1 else nw.col(*voices)
         self._frame = frame.with_columns(mean.alias(SAID)).with_columns(
             (~nw.col(SAID).is_null()).cast(nw.Int64).alias(ANSWERED), nw.col(SAID).fill_null(0.0)
         )
