@@ -4,7 +4,7 @@ PYTHON39 ?= $(lastword $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.
 
 .PHONY: demo test lint docs adapters
 
-demo: .venv/installed
+demo: .venv/core
 	$(BIN)/crywolf demo
 
 test: .venv/installed
@@ -29,7 +29,11 @@ adapters: .venv/installed .venv-py39/installed
 	.venv-py39/bin/python -m pip install --quiet --no-compile --no-deps --requirement $<
 	touch $@
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed: .venv/core
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@

@@ -12,11 +12,12 @@ from benchmarks.measure import DATA, show
 from crywolf.simulate.populations import Population
 
 RUNS, SKIPS, POOL = 500, 0.03, 10_000
-GOALS = {
-    "sms_spam": {"recall": 0.8, "threshold": 0.3},
-    "page_blocks": {"precision": 0.8, "threshold": 0.6},
-    "supg_ontonotes": {"precision": 0.9},
-}
+GOALS = [
+    ("sms_spam", {"recall": 0.8}),
+    ("sms_spam", {"recall": 0.8, "threshold": 0.3}),
+    ("page_blocks", {"precision": 0.8, "threshold": 0.6}),
+    ("supg_ontonotes", {"precision": 0.9}),
+]
 
 
 def is_met(labels, scores, goal, seed, *, skips, second):
@@ -35,7 +36,7 @@ def is_met(labels, scores, goal, seed, *, skips, second):
 
 
 def skipping():
-    for name, goal in GOALS.items():
+    for name, goal in GOALS:
         pool = read_pool(name)
         shares = (
             np.mean([is_met(*pool, goal, seed, skips=skips, second=second) for seed in range(RUNS)])

@@ -6,15 +6,20 @@ that `--help` stays quick, and may return an exit code.
 
 import atexit
 import gc
+import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 import crywolf as cw
 from crywolf.cli import (
     analyses,
     demo,
+    help,
     learn,
     prevalence,
     raters,
@@ -27,56 +32,46 @@ from crywolf.cli import (
     work,
 )
 
-COMMANDS: tuple[Callable[..., int | None], ...] = (
-    demo.demo,
-    analyses.describe,
-    analyses.curve,
-    analyses.threshold,
-    rules.rules,
-    rules.accept,
-    raters.raters,
-    raters.parity,
-    raters.judges,
-    prevalence.prevalence,
-    analyses.rank,
-    analyses.band,
-    analyses.apply,
-    learn.classes,
-    learn.suspects,
-    learn.hidden,
-    setup.init,
-    setup.add,
-    work.split,
-    work.audit,
-    work.study,
-    search.search,
-    team.serve,
-    results.status,
-    results.report,
-    analyses.check,
-    results.export,
-    team.invite,
-    team.revoke,
-    team.team,
-    work.adjudicate,
-    work.stop,
-    work.resume,
-    setup.settings,
-)
+COMMANDS: dict[str, tuple[Callable[..., int | None], ...]] = {
+    "Start here": (demo.demo, analyses.describe),
+    "Where do we set the threshold?": (
+        *(analyses.threshold, rules.rules, rules.accept, analyses.band),
+        *(analyses.curve, analyses.rank, analyses.apply, analyses.check),
+    ),
+    "Is the model as good as our reviewers?": (
+        *(work.study, raters.parity, prevalence.prevalence, raters.judges, raters.raters),
+    ),
+    "Which items should a person label next?": (
+        *(work.audit, search.search, learn.suspects, learn.hidden, learn.classes),
+    ),
+    "Collect labels in a project": (
+        *(setup.init, setup.add, team.serve, results.status, results.report, results.export),
+        *(work.split, setup.settings, work.stop, work.resume),
+    ),
+    "Manage the raters": (team.invite, team.revoke, team.team, work.adjudicate),
+}
+"""By the user's question, with the main ones first."""
 
 app = App(
     name="crywolf",
     help="Thresholds you can defend, and models compared with your reviewers.",
     help_epilogue="New here? Run: crywolf demo",
     help_format="plaintext",
+    help_formatter=help.WithExamples(),
     version=cw.__version__,
     # No --no-x twins, and a value in brackets is the user's own text, not JSON.
     default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
     result_action="return_int_as_exit_code_else_zero",
 )
-for place, command in enumerate(COMMANDS):
-    app.command(command)
-    app[command.name[0] if isinstance(command, App) else command.__name__].sort_key = place
+for place, (question, commands) in enumerate(COMMANDS.items()):
+    group = Group(question, sort_key=place)
+    for turn, command in enumerate(commands):
+        app.command(command)
+        added = app[command.name[0] if isinstance(command, App) else command.__name__]
+        added.group, added.sort_key = group, turn
+app["--help"].group = app["--version"].group = Group("Options", sort_key=len(COMMANDS))
+for words, rest in help.COMMANDS.items():
+    reduce(getitem, words.split(), app).help_epilogue = f"For example: crywolf {words} {rest}"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -92,7 +87,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(app(words, exit_on_error=False, print_error=False))
     except CycloptsError as error:
         usage = " ".join(["crywolf", *(error.command_chain or ()), "--help"])
-        terminal.note(f"Error: {error}", f"For the options, run: {usage}")
+        refusal = cw.CrywolfError(str(error), f"For the options, run: {usage}")
     except cw.CrywolfError as error:
-        terminal.note(f"Error: {error.problem}", error.hint)
+        refusal = error
+    terminal.note(f"Error: {refusal.problem}", refusal.hint)
+    if "--json" in words:
+        problem, hint = map(terminal.without_passwords, (refusal.problem, refusal.hint))
+        with suppress(cw.CrywolfError):
+            terminal.say(json.dumps({"error": problem, "hint": hint}))
     return 2
