@@ -1,6 +1,8 @@
 """A rate from judges and a few labels: `prevalence`, and the audit that asks for them."""
 
+import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,6 +18,15 @@ def write_judged(rows, rng, judges=1, systems=1):
     table = pl.DataFrame({"item": place // systems, "system": place % systems, "label": truth})
     labelled = pl.when(pl.col("item") < 300).then("label")
     table.with_columns(labelled, **scores).write_parquet("judged.parquet")
+
+
+def write_replies(rows, rng):
+    """An OpenAI batch's output, in which a judge explains each grade."""
+    with Path("replies.jsonl").open("w") as file:
+        for item, grade in enumerate(rng.integers(0, 2, rows)):
+            text = f"Reply {item} answers the question, and is polite. " * 4 + f"Score: {grade}/1"
+            body = {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}
+            print(json.dumps({"custom_id": item, "response": {"body": body}}), file=file)
 
 
 def measured(by=None):
@@ -53,6 +64,14 @@ CASES = [
         write=partial(write_judged, systems=2),
         library=partial(measured, "system"),
         command=f"{_COMMAND} --by system",
+    ),
+    Case(
+        name="prevalence, answers extracted from a batch",
+        grows="replies",
+        small=1_000,
+        usual=100_000,
+        write=write_replies,
+        command="prevalence replies.jsonl --extract",
     ),
     Case(
         name="prevalence audit, 400 labels",

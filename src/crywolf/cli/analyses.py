@@ -41,6 +41,7 @@ def describe(
     /,
     *,
     reading: LabelOptions = AS_LABELLED,
+    out: Annotated[str | None, options.output("Save the table as it was read.")] = None,
     outputs: Outputs = PRINTED,
 ) -> None:
     """How crywolf reads a file, and the commands that it can answer.
@@ -48,7 +49,8 @@ def describe(
     Lists each column's role and anything in doubt. The commands are ready to
     paste; where the file can be read in several ways, there is one for each.
     """
-    answer(lambda: cw.describe(file, **reading.keywords()), outputs, inputs=[file])
+    tables = [(out, lambda found: found.table)]
+    answer(lambda: cw.describe(file, **reading.keywords()), outputs, inputs=[file], tables=tables)
 
 
 def curve(
@@ -320,12 +322,18 @@ def apply(
     model: options.Model = None,
     missing: options.Missing = "review",
     encoding: options.Encoding = None,
+    extract: options.Extract = None,
     out: options.Items = None,
     json: options.Json = False,
 ) -> None:
     """Route new scores by a policy, saying which rules fired or which class was accepted."""
     reading = ScoreOptions(
-        positive=positive, column=column, model=model, missing=missing, encoding=encoding
+        positive=positive,
+        column=column,
+        model=model,
+        missing=missing,
+        encoding=encoding,
+        extract=extract,
     )
     itemised(
         lambda: cw.Policy.load(policy).apply(scores, **reading.keywords()),

@@ -230,11 +230,16 @@ def scores(
         Literal["characters", "utf16"], options.reading("What the spans' offsets count.", "UNIT")
     ] = "characters",
     lower_is_positive: options.LowerIsPositive = False,
+    extract: options.Extract = None,
     rule: Rule = None,
     adding: Adding = _PLAINLY,
 ) -> None:
     """A model's scores, or its spans if the table has the columns start and end."""
-    reading = {"missing": missing, "lower_is_positive": lower_is_positive}
+    reading = {
+        "missing": missing,
+        "lower_is_positive": lower_is_positive,
+        "extract": options.extract(extract),
+    }
     adding.run("add_scores", file, rule, model=model, utf16=offsets == "utf16", **reading)
 
 

@@ -16,12 +16,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data.answers import paired
-from crywolf.data.classes import spelling
+from crywolf.data.classes import majority, spelling
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.design import BlindStudyDesign
 from crywolf.jobs.job import Job, Run, State
-from crywolf.jobs.ledger import majority
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.results.words import counted
 

@@ -15,12 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crywolf.data.answers import item_ids
+from crywolf.data.classes import majority
 from crywolf.data.roles import Columns
 from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, Forecast, cost_of
 from crywolf.jobs.design import Design, checked_share
-from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item, majority
+from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item
 from crywolf.jobs.panel import Figures, Panel, Rerating
 from crywolf.jobs.pool import Pool, Sampler
 from crywolf.jobs.saving import VERSION, Saved, SavedJob

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 
 from crywolf.data.answers import Sides, labels_in, paired
-from crywolf.data.classes import class_key
+from crywolf.data.classes import class_key, majority
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Reading
 from crywolf.errors import CrywolfError, listing
@@ -133,18 +133,6 @@ def by_item(
     for item, answer in zip(items, answers, strict=True):
         ratings.setdefault(item, []).append(answer)
     return ratings
-
-
-def majority(ratings: Sequence[Answer | None]) -> Answer | None:
-    """The answer that more than half of those who answered gave.
-
-    >>> majority(["spam", None, "spam", "ok"]), majority(["spam", "ok"])
-    ('spam', None)
-    """
-    if len(ratings) == 1:
-        return ratings[0]
-    votes = [rating for rating in ratings if rating is not None]
-    return next((vote for vote in votes if 2 * votes.count(vote) > len(votes)), None)
 
 
 class Form(Protocol[Answer]):

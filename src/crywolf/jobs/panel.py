@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import numpy as np
 
+from crywolf.data.classes import majority
 from crywolf.data.hashing import as_fractions, keyed_hash
-from crywolf.jobs.ledger import POSITIVE, SKIPPED, Answer, Ledger, by_item, majority
+from crywolf.jobs.ledger import POSITIVE, SKIPPED, Answer, Ledger, by_item
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.words import counted, percent, stated_percent

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from crywolf.data.answers import Sides, item_ids, paired
 from crywolf.data.arrays import renumbered
 from crywolf.data.cells import id_texts
+from crywolf.data.classes import majority
 from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, check_options
@@ -20,7 +21,7 @@ from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.design import StudyDesign
 from crywolf.jobs.job import Job, Run, State
-from crywolf.jobs.ledger import Classes, majority
+from crywolf.jobs.ledger import Classes
 from crywolf.jobs.pool import Pool
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.costs import Costs

@@ -292,6 +292,7 @@ class Project:
         missing: Missing = "error",
         lower_is_positive: bool = False,
         encoding: str | None = None,
+        extract: bool | str | None = None,
         utf16: bool = False,
         replace: bool = False,
         rule: str | None = None,
@@ -303,7 +304,7 @@ class Project:
         """
         self.on_progress("Reading scores", 0, None)
         reading = Reading(model=model, columns=columns, missing=missing, encoding=encoding)
-        reading["lower_is_positive"] = lower_is_positive
+        reading |= Reading(lower_is_positive=lower_is_positive, extract=extract)
         return scores.add_scores(self.through(rule)._database, source, reading, utf16, replace)
 
     def add_ratings(

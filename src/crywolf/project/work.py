@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeVar
 import polars as pl
 from sqlalchemy import Connection
 
+from crywolf.data.classes import majority
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import Design, JointDesign, checked_share
-from crywolf.jobs.ledger import majority
 from crywolf.metrics.goal import whole_number
 from crywolf.project.cards import name_of, spans_text
 from crywolf.project.pools import Model, R

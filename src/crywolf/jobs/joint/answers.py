@@ -12,7 +12,7 @@ from crywolf.data.answers import item_ids, labels_in, paired
 from crywolf.data.arrays import is_pandas
 from crywolf.data.by_rule import RuleSheet
 from crywolf.data.cells import item_column
-from crywolf.data.classes import NO_LABEL, class_key
+from crywolf.data.classes import NO_LABEL, class_key, majority
 from crywolf.data.roles import plain_name
 from crywolf.data.verdicts import (
     NONE,
@@ -24,7 +24,7 @@ from crywolf.data.verdicts import (
     verdict_on,
 )
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.ledger import by_item, majority
+from crywolf.jobs.ledger import by_item
 
 Said = tuple[bool | None, ...]
 """For each rule, whether it is broken; None where that is unknown."""
