@@ -30,8 +30,14 @@ def option(name: str, value: object = None) -> str:
     return f"{flag} {value} (in Python, {name}={value!r})"
 
 
+_LONGEST_NAME = 200
+
+
 def listing(values: Sequence[object], *, most: int = 8) -> str:
-    """Quote a user's values for a message, cut short where they are many or long."""
-    texts = [str(value) for value in values[:most]]
-    shown = ", ".join(repr(text if len(text) <= 40 else text[:39] + "…") for text in texts)
+    """Quote a user's values for a sentence. Names stay whole; only a long text loses its middle."""
+    texts, half = [str(value) for value in values[:most]], _LONGEST_NAME // 2
+    shown = ", ".join(
+        repr(text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[-half:]}")
+        for text in texts
+    )
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

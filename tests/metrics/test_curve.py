@@ -72,7 +72,7 @@ def test_a_score_equal_to_the_threshold_is_acted_on(dtype, threshold):
     exported = json.loads(json.dumps(curve.to_dict()))["thresholds"][1]
     assert (scores >= exported).sum() == (scores.astype(float) >= exported).sum() == 2
     slider = curve.outcomes()
-    assert slider.misses[slider.thresholds == exported] == pytest.approx([0])
+    assert ((scores >= slider.thresholds[1]).sum(), slider.misses[1]) == (2, 0)
 
 
 def test_a_threshold_above_every_score_has_no_precision():

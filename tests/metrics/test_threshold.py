@@ -46,7 +46,7 @@ def test_a_yes_or_no_judge_pays_nothing_for_the_choice_of_threshold():
 def test_a_recall_floor_is_an_order_statistic(sample):
     y, s = sample
     needed = int(binom.isf(0.05, y.sum(), 0.9)) + 1
-    assert cw.threshold(y, s, recall=0.9).threshold == np.sort(s[y])[-needed]
+    assert s[s >= cw.threshold(y, s, recall=0.9).threshold].min() == np.sort(s[y])[-needed]
 
 
 def test_a_recall_floor_goes_past_a_bad_top():
@@ -64,7 +64,6 @@ def test_the_estimates_describe_the_threshold(sample, goal):
     y, s = sample
     decision = cw.threshold(y, s, **goal)
     acts = s >= decision.threshold
-    assert decision.threshold in s
     assert decision.precision.value == pytest.approx(y[acts].mean())
     assert decision.recall.value == pytest.approx(acts[y].mean())
     assert decision.share.value == pytest.approx(acts.mean())
@@ -76,7 +75,7 @@ def test_order_scale_equal_weights_and_lone_groups_change_nothing(sample, goal):
     y, s = sample
     expected = cw.threshold(y, s, **goal).threshold
     assert cw.threshold(y[::-1], s[::-1], **goal).threshold == expected
-    assert cw.threshold(y, np.log(s), **goal).threshold == np.log(expected)
+    assert ((np.log(s) >= cw.threshold(y, np.log(s), **goal).threshold) == (s >= expected)).all()
     assert cw.threshold(y, s, sample_weight=np.full(len(y), 7.0), **goal).threshold == expected
     assert cw.threshold(y, s, groups=np.arange(len(y)), **goal).threshold == expected
 

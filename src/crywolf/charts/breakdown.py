@@ -7,6 +7,7 @@ import altair as alt
 from crywolf.charts.intervals import CAPTION, interval_marks, interval_rows, names_axis
 from crywolf.charts.theme import MODEL, PEOPLE, Chart, colour, layered, percent_axis, themed
 from crywolf.results import Estimate
+from crywolf.results.words import decimal, percent
 
 _MOST_ROWS = 40
 
@@ -29,7 +30,7 @@ def breakdown_chart(
     marks = interval_marks(
         rows,
         percent_axis(alt.X, "value", None) if is_share else x,
-        ".1%" if is_share else ".3f",
+        percent if is_share else decimal,
         y=names_axis().scale(paddingInner=0.55, paddingOuter=0.4),
         yOffset=alt.YOffset("side:N", scale=alt.Scale(domain=list(sides))),
         color=colour("side", paint) if len(sides) > 1 else alt.value(*paint.values()),

@@ -23,7 +23,7 @@ from crywolf.charts.theme import (
 )
 from crywolf.results import ClassNames
 from crywolf.results.arrays import Floats
-from crywolf.results.words import clipped, percent, score_text
+from crywolf.results.words import clipped, percent, score_text, short_labels
 
 FEW_GRADES = 12
 # A promised threshold differs from the others in shape too, for print and for colour-blind eyes.
@@ -212,9 +212,8 @@ def ranking_chart(
 ) -> Chart:
     """`curves` has each model's precisions and recalls, the best model first."""
     shown = list(curves.items())[:_MOST_CURVES]
-    series = [
-        f"{place}. {clipped(name, 26)}" for place, (name, _) in enumerate(shown[: len(_COLOURS)], 1)
-    ]
+    short = short_labels([*curves][: len(_COLOURS)], 20)
+    series = [f"{place}. {label}" for place, label in enumerate(short.values(), 1)]
     series += ["Others"] * (len(shown) - len(series))
     best: list[dict[str, object]] = []
     others: list[dict[str, object]] = []

@@ -3,7 +3,7 @@
 They show differences, stages, slices, periods, raters, judges and a table's columns.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -24,14 +24,15 @@ from crywolf.charts.theme import (
     data,
     layered,
     percent_axis,
-    shortened,
     themed,
 )
 from crywolf.results import Estimate, Verdict
-from crywolf.results.words import clipped
+from crywolf.results.words import amount, decimal, percent, short_labels
 
 CAPTION = "Each dot is an estimate, and its whisker is the uncertainty."
 _ROW = 36
+BESIDE, ABOVE = 26, 46
+"""The characters that a name has on a phone, beside its row and above it."""
 
 
 def differences_chart(
@@ -45,10 +46,10 @@ def differences_chart(
         (alarms, 1, "Per 1,000 items"),
     ):
         rows, x = interval_rows(estimates, scale), alt.X("value:Q", title=unit, axis=signed)
-        dots = interval_marks(rows, x, ",.3~r", y=names_axis(), color=alt.value(MODEL))
+        dots = interval_marks(rows, x, amount, y=names_axis(), color=alt.value(MODEL))
         if rows:
             panels.append(layered([*dots, *_dashed(0)], _ROW * len(rows)))
-    first, second = (clipped(name, 30) for name in models)
+    first, second = map(short_labels(models, 30).get, models)
     caption = f"{CAPTION} Right of the dashed line, {second} has more than {first}."
     return themed(alt.VConcatChart(vconcat=panels), f"{second} minus {first}", caption)
 
@@ -82,25 +83,42 @@ def interval_rows(
     ]
 
 
-def interval_marks(rows: Rows, axis: alt.X | alt.Y, digits: str = ".1%", **more: Any) -> list[Any]:
+def interval_marks(
+    rows: Rows,
+    axis: alt.X | alt.Y,
+    written: Callable[[float], str] = percent,
+    *,
+    room: int = BESIDE,
+    **more: Any,
+) -> list[Any]:
     """Dots and whiskers along `axis`, for rows with a `name`, `value`, `low` and `high`."""
+
+    def about(row: Mapping[str, Any]) -> str:
+        ends = [written(row[end]) for end in ("low", "high") if row.get(end) is not None]
+        return f"{row['name']}: {written(row['value'])}" + f" ({' to '.join(ends)})" * bool(ends)
+
     along = "x" if isinstance(axis, alt.X) else "y"
-    value, low, high = (f"format(datum.{part}, '{digits}')" for part in ("value", "low", "high"))
-    interval = f"isValid(datum.low) ? ' (' + {low} + ' to ' + {high} + ')' : ''"
-    base = alt.Chart(data(rows)).encode(**more)
-    dots = base.transform_calculate(about=f"datum.name + ': ' + {value} + ({interval})")
+    told = [{**row, "about": about(row)} for row in rows if row["value"] is not None]
+    base = alt.Chart(data(labelled(told, room))).encode(**more)
     ends: dict[str, Any] = {along: "low:Q", f"{along}2": "high:Q"}
     return [
-        dots.mark_circle(size=80, opacity=1).encode(axis, description="about:N", tooltip="about:N"),
+        base.mark_circle(size=80, opacity=1).encode(axis, description="about:N", tooltip="about:N"),
         base.mark_rule(strokeWidth=2, aria=False).encode(**ends),
     ]
 
 
-def paired_marks(rows: Rows, sides: Mapping[str, str], y: alt.Y) -> list[Any]:
+def labelled(rows: Rows, room: int = BESIDE) -> Rows:
+    """The rows, each `name` as a label that fits its `room` and is like no other."""
+    labels = short_labels((row["name"] for row in rows), room)
+    return [{**row, "name": labels[row["name"]]} for row in rows]
+
+
+def paired_marks(rows: Rows, sides: Mapping[str, str], y: alt.Y, room: int = BESIDE) -> list[Any]:
     """Two shares for each name, close together, in the colour of their `side`."""
     return interval_marks(
         rows,
         percent_axis(alt.X, "value", None),
+        room=room,
         y=y.scale(paddingInner=0.55, paddingOuter=0.4),
         yOffset=alt.YOffset("side:N", scale=alt.Scale(domain=list(sides))),
         color=colour("side", sides),
@@ -109,20 +127,14 @@ def paired_marks(rows: Rows, sides: Mapping[str, str], y: alt.Y) -> list[Any]:
 
 def names_axis() -> alt.Y:
     """Names beside their rows. Its least width lines up the titles of stacked charts."""
-    axis = alt.Axis(
-        labelExpr=shortened("datum.label", 0.32),
-        labelLimit=0,
-        minExtent=80,
-        ticks=False,
-        labelPadding=6,
-    )
+    axis = alt.Axis(labelLimit=0, minExtent=80, ticks=False, labelPadding=6)
     return alt.Y("name:N", title=None, sort=None, axis=axis)
 
 
 def names_above(offset: int) -> alt.Y:
     """Names `offset` pixels above the middle of their rows, where they have the whole width."""
     above: dict[str, Any] = {"labelAlign": "left", "labelPadding": -4, "labelOffset": -offset}
-    axis = alt.Axis(ticks=False, labelExpr=shortened("datum.label", 1), labelLimit=0, **above)
+    axis = alt.Axis(ticks=False, labelLimit=0, **above)
     return alt.Y("name:N", title=None, sort=None, axis=axis)
 
 
@@ -151,7 +163,7 @@ def parts_chart(rows: Rows, measure: str, where: str) -> Chart:
     shown, x = known[:_MOST_SLICES], percent_axis(alt.X, "value", measure.capitalize())
     paint = colour("verdict", _VERDICTS) if any(r["verdict"] for r in shown) else alt.value(MODEL)
     dots = interval_marks(shown, x, y=names_axis(), color=paint)
-    floors = alt.Chart(data(shown)).mark_tick(color=INK, thickness=2, size=16, aria=False)
+    floors = alt.Chart(data(labelled(shown))).mark_tick(color=INK, thickness=2, size=16, aria=False)
     layers = [*dots, floors.encode(x="floor:Q", y=names_axis())]
     cut = f" (the first {len(shown)} of {len(known):,})" * (len(shown) < len(known))
     chart = alt.LayerChart(layer=layers, height=max(80, 22 * len(shown)))
@@ -164,16 +176,18 @@ def periods_chart(
     """`frame` is `Watch.periods`. The worst few slices are drawn, one above the other."""
     periods = frame["period"].unique(maintain_order=True)
     latest = periods.tail(_MOST_PERIODS).to_list()
-    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelLimit=110, labelFlush=True)
-    x = alt.X("name:O", title=None, axis=labels).scale(domain=latest)
+    labels = alt.Axis(labelAngle=0, labelOverlap="greedy", labelLimit=0, labelFlush=True)
+    short = short_labels(latest, 18)
+    x = alt.X("period:O", title=None, axis=labels).scale(domain=[*short.values()])
     y = percent_axis(alt.Y, "value", measure.capitalize())
     shown, panels = worst_first[:_MOST_LINES], []
     for name in shown:
         own = frame.filter(pl.col("slice") == name, pl.col("period").is_in(latest))
-        dots = interval_marks(_rows(own, "period", measure), y, x=x, color=_colour(floor))
+        rows = [{**row, "period": short[row["name"]]} for row in _rows(own, "period", measure)]
+        dots = interval_marks(rows, y, x=x, color=_colour(floor))
         size = {"width": 520, "height": 300 if len(shown) == 1 else 120}
         panel = alt.LayerChart(layer=[*_dashed(floor, alt.Y), *dots]).properties(**size)
-        heading = alt.Title(clipped(name, 36), fontSize=12, frame="group")
+        heading = alt.Title(short_labels(shown, 36)[name], fontSize=12, frame="group")
         panels.append(panel.properties(title=heading) if len(worst_first) > 1 else panel)
     which = "each period" if len(latest) == len(periods) else f"the last {len(latest)} periods"
     cut = f" (the worst {len(shown)} of {len(worst_first):,} slices)" * (shown != worst_first)
@@ -274,7 +288,7 @@ def judges_chart(
     scale = alt.Scale(domain=[min(0, *(row["low"] for row in rows)), 1])
     x = alt.X("value:Q", title="0 is chance, 1 is perfect", scale=scale, axis=alt.Axis(tickCount=5))
     colours = colour_in(rows, "kind", dict([("A rater", PEOPLE), *_KINDS.values()]))
-    dots = interval_marks(rows, x, ".3f", y=names_axis(), color=colours)
+    dots = interval_marks(rows, x, decimal, y=names_axis(), color=colours)
     chart = layered([*dots, *_dashed(bar)], 30 * len(rows))
     on_bar = " The dashed line is the bar. A verdict compares the two item by item."
     return themed(chart, "Agreement beyond chance", CAPTION + on_bar * (bar is not None))
@@ -297,7 +311,7 @@ def columns_chart(columns: pl.DataFrame, rows: int) -> Chart:
         )
     )
     chart: Chart = (
-        alt.Chart(data(bars.to_dicts()), width=WIDTH, height=26 * len(bars))
+        alt.Chart(data(labelled(bars.to_dicts())), width=WIDTH, height=26 * len(bars))
         .mark_bar()
         .encode(
             x=percent_axis(alt.X, "filled", "Rows filled"),

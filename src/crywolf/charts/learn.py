@@ -6,7 +6,7 @@ from typing import Any
 
 import altair as alt
 
-from crywolf.charts.intervals import interval_rows, names_above, paired_marks, stacked
+from crywolf.charts.intervals import ABOVE, interval_rows, names_above, paired_marks, stacked
 from crywolf.charts.theme import (
     INK,
     MODEL,
@@ -20,11 +20,10 @@ from crywolf.charts.theme import (
     colour_in,
     data,
     layered,
-    shortened,
     themed,
 )
 from crywolf.results import Estimate
-from crywolf.results.words import clipped
+from crywolf.results.words import short_labels
 
 _COLOURS = {"Unchanged": MUTED, "Merged": MODEL, "Divided": PEOPLE, "Newly labelled": SAFE}
 _GAP = 20
@@ -50,7 +49,6 @@ def _flow_chart(flows: Rows) -> Chart:
     y = alt.Y("top:Q", axis=None, scale=alt.Scale(domain=[height, 0], nice=False))
     bands = alt.Chart(data(ribbons)).mark_area(interpolate="basis", opacity=0.4)
     base = alt.Chart(data(nodes)).encode(x=x, y=y)
-    base = base.transform_calculate(short=shortened("datum.text", 0.47))
     layers = [
         bands.encode(
             x=x,
@@ -89,6 +87,7 @@ def _laid_out(flows: Rows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     by_new = sorted(main, key=lambda flow: new.index(flow["label"]))
     old = list(dict.fromkeys(flow["old_label"] for flow in (*by_new, *flows)))
     ordered = sorted(flows, key=lambda f: (old.index(f["old_label"]), new.index(f["label"])))
+    short = short_labels((name or "No label" for name in (*old, *new)), ABOVE // 2 - 5)
     nodes: list[dict[str, Any]] = []
     tops: list[dict[int, float]] = [{}, {}]
     for side, (key, names) in enumerate((("old_label", old), ("label", new))):
@@ -98,8 +97,9 @@ def _laid_out(flows: Rows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
             for place, flow in enumerate(ordered):
                 if flow[key] == name:
                     tops[side][place], bottom = bottom, bottom + flow["items"] * scale
-            text = f"{clipped(name or 'No label', 100)}: {(bottom - top) / scale:,.0f}"
-            nodes.append({"x": side, "top": top, "bottom": max(bottom, top + 1), "text": text})
+            whole, items = name or "No label", f": {(bottom - top) / scale:,.0f}"
+            texts = {"text": whole + items, "short": short[whole] + items}
+            nodes.append({"x": side, "top": top, "bottom": max(bottom, top + 1), **texts})
     sources, targets = (Counter(flow[key] for flow in main) for key in ("label", "old_label"))
     ribbons = []
     for place in sorted(tops[0], key=lambda place: -ordered[place]["items"])[:_MOST_RIBBONS]:
@@ -122,7 +122,7 @@ def _found_chart(before: Mapping[str, Estimate], after: Mapping[str, Estimate]) 
         for side, each in sides.items()
         for row in sorted(interval_rows(each, side=side), key=lambda row: row["value"])[:_MOST_DOTS]
     ]
-    layers = paired_marks(rows, {"Old": MUTED, "New": MODEL}, names_above(17))
+    layers = paired_marks(rows, {"Old": MUTED, "New": MODEL}, names_above(17), ABOVE)
     height = 46 * max(len({row["name"] for row in rows}), 1)
     cut = f" (the {_MOST_DOTS} hardest)" if max(len(before), len(after)) > _MOST_DOTS else ""
     chart = layered(layers, height)
@@ -134,18 +134,15 @@ _BARS, _ROW = 15, 38
 
 def noise_chart(confusions: Rows) -> Chart:
     """Each of `confusions` has a `likely` class, a `label` and a count of `items`, most first."""
-    names = [
-        " \u2192 ".join(clipped(row[end], 40) for end in ("likely", "label"))
-        for row in confusions[:_BARS]
-    ]
-    if len(set(names)) < len(names):  # Bars of one name would be added together.
-        names = [f"{place}. {name}" for place, name in enumerate(names, 1)]
+    shown, ends = confusions[:_BARS], ("likely", "label")
+    short = short_labels((row[end] for row in shown for end in ends), ABOVE // 2 - 1)
+    names = [" \u2192 ".join(short[row[end]] for end in ends) for row in shown]
     rows = [{"name": name, **row} for name, row in zip(names, confusions, strict=False)]
     bars = alt.Chart(data(rows), width=WIDTH, height=_ROW * max(len(rows), 2))
     chart: Chart = bars.mark_bar(color=PEOPLE, size=12, yOffset=6).encode(
         x=alt.X("items:Q", title="Items, roughly").axis(tickMinStep=1, tickCount=6),
         y=names_above(10),
-        tooltip=["name:N", "items:Q"],
+        tooltip=["likely:N", "label:N", "items:Q"],
     )
     caption = "Each bar counts items that look like one class and have another's label."
     return themed(chart, "What items look like \u2192 how they were labelled", caption)

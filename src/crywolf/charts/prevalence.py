@@ -8,6 +8,7 @@ import polars as pl
 
 from crywolf.charts.intervals import CAPTION, interval_marks, names_axis
 from crywolf.charts.theme import INK, MODEL, PEOPLE, Chart, colour_in, data, layered, themed
+from crywolf.results.words import amount, percent
 
 _SIDES = {"People": PEOPLE, "The judge alone": MODEL}
 _MOST_ROWS = 20
@@ -25,13 +26,13 @@ def prevalence_chart(
     rates = _rows(slices.with_columns(name="slice"), "prevalence", "raw")
     names = pl.concat_str("slice", "against", separator=" - ")
     gaps = _rows(differences.with_columns(name=names), "difference", "raw_difference")
-    colour, digits = colour_in([*rates, *gaps], "side", _SIDES), ".2f" if scale else ".1%"
+    colour, digits = colour_in([*rates, *gaps], "side", _SIDES), amount if scale else percent
     panels: list[Chart] = []
     for rows, about, lines, sign in (
         (rates, title, bounds, ""),
         (gaps, "Difference", [0, *margins], "+"),
     ):
-        axis = alt.Axis(format=f"{sign}.2~f" if scale else f"{sign}.1~%", tickCount=6)
+        axis = alt.Axis(format=f"{sign}.2~f" if scale else f"{sign}~%", tickCount=6)
         x = alt.X("value:Q", title=about, scale=alt.Scale(zero=False, padding=12), axis=axis)
         y = names_axis().scale(paddingInner=0.55, paddingOuter=0.4)
         offset = alt.YOffset("side:N", scale=alt.Scale(domain=list(_SIDES)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from crywolf.charts.theme import CAUTION, INK, MODEL, MUTED, Chart, colour, data, layered, themed
 from crywolf.results.arrays import Floats
-from crywolf.results.words import clipped, percent
+from crywolf.results.words import percent, short_labels
 
 
 class End(NamedTuple):
@@ -28,14 +28,15 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
         )
         return themed(empty, "Too few items have been rated again")
     top, lines, marks = max(3 * tolerance, 0.1), [], []
+    short = short_labels((end.name for end in ends), 50)
     for name, shares, rises, safe in ends:
         last = np.flatnonzero(np.append(True, rises <= top))[-1]
         for share, rise in zip([0, *shares[:last]], [0, *rises[:last]], strict=True):
-            lines.append({"end": clipped(name, 70), "share": float(share), "rise": float(rise)})
+            lines.append({"end": short[name], "share": float(share), "rise": float(rise)})
         if safe > 0:
             rise, words = float(np.interp(safe, shares, rises)), f"Safe: {percent(safe)}"
-            marks.append({"end": clipped(name, 70), "share": safe, "rise": rise, "words": words})
-    hues = {clipped(end.name, 70): hue for end, hue in zip(ends, (MODEL, CAUTION), strict=False)}
+            marks.append({"end": short[name], "share": safe, "rise": rise, "words": words})
+    hues = {short[end.name]: hue for end, hue in zip(ends, (MODEL, CAUTION), strict=False)}
     x = alt.X("share:Q", title="Share of the work taken over").axis(format="%", tickCount=6)
     y = alt.Y("rise:Q", title=f"Change in the rate of {wrong} calls").axis(format="+%", tickCount=6)
     legend = colour("end", hues).legend(direction="vertical", labelLimit=400)

@@ -63,14 +63,6 @@ def percent_axis(channel: type[_Axis], field: str, title: str | None, bottom: fl
     return channel(f"{field}:Q", title=title, scale=scale, axis=axis)
 
 
-def shortened(text: str, share: float) -> str:
-    """An expression that cuts `text` to a `share` of the plot's width, keeping both its ends.
-
-    It counts characters, since cutting to a width in pixels takes seconds for long names.
-    """
-    return f"truncate({text}, max(15, floor(width * {share} / 7)), 'center')"
-
-
 def themed(chart: _Chart, title: str, caption: str = "") -> _Chart:
     """Finish a chart. Its menu has no "open in editor", which would send the data to a website."""
     actions = {"export": True, "source": False, "compiled": False, "editor": False}

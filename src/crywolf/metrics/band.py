@@ -12,7 +12,7 @@ from crywolf.data.scores.reading import read_labelled
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
-from crywolf.metrics.counts import Counts, View, blanks_positive, curve_bounds, traced_rows
+from crywolf.metrics.counts import Counts, View, blanks_positive, traced_curve
 from crywolf.metrics.decision import overall, what_next
 from crywolf.metrics.design import Grouping, weights_of
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
@@ -329,8 +329,7 @@ class Band(WithMisses):
 
         both = {"upper": self.upper, "lower": self.lower}
         marks = {name: value for name, value in both.items() if value is not None}
-        rows = traced_rows(self.counts, marks.values())
-        curve = curve_bounds(self.counts, rows, self.goal.confidence)
+        curve = traced_curve(self.counts, marks.values(), self.goal.confidence)
         return curve_chart(curve, self.names, marks=marks)
 
     def _rule(self) -> str:
@@ -421,13 +420,13 @@ def _band(goal: BandGoal, cuts: Cuts) -> Band:
         name: ratio.estimate(wide, if_none=why)
         for name, (ratio, why) in cuts.ratios(top, bottom).items()
     }
-    lower_at = float(cuts.above.thresholds[bottom - 1]) if bottom < cuts.last else None
+    lower_at = cuts.above.threshold(bottom - 1) if bottom < cuts.last else None
     misses = Misses() if lower_at is None else cuts.kept.misses(lower_at, scores.account.pool, wide)
     return Band(
         **misses,
         verdict=overall(verdicts),
         goal=goal,
-        upper=float(cuts.above.thresholds[top - 1]) if top else None,
+        upper=cuts.above.threshold(top - 1) if top else None,
         lower=lower_at,
         **estimates,
         unshown=tuple(sides),

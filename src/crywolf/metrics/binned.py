@@ -32,6 +32,9 @@ class BinnedCounts(Counts):
     def _merged(self) -> Bools:
         return self.highs > self.thresholds
 
+    def _score_under(self, row: int) -> float:
+        return float(self.highs[row + 1 : row + 2].max(initial=-np.inf))
+
     def ratios_at(self, threshold: float) -> tuple[Ratio, Ratio, Ratio]:
         rounded = as_score(threshold, self.thresholds)
         if not ((self.thresholds < rounded) & (rounded <= self.highs)).any():

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crywolf.metrics.counts import ALL, Counts
+from crywolf.metrics.counts import ALL, MOST_GRADES, Counts
 from crywolf.metrics.goal import Goal
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -22,9 +22,6 @@ from crywolf.stats.looks import EACH_LOOK, attained_size, level_of, may_look_aga
 
 USEFUL_RECALL = 0.1
 """No sample can rule out a pure sliver at the very top, so "not met" ignores less recall."""
-
-_MOST_GRADES = 11
-"""A judge's scale of 0 to 10. With more scores, sharing the risk is stricter than the search."""
 
 
 @dataclass(frozen=True)
@@ -161,7 +158,7 @@ def goal_tests(goal: Goal, counts: Counts, *, growth: float = 1) -> GoalTests:
 def grades_of(counts: Counts) -> int | None:
     """How many scores there are, if they are a few fixed grades."""
     grades = len(counts.thresholds)
-    return grades if grades <= _MOST_GRADES and counts.items >= 10 * grades else None
+    return grades if grades <= MOST_GRADES and counts.items >= 10 * grades else None
 
 
 def best_row(goal: Goal, counts: Counts, certified: Bools) -> int:
@@ -200,7 +197,7 @@ def promises(goal: Goal, counts: Counts) -> list[Promise]:
             certified = goal_tests(weaker, counts).certified(precision, recall)
             if certified.any():
                 row = best_row(weaker, counts, certified)
-                found.append(Promise(weaker, float(counts.thresholds[row])))
+                found.append(Promise(weaker, counts.threshold(row)))
                 break
     return found
 

@@ -1,6 +1,6 @@
 """The one table under every metric: how much lies at or above each distinct score."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -12,9 +12,14 @@ from crywolf.metrics.design import Design, Grouping, ItemSums, Work, as_score, r
 from crywolf.metrics.missed import Misses, Split
 from crywolf.results import Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.words import SHORT, shortest
 from crywolf.stats.intervals import Ratio, Rows
 
 ALL = slice(None)
+MOST_GRADES = 11
+"""A judge's scale of 0 to 10. With more scores, sharing the risk is stricter than the search."""
+_STEPS = 8
+"""The usual step between scores is the mean of so many above. A judgement."""
 View = Literal["cautious", "rash", "random"]
 """How blank labels are taken: against whatever is to be shown, in favour of it, or left out."""
 
@@ -190,6 +195,38 @@ class Counts:
         above = len(self.thresholds) - int(np.searchsorted(self.thresholds[::-1], rounded))
         return above - 1 if above else None
 
+    def threshold(self, row: int) -> float:
+        """The shortest number that selects this row's items and keeps any promise made of them.
+
+        The exact tests hold for every number down to the next score. Grades are tested only as
+        they are, and under a weighted item may lie a stratum that was hardly drawn. So those keep
+        `SHORT` digits, which cross no round cut, and weighted ones fall by at most a usual step.
+        """
+        scores, under = self.thresholds, self._score_under(row)
+        exact = self.plain or bool(self.design and np.isclose(self._worth, self.items))
+        if not exact and self.design and (steps := min(row, _STEPS)):
+            step = (float(scores[row - steps]) - float(scores[row])) / steps
+            under = max(under, float(scores[row]) - step)
+        return shortest(
+            scores[row], under, digits=1 if exact and len(scores) > MOST_GRADES else SHORT
+        )
+
+    @property
+    def _worth(self) -> float:
+        """Kish's effective sample size."""
+        whole = self.prevalence()
+        squares = whole.hits_squared + whole.misses_squared + 2 * whole.hits_by_misses
+        return float((whole.hits + whole.misses) ** 2 / squares)
+
+    def _score_under(self, row: int) -> float:
+        """The highest score that this row leaves out."""
+        return float(self.thresholds[row + 1 : row + 2].max(initial=-np.inf))
+
+    def stated(self, rows: Ints, marks: Iterable[float] = ()) -> Floats:
+        """The `threshold` of each row, or that one of `marks` which selects the same items."""
+        marked = {self.row_at(mark): mark for mark in [*marks][::-1]}
+        return np.array([marked.get(row, self.threshold(row)) for row in rows.tolist()], float)
+
     def spread_rows(self, most: int = 450) -> Ints:
         """About `most` rows that trace the curve: spaced by rank, log rank and recall."""
         last = len(self.thresholds) - 1
@@ -267,6 +304,9 @@ class BlankCounts(Counts):
     def closer(self, row: int) -> Counts | None:
         finer = self.least.closer(row)
         return finer and finer.viewed(self.view)
+
+    def threshold(self, row: int) -> float:
+        return self.least.threshold(row)
 
     def method(self) -> list[str]:
         return self.least.method()
@@ -368,6 +408,12 @@ def traced_rows(counts: Counts, thresholds: Iterable[float] = ()) -> Ints:
     """Rows that trace the curve and include those of `thresholds`."""
     marked = [row for row in map(counts.row_at, thresholds) if row is not None]
     return np.union1d(counts.spread_rows(), np.array(marked, dtype=np.int64))
+
+
+def traced_curve(counts: Counts, marks: Collection[float], confidence: float) -> dict[str, Floats]:
+    """The `curve_bounds` to draw, under the thresholds that people are told."""
+    rows = traced_rows(counts, marks)
+    return curve_bounds(counts, rows, confidence) | {"threshold": counts.stated(rows, marks)}
 
 
 def curve_bounds(counts: Counts, rows: Ints, confidence: float) -> dict[str, Floats]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from crywolf.data.scores import LabelReading
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counts import curve_bounds, traced_rows
-from crywolf.metrics.decision import Point, Traced, in_plain_words, no_positives, point_at
+from crywolf.metrics.counts import curve_bounds, traced_curve, traced_rows
+from crywolf.metrics.decision import Point, Traced, in_plain_words, no_positives, point_at, point_of
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.policy import Policy, no_policy
 from crywolf.metrics.sample import (
@@ -24,7 +24,7 @@ from crywolf.metrics.sample import (
 from crywolf.metrics.savings import savings
 from crywolf.results import Estimate, Table, frozen
 from crywolf.results.arrays import Floats
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import counted, decimal, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,10 +56,8 @@ class Curve(Traced):
         check_sign(self.counts, self.inputs[0], threshold)
         misses = self.counts.misses(threshold, self.inputs[0].pool, self.confidence)
         notes = tuple(self.counts.caveats(None))
-        return replace(self._at(threshold), **misses, inputs=self.inputs, notes=notes)
-
-    def _at(self, threshold: float) -> Point:
-        return point_at(self.counts, threshold, self.names, self.confidence)
+        point = point_at(self.counts, threshold, self.names, self.confidence)
+        return replace(point, **misses, inputs=self.inputs, notes=notes)
 
     def band(self, *, every_threshold: bool = False) -> pl.DataFrame:
         """Intervals for precision and recall, at a few hundred thresholds that trace the curve.
@@ -89,8 +87,8 @@ class Curve(Traced):
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart
 
-        band = curve_bounds(self.counts, self._rows(), self.confidence)
-        return curve_chart(band, self.names, marks=self.savings.marks() if self.savings else {})
+        band = traced_curve(self.counts, self._marks().values(), self.confidence)
+        return curve_chart(band, self.names, marks=self._marks())
 
     def sentences(self) -> list[str]:
         blanks = on_blanks(self.counts.blanks)
@@ -108,9 +106,9 @@ class Curve(Traced):
             *in_own_scores(self.inputs, balanced.threshold),
             *in_plain_words(balanced.precision, balanced.recall, balanced.share, self.names),
             *balanced.on_misses(self.names),
-            f"Average precision is {self.average_precision:.3f}. Guessing would give "
-            f"{self.prevalence.value:.3f}, since {self.prevalence.as_percent()} of items are "
-            f"{self.names.adjective}.",
+            f"Average precision is {decimal(self.average_precision)}. Guessing would give "
+            f"{decimal(self.prevalence.value)}, since {self.prevalence.as_percent()} of items "
+            f"are {self.names.adjective}.",
             *blanks,
             *balanced.notes,
             "A point read off this curve is no promise on new items: crywolf threshold gives one.",
@@ -126,7 +124,7 @@ class Curve(Traced):
                 point.recall.as_percent(),
                 percent(point.share.value or 0),
             )
-            for point in map(self._at, self.thresholds[rows])
+            for point in (point_of(self.counts, row, self.names, self.confidence) for row in rows)
         ]
         heads = ("Threshold", "Precision", "Recall", "Share")
         return [*self._cost_tables(), Table("Along the curve", heads, cells)]
@@ -147,7 +145,7 @@ class Curve(Traced):
         """The threshold with the best F1 in this sample."""
         counts = self.counts.labelled
         f1 = counts.true_alarms / np.maximum(counts.alarms + counts.positives, 1e-300)
-        return float(self.thresholds[np.argmax(f1)])
+        return self.counts.threshold(int(np.argmax(f1)))
 
 
 def curve(

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import field
+from dataclasses import field, replace
 from typing import ClassVar
 
 from crywolf.metrics.counts import Counts, traced_rows
@@ -177,6 +177,12 @@ def point_at(counts: Counts, threshold: float, names: ClassNames, confidence: fl
     )
 
 
+def point_of(counts: Counts, row: int, names: ClassNames, confidence: float) -> Point:
+    """Estimates at a row of the table, under its short threshold."""
+    point = point_at(counts, counts.thresholds[row], names, confidence)
+    return replace(point, threshold=counts.threshold(row))
+
+
 def no_positives(names: ClassNames) -> str:
     """Why recall can be undefined."""
     return f"there are no {names.adjective} items to catch"
@@ -197,7 +203,7 @@ class Traced(Result):
         real, missed = (each * per_thousand for each in counts.positives_at(rows))
         plain = Outcomes(
             names=self.names,
-            thresholds=counts.thresholds[rows].astype(float),
+            thresholds=self.counts.stated(rows, self._marks().values()),
             real_alarms=real,
             false_alarms=counts.alarms[rows] * per_thousand - real,
             misses=missed,

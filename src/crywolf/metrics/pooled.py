@@ -259,6 +259,9 @@ class PooledCounts(Counts):
         cells, share = counts._cells[above], self.share_of(counts.tally.items[:above].sum())
         return _ratio(cells, _REAL, _ALARMS), _ratio(cells, _REAL, _POSITIVES), share
 
+    def _score_under(self, row: int) -> float:
+        return float(self.tally.highs[row + 1])
+
     def split(self, threshold: float, pool: int | None) -> Split:
         counts, above = self._at(threshold)
         tally, share = counts.tally, _ratio(counts._cells[above], _MISSED, _ITEMS)

@@ -421,9 +421,9 @@ def _entry(counts: Counts, goal: Goal, target: Target) -> tuple[dict[str, Any], 
     tried = np.concatenate([[best], best - steps, best + steps, evenly]).clip(0, len(rows) - 1)
     entry = {
         "bounded_f1": float(values[best]),
-        "bounded_f1_at": float(counts.thresholds[rows[best]]),
+        "bounded_f1_at": counts.threshold(rows[best]),
         "verdict": verdict.value,
-        "threshold": float(counts.thresholds[rows[shown]]) if verdict is Verdict.MET else None,
+        "threshold": counts.threshold(rows[shown]) if verdict is Verdict.MET else None,
         "precision": float(precisions[shown]),
         "recall": float(recalls[shown]),
         "average_precision": counts.average_precision(),

@@ -261,7 +261,7 @@ def savings(
 
     def saving(row: int | None, confidence: float) -> Saving:
         return Saving(
-            threshold=None if row is None else float(counts.thresholds[row]),
+            threshold=None if row is None else counts.threshold(row),
             cost=priced.cost(row, confidence),
             money=priced.money_saved(row, confidence),
             hours=priced.hours_saved(row, confidence),

@@ -22,8 +22,8 @@ from crywolf.metrics.certify import (
     promises,
 )
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.counts import Counts, curve_bounds
-from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_at, what_next
+from crywolf.metrics.counts import Counts, traced_curve
+from crywolf.metrics.decision import Decision, Point, Traced, measures_table, point_of, what_next
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.missed import WithMisses
 from crywolf.metrics.sample import UNSEEN, Blanks, diagnosis, provisos, read_counts
@@ -70,7 +70,7 @@ class SampleDecision(Decision, Traced, WithMisses):
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart
 
-        band = curve_bounds(self.counts, self._rows(), self.goal.confidence)
+        band = traced_curve(self.counts, self._marks().values(), self.goal.confidence)
         return curve_chart(band, self.names, marks=self._marks(), floors=self.goal.floors())
 
     def sentences(self) -> list[str]:
@@ -269,7 +269,7 @@ def _chosen_point(tests: GoalTests, counts: Counts, row: int, names: ClassNames)
         # A pool's thin strata often pass only at the eased level, so the interval takes that one.
         tail = float(tests.level.after(counts.precision(row).as_trials()[1]))
     confidence = max(tests.goal.confidence, 1 - 2 * tail)
-    return point_at(counts, counts.thresholds[row], names, confidence)
+    return point_of(counts, row, names, confidence)
 
 
 _FUTURES = 200

@@ -250,10 +250,10 @@ class Pipeline:
         return float(np.average(self.acted(ends) | self.dismissed(ends), weights=self._weight))
 
     def threshold(self, ends: Ends) -> float | None:
-        return None if ends.act is None else float(self.history.scores[self._ends[ends.act]])
+        return None if ends.act is None else self.counts.threshold(ends.act % len(self._ends))
 
     def reject_below(self, ends: Ends) -> float | None:
-        """The lowest score that is not dismissed."""
+        """The threshold that keeps every score that is not dismissed."""
         return None if ends.dismiss is None else self.threshold(Ends(-2 - ends.dismiss))
 
     def row_at(self, threshold: float | None) -> int | None:

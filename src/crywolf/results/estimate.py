@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from crywolf.results.words import amount, percent
+from crywolf.results.words import amount, decimal, percent
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class Estimate:
         return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
 
     def __str__(self) -> str:
-        if self.value is None:
+        if self.value is None or self.low is None or self.high is None:
             return f"undefined: {self.reason}"
-        return f"{self.value:.3f} ({self.low:.3f} to {self.high:.3f})"
+        return f"{decimal(self.value)} ({decimal(self.low)} to {decimal(self.high)})"
 
 
 def percent_cell(row: Mapping[str, Any], name: str, *, if_none: str) -> str:

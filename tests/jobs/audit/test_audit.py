@@ -31,7 +31,7 @@ def test_the_loop_goes_on_past_the_first_threshold_to_a_better_one(pool):
     assert decision.verdict == "met"
     assert seen == sorted(seen, reverse=True)
     assert decision.threshold == seen[-1] < seen[0]
-    assert decision.threshold in scores
+    assert (scores >= decision.threshold).mean() == decision.share.value
     assert TRUTH.precision(decision.threshold) >= 0.8
     assert TRUTH.recall(decision.threshold) > 0.97
 
@@ -135,7 +135,8 @@ def test_a_useless_model_is_given_up_on(finish):
 def test_a_perfect_model_with_two_scores(finish, values):
     scores = np.repeat(values, 5000)
     decision = finish(Audit(scores, precision=0.95), np.arange(10_000) < 5000).decision()
-    assert decision.threshold == values[0]
+    assert decision.threshold == pytest.approx(float(values[0]), abs=0.001)
+    assert (scores.astype(float) >= decision.threshold).sum() == 5000
     assert decision.recall.value == 1
     assert decision.labels < 400
 

@@ -400,7 +400,7 @@ class Audit(Job[bool, AuditDecision]):
     @property
     def threshold(self) -> float | None:
         """The threshold shown to meet the goal so far, without the work of a whole `decision`."""
-        return self._run.findings.shown.threshold
+        return Measuring(self._run.findings, self._run.pool).threshold()
 
     @property
     def sample(self) -> Sample:

@@ -34,6 +34,7 @@ from crywolf.jobs.ledger import Draw
 from crywolf.jobs.pool import Sampler, has_weights
 from crywolf.results import Account
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.words import shortest
 
 Tallies = dict[str, list[int]]
 PICKED, CODE = "picked", "code"
@@ -90,6 +91,15 @@ class Census:
         found, cell = self._engine.collect(sums).cast(pl.Int64).sort("cell"), pl.col("cell")
         cells = found.select("mark", "items", **{CODE: cell // 256, PICKED: cell % 256})
         return cells.to_dict(as_series=False)
+
+    def around(self, threshold: float) -> list[float | None]:
+        """The lowest score that reaches a threshold, and the highest that does not."""
+        score = nw.col(SCORE)
+        reached, under = score >= threshold, (score < threshold) & (score > -np.inf)
+        sides = self._frame.select(
+            over=nw.when(reached).then(score), under=nw.when(under).then(score)
+        )
+        return list(self._engine.collect(sides.select(nw.min("over"), nw.max("under"))).row(0))
 
     def lowest(self, strata: Strata, cutoffs: Floats) -> pl.DataFrame:
         """The items whose random numbers lie under their stratum's cutoff."""
@@ -302,6 +312,17 @@ class LazyPool(AuditPool):
             within = float(rounded), float(edges[edges > rounded].min(initial=np.inf))
             self._facts["parts"][key] = self._census.counts(self._strata, within)
         return sizes + self._sizes(self._facts["parts"][key], heuristic)
+
+    def shortened(self, threshold: float) -> float:
+        """Without its engine, a saved audit keeps a new threshold's every digit."""
+        known = self._facts.setdefault("shortened", {})
+        if (key := repr(threshold)) not in known:
+            try:
+                over, under = self._census.around(threshold)
+            except CrywolfError:
+                return threshold
+            known[key] = shortest(self._kind(over), -np.inf if under is None else under)
+        return float(known[key])
 
     def scores_of(self, items: Sequence[str]) -> Floats:
         """Those at hand are known; the engine is asked once about the others."""

@@ -21,7 +21,7 @@ from crywolf.results import ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.missed import Modelled
 from crywolf.results.outcomes import Profile
-from crywolf.results.words import counted, score_text
+from crywolf.results.words import SHORT, counted, score_text, shortest
 from crywolf.stats.intervals import exact_bounds, proportion
 from crywolf.stats.stratified import ratio
 
@@ -163,6 +163,11 @@ class Measuring:
         below = self._pool.sizes(-np.inf, heuristic).reshape(shape) - above
         return self._findings.sides(threshold, above, below, self._pool.picks[heuristic])
 
+    def threshold(self) -> float | None:
+        """The threshold that is shown to meet the goal: the user's own, or else a short one."""
+        shown = self._findings.shown.threshold
+        return shown if shown is None or not self._design.searching else self._pool.shortened(shown)
+
     def measurement(
         self,
         threshold: float | None,
@@ -176,8 +181,10 @@ class Measuring:
         reason = "no threshold has been shown to meet the goal"
         nothing = Estimate.undefined(reason)
         above, below = self.sides(np.inf if threshold is None else threshold)
+        promised = threshold == self._findings.shown.threshold
+        stated = self.threshold() if promised else threshold
         blank = Measurement(
-            threshold=threshold,
+            threshold=stated,
             precision=nothing,
             recall=nothing,
             f1=nothing,
@@ -192,17 +199,17 @@ class Measuring:
             confidence=confidence,
             assumptions=self._assumptions(),
             names=names,
-            profile=self._profile(above, below, threshold),
+            profile=self._profile(above, below, stated),
             notes=self._notes(),
             inputs=(self._pool.account,),
         )
-        if threshold is None:
+        if threshold is None or stated is None:
             return blank
         searched = self._findings.assumed(below)
         measures = Measures(above, searched, confidence)
         modelled, kept = measures.modelled(), above.sizes.sum() + searched.sizes.sum()
         precision, recall = self._precision(above, measures), measures.of("recall")
-        name = "promised" if threshold == self._findings.shown.threshold else "measured"
+        name = "promised" if promised else "measured"
         return replace(
             blank,
             precision=precision,
@@ -217,7 +224,7 @@ class Measuring:
             relative_recall=None if known is None else self._relative_recall(threshold, known),
             reach=self._reach(above, below, recall),
             slices=tuple(self._slice(name, threshold) for name in self._pool.picks),
-            savings=audit_savings(measures, costs, name, threshold, confidence) if costs else None,
+            savings=audit_savings(measures, costs, name, stated, confidence) if costs else None,
         )
 
     def labels_to_halve(self, threshold: float, most: int) -> int | None:
@@ -276,7 +283,7 @@ class Measuring:
         near = Measures(above, below.within(slice(last + 1)), self._design.confidence).of("recall")
         if near.low is None or near.low < recall.low + 0.15:
             return None
-        score = float(self._sample.strata.bands.edges[last])
+        score = shortest(self._sample.strata.bands.edges[last], digits=SHORT)
         return Reach(score, near, int(sizes[last + 1 :].sum()), int(labels[last + 1 :].sum()))
 
     def _assumptions(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from crywolf.jobs.design import AuditDesign
 from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.jobs.pool import Pool, Sampler
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.words import shortest
 from crywolf.stats.stratified import design_effect
 
 MAIN, PILOT = 0, 1
@@ -365,6 +366,12 @@ class AuditPool(Pool):
         if heuristic is not None:
             chosen &= self.picks[heuristic]
         return np.bincount(self._sampler.codes[chosen], minlength=len(self._sampler.sizes))
+
+    def shortened(self, threshold: float) -> float:
+        """The shortest number that selects the same items, which the tests cannot tell from it."""
+        reached = self.scores >= threshold
+        under = self.scores.max(where=~reached, initial=-np.inf)
+        return shortest(self.scores.min(where=reached, initial=np.inf), under)
 
     def positions_of(self, items: Sequence[str], strata: Strata) -> Ints:
         """The rising positions of those of these items that are in the pool."""
