@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import crywolf as cw
+from crywolf.results.words import percent
 from crywolf.simulate.teams import Team
 from tests.report.examples import HOSTILE_CLASS, HOSTILE_RATERS, Bare, parity, study
 
@@ -48,8 +49,8 @@ def test_the_slider_agrees_with_the_result_at_each_mark(visit, report, result, n
         "misses": acted * takeover.precision.value * (1 / takeover.recall.value - 1),
     }.items():
         assert float(shown(page, figure)) == pytest.approx(expected, abs=0.51)
-    assert shown(page, "pipelineRate") == f"{1000 * (1 - takeover.pipeline_precision.value):.0f}"
-    assert shown(page, "todayRate") == f"{1000 * (1 - result.human.precision.value):.0f}"
+    assert shown(page, "pipelineRate") == percent(1 - takeover.pipeline_precision.value)
+    assert shown(page, "todayRate") == percent(1 - result.human.precision.value)
     assert "Overruled, of" in page.locator(".pipeline").inner_text()
 
 
@@ -61,13 +62,13 @@ def test_the_sliders_of_both_ends_agree_with_the_result_and_never_cross(visit, s
     for figure, expected in {
         "lower": safe.reject_below,
         "left": 1000 * (1 - safe.share.value),
-        "pipelineRate": 1000 * (1 - safe.pipeline_precision.value),
-        "pipelineMissRate": 1000 * (1 - safe.pipeline_negative_precision.value),
         "moneySaved": saving.money.value,
         "hoursSaved": saving.hours.value,
     }.items():
         near = pytest.approx(expected, abs=0.51 * (expected > 1))
         assert float(shown(page, figure).replace(",", "")) == near
+    assert shown(page, "pipelineRate") == percent(1 - safe.pipeline_precision.value)
+    assert shown(page, "pipelineMissRate") == percent(1 - safe.pipeline_negative_precision.value)
     page.get_by_role("slider", name="Dismiss under").press("End")
     assert (shown(page, "left"), shown(page, "lower")) == ("0", shown(page, "threshold"))
 
@@ -88,7 +89,7 @@ def test_the_ring_sits_on_the_mark_and_follows_the_keyboard(visit, report, resul
 
 def test_a_score_equal_to_the_threshold_is_acted_on(visit, saved):
     page = visit(saved(cw.curve([1, 1, 0], [0.8, 0.5, 0.2])))
-    assert (shown(page, "threshold"), shown(page, "recall")) == ("0.5", "100.0%")
+    assert (shown(page, "threshold"), shown(page, "recall")) == ("0.5", "100%")
 
 
 def test_no_positives_leave_recall_undefined(visit, saved):

@@ -139,7 +139,7 @@ def test_a_log_names_every_failed_rule_with_its_figure():
     table = alarms(**{f"bad{n}": (30, 100) for n in range(20)}, new=(3, 4))
     text = cw.slices(table, by="rule", precision=0.65).as_text()
     for n in range(20):
-        assert f'\nNot met in "bad{n}": precision 30.0% (21.2% to 40.0%).' in text
+        assert f'\nNot met in "bad{n}": precision 30.0% (18.0% to 38.4%).' in text
     assert "Undecided on these labels: 'new'." in text
 
 

@@ -30,6 +30,7 @@ from crywolf.results import Estimate, Verdict
 from crywolf.results.words import amount, decimal, percent, short_labels
 
 CAPTION = "Each dot is an estimate, and its whisker is the uncertainty."
+TESTED = "Each dot is an estimate, and its whisker is the range that was tested."
 _ROW = 36
 BESIDE, ABOVE = 26, 46
 """The characters that a name has on a phone, beside its row and above it."""
@@ -152,7 +153,26 @@ def slices_chart(frame: pl.DataFrame, measure: str, floor: float | None) -> Char
     return _finished(chart, f"{measure.capitalize()} in each slice{cut}", floor)
 
 
-def parts_chart(rows: Rows, measure: str, where: str) -> Chart:
+def floors_chart(tested: Mapping[str, Estimate], floors: Mapping[str, float], at: str) -> Chart:
+    """The measures of one threshold, each beside its floor."""
+    rows = [
+        {**row, "name": row["name"].capitalize(), "floor": floors[row["name"]]}
+        for row in interval_rows(tested)
+    ]
+    lowest = min([1, *(min(row["low"], row["floor"]) for row in rows)])
+    x = percent_axis(alt.X, "value", None, max(0, int(10 * lowest - 0.2) / 10))
+    dots = interval_marks(rows, x, y=names_axis(), color=alt.value(MODEL))
+    chart = layered([*dots, _floors(rows)], 50 * max(len(rows), 1))
+    return themed(chart, f"The threshold {at} against the goal", f"{TESTED} A tick is its floor.")
+
+
+def _floors(rows: Rows) -> alt.Chart:
+    ticks = alt.Chart(data(labelled(rows))).mark_tick(color=INK, thickness=2, size=16, aria=False)
+    floors: alt.Chart = ticks.encode(x="floor:Q", y=names_axis())
+    return floors
+
+
+def parts_chart(rows: Rows, measure: str, where: str, caption: str = CAPTION) -> Chart:
     """Each of `rows` is an estimate as `value`, with a `name`, a `verdict` and its own `floor`."""
     known = [
         {**row, "low": row["value_low"], "high": row["value_high"]}
@@ -163,11 +183,9 @@ def parts_chart(rows: Rows, measure: str, where: str) -> Chart:
     shown, x = known[:_MOST_SLICES], percent_axis(alt.X, "value", measure.capitalize())
     paint = colour("verdict", _VERDICTS) if any(r["verdict"] for r in shown) else alt.value(MODEL)
     dots = interval_marks(shown, x, y=names_axis(), color=paint)
-    floors = alt.Chart(data(labelled(shown))).mark_tick(color=INK, thickness=2, size=16, aria=False)
-    layers = [*dots, floors.encode(x="floor:Q", y=names_axis())]
     cut = f" (the first {len(shown)} of {len(known):,})" * (len(shown) < len(known))
-    chart = alt.LayerChart(layer=layers, height=max(80, 22 * len(shown)))
-    return themed(chart, f"{measure.capitalize()} {where}{cut}", f"{CAPTION} A tick is its floor.")
+    chart = alt.LayerChart(layer=[*dots, _floors(shown)], height=max(80, 22 * len(shown)))
+    return themed(chart, f"{measure.capitalize()} {where}{cut}", f"{caption} A tick is its floor.")
 
 
 def periods_chart(
@@ -212,8 +230,7 @@ def _dashed(value: float | None, channel: type[alt.X | alt.Y] = alt.X) -> list[a
 
 
 def _finished(chart: Chart, title: str, floor: float | None) -> Chart:
-    dashed = " The dashed line is the floor." if floor else ""
-    return themed(chart, title, CAPTION + dashed)
+    return themed(chart, title, f"{TESTED} The dashed line is the floor." if floor else CAPTION)
 
 
 _MOST_ROWS = 30

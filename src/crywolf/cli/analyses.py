@@ -90,7 +90,7 @@ def curve(
         outputs,
         inputs=place.inputs(scores),
         tables=[(out, lambda found: found.band(every_threshold=True))],
-        shown=lambda found: [found] if at is None else [found.at(at), found],
+        shown=lambda found: [found if at is None else found.at(at)],
     )
 
 

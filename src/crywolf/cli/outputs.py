@@ -67,7 +67,9 @@ def answer(
         if policy is not None:
             result.policy().save(draft[policy])
         if outputs.chart is not None:
-            cw.save_chart(result, draft[outputs.chart])
+            cw.save_chart(
+                results[0] if hasattr(results[0], "chart") else result, draft[outputs.chart]
+            )
         if outputs.report is not None:
             command = shareable_command(terminal.typed.get(), [*reads, *writes])
             cw.write_report(results, draft[outputs.report], command=command)

@@ -7,7 +7,7 @@ that reads its inputs into a pool.
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -32,6 +32,7 @@ from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted
 
 R = TypeVar("R", bound=Result)
+Found = TypeVar("Found", bound=Result)
 State = Mapping[str, Any]
 
 _MOST_REUSED = 20
@@ -361,7 +362,7 @@ class Job(ABC, Generic[Answer, R]):
 
     def decision(self) -> R:
         """The verdict so far, with the estimates. Look as often as you like."""
-        return self._run.decision()
+        return self._with_progress(self._run.decision())
 
     def result(self, *, costs: Costs | None = None) -> Result:
         """The result to lead with, whatever the kind of job. An audit prices it by `costs`."""
@@ -394,6 +395,12 @@ class Job(ABC, Generic[Answer, R]):
             f"<{type(self).__name__} of {counted(len(self._run.pool), 'item')}: "
             f"{self._run.spent:,}{budget} drawn, {len(self.pending):,} pending>"
         )
+
+    def _with_progress(self, result: Found) -> Found:
+        run, pending = self._run, len(self._ledger.items(PENDING))
+        state = "is not finished" if pending or (run.left > 0 and run.goes_on()) else "is finished"
+        awaited = f", and awaits {counted(pending, 'answer')}" * bool(pending)
+        return replace(result, progress=f"The {self.design.kind} {state}{awaited}.")
 
     def _as_json(self) -> str:
         run, ledger = self._run, self._ledger

@@ -91,6 +91,9 @@ class Panel(Result):
             )
         return sentences
 
+    def rests_on(self) -> str:
+        return f"{counted(self.items, 'item')} rated again"
+
     def tables(self) -> list[Table]:
         rows = [
             (name[0].upper() + name[1:], each.single.as_percent(), each.panel.as_percent())

@@ -33,7 +33,7 @@ from crywolf.learn.blend import some_rows
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Step, counted, percent, score_text, stated_percent
 from crywolf.stats.intervals import exact_bounds, proportion
 from crywolf.stats.ranks import auc
 
@@ -286,8 +286,11 @@ class HiddenPositives(Result):
         said = [
             f"At least {percent(self.found / self.size)} of the {counted(self.size, 'item')} are "
             f"{kind}: the {self.found:,} found. That is only a lower bound.",
-            "To learn how many were missed, have a random sample of the others labelled with care: "
-            "--to-check FILE saves one (in Python, to_check), and in a project --queue N sends it.",
+            Step(
+                "To learn how many were missed, have a random sample of the others labelled with "
+                "care: --to-check FILE saves one (in Python, to_check), and in a project --queue N "
+                "sends it."
+            ),
             self._on_check_size(),
         ]
         if guess.value is None:

@@ -26,7 +26,7 @@ from crywolf.learn.blend import Blend, some_rows
 from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, Account, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted, percent
+from crywolf.results.words import Step, counted, percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -79,7 +79,9 @@ class Suspects(Result):
             return [
                 f"The model predicts these {counted(size, 'label')} no better than chance, so it "
                 "cannot say which are wrong.",
-                "Do not act on the list. Give better features, more labels or a better model.",
+                Step(
+                    "Do not act on the list. Give better features, more labels or a better model."
+                ),
             ]
         return [*self._on_unjudged(), *self._on_count(self.wrong, size)]
 
@@ -90,7 +92,7 @@ class Suspects(Result):
             f"The model seldom recognises {listing(self.unjudged)}, so it cannot say how many "
             "labels are wrong.",
             "Those labels rank high whether they are wrong or only hard to learn, and are not "
-            "counted. For items that should have had one, use: crywolf hidden.",
+            "counted. For items that should have had one, use `crywolf hidden`.",
         ]
 
     def _on_count(self, wrong: int, size: int) -> list[str]:
@@ -108,8 +110,10 @@ class Suspects(Result):
                 f"roughly {count:,}."
                 for likely, label, count, _ in worst
             ),
-            "The model's own mistakes are among them, so have a person look before you change any. "
-            "Start from the top of the list.",
+            Step(
+                "The model's own mistakes are among them, so have a person look before you change "
+                "any. Start from the top of the list."
+            ),
         ]
 
     def tables(self) -> list[Table]:

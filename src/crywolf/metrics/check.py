@@ -18,7 +18,7 @@ from crywolf.metrics.sample import (
     read_counts,
     wrong_way_round,
 )
-from crywolf.results import HIDDEN, Verdict, frozen
+from crywolf.results import HIDDEN, Estimate, Verdict, frozen
 from crywolf.results.words import counted, score_text, stated_percent
 from crywolf.stats.forecast import binomial_sample_size, rounded_up
 from crywolf.stats.intervals import Ratio
@@ -32,6 +32,7 @@ from crywolf.stats.looks import (
 )
 
 if TYPE_CHECKING:
+    from crywolf.charts.theme import Chart
     from crywolf.metrics.policy import Policy
     from crywolf.metrics.promises import PolicyCheck
     from crywolf.metrics.slices import Watch
@@ -41,12 +42,16 @@ _UNSEEN = "That holds only if neither the model nor the threshold was tuned on t
 
 @frozen
 class Check(Decision, WithMisses):
-    """The estimates describe `fixed_threshold`, whatever the verdict."""
+    """The estimates describe `fixed_threshold`, whatever the verdict.
+
+    `tested` has each measure that has a floor, between the one-sided bounds that the verdict used.
+    """
 
     title: ClassVar[str] = "Does the threshold meet the goal?"
 
     goal: Goal
     fixed_threshold: float
+    tested: dict[str, Estimate]
     doubts: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     provisos: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     steps: tuple[str, ...] = field(default=(), metadata=HIDDEN)
@@ -66,7 +71,12 @@ class Check(Decision, WithMisses):
             answer.append(what_next(self.labels_needed, failing=self.failing))
         answer += [*in_own_scores(self.inputs, self.fixed_threshold), *self.provisos]
         figures = in_plain_words(self.precision, self.recall, self.share, self.names)
-        return [*self.doubts, *answer, *figures, *self.on_misses(self.names)]
+        return [*self.doubts, *answer, *figures, *self.on_intervals(), *self.on_misses(self.names)]
+
+    def chart(self) -> "Chart":
+        from crywolf.charts.intervals import floors_chart
+
+        return floors_chart(self.tested, self.goal.floors(), score_text(self.fixed_threshold))
 
     def method(self) -> list[str]:
         return [
@@ -175,6 +185,10 @@ def _check(
         goal=goal,
         threshold=point.threshold if verdict is Verdict.MET else None,
         fixed_threshold=point.threshold,
+        tested={
+            name: _as_tested(getattr(point, name), ratio, risk, among * len(tests))
+            for name, (ratio, _) in zip(goal.floors(), tests, strict=True)
+        },
         precision=point.precision,
         recall=point.recall,
         share=point.share,
@@ -196,6 +210,13 @@ def _verdict(tests: list[tuple[Ratio, float]], risk: float, among: int) -> Verdi
     if all(ratio.p_value(floor) <= level_of(ratio, risk) for ratio, floor in tests):
         return Verdict.MET
     return Verdict.NOT_MET if any(_failed(tests, risk / among)) else Verdict.UNDECIDED
+
+
+def _as_tested(estimate: Estimate, ratio: Ratio, risk: float, rivals: int) -> Estimate:
+    if estimate.value is None:
+        return estimate
+    low, high = ratio.low(level_of(ratio, risk)), 1 - ratio.flipped().low(risk / rivals)
+    return Estimate.of(estimate.value, low.item(), high.item())
 
 
 def _failed(tests: list[tuple[Ratio, float]], risk: float) -> list[bool]:

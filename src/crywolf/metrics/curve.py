@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
 import numpy as np
@@ -22,14 +22,38 @@ from crywolf.metrics.sample import (
     read_counts,
 )
 from crywolf.metrics.savings import savings
-from crywolf.results import Estimate, Table, frozen
+from crywolf.results import HIDDEN, Estimate, Outcomes, Table, frozen
 from crywolf.results.arrays import Floats
-from crywolf.results.words import counted, decimal, percent, score_text, stated_percent
+from crywolf.results.words import Step, counted, decimal, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     import polars as pl
 
     from crywolf.charts.theme import Chart
+
+
+_NO_PROMISE = (
+    "A point read off this curve is no promise on new items. For one, set a floor on precision or "
+    "recall: see `crywolf threshold`."
+)
+
+
+@frozen
+class CurvePoint(Point):
+    """One threshold, with the `curve` that it lies on."""
+
+    curve: Curve = field(metadata=HIDDEN)
+
+    def chart(self) -> Chart:
+        return self._marked.chart()
+
+    def outcomes(self) -> Outcomes:
+        return self._marked.outcomes()
+
+    @property
+    def _marked(self) -> Curve:
+        reached = self.curve.counts.row_at(self.threshold) is not None
+        return replace(self.curve, given=self.threshold if reached else None)
 
 
 @frozen
@@ -50,6 +74,7 @@ class Curve(Traced):
     prevalence: Estimate
     items: int
     confidence: float
+    given: float | None = field(default=None, metadata=HIDDEN)
 
     def at(self, threshold: float) -> Point:
         """Estimates for the rule `score >= threshold`, for any threshold."""
@@ -57,7 +82,8 @@ class Curve(Traced):
         misses = self.counts.misses(threshold, self.inputs[0].pool, self.confidence)
         notes = tuple(self.counts.caveats(None))
         point = point_at(self.counts, threshold, self.names, self.confidence)
-        return replace(point, **misses, inputs=self.inputs, notes=notes)
+        point = replace(point, **misses, inputs=self.inputs, notes=notes)
+        return CurvePoint(**vars(point), curve=self)
 
     def band(self, *, every_threshold: bool = False) -> pl.DataFrame:
         """Intervals for precision and recall, at a few hundred thresholds that trace the curve.
@@ -111,7 +137,7 @@ class Curve(Traced):
             f"are {self.names.adjective}.",
             *blanks,
             *balanced.notes,
-            "A point read off this curve is no promise on new items: crywolf threshold gives one.",
+            Step(_NO_PROMISE),
         ]
 
     def tables(self) -> list[Table]:
@@ -139,7 +165,8 @@ class Curve(Traced):
         ]
 
     def _own_marks(self) -> dict[str, float | None]:
-        return {"best balance": self._balanced()}
+        cheapest = self.savings.marks() if self.savings else {}
+        return {"given": self.given, **cheapest, "best balance": self._balanced()}
 
     def _balanced(self) -> float:
         """The threshold with the best F1 in this sample."""

@@ -13,7 +13,19 @@ from crywolf.metrics.sample import in_own_scores, on_blanks
 from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Ints
-from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import (
+    Gloss,
+    Step,
+    counted,
+    per_hundred,
+    percent,
+    score_text,
+    stated_percent,
+)
+
+ONE_SIDED = (
+    "The verdict rests on a one-sided test, so a two-sided interval can start under the floor."
+)
 
 
 @frozen
@@ -58,6 +70,7 @@ class Decision(Result):
                 f"at or above it gives {goal} on new items, {sure}.",
                 *in_own_scores(self.inputs, self.threshold),
                 *in_plain_words(self.precision, self.recall, self.share, self.names),
+                *self.on_intervals(),
             ]
         if self.verdict is Verdict.NOT_MET:
             return [f"Goal not met: {sure}, no useful threshold gives {goal}."]
@@ -71,7 +84,13 @@ class Decision(Result):
         if not self.labels_needed:
             return []
         more = counted(self.labels_needed, "more label")
-        return [f"About {more}, drawn the same way, would probably settle it."]
+        return [Step(f"About {more}, drawn the same way, would probably settle it.")]
+
+    def on_intervals(self) -> list[str]:
+        """Why a goal is met beside an interval that starts under its floor, if one does."""
+        floors = self.goal.floors() if self.goal and self.verdict is Verdict.MET else {}
+        under = any((getattr(self, name).low or 0) < floor for name, floor in floors.items())
+        return [ONE_SIDED] * under
 
     def tables(self) -> list[Table]:
         measures = (self.precision, self.recall, self.share)
@@ -90,13 +109,13 @@ def what_next(labels_needed: int | None, *, failing: bool) -> str:
     """Advice on an undecided goal, for a sample of fixed size."""
     if labels_needed:
         more = counted(labels_needed, "more label")
-        return (
+        return Step(
             f"About {more}, drawn the same way, would probably settle it. Add them all before you "
             "look again, since each look spends risk."
         )
     if failing:
         return "It will probably fail: the labels so far point to less than the goal."
-    return (
+    return Step(
         "Adding labels to this sample until it passes would break the promise. An audit may ask "
         "for labels until there is a verdict: see `crywolf audit`."
     )
@@ -126,7 +145,7 @@ def in_plain_words(
         )
     if share.value is not None:
         sentences.append(f"It acts on {percent(share.value)} of all items.")
-    return sentences
+    return [*map(Gloss, sentences)]
 
 
 @frozen

@@ -44,7 +44,7 @@ from crywolf.metrics.slices import Watch, watch
 from crywolf.results import HIDDEN, Account, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
 from crywolf.results.result import plain
-from crywolf.results.words import counted, score_text, stated_percent
+from crywolf.results.words import Gloss, counted, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -200,7 +200,8 @@ class PolicyCheck(Result):
     """`checks` has the result of each of a policy's promises, and `promises` has them as a frame.
 
     `verdict` is not met if any promise's is, and met if every promise's is. Over periods, the
-    figures are the latest's, and `since` is the period in which a fall most likely began.
+    figures are the latest's, and `since` is the period in which a fall most likely began. A
+    measure that has a floor lies between the one-sided bounds that were tested.
     """
 
     title: ClassVar[str] = "Does the policy keep its promises?"
@@ -240,7 +241,8 @@ class PolicyCheck(Result):
             ("undecided", "Undecided on these labels"),
             ("met", "Shown to hold"),
         ):
-            answer += [f"{words}: {listing(names)}."] if (names := self.named(verdict)) else []
+            if names := self.named(verdict):
+                answer.append(Gloss(f"{words}: {listing(names)}."))
         if self.latest:
             risk = stated_percent(1 - self.confidence)
             answer.append(
@@ -256,7 +258,8 @@ class PolicyCheck(Result):
             if floor
         ]
         since = f', most likely short since "{row["since"]}"' if row["since"] else ""
-        return f"For {listing([row['name']])}: {' and '.join(figures)}{since}."
+        said = f"For {listing([row['name']])}: {' and '.join(figures)}{since}."
+        return said if since else Gloss(said)
 
     def tables(self) -> list[Table]:
         measures = [name for name in _MEASURES if self.promises[f"{name}_floor"].count()]
@@ -287,7 +290,7 @@ class PolicyCheck(Result):
         return {name: self.checks[name] for name in self.promises["name"]}
 
     def chart(self) -> Chart:
-        from crywolf.charts.intervals import parts_chart
+        from crywolf.charts.intervals import TESTED, parts_chart
 
         def floored(end: str) -> pl.Expr:
             has_precision = pl.col("precision_floor").is_not_null()
@@ -300,6 +303,7 @@ class PolicyCheck(Result):
             rows.to_dicts(),
             "precision or recall" if is_mixed else self._called("precision"),
             "against each floor",
+            TESTED,
         )
 
 
@@ -453,13 +457,15 @@ def _row(promise: Promise, found: Decision | Watch, latest: str | None) -> dict[
     }
     row |= {f"{name}_floor": getattr(promise.goal, name) for name in ("precision", "recall")}
     if isinstance(found, Decision):
-        estimates = flattened({"precision": found.precision, "recall": found.recall})
+        estimates = flattened(
+            {"precision": found.precision, "recall": found.recall} | getattr(found, "tested", {})
+        )
         return (
             row
             | estimates
             | {"labels": found.labels, "labels_needed": found.labels_needed, "since": None}
         )
-    last = found.slices.row(0, named=True)
+    last = found.as_tested(found.slices).row(0, named=True)
     blank = flattened(dict.fromkeys(("precision", "recall"), Estimate.undefined("")))
     row |= {**blank, "labels": 0, "labels_needed": None, "since": last["since"]}
     if last["period"] == latest:

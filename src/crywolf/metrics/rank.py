@@ -48,7 +48,7 @@ from crywolf.metrics.threshold import SampleDecision, decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Step, counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -242,7 +242,7 @@ class Ranking(WithMisses):
             *answer,
             *on_blanks(self.leader_counts.blanks),
             *self.leader_counts.caveats(decision.verdict),
-            *(f"{listing([leader])} can promise {each}." for each in decision.promises),
+            *(Step(f"{listing([leader])} can promise {each}.") for each in decision.promises),
         ]
 
     @cached_property

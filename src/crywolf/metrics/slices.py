@@ -26,10 +26,10 @@ from crywolf.metrics.sample import (
     wrong_way_round,
 )
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
-from crywolf.results.arrays import Bools, Ints
+from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.results.missed import as_count
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent
 from crywolf.stats.holm import holm
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.level import precision_level
@@ -47,7 +47,9 @@ class Slices(Result):
     """`slices` has a row for each, the worst first, with its verdict and its estimates.
 
     `verdict` is not met if any slice's is, and met if every slice's is. Where the table holds the
-    whole pool, `missed` counts each slice's positives under the threshold.
+    whole pool, `missed` counts each slice's positives under the threshold. For a measure with a
+    floor, columns such as `precision_at_least` and `precision_at_most` have the one-sided bounds
+    that were tested, and those are what the text and the chart show.
     """
 
     title: ClassVar[str] = "Each slice against the goal"
@@ -90,17 +92,25 @@ class Slices(Result):
             answer = f"Undecided: none of {number} is shown to fall short of {self.goal}."
         return [
             answer,
-            *(f"Not met{self._within(row)}: {self._figures(row)}." for row in self._failed()),
-            *self._on_the_rest(),
+            *(Gloss(f"Not met{self._within(r)}: {self._figures(r)}.") for r in self._failed()),
+            *map(Gloss, self._on_the_rest()),
             f"That is with {sure}, allowing for how many slices were tested.",
         ]
 
     def _failed(self) -> list[dict[str, Any]]:
-        return self.slices.filter(pl.col("verdict") == "not_met").head(_MOST_NAMED).to_dicts()
+        return self.as_tested(self.slices.filter(verdict="not_met").head(_MOST_NAMED)).to_dicts()
+
+    def as_tested(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """These rows with the tested bounds in place of the intervals, where there is a floor."""
+        ends, floors = {"low": "at_least", "high": "at_most"}, self._floors
+        return frame.with_columns(**{f"{n}_{e}": f"{n}_{ends[e]}" for n in floors for e in ends})
+
+    def rests_on(self) -> str:
+        return counted(int(getattr(self, "periods", self.slices)["labels"].sum()), "label")
 
     def _figures(self, row: Mapping[str, Any]) -> str:
         """The measures that lie under their floors."""
-        floors = self.goal.floors() if self.goal else {}
+        floors = self._floors
         under = [name for name in floors if row[name] is not None and row[name] < floors[name]]
         return " and ".join(f"{name} {percent_cell(row, name, if_none='')}" for name in under)
 
@@ -123,21 +133,25 @@ class Slices(Result):
         return [
             "Each slice gets exact binomial tests, widened for any weights and groups. Holm's "
             "method shares the risk: one risk covers calling any good slice short of the goal, and "
-            "another covers calling any bad one met. Each interval is for its own slice alone."
+            "another covers calling any bad one met. The ranges are those that were tested."
         ]
 
     def chart(self) -> Chart:
         from crywolf.charts.intervals import slices_chart
 
-        return slices_chart(self.slices, self._measure, self._floor)
+        return slices_chart(self.as_tested(self.slices), self._measure, self._floor)
+
+    @property
+    def _floors(self) -> dict[str, float]:
+        return self.goal.floors() if self.goal else {}
 
     @property
     def _measure(self) -> str:
-        return next(iter(self.goal.floors())) if self.goal else "precision"
+        return next(iter(self._floors), "precision")
 
     @property
     def _floor(self) -> float | None:
-        return self.goal.floors()[self._measure] if self.goal else None
+        return self._floors.get(self._measure)
 
     def _within(self, row: Mapping[str, Any]) -> str:
         return f' in "{row["slice"]}"' if len(self.slices) > 1 else ""
@@ -157,9 +171,10 @@ class Slices(Result):
                 *(as_count(Estimate(row[x], row[f"{x}_low"], row[f"{x}_high"])) for x in missed),
                 "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
             )
-            for row in frame.iter_rows(named=True)
+            for row in self.as_tested(frame).iter_rows(named=True)
         ]
-        heads = key, "alarms", *measures, *missed, "verdict"
+        named = (name + ", as tested" * (name in self._floors) for name in measures)
+        heads = key, "alarms", *named, *missed, "verdict"
         return Table(title, [each.capitalize() for each in heads], rows)
 
 
@@ -216,7 +231,7 @@ class Watch(Slices):
         from crywolf.charts.intervals import periods_chart
 
         return periods_chart(
-            self.periods, self.slices["slice"].to_list(), self._measure, self._floor
+            self.as_tested(self.periods), self.slices["slice"].to_list(), self._measure, self._floor
         )
 
 
@@ -272,27 +287,33 @@ def at_chosen_threshold(
     scores, risk = sliced.scores, (1 - goal.confidence) / 2 / len(goal.floors())
     most = blanks_positive(scores)
 
-    def shown(ratio: Ratio, floor: float, hits: Bools) -> Bools:
+    def levels(ratio: Ratio, floor: float, hits: Bools) -> Floats:
         """`hits` marks the items that could be hits of this precision, at some threshold."""
         each = risk / len(sliced.slices)
         sizes = [np.bincount(sliced.slice, x, len(sliced.slices)) for x in (hits, None)]
         reach = 2 ** np.ceil(np.log2(np.maximum(sizes, 1))).astype(int)  # To share the work.
-        levels = [precision_level(floor, each, positives=k, items=n) for k, n in reach.T.tolist()]
+        found = [precision_level(floor, each, positives=k, items=n) for k, n in reach.T.tolist()]
         strict = [
             each / grades if grades and each / grades > level.base else level.after(misses)
-            for level, misses in zip(levels, ratio.as_trials()[1], strict=True)
+            for level, misses in zip(found, ratio.as_trials()[1], strict=True)
         ]
-        return ratio.shows(floor, np.array(strict))
+        return np.array(strict)
 
     def verdicts(goal: Goal, parts: Parts) -> pl.DataFrame:
-        above, below = [], []
+        # Recall only falls as the threshold rises, so choosing is free.
+        risks: dict[str, Any] = {"recall": [risk / len(sliced.slices)] * 2}
         if goal.precision is not None:
-            above.append(shown(parts.precision, goal.precision, most.is_positive))
-            below.append(shown(parts.precision.flipped(), 1 - goal.precision, ~scores.is_positive))
-        if goal.recall is not None:  # It only falls as the threshold rises, so choosing is free.
-            above.append(parts.recall.shows(goal.recall, risk / len(sliced.slices)))
-            below.append(parts.recall.flipped().shows(1 - goal.recall, risk / len(sliced.slices)))
-        return _judged(np.any(below, axis=0), np.all(above, axis=0))
+            risks["precision"] = (
+                levels(parts.precision, goal.precision, most.is_positive),
+                levels(parts.precision.flipped(), 1 - goal.precision, ~scores.is_positive),
+            )
+        tests: list[Any] = [
+            (getattr(parts, name), f, *risks[name]) for name, f in goal.floors().items()
+        ]
+        above = [ratio.shows(floor, level) for ratio, floor, level, _ in tests]
+        below = [ratio.flipped().shows(1 - floor, level) for ratio, floor, _, level in tests]
+        tested = {name: risks[name] for name in goal.floors()}
+        return _judged(np.any(below, axis=0), np.all(above, axis=0), parts, tested)
 
     found, _ = _measured(sliced, threshold, goal, 1 - (1 - goal.confidence) / 4, reading, verdicts)
     return replace(found, confidence=goal.confidence, chosen=True)
@@ -302,11 +323,20 @@ def _verdicts(goal: Goal, parts: Parts) -> pl.DataFrame:
     tests, risk = goal.floored(parts.precision, parts.recall), 1 - goal.confidence
     above = np.max([ratio.p_value(floor) for ratio, floor in tests], axis=0)
     below = np.min([ratio.flipped().p_value(1 - floor) for ratio, floor in tests], axis=0)
-    return _judged(holm(below * len(tests), risk), holm(above, risk))
+    short, met = holm(below * len(tests), risk), holm(above, risk)
+    # Holm's method ends at a level that every rejected p-value is within, and no other.
+    last = [risk / max(int(np.sum(~each)), 1) for each in (met, short)]
+    return _judged(short, met, parts, dict.fromkeys(goal.floors(), (last[0], last[1] / len(tests))))
 
 
-def _judged(short: Bools, met: Bools) -> pl.DataFrame:
-    return pl.DataFrame({"verdict": np.select([short, met], ["not_met", "met"], "undecided")})
+def _judged(short: Bools, met: Bools, parts: Parts, levels: Mapping[str, Any]) -> pl.DataFrame:
+    """`levels` has, for each measure, those of its tests for being above and below the floor."""
+    columns = {"verdict": np.select([short, met], ["not_met", "met"], "undecided")}
+    for name, (above, below) in levels.items():
+        ratio: Ratio = getattr(parts, name)
+        columns[f"{name}_at_least"] = np.minimum(ratio.low(above), ratio.value)
+        columns[f"{name}_at_most"] = np.maximum(1 - ratio.flipped().low(below), ratio.value)
+    return pl.DataFrame(columns, nan_to_null=True)
 
 
 def watch(
@@ -352,7 +382,7 @@ def _verdicts_in_time(periods: list[str], goal: Goal, parts: Parts) -> pl.DataFr
     since = np.take_along_axis(since, wealth.argmax(axis=0)[None], axis=0).ravel().astype(np.intp)
     shown = np.all([ratio.shows(floor, risk) for ratio, floor in tests], axis=0)
     fallen = (wealth.max(axis=0).ravel() >= np.log(len(tests) / risk)) & ~shown
-    return _judged(fallen, shown).with_columns(
+    return _judged(fallen, shown, parts, dict.fromkeys(goal.floors(), (risk, risk))).with_columns(
         period=pl.Series(periods * number),
         since=pl.when(pl.Series(fallen)).then(pl.Series(periods).gather(since)),
     )

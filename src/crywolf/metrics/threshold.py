@@ -32,7 +32,7 @@ from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, froze
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
 from crywolf.results.result import plain
-from crywolf.results.words import score_text, stated_percent
+from crywolf.results.words import Step, score_text, stated_percent
 from crywolf.stats import forecast
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.looks import advisable, probably_under
@@ -86,7 +86,7 @@ class SampleDecision(Decision, Traced, WithMisses):
             )
         if self.recall.value is None:
             answer.append(f"Recall is undefined, because {self.recall.reason}.")
-        answer += [f"What these labels can promise: {each}." for each in self.promises]
+        answer += [Step(f"What these labels can promise: {each}.") for each in self.promises]
         answer += self.slices.sentences() if self.slices else []
         doubts = diagnosis(self.counts, self.names)
         return [*self._failed_slices(), *answer, *self._cost_sentences(), *doubts]
@@ -136,7 +136,15 @@ class SampleDecision(Decision, Traced, WithMisses):
         return [*steps, *self._cost_method(), *(self.slices.method() if self.slices else [])]
 
     def _own_marks(self) -> dict[str, float | None]:
-        return {"threshold": self.threshold, "closest": self.closest}
+        weaker = {
+            f"weaker {name}": each.threshold
+            for each in self.promises
+            for name, floor in each.goal.floors().items()
+            if floor < self.goal.floors()[name] and each.threshold != self.closest
+        }
+        marks = {"threshold": self.threshold, "closest": self.closest}
+        is_named_first = self.promises and self.promises[0].threshold != self.closest
+        return {**weaker, **marks} if is_named_first else {**marks, **weaker}
 
 
 _CLOSER_LOOKS = 2

@@ -795,8 +795,16 @@ class Project:
 
     def report_results(self, job: str | None = None) -> list[Result]:
         """What the report shows: one job, or else every job from the latest back."""
-        names = [each.name for each in self.jobs()][::-1] if job is None else [job]
-        found = [result for name in names for result in self.results(name)]
+        records = self.jobs()
+        with self._database.reading() as connection:
+            every = [status.JobStatus.of(connection, each) for each in records]
+        progress = {each.name.lower(): each.sentences()[0] for each in every}
+        names = [*progress][::-1] if job is None else [job]
+        found = [
+            changed(result, progress=progress[name.lower()])
+            for name in names
+            for result in self.results(name)
+        ]
         if not names:
             views = map(self.through, self._runner.settings.rules or [None])
             tries: list[Any] = [self.parity, *(view.curve for view in views), self.assess_raters]

@@ -229,6 +229,14 @@ class Agreement(Result):
             "together.",
         ]
 
+    def what_to_do(self) -> list[str]:
+        if self.alpha.low is None or self.alpha.high is None:
+            return ["Have more items rated by two people, with every kind of label among them."]
+        if self.alpha.high < _RELIABLE:
+            return ["Go over the disputed items with the raters, and sharpen the guidelines."]
+        reliable = self.alpha.low >= _RELIABLE
+        return ["Keep the guidelines as they are." if reliable else "Have more items rated twice."]
+
     def tables(self) -> list[Table]:
         if self.percent.value is None:
             return []

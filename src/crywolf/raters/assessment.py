@@ -54,6 +54,9 @@ class Assessment(Result):
     def sentences(self) -> list[str]:
         return [*self.agreement.sentences(), *self.consensus.sentences()]
 
+    def what_to_do(self) -> list[str]:
+        return self.agreement.what_to_do()
+
     def tables(self) -> list[Table]:
         return [*self.agreement.tables(), *self.consensus.tables()]
 

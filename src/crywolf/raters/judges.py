@@ -197,6 +197,11 @@ class Judges(Result):
         lead = [*self._on_replacing(), *self._on_the_shift(), *self._on_the_best()]
         return [*lead, *self._on_the_bar(), *self._cautions()]
 
+    def what_to_do(self) -> list[str]:
+        if able := self._named(Verdict.MET):
+            return [f"Let {listing(able[:1])} stand in for a rater, until it or the items change."]
+        return ["Keep people on this work for now."]
+
     def tables(self) -> list[Table]:
         alone, first = self.panel.alone, self.judges[0].name
         rows = [] if alone else [{"": "A rater", _KAPPA: str(self.human)}]

@@ -7,10 +7,12 @@ import shlex
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from hashlib import sha256
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +27,15 @@ from crywolf.errors import CrywolfError
 from crywolf.report.pictures import Figure, figure
 from crywolf.results import Account, Outcomes, Result, Table
 from crywolf.results.result import fingerprint, plain
-from crywolf.results.words import clipped, printable, score_text, stated_percent
+from crywolf.results.words import (
+    Gloss,
+    clipped,
+    printable,
+    score_text,
+    short_labels,
+    stated_percent,
+    without_options,
+)
 
 if TYPE_CHECKING:
     from crywolf.learn.classes.result import NewClasses
@@ -33,6 +43,7 @@ if TYPE_CHECKING:
 
 _MOST_INPUTS = 20
 _MARKUP_BYTES = 3000
+_FIRST_TABLES, _FEW_ROWS = 2, 6
 _FEW_SECTIONS, _COUNTS = 12, ("real_alarms", "false_alarms", "misses")
 
 
@@ -59,12 +70,15 @@ class ShownTable:
 class Part:
     """One result on the page. `crowded_out` means that there was no room for its chart.
 
-    `sections` are the results that it is made of, which open one by one.
+    `sections` are the results that it is made of, which open one by one. The `first` so many
+    tables stand with the answer, for the sentences that would only have repeated them.
     """
 
     id: str
     title: str
     sentences: list[str]
+    basis: str
+    steps: list[str]
     notes: list[str]
     method: list[str]
     inputs: Sequence[Account]
@@ -72,6 +86,7 @@ class Part:
     facts: dict[str, str]
     fingerprint: str | None
     tables: list[ShownTable] = field(default_factory=list)
+    first: int = 0
     figure: Figure | None = None
     slider: dict[str, Any] | None = None
     crowded_out: bool = False
@@ -90,7 +105,8 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
     for place, result in enumerate(results[:MOST_RESULTS], 1):
         part, own = _words(result, f"part{place}", seed), result.tables()
         heads = [text for table in own for text in (table.title, *cells_of(table.columns))]
-        said = [part.title, *part.sentences, *part.notes, *part.method, *part.facts.values()]
+        said = [part.title, part.basis, *part.sentences, *part.steps, *part.notes, *part.method]
+        said += part.facts.values()
         said += [text for each in part.inputs for role in roles(each) for text in role]
         room -= size_of([*said, *heads, *map(str, part.inputs)]) + _MARKUP_BYTES
         if room < 0 and parts:
@@ -112,6 +128,8 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
             part.sections.append(section)
             sections.append((section, each))
         part.more_sections = len(named) - len(part.sections)
+        short = takewhile(lambda table: len(table.rows) <= _FEW_ROWS, part.tables[: part.first])
+        part.first = max(len([*short]), min(len(part.tables), len(named), 1))
     left = _add_pictures(own_pictures, PICTURES_BYTES, light=False)
     if sections:  # They have the room that the words and tables left, too.
         cells = (
@@ -124,12 +142,20 @@ def parts_of(results: Sequence[Result], seed: int | None) -> list[Part]:
 
 def _words(result: Result, name: str, seed: int | None, *, brief: bool = False) -> Part:
     in_memory = not brief and any(account.sha256 is None for account in result.inputs)
+    answer, *rest = result.sentences() or [""]
+    steps = [] if brief else [each for each in result.what_to_do() if each != answer]
+    # A section has no tables, so there a gloss repeats nothing.
+    glosses = [] if brief else [each for each in rest if isinstance(each, Gloss)]
+    evidence = result.rests_on()
     return Part(
         id=name,
         title=result.title,
-        sentences=first_of(result.sentences()),
-        notes=first_of(result.notes),
-        method=first_of(result.method()),
+        sentences=_told([answer, *(each for each in rest if each not in (*steps, *glosses))]),
+        basis=" ".join(filter(None, [evidence and f"It rests on {evidence}.", result.progress])),
+        steps=_told(steps),
+        first=_FIRST_TABLES * bool(glosses),
+        notes=_told(result.notes),
+        method=_told(result.method()),
         inputs=result.inputs[:_MOST_INPUTS],
         more_inputs=len(result.inputs[_MOST_INPUTS:]),
         facts=({} if seed is None else {"Seed": str(seed)}) | options(result),
@@ -158,6 +184,10 @@ def _add_pictures(parts: Sequence[tuple[Part, Any]], room: float, *, light: bool
     return max(room, 0)
 
 
+def _told(texts: Sequence[str]) -> list[str]:
+    return first_of([*filter(None, map(without_options, texts))])
+
+
 def first_of(texts: Sequence[str]) -> list[str]:
     """As many sentences as suit one place on the page, and then how many more there are."""
     room = float(_LIST_BYTES)
@@ -175,8 +205,9 @@ def fitted(tables: Sequence[Table]) -> list[ShownTable]:
     for place in sorted(range(len(tables)), key=lambda place: len(tables[place].rows)):
         table, rows = tables[place], []
         allowed = left = room / (len(tables) - len(shown))
-        for row in table.rows:
-            cells = cells_of(row)
+        names = short_labels((row[0] for row in table.rows[:_MOST_CELLS]), _LONGEST_CELL)
+        for name, *row in table.rows[:_MOST_CELLS]:
+            cells = cells_of([names[name], *row])
             size = size_of(cells)
             if size > left:
                 break
@@ -190,7 +221,7 @@ def fitted(tables: Sequence[Table]) -> list[ShownTable]:
 
 
 def cells_of(row: Sequence[str]) -> list[str]:
-    return [clipped(cell, _LONGEST_CELL) for cell in row[:_MOST_COLUMNS]]
+    return [clipped(without_options(cell), _LONGEST_CELL) for cell in row[:_MOST_COLUMNS]]
 
 
 def size_of(texts: Iterable[str]) -> float:
@@ -219,6 +250,17 @@ def slider_data(outcomes: Outcomes) -> dict[str, Any] | None:
     ]
     return data
 
+
+_MEANINGS = {
+    "Precision": "of the alarms, the part that is real",
+    "Recall": "of the real cases, the part that is caught",
+    "Share": "of all items, the part that the model acts on",
+    "Prevalence": "of all items, the part that is a real case",
+    "F1": "precision and recall in one figure",
+    "Missed": "real cases in this pool that are not caught",
+    "Work saved": "of all items, the part that nobody need read",
+}
+"""What a table of measures says under each name."""
 
 # The fields of a result that the user chose: what to call each, and how to write it.
 _OPTIONS: dict[str, tuple[str, Any]] = {
@@ -318,6 +360,8 @@ def report_html(
         "\n".join(map(asset, _SCRIPTS)),
         _tidier(listed),
         fate=fate,
+        meanings=_MEANINGS,
+        today=f"{(today := date.today()).day} {today:%B %Y}",
         roles=roles,
         title=title or listed[0].title,
         notice=notice,
@@ -429,9 +473,11 @@ def _data(result: "NewClasses") -> dict[str, Any]:
         a, b = codes[first], codes[second]
         taken_for[a, b], taken_for[b, a] = one_way, other_way
         separation[a, b] = separation[b, a] = apart
+    shown = [printable(name) for name in names]
     sizes = dict(result.mapping.group_by("old_label").agg(pl.col("items").sum()).rows())
     return {
-        "names": [clipped(printable(name), 60) for name in names],
+        "names": [*short_labels(shown, 120).values()],
+        "labels": [*short_labels(shown, 28).values()],
         "savedNames": defused(pl.Series(names)).to_list(),
         "sizes": [sizes[name] for name in names],
         "takenFor": plain(taken_for.round(4)),

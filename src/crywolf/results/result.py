@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 import numpy as np
 
 from crywolf.results.account import Account
-from crywolf.results.words import printable
+from crywolf.results.words import Step, counted, printable
 
 
 class Verdict(StrEnum):
@@ -25,6 +25,11 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
 
 
+_STEPS = {
+    Verdict.MET: "Go ahead, and check again on fresh labels when the model or the items change.",
+    Verdict.NOT_MET: "Where the goal is not met, do not count on it: fix the cause, or lower it.",
+    Verdict.UNDECIDED: "Where the goal is undecided, do not count on it until labels settle it.",
+}
 _LEFT = 'style="text-align:left"'  # Notebooks align cells to the right.
 
 
@@ -110,13 +115,15 @@ class Result(ABC):
 
     One with a picture adds `chart()`, one with a threshold to slide adds `outcomes()`, and one
     that is made of other results adds `sections()`, which has them by name.
-    `notes` are cautions about this data; `inputs` accounts for every row read.
+    `notes` are cautions about this data; `inputs` accounts for every row read. A job's result
+    has its `progress` in a sentence.
     """
 
     title: ClassVar[str]
 
     notes: tuple[str, ...] = ()
     inputs: tuple[Account, ...] = ()
+    progress: str = field(default="", metadata=HIDDEN)
 
     def __post_init__(self) -> None:
         for part in (getattr(self, each.name) for each in fields(self)):
@@ -134,6 +141,19 @@ class Result(ABC):
     @abstractmethod
     def method(self) -> list[str]:
         """A few sentences on how the answer was computed and what it assumes."""
+
+    def rests_on(self) -> str:
+        """How much evidence there is, in words that follow "rests on"; empty where none is read."""
+        read = [counted(each.used, each.unit) for each in self.inputs[:2]]
+        if not isinstance(labels := getattr(self, "labels", None), int):
+            return " and ".join(read)
+        among = f" among {read[0]}" if read and self.inputs[0].used > labels else ""
+        return counted(labels, "label") + among
+
+    def what_to_do(self) -> list[str]:
+        """Those of the sentences that are a `Step`, or else what follows from any verdict."""
+        own: list[str] = [each for each in self.sentences() if isinstance(each, Step)]
+        return own or [step for v, step in _STEPS.items() if v == getattr(self, "verdict", None)]
 
     def to_dict(self) -> dict[str, Any]:
         """Exactly what `--json` prints."""

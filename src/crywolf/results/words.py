@@ -32,7 +32,9 @@ def percent(share: float) -> str:
     >>> [percent(share) for share in (0.9123, 0.00072, 0.001, 0.99954, 1)]
     ['91.2%', '0.072%', '0.1%', '99.954%', '100%']
     """
-    return f"{share:.0%}" if share in (0, 1) else _decimals(100 * share, 1, whole=100) + "%"
+    if (whole := round(share, 11) + 0) in (0, 1):
+        return f"{whole:.0%}"
+    return _decimals(100 * share, 1, whole=100) + "%"
 
 
 def decimal(number: float) -> str:

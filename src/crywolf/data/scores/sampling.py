@@ -15,7 +15,7 @@ from crywolf.data.roles import HEAD, naming, on_pools, plain_name, question, say
 from crywolf.data.scores import LabelReading
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import percent, score_text
+from crywolf.results.words import SHORT, percent, score_text, shortest
 
 if TYPE_CHECKING:
     from crywolf.data.engines.bins import Bins
@@ -55,7 +55,7 @@ def require_random(scores: LazyScores, classes: Sequence[str], reading: LabelRea
         size = mean_group_size(one, part, POSITIVE)
         chance, row, _ = least_likely_cut(items[rows, None], labelled[rows, None], size)
         if chance * len(tests) < PLAINLY:
-            cut = float(one.span.kind(bins.lows[::-1][rows[row]]))
+            cut = shortest(bins.lows[::-1][rows[row]], digits=SHORT)
             ours, every = (each[rows[row]] / each[-1] for each in (labelled, items))
             raise CrywolfError(
                 f"The labelled rows of {source} are no random part of it: {percent(ours)} of "
@@ -156,7 +156,8 @@ def ask_about_cuts(
         if _looks_cut(_bins(one), lowest - highest, plain_name(name) == "label"):
             raise question(
                 f"The label in column {listing([name])} of {source} is exactly the score cut at a "
-                f"threshold, {score_text(lowest)}, so it could be the model's own decision.",
+                f"threshold, {score_text(shortest(lowest, highest))}, so it could be the model's "
+                "own decision.",
                 _BY_PEOPLE,
                 advice,
             )

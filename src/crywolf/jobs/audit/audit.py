@@ -140,7 +140,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             if beyond and design.recall and design.none_below is None:
                 notes.append(
                     "A promise on recall needs many labels where positives are rare, since low "
-                    "scores can hide them. If you know a score under which none is positive, "
+                    "scores can hide them. It helps to know a score under which none is positive: "
                     f"give it as {option('none_below')}."
                 )
         found = self.measurement(None, costs if verdict is Verdict.MET else None)
@@ -412,13 +412,14 @@ class Audit(Job[bool, AuditDecision]):
 
         With `costs`, a threshold that meets the goal comes with the hours and money that it saves.
         """
-        return self._run.decision(costs)
+        return self._with_progress(self._run.decision(costs))
 
     def estimate(
         self, threshold: float | None = None, *, costs: Costs | None = None
     ) -> Measurement:
         """Estimates at the audit's threshold or another, and with `costs`, what it saves."""
-        return self._run.measurement(optional_score("threshold", threshold), costs)
+        found = self._run.measurement(optional_score("threshold", threshold), costs)
+        return self._with_progress(found)
 
     def result(self, *, costs: Costs | None = None) -> Result:
         """The `decision`, or with no goal the `estimate`."""

@@ -11,7 +11,7 @@ from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.missed import Modelled, missed_in_words, under_the_threshold
 from crywolf.results.outcomes import Profile
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, Step, counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -89,11 +89,10 @@ class Measurement(Result):
 
     def further(self) -> list[str]:
         """What the threshold misses and saves, and why the intervals are wide if not plain."""
-        sentences = [
-            *missed_in_words(self.missed, under_the_threshold(self.names)),
-            *self.modelled.sentences(),
-            *(self.savings.sentences() if self.savings else []),
-        ]
+        sentences = missed_in_words(self.missed, under_the_threshold(self.names))
+        if modelled := self.modelled.sentences():
+            sentences = [*map(Gloss, [*sentences, modelled[0]]), *modelled[1:]]
+        sentences += self.savings.sentences() if self.savings else []
         if self.precision_range:
             least, most = map(percent, self.precision_range)
             sentences.append(
@@ -187,6 +186,7 @@ class AuditDecision(Decision):
         return [
             *verdict_in_words(self.verdict, self.goal, rule, self.labels, self.labels_needed),
             *in_plain_words(self.precision, self.recall, self.share, self.names),
+            *self.on_intervals(),
             *self.measurement.further(),
         ]
 
@@ -217,5 +217,5 @@ def verdict_in_words(
         Verdict.UNDECIDED: f"Undecided: {counted(labels, 'label')} cannot show {sure} "
         f"whether {rule} gives {goal}.",
     }
-    more = [f"About {counted(needed, 'more label')} would probably settle it."] if needed else []
-    return [answer[verdict], *more]
+    more = Step(f"About {counted(needed or 0, 'more label')} would probably settle it.")
+    return [answer[verdict], *[more] * bool(needed)]

@@ -343,6 +343,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
                 "Recall and F1 count the positives that both models miss, which few labels can "
                 "only bound loosely. That never changes which model has the higher recall."
             )
+        paired: dict[str, Any] = measures.of([*ComparisonResult.titles, "missed"])
         return ComparisonResult(
             verdict=verdict_on(better),
             better=None if better is None else design.names[better],
@@ -352,7 +353,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
             names=self.form.sides.names,
             confidence=design.confidence,
             most_missed=design.most_missed,
-            **measures.of([*ComparisonResult.titles, "missed"]),
+            **paired,
             items=len(self.pool),
             disagreements=self._disagreements,
             labels=int(sample.counts[:, :UNKNOWN].sum()),

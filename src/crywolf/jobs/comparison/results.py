@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from crywolf.jobs.measures import Paired
 from crywolf.results import ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.missed import missed_in_words
-from crywolf.results.words import counted, stated_percent
+from crywolf.results.words import Step, counted, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -71,8 +71,13 @@ class Compared(Result):
         )
         if self.labels_needed:
             more = counted(self.labels_needed, "more label")
-            sentences.append(f"About {more} would probably show which is better.")
+            sentences.append(Step(f"About {more} would probably show which is better."))
         return sentences
+
+    def what_to_do(self) -> list[str]:
+        if self.better is not None:
+            return [f"Use {self.better}."]
+        return super().what_to_do() if self.labels_needed else ["Do not count on a gain."]
 
     def tables(self) -> list[Table]:
         a, b = self.models

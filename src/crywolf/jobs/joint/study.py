@@ -172,7 +172,7 @@ class RulesStudy(RulesJob[Breakdown]):
 
     def decision(self, *, costs: Costs | None = None) -> Breakdown:
         """What the model can safely take over so far, on each rule."""
-        return self._run.decision(costs)
+        return self._with_progress(self._run.decision(costs))
 
     def result(self, *, costs: Costs | None = None) -> Breakdown:
         return self.decision(costs=costs)

@@ -89,6 +89,12 @@ class SearchResult(Result):
         trust = ["It takes every answer to be right."] * self.may_stop
         return [self._answer(), work, *trust, *self._what_is_left(), *self._cost(), *self._to_do()]
 
+    def rests_on(self) -> str:
+        return f"{counted(self.read, 'label')} among {counted(self.size, 'item')}"
+
+    def what_to_do(self) -> list[str]:
+        return self._to_do() or ["Stop reading." if self.may_stop else "Go on reading."]
+
     def _answer(self) -> str:
         goal = f"at least {stated_percent(self.target)} of the {self.names.adjective} items"
         sure = f"with {stated_percent(self.confidence)} confidence"

@@ -1,7 +1,7 @@
 """`SpanComparison`: which of two models marks spans better, from the texts where they differ."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -163,7 +163,7 @@ class SpanComparisonRun(SpanRun[SpanComparisonResult]):
     def decision(self) -> SpanComparisonResult:
         design, measures = self.design, self._measures()
         better, needed = self._verdict(measures)
-        paired = measures.of([*SpanComparisonResult.titles, "missed"])
+        paired: dict[str, Any] = measures.of([*SpanComparisonResult.titles, "missed"])
         notes = self._notes(measures.seen, paired["recall"].a)
         if self._unlinked(measures):
             notes.append("There can be no verdict on links, because no marked span has one.")

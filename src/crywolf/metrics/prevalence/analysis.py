@@ -430,8 +430,8 @@ class Analysis:
             )
         if verdict is Verdict.UNDECIDED and labels and self.level is float:
             notes.append(
-                "Adding labels and checking again raises the risk of a wrong pass. For labels that "
-                "go on until the answer is clear, run `crywolf prevalence --ask` in a project, or "
+                "Adding labels and checking again raises the risk of a wrong pass. An audit may go "
+                "on until the answer is clear: run `crywolf prevalence --ask` in a project, or "
                 "use cw.PrevalenceAudit."
             )
         return notes

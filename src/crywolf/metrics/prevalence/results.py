@@ -11,7 +11,7 @@ import polars as pl
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import Step, counted, percent, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -210,7 +210,7 @@ class Prevalence(Result):
             )
         else:
             found.append(f"There is no rate: {self.prevalence.reason}.")
-        return [each[0].upper() + each[1:] for each in (*found, *self._on_labels())]
+        return [*(each[0].upper() + each[1:] for each in found), *self._on_labels()]
 
     def _rate(self, estimate: Estimate) -> str:
         if self.goal.scale:
@@ -284,9 +284,8 @@ class Prevalence(Result):
             more = counted(self.labels_needed, "more random label")
             found.append(f"About {more} would make {which} {self._size(self.width)} wide.")
         elif self.labels_needed:
-            found.append(
-                f"About {counted(self.labels_needed, 'more label')} would probably settle it."
-            )
+            more = counted(self.labels_needed, "more label")
+            found.append(Step(f"About {more} would probably settle it."))
         elif self.width is not None and self.labels_needed is None:
             found.append(f"The pool is too small to make {which} {self._size(self.width)} wide.")
         return found

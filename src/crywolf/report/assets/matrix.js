@@ -1,6 +1,6 @@
 // Class names reach the page only as text nodes and attribute values.
 const byId = (id) => document.getElementById(id);
-const { names, savedNames, sizes, takenFor, separation, wishes } = JSON.parse(byId("data").text);
+const { names, labels, savedNames, sizes, takenFor, separation, wishes } = JSON.parse(byId("data").text);
 
 const FOR_PAIRS = [
   [-1, "Keep apart"], [-0.5, "Rather apart"], [null, "No opinion"], [0.5, "Merge if alike"], [1, "Merge"],
@@ -30,7 +30,7 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-const heading = (scope) => (name) => make("th", { scope, title: name }, make("span", {}, name));
+const heading = (scope) => (name, code) => make("th", { scope, title: name }, make("span", {}, labels[code]));
 const tops = names.map(heading("col"));
 const sides = names.map(heading("row"));
 const cells = codes.map((a) => codes.map((b) =>

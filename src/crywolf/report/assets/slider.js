@@ -21,8 +21,8 @@ function figuresAt(data, place, lower) {
   };
   if (data.people_real) {
     const errors = (name, right, mistaken) => {
-      figures[`${name}Rate`] = (1000 * mistaken) / (right + mistaken);
-      figures[`${name}MissRate`] = (1000 * (positives - right)) / (1000 - right - mistaken);
+      figures[`${name}Rate`] = mistaken / (right + mistaken);
+      figures[`${name}MissRate`] = (positives - right) / (1000 - right - mistaken);
     };
     const left = (calls) => calls[place] - under(calls);
     errors("today", data.today_real, data.today_false);
@@ -41,16 +41,18 @@ function countText(count) {
   return count.toLocaleString("en", Math.abs(count) < 10 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: 0 });
 }
 
+// As `percent` in results/words.py: one decimal, or near 0% and 100% two digits of the distance.
 function shareText(share) {
   if (Number.isNaN(share)) return "undefined";
-  if (share > 0.999 && share < 1 - 1e-12) return "over 99.9%";
-  if (share > 0 && share < 0.001) return "under 0.1%";
-  return `${(100 * share).toFixed(1)}%`;
+  const distance = Number(Math.min(Math.abs(100 * share), Math.abs(100 - 100 * share)).toFixed(9));
+  if (!distance) return `${Math.abs(Math.round(100 * share))}%`;
+  const digits = Math.max(1, 1 - Math.floor(Math.log10(distance)));
+  const rounding = { minimumFractionDigits: 1, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return `${(100 * share).toLocaleString("en", rounding)}%`;
 }
 
 function textsOf(figures) {
-  const shares = ["precision", "recall"];
-  const text = ([name, value]) => [name, (shares.includes(name) ? shareText : countText)(value)];
+  const text = ([name, value]) => [name, (/precision|recall|Rate/.test(name) ? shareText : countText)(value)];
   return Object.fromEntries(Object.entries(figures).map(text));
 }
 
