@@ -57,6 +57,12 @@ def test_promptfoos_three_forms_agree():
     assert table.head(16).equals(frame.head(16).select(table.columns))
 
 
+def test_a_large_csv_of_promptfoos_is_read_as_a_small_one(monkeypatch):
+    expected = cw.prevalence(FIXTURES / "promptfoo.csv").slices
+    monkeypatch.setattr("crywolf.data.engines.files.LARGE_BYTES", 0)
+    assert cw.prevalence(FIXTURES / "promptfoo.csv").slices.equals(expected)
+
+
 def test_a_failed_call_or_grader_is_no_answer():
     sheet = read_table(PROMPTFOO)
     assert sheet.account.remarks == {"whose call failed": 2, "on which a grader failed": 4}

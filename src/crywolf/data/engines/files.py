@@ -252,6 +252,8 @@ def _staged(source: str, files: Sequence[Part], wanted: Wanted, numeric: Numeric
     reader = _Numbers(source)
     for file in files:
         for block in _blocks(file.path, wanted):
+            if block.origin:  # A log's cases and epochs are told from all of its rows.
+                return None
             left_out.update(block.account.left_out)
             if (sheet := respelt(block, spellings)).frame.is_empty():
                 continue
