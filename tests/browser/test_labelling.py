@@ -171,7 +171,7 @@ def test_text_stays_text_however_long_and_in_any_direction(project, sit):
     press(page, "Enter 3")
     saved(page)
     lead = sit(width=360)
-    expect(lead.locator("#flags td")).to_have_text([MARKUP] * 3)
+    expect(lead.locator("#flags td")).to_have_text(["audit-1", *[MARKUP] * 3, "Open"])
     assert fits(lead)
     assert [each.locator("body img, body script").count() for each in (page, lead)] == [0, 0]
 

@@ -47,7 +47,7 @@ def test_one_rater_finishes_an_audit_on_a_phone_and_the_lead_follows(project, si
     first = truth[page.text_content("#text").split()[0]]
     page.get_by_role("button", name=first, exact=True).tap()
     expect(lead.locator(".job")).to_contain_text("running: 1 of at most 50 answers")
-    expect(lead.locator(".job")).to_contain_text("When to stop")
+    expect(lead.locator(".job")).to_contain_text("Go on")
     expect(page.locator("#skip")).to_be_in_viewport()
     assert fits(page)
     texts = finish(page, lambda text: "1" if truth[text.split()[0]] == "spam" else "2")
@@ -100,7 +100,7 @@ def test_the_lead_sees_what_is_missed_and_the_modelled_recall(project, sit):
     lead = sit()
     expect(lead.locator(".estimate").nth(2)).to_contain_text("Recall, modelled")
     expect(lead.locator(".job")).to_contain_text(project.results()[0].modelled.assumption)
-    expect(lead.locator(".job")).to_contain_text("missed (")
+    expect(lead.locator(".estimate").last).to_contain_text("Missed, modelled")
 
 
 def test_skips_widen_the_leads_estimate(project, sit):
@@ -117,11 +117,11 @@ def test_the_lead_stops_work_and_revokes_a_link_and_a_rater_cannot_get_in(projec
     lead, page = sit(), sit("ann")
     page.goto(f"{url}/lead")
     page.wait_for_selector("#task")
-    lead.get_by_label("Stop audit-1").click()
+    lead.get_by_label("Stop: audit-1").click()
     expect(lead.locator(".tally")).to_contain_text("stopped")
     in_hand = len(finish(page, lambda text: "1"))
     assert in_hand <= 3
-    lead.get_by_label("Resume audit-1").click()
+    lead.get_by_label("Resume: audit-1").click()
     press(page, "2")
     saved(page)
     page.close()

@@ -19,7 +19,7 @@ TEXTS = [
 ]
 NUMBERS = [0, 1, -1, 7, 2**31, 2**63, 10**400, 0.5, 1e308, float("nan"), float("inf")]
 VALUES = [*TEXTS, *NUMBERS, None, True, False, [], {}, [None], [[[]]], {"\ud800": 1}, ["ok"]]
-LEAD_ACTIONS = ("invite", "revoke", "stop", "resume")
+LEAD_ACTIONS = ("invite", "revoke", "stop", "resume", "take-back", "policy", "flags/1/send")
 READS = ("/api/cards/{}", "/api/cards/{}/image", "/report/{}", "/static/{}", "/api/{}", "/{}")
 
 
@@ -122,3 +122,24 @@ def test_no_name_path_or_token_breaks_the_server(project, caller):
         assert ann.get("/api/session", headers={"Authorization": token}).status_code == 401
     assert history(project) == []
     assert all(map(survived, [lead.get("/api/lead/team"), lead.post("/api/lead/report")]))
+
+
+def test_no_form_or_ruling_breaks_the_server(project, caller):
+    ask_about(project, messages(5))
+    rng, ann, lead = random.Random(0), caller("ann"), caller()
+    ann.send_answers({"card": ann.cards()[0]["id"], "label": "ok", "flag": True})
+    forms = ["audit", "search", "prevalence", "allow", "rate again", "adjudicate", "restart"]
+    for _ in range(ROUNDS):
+        sent = {"form": rng.choice([*forms, "guidelines", "settings", "prices", "split"])}
+        sent["given"] = {"job": "audit-1", "labels": 5}
+        shown = lead.post("/api/lead/form", json=sent).json()
+        typed = {each["name"]: each["value"] for each in shown["main"] + shown["more"]}
+        odd = rng.choice([*TEXTS, "-1", "nan", "inf", "1e999", "0", "9" * 400, "5%", True])
+        sent["typed"] = typed | {rng.choice(list(typed)): odd}
+        body = body_of(mutated(sent, rng) if rng.random() < 0.3 else sent, rng)
+        for action in ("form", "cost", "submit"):
+            survived(lead.post(f"/api/lead/{action}", content=body))
+        flag = rng.choice(["1", "1", "0", "x", "9" * 30])
+        body = body_of(mutated({"label": "spam"}, rng), rng)
+        survived(lead.post(f"/api/lead/flags/{flag}/rule", content=body))
+    assert all(survived(lead.get(f"/api/lead/{part}")) for part in ("team", "status"))

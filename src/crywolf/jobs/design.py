@@ -291,16 +291,16 @@ class PrevalenceDesign(Design):
 
     kind: ClassVar[str] = "prevalence audit"
 
-    by: Sequence[str] | None = None
-    paired: str | None = None
-    at_least: float | None = None
-    at_most: float | None = None
-    baseline: str | None = None
-    most_drop: float | None = None
-    most_rise: float | None = None
-    width: float | None = None
-    models: Sequence[str] | None = None
-    threshold: float | None = None
+    by: Sequence[str] | None = _flag(None, "The field of the systems to compare.", "FIELDS")
+    paired: str | None = _flag(None, "The field of the question that they share.", "FIELD")
+    at_least: float | None = _flag(None, "A floor on each system's rate.", "SHARE")
+    at_most: float | None = _flag(None, "A ceiling on each system's rate.", "SHARE")
+    baseline: str | None = _flag(None, "The system to compare the others with.", "NAME")
+    most_drop: float | None = _flag(None, "How far under the baseline a rate may be.", "SHARE")
+    most_rise: float | None = _flag(None, "How far over the baseline a rate may be.", "SHARE")
+    width: float | None = _flag(None, "The width of interval to aim for.", "SHARE")
+    models: Sequence[str] | None = _flag(None, "The judges to use, if not all.", "NAMES")
+    threshold: float | None = _flag(None, "The score from which a judge says positive.", "SCORE")
 
     def __post_init__(self) -> None:
         from crywolf.data.classes import several
@@ -347,7 +347,7 @@ STAGES = {
 class SpanDesign(Design):
     """`stage` is one of `STAGES`. The strata and the bounds depend on the first `budget`."""
 
-    budget: int = 400
+    budget: int = _flag(400, "The most items to draw.", "N")
     stage: str = _flag(
         "span_exact",
         "When a span counts as right for a verdict. By default span_exact.",

@@ -28,18 +28,21 @@ class Stock:
     is_ambiguous: bool
     raters: list[str]
     has_history: bool
-    is_split: bool
+    has_gold: bool
     seconds: float | None
 
     @classmethod
     def read(cls, connection: Connection) -> Self:
         settings, most = Settings.whole(connection), 0
-        models = {kind: set[str]() for kind in (frames.SCORES, frames.SPANS, frames.PICKS)}
+        models = {
+            kind: set[str]() for kind in (frames.SCORES, frames.SPANS, frames.PICKS, frames.GOLD)
+        }
         for rule in (None, *settings.rules):
             with rules.through(connection, rule):
                 most = max(most, len(pools.models(connection)))
                 for kind, names in models.items():
                     names.update(frames.names(connection, kind))
+        has_gold = bool(models.pop(frames.GOLD))
         timed, seconds = jobs.pace(connection)
         return cls(
             settings=settings,
@@ -48,7 +51,7 @@ class Stock:
             is_ambiguous=most > 1,
             raters=[each.name for each in people.everyone(connection) if each.linked],
             has_history=bulk.has_any(connection, ratings, *samples.IN_HISTORY),
-            is_split=bool(frames.names(connection, frames.SPLIT)),
+            has_gold=has_gold,
             seconds=seconds if timed >= _FEWEST_TIMED else None,
         )
 

@@ -18,7 +18,7 @@ from crywolf.project.cards import Answered, Card
 from crywolf.store.database import StoreError
 from crywolf.web import visitors
 from crywolf.web.guard import Body, parsed
-from crywolf.web.visitors import AsRater, Rater
+from crywolf.web.visitors import AsRater, Rater, Site
 
 MOST_IMAGE_BYTES = 25_000_000
 _IMAGE_TYPES = {
@@ -97,7 +97,7 @@ class Exchange(Body):
 @router.get("/session")
 def session(rater: AsRater) -> Response:
     recent = [
-        {"card": _card(rater, each.card), "said": _said(each)}
+        {"card": _card(rater, each.card), "said": said_in(each)}
         for each in rater.site.project.recent(rater.name, RECENT)
     ]
     return JSONResponse(
@@ -109,8 +109,8 @@ def session(rater: AsRater) -> Response:
 def changes(rater: AsRater) -> Response:
     """What the lead or another tab may have changed. Asking for it renews no lease."""
     recent = rater.site.project.recent(rater.name, RECENT)
-    answers = [(rater.handles.of(each.card.task), _said(each)) for each in recent]
-    return JSONResponse({"settings": _settings(rater), "answers": answers})
+    answers = [(rater.handles.of(each.card.task), said_in(each)) for each in recent]
+    return JSONResponse({"settings": settings_of(rater.site), "answers": answers})
 
 
 @router.post("/answers")
@@ -151,7 +151,11 @@ def card(handle: str, rater: AsRater) -> Response:
 
 @router.get("/cards/{handle}/image")
 def image(handle: str, rater: AsRater) -> Response:
-    content, kind = read_image(rater.site.project.settings.images, _handed(rater, handle).image)
+    return image_of(_handed(rater, handle), rater.site)
+
+
+def image_of(card: Card, site: Site) -> Response:
+    content, kind = read_image(site.project.settings.images, card.image)
     inert = {"Content-Security-Policy": "sandbox; default-src 'none'"}
     return Response(content, media_type=kind, headers=inert)
 
@@ -170,26 +174,29 @@ def _store(rater: Rater, answer: Answer) -> None:
 
 def _news(rater: Rater) -> dict[str, Any]:
     progress = asdict(rater.site.project.progress(rater.name))
-    return {"settings": _settings(rater), "progress": progress}
+    return {"settings": settings_of(rater.site), "progress": progress}
 
 
-def _settings(rater: Rater) -> dict[str, Any]:
-    settings = rater.site.project.settings
+def settings_of(site: Site) -> dict[str, Any]:
+    settings = site.project.settings
     shown = ("title", "question", "guidelines", "classes", "rules", "blur")
     return {name: getattr(settings, name) for name in shown} | {"no_link": NO_LINK}
 
 
 def _card(rater: Rater, card: Card) -> dict[str, Any]:
+    return {"id": rater.handles.of(card.task), **content_of(card, rater.site)}
+
+
+def content_of(card: Card, site: Site) -> dict[str, Any]:
     return {
-        "id": rater.handles.of(card.task),
         "text": card.text,
         "fields": list(card.fields.items()),
-        "image": _described(card.image, remote=rater.site.remote_images),
+        "image": _described(card.image, remote=site.remote_images),
         "spans": _spans(card.spans if card.kind == "spans" else None),
     }
 
 
-def _said(answered: Answered) -> dict[str, Any]:
+def said_in(answered: Answered) -> dict[str, Any]:
     """In the form of an `Answer`, since undoing a change sends it back."""
     ticked = {"rules": answered.rules, "asked": answered.asked}
     return {

@@ -1,4 +1,4 @@
-"""The statistics behind the pages: refilling the queue, the lead's figures and the report.
+"""The statistics behind the pages: refilling the queue, and the lead's figures, forms and report.
 
 They run in a process of their own, since in a thread they would hold the interpreter's lock while
 raters wait for their answers to be saved.
@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, Literal, Self
@@ -18,12 +19,16 @@ from typing import Any, Literal, Self
 from crywolf.errors import CrywolfError
 from crywolf.project.project import Project
 from crywolf.store.database import Location, StoreError
+from crywolf.web.forms import Form, Forms
+from crywolf.web.overview import overview
+from crywolf.web.wording import worded
 
-Question = Literal["status", "report", "stop", "resume"]
+Question = Literal[
+    "status", "report", "policy", "stop", "resume", "take_back", "form", "cost", "submit"
+]
 _REFILL_SECONDS, _RETRY_SECONDS = 0.2, 2
 _REST = 9
 """The figures are kept for so many times as long as they took, which leaves time for refills."""
-_SHOWN_LISTS = ("jobs", "summary", "notes")
 _log = logging.getLogger("crywolf")
 
 
@@ -36,7 +41,7 @@ class Worker:
         self._refiller = threading.Thread(target=self._keep_filled, daemon=True)
         self._trouble: str | None = None
         self._figures: dict[str, Any] = {}
-        self._stale_at = 0.0
+        self._read_at = self._stale_at = 0.0
 
     def __enter__(self) -> Self:
         self._refiller.start()
@@ -46,17 +51,37 @@ class Worker:
         self._closed.set()
         self._refiller.join()
 
-    def ask(self, question: Question, job: str | None = None) -> Any:
-        """The report's page, or the status after doing what was asked."""
-        if question == "report":
-            return self._project.report_html()
-        if question != "status":
-            (self._project.stop if question == "stop" else self._project.resume)(job)
-            self._stale_at = 0
+    def ask(self, question: Question, *about: Any) -> Any:
+        """Only plain data goes in and comes out, since it may pass between processes."""
+        project = self._project
+        match question:
+            case "status":
+                return self._status()
+            case "report":
+                return project.report_html()
+            case "policy":
+                return (project.policy(*about) if about else project.rules().policy()).to_dict()
+            case "form":
+                return self._form(*about[:2]).shown()
+            case "cost":
+                return self._form(*about[:2]).estimate(about[2])
+            case "submit":
+                done = self._form(*about[:2]).submit(about[2])
+            case _:
+                done = getattr(project, question)(*about)
+        self._stale_at = 0
+        return done
+
+    def _form(self, name: str, given: Mapping[str, Any]) -> Form:
+        return Forms(self._project, given).named(name)
+
+    def _status(self) -> dict[str, Any]:
+        """`age` is how many seconds ago its figures were read."""
         if (start := time.monotonic()) >= self._stale_at:
-            self._figures = _without_tables(self._project.status().to_dict())
+            self._figures, self._read_at = overview(self._project), start
             self._stale_at = time.monotonic() + _REST * (time.monotonic() - start)
-        return {**self._figures, "trouble": self._trouble}
+        trouble = self._trouble and worded(self._trouble)
+        return {**self._figures, "trouble": trouble, "age": time.monotonic() - self._read_at}
 
     def _keep_filled(self) -> None:
         pause = _REFILL_SECONDS
@@ -93,10 +118,10 @@ class WorkerProcess:
         self._process.join()
         self._pipe.close()
 
-    def ask(self, question: Question, job: str | None = None) -> Any:
+    def ask(self, question: Question, *about: object) -> Any:
         with self._turn:
             try:
-                self._pipe.send((question, job))
+                self._pipe.send((question, *about))
                 reply = self._pipe.recv()
             except (EOFError, OSError):
                 reply = StoreError("The figures are not ready.", "Try again in a moment.")
@@ -120,16 +145,6 @@ class WorkerProcess:
                     self._start()
 
 
-def _without_tables(part: Any) -> Any:
-    """The page asks every few seconds, and shows none of a result's rows of items or raters."""
-    if isinstance(part, list):
-        return [_without_tables(each) for each in part]
-    if not isinstance(part, dict):
-        return part
-    shown = (name for name in part if name in _SHOWN_LISTS or not isinstance(part[name], list))
-    return {name: _without_tables(part[name]) for name in shown}
-
-
 def _work(location: Location, pipe: Connection) -> None:
     """Answer until the pipe closes, as it does even when the server is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -145,9 +160,9 @@ def _work(location: Location, pipe: Connection) -> None:
             pipe.send(_reply(worker, *pipe.recv()))
 
 
-def _reply(worker: Worker, question: Question, job: str | None) -> Any:
+def _reply(worker: Worker, question: Question, *about: object) -> Any:
     try:
-        return worker.ask(question, job)
+        return worker.ask(question, *about)
     except CrywolfError as error:
         return error
     except Exception:

@@ -17,11 +17,11 @@ export function picture(card) {
   return pictures.get(card);
 }
 
-async function load({ id, image: { url, problem } }) {
+async function load({ id, image: { url, problem, path = `cards/${id}/image` } }) {
   if (problem) return { problem };
   try {
     const image = element("img", { alt: "The image to rate", referrerPolicy: "no-referrer" });
-    image.src = url ?? (await dataUrl(await call(`cards/${id}/image`, null, { as: "blob", seconds: 60 })));
+    image.src = url ?? (await dataUrl(await call(path, null, { as: "blob", seconds: 60 })));
     await image.decode();
     return { image };
   } catch (failure) {

@@ -55,4 +55,6 @@ export function shutOut(title, text) {
   $("door").focus();
 }
 
+export const clock = (time = Date.now()) => new Date(time).toLocaleTimeString();
+
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

@@ -1,19 +1,15 @@
-// A job on the lead's page: its progress, its answer so far, and the advice.
-import { button, element, keyed, number } from "./dom.js";
+// The jobs on the lead's page: each one's progress, its answer so far, and its next step.
+import { $, button, clock, counted, element, keyed, number, redraw, write } from "./dom.js";
 
-const MEASURES = { precision: "Precision", recall: "Recall", f1: "F1", accuracy: "Accuracy", share: "Share of items", prevalence: "Prevalence" };
-
-/** Only exactly none and exactly all are written as 0% and 100%. */
-const percent = (share) => `${share % 1 ? Math.min(Math.max(100 * share, 0.1), 99.9).toFixed(1) : 100 * share}%`;
 const paragraphs = (sentences, className = "") => sentences.map((sentence) => element("p", { className }, sentence));
 
-function estimate(name, { value, low, high }) {
-  if (low === null) return element("p", {}, `${name} `, element("b", {}, percent(value)));
+function estimate({ name, text, bar }) {
   const [band, point] = [element("i"), element("b")];
-  Object.assign(band.style, { left: percent(low), width: percent(high - low) });
-  point.style.left = percent(value);
-  const words = [`${name} `, element("b", {}, percent(value)), ` (${percent(low)} to ${percent(high)})`];
-  return element("div", { className: "estimate" }, ...words, element("div", { className: "range" }, band, point));
+  if (bar) {
+    Object.assign(band.style, { left: `${100 * bar.low}%`, width: `${100 * (bar.high - bar.low)}%` });
+    point.style.left = `${100 * bar.value}%`;
+  }
+  return element("div", { className: "estimate" }, `${name} `, element("b", {}, text), bar && element("div", { className: "range" }, band, point));
 }
 
 function column(title, parts) {
@@ -21,38 +17,68 @@ function column(title, parts) {
 }
 
 /** What is not known yet is left out, since the sentences say why. */
-function findings({ answer, advice, saving, answered, state }) {
-  if (!answer || (!answered && state !== "finished")) return paragraphs(["The estimate appears with the first answers."]);
-  const [first, ...rest] = answer.summary;
-  const [title, measured] = answer.human ? ["The raters", answer.human] : answer.span_exact ? ["Exact spans", answer.span_exact] : ["Estimates", answer];
-  const keys = Object.keys(MEASURES).filter((key) => typeof measured[key]?.value === "number");
-  const bars = keys.map((key) => [MEASURES[key], measured[key]]);
-  const modelled = measured.modelled?.recall;
-  if (typeof modelled?.value === "number") bars.splice(keys.indexOf("recall") + 1, 0, ["Recall, modelled", modelled]);
-  const estimates = column(title, bars.map((bar) => estimate(...bar)));
-  const stopping = column("When to stop", paragraphs(state === "running" ? (advice?.summary ?? []) : []));
+function findings({ estimates, summary, notes, advice, answered, state }) {
+  if (!summary.length || (!answered && state !== "finished")) return [...paragraphs(["The estimate appears with the first answers."]), ...paragraphs(notes, "notice")];
+  const [first, ...rest] = summary;
   return [
-    state === "running" && element("p", { className: "small" }, "So far"),
+    element("p", { className: "small" }, state === "running" ? "So far, as of " : "As of ", element("time")),
     element("p", { className: "lead" }, first),
-    element("div", { className: "rest" }, ...paragraphs([...rest, ...(saving ? [saving] : [])])),
-    ...paragraphs(answer.notes ?? [], "notice"),
-    element("div", { className: "columns" }, estimates, stopping),
+    element("div", { className: "rest" }, ...paragraphs(rest)),
+    ...paragraphs(notes, "notice"),
+    element("div", { className: "columns" }, column(estimates.title, estimates.rows.map(estimate)), column("More labels", paragraphs(advice))),
   ];
 }
 
-/** `change("stop" or "resume", name)` is called by its button. */
-export function jobView(job, change) {
+/** A control's button. Its `job` tells it from the same one of another job. */
+function control(each, run, { job = null, className = "" } = {}) {
+  const ariaLabel = job && `${each.words}: ${job}`;
+  return keyed(`${job} ${each.words}`, button({ className, ariaLabel, onclick: () => run(each) }, each.words));
+}
+
+function nextStep({ text, control: each }, run, job = null) {
+  const words = element("span", {}, element("b", {}, "Next: "), text);
+  return element("p", { className: "next row" }, words, each && control(each, run, { job, className: "main" }));
+}
+
+function jobView(job, run) {
   const finished = job.state === "finished";
-  const planned = finished ? "" : ` of ${job.kind === "study" ? "" : "at most "}${number(job.planned)}`;
+  const planned = finished ? "" : ` of ${job.exactly ? "" : "at most "}${number(job.planned)}`;
   const away = job.away ? `, ${number(job.away)} in another tool` : "";
-  const [action, words] = job.state === "stopped" ? ["resume", "Resume"] : ["stop", "Stop"];
   const head = element(
     "div",
     { className: "row" },
-    element("h2", { dir: "auto" }, job.name),
+    element("h2", {}, element("bdi", {}, job.name), job.rule && element("span", { className: "rule" }, " on ", element("bdi", {}, job.rule))),
     element("span", { className: "tally" }, `${job.state}: ${number(job.answered)}${planned} answers${away}`),
-    !finished && keyed(job.name, button({ ariaLabel: `${words} ${job.name}`, onclick: () => change(action, job.name) }, words)),
   );
   const bar = element("progress", { max: job.planned || 1, value: finished ? job.planned || 1 : job.answered, ariaLabel: `Progress of ${job.name}` });
-  return element("section", { className: "job" }, head, bar, ...findings(job));
+  return [
+    [head, bar, ...findings(job)],
+    [nextStep(job.next, run, job.name), element("div", { className: "row" }, ...job.controls.map((each) => control(each, run, { job: job.name })))],
+  ];
+}
+
+/** The controls are drawn apart from the figures, so that a new answer never takes away a click. */
+function showJobs(jobs, run) {
+  const frame = () => element("section", { className: "job" }, element("div"), element("div"));
+  redraw($("jobs"), jobs.map((job) => job.name), () => jobs.map(frame));
+  for (const [place, job] of jobs.entries()) {
+    const [figures, controls] = $("jobs").children[place].children;
+    const views = jobView(job, run);
+    redraw(figures, job, () => views[0]);
+    redraw(controls, [job.next, job.controls], () => views[1]);
+  }
+}
+
+/** `run(control)` is called by each button. */
+export function showStatus({ items, ratings, raters, age, trouble, jobs, next, starts, controls }, run) {
+  const time = clock(Date.now() - 1000 * age);
+  const start = (each) => element("div", {}, control(each, run), element("p", { className: "small" }, each.about));
+  write("size", `${counted(items, "item")} · ${counted(ratings, "rating")} · ${counted(raters, "rater")} · as of ${time}`);
+  redraw($("project"), controls, () => controls.map((each) => control(each, run)));
+  redraw($("notes"), trouble, () => paragraphs(trouble ? [trouble] : [], "notice"));
+  redraw($("first"), next, () => (next ? [nextStep(next, run)] : []));
+  redraw($("starts"), starts, () => starts.map(start));
+  $("starting").hidden = !starts.length;
+  showJobs(jobs.toReversed(), run);
+  for (const each of $("jobs").querySelectorAll("time")) each.textContent = time;
 }

@@ -20,6 +20,9 @@ export class Failure extends Error {
   }
 }
 
+/** For a call that waits on statistics. */
+export const SLOW = { seconds: 3600 };
+
 /** Gives the reply's JSON, or with `as: "blob"` its bytes. A `body` makes it a POST. */
 export async function call(path, body, { seconds = 15, keepalive = false, as = "json" } = {}) {
   try {

@@ -1,16 +1,16 @@
 // The raters on the lead's page: their work, their flags and their links.
-import { $, announce, button, element, keyed, number, redraw, write } from "./dom.js";
+import { $, announce, button, clock, element, keyed, number, redraw, write } from "./dom.js";
 
 const cell = (text, className = "") => element("td", { className, dir: "auto" }, text);
 const heading = (text) => element("th", { scope: "row" }, element("bdi", {}, text));
 
 function table(id, { rows, more }, row) {
   redraw($(id), rows, () => rows.map((each) => element("tr", {}, ...row(each))));
-  write(`${id}-rest`, more ? `And ${number(more)} more. To see them, run: crywolf team --json` : "");
+  write(`${id}-rest`, more ? `And ${number(more)} more.` : "");
 }
 
-/** `invite(name)` and `revoke(name)` are called by the buttons. */
-export function showTeam({ members, flags }, { invite, revoke }) {
+/** `invite(name)`, `revoke(name)` and `read(flag)` are called by the buttons. */
+export function showTeam({ members, flags }, { invite, revoke, read }) {
   const action = (words, name, act) => keyed(`${act.name} ${name}`, button({ ariaLabel: `${words} for ${name}`, onclick: () => act(name) }, words));
   table("members", members, ({ name, answers, skips, flags, seconds, linked }) => [
     heading(name),
@@ -21,7 +21,13 @@ export function showTeam({ members, flags }, { invite, revoke }) {
   const names = members.rows.map((member) => member.name);
   redraw($("names"), names, () => names.map((value) => element("option", { value })));
   $("flagged").hidden = !flags.rows.length;
-  table("flags", flags, ({ item, rater, label, note }) => [heading(item), cell(rater), cell(label), cell(note, "text")]);
+  table("flags", flags, ({ id, item, job, rater, answer, note, handled }) => [
+    element("th", { scope: "row" }, keyed(id.toString(), button({ ariaLabel: `Read ${item}`, onclick: () => read(id) }, element("bdi", {}, item)))),
+    ...[job, rater, answer].map((text) => cell(text)),
+    cell(note, "text"),
+    cell(handled ?? "Open", handled ? "" : "open"),
+  ]);
+  write("team-time", members.rows.length ? `As of ${clock()}` : "");
 }
 
 export function showLink(name, link) {
