@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import crywolf as cw
 from crywolf.data.constraints import read_constraints
 from tests.learn.classes.blobs import blobs, named
+from tests.report.cases import alike
 
 NAMES = ['</script><img src=x onerror="alert(1)">', "=1+1", "ash", "élan; vital, 'x'"]
 
@@ -19,7 +21,7 @@ def url(tmp_path_factory):
 
 def test_what_is_set_by_key_and_mouse_is_saved_and_read_back(visit, url):
     page = visit(url)
-    assert page.locator("#matrix thead th").all_text_contents() == NAMES
+    assert [th.get_attribute("title") for th in page.locator("#matrix thead th").all()] == NAMES
     assert page.locator("img").count() == 0
     assert page.inner_text("#pair") == f"“ash” and “{NAMES[3]}”"  # The most confused.
     for key in ("5", "ArrowLeft", "1", "n", "2", "n", "4", "Delete"):
@@ -44,3 +46,16 @@ def test_a_contradiction_is_shown_and_a_phone_does_not_scroll_sideways(visit, ur
         page.keyboard.press(key)
     assert "must stay apart" in page.inner_text("#conflict")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_on_a_laptop_long_names_stay_apart_and_the_warning_and_save_in_view(visit, tmp_path):
+    points, truth = blobs([9, 6, 0, 1, 3, 12], size=30)
+    found = cw.redefine_classes(points, alike("class", 6)[truth], {})
+    cw.write_matrix_page(found, tmp_path / "matrix.html")
+    page = visit((tmp_path / "matrix.html").as_uri(), width=1366, height=768)
+    assert len(set(page.locator("#matrix thead th").all_inner_texts())) == 6
+    for cell, key in ((1, "5"), (8, "5"), (2, "1")):
+        page.locator("#matrix button").nth(cell).click()
+        page.keyboard.press(key)
+    for name in ("#conflict", "#save"):
+        expect(page.locator(name)).to_be_in_viewport(ratio=1)

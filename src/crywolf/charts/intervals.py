@@ -32,7 +32,7 @@ from crywolf.results.words import amount, decimal, percent, short_labels
 CAPTION = "Each dot is an estimate, and its whisker is the uncertainty."
 TESTED = "Each dot is an estimate, and its whisker is the range that was tested."
 _ROW = 36
-BESIDE, ABOVE = 26, 46
+BESIDE, ABOVE = 24, 40
 """The characters that a name has on a phone, beside its row and above it."""
 
 

@@ -87,7 +87,7 @@ def _laid_out(flows: Rows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     by_new = sorted(main, key=lambda flow: new.index(flow["label"]))
     old = list(dict.fromkeys(flow["old_label"] for flow in (*by_new, *flows)))
     ordered = sorted(flows, key=lambda f: (old.index(f["old_label"]), new.index(f["label"])))
-    short = short_labels((name or "No label" for name in (*old, *new)), ABOVE // 2 - 5)
+    short = short_labels((name or "No label" for name in (*old, *new)), ABOVE // 2 - 3)
     nodes: list[dict[str, Any]] = []
     tops: list[dict[int, float]] = [{}, {}]
     for side, (key, names) in enumerate((("old_label", old), ("label", new))):

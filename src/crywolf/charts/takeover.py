@@ -39,9 +39,10 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
     hues = {short[end.name]: hue for end, hue in zip(ends, (MODEL, CAUTION), strict=False)}
     x = alt.X("share:Q", title="Share of the work taken over").axis(format="%", tickCount=6)
     y = alt.Y("rise:Q", title=f"Change in the rate of {wrong} calls").axis(format="+%", tickCount=6)
-    legend = colour("end", hues).legend(direction="vertical", labelLimit=400)
+    legend = colour("end", hues).legend(columns=1, labelLimit=400)
     limit = alt.Chart(data([{"rise": tolerance}])).encode(y=y)
     safe_ones = alt.Chart(data(marks)).encode(x=x, y=y, description="words:N")
+    furthest_first = [short[end.name] for end in sorted(ends, key=lambda end: -end.safe)]
     layers = [
         limit.mark_rule(color=INK, strokeDash=[5, 4]),
         limit.mark_text(text="Tolerance", align="left", x=6, dy=-8, color=INK),
@@ -51,7 +52,7 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
             safe_ones.transform_filter(alt.FieldEqualPredicate(field="end", equal=end))
             .mark_text(align="left" if step > 0 else "right", dx=step, dy=2 * step, color=INK)
             .encode(text="words:N")
-            for end, step in zip(hues, (7, -7), strict=False)
+            for end, step in zip(furthest_first, (7, -7), strict=False)
         ),
     ]
     caption = (

@@ -124,9 +124,10 @@ class Curve(Traced):
                 *blanks,
             ]
         balanced = self.at(self._balanced())
+        is_priced = self.savings is not None and self.savings.costs.prices_errors
         return [
             *diagnosis(self.counts, self.names),
-            *self._cost_sentences(),
+            *self._cost_sentences() * is_priced,
             f"On these {counted(self.items, 'item')}, precision and recall are best balanced at "
             f"a threshold of {score_text(balanced.threshold)}.",
             *in_own_scores(self.inputs, balanced.threshold),
@@ -135,6 +136,7 @@ class Curve(Traced):
             f"Average precision is {decimal(self.average_precision)}. Guessing would give "
             f"{decimal(self.prevalence.value)}, since {self.prevalence.as_percent()} of items "
             f"are {self.names.adjective}.",
+            *self._cost_sentences() * (not is_priced),
             *blanks,
             *balanced.notes,
             Step(_NO_PROMISE),

@@ -48,7 +48,7 @@ from crywolf.metrics.threshold import SampleDecision, decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
-from crywolf.results.words import Step, counted, percent, score_text, stated_percent
+from crywolf.results.words import counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -218,6 +218,11 @@ class Ranking(WithMisses):
             )
         return answer
 
+    def what_to_do(self) -> list[str]:
+        if met := self._met():
+            return [f"Use {listing([met[0]['model']])} at that threshold."]
+        return super().what_to_do() or ["Do not count on any of them for this goal."]
+
     def _on_the_goal(self) -> list[str]:
         sure, leader = f"{stated_percent(self.goal.confidence)} confidence", self.models["model"][0]
         if self.seen:
@@ -242,7 +247,7 @@ class Ranking(WithMisses):
             *answer,
             *on_blanks(self.leader_counts.blanks),
             *self.leader_counts.caveats(decision.verdict),
-            *(Step(f"{listing([leader])} can promise {each}.") for each in decision.promises),
+            *(f"{listing([leader])} can promise {each}." for each in decision.promises),
         ]
 
     @cached_property

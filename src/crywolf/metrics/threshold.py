@@ -32,7 +32,7 @@ from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, froze
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
 from crywolf.results.result import plain
-from crywolf.results.words import Step, score_text, stated_percent
+from crywolf.results.words import score_text, stated_percent
 from crywolf.stats import forecast
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.looks import advisable, probably_under
@@ -86,7 +86,7 @@ class SampleDecision(Decision, Traced, WithMisses):
             )
         if self.recall.value is None:
             answer.append(f"Recall is undefined, because {self.recall.reason}.")
-        answer += [Step(f"What these labels can promise: {each}.") for each in self.promises]
+        answer += [f"What these labels can promise: {each}." for each in self.promises]
         answer += self.slices.sentences() if self.slices else []
         doubts = diagnosis(self.counts, self.names)
         return [*self._failed_slices(), *answer, *self._cost_sentences(), *doubts]

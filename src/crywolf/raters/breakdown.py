@@ -275,6 +275,9 @@ class Breakdown(Result):
             )
         return said
 
+    def what_to_do(self) -> list[str]:
+        return [f"Decide each {'slice' if self.by else 'rule'} by its own row of the table."]
+
     def tables(self) -> list[Table]:
         keys = [k for k in ("rule", "slice") if any(getattr(part, k) for part in self.parts)]
         columns = {"items": "Items", **self._summary.columns}

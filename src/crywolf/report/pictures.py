@@ -114,6 +114,7 @@ def _is_unseen(part: Any) -> bool:
 
 def _narrowed(spec: Spec, plot: int) -> Spec:
     narrow: Spec = _fitted(spec, plot)
+    narrow["padding"] = {"left": 12, "right": 12, "top": 5, "bottom": 5}  # For a wider font.
     config = narrow.setdefault("config", {})
     config.setdefault("view", {}).update(continuousWidth=plot, continuousHeight=280)
     config.setdefault("legend", {}).update(columns=2, labelLimit=130)

@@ -143,7 +143,7 @@ class Gloss(str):
     """A sentence that says in words what a table holds. A report leaves it to the table."""
 
 
-_OPTION = re.compile(r" \(in Python, |`crywolf [a-z]")
+_OPTION = re.compile(r" \(in Python, |(`|(?<=: ))crywolf [a-z]")
 _SENTENCE_END = re.compile(r"(?<=[.?])\s+(?=[A-Z])")
 
 
@@ -160,8 +160,8 @@ def without_options(text: str) -> str:
     kept = []
     for sentence in _SENTENCE_END.split(text):
         if named := _OPTION.search(sentence):
-            fact = sentence[: named.start()].rpartition(": ")[0]
-            sentence = fact and f"{fact}."
+            fact = sentence[: named.start()].rpartition(": ")[0].removesuffix(" with")
+            sentence = f"{fact}." * (" " in fact)
         kept.append(sentence)
     return " ".join(filter(None, kept))
 
