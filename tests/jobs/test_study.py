@@ -141,3 +141,30 @@ def test_the_advised_size_shows_about_the_share_that_it_says():
 def test_a_history_that_carries_no_answer_is_refused(history, options, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.Study(history, **options)
+
+
+@pytest.mark.parametrize("expert", [False, True])
+@pytest.mark.parametrize(
+    "answers",
+    [1 - FRESH, 0 * FRESH, np.random.default_rng(0).permutation(FRESH)],
+    ids=["swapped", "always no", "of other items"],
+)
+def test_ratings_that_only_make_the_raters_look_bad_show_nothing(answers, expert):
+    found = finished(answers=answers, budget=200, expert=expert).decision()
+    assert (found.safe.threshold, found.limit.threshold) == (None, None)
+    assert "wrong way round" in found.as_text()
+
+
+def test_scores_that_have_learnt_the_history_are_noticed():
+    ranks = HISTORY["score"].rank() / len(HISTORY)
+    learnt = HISTORY.with_columns(score=ranks + 0.3 * pl.col("label"))
+    assert "trained on this history" in finished(learnt, budget=500).decision().notes[0]
+    assert not finished(budget=500).decision().notes
+
+
+def test_a_decision_in_the_past_tense_is_not_taken_for_its_opposite():
+    said = np.where(PAST, np.where(np.arange(8000) % 2, "remove", "Removed"), "keep")
+    history = HISTORY.with_columns(label=pl.Series(said))
+    with pytest.raises(cw.CrywolfError, match="'Removed', which would not count as 'remove'"):
+        cw.Study(history, positive="remove")
+    assert len(cw.Study(history, positive=["remove", "removed"]).ask(10)) == 10

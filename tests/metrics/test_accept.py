@@ -177,3 +177,33 @@ def test_an_unmet_goal_says_what_can_be_promised():
 def test_bad_input(given, options, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.accept(*given, **options)
+
+
+def test_labels_that_were_left_as_the_model_gave_them_above_a_cut_are_doubted():
+    unread = pl.col("confidence") > 0.6
+    table = PICKED.with_columns(label=pl.when(unread).then("prediction").otherwise("label"))
+    with pytest.raises(cw.CrywolfError, match=r"predicted where the confidence is over 0\.[56]"):
+        cw.accept(table, accuracy=0.95)
+    assert cw.accept(table, accuracy=0.95, human_labels=True).verdict == "met"
+
+
+def test_labels_that_favour_some_classes_are_no_random_sample_of_all():
+    drawn = pl.int_range(pl.len()) % pl.when(prediction="refund").then(10).otherwise(2) == 0
+    table = PICKED.with_columns(label=pl.when(drawn).then("label"))
+    with pytest.raises(cw.CrywolfError, match="picks 'refund' for"):
+        cw.accept(table, accuracy=0.85, random_sample=True)
+    found = cw.accept(table.with_columns(stratum="prediction"), accuracy=0.85)
+    truth = PICKED.filter(pl.col("confidence") >= found.threshold).select(RIGHT.mean()).item()
+    assert found.accuracy.low < truth < found.accuracy.high
+
+
+def test_a_policy_does_not_take_peoples_labels_for_missing_picks():
+    policy = cw.accept(PICKED, accuracy=0.85).policy()
+    with pytest.raises(cw.CrywolfError, match="give the class predicted"):
+        policy.apply(PICKED.drop("prediction"))
+
+
+def test_a_policy_that_accepted_most_items_notices_when_it_accepts_all():
+    policy = cw.accept(PICKED, accuracy=0.85).policy()
+    assert not policy.apply(PICKED).notes
+    assert "acts on 100%" in policy.apply(PICKED.with_columns(pl.col("confidence") * 100)).notes[0]

@@ -257,3 +257,9 @@ def test_a_plain_random_part_of_a_pool_counts_its_misses_too():
 def test_describe_offers_the_design_that_a_column_suggests():
     found = cw.describe(old_rule())
     assert found.commands[0] == "crywolf threshold FILE --precision 90% --random-rows source=random"
+
+
+def test_labels_whose_source_is_the_model_are_no_queue():
+    table = old_rule().with_columns(pl.col("source").replace("queue", "auto"))
+    with pytest.raises(cw.CrywolfError, match="'source' says 'auto'"):
+        cw.check(table, threshold=0.5, precision=0.6, **MARKED)

@@ -243,3 +243,33 @@ def test_an_item_that_a_person_skipped_counts_against_both_bounds():
     before, after = (cw.prevalence(each, **RANDOM).prevalence for each in (table, skipped))
     assert after.low == pytest.approx(before.low, abs=0.005)
     assert after.value > before.value + 0.02
+
+
+JUDGED = pl.DataFrame({"item": range(3000), "judge": ["pass", "fail", "fail"] * 1000})
+LABELS = JUDGED.head(200).select("item", label=pl.Series(["pass", "fail"] * 100))
+
+
+@pytest.mark.parametrize("placeholder", ["n/a", "-", "None"])
+def test_a_placeholder_in_a_frame_is_no_negative_label(placeholder):
+    table = JUDGED.join(LABELS, "item", "left").fill_null(placeholder)
+    found = cw.prevalence(table, positive="pass", at_most=0.1, **RANDOM)
+    assert (found.labels, found.verdict) == (200, "not_met")
+
+
+@pytest.mark.parametrize(
+    ("labels", "doubt"),
+    [
+        (JUDGED.head(300).rename({"judge": "label"}), "could be the judge's own"),
+        (pl.concat(LABELS.with_columns(question=pl.lit(q)) for q in "ab"), "different questions"),
+        (LABELS.with_columns(true_label=pl.col("label").reverse()), "could hold people's labels"),
+        (LABELS.with_columns(group=pl.col("item") // 50), "has groups"),
+    ],
+)
+def test_a_table_of_labels_is_doubted_as_a_column_would_be(labels, doubt):
+    with pytest.raises(cw.CrywolfError, match=doubt):
+        cw.prevalence(JUDGED, labels=labels, positive="pass", **RANDOM)
+
+
+def test_labels_that_tuned_the_judge_are_left_out_of_a_table_of_their_own():
+    labels = LABELS.with_columns(split=pl.Series(np.repeat(["train", "test"], [50, 150])))
+    assert cw.prevalence(JUDGED, labels=labels, positive="pass", **RANDOM).labels == 150

@@ -29,6 +29,7 @@ _NOT_JUDGED = re.compile(
 )
 OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
 
+_FEW_CLASSES = 6  # Among more, two names may well be alike by chance.
 _SYNONYMS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+|[0-9]+,[05]0?)([eE][+-]?[0-9]{1,2})?")
 
@@ -93,9 +94,11 @@ def merge_spellings(
 
     A class is shown in its commonest spelling. Classes in `named` were named by the user, so they
     are classes whatever they look like. A `typed` source has a real null to say "no label" with.
-    Where only `judged` items have a label, a word such as "pending" is none.
+    Where only `judged` items have a label, a word such as "pending" is none, and so is "n/a" beside
+    two classes.
     """
     keys = [class_key(label) for label in labels]
+    typed = typed and not (judged and len({*keys} - NO_LABEL) > 1)
     blank = _blank_keys(set(keys), typed) | {k for k in keys if judged and _NOT_JUDGED.fullmatch(k)}
     blank -= {class_key(name) for name in several(named)}
     uses: Counter[tuple[str, str]] = Counter()
@@ -112,12 +115,12 @@ def merge_spellings(
 
 
 def _blank_keys(keys: set[str], typed: bool) -> set[str]:
-    """`None` is no label beside numbers or yes and no, and is a class beside `low` and `high`."""
+    """`None` is no label beside numbers or opposites, and is a class beside `low` and `high`."""
     if "+" in keys:
         return NOT_VALUES if typed else NO_LABEL - {"-", "--", "\u2013", "\u2014"}
     doubtful = {*NO_NUMBER}
     others = keys - doubtful
-    if others and all(map(_NUMBER.fullmatch, others)):
+    if others in OPPOSITES or (others and all(map(_NUMBER.fullmatch, others))):
         return doubtful
     return NOT_VALUES if typed else NO_LABEL
 
@@ -182,8 +185,20 @@ def positive_classes(classes: Sequence[str], positive: object) -> tuple[Bools, C
     shown = [name for name, key in zip(classes, keys, strict=True) if key in wanted]
     chosen = np.array([not each.isdisjoint(wanted) for each in members], dtype=bool)
     others = [name for name, is_chosen in zip(classes, chosen, strict=True) if not is_chosen]
+    for name in others if len(classes) <= _FEW_CLASSES else ():
+        if alike := [own for key, own in wanted.items() if _is_tense(key, class_key(name))]:
+            raise CrywolfError(
+                f"The labels include {listing([name])}, which would not count as {listing(alike)}.",
+                f"Spell them alike, or name both with {option('positive')}.",
+            )
     positives = " or ".join(shown or wanted.values())
     return chosen, ClassNames(positives, others[0] if len(others) == 1 else None)
+
+
+def _is_tense(*keys: str) -> bool:
+    """Whether one is the other's past tense, as `removed` is of `remove`."""
+    short, long = sorted(keys, key=len)
+    return len(short) > 3 and long in (f"{short.removesuffix('e')}ed", f"{short}{short[-1]}ed")
 
 
 def _require_evident(classes: Sequence[str], keys: Collection[str]) -> None:

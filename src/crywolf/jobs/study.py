@@ -166,7 +166,7 @@ class _StudyRun(Run[bool, StudyDecision]):
                 f"Skipped or still unanswered: {counted(unknown, 'item')}. Each counts against the "
                 "model until someone other than its first rater answers it."
             )
-        return replace(found, inputs=(self.pool.account,), notes=(*notes,))
+        return replace(found, inputs=(self.pool.account,), notes=(*found.notes, *notes))
 
     def forecast(self) -> Forecast:
         return self._forecast

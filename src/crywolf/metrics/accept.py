@@ -7,12 +7,16 @@ from dataclasses import field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
+import numpy as np
 import polars as pl
 
+from crywolf.data.roles import naming
 from crywolf.data.scores import LabelReading, Need, check_options
 from crywolf.data.scores.picks import CONFIDENCE, LABELLED, PREDICTED, Picks, open_picks
 from crywolf.data.scores.rows import narrowed
 from crywolf.data.scores.rules import RuleTable
+from crywolf.data.scores.sampling import PLAINLY, least_likely_cut
+from crywolf.data.sheet import Sheet
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.decision import Decision, what_next
@@ -272,6 +276,9 @@ def accept(
     rule = replace(picks.rule, table=MemoryTable(picks.rule.table.whole()))
     each = PREDICTED if per_class else None
     found = decided(rule, {"": {"accuracy": accuracy}}, each, confidence, together=together)
+    is_plain = not {"weight", "group", "stratum", "random_rows"} & {*found.inputs[0].roles}
+    if reading.get("random_sample") and is_plain and not per_class:
+        _require_every_class(rule.table.head)
     if per_class:  # An item with no pick is in no class.
         own = {name: each for name, each in found.decisions[""].items() if name in picks.classes}
         found = replace(found, decisions={"": own})
@@ -290,6 +297,22 @@ def accept(
     rows = _accepted_from(dict.fromkeys(picks.classes, at), rows)
     found = replace(found, precision=only.precision, share=only.share)
     return _result(found, picks, rows, figures, accuracy)
+
+
+def _require_every_class(sheet: Sheet) -> None:
+    """As many labels from each class are no random sample of them all."""
+    picked = sheet.frame.drop_nulls(PREDICTED).group_by(PREDICTED, maintain_order=True)
+    names, *counts = picked.agg(pl.len(), pl.col(LABELLED).count())
+    items, labelled = (np.array([own, [own.sum()] * len(own)], float) for own in counts)
+    chance, _, at = least_likely_cut(items, labelled, 1)
+    if chance < PLAINLY:
+        ours, every = (percent(each[0, at] / each[1, at]) for each in (labelled, items))
+        raise CrywolfError(
+            f"The labelled rows of {sheet.account.source} are no random part of it: the model "
+            f"picks {listing([names[at]])} for {ours} of them, against {every} of all rows.",
+            f"If they were drawn within each class, use {option('per_class', True)}, or name a "
+            f"copy of the column of picks with {naming('stratum')}.",
+        )
 
 
 def each_class(found: Rules, picks: Picks, rows: pl.DataFrame, floor: float) -> Accepted:

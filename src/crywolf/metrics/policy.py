@@ -338,8 +338,9 @@ class Policy:
         )
         if not (isinstance(low, float) and isinstance(high, float) and 0 <= low <= high <= 1):
             return ()
-        least, most = low * items / 1.5, high * items * 1.5
-        if least - 3 * least**0.5 <= acted <= most + 3 * most**0.5 + 3:
+        least = low * items / 1.5
+        most = min(high * 1.5, 1 - (1 - high) / 3) * items
+        if least - 3 * least**0.5 <= acted <= most + 3 * min(most, items - most) ** 0.5 + 3:
             return ()
         return (
             f"The policy acts on {percent(acted / items)} of these items, and acted on "

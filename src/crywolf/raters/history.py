@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq, isotonic_regression
-from scipy.special import expit, logit
+from scipy.special import expit, log_expit, logit, pdtrc, xlogy
 
 from crywolf.metrics.counts import Counts, count_weighted
 from crywolf.metrics.design import Grouping, ranking, totals
@@ -28,6 +28,13 @@ _SUREST_RATE = 0.02
 """No score is taken to make a call surer than this. A judgement."""
 _ENOUGH = 15
 """With a smaller effective sample, the working model is only partly calibrated. A judgement."""
+_LINKS, _SHIFTS = np.array([[1, 0], [1, 1], [1, 3], [0.6, 0.6]]), np.linspace(-3, 3, 25)
+"""How far fresh ratings may follow the history's log odds and the past decision, and how much
+harsher or milder they may be. A judgement."""
+_ODDS, _MOST_WEIGHED = 20, 5000
+"""They ignore both if one rate for all is so many times as likely, on at most so many of them."""
+_SURE, _BY_CHANCE = 0.8, 0.001
+"""A leak is looked for where raters' calls are so often positive, and noted at this level."""
 
 
 class History:
@@ -116,6 +123,28 @@ class History:
         heavy = others[at] * calls
         prior = heavy.max() / 2 if heavy.sum() ** 2 < _ENOUGH * heavy @ heavy else 0
         return np.asarray(expit(guess + by * shift(guess[at], by[at], others[at], prior)))
+
+    def is_ignored_by(self, item: Ints, call: Floats, reference: Floats) -> bool:
+        """Whether the references of these calls plainly go with neither them nor the scores.
+
+        Swapped or careless ones make the raters look so bad that any model would be safe.
+        """
+        some = slice(None, None, 1 + len(item) // _MOST_WEIGHED)
+        odds, call, said = self.as_given(self.log_odds)[item[some]], call[some], reference[some]
+        odds = _LINKS @ [odds, 2 * call - 1] + _SHIFTS[:, None, None]
+        related = np.max(np.sum(log_expit(odds) - (1 - said) * odds, axis=-1))
+        sums = np.array([said.sum(), len(said) - said.sum()])
+        return bool(xlogy(sums, sums / max(len(said), 1)).sum() - related > np.log(_ODDS))
+
+    def seems_learnt(self, item: Ints, call: Floats, reference: Floats) -> bool:
+        """Whether positive calls with high scores are overruled more than the history allows.
+
+        Had the model not seen them, a fresh rater would say no there about as often as a past one.
+        """
+        rate = (expit(self.as_given(self.log_odds)[item]) - _SUREST_RATE) / (1 - 2 * _SUREST_RATE)
+        sure = call * (rate >= _SURE)
+        overruled = int(sure @ (reference == 0))
+        return bool(overruled and pdtrc(overruled - 1, sure @ (1 - rate) + 0.5) < _BY_CHANCE)
 
     def sizes(self, tolerance: float, *, dismiss: bool = False) -> Floats:
         """How much of the fresh ratings each item deserves, in the given order. They sum to 1.

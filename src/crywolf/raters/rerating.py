@@ -13,7 +13,7 @@ from crywolf.metrics.costs import Costs
 from crywolf.metrics.sample import diagnosis, wrong_way_round
 from crywolf.raters.history import History, Priorities
 from crywolf.raters.pipeline import Ends, Judged, Pipeline
-from crywolf.raters.takeover import TOO_WRONG, Handover, Human, Takeover, priced
+from crywolf.raters.takeover import TOO_WRONG, UNRELATED, Handover, Human, Takeover, priced
 from crywolf.results import ClassNames, Estimate, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.words import counted, stated_percent
@@ -28,6 +28,11 @@ _MOST_OF_IT = 0.75
 """Advice aims at this part of the share that rating the whole history would show. A judgement."""
 _FEWEST = 10
 """With fewer answers on positive calls, no figure is given. A judgement."""
+_LEARNT = (
+    "The fresh ratings overrule the highest scores far more often than the past decisions do. "
+    "Either these raters are stricter, or the model was trained on this history. If it was, no "
+    "threshold here is safe: use out-of-fold scores, or a later month."
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class Rerated:
 
     def safe(self) -> Ends:
         """The most that any planned look shows. It holds however often this is asked."""
-        return max(self.looks(), key=self.pipeline.taken)
+        return Ends() if self._unrelated else max(self.looks(), key=self.pipeline.taken)
 
     def looks(self) -> list[Ends]:
         """What each look so far shows, after nothing at the start.
@@ -94,9 +99,12 @@ class Rerated:
             human = Human.of(pipeline, never, confidence)
             limit = pipeline.limit(self.tolerance, dismiss=self.dismiss)
         why, both = TOO_WRONG if measured and limit == Ends() else few, None
-        if measured and not self.dismiss:
+        if self._unrelated:
+            why, limit = UNRELATED, Ends()
+        elif measured and not self.dismiss:
             items = _for_both_ends(len(pipeline.judged.item), len(self.queue.order))
             both = float(replace(self, dismiss=True).shares(items, afresh=True).mean())
+        is_learnt = ends != Ends() and not self.expert and self.history.seems_learnt(*self._answers)
         return StudyDecision(
             human=human,
             safe=Takeover.of(pipeline, ends, names, confidence, if_none=why),
@@ -113,6 +121,7 @@ class Rerated:
             names=names,
             counts=pipeline.counts,
             savings=priced(pipeline, costs, ends, confidence) if measured else None,
+            notes=(_LEARNT,) * is_learnt,
         )
 
     def shares(self, items: int, *, afresh: bool = False) -> Floats:
@@ -130,7 +139,7 @@ class Rerated:
         """
         size = len(self.queue.order)
         aim = _MOST_OF_IT * np.median(self.shares(size, afresh=True))
-        if not aim:
+        if not aim or self._unrelated:
             return None
         if self.pipeline.taken(self.safe()) >= aim:
             return self._reach
@@ -151,6 +160,15 @@ class Rerated:
             for size in sorted(sizes)
         ]
         return HistorySize(budget=needed, history=history, dismiss=self.dismiss, budgets=(*rows,))
+
+    @property
+    def _answers(self) -> tuple[Ints, Floats, Floats]:
+        judged = self.pipeline.judged
+        return judged.item, judged.call, judged.reference
+
+    @cached_property
+    def _unrelated(self) -> bool:
+        return self.history.is_ignored_by(*self._answers)
 
     @cached_property
     def _reach(self) -> int:

@@ -17,6 +17,10 @@ from crywolf.results.result import plain
 from crywolf.results.words import percent, score_text, stated_percent
 
 TOO_WRONG = "at every threshold the model adds more errors than the tolerance allows"
+UNRELATED = (
+    "the references go with neither the raters' decisions nor the scores. Check that they answer "
+    "the same question and are not the wrong way round, and that the model never saw these items"
+)
 _ON_NOISE = (
     "References that err inflate that rate, and with it the tolerance. So the rate at which they "
     "overrule even the calls that the model is surest of is taken off as their own slips, and the "

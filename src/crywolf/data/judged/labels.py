@@ -27,6 +27,7 @@ from crywolf.data.classes import (
 )
 from crywolf.data.engines.engine import POSITIVE
 from crywolf.data.formats.evals.log import with_items_of
+from crywolf.data.groups import group_columns
 from crywolf.data.judged.systems import (
     OWN_ID,
     OWN_LABEL,
@@ -36,6 +37,7 @@ from crywolf.data.judged.systems import (
     with_value,
 )
 from crywolf.data.limits import MOST_CLASSES, require_rows
+from crywolf.data.ratings import ask_about_questions, read_ratings
 from crywolf.data.roles import (
     HEAD,
     RATER_WORDS,
@@ -56,6 +58,7 @@ from crywolf.data.scores.layout import (
     ask_about_weights,
     weight_column,
 )
+from crywolf.data.scores.rows import without_training
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.table import MemoryTable, Table
@@ -197,6 +200,12 @@ def with_labels(
         ]
         keys += [id_texts(sheet.frame[name]).fill_null("(blank)") for name in names]
     key = pl.select(pl.concat_str(keys, separator=" / ")).to_series()
+    ask_about_questions(sheet, key.rank("dense").to_numpy(), None)
+    if not group_columns(table.head) and (ties := [*group_columns(sheet).values()]):
+        raise CrywolfError(
+            f"{sheet.account.source} has groups, in {listing([ties[0].name])}.",
+            "Put them in the table of items, where they are read.",
+        )
     column = sheet.require("label")
     given, classes, _ = class_codes(sheet, column, named=reading.get("positive"))
     rows = pl.DataFrame(
@@ -238,8 +247,6 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
     )
     require_rows(sheet.account)
     if recognised(sheet):
-        from crywolf.data.ratings import read_ratings
-
         found = read_ratings(sheet)
         rows = {
             "item": found.items.gather(found.item),
@@ -251,9 +258,11 @@ def _label_sheet(source: Any, reading: LabelReading, ids: str) -> Sheet:
     sheet = replace(
         sheet, columns={r: n for r, n in named.items() if n and plain_name(n) in present}
     )
-    table = MemoryTable(sheet)
+    table = without_training(MemoryTable(sheet))[0]
+    sheet = table.head
     people = people_columns(sheet)
     label = sheet.frame[people[0]] if len(people) == 1 else sheet.require("label")
+    ask_about_labels(table, label, ())
     ask_about_origins(
         table,
         label,

@@ -60,7 +60,7 @@ from crywolf.results import Account, ClassNames
 
 _UNANSWERED = re.compile(r"with no score( from .*), sent to review")
 _TOO_MANY_ALIKE = 200
-"""A judge that matches so many labels, on every row, may well have written them."""
+"""A judge that matches so many labels, and misses none, may well have written them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,10 +160,10 @@ def read_judged(
         design=design,
         inputs=(),
     )
-    if given.has_blanks and reading.get("blank") != "negative":
-        if random and given.name is not None and not is_declared(scores):
-            _require_random(judged, given.beside(words), reading)
-    elif given.name is not None and not (reading.get("human_labels") or is_declared(scores)):
+    is_part = given.has_blanks and reading.get("blank") != "negative"
+    if is_part and random and given.name is not None and not is_declared(scores):
+        _require_random(judged, given.beside(words), reading)
+    if given.name is not None and not reading.get("human_labels"):
         _ask_about_copies(judged)
     return replace(judged, inputs=(_account(judged, shown), *inputs))
 
@@ -289,7 +289,12 @@ def _ask_about_copies(judged: Judged) -> None:
     if not judged.judges or scores.account.used < _TOO_MANY_ALIKE:
         return
     unlike = {s.column: nw.col(s.column) != nw.col(VALUE) for s in scores.spans.values()}
-    found = scores.engine.survey(scores.frame, None, unlike, {})
+    sides = {"low": nw.col(VALUE) < 0.5, "high": nw.col(VALUE) >= 0.5}
+    found = scores.engine.survey(scores.frame, None, unlike | sides, {})
+    rarer, commoner = sorted(map(found.total, sides))
+    # On a sample of a rare class, a judge may well be flawless.
+    if rarer + commoner < scores.account.used and rarer < _TOO_MANY_ALIKE / 4:
+        return
     for name in (name for name, span in scores.spans.items() if not found.total(span.column)):
         raise question(
             f"In {scores.account.source}, every label equals the answer of {listing([name])}, so "

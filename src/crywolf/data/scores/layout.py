@@ -333,7 +333,7 @@ def ask_about_origins(
     """
     sheet = table.head
     if not reading.get("human_labels"):
-        _ask_about_authors(table, label)
+        ask_about_authors(table, label)
     is_said = reading.get("random_sample") or any(role in sheet.columns for role in pool or ())
     if is_said or weight_column(sheet) is not None:
         return None
@@ -346,9 +346,10 @@ def ask_about_origins(
     )
 
 
-def _ask_about_authors(table: Table, label: pl.Series) -> None:
+def ask_about_authors(table: Table, label: pl.Series) -> None:
     """A column may own up that a machine gave some of the labels."""
-    sheet, raters = table.head, table.head.named("rater")
+    sheet = table.head
+    raters = [*sheet.named("rater"), sheet.columns.get("random_rows")]
     for column in sheet.frame:
         name = column.name
         of_labels = says(name, "label") or says(name, "people") or "by" in words_of(name)

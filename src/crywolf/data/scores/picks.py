@@ -47,6 +47,8 @@ _NO_DOUBTS = {"pick": PREDICTED, "given": LABELLED}
 _SLACK = 0.02
 _SURELY_SOME = 14
 """With so many errors expected, the chance of none is under one in a million."""
+_NEAR = 0.25
+"""Within this part of the doubt at a confidence, the rate of errors changes little. A judgement."""
 
 
 @dataclass(frozen=True)
@@ -196,7 +198,10 @@ class _Finder:
         roles = {"label": label_column(sheet).name} if self.labelled else {}
         predicted, sure = sheet.find("prediction"), sheet.find("confidence")
         if predicted is None and (plain_name(roles.get("label", "")) != "label"):
-            predicted = next((c for c in sheet.frame if plain_name(c.name) == "label"), None)
+            # Beside a policy's own confidence, its column of people's labels is no pipeline's.
+            taken = theirs.get("label") if "confidence" in theirs else None
+            free = (c for c in sheet.frame if c.name != taken)
+            predicted = next((c for c in free if plain_name(c.name) == "label"), None)
         is_named = bool(sheet.columns.get("prediction") or sheet.columns.get("confidence"))
         if not is_named and (columns := self._probabilities(sheet, table, roles.get("label"))):
             return roles, columns
@@ -386,19 +391,28 @@ def _with_marks(
 
 
 def _ask_about_perfection(table: Table, label: str) -> None:
-    """Labels that the model made agree with it even where it is unsure."""
-    frame = table.head.frame
+    """Labels that the model made agree with it even where it is unsure, or from a cut upward."""
+    frame, right, sure = table.head.frame, nw.col("right"), nw.col("sure")
     rows = table.select(right=("numbers", frame[RIGHT]), sure=("numbers", frame[CONFIDENCE]))
-    doubt = (1 - nw.col("sure").clip(0, 1)).sum()
-    found = table.engine.collect(
-        rows.drop_nulls().select(nw.col("right").min(), doubt.alias("doubt"))
-    )
-    if found["right"][0] == 1 and found["doubt"][0] > _SURELY_SOME:
+    rows, collect = rows.drop_nulls(), table.engine.collect
+    cut = collect(rows.filter(right == 0).select(sure.max())).item()
+    if cut is None:
+        where, doubt = "", collect(rows.select((1 - sure.clip(0, 1)).sum())).item()
+        is_plain = (doubt or 0) > _SURELY_SOME
+    else:
+        where, reach = f" where the confidence is over {cut:.3g}", _NEAR * (1 - cut)
+        near = rows.filter((sure - cut).abs() < reach)
+        sums = right.sum(), (sure > cut).cast(nw.Int64).sum().alias("over"), nw.len()
+        hits, over, items = (each or 0 for each in collect(near.select(*sums)).row(0))
+        is_plain = items - hits > _SURELY_SOME and (1 - over / items) ** (items - hits) < 1e-6
+    if is_plain:
         raise question(
             f"The label in column {listing([label])} of {table.account.source} is always the class "
-            "predicted, so it could be the model's own decision.",
+            f"predicted{where}, so it could be the model's own decision.",
             {"people did give these": {"human_labels": True}},
-            f"Name the column of people's labels with {naming('label')}.",
+            "Blank the labels that nobody read."
+            if where
+            else f"Name the column of people's labels with {naming('label')}.",
         )
 
 
