@@ -2,6 +2,8 @@
 
 import re
 
+from crywolf.results.words import without_options
+
 _LABELS = {
     "against": "Compare with",
     "against_threshold": "Its threshold",
@@ -54,7 +56,9 @@ def worded(text: str) -> str:
     kept = []
     for sentence in _SENTENCE_END.split(text):
         command = _COMMAND.search(sentence)
-        kept.append(_INSTEAD.get(command[1]) if command else sentence)
+        instead = command and _INSTEAD.get(command[1])
+        fact = without_options(sentence)
+        kept.append(instead or ("" if _COMMAND.search(fact) else fact))
     return " ".join(dict.fromkeys(filter(None, kept)))
 
 
