@@ -13,7 +13,7 @@ from crywolf.data.classes import NO_NUMBER, limit_classes, merge_spellings, spel
 from crywolf.data.limits import limit_raters, require_rows
 from crywolf.data.roles import HEAD, naming
 from crywolf.data.sheet import Sheet
-from crywolf.errors import CrywolfError, listing
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
 
 SPACES = " \t\r\n\u00a0\u202f\u200b\ufeff"
@@ -201,9 +201,10 @@ def _typed_by_hand(sheet: Sheet, column: pl.Series) -> Floats:
     values = texts.cast(pl.Float64, strict=False)
     unread = texts.is_not_null() & (values.is_null() | ~readable)
     if unread.any():
-        raise _refusal(
-            sheet, column, unread, "which is not a number", "Correct it, or leave the cell blank."
-        )
+        hint = "Correct it, or leave the cell blank."
+        if column.cast(pl.String).str.contains(r"(?i)(score|rating|grade)\W{1,6}\d").any():
+            hint = f"To take a judge's scores from its texts, use {option('extract', True)}."
+        raise _refusal(sheet, column, unread, "which is not a number", hint)
     if percent.any():
         if (bare := ~percent & (values.abs() > 1)).any():
             hint = "Write all of the column as percentages, or none of it."

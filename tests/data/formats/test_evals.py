@@ -83,6 +83,19 @@ def test_the_raw_rate_is_promptfoos_verdict_for_each_system():
     assert len(cw.prevalence(PROMPTFOO, by="prompt_label").slices) == 2
 
 
+def test_counting_failures_turns_every_judge_round():
+    passing, failing = (cw.prevalence(LOGS, positive=p).judges["raw"] for p in ("pass", "fail"))
+    assert (passing + failing).to_list() == pytest.approx([1] * 4)
+
+
+def test_texts_are_not_taken_for_classes(tmp_path):
+    texts = ["PASS", "Verdict: PASS", "Verdict: PASS"]
+    path = saved(tmp_path / "a.jsonl", *(line(n, chat(text)) for n, text in enumerate(texts)))
+    assert cw.prevalence(path, positive="pass").raw.value == 1
+    path = saved(tmp_path / "b.jsonl", line(1, chat("Verdict: PASS")), line(2, chat("**FAIL**")))
+    assert cw.describe(path).commands[0].endswith("--extract")
+
+
 def test_an_override_is_a_label_and_never_the_judges_answer(tmp_path):
     whole = loaded(PROMPTFOO)
     for result in (r for r in whole["results"]["results"] if r["testIdx"] == 0):

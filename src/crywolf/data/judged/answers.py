@@ -3,6 +3,7 @@
 An answer that is garbled becomes a blank.
 """
 
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -18,7 +19,7 @@ from crywolf.data.classes import (
     class_key,
     positive_keys,
 )
-from crywolf.data.formats.evals.log import FAIL, PASS
+from crywolf.data.formats.evals.log import ASSERTION, FAIL, JUDGE, PASS, REPLY
 from crywolf.data.judged.systems import (
     mapped,
     with_value,
@@ -35,6 +36,8 @@ from crywolf.data.whose import is_a_judges, judge_columns
 from crywolf.errors import CrywolfError, listing, option
 
 NO_JUDGE = "no judge"
+_PROSE = re.compile(r"[:*{\n]|( .*){4}")
+"""Marks a text that may hold an answer, and is not itself the name of a class."""
 _PASSING = {"1", "c", "correct"}
 """Other labels for what an evaluation tool passes."""
 
@@ -83,6 +86,8 @@ def with_scores(
     for name in judges:
         column = table.head.frame[name]
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            if _scores_the_other_class(table, column, positive):
+                table = with_value(table, name, ("numbers", column), 1 - nw.col("cell"))
             continue
         tally = table.select(cell=("classes", column)).drop_nulls("cell").group_by("cell")
         top = tally.agg(nw.len()).sort("len", "cell", descending=True).head(MOST_CLASSES)
@@ -107,10 +112,22 @@ def with_scores(
                 "answer that is a number or the positive class.",
                 f"Name the class to count with {option('positive')}, or the judges' columns with "
                 f"{option('models')}. For answers within texts, use {option('extract', True)}.",
-                *({"positive": word} for word in cells[: 2 * (positive is None)]),
+                *(
+                    [{"extract": True}]
+                    if any(map(_PROSE.search, keys))
+                    else [{"positive": word} for word in cells[: 2 * (positive is None)]]
+                ),
             )
         table = with_value(table, name, ("classes", column), value)
     return table, words
+
+
+def _scores_the_other_class(table: Table, column: pl.Series, positive: object) -> bool:
+    """In promptfoo's and Inspect's logs, 1 is a pass, whichever class the user counts."""
+    is_logged = table.head.origin and column.name.startswith((JUDGE, ASSERTION))
+    if not is_logged or column.name == REPLY or positive_keys(positive) != {FAIL}:
+        return False
+    return column.cast(pl.Float64).is_between(0, 1).all()
 
 
 def _meanings(keys: Sequence[str], positive: object, classes: Sequence[str]) -> dict[str, float]:
@@ -125,7 +142,7 @@ def _meanings(keys: Sequence[str], positive: object, classes: Sequence[str]) -> 
     opposites = {key for pair in OPPOSITES if pair & wanted for key in pair}
     negative = ({*map(class_key, classes)} | opposites & {*keys}) - wanted
     if not negative and wanted & {*keys}:
-        negative = {*[key for key in keys if key not in wanted][:1]}
+        negative = {*[key for key in keys if key not in wanted and not _PROSE.search(key)][:1]}
     return dict.fromkeys(negative, 0.0) | dict.fromkeys(wanted, 1.0)
 
 

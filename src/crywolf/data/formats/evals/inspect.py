@@ -63,23 +63,27 @@ def _rows(logs: list[Any]) -> Iterator[Row]:
         }
         system = {"task_name": spec["task"], "provider": spec["model"]}
         system[SET_UP] = ", ".join(f"{name}={value}" for name, value in settings.items())
-        found = {(sample["id"], sample["epoch"]): sample for sample in samples}
+        found = {_key(sample): sample for sample in samples}
         for key in dict.fromkeys([*_planned(log), *found]):
             row = _row(found[key]) if key in found else Row({}, {}, ["that the run never finished"])
-            row.cells = {CASE: str(key[0]), "id": str(key[0]), EPOCH: key[1], **system, **row.cells}
+            row.cells = {CASE: key[0], "id": key[0], EPOCH: key[1], **system, **row.cells}
             yield row
 
 
-def _planned(log: Record) -> list[tuple[object, int]]:
+def _key(sample: Record) -> tuple[str, int]:
+    return str(sample["id"]), int(sample["epoch"])
+
+
+def _planned(log: Record) -> list[tuple[str, int]]:
     """A run that stopped lacks its slowest samples, which may be its hardest."""
     ids = log["eval"]["dataset"].get("sample_ids") or []
-    epochs = (log["eval"].get("config") or {}).get("epochs") or 1
+    epochs = int((log["eval"].get("config") or {}).get("epochs") or 1)
     if len(ids) * epochs > limits.MOST_FILES * 10:
         return []
-    keys = [(each, epoch) for each in ids for epoch in range(1, epochs + 1)]
+    keys = [(str(each), epoch) for each in ids for epoch in range(1, epochs + 1)]
     if log.get("status") != "success":
         return keys
-    done = {(sample["id"], sample["epoch"]) for sample in log["samples"]}
+    done = {*map(_key, log["samples"])}
     return [key for key in keys if key in done]
 
 

@@ -19,7 +19,8 @@ from crywolf.results.words import clipped
 
 Record = dict[str, Any]
 PASS, FAIL = "pass", "fail"
-SYSTEM, EPOCH, JUDGE = "system", "epoch", "judge_"
+SYSTEM, EPOCH, JUDGE, ASSERTION = "system", "epoch", "judge_", "assertion_"
+REPLY = f"{JUDGE}reply"
 OVERALL = f"{JUDGE}overall"
 """The tool's own verdict, from all of the other judges."""
 FOR_RATERS = "input", "output"
@@ -166,7 +167,7 @@ def _systems(frame: pl.DataFrame) -> pl.Series:
 def _in_one_kind(frame: pl.DataFrame) -> Iterator[pl.Series]:
     """A judge that gives partial credit beside pass and fail gives scores."""
     for column in frame:
-        if column.name.startswith((JUDGE, "assertion_")) and column.dtype == pl.String:
+        if column.name.startswith((JUDGE, ASSERTION)) and column.dtype == pl.String:
             scores = column.replace({PASS: "1", FAIL: "0"}).cast(pl.Float64, strict=False)
             if scores.count() == column.count() > column.is_in([PASS, FAIL]).sum():
                 yield scores

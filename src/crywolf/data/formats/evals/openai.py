@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from crywolf.data.formats.evals.log import JUDGE, Log, Record, Row, plain_cells, text_of
+from crywolf.data.formats.evals.log import REPLY, Log, Record, Row, plain_cells, text_of
 from crywolf.data.roles import is_usual
 
-_REPLY = f"{JUDGE}reply"
 _STOPPED = "length", "content_filter", "incomplete", "failed", "cancelled"
 
 
@@ -22,7 +21,7 @@ def _batch_rows(lines: list[Any]) -> Iterator[Row]:
         body = response.get("body") or {}
         cells = {"item": line["custom_id"], **_added(line), "failure": None}
         error = line.get("error") or body.get("error")
-        if error or response.get("status_code", 200) != 200:
+        if error or int(response.get("status_code", 200)) != 200:
             reason = error.get("code") or error.get("message") if isinstance(error, dict) else error
             yield Row(
                 line, cells | {"failure": str(reason or response.get("status_code", "error"))}
@@ -54,8 +53,8 @@ def _reply(body: Record) -> Record:
     text = "\n".join(dict.fromkeys(filter(None, map(text_of, texts))))
     stopped = next((end for end in ends if end in _STOPPED), None)
     if not text or (stopped and len(text.split()) > 1):
-        return {_REPLY: None, "failure": stopped or "no reply"}
-    return {_REPLY: text}
+        return {REPLY: None, "failure": stopped or "no reply"}
+    return {REPLY: text}
 
 
 def _is_moderation(record: Record) -> bool:

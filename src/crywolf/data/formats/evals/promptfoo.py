@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any
 
 from crywolf.data.formats.evals.log import (
+    ASSERTION,
     CASE,
     JUDGE,
     OVERALL,
@@ -164,7 +165,7 @@ def _with_judges(found: Sequence[tuple[Row, Record]]) -> list[Row]:
     tried = [answers for _, answers in found if answers]
     everywhere = set.intersection(*map(set, tried)) if tried else set()
     for name in dict.fromkeys(name for answers in tried for name in answers):
-        column = f"{JUDGE if name in everywhere else 'assertion_'}{name}"
+        column = f"{JUDGE if name in everywhere else ASSERTION}{name}"
         column += "_metric" * (column == OVERALL)
         if any(own.get(name) != row.cells.get(OVERALL) for row, own in found):
             for row, answers in found:
