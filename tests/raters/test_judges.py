@@ -286,3 +286,17 @@ def test_the_first_disagreements_are_the_labels_that_slipped():
     assert set(found.disagreements["item"][:3].cast(int)) == set(slipped)
     assert found.disagreements.height == found.confusion["items"][[1, 2]].sum()
     assert f"=text {slipped[0]}" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "option"),
+    [
+        ("label_source", ["model", "human"], "human_labels"),
+        ("source", ["appeal", "random"], "random_sample"),
+    ],
+)
+def test_one_table_is_asked_where_its_labels_came_from(column, values, option):
+    both = table(human=labels(0.3, 1), gpt=labels(0.3, 2), **{column: values * (ITEMS // 2)})
+    with pytest.raises(cw.CrywolfError, match=f"'{column}' (says|has) '{values[0]}'"):
+        assess_judges(both)
+    assert assess_judges(both, **{option: True}).items == ITEMS

@@ -12,7 +12,8 @@ from crywolf.data.classes import EVIDENT, class_key
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.ratings import Ratings, class_codes_of, match, only
 from crywolf.data.roles import naming, plain_name
-from crywolf.data.scores import Scores
+from crywolf.data.scores import LabelReading, Scores
+from crywolf.data.scores.layout import ask_about_origins
 from crywolf.data.scores.outputs import chosen_models
 from crywolf.data.scores.rows import TRAINED, without_training
 from crywolf.data.scores.tables import design_of
@@ -92,7 +93,7 @@ def read_answers(sheet: Sheet, classes: Sequence[str], models: Sequence[str] | N
     return Answers(sheet, items, rows, found, beside, (note,) if passed else ())
 
 
-def apart(sheet: Sheet) -> tuple[Sheet, Sheet]:
+def apart(sheet: Sheet, reading: LabelReading) -> tuple[Sheet, Sheet]:
     """One table's judges' answers, and its people's labels with a row for each item."""
     if not (people := people_columns(sheet)):
         ask_whose(sheet, titled_judges(sheet))
@@ -100,6 +101,7 @@ def apart(sheet: Sheet) -> tuple[Sheet, Sheet]:
             f"{sheet.account.source} has no column of people's labels.",
             f"Name it with {naming('label')}, or give the ratings as a second table.",
         )
+    ask_about_origins(MemoryTable(sheet), sheet.frame[people[0]], reading)
     ids = sheet.ids()
     frame = sheet.frame.with_columns(sheet.positions()) if ids is None else sheet.frame
     named = {role: name for role, name in sheet.columns.items() if name not in people}

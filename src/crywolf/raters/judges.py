@@ -478,7 +478,9 @@ def assess_judges(
     answers = read_table(answers, columns=columns, name=name, encoding=encoding)
     answers = extracted(with_paths(answers, several(models)), extract, several(models))
     if ratings is None:
-        answers, ratings = apart(answers)
+        answers, ratings = apart(
+            answers, {"random_sample": random_sample, "human_labels": human_labels}
+        )
         raters = raters or ratings.frame.columns[1:]
     elif answers.origin and isinstance(ratings, str | PathLike | pl.DataFrame | Sheet):
         labels = read_table(ratings, columns=rating_columns, name="the ratings", encoding=encoding)
