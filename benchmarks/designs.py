@@ -5,6 +5,7 @@ tried on simulated populations and on public pools alike. The strata and groups 
 most put the model's errors where the sample is thinnest.
 
 For queues and strata in a whole pool: python -m benchmarks.designs pools [RUNS] [tuning]
+For `band`, `rank`, slices and periods on those: python -m benchmarks.designs pool-calls [RUNS]
 """
 
 import sys
@@ -378,6 +379,7 @@ def other_calls(cells, design, runs, *, seed=0):
 
 
 CALLS = ("band", "rank", "slices", "watch", "fall")
+CALL_HEADS = ("`band`", "`rank`", "`slices`", "`watch`, met", "`watch`, a fall in any period")
 
 
 def other_table(populations, designs, runs):
@@ -646,6 +648,26 @@ def main_on_pools(runs=50, which="held_out"):
     show(f"Rare positives, {10 * runs} runs", heads, pool_table(rare, few, 10 * runs))
 
 
+def main_on_pool_calls(runs=50, *names):
+    """Queues that hold the model's errors, beside a sample that may or may not overlap them."""
+    runs, populations = int(runs), held_out()
+
+    def row(name):
+        wrong = [
+            other_calls_on_a_pool(cells, QUEUES[name], np.random.default_rng([at, run]))
+            for at, cells in enumerate(populations.values())
+            for run in range(runs)
+        ]
+        return name, *(f"{share:.1%}" for share in np.mean(wrong, axis=0))
+
+    with sampling.without_advice():
+        show(
+            f"Wrong verdicts of other calls, {runs} runs on each of {len(populations)} populations",
+            ("Design", *CALL_HEADS),
+            map(row, names or ("Confirmed positives, sample of all items", "Strata: languages")),
+        )
+
+
 def main(runs, which="held_out"):
     populations = {"held_out": held_out, "tuning": tuning}[which]()
     over = f"{runs} runs on each of {len(populations)} populations"
@@ -660,7 +682,7 @@ def main(runs, which="held_out"):
     designs = {name: DESIGNS[name] for name in (*names, "Large groups err more", "Campaigns")}
     show(
         f"Wrong verdicts of other calls, {runs // 2} runs on each population",
-        ("Design", "`band`", "`rank`", "`slices`", "`watch`, met", "`watch`, a fall in 8 periods"),
+        ("Design", *CALL_HEADS),
         other_table(populations, designs, runs // 2),
     )
     roles, many = ("groups", "sample_weight"), 30 * runs
@@ -677,5 +699,7 @@ def main(runs, which="held_out"):
 if __name__ == "__main__":
     if sys.argv[1:2] == ["pools"]:
         main_on_pools(*sys.argv[2:])
+    elif sys.argv[1:2] == ["pool-calls"]:
+        main_on_pool_calls(*sys.argv[2:])
     else:
         main(int(sys.argv[1]) if sys.argv[1:] else 30, *sys.argv[2:])

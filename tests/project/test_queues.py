@@ -74,3 +74,69 @@ def test_a_plain_random_sample_counts_the_misses_among_the_projects_items(scored
 def test_ratings_are_a_sample_or_a_queue_and_not_both(scored):
     with pytest.raises(cw.CrywolfError, match="only one"):
         scored.add_ratings(ratings(), random_sample=True, **MARKED)
+
+
+IN_STRATA = TABLE.with_columns(stratum="flagged_before").drop("source", "flagged_before")
+SKIPPED = TABLE.with_columns(pl.when(pl.col("item") % 7 > 0).then("label"))
+DESIGNS = {
+    "a queue, with blanks": (SKIPPED, {**MARKED, "blank": "unknown"}),
+    "a queue, with blanks that are a no": (SKIPPED, {**MARKED, "blank": "negative"}),
+    "strata": (IN_STRATA, {}),
+    "named strata": (IN_STRATA.rename({"stratum": "part"}), {"columns": {"stratum": "part"}}),
+    "both": (TABLE, {**MARKED, "columns": {"stratum": "lang"}}),
+}
+
+
+def copied(project, folder, format="csv", **settings):
+    """A new project from the files of this one's export."""
+    project.export(folder / "all", format=format)
+    again = cw.Project.create(folder / "again.db", **settings)
+    for name in ("items", "scores", "ratings"):
+        getattr(again, f"add_{name}")(folder / "all" / f"{name}.{format}")
+    return again
+
+
+@pytest.mark.parametrize(("table", "reading"), DESIGNS.values(), ids=DESIGNS)
+def test_a_design_answers_as_its_file_does_also_after_an_export(scored, tmp_path, table, reading):
+    scored.add_ratings(table.drop("score"), **reading)
+    again = copied(scored, tmp_path, classes=["spam", "ok"], positive="spam")
+    expected = figures(cw.check(table, **AT, positive="spam", **reading))
+    assert figures(scored.check(**AT)) == figures(again.check(**AT)) == expected
+    ranked = cw.rank(table, precision=0.7, positive="spam", **reading).models
+    assert again.rank(precision=0.7).models["threshold"].equals(ranked["threshold"])
+
+
+def test_an_export_keeps_a_queue_beside_a_sample(scored, tmp_path):
+    scored.add_ratings(ratings().filter(source="queue").drop("source"), queue=True)
+    scored.add_ratings(ratings().filter(source="random").drop("source"), random_sample=True)
+    again = copied(scored, tmp_path, "parquet", classes=["spam", "ok"], positive="spam")
+    assert figures(again.check(**AT)) == figures(scored.check(**AT))
+
+
+def test_strata_that_a_project_cannot_use_are_refused(scored):
+    named = {"columns": {"stratum": "stratum"}}
+    with pytest.raises(cw.CrywolfError, match="no row that nobody was asked about"):
+        scored.add_ratings(IN_STRATA.drop_nulls("label"), **named)
+    with pytest.raises(cw.CrywolfError, match="only one"):
+        scored.add_ratings(IN_STRATA, random_sample=True, **named)
+    scored.add_ratings(IN_STRATA)
+    with pytest.raises(cw.CrywolfError, match="second stratum"):
+        scored.add_ratings(IN_STRATA.with_columns(stratum="lang"))
+
+
+def test_items_outside_the_strata_are_named(scored):
+    scored.add_ratings(IN_STRATA.head(5_000))
+    assert "This says nothing of 1,000 items with no stratum." in scored.check(**AT).notes
+
+
+def test_each_rule_has_a_queue_of_its_own(tmp_path):
+    tables = {"spam": pool(4_000), "hate": pool(4_000, seed=1)}
+    project = cw.Project.create(tmp_path / "crywolf.db", rules=list(tables))
+    for rule, table in tables.items():
+        project.add_scores(table.select("item", "score"), rule=rule)
+        project.add_ratings(table.drop("score"), rule=rule, **MARKED)
+    again = copied(project, tmp_path, rules=list(tables))
+    for rule, table in tables.items():
+        expected = figures(cw.check(table, **AT, **MARKED))
+        assert figures(project.check(**AT, rule=rule)) == expected
+        assert figures(again.check(**AT, rule=rule)) == expected

@@ -183,14 +183,11 @@ class Evidence:
                 "These models have scored different items, so they have no one pool.",
                 f"Add the scores that are missing, or choose with {option('models')}.",
             )
-        table = first.sheet.frame
-        beside = first.reading.copy()
-        beside["sample_weight"] = table.get_column(WEIGHT, default=None)
-        beside["groups"] = table.get_column("group", default=None)
-        if "random_rows" in beside:
-            beside["random_rows"] = table[queues.SOURCE].eq_missing("random")
-        scores = {each.model.name: each.sheet.frame["score"] for each in (first, *others)}
-        found = cw.rank(table["label"], scores, **chosen, **beside)
+        each_model = (
+            own.sheet.frame.with_row_index("item").with_columns(model=pl.lit(own.model.name))
+            for own in (first, *others)
+        )
+        found = cw.rank(read_table(pl.concat(each_model)), **chosen, **first.reading)
         # A policy takes its column from the account, or else goes by the model's name.
         shared = all(model.roles == first.model.roles for model in models)
         roles = {**first.model.roles, "model": "model"} if shared and first.model.roles else {}

@@ -20,7 +20,7 @@ from crywolf.data.verdicts import NO, YES
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import MOST_LABELS
 from crywolf.metrics.goal import whole_number
-from crywolf.project import pools, samples
+from crywolf.project import pools, queues, samples
 from crywolf.project.cards import Card
 from crywolf.project.items import CONTENT, Progress
 from crywolf.project.pools import WEIGHT, Mark, Model, expanded
@@ -141,7 +141,8 @@ def _of_one_question(connection: Connection) -> Iterator[tuple[str, pl.DataFrame
     if (gold := frames.read(connection, frames.GOLD)) is not None:
         yield frames.GOLD, gold
     unknown = and_(*samples.SKIPPED_IN_SAMPLE)
-    if (live := bulk.read_ratings(connection, _SAID, bulk.LIVE | unknown)).height:
+    live = bulk.read_ratings(connection, _SAID, bulk.LIVE | unknown)
+    if (live := queues.exported(connection, live)).height:
         live = live.sort("item", maintain_order=True)
         given = (c for c in live if c.name == "label" or c.is_not_null().any())
         yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)

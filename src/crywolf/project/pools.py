@@ -72,9 +72,14 @@ class Mark(StrEnum):
     RANDOM = "random row"
     """They were drawn at random beside a queue, perhaps only from the items that it left."""
 
+    @property
+    def kind(self) -> str:
+        """Each rule may have a queue and random rows of its own."""
+        return frames.DRAWS if self in (Mark.QUEUE, Mark.RANDOM) else frames.MARKS
+
 
 def marked(connection: Connection, mark: Mark) -> pl.DataFrame:
-    found = frames.read(connection, frames.MARKS, mark.value)
+    found = frames.read(connection, mark.kind, mark.value)
     return pl.DataFrame(schema={"item": pl.String}) if found is None else found
 
 
@@ -85,7 +90,7 @@ def all_marked(connection: Connection, mark: Mark, ids: pl.Series) -> bool:
 def add_marks(connection: Connection, mark: Mark, ids: pl.Series) -> int:
     """Mark these items, and count those that were not yet."""
     new = ids.unique().sort().to_frame("item").join(marked(connection, mark), "item", "anti")
-    frames.append(connection, frames.MARKS, mark.value, new)
+    frames.append(connection, mark.kind, mark.value, new)
     return new.height
 
 

@@ -1,9 +1,10 @@
-"""A queue's labels beside random ones, as the whole pool that the analyses of a table take.
+"""Labels from a queue or from strata, as the whole pool that the analyses of a table take.
 
-Both are kept as history with a mark, so that nothing else mistakes them for a random sample of all
-the items.
+They are kept as history with a mark, so that nothing else mistakes them for a random sample of all
+the items. An export carries the marks and strata in two columns of its ratings.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import narwhals as nw
@@ -14,42 +15,124 @@ from crywolf.data.cells import id_texts
 from crywolf.data.classes import NO_LABEL, class_key
 from crywolf.data.engines.engine import among
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, UNDRAWN
-from crywolf.data.roles import column_named
+from crywolf.data.roles import column_named, naming
 from crywolf.data.scores import LabelReading, random_mark
+from crywolf.data.scores.layout import pool_columns
+from crywolf.data.scores.rules import BLANK, RULE
 from crywolf.data.scores.strata import draws, with_draws
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
+from crywolf.project.items import checked_ids
 from crywolf.project.pools import WEIGHT, Mark, Model
 from crywolf.project.samples import Sample
 from crywolf.project.settings import Settings
-from crywolf.store import bulk
+from crywolf.results.words import counted
+from crywolf.store import bulk, frames
 
 _NAME = "the queue and the random sample"
-SOURCE = "drawn by"
+SOURCE, STRATUM = "drawn by", "drawn from"
+MARKED, WITHIN = "item_marks", "drawn_within"
+"""The columns of an export's ratings that keep each item's marks and stratum."""
+_STRATA, _AND = "strata", " + "
+_EXPORTED = (Mark.RANDOM, Mark.QUEUE, Mark.HUMAN, Mark.UNREAD)
 
 
-def marked(connection: Connection, part: object, reading: LabelReading) -> Sheet:
-    """The rows of these ratings that were drawn, with a label or not. Their items get a mark."""
-    if not isinstance(name := random_mark(reading)[0], str) or not isinstance(part, Sheet):
+def design_columns(part: object, reading: LabelReading, rule: str | None) -> dict[str, pl.Series]:
+    """Those that say how the labelled rows were drawn, as the reader of a file finds them."""
+    name = random_mark(reading)[0]
+    if not isinstance(part, Sheet) or not isinstance(name, str | None):
+        if name is None:
+            return {}
         raise CrywolfError(
             "In a project, only a column of a plain table can mark the random rows.",
             f"Name it and its value, as in {option('random_rows', 'source=random')}. Or add the "
             f"two kinds apart, with {option('random_sample', True)} and {option('queue', True)}.",
         )
-    table, label = MemoryTable(part), part.require("label")
-    column = part.frame[column_named(part.frame.columns, name, part.account.source)]
-    frame = table.select(label=("classes", label), draw=("classes", column))
-    frame = frame.with_columns(draws(table, label, column, reading).alias(DRAW))
+    if name is not None:
+        name = column_named(part.frame.columns, name.replace(RULE, rule or ""), part.account.source)
+        part = replace(part, columns={**part.columns, "random_rows": name})
+    elif not part.columns.get("stratum") and (not part.named("stratum") or not part.named("label")):
+        return {}
+    return pool_columns(MemoryTable(part), part.require("label"), reading)
+
+
+def marked(
+    connection: Connection, part: Sheet, design: Mapping[str, pl.Series], reading: LabelReading
+) -> Sheet:
+    """The rows of these ratings that were drawn, with a label or not. Their items get a mark."""
+    table, label, ids = MemoryTable(part), part.require("label"), checked_ids(part)
+    column = design.get("random_rows")
+    frame = table.select(label=("classes", label))
+    if column is not None:
+        frame = table.select(label=("classes", label), draw=("classes", column))
+        frame = frame.with_columns(draws(table, label, column, reading).alias(DRAW))
     cells = table.distinct(label, most=len(label))["c0"]
     answers = cells.filter([class_key(cell) not in NO_LABEL for cell in cells])
     drawn = table.engine.collect(with_draws(frame, among(nw.col("label"), answers)))[DRAW]
-    ids = id_texts(part.require("item"))
+    if (strata := design.get("stratum")) is not None:
+        if not (drawn == UNDRAWN).any():
+            raise CrywolfError(
+                f"{part.account.source} has strata in column {listing([strata.name])}, but no row "
+                "that nobody was asked about.",
+                "Add a row with its stratum and a blank label for every other item. If that column "
+                f"played no part in the drawing, use {naming('stratum', None)}.",
+            )
+        _store_strata(connection, part, id_texts(strata).fill_null(BLANK))
     for mark, kind in ((Mark.RANDOM, RANDOM), (Mark.QUEUE, OWN)):
-        pools.add_marks(connection, mark, ids.filter(drawn == kind).drop_nulls())
+        pools.add_marks(connection, mark, ids.filter(drawn == kind))
     return part.without(drawn == UNDRAWN, "never labelled")
+
+
+def _store_strata(connection: Connection, part: Sheet, strata: pl.Series) -> None:
+    """Labels that were drawn within other strata would no longer be random within these."""
+    rows = pl.DataFrame([checked_ids(part), strata.rename(STRATUM)]).drop_nulls()
+    rows, old = rows.unique(maintain_order=True), _strata(connection)
+    every = pl.concat([old, rows]).unique(maintain_order=True)
+    if (twice := every.filter(pl.col("item").is_duplicated())["item"].unique().sort()).len():
+        raise CrywolfError(
+            f"{part.account.source} puts the items {listing(twice.to_list(), most=3)} in a second "
+            "stratum. Nothing was added.",
+            "Give each item one stratum, in every file. Analyse another design as a file.",
+        )
+    frames.append(connection, frames.DRAWS, _STRATA, rows.join(old, "item", "anti"))
+
+
+def _strata(connection: Connection) -> pl.DataFrame:
+    found = frames.read(connection, frames.DRAWS, _STRATA)
+    return (
+        pl.DataFrame(schema=dict.fromkeys(("item", STRATUM), pl.String)) if found is None else found
+    )
+
+
+def exported(connection: Connection, rated: pl.DataFrame) -> pl.DataFrame:
+    """These ratings with their items' marks and strata. An item with no rating gets a blank row."""
+    each = (pools.marked(connection, m).with_columns(mark=pl.lit(m.value)) for m in _EXPORTED)
+    marks = pl.concat(each).group_by("item").agg(pl.col("mark").str.join(_AND).alias(MARKED))
+    for own in (marks, _strata(connection).rename({STRATUM: WITHIN})):
+        if own.height:
+            rated = rated.join(own, "item", "full", coalesce=True, maintain_order="left")
+    return rated
+
+
+def restored(connection: Connection, part: Sheet) -> Sheet:
+    """An export's ratings without what `exported` added, which is stored."""
+    if not (own := [name for name in (MARKED, WITHIN) if name in part.frame]):
+        return part
+    if MARKED in own:
+        said = id_texts(part.frame[MARKED]).str.split(_AND)
+        if strays := {*said.explode().drop_nulls()} - {*_EXPORTED}:
+            raise CrywolfError(
+                f"{part.account.source} has {listing(sorted(strays))} in column {MARKED!r}.",
+                "Leave that column as the export wrote it.",
+            )
+        for mark in _EXPORTED:
+            pools.add_marks(connection, mark, checked_ids(part).filter(said.list.contains(mark)))
+    if WITHIN in own:
+        _store_strata(connection, part, id_texts(part.frame[WITHIN]))
+    return replace(part, frame=part.frame.drop(own))
 
 
 @dataclass(frozen=True)
@@ -61,6 +144,8 @@ class Pooled(Sample):
     @property
     def reading(self) -> LabelReading:
         own = LabelReading(random_rows=f"{SOURCE}=random", human_labels=self.are_human)
+        if STRATUM in self.sheet.frame:
+            own["columns"] = {"stratum": STRATUM}
         return super().reading | own
 
 
@@ -78,6 +163,11 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
     drawn = pl.concat([random, vouched["item"]])
     pools.require_scored(drawn.filter(~drawn.is_in(scores["item"].implode())), model.name, _NAME)
     rows, notes = pools.on_test_side(connection, scores.sort("item"))
+    if (strata := _strata(connection)).height:
+        within = rows.join(strata, "item", maintain_order="left")
+        if others := rows.height - within.height:
+            notes = [*notes, f"This says nothing of {counted(others, 'item')} with no stratum."]
+        rows = within
     history = bulk.read_ratings(connection, ["label"], *samples.IN_HISTORY)
     history = history.filter(item.is_in(pl.concat([queue, random]).implode()))
     leans = samples.leanings(history, positive).join(vouched.drop_nulls("lean"), "item", "anti")
@@ -90,7 +180,7 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
         "score",
         pl.col("lean").replace_strict(sides, default=None).alias("label"),
         source.when(item.is_in(drawn.implode())).then(pl.lit("random")).alias(SOURCE),
-        pl.col("^group$"),
+        pl.col(f"^(group|{STRATUM})$"),
     )
     roles = dict[str, str | None](score="score", label="label", item=None, model=None, split=None)
     name = f"{_NAME} with the scores of {listing([model.name])}"

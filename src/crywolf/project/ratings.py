@@ -32,7 +32,7 @@ from crywolf.data.classes import (
 from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import require_rows
 from crywolf.data.roles import says
-from crywolf.data.scores import LabelReading, Need, Reading, check_options
+from crywolf.data.scores import LabelReading, Need, Reading, check_options, declares_a_pool
 from crywolf.data.scores.layout import ask_about_weights, label_column, weight_column
 from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.reading import read_labelled
@@ -122,30 +122,40 @@ def add_ratings(
 ) -> Imported:
     is_sample = bool(check_options(reading, labelled=True).get("random_sample"))
     asked = Asked.of(database)
-    is_mixed = reading.get("random_rows") is not None
-    if is_sample + is_mixed + whose.queue > 1:
-        ways = option("random_sample", True), option("random_rows"), option("queue", True)
+    is_declared = declares_a_pool(reading)
+    if is_sample + is_declared + whose.queue > 1:
+        ways = option("random_sample", True), option("queue", True), option("random_rows")
         raise CrywolfError(
-            "These ratings were drawn in one way.", f"Give only one of {', '.join(ways)}."
+            "These ratings were drawn in one way.",
+            f"Give only one of {', '.join(ways)}. A stratum goes by itself, or with the last.",
         )
     is_unread = reading.get("blank") == "unknown" and (is_sample or not asked.rules)
-    if not (is_sample or is_mixed) and (is_unread or reading.get("human_labels")):
-        raise CrywolfError(
-            "That option is about a sample, and these ratings would be history.",
-            f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
-        )
     files = data_files(source) if isinstance(source, str | os.PathLike) else None
     sources: Sequence[object] = files or [source]
     given = reading | LabelReading(columns=asked.columns(reading))
     sheets = [keyed_sheet(each, "label", given, "the ratings") for each in sources]
     name, notes = str(source) if files else sheets[0].account.source, list[str]()
-    found = [part for sheet in sheets for part in _parts(sheet, asked, reading, whose, notes)]
-    if asked.rules:  # Each rule's sheet has its columns named, and its blanks settled.
-        reading = reading | LabelReading(columns=None, blank="unknown" if is_unread else None)
+    # In a whole pool, a blank is a no only on the rows that were drawn, which are not yet known.
+    blank = "unknown" if is_declared and reading.get("blank") else reading.get("blank")
+    first = reading | LabelReading(blank=blank)
+    found = [part for sheet in sheets for part in _parts(sheet, asked, first, whose, notes)]
+    designs = [{} if whose.queue else queues.design_columns(p, reading, r) for r, p in found]
+    is_mixed = any(designs)
+    if not (is_sample or is_mixed) and (is_unread or reading.get("human_labels")):
+        raise CrywolfError(
+            "That option is about a sample, and these ratings would be history.",
+            f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
+        )
+    if asked.rules:  # Each rule's sheet has its columns named, and most have their blanks settled.
+        blank = reading.get("blank") if is_unread or is_mixed else None
+        reading = reading | LabelReading(columns=None, blank=blank)
     with database.writing(Turn.LEAD) as connection:
         settings = YES_OR_NO if asked.rules else Settings.read(connection)
-        if is_mixed:
-            found = [(rule, queues.marked(connection, part, reading)) for rule, part in found]
+        for at, ((rule, part), design) in enumerate(zip(found, designs, strict=True)):
+            if isinstance(part, Sheet):
+                with rules.through(connection, rule):
+                    own = queues.marked(connection, part, design, reading) if design else part
+                    found[at] = rule, queues.restored(connection, own)
         incoming = [
             changed(
                 from_table(part, whose, settings, reading)
@@ -162,8 +172,9 @@ def add_ratings(
             merged = with_extras(connection, each, merged, replace, notes)
             if (is_sample or is_mixed) and (each.are_human or reading.get("human_labels")):
                 pools.add_marks(connection, Mark.HUMAN, each.rows["item"])
-        for mark in compress((Mark.UNREAD, Mark.QUEUE), (is_unread, whose.queue)):
-            pools.add_marks(connection, mark, rows["item"])
+            for mark in compress((Mark.UNREAD, Mark.QUEUE), (is_unread, whose.queue)):
+                with rules.through(connection, each.rule):
+                    pools.add_marks(connection, mark, each.rows["item"])
         if len({each.rule for each in incoming}) > 1 and rows["batch"].is_null().any():
             notes.append("Each yes or no on a rule counts as one rating.")
         tools = sorted({part.tool for _, part in found if isinstance(part, Export)})

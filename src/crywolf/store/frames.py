@@ -11,9 +11,9 @@ from crywolf.store.schema import frames
 
 SCORES, SPANS, GOLD, SPLIT, POOL = "scores", "spans", "gold", "split", "pool"
 SECRET, ORIGIN, MARKS, WEIGHTS, FIELDS = "secret", "origin", "marks", "weights", "fields"
-PICKS, PICKED_FROM, FLAGS = "picks", "picked from", "flags"
+PICKS, PICKED_FROM, FLAGS, DRAWS = "picks", "picked from", "flags", "draws"
 _PART_BYTES = 64_000_000
-_OF_A_RULE = (SCORES, SPANS, ORIGIN, GOLD)
+_OF_A_RULE = (SCORES, SPANS, ORIGIN, GOLD, DRAWS)
 """The kinds of which each rule has its own."""
 
 
