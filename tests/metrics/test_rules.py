@@ -318,3 +318,54 @@ def test_the_result_can_be_made_from_any_decisions():
 def test_bad_options(options, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.rules(TABLE, **options)
+
+
+def broken(table):
+    return table.select(pl.any_horizontal(pl.col("^label_.*$").cast(bool))).to_series()
+
+
+def test_hours_and_money_count_each_item_once():
+    costs = cw.Costs(volume=6_000, review_minutes=2, review_cost=0.5, false_alarm_cost=3)
+    found = cw.rules(TABLE, precision=0.9, costs=costs)
+    acted, saved = fired(TABLE, found), found.savings.at["policy"]
+    assert saved.hours.value == pytest.approx(acted.mean() * 6_000 / 30)
+    money = 0.5 * acted.mean() - 3 * (acted & ~broken(TABLE)).mean()
+    assert saved.money.value == pytest.approx(money * 6_000)
+    assert saved.money.low < saved.money.value < saved.money.high
+    assert "On 6,000 items, the policy saves" in str(found)
+    assert "cheapest" not in str(found)
+    assert json.dumps(found.to_dict()["savings"])
+
+
+def test_one_rule_saves_what_its_threshold_does():
+    costs = cw.Costs(volume=1_000, review_cost=1, false_alarm_cost=2, miss_cost=5)
+    ours = cw.rules(TABLE, precision={"hate": 0.9}, costs=costs).savings.at["policy"]
+    theirs = alone(TABLE, "hate", precision=0.9, costs=costs).savings.at["promised"]
+    for end in ("value", "low", "high"):
+        assert getattr(ours.money, end) == pytest.approx(getattr(theirs.money, end))
+
+
+def test_bands_save_what_they_reject_too_and_pay_for_its_misses():
+    costs = cw.Costs(volume=len(TABLE), review_cost=1, review_minutes=60, miss_cost=5)
+    found = cw.rules(TABLE, precision=0.9, recall=0.9, band=True, costs=costs)
+    route, saved = found.policy().apply(TABLE)["route"], found.savings.at["policy"]
+    assert saved.hours.value == pytest.approx((route != "review").sum())
+    missed = ((route == "reject") & broken(TABLE)).sum()
+    assert missed > 0
+    assert saved.money.value == pytest.approx(saved.hours.value - 5 * missed)
+
+
+def test_what_a_rule_with_no_threshold_sends_to_people_saves_nothing():
+    costs = cw.Costs(volume=1_000, review_minutes=1, miss_cost=5)
+    found = cw.rules(TABLE, precision={"*": 0.9, "spam": 0.9999}, costs=costs)
+    assert found.decisions["spam"].threshold is None
+    assert found.savings.at["policy"].hours.value == 0
+
+
+def test_money_allows_for_either_label_where_one_is_blank():
+    costs = cw.Costs(volume=1_000, review_cost=1, false_alarm_cost=20)
+    holes = TABLE.with_columns(pl.when(pl.int_range(pl.len()) % 40 > 0).then("label_hate"))
+    found = cw.rules(holes, precision=0.8, blank="unknown", costs=costs)
+    acted, money = fired(TABLE, found), found.savings.at["policy"].money
+    truth = 1_000 * (acted.mean() - 20 * (acted & ~broken(TABLE)).mean())
+    assert money.low < money.value < truth < money.high

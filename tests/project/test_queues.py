@@ -140,3 +140,31 @@ def test_each_rule_has_a_queue_of_its_own(tmp_path):
         expected = figures(cw.check(table, **AT, **MARKED))
         assert figures(project.check(**AT, rule=rule)) == expected
         assert figures(again.check(**AT, rule=rule)) == expected
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"each": "lang"}, {"band": True, "recall": 0.5}], ids=["plain", "each", "band"]
+)
+def test_rules_use_a_queue_as_they_do_in_a_file(tmp_path, options):
+    table = pool(6_000).select(
+        "item",
+        "source",
+        lang=pl.format("l{}", pl.col("item") % 2),
+        score_spam="score",
+        label_spam="label",
+        score_hate=pl.col("score") * (pl.col("item") % 3 > 0),
+        label_hate=pl.col("label").cast(int) * (pl.col("item") % 3 > 0),
+    )
+    costs = cw.Costs(volume=1_000, review_cost=1, false_alarm_cost=2)
+    project = cw.Project.create(tmp_path / "crywolf.db", rules=["spam", "hate"], costs=costs)
+    project.add_items(table.select("item", "lang"))
+    project.add_scores(table.select("item", "^score_.*$"))
+    project.add_ratings(table.select("item", "source", "^label_.*$"), **MARKED)
+    ours = project.rules(precision=0.7, **options)
+    theirs = cw.rules(table, precision=0.7, costs=costs, **options, **MARKED)
+    assert ours.rules.sort("rule", "slice").equals(theirs.rules.sort("rule", "slice"))
+    assert ours.work_saved.value > 0
+    assert (ours.precision, ours.work_saved) == (theirs.precision, theirs.work_saved)
+    assert ours.savings.at["policy"].money.value == pytest.approx(
+        theirs.savings.at["policy"].money.value
+    )

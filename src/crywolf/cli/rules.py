@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from crywolf.cli import options, session
 from crywolf.cli.analyses import analysed
-from crywolf.cli.options import AS_LABELLED, LabelOptions
+from crywolf.cli.options import AS_LABELLED, UNPRICED, CostOptions, LabelOptions
 from crywolf.cli.outputs import PRINTED, Outputs, answer
 from crywolf.cli.work import switch, valued
 from crywolf.jobs.typed import floors
@@ -37,6 +37,7 @@ def rules(
     confidence: options.Confidence = 0.95,
     reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
+    prices: CostOptions = UNPRICED,
     out: Annotated[str | None, options.output("Save a row for each rule.")] = None,
     policy: options.Policy = None,
     outputs: Outputs = PRINTED,
@@ -47,6 +48,7 @@ def rules(
     one label that lists the rules broken; or rows of item, rule, score and label.
     For other names, give a pattern: --column 'score=risk_{rule}'. A rule with no
     floor is left out. In the policy, people decide where there is no threshold.
+    Prices add the hours and money that the rules save together.
     """
     asked: dict[str, Any] = {
         "precision": floors(precision, "--precision"),
@@ -56,6 +58,7 @@ def rules(
         "together": together,
         "band": band,
         "confidence": confidence,
+        "costs": prices.costs(),
     }
     given = {name: value for name, value in asked.items() if value not in (None, False)}
     answer(

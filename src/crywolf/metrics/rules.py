@@ -9,32 +9,29 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 
-import narwhals as nw
-import numpy as np
 import polars as pl
 
 from crywolf.data.classes import NO_LABEL, class_key
-from crywolf.data.engines.engine import Frame, Span
 from crywolf.data.limits import MOST_SLICES, limit
 from crywolf.data.roles import column_named
 from crywolf.data.scores import LabelReading, check_options
 from crywolf.data.scores.reading import open_labelled
-from crywolf.data.scores.rules import RuleTable, label_cells, open_rules, score_cells, slices_of
-from crywolf.data.table import Cells
+from crywolf.data.scores.rules import RuleTable, open_rules, slices_of
 from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.band import Band, band
+from crywolf.metrics.costs import Costs
 from crywolf.metrics.decision import Decision, overall
+from crywolf.metrics.fired import measured
 from crywolf.metrics.goal import AccuracyGoal, Goal, check_confidence
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.routing import ACT, REJECT, ROUTE, Router
 from crywolf.metrics.sample import UNSEEN, in_own_scores, read_counts, wrong_way_round
+from crywolf.metrics.savings import Savings
 from crywolf.metrics.threshold import on_sample, threshold
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.holm import scheffe_risk
-from crywolf.stats.intervals import Ratio
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -169,7 +166,8 @@ class Rules(Result):
 
     `rules` is the same as a frame. `precision` and `share` are those of "any rule fired", which is
     right where the item breaks any rule. `work_saved` is the share of items that the model decides,
-    each counted once. `confidence_together` is that with which all of the promises hold at once.
+    each counted once; with costs, `savings` has that in hours and money. `confidence_together` is
+    that with which all of the promises hold at once.
     """
 
     title: ClassVar[str] = "A threshold for each rule"
@@ -181,6 +179,7 @@ class Rules(Result):
     precision: Estimate = UNMEASURED
     share: Estimate = UNMEASURED
     work_saved: Estimate = UNMEASURED
+    savings: Savings | None = None
     columns: Mapping[str, str] = field(default_factory=dict, metadata=HIDDEN)
 
     @cached_property
@@ -276,6 +275,7 @@ class Rules(Result):
         return [
             *answer,
             *self._together(),
+            *(self.savings.sentences() if self.savings else ()),
             self.on_confidence(),
             UNSEEN,
             *in_own_scores(self.inputs, first),
@@ -324,7 +324,7 @@ class Rules(Result):
             both = {"Precision": self.precision, "Share": self.share, "Work saved": self.work_saved}
             figures = [(name, each.as_percent()) for name, each in both.items()]
             found.append(Table("Any rule fired", ("Measure", "Estimate (interval)"), figures))
-        return found
+        return found + (self.savings.tables() if self.savings else [])
 
     def _cells(self, part: Part, *, banded: bool) -> dict[str, str]:
         found, figures = part.decision, part.estimates()
@@ -362,6 +362,7 @@ class Rules(Result):
             "What the rules do together is counted item by item, since true alarms overlap more "
             "than false ones. Its intervals are widened for the thresholds having been picked on "
             "the same labels. An item with some labels unknown counts as breaking only the others.",
+            *(self.savings.method() if self.savings else ()),
         ]
 
     def chart(self) -> Chart:
@@ -394,6 +395,7 @@ def rules(
     band: bool = False,
     reject_precision: Floors = None,
     confidence: float = 0.95,
+    costs: Costs | None = None,
     **reading: Unpack[LabelReading],
 ) -> Rules:
     """A threshold and a verdict for each rule: the ones that `threshold` gives it alone.
@@ -405,7 +407,8 @@ def rules(
     A floor is a number, or a mapping by rule in which "*" stands for the others. A rule with no
     floor is left out. `each` is a column, such as the language, whose every value gets thresholds
     of its own. With `together`, all of the promises hold at once with `confidence`. With `band`,
-    each rule gets a review band, whose floors mean what they do for `cw.band`.
+    each rule gets a review band, whose floors mean what they do for `cw.band`. `costs` adds the
+    hours and money that the rules save together.
 
     >>> scores = {"score_hate": [0.9] * 50 + [0.1] * 50, "score_spam": [0.2] * 60 + [0.8] * 40}
     >>> labels = ["hate"] * 50 + ["none"] * 10 + ["spam"] * 40
@@ -427,7 +430,9 @@ def rules(
     notes = [*found.notes]
     if idle := [rule for rule in found.columns if rule not in floors]:
         notes.append(f"Left out, since they have no floor: {listing(idle)}.")
-    result = decided(found.only(floors), floors, each, confidence, together=together, banded=band)
+    result = decided(
+        found.only(floors), floors, each, confidence, together=together, banded=band, costs=costs
+    )
     return replace(result, notes=(*notes, *result.notes))
 
 
@@ -468,6 +473,7 @@ def decided(
     *,
     together: bool,
     banded: bool = False,
+    costs: Costs | None = None,
 ) -> Rules:
     """Every part's decision, and what they do together."""
     source = table.table.account.source
@@ -508,7 +514,7 @@ def decided(
         roles = {**accounts[0].roles, **account.roles, **({"slice": each} if each else {})}
         account = replace(account, roles=roles, sampling=accounts[0].sampling)
     result = replace(result, inputs=(account,), notes=tuple(_notes(result.parts, account.left_out)))
-    return replace(result, **any_rule(table, result))
+    return replace(result, **any_rule(table, result, costs))
 
 
 def _decision(
@@ -585,12 +591,8 @@ def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
         yield f"{fate}: {', '.join(found[:_FEW])}{more}."
 
 
-_FIRED, _SETTLED = "whether any rule fired", "whether the rules settle it"
-_LEAST, _MOST = "the truth on any rule", "the truth on any rule, at most"
-
-
-def any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
-    """The precision and share of "any rule fired", and the share that the rules decide."""
+def any_rule(table: RuleTable, result: Rules, costs: Costs | None = None) -> dict[str, Any]:
+    """The precision and share of "any rule fired", and the work that the rules save."""
     if not any(part.decides for part in result.parts):
         zero = Estimate.of(0, 0, 0)
         return {
@@ -598,87 +600,15 @@ def any_rule(table: RuleTable, result: Rules) -> dict[str, Any]:
             "share": zero,
             "work_saved": zero,
         }
+    alone = {}
     if len(result.parts) == 1:
-        return {
-            name: each for name, each in result.parts[0].estimates().items() if name != "recall"
-        }
-    if (sample := table.as_one_sample()) is None:
-        return {}
-    table, risk = sample, (1 - result.confidence) / 2
+        alone = {n: each for n, each in result.parts[0].estimates().items() if n != "recall"}
+    if (alone and costs is None) or (sample := table.as_one_sample()) is None:
+        return alone
     policy = Policy.part(
         result.inputs, goal={}, evidence={}, **in_parts(result.rule_policies(), None)
     )
-    items = _with_routes(table, policy)
-    options = table.options | LabelReading(positive=None, lower_is_positive=False)
-
-    def ratios(score: str, label: str) -> tuple[Ratio, Ratio, Ratio]:
-        view = items.viewed(
-            {"score": score, "label": label}, {_FIRED, _SETTLED, _LEAST, _MOST} - {score, label}
-        )
-        return read_counts(view, None, options, at=1)[0].ratios_at(1)
-
-    try:
-        least, _, share = ratios(_FIRED, _LEAST)
-        both = items.distinct(*items.head.frame.select(_LEAST, _MOST), most=_SHOWN)
-        is_partial = (both["c0"] != both["c1"]).any()
-        most = ratios(_FIRED, _MOST)[0] if is_partial else least
-        rejects = any(part.thresholds[1] is not None for part in result.parts)
-        settled = ratios(_SETTLED, _LEAST)[2] if rejects else share
-    except CrywolfError as error:
-        why = Estimate.undefined(
-            f"the table cannot be read as one sample. {error.problem}".removesuffix(".")
-        )
-        return dict.fromkeys(("precision", "share", "work_saved"), why)
-    tail = scheffe_risk(risk, len(result.parts))
-    return {
-        "precision": _widened(least, most, tail),
-        "share": _widened(share, share, tail),
-        "work_saved": _widened(settled, settled, tail),
-    }
-
-
-def _widened(least: Ratio, most: Ratio, tail: float) -> Estimate:
-    if np.isnan(value := least.value.item()):
-        return Estimate.undefined("no rule fires on a labelled item")
-    return Estimate.of(value, least.low(tail).item(), 1 - most.flipped().low(tail).item())
-
-
-def _with_routes(table: RuleTable, policy: Policy) -> Rows:
-    """The table with what the policy does to each item, and whether the item breaks any rule."""
-    rows, router = table.table, Router.of(policy, table.table)
-    cells: dict[str, Cells] = dict(router.cells)
-    spans, labels = [], {}
-    for at, (rule, view, options) in enumerate(table.views()):
-        score, label = (table.columns[rule][role] for role in ("score", "label"))
-        cells[f"score{at}"] = score_cells(rows.head, score, options.get("positive"))
-        cells[f"label{at}"] = "classes", rows.head.frame[label]
-        sides = label_cells(view, view.head.frame[label], options.get("positive"))
-        labels[f"label{at}"] = rows.engine.coded(nw.col(f"label{at}"), sides).cast(nw.Int8)
-        spans.append(
-            Span(
-                f"score{at}",
-                np.float32 if rows.head.frame[score].dtype == pl.Float32 else np.float64,
-            )
-        )
-    every = [*map(nw.col, labels), nw.col("label0")]  # Spark wants two, even with one rule.
-    least, route = nw.max_horizontal(every), nw.col(ROUTE)
-    unknown = int(table.options.get("blank") != "negative")
-    most = nw.when(~least.is_null()).then(
-        nw.max_horizontal(each.fill_null(unknown) for each in every)
+    tail = scheffe_risk(
+        1 - result.confidence if alone else (1 - result.confidence) / 2, len(result.parts)
     )
-    columns = {
-        "fired": route == ACT,
-        "settled": route.is_in([ACT, REJECT]),
-        "least": least,
-        "most": most,
-    }
-
-    def routed(frame: Frame) -> Frame:
-        if policy.lower_is_positive:
-            frame = frame.with_columns(nw.col([span.column for span in spans]) * -1)
-        frame = router.routed(frame.with_columns(**labels), spans)
-        return frame.with_columns(**{name: each.cast(nw.Int8) for name, each in columns.items()})
-
-    names = dict(zip((_FIRED, _SETTLED, _LEAST, _MOST), columns, strict=True))
-    own = {name for columns in table.columns.values() for name in columns.values()}
-    return rows.deriving(cells, routed, names).viewed({}, own)
+    return measured(sample, policy, tail, costs) | alone

@@ -12,7 +12,8 @@ from crywolf.data.roles import plain_name
 from crywolf.data.scores import LabelReading
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.project import picks, pools
+from crywolf.metrics.costs import Costs
+from crywolf.project import picks, pools, queues
 from crywolf.project.analyses import Evidence, GoalOptions
 from crywolf.project.audits import AuditWork
 from crywolf.project.joint import RulesAuditWork, with_field
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.slices import Watch
 
 Floors = float | Mapping[str, float] | None
+_DESIGN = pl.col(f"^({queues.SOURCE}|{queues.STRATUM})$")
 
 
 class RuleOptions(TypedDict, total=False):
@@ -38,6 +40,7 @@ class RuleOptions(TypedDict, total=False):
     together: bool
     band: bool
     confidence: float
+    costs: Costs | None
 
 
 def by_parts(
@@ -106,7 +109,9 @@ def rules(runner: Runner, model: str | None, using: str | None, options: RuleOpt
     for rule, goal in floors.items():
         with naming_part(rule):
             if each or options.get("band") or "reject_precision" in goal:
-                found = _on_sample(evidence[rule], options | goal | {"confidence": own})
+                found = _on_sample(
+                    evidence[rule], options | goal | {"confidence": own, "costs": None}
+                )
                 (decisions[rule],) = found.decisions.values()
             else:
                 asked = cast("GoalOptions", goal | {"confidence": own})
@@ -131,7 +136,8 @@ def rules(runner: Runner, model: str | None, using: str | None, options: RuleOpt
     least = min(part.decision.goal.confidence for part in result.parts if part.decision.goal)
     if least < own and not (each and together):  # An audit may have been less sure.
         result = replace(result, confidence=least)
-    return replace(result, **_any_rule(result, {rule: evidence[rule] for rule in floors}))
+    costs = options.get("costs") or runner.settings.costs
+    return replace(result, **_any_rule(result, {rule: evidence[rule] for rule in floors}, costs))
 
 
 def check_policy(
@@ -204,7 +210,7 @@ def _floors(
 def _on_sample(evidence: Evidence, options: Mapping[str, Any]) -> "Rules":
     """Slices or a band for one rule. Each part names the columns that were imported."""
     each = options.get("each")
-    sample = evidence.sample(options, several(each))
+    sample = evidence.sample(options, several(each), pooled=True)
     found = cw.rules(sample.sheet, **options, **sample.reading)
     (own,) = found.decisions.values()
     own = (
@@ -215,22 +221,32 @@ def _on_sample(evidence: Evidence, options: Mapping[str, Any]) -> "Rules":
     return sample.credited(replace(found, decisions={sample.positive: own}))
 
 
-def _any_rule(result: "Rules", evidence: Mapping[str, Evidence]) -> dict[str, Any]:
-    """What the rules do together, if one random sample has a label for each of them."""
+def _any_rule(
+    result: "Rules", evidence: Mapping[str, Evidence], costs: Costs | None
+) -> dict[str, Any]:
+    """What the rules do together, if one sample, perhaps with a queue, has a label for each of them."""
     from crywolf.data.scores.rules import open_rules
     from crywolf.metrics.rules import any_rule
 
     try:
-        found = {rule: own.sample({}, several(result.each)) for rule, own in evidence.items()}
+        found = {
+            rule: own.sample({}, several(result.each), pooled=True)
+            for rule, own in evidence.items()
+        }
     except CrywolfError:
         return {}
     first, *others = found.values()
-    if any({*each.items} != {*first.items} for each in others):
+    if not all(_how_drawn(each).equals(_how_drawn(first)) for each in others):
         return {}
     unknown = any(each.reading.get("blank") for each in found.values())
     reading = first.reading | LabelReading(positive=None, blank="unknown" if unknown else None)
-    reading["columns"] = {"score": "{rule} score", "label": "{rule} label"}
-    return any_rule(open_rules(_side_by_side(found, result.each), reading), result)
+    patterns = {"score": "{rule} score", "label": "{rule} label"}
+    reading["columns"] = {**(reading.get("columns") or {}), **patterns}
+    return any_rule(open_rules(_side_by_side(found, result.each), reading), result, costs)
+
+
+def _how_drawn(sample: Sample) -> pl.DataFrame:
+    return sample.sheet.frame.select(sample.items, _DESIGN).unique().sort("item")
 
 
 def _side_by_side(samples: Mapping[str, Sample], each: str | None) -> pl.DataFrame:
@@ -247,7 +263,7 @@ def _side_by_side(samples: Mapping[str, Sample], each: str | None) -> pl.DataFra
             )
             if not columns:
                 unit = rows.get_column("group", default=rows["item"]).rename("group")
-                columns += [unit, rows[WEIGHT], *rows.select(several(each))]
+                columns += [unit, rows[WEIGHT], *rows.select(_DESIGN, *several(each))]
             columns.append(rows["score"].rename(f"{rule} score"))
             columns.append(rows["label"].rename(f"{rule} label"))
         halves.append(pl.DataFrame(columns))
