@@ -58,16 +58,8 @@ LAYOUTS = {
     "lists of violations": (lists_in("violations", separator="; ", none="none of these"), {}),
     "lists of rules": (lists_in("rules", separator=" ", none="ok"), {}),
     "lists with blanks": (lists_in("label", none=None), NO),
-    "lists beside bare scores": (lambda table: named(score="{}")(table).pipe(_listed), {}),
+    "lists beside bare scores": (lambda table: listed(named(score="{}")(table)), {}),
 }
-
-
-def _listed(table):
-    return listed(table)
-
-
-def is_score(column):
-    return column.dtype.is_float()
 
 
 def ratings(layout):
@@ -76,7 +68,9 @@ def ratings(layout):
 
 
 def scores(layout):
-    return layout(TABLE).select(pl.selectors.by_name("item", "rule", require_all=False) | pl.selectors.float())
+    return layout(TABLE).select(
+        pl.selectors.by_name("item", "rule", require_all=False) | pl.selectors.float()
+    )
 
 
 RATERS = {"ann": TABLE, "bo": SECOND}
@@ -102,7 +96,9 @@ def by_parity(layout, reading, folder):
 
 
 def by_judges(layout, reading, folder):
-    return cw.assess_judges(scores(layout), ratings(layout), by="rule", **reading).figures.drop("judge")
+    return cw.assess_judges(scores(layout), ratings(layout), by="rule", **reading).figures.drop(
+        "judge"
+    )
 
 
 @cache

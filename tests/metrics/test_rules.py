@@ -348,7 +348,7 @@ def test_one_rule_saves_what_its_threshold_does():
 def test_bands_save_what_they_reject_too_and_pay_for_its_misses():
     costs = cw.Costs(volume=len(TABLE), review_cost=1, review_minutes=60, miss_cost=5)
     found = cw.rules(TABLE, precision=0.9, recall=0.9, band=True, costs=costs)
-    route, saved = found.policy().apply(TABLE)["route"], found.savings.at["policy"]
+    route, saved = found.policy().apply(TABLE).items["route"], found.savings.at["policy"]
     assert saved.hours.value == pytest.approx((route != "review").sum())
     missed = ((route == "reject") & broken(TABLE)).sum()
     assert missed > 0

@@ -102,6 +102,7 @@ def test_a_design_answers_as_its_file_does_also_after_an_export(scored, tmp_path
     again = copied(scored, tmp_path, classes=["spam", "ok"], positive="spam")
     expected = figures(cw.check(table, **AT, positive="spam", **reading))
     assert figures(scored.check(**AT)) == figures(again.check(**AT)) == expected
+    table = table.drop("flagged_before", strict=False)  # It could be another model's answers.
     ranked = cw.rank(table, precision=0.7, positive="spam", **reading).models
     assert again.rank(precision=0.7).models["threshold"].equals(ranked["threshold"])
 
@@ -168,3 +169,18 @@ def test_rules_use_a_queue_as_they_do_in_a_file(tmp_path, options):
     assert ours.savings.at["policy"].money.value == pytest.approx(
         theirs.savings.at["policy"].money.value
     )
+
+
+def test_a_skip_in_a_stratum_counts_against_each_listed_rule(tmp_path):
+    label = pl.col("label").replace({"ok": "none"})
+    skip = pl.col("label").is_not_null() & (pl.col("item") % 9 == 0)
+    table = IN_STRATA.with_columns(label=pl.when(skip).then(pl.lit("skip")).otherwise(label))
+    reading = {"columns": {"stratum": "stratum"}, "blank": "unknown"}
+    expected = cw.threshold(table, precision=0.6, positive="spam", **reading)
+    table = table.rename({"score": "score_spam"}).with_columns(score_hate=0.0)
+    project = cw.Project.create(tmp_path / "crywolf.db", rules=["spam", "hate"])
+    project.add_scores(table)
+    project.add_ratings(table, rule="spam", **reading)
+    goal = {"precision": {"spam": 0.6}}
+    for found in (cw.rules(table, **goal, **reading), project.rules(**goal)):
+        assert figures(found.decisions["spam"]) == figures(expected)

@@ -16,14 +16,26 @@ import polars as pl
 from crywolf.data.cells import has_single_values, id_texts, label_cells
 from crywolf.data.classes import merge_spellings
 from crywolf.data.limits import MOST_MODELS, limit, require_rows
-from crywolf.data.roles import OUTPUT_ROLES, Columns, column_named, naming, plain_name
-from crywolf.data.scores.rules import RULE, rule_columns
+from crywolf.data.roles import OUTPUT_ROLES, Columns, column_named, plain_name
+from crywolf.data.rule_columns import (
+    RULE,
+    bare_columns,
+    column_of_lists,
+    column_of_rules,
+    no_rule,
+    pattern_for,
+    plain_columns,
+    rule_columns,
+    rule_key,
+)
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.verdicts import (
     NO,
+    UNSURE,
     YES,
     blank_question,
+    is_unsure,
     keys_of,
     listed_rules,
     means_none,
@@ -39,17 +51,10 @@ from crywolf.tools.export import Export, ratings_sheet, scores_sheet
 from crywolf.tools.registry import recognised
 from crywolf.tools.rules import Answers
 
-_RULE_NAMES = ("rule", "rulename", "ruleid")
-_LIST_NAMES = ("rules", "rulesbroken", "brokenrules", "violations", "categories", *_RULE_NAMES)
 _ROLES = ("score", "prediction", "label", "gold")
 _MOST_LISTS, _OTHERS = 100_000, "of other rules"
 Split = tuple[dict[str, Sheet], list[str]]
 """Each rule's sheet, and notes on how they were read."""
-
-
-def plain_columns(columns: Columns | None) -> dict[str, str | None]:
-    """The names that any reader takes: all but the `rule` column, and patterns."""
-    return {r: name for r, name in (columns or {}).items() if r != "rule" and RULE not in str(name)}
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class RuleSheet:
     """`given` are the user's columns. One that has just a rule's name plays the `wanted` role.
 
     `raters` names the columns of a sheet that has one for each rater, and `rater` gave the
-    answers of an export that name nobody.
+    answers of an export that name nobody. A skip becomes a blank, unless it `keeps_unsure`.
     """
 
     sheet: Sheet
@@ -65,6 +70,7 @@ class RuleSheet:
     wanted: Literal["label", "score"] = "label"
     raters: Sequence[str] | None = None
     rater: str | None = None
+    keeps_unsure: bool = False
 
     @classmethod
     def read(
@@ -93,7 +99,8 @@ class RuleSheet:
         """Whether it has scores or predictions, as a model gives them."""
         roles = ("score", "prediction")
         return any(
-            self._affixed(r) or (not self._pattern(r) and self.sheet.named(r)) for r in roles
+            self._affixed(r) or (not pattern_for(r, self.given) and self.sheet.named(r))
+            for r in roles
         )
 
     def has_one_rule_each(self) -> bool:
@@ -152,17 +159,14 @@ class RuleSheet:
     def _label(self) -> pl.Series | None:
         """The one column of answers, for every rule."""
         roles = ("label", "gold") if self.wanted == "label" else ("prediction",)
-        found = (None if self._pattern(role) else self.sheet.find(role) for role in roles)
-        listed = (c for c in self.sheet.spare() if plain_name(c.name) in _LIST_NAMES)
-        return next((column for column in (*found, *listed) if column is not None), None)
+        found = (None if pattern_for(role, self.given) else self.sheet.find(role) for role in roles)
+        return next((c for c in found if c is not None), column_of_lists(self.sheet))
 
     @cached_property
     def _rule_column(self) -> pl.Series | None:
-        frame = self.sheet.frame
+        found = column_of_rules(self.sheet, self.given)
         if "rule" in self.given:
-            name = self.given["rule"]
-            return frame[column_named(frame.columns, name, self._source)] if name else None
-        found = next((c for c in self.sheet.spare() if plain_name(c.name) in _RULE_NAMES), None)
+            return found
         is_answer = found is not None and self._label is not None and found.name == self._label.name
         is_alone = self.wanted == "label" and self.sheet.find("rater") is not None
         return None if is_answer and is_alone else found
@@ -173,26 +177,18 @@ class RuleSheet:
         assert self._rule_column is not None
         cells = id_texts(self._rule_column).rename("rule")
         if cells.has_nulls():
-            name = self._rule_column.name
-            raise CrywolfError(
-                f"{self.sheet.where(cells.is_null().arg_true()[0])} has no rule in column "
-                f"{listing([name])}.",
-                f"Fill it in. If that column lists the rules broken, use {naming('label', name)}.",
-            )
+            raise no_rule(self.sheet.where(cells.is_null().arg_true()[0]), self._rule_column.name)
         names = cells.value_counts().sort("count", "rule", descending=[True, False])["rule"]
         limit(len(names), MOST_MODELS, "rules", self._source, "Check the column of rules.")
-        return pl.DataFrame([names, pl.Series("key", map(plain_name, names))])
+        return pl.DataFrame([names, pl.Series("key", map(rule_key, names))])
 
     @property
     def _source(self) -> str:
         return self.sheet.account.source
 
-    def _pattern(self, role: str) -> str | None:
-        return name if RULE in (name := str(self.given.get(role))) else None
-
     def _affixed(self, role: str) -> dict[str, str]:
         """Each rule's column for a role. Gold is the label, unless there are labels beside it."""
-        names, pattern = self.sheet.frame.columns, self._pattern(role)
+        names, pattern = self.sheet.frame.columns, pattern_for(role, self.given)
         if role in self.given:
             return rule_columns(names, role, pattern) if pattern else {}
         names = [column.name for column in self.sheet.spare()]
@@ -207,7 +203,7 @@ class RuleSheet:
         cells = label_cells(column).drop_nulls().unique().to_list()
         limit(len(cells), _MOST_LISTS, "different labels", self._source, "Check that column.")
         ones = np.ones(len(cells), dtype=int)
-        codes, _ = merge_spellings(cells, ones, named="none", typed=self.sheet.typed, judged=True)
+        codes, _ = merge_spellings(cells, ones, named="none", typed=False, judged=True)
         return [cell for cell, code in zip(cells, codes, strict=True) if code >= 0]
 
     def _is_yes_or_no(self, column: pl.Series) -> bool:
@@ -220,6 +216,11 @@ class RuleSheet:
         if not said:
             return pl.Series(column.name, [None] * len(column), pl.String)
         cells = label_cells(column).rename(column.name)
+        if self.keeps_unsure:
+            asked = (
+                cell for cell in cells.drop_nulls().unique() if cell in said or is_unsure(cell)
+            )
+            said = {cell: said.get(cell) or UNSURE for cell in asked}
         return cells.replace_strict(said, default=None, return_dtype=pl.String)
 
     def _on(self, rule: str, column: pl.Series) -> pl.Series:
@@ -231,7 +232,7 @@ class RuleSheet:
     def _by_rows(self, rules: Sequence[str], blank: str | None, strict: bool) -> Split:
         assert self._rule_column is not None
         names, parts = self._rule_names, {}
-        strays = names.filter(~pl.col("key").is_in(list(keys_of(rules))))["rule"].to_list()
+        strays = names.filter(~pl.col("key").is_in([*map(rule_key, rules)]))["rule"].to_list()
         if strays and strict:
             raise CrywolfError(
                 f"{self._source} has the rules {listing(strays)}, which are none of "
@@ -240,7 +241,7 @@ class RuleSheet:
             )
         cells = id_texts(self._rule_column)
         for rule in rules:
-            if (own := cells.is_in(names.filter(key=plain_name(rule))["rule"].implode())).any():
+            if (own := cells.is_in(names.filter(key=rule_key(rule))["rule"].implode())).any():
                 part = self.sheet.without(~own, _OTHERS)
                 frame = part.frame.drop(self._rule_column.name)
                 roles = ("label", "gold") if self.wanted == "label" else ("prediction",)
@@ -258,8 +259,7 @@ class RuleSheet:
         found["prediction"] = {} if found["score"] else found["prediction"]
         answers = found[self.wanted] or (found["prediction"] if self.wanted == "score" else {})
         if not answers and (self._label is None or self.wanted == "score"):
-            bare = {c.name: c.name for c in self.sheet.spare() if plain_name(c.name) in keys}
-            answers = found[self.wanted] = _by_key(bare)
+            answers = found[self.wanted] = _by_key(bare_columns(self.sheet, rules))
         if not answers and len(rules) == 1 and self._is_all_about(rules[0]):
             if self._label is None or self.wanted == "score":
                 return {rules[0]: self.sheet}, []

@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
-from crywolf.data.classes import class_key, listed_classes
+from crywolf.data.classes import NO_NUMBER, class_key, listed_classes
 from crywolf.data.roles import plain_name, question
 from crywolf.errors import CrywolfError, listing, option
 
 YES, NO, NONE = "yes", "no", "none of these"
+UNSURE = "unsure"
+"""No label, as a blank is none; but it shows that somebody was asked."""
 _NOT_ANY = frozenset({"none", "noneofthese", "noneoftheabove"})
 _FINE = "nothing ok okay fine clean safe benign normal neutral noviolation 0"
 _NONE = _NOT_ANY.union(_FINE.split())
@@ -57,6 +59,11 @@ def verdict_on(rule: str, answer: object) -> str | None:
     )
 
 
+def is_unsure(no_label: object) -> bool:
+    """Whether a cell that is no label is an answer all the same, as `skip` is."""
+    return class_key(no_label) not in NO_NUMBER
+
+
 def verdict_in(listed: Collection[str], rule: str) -> str | None:
     """What the `listed_rules` of an answer say of a rule; None if they contradict themselves."""
     key, names = plain_name(rule), {*listed} - {""}
@@ -68,13 +75,14 @@ def verdict_in(listed: Collection[str], rule: str) -> str | None:
 def rules_among(labels: Iterable[object]) -> list[str]:
     """The rules that some labels list, where nothing else names them.
 
-    >>> rules_among(["spam, hate", "none of these", "[Spam]", "not spam"])
+    >>> rules_among(["spam, hate", "none of these", "[Spam]", "not spam", "spam hate"])
     ['hate', 'spam']
     """
     names = sorted({name for label in labels for name in listed_classes(label)}, reverse=True)
     spelt = {plain_name(name): name for name in names}
     every = frozenset(spelt) - _NONE - {""}
-    return sorted(spelt[key] for key in every if not means_none(key, every - {key}))
+    own = (key for key in every if not means_none(key, every - {key}))
+    return sorted(spelt[key] for key in own if _names_in(spelt[key], every - {key}) == {key})
 
 
 def notes_on_lists(

@@ -14,6 +14,7 @@ from crywolf.data.engines.itemised import Itemised
 from crywolf.data.engines.polars import Memory
 from crywolf.data.limits import MOST_SLICES
 from crywolf.data.roles import column_named
+from crywolf.data.rule_columns import rule_columns
 from crywolf.data.scores import LabelReading, Need, Scores
 from crywolf.data.scores.layout import layout_of
 from crywolf.data.scores.picks import PREDICTED, open_picks
@@ -182,6 +183,15 @@ def tables_for(
             f"{found.table.account.source} has one rule for two of {listing([*usual])}.",
             "Spell each rule as the policy does.",
         )
+    used = {name for own in found.columns.values() for name in own.values()}
+    spare = [
+        c.name for c in found.table.head.spare() if c.dtype.is_numeric() and c.name not in used
+    ]
+    scored = (rule for name in spare for rule in rule_columns([name], "score"))
+    others = dict.fromkeys([*found.columns, *scored])
+    if new := [rule for rule in others if rule not in names]:
+        note = f"The policy has no rule {listing(new)}, so those scores have no say."
+        found = replace(found, notes=(*found.notes, note))
     return found.only(names)
 
 
@@ -203,7 +213,7 @@ def route_parts(policy: Thresholds, source: Any, reading: LabelReading) -> Route
     scores = checked(table, replace(layout, cells=cells), table.select(**cells), options, need)
     roles = {**scores.account.roles, **account.roles, **played}
     scores = replace(scores, account=replace(scores.account, roles=roles))
-    return replace(route(policy, scores, router), notes=tuple(router.unseen()))
+    return replace(route(policy, scores, router), notes=(*rules.notes, *router.unseen()))
 
 
 def route(policy: Thresholds, scores: Scores | LazyScores, router: Router | None = None) -> Routed:

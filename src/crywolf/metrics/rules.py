@@ -324,7 +324,7 @@ class Rules(Result):
             both = {"Precision": self.precision, "Share": self.share, "Work saved": self.work_saved}
             figures = [(name, each.as_percent()) for name, each in both.items()]
             found.append(Table("Any rule fired", ("Measure", "Estimate (interval)"), figures))
-        return found + (self.savings.tables() if self.savings else [])
+        return found
 
     def _cells(self, part: Part, *, banded: bool) -> dict[str, str]:
         found, figures = part.decision, part.estimates()

@@ -1,6 +1,6 @@
 """Hours and money saved at a threshold, the cheapest one, and whether to improve the model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -100,6 +100,10 @@ class Bill:
         hours = self.work.weight * (self.costs.review_minutes or 0) / 60
         unseen = self.costs.reviewed != "rest" if self.dismissed is None else self.dismissed
         return hours * (self.costs.reviewed != "alarms"), hours * unseen
+
+    def saving(self, row: int | None, threshold: float | None, confidence: float) -> "Saving":
+        measures = self.cost, self.money_saved, self.hours_saved
+        return Saving(threshold, *(measure(row, confidence) for measure in measures))
 
     def _total(
         self, amounts: Callable[["Bill"], tuple[Floats, Floats]], row: int | None, confidence: float
@@ -239,6 +243,65 @@ class Savings(Result):
         ]
 
 
+@frozen
+class PolicySavings(Savings):
+    """`at` has the "policy", whose thresholds are settled, so that none is the cheapest."""
+
+    def sentences(self) -> list[str]:
+        acts = (
+            "acts alone on its alarms"
+            if self.costs.reviewed != "alarms"
+            else "has its alarms reviewed"
+        )
+        rest = "people review all that it does not reject"
+        if self.costs.reviewed != "rest":
+            rest = "of the rest, people review only what it sends them"
+        return [
+            f"On {self._volume}, the policy {_saves(self.at['policy'])}, each item counted once.",
+            f"That is against reviewing every item, if the model {acts}, and {rest}."
+            + " It puts no price on errors." * (not self.costs.prices_errors),
+        ]
+
+    def tables(self) -> list[Table]:
+        return []
+
+
+def policy_savings(
+    cases: Sequence[Counts], costs: Costs, acts: float, unseen: float, confidence: float
+) -> PolicySavings:
+    """Scores are whole numbers. Those of `acts` or more are alarms, and nobody looks at those of
+    `unseen` or less.
+
+    Where some labels are in doubt, `cases` has them at their dearest and then at their cheapest.
+    """
+
+    def billed(counts: Counts, work: Work) -> Bill:
+        row, priced = counts.row_at(unseen + 1), bill(work, costs)
+        under = work.at(row, 0 * work.weight, 1 + 0 * work.weight) > 0
+        return replace(priced, left=priced.today, dismissed=under)
+
+    bills, savings = [], []
+    for counts in cases:
+        first, *others = (billed(counts, work) for work in counts.works())
+        bills.append(replace(first, other=others[0]) if others else first)
+        savings.append(bills[-1].saving(counts.row_at(acts), None, confidence))
+    dear, cheap = savings[0], savings[-1]
+    saving = replace(
+        dear,
+        cost=replace(dear.cost, low=cheap.cost.low),
+        money=replace(dear.money, high=cheap.money.high),
+    )
+    fixed = Estimate.undefined("the policy's thresholds are settled")
+    return PolicySavings(
+        costs=bills[0].costs,
+        today=bills[0].cost_today(confidence),
+        at={"policy": saving},
+        cheapest=Saving(None, fixed, fixed, fixed),
+        perfection_adds=fixed,
+        bill=bills[0],
+    )
+
+
 def savings(
     counts: Counts,
     costs: Costs | None,
@@ -260,12 +323,7 @@ def savings(
     picked = 1 - (1 - confidence) / 2
 
     def saving(row: int | None, confidence: float) -> Saving:
-        return Saving(
-            threshold=None if row is None else counts.threshold(row),
-            cost=priced.cost(row, confidence),
-            money=priced.money_saved(row, confidence),
-            hours=priced.hours_saved(row, confidence),
-        )
+        return priced.saving(row, None if row is None else counts.threshold(row), confidence)
 
     unpriced = Estimate.undefined("errors have no price")
     cheapest, adds = Saving(None, unpriced, unpriced, unpriced), unpriced

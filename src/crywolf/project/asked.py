@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from crywolf.data.by_rule import RuleSheet, plain_columns
+from crywolf.data.by_rule import RuleSheet
 from crywolf.data.roles import Columns
+from crywolf.data.rule_columns import plain_columns
 from crywolf.data.scores import Reading
 from crywolf.data.sheet import Sheet
 from crywolf.data.verdicts import NO, YES

@@ -16,13 +16,15 @@ from crywolf.data.classes import NO_LABEL, class_key
 from crywolf.data.engines.engine import among
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, UNDRAWN
 from crywolf.data.roles import column_named, naming
+from crywolf.data.rule_columns import RULE
 from crywolf.data.scores import LabelReading, random_mark
 from crywolf.data.scores.layout import pool_columns
-from crywolf.data.scores.rules import BLANK, RULE
+from crywolf.data.scores.rules import BLANK
 from crywolf.data.scores.strata import draws, with_draws
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
+from crywolf.data.verdicts import UNSURE
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
 from crywolf.project.items import checked_ids
@@ -143,7 +145,9 @@ class Pooled(Sample):
 
     @property
     def reading(self) -> LabelReading:
-        own = LabelReading(random_rows=f"{SOURCE}=random", human_labels=self.are_human)
+        own = LabelReading(human_labels=self.are_human)
+        if SOURCE in self.sheet.frame:
+            own["random_rows"] = f"{SOURCE}=random"
         if STRATUM in self.sheet.frame:
             own["columns"] = {"stratum": STRATUM}
         return super().reading | own
@@ -182,6 +186,9 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
         source.when(item.is_in(drawn.implode())).then(pl.lit("random")).alias(SOURCE),
         pl.col(f"^(group|{STRATUM})$"),
     )
+    if strata.height and queue.is_empty():  # With strata alone, only its label shows a drawn row.
+        asked = pl.when(pl.col(SOURCE).is_not_null()).then(pl.lit(UNSURE))
+        table = table.with_columns(pl.col("label").fill_null(asked)).drop(SOURCE)
     roles = dict[str, str | None](score="score", label="label", item=None, model=None, split=None)
     name = f"{_NAME} with the scores of {listing([model.name])}"
     sheet = read_table(table, columns=roles, name=name)

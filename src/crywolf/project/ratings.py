@@ -191,7 +191,13 @@ def _parts(
     if not asked.rules:
         export = None if whose.raters else exports.read_export(sheet, rater=whose.rater)
         return [(None, export or sheet)]
-    table = RuleSheet(sheet, reading.get("columns") or {}, raters=whose.raters, rater=whose.rater)
+    table = RuleSheet(
+        sheet,
+        reading.get("columns") or {},
+        raters=whose.raters,
+        rater=whose.rater,
+        keeps_unsure=True,
+    )
     if table.export is None:
         return asked.split(table, notes, reading.get("blank")).items()
     parts, said = table.export.by_rule(asked.rules, blank=reading.get("blank"), strict=asked.strict)

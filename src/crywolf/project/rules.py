@@ -11,6 +11,7 @@ from crywolf.data.classes import several
 from crywolf.data.roles import plain_name
 from crywolf.data.scores import LabelReading
 from crywolf.data.sources import read_table
+from crywolf.data.verdicts import NO, UNSURE, YES
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.project import picks, pools, queues
@@ -224,7 +225,7 @@ def _on_sample(evidence: Evidence, options: Mapping[str, Any]) -> "Rules":
 def _any_rule(
     result: "Rules", evidence: Mapping[str, Evidence], costs: Costs | None
 ) -> dict[str, Any]:
-    """What the rules do together, if one sample, perhaps with a queue, has a label for each of them."""
+    """What the rules do together, if one sample or pool has a label for each of them."""
     from crywolf.data.scores.rules import open_rules
     from crywolf.metrics.rules import any_rule
 
@@ -245,6 +246,12 @@ def _any_rule(
     return any_rule(open_rules(_side_by_side(found, result.each), reading), result, costs)
 
 
+def _as_yes_or_no(sample: Sample) -> pl.Expr:
+    label = pl.col("label")
+    said = (label == sample.positive).replace_strict({True: YES, False: NO}, default=None)
+    return pl.when(label == UNSURE).then(label).otherwise(said)
+
+
 def _how_drawn(sample: Sample) -> pl.DataFrame:
     return sample.sheet.frame.select(sample.items, _DESIGN).unique().sort("item")
 
@@ -255,7 +262,7 @@ def _side_by_side(samples: Mapping[str, Sample], each: str | None) -> pl.DataFra
     for keep in ("first", "last"):
         columns: list[pl.Series] = []
         for rule, sample in samples.items():
-            rows = sample.sheet.frame.with_columns(sample.items, pl.col("label") == sample.positive)
+            rows = sample.sheet.frame.with_columns(sample.items, _as_yes_or_no(sample))
             rows = rows.sort("item", "label")
             weight = pl.col(WEIGHT).sum().over("item") if WEIGHT in rows else pl.lit(1.0)
             rows = rows.with_columns(weight.alias(WEIGHT)).unique(

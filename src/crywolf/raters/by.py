@@ -11,12 +11,13 @@ from typing import Any, Literal, ParamSpec, Protocol, Self, TypeVar, cast, overl
 
 import numpy as np
 
-from crywolf.data.by_rule import RuleSheet, plain_columns
+from crywolf.data.by_rule import RuleSheet
 from crywolf.data.by_slice import cut
 from crywolf.data.cells import id_texts
 from crywolf.data.classes import listed_classes, several
 from crywolf.data.ratings import gold_sheet, read_ratings, with_names
 from crywolf.data.roles import OUTPUT_ROLES, plain_name
+from crywolf.data.rule_columns import plain_columns, rule_key
 from crywolf.data.scores.tables import predictions
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
@@ -200,7 +201,7 @@ def _on_each_rule(
 ) -> tuple[dict[str, Call], list[str]]:
     call, sheets = call.opened()
     shown = [name for sheet in sheets for name in sheet.rules()] if rule is None else [rule]
-    rules = list({plain_name(name): name for name in reversed(shown)}.values())[::-1]
+    rules = list({rule_key(name): name for name in reversed(shown)}.values())[::-1]
     if not rules:
         raise CrywolfError(
             f"{sheets[-1].sheet.account.source} names no rules.",

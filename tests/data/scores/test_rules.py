@@ -74,7 +74,7 @@ def test_what_is_left_out_or_matches_nothing_is_said():
     misspelt = listed(TABLE).with_columns(pl.col("labels").str.replace("spam", "junk"))
     notes = " ".join(cw.rules(misspelt, precision=0.85).notes)
     assert "also list 'junk'" in notes
-    assert "No label lists 'spam'" in notes
+    assert "lists 'spam', so each is taken as a no" in notes
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_what_is_left_out_or_matches_nothing_is_said():
         (
             listed(TABLE, none=None),
             {"random_sample": True},
-            "a blank could be an item that breaks none",
+            "a blank could be a no, or an item that nobody read",
         ),
         (listed(TABLE, none=None), {}, "For 'hate': There is no label in"),
         (TABLE.with_columns(label_spam=pl.col("score_spam") > 0.5), {}, "the model's own decision"),
@@ -126,3 +126,28 @@ def test_threshold_and_describe_name_the_right_command(table, command):
 def test_threshold_says_when_it_takes_several_rules_together():
     found = cw.threshold(long(TABLE).drop("item"), precision=0.9)
     assert "of 3 rules taken together, which `crywolf rules` would part" in str(found.inputs[0])
+
+
+def test_a_policy_takes_no_labels_for_the_scores_that_a_table_lacks():
+    with pytest.raises(cw.CrywolfError, match="no rule 'hate'"):
+        CLEAN.policy().apply(TABLE.drop("score_hate").rename({"label_hate": "hate"}))
+
+
+def test_a_policy_says_which_scores_it_knows_nothing_of():
+    assert not CLEAN.policy().apply(TABLE).notes
+    assert "no rule 'fraud'" in CLEAN.policy().apply(TABLE.with_columns(score_fraud=0.99)).notes[0]
+
+
+def test_a_rule_whose_labels_a_model_gave_is_asked_about():
+    table = TABLE.with_columns(label_source_hate=pl.Series(["model", "human"] * 600))
+    with pytest.raises(cw.CrywolfError, match="could be the model's own"):
+        cw.rules(table, precision=0.85)
+
+
+@pytest.mark.parametrize("said", ["n/a", "skip", "none of these, hate"])
+def test_a_list_that_says_nothing_is_no_label(said):
+    table, hole = listed(TABLE), pl.int_range(pl.len()) % 50 == 0
+    unsaid = table.with_columns(labels=pl.when(hole).then(pl.lit(said)).otherwise("labels"))
+    blank = table.with_columns(labels=pl.when(~hole).then("labels"))
+    found = (cw.rules(each, recall=0.7, blank="unknown").rules for each in (unsaid, blank))
+    assert pl.DataFrame.equals(*found)

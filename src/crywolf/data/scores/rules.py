@@ -4,11 +4,10 @@ It has a pair of columns for each rule; or a row for each item and rule; or a sc
 and one label that lists the rules broken. Each rule's view goes through the usual reader.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Self, TypeGuard
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -16,6 +15,7 @@ import polars as pl
 
 from crywolf.data.cells import has_single_values, id_texts
 from crywolf.data.classes import (
+    EVIDENT,
     class_key,
     limit_classes,
     listed_classes,
@@ -27,13 +27,26 @@ from crywolf.data.engines.engine import ITEM, Frame, among
 from crywolf.data.extract import extracted
 from crywolf.data.limits import MOST_CLASSES, MOST_MODELS, MOST_SLICES, limit
 from crywolf.data.roles import (
+    HEAD,
     OUTPUT_ROLES,
     Columns,
     column_named,
-    has_role,
     naming,
     plain_name,
-    question,
+    says,
+)
+from crywolf.data.rule_columns import (
+    RULE,
+    bare_columns,
+    column_of_lists,
+    column_of_rules,
+    first_of,
+    is_pattern,
+    no_rule,
+    pattern_for,
+    plain_columns,
+    rule_columns,
+    rule_key,
 )
 from crywolf.data.scores import LabelReading, given_beside
 from crywolf.data.scores.layout import label_column, weight_column
@@ -42,49 +55,31 @@ from crywolf.data.scores.rows import without_training
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, MemoryTable, Table, open_table
-from crywolf.data.verdicts import listed_rules
+from crywolf.data.verdicts import (
+    NO,
+    UNSURE,
+    YES,
+    blank_question,
+    is_unsure,
+    keys_of,
+    listed_rules,
+    notes_on_lists,
+    verdict_in,
+    verdict_on,
+)
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
-RULE = "{rule}"
-"""Stands for each rule's name in a column's, as in `prob_{rule}`."""
 BLANK = "(blank)"
 _MOST_LISTS = 1_000_000
-_AFFIXES = {
-    "score": "category.?scores|y.?score|scores?|prob(s|a|ability|abilities)?|p|logits?",
-    "prediction": "y.?pred|pred(icted|ictions?)?",
-    "label": "y.?true|(true|gold|human).?labels?|labels?|y|true|truth|gold|human|actual|is",
-}
-_RULE_COLUMNS = ("rule", "rulename", "ruleid")
+_FEW_ROWS = 20
+"""In fewer rows, real scores may happen to be all 0 or 1."""
+_ANSWERS = (NO, YES, UNSURE)
 
 
-def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) -> dict[str, str]:
-    """Each rule's column for a role: those that fit a `pattern`, or else have a usual name.
-
-    >>> rule_columns(["id", "score_hate", "spamScore", "label_hate"], "score")
-    {'hate': 'score_hate', 'spam': 'spamScore'}
-    """
-    if pattern:
-        forms = [re.escape(pattern).replace(re.escape(RULE), "(?P<rule>.+)", 1)]
-    else:
-        gap, affix = r"(?:[\W_]+|(?-i:(?<=[a-z])(?=[A-Z])))", _AFFIXES[role]
-        forms = [rf"(?:{affix}){gap}(?P<rule>.+?)\)?", rf"(?P<rule>.+?){gap}(?:{affix})"]
-    found: dict[str, tuple[str, str]] = {}
-    for name in (name for name in names if pattern or not has_role(name)):
-        matches = (re.fullmatch(form, name.strip(), re.IGNORECASE) for form in forms)
-        if (match := next(filter(None, matches), None)) is None:
-            continue
-        rule, first = found.setdefault(plain_name(match["rule"]), (match["rule"], name))
-        if first != name:
-            raise CrywolfError(
-                f"Both {listing([first])} and {listing([name])} could be the {role} of the rule "
-                f"{listing([rule])}.",
-                f"Keep one, or say which with {naming(role, name.replace(match['rule'], RULE))}.",
-            )
-    return dict(found.values())
-
-
-def values_of(table: Table, column: pl.Series, most: int, what: str) -> dict[str, pl.Series]:
+def values_of(
+    table: Table, column: pl.Series, most: int, what: str, key: Callable[[str], str] = class_key
+) -> dict[str, pl.Series]:
     """A column's `distinct` cells under the commonest spelling of each, the commonest first."""
     found = table.distinct(column, most=most).sort("len", "c0", descending=[True, False])["c0"]
     hint = f"Check that {listing([column.name])} is the right column."
@@ -92,7 +87,7 @@ def values_of(table: Table, column: pl.Series, most: int, what: str) -> dict[str
     names: dict[str, str] = {}
     places: dict[str, list[int]] = {}
     for at, text in enumerate(id_texts(found).fill_null(BLANK)):
-        places.setdefault(names.setdefault(class_key(text), text), []).append(at)
+        places.setdefault(names.setdefault(key(text), text), []).append(at)
     return {name: found.gather(rows) for name, rows in places.items()}
 
 
@@ -151,7 +146,7 @@ class RuleTable:
 
     def named(self, wanted: str) -> str:
         """The table's own spelling of a rule."""
-        alike = [rule for rule in self.columns if _spelling(rule) == _spelling(str(wanted))]
+        alike = [rule for rule in self.columns if rule_key(rule) == rule_key(str(wanted))]
         if not alike:
             raise CrywolfError(
                 f"{self.table.account.source} has no rule {listing([wanted])}.",
@@ -176,16 +171,21 @@ class RuleTable:
         for (rule, own), table in zip(self.columns.items(), tables, strict=True):
             view = table.viewed(own, every - {*own.values()})
             options = self.options | {"positive": self._positive(rule, view)}
-            if _is_pattern(mark := options.get("random_rows")):
+            if is_pattern(mark := options.get("random_rows")):
                 options["random_rows"] = mark.replace(RULE, rule)
             yield rule, view, options
 
     def _positive(self, rule: str, table: Table) -> Any:
-        """A rule's own name is a positive label."""
+        """A rule's own name is a positive label, and so is a tick."""
         name, positive = self.columns[rule].get("label"), self.options.get("positive")
         if positive is not None or name is None or table.head.frame[name].dtype.is_numeric():
             return positive
-        cells = table.distinct(table.head.frame[name], most=MOST_CLASSES)["c0"]
+        cells, sizes = table.distinct(table.head.frame[name], most=MOST_CLASSES)
+        said = merge_spellings(cells.to_list(), sizes.to_numpy(), typed=False, judged=True)[1]
+        if {*map(class_key, said)} <= EVIDENT:
+            return None
+        if all(verdict_on(rule, each) for each in said):
+            return [class_key(each) for each in said if verdict_on(rule, each) == YES] or None
         names = {name for cell in cells for name in listed_classes(cell)}
         return sorted(name for name in names if plain_name(name) == plain_name(rule)) or None
 
@@ -265,11 +265,6 @@ class RuleTable:
         )
 
 
-def _spelling(rule: str) -> str:
-    """Equal for `Self-harm` and `self_harm`, and not for `c` and `c++`."""
-    return re.sub(r"[\s_./-]+", "", rule.casefold())
-
-
 def _own(columns: Iterable[Mapping[str, str]]) -> set[str]:
     return {name for own in columns for name in own.values()}
 
@@ -300,8 +295,8 @@ def open_whole(
 
     It stays in its engine if that can read the columns that `numeric` picks.
     """
-    beside, encoding = _for_every_rule(given_beside(reading)), reading.get("encoding")
-    columns = _for_every_rule(reading.get("columns") or {})
+    beside, encoding = plain_columns(given_beside(reading)), reading.get("encoding")
+    columns = plain_columns(reading.get("columns"))
 
     def numbers(head: Sheet) -> list[str]:
         weights = weight_column(head)
@@ -327,14 +322,6 @@ def open_whole(
     return MemoryTable(sheet), unread(reading, sheet)
 
 
-def _for_every_rule(columns: Mapping[str, Any]) -> dict[str, Any]:
-    return {r: c for r, c in columns.items() if r != "rule" and not _is_pattern(c)}
-
-
-def _is_pattern(column: object) -> TypeGuard[str]:
-    return isinstance(column, str) and RULE in column
-
-
 def unread(reading: LabelReading, sheet: Sheet) -> LabelReading:
     """The options for a view of a sheet, which already has the columns that were given."""
     left = LabelReading(columns=None, sample_weight=None, groups=None)
@@ -354,7 +341,7 @@ def open_rules(
     shared: Columns | None = None,
 ) -> RuleTable:
     """The rules of a table. A policy's `usual` and `shared` columns are taken where it has them."""
-    patterns = {role: c for role, c in given_beside(reading).items() if _is_pattern(c)}
+    patterns = {role: c for role, c in given_beside(reading).items() if is_pattern(c)}
     finder = _Finder(
         {**(reading.get("columns") or {}), **patterns}, usual or {}, shared or {}, labelled
     )
@@ -379,14 +366,16 @@ class _Finder:
 
     def rules(self, table: Table, options: LabelReading) -> RuleTable:
         sheet = table.head
-        if (column := self._rule_column(sheet)) is not None:
-            return self._long(table, column, options)
+        column = column_of_rules(sheet, self.given, self.shared.get("rule"))
+        if column is not None and ("rule" in self.given or self._shared(sheet, "score")):
+            return self._long(table, column.name, options)
         scores = self._scores(sheet)
         if not self.labelled and scores:
             return self._wide(table, scores, {}, options)
         if labels := self._labels(sheet, scores):
             return self._wide(table, scores, labels, options)
-        if (label := self._shared(sheet, "label")) is not None:
+        lists = column_of_lists(sheet) if "label" not in self.given else None
+        if label := self._shared(sheet, "label") or (None if lists is None else lists.name):
             if (listed := self._listed(table, label, scores, options)) is not None:
                 return listed
             if (score := self._shared(sheet, "score")) is not None:
@@ -407,12 +396,9 @@ class _Finder:
         names = [*self._scores(sheet).values(), self._shared(sheet, "score")]
         return [name for name in names if name and Output("score", [sheet.frame[name]]).is_plain]
 
-    def _pattern(self, role: str) -> str | None:
-        return name if _is_pattern(name := self.given.get(role)) else None
-
     def _shared(self, sheet: Sheet, role: str) -> str | None:
         """The column that has this role for every rule."""
-        if self._pattern(role):
+        if pattern_for(role, self.given):
             return None
         if role not in self.given and (name := self.shared.get(role)) in sheet.frame.columns:
             return name
@@ -420,25 +406,13 @@ class _Finder:
         column = found if (found := sheet.find(role)) is not None else sheet.find(stand_in)
         return None if column is None else column.name
 
-    def _rule_column(self, sheet: Sheet) -> str | None:
-        names = sheet.frame.columns
-        if "rule" in self.given:
-            wanted = self.given["rule"]
-            return column_named(names, wanted, sheet.account.source) if wanted else None
-        usual = (*_RULE_COLUMNS, plain_name(self.shared.get("rule") or "rule"))
-        found = next((name for name in names if plain_name(name) in usual), None)
-        return found if found and self._shared(sheet, "score") else None
-
     def _long(self, table: Table, column: str, options: LabelReading) -> RuleTable:
         sheet = table.head
-        cells = values_of(table, sheet.frame[column], MOST_MODELS, "rules")
+        cells = values_of(table, sheet.frame[column], MOST_MODELS, "rules", rule_key)
         if BLANK in cells:
             rows = table.select(rule=("classes", sheet.frame[column]))
             row = table.engine.collect(rows.filter(among(nw.col("rule"), cells[BLANK])).head(1))
-            raise CrywolfError(
-                f"{table.where(row.row(0, named=True))} has no rule in column {listing([column])}.",
-                "Fill it in, or delete the row.",
-            )
+            raise no_rule(table.where(row.row(0, named=True)), column)
         own = {"score": self._shared(sheet, "score") or sheet.require("score").name}
         if self.labelled:
             own["label"] = self._shared(sheet, "label") or label_column(sheet).name
@@ -453,36 +427,49 @@ class _Finder:
 
     def _found(self, sheet: Sheet, role: str) -> dict[str, str]:
         """Each rule's column for a role, where that is the rule's alone."""
-        names, pattern = sheet.frame.columns, self._pattern(role)
+        names, pattern = sheet.frame.columns, pattern_for(role, self.given)
         usual = {rule: own.get(role, "") for rule, own in self.usual.items()}
         alone = len({*usual.values()}) == len(usual) and not pattern
         usual = {rule: name for rule, name in usual.items() if alone and name in names}
         if usual and len(usual) == len(self.usual):
             return usual
         spare = names if pattern else [column.name for column in sheet.spare()]
-        return _first_of(usual, rule_columns(spare, role, pattern))
+        return first_of(usual, rule_columns(spare, role, pattern))
 
     def _scores(self, sheet: Sheet) -> dict[str, str]:
         """Failing a score, a rule's prediction serves; failing that, a column of its name."""
         found = self._found(sheet, "score")
-        if self._pattern("score") or (self.usual and found.keys() == self.usual.keys()):
+        if pattern_for("score", self.given) or (self.usual and found.keys() == self.usual.keys()):
             return found
         if len(self.usual) == 1 and self.given.get("score"):
             return dict.fromkeys(self.usual, sheet.require("score").name)
         known = self.usual or self._found(sheet, "label")
         bare = {
-            r: c for r, c in _bare(sheet, known).items() if c != self.usual.get(r, {}).get("label")
+            r: c
+            for r, c in bare_columns(sheet, known).items()
+            if not self._could_be_label(sheet, r, c)
         }
-        return _first_of(found, {} if self.usual else self._found(sheet, "prediction"), bare)
+        return first_of(found, {} if self.usual else self._found(sheet, "prediction"), bare)
+
+    def _could_be_label(self, sheet: Sheet, rule: str, name: str) -> bool:
+        """Yes and no under a rule's name are no stand-in for the scores that a policy knows."""
+        if rule not in self.usual or name == self.usual[rule].get("score"):
+            return False
+        cells = sheet.frame[name].head(HEAD).drop_nulls()
+        is_sure = len(cells) >= _FEW_ROWS or not cells.dtype.is_float()
+        is_binary = is_sure and all(verdict_on(rule, cell) for cell in cells)
+        return is_binary or name == self.usual[rule].get("label")
 
     def _labels(self, sheet: Sheet, scores: Mapping[str, str]) -> dict[str, str]:
         """Failing a label, a column of a rule's name serves."""
-        if self.given.get("label") and not self._pattern("label"):
+        if self.given.get("label") and not pattern_for("label", self.given):
             return {}
-        bare = {rule: name for rule, name in _bare(sheet, scores).items() if name != scores[rule]}
+        bare = {
+            rule: name for rule, name in bare_columns(sheet, scores).items() if name != scores[rule]
+        }
         if self._shared(sheet, "label") is not None and not self._found(sheet, "label"):
             bare = {}  # Beside one label, they may well be the model's own decisions.
-        labels = _first_of(self._found(sheet, "label"), bare)
+        labels = first_of(self._found(sheet, "label"), bare)
         return labels if {*map(plain_name, labels)} & {*map(plain_name, scores)} else {}
 
     def _wide(
@@ -495,7 +482,9 @@ class _Finder:
         names, source = table.head.frame.columns, table.account.source
         by_key = {plain_name(rule): name for rule, name in labels.items()}
         patterns = {
-            r: p for r in self.given if r not in ("score", "label") and (p := self._pattern(r))
+            r: p
+            for r in self.given
+            if r not in ("score", "label") and (p := pattern_for(r, self.given))
         }
         columns = {}
         for rule, score in scores.items():
@@ -509,7 +498,7 @@ class _Finder:
         lone = [
             name
             for name in (*scores.values(), *labels.values())
-            if name not in _own(columns.values())
+            if name not in _own(columns.values()) and not says(name, "origin")
         ]
         notes = (
             [f"Left out, for want of a matching score or label: {listing(lone)}."] if lone else []
@@ -533,65 +522,46 @@ class _Finder:
         limit(
             len(cells), _MOST_LISTS, "or more different labels", source, "Give each rule its own."
         )
-        keys = frozenset(map(plain_name, scores))
-        known = (
-            merge_spellings(cells.to_list(), sizes.to_numpy(), typed=sheet.typed, judged=True)[0]
-            >= 0
-        )
-        lists = [listed_rules(cell, keys) for cell in cells.filter(known)]
-        seen = set[str]().union(*lists) - {""}
+        keys, values = keys_of(scores), cells.to_list()
+        known = merge_spellings(values, sizes.to_numpy(), typed=False, judged=True)[0] >= 0
+        lists = [
+            listed_rules(cell, keys) if is_known else None
+            for cell, is_known in zip(values, known, strict=True)
+        ]
+        seen = set[str]().union(*filter(None, lists)) - {""}
         if not (keys & seen - {"0", "1"} or (self.usual and seen - {"0", "1"})):
             return None
         is_open = options.get("random_sample") and not options.get("blank") and not known.all()
-        if is_open and all(each & keys for each in lists):
-            raise question(
-                f"Every label in {source} lists a rule, so a blank could be an item that breaks "
-                "none, and not a row that nobody read.",
-                {"it breaks none": {"blank": "negative"}, "nobody read it": {"blank": "unknown"}},
-            )
+        if is_open and all(each & keys for each in lists if each is not None):
+            raise blank_question(source, "no label says 'none of these'")
         scores = {
             r: name
             for r, name in scores.items()
             if r != name or plain_name(r) in seen or r in self.usual
         }
         labels = {rule: f"{label} lists {rule}" for rule in scores}
-        cell = nw.col("cell")
-        given = nw.when(~among(cell, cells.filter(~known)))
-        own = {
-            f"rule{at}": given.then(
-                among(cell, cells.filter(known).filter([key in each for each in lists])).cast(
-                    nw.Int8
-                )
+        own = {}
+        for at, rule in enumerate(scores):
+            said = [_verdict(cell, each, rule) for cell, each in zip(values, lists, strict=True)]
+            parts = [cells.filter([each == answer for each in said]) for answer in _ANSWERS]
+            code = table.engine.coded(nw.col("cell"), parts)
+            own[f"rule{at}"] = (
+                table.engine.looked_up(code, pl.Series(range(3)), pl.Series(_ANSWERS))
+                if len(parts[-1])
+                else code.cast(nw.Int8)
             )
-            for at, key in enumerate(map(plain_name, scores))
-        }
         table = table.deriving(
             {"cell": ("classes", sheet.frame[label])},
             lambda rows: rows.with_columns(**own),
             dict(zip(labels.values(), own, strict=True)),
         )
         found = self._wide(table.viewed({}, [label]), scores, labels, options | {"positive": None})
-        notes = []
-        if others := sorted(seen - keys):
-            notes.append(
-                f"The labels also list {listing(others)}, taken to break none of the rules."
-            )
-        if unlisted := [rule for rule in scores if plain_name(rule) not in seen]:
-            notes.append(
-                f"No label lists {listing(unlisted)}. Check that it is spelt as they would."
-            )
+        notes = notes_on_lists(seen, list(scores), source, strict=False)
         return replace(found, shared={"label": label}, notes=(*notes,))
 
 
-def _bare(sheet: Sheet, rules: Iterable[str]) -> dict[str, str]:
-    """The columns that have just a rule's name."""
-    names = {plain_name(column.name): column.name for column in sheet.spare()}
-    return {rule: names[plain_name(rule)] for rule in rules if plain_name(rule) in names}
-
-
-def _first_of(*choices: Mapping[str, str]) -> dict[str, str]:
-    """Each rule's column in the first of these that has the rule, however it is spelt."""
-    found: dict[str, tuple[str, str]] = {}
-    for rule, name in (pair for choice in choices for pair in choice.items()):
-        found.setdefault(plain_name(rule), (rule, name))
-    return dict(found.values())
+def _verdict(cell: object, listed: set[str] | None, rule: str) -> str | None:
+    """A list that contradicts itself is `UNSURE`, like a skip. Only a blank is None."""
+    if listed is None:
+        return UNSURE if is_unsure(cell) else None
+    return verdict_in(listed, rule) or UNSURE
