@@ -34,7 +34,7 @@ from crywolf.project.settings import Settings
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames
 
-_NAME = "the queue and the random sample"
+_NAME, _BY_STRATA = "the queue and the random sample", "the sample of each stratum"
 SOURCE, STRATUM = "drawn by", "drawn from"
 MARKED, WITHIN = "item_marks", "drawn_within"
 """The columns of an export's ratings that keep each item's marks and stratum."""
@@ -186,11 +186,12 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
         source.when(item.is_in(drawn.implode())).then(pl.lit("random")).alias(SOURCE),
         pl.col(f"^(group|{STRATUM})$"),
     )
-    if strata.height and queue.is_empty():  # With strata alone, only its label shows a drawn row.
+    whose = _BY_STRATA if strata.height and queue.is_empty() else _NAME
+    if whose == _BY_STRATA:  # With strata alone, only its label shows a drawn row.
         asked = pl.when(pl.col(SOURCE).is_not_null()).then(pl.lit(UNSURE))
         table = table.with_columns(pl.col("label").fill_null(asked)).drop(SOURCE)
     roles = dict[str, str | None](score="score", label="label", item=None, model=None, split=None)
-    name = f"{_NAME} with the scores of {listing([model.name])}"
+    name = f"{whose} with the scores of {listing([model.name])}"
     sheet = read_table(table, columns=roles, name=name)
     # The reader drops a row that is all blank, but an item with no score is still in the pool.
     account = replace(sheet.account, used=table.height, left_out={})
@@ -198,4 +199,4 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
     are_human = pools.all_marked(
         connection, Mark.HUMAN, leans.filter(item.is_in(drawn.implode()))["item"]
     )
-    return Pooled(sheet, rows["item"], sides[1], model, _NAME, tuple(notes), are_human)
+    return Pooled(sheet, rows["item"], sides[1], model, whose, tuple(notes), are_human)

@@ -270,7 +270,7 @@ def _side_by_side(samples: Mapping[str, Sample], each: str | None) -> pl.DataFra
             )
             if not columns:
                 unit = rows.get_column("group", default=rows["item"]).rename("group")
-                columns += [unit, rows[WEIGHT], *rows.select(_DESIGN, *several(each))]
+                columns += [unit, rows[WEIGHT], *rows.select(_DESIGN, *filter(None, [each]))]
             columns.append(rows["score"].rename(f"{rule} score"))
             columns.append(rows["label"].rename(f"{rule} label"))
         halves.append(pl.DataFrame(columns))
