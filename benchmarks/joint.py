@@ -15,16 +15,16 @@ import crywolf as cw
 from benchmarks.measure import DATA, show
 from benchmarks.rules_promise import on_the_floor, overlapping, real_classes, real_rules
 
-BATCH = 200
+BATCH = 300
 
 
 def settings():
     """The population, the floors, the pool's size and the budget."""
     return {
-        "mlma": (*real_rules("mlma"), 13_000, 1500),
-        "openai_moderation": (*real_rules("openai_moderation"), 13_000, 1500),
-        "simulated, heavy overlap": (*overlapping(3), 10_000, 500),
-        "simulated, on the floor": (*copies_on_the_floor(), 10_000, 500),
+        "mlma": (*real_rules("mlma"), 13_000, 1000),
+        "openai_moderation": (*real_rules("openai_moderation"), 13_000, 1000),
+        "simulated, heavy overlap": (*overlapping(3), 10_000, 400),
+        "simulated, on the floor": (*copies_on_the_floor(), 10_000, 400),
     }
 
 
@@ -72,20 +72,23 @@ def pools(table, size, runs):
     return ((seed, table[rng.integers(len(table), size=size)]) for seed in range(runs))
 
 
-def promise(runs, table, floors, size, budget):
-    """A run misses if it ever shows a wrong threshold, which covers every way of stopping.
+def missed(pool, floors, budget, seed, truths, *, together):
+    """Whether each rule was ever shown a wrong threshold, which covers every way of stopping.
 
     Every other run has late answers.
     """
-    truths, row = [Truth(table, rule) for rule in floors], []
-    for together in (False, True):
-        wrong = np.zeros((runs, len(floors)), bool)
-        for seed, pool in pools(table, size, runs):
-            seen = joint(pool, floors, budget, seed, together=together, late=seed % 2)[1]
-            precision = [[t.at(x)[0] for t, x in zip(truths, own, strict=True)] for own in seen]
-            wrong[seed] = (np.array(precision) < [*floors.values()]).any(axis=0)
-        row.append(f"{wrong.any(axis=1).mean() if together else wrong.mean(axis=0).max():.1%}")
-    return row
+    seen = joint(pool, floors, budget, seed, together=together, late=seed % 2)[1]
+    precision = [[t.at(x)[0] for t, x in zip(truths, own, strict=True)] for own in seen]
+    return (np.array(precision) < [*floors.values()]).any(axis=0)
+
+
+def promise(runs, table, floors, size, budget):
+    truths = [Truth(table, rule) for rule in floors]
+    alone, together = (
+        np.array([missed(p, floors, budget, s, truths, together=t) for s, p in pools(table, size, runs)])
+        for t in (False, True)
+    )
+    return f"{alone.mean(axis=0).max():.1%}", f"{together.any(axis=1).mean():.1%}"
 
 
 def separate(pool, floors, budget, seed):

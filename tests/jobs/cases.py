@@ -58,6 +58,26 @@ WEAK, STRONG = (
     )
     for faults in (0.08, 0.03)
 )
+_own = np.random.default_rng(2)
+_HATE = _own.random(_SIZE) < np.where(LABELS, 0.5, 0.15)
+RULES = pl.DataFrame({"item": IDS, "score_spam": _NEW}).with_columns(
+    score_hate=np.round(_own.normal(3.0 * _HATE), 3), language=np.arange(_SIZE) % 2
+)
+PAST_RULES = RULES.with_columns(
+    PAST["rater"], label_spam=PAST["label"], label_hate=_HATE ^ (_own.random(_SIZE) < 0.08)
+)
+_SURE, _PICKED = np.round(_own.uniform(0.4, 1, _SIZE), 3), _own.integers(3, size=_SIZE)
+_ANIMALS = np.array(["cat", "dog", "eel"])
+_TRUE = _ANIMALS[(_PICKED + (_own.random(_SIZE) > _SURE + 0.2)) % 3].tolist()
+PICKS = pl.DataFrame({"item": IDS, "prediction": _ANIMALS[_PICKED], "confidence": _SURE})
+
+
+def rules_of(item):
+    return {"spam": bool(label_of(item)), "hate": bool(_HATE[int(item[1:])])}
+
+
+def class_of(item):
+    return _TRUE[int(item[1:])]
 
 
 def label_of(item):
@@ -110,6 +130,7 @@ def _spans(kind, inputs, options, again=None):
     return Case(kind, inputs, options, again or {}, CORRECT.get)
 
 
+_FEW_RULES, _FEW_CLASSES = ({item: of(item) for item in KNOWN} for of in (rules_of, class_of))
 _FEW_SPANS = dict(list(CORRECT.items())[::5])
 CASES = {
     "audit": Case(
@@ -171,6 +192,22 @@ CASES = {
     "history study of both ends": Case(
         "Study", (PAST.with_columns(GROUPED["group"]),), {"dismiss": True, "expert": True}
     ),
+    "rules audit": Case(
+        "RulesAudit",
+        (RULES,),
+        {"precision": {"*": 0.7, "hate": 0.75}, "known": _FEW_RULES, "budget": 200},
+        answer=rules_of,
+    ),
+    "rules audit of slices": Case(
+        "RulesAudit",
+        (RULES,),
+        {"precision": {"spam": 0.6}, "recall": {"hate": 0.3}, "each": "language", "together": True},
+        answer=rules_of,
+    ),
+    "class audit": Case(
+        "ClassAudit", (PICKS,), {"accuracy": 0.8, "known": _FEW_CLASSES}, answer=class_of
+    ),
+    "rules study": Case("RulesStudy", (PAST_RULES,), {"known": _FEW_RULES}, answer=rules_of),
 }
 KINDS = [
     "audit",
@@ -180,5 +217,8 @@ KINDS = [
     "prevalence audit",
     "search",
     "history study",
+    "rules audit",
+    "class audit",
+    "rules study",
 ]
 """One case of each kind. A release's saved form of each is in `fixtures`."""

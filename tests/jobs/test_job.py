@@ -43,7 +43,11 @@ every_kind_with_a_budget = pytest.mark.parametrize(
     "case", [CASES[kind] for kind in KINDS], ids=KINDS
 )
 """These reuse labels too. A study does neither, and `test_study.py` holds it to that."""
-ON_SPANS = ("extraction", "span comparison")
+ANSWERS = {
+    **dict.fromkeys(("extraction", "span comparison"), "spans"),
+    **dict.fromkeys(("rules audit", "rules study"), "rules"),
+    "class audit": "the true class",
+}
 
 
 def through_json(data):
@@ -55,6 +59,10 @@ def answers(case, ids):
 
 
 def wrong(answer):
+    if isinstance(answer, dict):
+        return {rule: not broken for rule, broken in answer.items()}
+    if isinstance(answer, str):
+        return "cat" if answer == "dog" else "dog"
     return ([] if answer else [(0, 3)]) if isinstance(answer, list) else 1 - answer
 
 
@@ -150,7 +158,7 @@ def test_only_a_search_may_have_a_budget_over_100_000():
 def test_any_job_with_the_same_kind_of_answers_may_be_known(kind, earlier):
     first, ids = asked(CASES[earlier], 100)
     first.tell(ids, answers(CASES[earlier], ids))
-    if (kind in ON_SPANS) != (earlier in ON_SPANS):
+    if ANSWERS.get(kind) != ANSWERS.get(earlier):
         with pytest.raises(cw.CrywolfError, match="as its answers"):
             CASES[kind].start(known=first)
         return
@@ -248,7 +256,7 @@ def test_a_missing_or_cut_file_is_refused(case, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", [kind for kind in KINDS if kind not in ("history study", "prevalence audit")]
+    "kind", [kind for kind in KINDS if (FIXTURES / f"{kind.replace(' ', '_')}-1.json").exists()]
 )
 def test_damage_to_version_1_never_ends_in_a_crash(kind):
     """Only a search had no checksum, so only there can an edit go unseen."""

@@ -51,8 +51,8 @@ from crywolf.stats.intervals import proportion
 from crywolf.stats.stratified import design_effect
 
 _BUDGETS = np.array([0.5, 0.75, 1, 1.5, 2.5])
-_LEAST, _LEAN, _FUNDED, _OVERLAP, _STEP = 0, 0.5, 1.0, 0.8, 0.5
-_BORROWED = 0.5
+_LEAST, _LEAN, _FUNDED, _STEP = 0, 0.5, 1.0, 0.5
+_BORROWED, _GREEDY = 0.5, 0
 """The budgets that are forecast for each part, as multiples of an equal share. A judgement."""
 _FOR_A_VERDICT = 0.3
 """A floor on recall alone has no recall to gain. Meeting it is worth so much. A judgement."""
@@ -121,12 +121,13 @@ class _PartRun(AuditRun):
         return True
 
     def wants(self) -> bool:
-        """Whether it would go on by itself, within its own budget."""
-        return self.left > 0 and super().goes_on()
+        """Whether it would go on by itself, within its own budget. It ends a step first."""
+        is_under_way = len(self.positions) < self._step_ends or self.waits
+        return self.left > 0 and (is_under_way or super().goes_on())
 
     def offer(self, most: float) -> float | None:
         """What each further label is worth, of so many at `most`; None if they are not."""
-        labels = min(self.left or self._raise, most)
+        labels = min(self.left + self._raise * (not self.wants()), most)
         if not self.available or not (self.wants() or self.findings.chance(labels) >= SLIM):
             return None
         return _worth(self.findings.course(labels), self) / max(labels, 1)
@@ -134,17 +135,16 @@ class _PartRun(AuditRun):
     def draw(self, number: int) -> list[str]:
         self._may_plan = len(self.positions) >= self._step_ends
         if self._may_plan:
-            if not self.left and not self.in_pilot:
+            if not self.in_pilot and (not self.left or self._blind().chance(self.left) < SLIM):
                 self.ledger.budget += self._raise
             self._step_ends = len(self.positions) + self.room
         return super().draw(min(number, self.room))
 
     def forecast_from_pilot(self, budgets: Floats) -> list[Course]:
         """What each number of labels would do, by the pilot's lane alone."""
-        sample = self.findings.sample
-        sizes = np.stack([(PILOT_EVERY - 1) * sample.sizes[PILOT], sample.sizes[PILOT]])
-        blind = Findings(replace(sample, sizes=sizes), self.design, self._pilot_model, None, Plan)
-        pilot, none = self._pilot(sample), np.zeros(len(sample.strata.bands), dtype=np.intp)
+        blind = self._blind()
+        pilot = self._pilot(blind.sample)
+        none = np.zeros(len(self._strata.bands), dtype=np.intp)
         plans = (pilot.plan(labels, none, drawn_ahead=False) for labels in budgets)
         ways = (Prospects(blind.sample, self.design, p, blind.shown, blind.rates) for p in plans)
         return [way.best(n) for way, n in zip(ways, budgets, strict=True)]
@@ -166,6 +166,13 @@ class _PartRun(AuditRun):
     @property
     def _raise(self) -> int:
         return int(_RAISE * self.ledger.budget) + 10
+
+    def _blind(self) -> Findings:
+        """The findings without the main lane's sizes, which no plan may see."""
+        sample = self.findings.sample
+        sizes = np.stack([(PILOT_EVERY - 1) * sample.sizes[PILOT], sample.sizes[PILOT]])
+        blind, plan = replace(sample, sizes=sizes), self._plan
+        return Findings(blind, self.design, self._pilot_model, plan, lambda: plan or self._pilots_plan(blind))
 
     def _pilot_is_over(self) -> bool:
         return self.due is not None and super()._pilot_is_over()
@@ -319,11 +326,11 @@ class _JointAuditRun(JointRun[Answer, R]):
         """The parts to draw for: the pilots, then those with labels due, then the best offers."""
         if self.runs[0].due is None:
             return [at for at, run in enumerate(self.runs) if run.in_pilot]
-        if due := [at for at, run in enumerate(self.runs) if run.due and run.wants()]:
+        if not _GREEDY and (due := [at for at, run in enumerate(self.runs) if run.due and run.wants()]):
             return due
         offers = {at: run.offer(self.left * self._yield) for at, run in enumerate(self.runs)}
         worth = {at: each * self._weights[at] for at, each in offers.items() if each is not None}
-        return [max(worth, key=worth.__getitem__)] if worth else []
+        return [at for at, each in worth.items() if each >= (_GREEDY or 1) * max(worth.values())]
 
     @property
     def _yield(self) -> float:
@@ -344,7 +351,7 @@ class _JointAuditRun(JointRun[Answer, R]):
             part.ids.gather(run.likely_draws(own[-2], 2 * share))
             for (part, run), own, share in zip(self.each(), courses, shares, strict=True)
         )
-        shares *= _FUNDED * (max(len(likely), 1) / max(likely.n_unique(), 1)) ** _OVERLAP
+        shares *= _FUNDED * max(len(likely), 1) / max(likely.n_unique(), 1)
         for run, share in zip(self.runs, shares.tolist(), strict=True):
             run.fund(int(np.ceil(share)))
 
