@@ -85,7 +85,9 @@ def missed(pool, floors, budget, seed, truths, *, together):
 def promise(runs, table, floors, size, budget):
     truths = [Truth(table, rule) for rule in floors]
     alone, together = (
-        np.array([missed(p, floors, budget, s, truths, together=t) for s, p in pools(table, size, runs)])
+        np.array(
+            [missed(p, floors, budget, s, truths, together=t) for s, p in pools(table, size, runs)]
+        )
         for t in (False, True)
     )
     return f"{alone.mean(axis=0).max():.1%}", f"{together.any(axis=1).mean():.1%}"

@@ -51,15 +51,16 @@ from crywolf.stats.intervals import proportion
 from crywolf.stats.stratified import design_effect
 
 _BUDGETS = np.array([0.5, 0.75, 1, 1.5, 2.5])
-_LEAST, _LEAN, _FUNDED, _STEP = 0, 0.5, 1.0, 0.5
-_BORROWED, _GREEDY = 0.5, 0
 """The budgets that are forecast for each part, as multiples of an equal share. A judgement."""
 _FOR_A_VERDICT = 0.3
 """A floor on recall alone has no recall to gain. Meeting it is worth so much. A judgement."""
 _RAISE = 0.4
 """A part that goes on past its budget gets this part of it again. A judgement."""
-_CLASS_PILOT = 0.08
-"""The part of a class's labels that is its pilot, since the confidence is a good first guess."""
+_LEAN = 0.5
+"""The shares are raised to this power, since pilots are small and equal samples overlap most."""
+_CLASS_PILOT, _BORROWED = 0.08, 0.5
+"""The part of a class's labels that is its pilot, and the weight there of another class's label.
+These and `_LEAN` were chosen on `banking77` and on simulated rules, as in `benchmarks.joint`."""
 
 
 def _worth(course: Course, run: AuditRun) -> float:
@@ -110,7 +111,7 @@ class _PartRun(AuditRun):
             return left
         if self.in_pilot:
             return min(-(-self._pilot_size // 2), self._pilot_size - len(self.positions))
-        return max(min(int(self._longest_leg * _STEP), self.left or self._raise), 1)
+        return max(min(self._longest_leg // 2, self.left or self._raise), 1)
 
     @property
     def waits(self) -> bool:
@@ -172,7 +173,9 @@ class _PartRun(AuditRun):
         sample = self.findings.sample
         sizes = np.stack([(PILOT_EVERY - 1) * sample.sizes[PILOT], sample.sizes[PILOT]])
         blind, plan = replace(sample, sizes=sizes), self._plan
-        return Findings(blind, self.design, self._pilot_model, plan, lambda: plan or self._pilots_plan(blind))
+        return Findings(
+            blind, self.design, self._pilot_model, plan, lambda: plan or self._pilots_plan(blind)
+        )
 
     def _pilot_is_over(self) -> bool:
         return self.due is not None and super()._pilot_is_over()
@@ -326,11 +329,11 @@ class _JointAuditRun(JointRun[Answer, R]):
         """The parts to draw for: the pilots, then those with labels due, then the best offers."""
         if self.runs[0].due is None:
             return [at for at, run in enumerate(self.runs) if run.in_pilot]
-        if not _GREEDY and (due := [at for at, run in enumerate(self.runs) if run.due and run.wants()]):
+        if due := [at for at, run in enumerate(self.runs) if run.due and run.wants()]:
             return due
         offers = {at: run.offer(self.left * self._yield) for at, run in enumerate(self.runs)}
         worth = {at: each * self._weights[at] for at, each in offers.items() if each is not None}
-        return [at for at, each in worth.items() if each >= (_GREEDY or 1) * max(worth.values())]
+        return [max(worth, key=worth.__getitem__)] if worth else []
 
     @property
     def _yield(self) -> float:
@@ -345,13 +348,12 @@ class _JointAuditRun(JointRun[Answer, R]):
         worth = [[_worth(c, run) for c in own] for own, run in zip(courses, self.runs, strict=True)]
         weighted = np.array(worth) * self._weights[:, None]
         shares = _shares(np.insert(weighted, 0, 0, axis=1), np.append(0, budgets), items)
-        shares = np.maximum(shares, _LEAST * items / len(shares)) ** _LEAN
-        shares *= items / shares.sum()
+        shares = items * shares**_LEAN / np.sum(shares**_LEAN)
         likely = pl.concat(
             part.ids.gather(run.likely_draws(own[-2], 2 * share))
             for (part, run), own, share in zip(self.each(), courses, shares, strict=True)
         )
-        shares *= _FUNDED * max(len(likely), 1) / max(likely.n_unique(), 1)
+        shares *= max(len(likely), 1) / max(likely.n_unique(), 1)
         for run, share in zip(self.runs, shares.tolist(), strict=True):
             run.fund(int(np.ceil(share)))
 
