@@ -41,6 +41,21 @@ def agreement():
     return partial(cw.assess_raters, "ratings.csv", by=["rule", "lang"])
 
 
+def audit():
+    """Through the whole budget to the decision. The first rater's answers are the truth."""
+    import crywolf as cw
+
+    scores, said = pl.read_csv("scores.csv"), pl.read_csv("ratings.csv")["label"]
+
+    def run():
+        job = cw.RulesAudit(scores, precision=0.8, budget=1000)
+        while len(ids := job.ask(100)):
+            job.tell(ids, said[ids.astype(int)])
+        return job.decision()
+
+    return run
+
+
 def _case(name, steps, library, command):
     sizes = {"grows": "items", "small": 1000, "usual": 10_000}
     return Case(name=name, write=partial(write, steps), library=library, command=command, **sizes)
@@ -62,5 +77,6 @@ CASES = [
         partial(on_project, methodcaller("rules", precision=0.8)),
         "rules --precision 0.8",
     ),
+    _case("one audit of five rules", [_SCORES], audit, "audit --precision 0.8 --budget 1000"),
     _case("raters by rule and slice", [], agreement, "raters ratings.csv --by rule,lang"),
 ]

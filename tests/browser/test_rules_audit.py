@@ -22,7 +22,7 @@ def project(stack, tmp_path):
 
 
 def test_two_raters_finish_an_audit_of_three_rules_by_keyboard(project, sit):
-    project.audit(precision=0.5, budget=60)
+    project.audit(precision=0.5, budget=80)
     seen, end = {sit(name): [] for name in ("ann", "bob")}, time.monotonic() + 120
     while (cards := [page.evaluate(_CARD) for page in seen]) != ["All done"] * 2:
         assert time.monotonic() < end, cards

@@ -35,6 +35,8 @@ def half_way(case, seed):
 def rest_of(case, job):
     asked, found = case.finish(job), job.decision().to_dict()
     figures = {name: _figures(found[name]) for name in _MEASURES if name in found}
+    if parts := found.get("rules") or found.get("classes"):
+        figures["parts"] = [[row["threshold"], row["labels"]] for row in parts]
     if "safe" in found:
         figures["safe"] = [found["safe"][end] for end in ("threshold", "reject_below")]
     return {"then": digest(asked), **{k: found[k] for k in _PINNED if k in found}, **figures}
