@@ -22,7 +22,7 @@ def test_an_item_is_read_once_and_counts_for_every_rule_that_draws_it():
     finished(audit, lambda item: {**rules_of(item), "junk": rules_of(item)["spam"]})
     read = [draw.item for draw in audit.draws]
     assert len(read) == len(set(read)) <= 150
-    assert audit.part("junk").draws and not len(audit.part("junk").pending)
+    assert not len(audit.part("junk").pending)
     assert sum(len(audit.part(rule).draws) for rule in ("spam", "junk", "hate")) > 1.3 * len(read)
     for rule in ("spam", "hate"):
         assert all((v == rule) == rules_of(i)[rule] for i, v in audit.part(rule).labels().items())

@@ -243,7 +243,7 @@ def _shares(worth: Floats, budgets: Floats, labels: float) -> Floats:
 
 @frozen
 class AuditedRules(Rules):
-    """`items` counts those with an answer. `labels_needed` more would probably settle a rule."""
+    """`items` counts those that were read. `labels_needed` more would probably settle a rule."""
 
     items: int
     labels_needed: int | None = None
@@ -392,7 +392,7 @@ class _JointAuditRun(JointRun[Answer, R]):
             share=share,
             work_saved=share,
             columns=self.pool.table.shared,
-            items=len(self.ledger.labels()),
+            items=int(np.count_nonzero(self.ledger.states != PENDING)),
             labels_needed=self.forecast().labels_needed,
             inputs=(self.pool.table.account,),
             notes=(*self.pool.notes, *notes),
