@@ -38,7 +38,9 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
             marks.append({"end": short[name], "share": safe, "rise": rise, "words": words})
     hues = {short[end.name]: hue for end, hue in zip(ends, (MODEL, CAUTION), strict=False)}
     x = alt.X("share:Q", title="Share of the work taken over").axis(format="%", tickCount=6)
-    y = alt.Y("rise:Q", title=f"Change in the rate of {wrong} calls").axis(format="+%", tickCount=6)
+    y = alt.Y("rise:Q", title=f"Rate of {wrong} calls, times today's").axis(
+        labelExpr="format(1 + datum.value, '.3~f')", tickCount=6
+    )
     legend = colour("end", hues).legend(columns=1, labelLimit=400)
     limit = alt.Chart(data([{"rise": tolerance}])).encode(y=y)
     safe_ones = alt.Chart(data(marks)).encode(x=x, y=y, description="words:N")

@@ -263,7 +263,7 @@ class Study(Job[bool, StudyDecision]):
 
     def decision(self, *, costs: Costs | None = None) -> StudyDecision:
         """What the model can safely take over so far. `costs` adds hours and money."""
-        return self._run.decision(costs)
+        return self._with_progress(self._run.decision(costs))
 
     def result(self, *, costs: Costs | None = None) -> StudyDecision:
         return self.decision(costs=costs)

@@ -33,7 +33,7 @@ from crywolf.raters import premises
 from crywolf.raters.votes import Votes
 from crywolf.results import Account
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted
+from crywolf.results.words import SHORT, counted, shortest
 
 _ANSWERS = ("score", "prediction", "label")
 _SET_UPS = {"prompt", "promptname", "promptid", "promptversion", "version", "variant"}
@@ -329,10 +329,12 @@ def _cut(scores: Floats, ratings: Ratings, weights: Floats) -> tuple[Ints, dict[
     below = np.append(0, np.cumsum(totals(which, weights[given])))
     nearest = np.searchsorted((below[1:] + below[:-1]) / 2, wanted_below)
     starts = np.append(values, np.inf)[nearest]
+    under = np.append(-np.inf, values)[nearest]
+    cuts = [shortest(*ends, digits=SHORT) for ends in zip(starts, under, strict=True)]
     used = starts < np.append(starts[1:], np.inf)
     return (
         np.where(given, np.searchsorted(starts, scores, side="right"), NO_ANSWER),
-        {ratings.classes[at + 1]: float(starts[at]) for at in np.flatnonzero(used)},
+        {ratings.classes[at + 1]: cuts[at] for at in np.flatnonzero(used)},
     )
 
 

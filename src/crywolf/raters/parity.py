@@ -34,14 +34,22 @@ from crywolf.raters.takeover import (
     Human,
     Takeover,
     as_share,
-    per_thousand,
+    error_rate,
     priced,
 )
 from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Table, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
-from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import (
+    Gloss,
+    Step,
+    counted,
+    per_hundred,
+    percent,
+    score_text,
+    stated_percent,
+)
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -339,7 +347,7 @@ class Parity(Handover):
         few = bool(np.median(voters[voters > 0]) < 3)
         return [
             self._on_noise(),
-            f"To make that a promise, give gold labels with {option('gold')}."
+            f"Gold labels would make that a promise: give {option('gold')}."
             + " Four raters an item would leave less to estimate." * few,
         ]
 
@@ -350,11 +358,14 @@ class Parity(Handover):
         if self.items_needed:
             more = f"Rate about {self.items_needed:,} items in all to show a good part of it."
         if wrong * self.tolerance >= _FEW_ERRORS:
-            return [more]
+            return [Step(more)]
         return [
             f"Raters made about {counted(wrong, 'wrong call')} here, so the tolerance allows only "
-            f"{wrong * self.tolerance:.1f} more, too few to rule out by chance. {more} Or raise "
-            f"{option('tolerance')}, or set a floor on precision with `crywolf threshold`."
+            f"{wrong * self.tolerance:.1f} more, too few to rule out by chance.",
+            Step(
+                f"{more} Or raise the tolerance, or set a floor on precision: use "
+                f"{option('tolerance')}, or `crywolf threshold`."
+            ),
         ]
 
     def _on_comparison(self) -> list[str]:
@@ -371,9 +382,11 @@ class Parity(Handover):
         accuracy = self.human.accuracy.value or 0
         real = "really are" if self.promise == "wrong_calls" else "are confirmed"
         return [
-            f"Of every 100 items that a rater calls {self.names.adjective}, about "
-            f"{per_hundred(precision)} {real}, and a rater catches about {per_hundred(recall)} "
-            "of every 100 that are.",
+            Gloss(
+                f"Of every 100 items that a rater calls {self.names.adjective}, about "
+                f"{per_hundred(precision)} {real}, and a rater catches about {per_hundred(recall)} "
+                "of every 100 that are."
+            ),
             f"{verdict}: right on {percent(accuracy + (lead.value or 0))} of items against "
             f"{percent(accuracy)}, at the threshold nearest the raters' own rate of "
             f"{self.names.adjective} calls.",
@@ -386,12 +399,12 @@ class Parity(Handover):
         answer = (
             f"At {score_text(self.matched.threshold)} the model matches the raters' precision and "
             f"takes over {as_share(self.matched.share)} of the work. "
-            f"Of every 1,000 {self.names.adjective} calls, the {self._wrong} ones would go "
-            f"from {per_thousand(today.value)} to {per_thousand(then.value)}"
+            f"Of the {self.names.adjective} calls, the {self._wrong} ones would go "
+            f"from {error_rate(today.value)} to {error_rate(then.value)}"
         )
         if (then.value or 0) < (today.value or 0):
             answer += ", because it takes the easy items and people keep their errors on the rest"
-        return [answer + "."]
+        return [Gloss(answer + ".")]
 
 
 _SCORE_ROLES = {"score", "prediction", "confidence", "weight", "model", "split"}

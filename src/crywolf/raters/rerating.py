@@ -16,7 +16,7 @@ from crywolf.raters.pipeline import Ends, Judged, Pipeline
 from crywolf.raters.takeover import TOO_WRONG, UNRELATED, Handover, Human, Takeover, priced
 from crywolf.results import ClassNames, Estimate, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.words import counted, stated_percent
+from crywolf.results.words import Gloss, Step, counted, stated_percent
 from crywolf.stats.forecast import PROBABLY, labels_needed
 from crywolf.stats.sequential import planned_looks
 
@@ -215,7 +215,7 @@ class StudyDecision(Handover):
         else:
             answer = [f"No threshold is shown to be safe, because {self.safe.reason}."]
             answer += self._on_limit() if self.limit.reason is None else []
-        basis = (
+        basis = Gloss(
             f"The answer rests on {counted(self.history or 0, 'past decision')}, of which "
             f"{self.items:,} were rated again."
         )
@@ -291,7 +291,7 @@ class HistorySize(Result):
             return [
                 f"These {past} would probably not show that the model can take over any work, "
                 "however many were rated again.",
-                f"Add more of them, or raise {option('tolerance')}.",
+                Step(f"Add more of them, or raise the tolerance: use {option('tolerance')}."),
             ]
         row = next(each for each in self.budgets if each.items == self.budget)
         both = f"{row.share_with_dismiss:.0%}"

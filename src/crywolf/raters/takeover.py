@@ -14,7 +14,7 @@ from crywolf.metrics.savings import Savings, savings
 from crywolf.raters.pipeline import Ends, Pipeline
 from crywolf.results import HIDDEN, ClassNames, Estimate, Outcomes, Table, frozen
 from crywolf.results.result import plain
-from crywolf.results.words import percent, score_text, stated_percent
+from crywolf.results.words import counted, percent, score_text, stated_percent
 
 TOO_WRONG = "at every threshold the model adds more errors than the tolerance allows"
 UNRELATED = (
@@ -185,6 +185,15 @@ class Handover(Traced):
         money, hours = self.savings.bill.by_dismissing(rows)
         return replace(found, money_by_dismissing=money, hours_by_dismissing=hours)
 
+    def rests_on(self) -> str:
+        rated = counted(self.items, "rated item")
+        return f"{rated} among {counted(self.history, 'past decision')}" if self.history else rated
+
+    def what_to_do(self) -> list[str]:
+        if self.safe.reason is None:
+            return ["Let the model decide those items, and leave the rest with people."]
+        return ["Leave all the work with people for now.", *super().what_to_do()]
+
     def _own_marks(self) -> dict[str, float | None]:
         return {"safe": self.safe.threshold, "lower": self.safe.reject_below}
 
@@ -205,7 +214,7 @@ class Handover(Traced):
         kind, gold = self.names.adjective, self.promise == "wrong_calls"
         rate = f"{kind} calls that {self._judges} would overrule"
         rate = "the rate of " + (f"wrong {kind} calls" if gold else rate)
-        return rate, f"at most {stated_percent(self.tolerance)} above today's"
+        return rate, f"at most {1 + self.tolerance:.10g} times today's"
 
     def _on_takeover(self) -> list[str]:
         safe, (rate, within), steps, does = self.safe, self._rate_within(), [], []
@@ -254,7 +263,7 @@ class Handover(Traced):
         )
 
     def _options(self, *, recall: bool, **others: Takeover) -> Table:
-        """Today beside each way of using the model, in errors per 1,000 calls of their kind."""
+        """Today beside each way of using the model, with the errors among calls of their kind."""
         shown = {"Safe": self.safe, "Limit": self.limit, **others}
         shown = {name: each for name, each in shown.items() if each.reason is None}
         ways, human = shown.values(), self.human
@@ -266,14 +275,13 @@ class Handover(Traced):
         }
         positive = [human.precision, *(each.pipeline_precision for each in ways)]
         negative = [human.negative_precision, *(each.pipeline_negative_precision for each in ways)]
-        errors = f"{self._wrong.capitalize()} per 1,000"
         if self.dismiss:
             columns[f"Of {self.names.adjective} calls"] = list(map(_errors, positive))
             columns[f"Of {self._negative} calls"] = list(map(_errors, negative))
-            title = f"The whole pipeline: {errors.lower()} calls"
+            title = f"The whole pipeline: {self._wrong} calls"
         else:
             del columns["Dismiss under"]
-            columns[f"{errors} calls"] = list(map(_errors, positive))
+            columns[self._wrong.capitalize()] = list(map(_errors, positive))
             title = f"The whole pipeline's {self.names.adjective} calls"
         if recall and not self.dismiss:
             columns["Recall"] = [*map(as_share, (human.recall, *(w.pipeline_recall for w in ways)))]
@@ -302,13 +310,13 @@ def as_share(estimate: Estimate) -> str:
     return "undefined" if estimate.value is None else percent(estimate.value)
 
 
-def per_thousand(precision: float | None) -> str:
-    """The errors in 1,000 calls."""
-    return "undefined" if precision is None else f"{1000 * np.clip(1 - precision, 0, 1):,.0f}"
+def error_rate(precision: float | None) -> str:
+    """The part of the calls that is wrong."""
+    return "undefined" if precision is None else percent(round(np.clip(1 - precision, 0, 1), 12))
 
 
 def _errors(precision: Estimate) -> str:
-    middle, least, most = map(per_thousand, (precision.value, precision.high, precision.low))
+    middle, least, most = map(error_rate, (precision.value, precision.high, precision.low))
     return middle if precision.value is None else f"{middle} ({least} to {most})"
 
 
