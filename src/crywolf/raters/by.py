@@ -15,6 +15,7 @@ from crywolf.data.by_rule import RuleSheet
 from crywolf.data.by_slice import cut
 from crywolf.data.cells import id_texts
 from crywolf.data.classes import listed_classes, several
+from crywolf.data.formats.evals.log import with_items_of
 from crywolf.data.ratings import gold_sheet, read_ratings, with_names
 from crywolf.data.roles import OUTPUT_ROLES, plain_name
 from crywolf.data.rule_columns import plain_columns, rule_key
@@ -92,6 +93,8 @@ class Call:
             columns = given if self.name == "raters" else theirs
             found.append(RuleSheet.read(source, columns, "the ratings", encoding, raters=raters))
             options["raters"] = raters
+            if len(found) > 1:
+                found[1] = replace(found[1], sheet=with_items_of(found[0].sheet, found[1].sheet))
         return replace(self, tables=[each.sheet for each in found], options=options), found
 
     def on(self, tables: Sequence[Sheet], **options: Any) -> Self:

@@ -57,6 +57,14 @@ def test_promptfoos_three_forms_agree():
     assert table.head(16).equals(frame.head(16).select(table.columns))
 
 
+def test_promptfoos_csv_may_be_saved_again_in_another_case(tmp_path):
+    text = (FIXTURES / "promptfoo.csv").read_text()
+    (path := tmp_path / "a.csv").write_text(
+        text.replace("Status", "STATUS").replace("PASS", "Pass ")
+    )
+    assert read_table(path).frame.equals(read_table(FIXTURES / "promptfoo.csv").frame)
+
+
 def test_a_large_csv_of_promptfoos_is_read_as_a_small_one(monkeypatch):
     expected = cw.prevalence(FIXTURES / "promptfoo.csv").slices
     monkeypatch.setattr("crywolf.data.engines.files.LARGE_BYTES", 0)
@@ -172,6 +180,7 @@ def test_labels_find_their_rows_by_item_or_by_case_and_system(tmp_path):
     assert found[0].equals(found[1])
     assert found[0].equals(found[2])
     assert cw.assess_judges(folder, by_case).judges == cw.assess_judges(folder, by_item).judges
+    assert len(cw.assess_judges(folder, by_case, by="system").parts) == 2
     with pytest.raises(cw.CrywolfError, match="does not say which system"):
         cw.prevalence(folder, labels=by_case.drop("system"), random_sample=True)
 

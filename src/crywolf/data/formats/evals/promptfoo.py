@@ -11,6 +11,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from crywolf.data.classes import class_key
 from crywolf.data.formats.evals.log import (
     ASSERTION,
     CASE,
@@ -24,7 +25,7 @@ from crywolf.data.formats.evals.log import (
     text_of,
     verdict,
 )
-from crywolf.data.roles import is_usual, says
+from crywolf.data.roles import is_usual, plain_name, says
 from crywolf.data.sheet import Sheet
 
 _ERROR = 2
@@ -176,12 +177,13 @@ def _with_judges(found: Sequence[tuple[Row, Record]]) -> list[Row]:
 LOG = Log("promptfoo's output", _recognises, _rows)
 
 _BLOCK = ["Status", "Score", "Named Scores"]
+_OWN = {plain_name(name): name for name in (*_BLOCK, "Grader Reason", "Description")}
 _HEADING = re.compile(r"(?:\[(.*?)\] )?(.*)", re.DOTALL)
 
 
 def from_csv(sheet: Sheet) -> Sheet:
     """promptfoo's table, with some columns for each prompt and provider; others as they are."""
-    names = [name.rstrip() for name in sheet.frame.columns]
+    names = [_OWN.get(plain_name(name), name.rstrip()) for name in sheet.frame.columns]
     starts = [at for at in range(len(names)) if names[at + 1 : at + 4] == _BLOCK]
     if not starts or "Grader Reason" not in names:
         return sheet
@@ -210,7 +212,7 @@ def _csv_row(test: Record, names: list[str], line: Sequence[Any], nth: int) -> t
     cells = _case({name: value for name, value in test.items() if value is not None}, description)
     cells |= {"provider": provider, "prompt_label": prompt, SET_UP: f"column {nth}"}
     row = Row({"vars": test, **said}, cells | {"output": line[0]})
-    status, reason = said["Status"].upper(), said.get("Grader Reason") or ""
+    status, reason = class_key(said["Status"]).upper(), (said.get("Grader Reason") or "").strip()
     if reason.startswith(_BY_HAND):
         row.cells["label"] = verdict(status == "PASS")
         row.remarks.append(_OVERRIDDEN)
