@@ -100,3 +100,10 @@ def test_every_kind_of_job_saves_its_panel_and_can_show_it(kind):
 def test_a_share_out_of_range_is_refused(share):
     with pytest.raises(cw.CrywolfError, match="share to rate again"):
         answered()[0].rate_again(share)
+
+
+def test_a_rater_under_another_spelling_is_no_second_rater():
+    audit, _ = answered(0.25)
+    wanted = audit.to_ask_again
+    audit.tell(wanted, wanted >= 1000, rater="A ")
+    assert (audit.panel().items, audit.to_ask_again.tolist()) == (0, wanted.tolist())

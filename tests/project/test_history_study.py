@@ -119,3 +119,20 @@ def test_advice_covers_both_designs(project, truth):
 def test_options_of_the_other_design_are_refused(project, truth, options):
     with pytest.raises(cw.CrywolfError, match="has no use for"):
         project.study(**options)
+
+
+def test_a_models_own_decisions_are_no_history_of_people(project):
+    fill(project)
+    rater = pl.when(pl.col("score") > 0.95).then(pl.lit("automod")).otherwise("rater")
+    project.add_ratings(population().select("item", rater=rater, label="past"))
+    with pytest.raises(cw.CrywolfError, match="by 'automod'"):
+        project.study(budget=100)
+    assert project.study(budget=100, raters=RATERS) == "study-1"
+
+
+def test_a_history_with_weights_is_refused_as_its_file_is(project):
+    fill(project)
+    weight = 1 + 19 * (pl.col("past") == "ok")
+    project.add_ratings(population().select("item", "rater", label="past", sample_weight=weight))
+    with pytest.raises(cw.CrywolfError, match="have weights"):
+        project.study(budget=100)

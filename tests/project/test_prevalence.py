@@ -97,3 +97,13 @@ def test_in_a_project_of_rules_any_rule_counts_unless_one_is_named(location):
     assert hate.prevalence.high < every.prevalence.low < broken < every.prevalence.high
     assert (every.labels, len(every.judges), len(hate.judges)) == (150, 1, 0)
     assert "Out of date" not in str(every)
+
+
+def test_a_sample_that_repeats_the_judge_is_doubted_as_its_file_is(project):
+    table = population().select("item", label="past", score=(pl.col("past") == "spam") * 1)
+    project.add_scores(table.drop("label"))
+    project.add_ratings(table.head(300).drop("score"), random_sample=True)
+    with pytest.raises(cw.CrywolfError, match="could be the judge's own"):
+        project.prevalence()
+    project.add_ratings(table.head(300).drop("score"), random_sample=True, human_labels=True)
+    assert project.prevalence().labels == 300

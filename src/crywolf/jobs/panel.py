@@ -176,7 +176,8 @@ class Rerating(Generic[Answer]):
 
     def _is_further(self, item: str, rater: str) -> bool:
         firsts = self.ledger.answers.get(item)
-        is_later = firsts and rater not in firsts and self.ledger.label(item) is not None
+        is_other = firsts and rater.strip().lower() not in (name.strip().lower() for name in firsts)
+        is_later = is_other and self.ledger.label(item) is not None
         return bool(is_later) or rater in self.answers.get(item, ())
 
     def _chosen(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, TypedDict, cast
 
@@ -289,6 +290,7 @@ def _from_sample(work: PrevalenceWork) -> Prevalence:
         )
         if rated.height:
             work.require_human(connection)
+        vouched = pools.all_marked(connection, pools.Mark.HUMAN, rated["item"])
     said = {label: work.read(label) for label in [*rated["label"].unique(), None]}
     codes = {
         label: "skip" if side is None else str(int(side in work.plan.positive))
@@ -301,10 +303,11 @@ def _from_sample(work: PrevalenceWork) -> Prevalence:
         weights = rows.group_by("item").agg(pl.col("weight").max().alias(WEIGHT))
         pool = pool.drop(WEIGHT, strict=False).join(weights, "item")
     options = {k: v for k, v in vars(work.plan.design).items() if k not in ("budget", "seed")}
-    declared = LabelReading(random_sample=True, blank="unknown", human_labels=True)
-    result = cw.prevalence(
-        work.sheet(pool), labels=labels if labels.height else None, **options, **declared
-    )
+    declared = LabelReading(random_sample=True, blank="unknown", human_labels=vouched)
+    with samples.settled_on_import() if labels.height else nullcontext():
+        result = cw.prevalence(
+            work.sheet(pool), labels=labels if labels.height else None, **options, **declared
+        )
     basis = "This rests on the labels of the random sample."
     if not labels.height:
         basis = "To have some items labelled, run the same command with --ask."

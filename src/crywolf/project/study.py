@@ -182,6 +182,8 @@ class HistoryStudyWork(ModelWork[StudyDesign]):
     def of(cls, database: Database, history: "History", plan: Plan[StudyDesign]) -> Self:
         from crywolf.jobs.blind_study import one_decision_each
 
+        if history.doubt:
+            raise history.doubt
         with database.reading() as connection:
             model = history.model or pools.model_named(connection, None)
             rows = one_decision_each(history.decisions, np.random.default_rng(0)).sort("item")
@@ -290,11 +292,13 @@ class History:
     raters: list[str]
     model: Model | None
     notes: list[str]
+    doubt: CrywolfError | None = None
+    """Why they are not the whole work of people, which a study of the history needs."""
 
     @classmethod
     def read(cls, database: Database, raters: Sequence[str] | None, model: str | None) -> Self:
         with database.reading() as connection:
-            rows = bulk.read_ratings(connection, ["label", "round"], *samples.IN_HISTORY)
+            rows = bulk.read_ratings(connection, ["label", "round", "weight"], *samples.IN_HISTORY)
             if rows.is_empty():
                 raise CrywolfError(
                     "A study is drawn from the raters' past decisions, and the project has none.",
@@ -315,7 +319,8 @@ class History:
                 f"The raters who take part made {percent(theirs.height / rows.height)} of the past "
                 "decisions. The study, and any saving, is about work like theirs."
             )
-        return cls(theirs, team, found, notes)
+        doubt = _doubt(theirs["weight"], [] if raters else team)
+        return cls(theirs.drop("weight"), team, found, notes, doubt)
 
     def require_team(self) -> None:
         """The classic design gives every item to every rater."""
@@ -365,7 +370,8 @@ def advise(
 ) -> "StudySize | HistorySize":
     """On both designs, as far as the project allows each."""
     found, plan = None, Plan.of(StudyDesign.of(options), 1, None, reuse=False)
-    if history.model is not None and history.decisions["label"].is_in(positive).n_unique() == 2:
+    has_both = history.decisions["label"].is_in(positive).n_unique() == 2
+    if history.model is not None and has_both and not history.doubt:
         work = HistoryStudyWork.of(runner.database, history, plan)
         work.build()
         found = replace(work.job.size(), inputs=())
@@ -455,6 +461,22 @@ def _drawn(
             Settings.read(connection).require_sides()
     plan = Plan.of(design, 1, adjudicator).noting(*notes)
     return StudyWork(database, replace(plan, models=(*filter(None, [history.model]),)), pool)
+
+
+def _doubt(weights: pl.Series, unchosen: Sequence[str]) -> CrywolfError | None:
+    from crywolf.raters.premises import is_no_person
+
+    if weights.drop_nulls().n_unique() > 1:
+        return CrywolfError(
+            "The past decisions have weights, and a study draws from the whole history.",
+            "Add every decision of a period, without weights.",
+        )
+    if machines := [*filter(is_no_person, unchosen)]:
+        return CrywolfError(
+            f"Some past decisions are by {listing(machines)}, so they could be a model's own.",
+            f"Name the people whose decisions count with {option('raters')}.",
+        )
+    return None
 
 
 def _too_few(history: History, size: "StudySize") -> list[str]:

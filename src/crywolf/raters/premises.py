@@ -213,6 +213,11 @@ def left_out(guessers: Sequence[str]) -> tuple[str, ...]:
     return (note,) if guessers else ()
 
 
+def is_no_person(name: str) -> bool:
+    """Whether a rater is named like a model, or like the others' majority."""
+    return "@" not in name and bool(_NO_PERSON.match(" ".join(words_of(name))))
+
+
 def _no_person(ratings: Ratings, doubt: str) -> CrywolfError:
     return question(
         f"In {ratings.account.source}, {doubt}.",
@@ -252,7 +257,7 @@ class _Ballots:
 
     def doubts(self, scores: Mapping[str, Floats]) -> Iterator[str]:
         for name in self.names:
-            if "@" not in name and _NO_PERSON.match(" ".join(words_of(name))):
+            if is_no_person(name):
                 yield f"the rater {listing([name])} is named like no person"
         for whose, said, disputes in self._references():
             for model, values in scores.items():
