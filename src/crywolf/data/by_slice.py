@@ -8,7 +8,7 @@ import polars as pl
 from crywolf.data.cells import id_texts, no_overlap
 from crywolf.data.limits import limit
 from crywolf.data.roles import plain_name
-from crywolf.data.scores.rules import BLANK
+from crywolf.data.scores.views import BLANK
 from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing, option
 

@@ -18,7 +18,8 @@ from crywolf.results import Account
 from crywolf.results.arrays import Floats
 
 SOURCE = "the probabilities"
-_SLACK = 0.02
+SLACK = 0.02
+"""How far from 1 a row of rounded probabilities may add up."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ def has_probabilities(sheet: Sheet) -> bool:
     else:
         return True
     totals = np.nansum([numbers(sheet, column) for column in doubtful], axis=0)
-    return bool(np.median(np.abs(totals - 1)) < _SLACK)
+    return bool(np.median(np.abs(totals - 1)) < SLACK)
 
 
 def _table(source: Any, columns: Columns, encoding: str | None) -> Sheet:
@@ -97,17 +98,9 @@ def _class_columns(sheet: Sheet, classes: Sequence[str]) -> dict[str, pl.Series]
     found = {}
     for name in classes:
         key = class_key(name)
-        rivals = [
-            c for c in sheet.frame if key in map(class_key, (c.name, class_of_column(c.name)))
-        ]
-        if len(rivals) > 1:
-            raise CrywolfError(
-                f"{sheet.account.source} has several columns for the class {listing([name])}: "
-                f"{listing([column.name for column in rivals])}.",
-                "Keep one.",
-            )
+        rivals = [c for c in sheet.frame.columns if key in map(class_key, (c, class_of_column(c)))]
         if rivals:
-            found[name] = rivals[0]
+            found[name] = sheet.frame[only_column(sheet, name, rivals)]
     return found
 
 
@@ -142,7 +135,7 @@ def _unused_classes(
 ) -> dict[str, pl.Series]:
     """The columns of classes that no item is labelled with, if the others fall short of 1."""
     total = np.sum([numbers(sheet, column) for column in found.values()], axis=0)
-    if not (total < 1 - _SLACK).any():
+    if not (total < 1 - SLACK).any():
         return {}
     taken = {column.name for column in found.values()}
     shares = (c for c in spare if c.name not in taken)
@@ -151,6 +144,16 @@ def _unused_classes(
         for c in shares
         if c.cast(pl.Float64, strict=False).is_between(0, 1).fill_null(False).all()
     }
+
+
+def only_column(sheet: Sheet, name: str, columns: Sequence[str]) -> str:
+    if len(columns) > 1:
+        raise CrywolfError(
+            f"{sheet.account.source} has several columns for the class {listing([name])}: "
+            f"{listing(columns)}.",
+            "Keep one.",
+        )
+    return columns[0]
 
 
 def in_order(
@@ -192,7 +195,7 @@ def _two_sided(scores: Floats, known: tuple[str, ...], positive: object) -> Floa
 
 def _require_probabilities(values: Floats, where: Any) -> None:
     totals = values @ np.ones(values.shape[1], dtype=values.dtype)
-    good = np.abs(totals - 1) <= max(_SLACK, 0.005 * min(values.shape[1], 20))
+    good = np.abs(totals - 1) <= max(SLACK, 0.005 * min(values.shape[1], 20))
     if good.all() and values.min() >= 0:
         return
     row = int((good & (values >= 0).all(axis=1)).argmin())

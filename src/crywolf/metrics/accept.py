@@ -22,12 +22,13 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.decision import Decision, what_next
 from crywolf.metrics.goal import Goal, check_fraction
 from crywolf.metrics.policy import Policy, no_policy
-from crywolf.metrics.rules import Part, Rules, all_of, decided, flattened, in_parts
+from crywolf.metrics.rules import Part, Rules, decided, in_parts
 from crywolf.metrics.sample import UNSEEN, provisos
 from crywolf.metrics.slices import slices
 from crywolf.metrics.threshold import SampleDecision
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
+from crywolf.results.parts import all_of, flattened
 from crywolf.results.result import plain
 from crywolf.results.words import counted, percent, score_text, stated_percent
 

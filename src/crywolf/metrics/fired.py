@@ -9,7 +9,8 @@ import polars as pl
 
 from crywolf.data.engines.engine import Frame, Span
 from crywolf.data.scores import LabelReading
-from crywolf.data.scores.rules import RuleTable, label_cells, score_cells
+from crywolf.data.scores.rules import RuleTable
+from crywolf.data.scores.views import label_cells, score_cells
 from crywolf.data.table import Cells, Table
 from crywolf.errors import CrywolfError
 from crywolf.metrics.costs import Costs

@@ -20,9 +20,9 @@ from crywolf.data.scores import LabelReading, Need, check_options
 from crywolf.data.scores.layout import LABEL, layout_of
 from crywolf.data.scores.picks import beside_labels
 from crywolf.data.scores.rows import narrowed
-from crywolf.data.scores.rules import label_cells, slices_of, unread
 from crywolf.data.scores.slices import in_time_order, period_tables
 from crywolf.data.scores.tables import in_engine, sheet_of
+from crywolf.data.scores.views import label_cells, slices_of, unread
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import MemoryTable
 from crywolf.data.table import Table as Rows
@@ -31,18 +31,11 @@ from crywolf.metrics.decision import Decision, overall
 from crywolf.metrics.goal import Goal
 from crywolf.metrics.policy import Policy
 from crywolf.metrics.routing import tables_for
-from crywolf.metrics.rules import (
-    Unread,
-    all_of,
-    flattened,
-    is_past_reading,
-    labels_cell,
-    naming_part,
-    part_name,
-)
+from crywolf.metrics.rules import Unread, is_past_reading
 from crywolf.metrics.slices import Watch, watch
 from crywolf.results import HIDDEN, Account, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
+from crywolf.results.parts import SHOWN, all_of, flattened, labels_cell, naming_part, part_name
 from crywolf.results.result import plain
 from crywolf.results.words import Gloss, counted, score_text, stated_percent
 
@@ -54,7 +47,6 @@ CheckOne = Callable[[Any, float, Goal, LabelReading, int], Decision]
 _KEPT, _REJECTED = "not rejected", "rejected"
 _MEASURES = ("precision", "recall")
 _UNDER = pl.any_horizontal(pl.col(name) < pl.col(f"{name}_floor") for name in _MEASURES)
-_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -234,7 +226,7 @@ class PolicyCheck(Result):
         else:
             shown = f"{kept or 'none'} of {number} kept{when}"
             answer = [f"Undecided: these labels show no broken promise, and {shown}."]
-        answer += map(self._fall, self.promises.filter(verdict="not_met").head(_SHOWN).to_dicts())
+        answer += map(self._fall, self.promises.filter(verdict="not_met").head(SHOWN).to_dicts())
         if doubtful := self.promises.filter(_UNDER, verdict="undecided")["name"].to_list():
             answer.append(f"Under the floor, but perhaps only by chance: {listing(doubtful)}.")
         for verdict, words in (
@@ -275,7 +267,7 @@ class PolicyCheck(Result):
         ]
         heads = [head for name in measures for head in (self._called(name).capitalize(), "Floor")]
         columns = ["Promise", "Verdict", "Threshold", *heads, "Labels"]
-        return [Table("The promises, worst first", columns, rows, _SHOWN)]
+        return [Table("The promises, worst first", columns, rows, SHOWN)]
 
     def method(self) -> list[str]:
         return [
@@ -360,7 +352,7 @@ def check_policy(
     for promise in promises:
         with naming_part(promise.name):
             checks[promise.name] = checked(promise)
-    for name, each in list(checks.items())[:_SHOWN]:
+    for name, each in list(checks.items())[:SHOWN]:
         said = (*each.notes, *getattr(each, "doubts", ()), *getattr(each, "provisos", ()))
         notes += [f"For {listing([name])}: {sentence}" for sentence in said]
     latest = _latest([*checks.values()], over, periods[-1]) if in_time else None

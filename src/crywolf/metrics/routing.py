@@ -19,7 +19,8 @@ from crywolf.data.scores import LabelReading, Need, Scores
 from crywolf.data.scores.layout import layout_of
 from crywolf.data.scores.picks import PREDICTED, open_picks
 from crywolf.data.scores.rows import checked, narrowed
-from crywolf.data.scores.rules import RuleTable, open_rules, values_of
+from crywolf.data.scores.rules import RuleTable, open_rules
+from crywolf.data.scores.views import values_of
 from crywolf.data.sources import by_item
 from crywolf.data.table import Cells, Table
 from crywolf.errors import CrywolfError, listing

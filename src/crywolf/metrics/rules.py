@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -16,7 +15,8 @@ from crywolf.data.limits import MOST_SLICES, limit
 from crywolf.data.roles import column_named
 from crywolf.data.scores import LabelReading, check_options
 from crywolf.data.scores.reading import open_labelled
-from crywolf.data.scores.rules import RuleTable, open_rules, slices_of
+from crywolf.data.scores.rules import RuleTable, open_rules
+from crywolf.data.scores.views import slices_of
 from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.band import Band, band
@@ -29,6 +29,15 @@ from crywolf.metrics.sample import UNSEEN, in_own_scores, read_counts, wrong_way
 from crywolf.metrics.savings import Savings
 from crywolf.metrics.threshold import on_sample, threshold
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.parts import (
+    SHOWN,
+    all_of,
+    flattened,
+    labels_cell,
+    naming_part,
+    part_name,
+    shared_out,
+)
 from crywolf.results.result import plain
 from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.holm import scheffe_risk
@@ -43,7 +52,7 @@ OTHERS = "*"
 UNMEASURED = Estimate.undefined("the rules were not measured on the same items")
 _TOO_FEW = Estimate.undefined("there are too few labels")
 _MEASURES = ("precision", "recall", "share", "work_saved")
-_FEW, _SHOWN = 8, 60
+_FEW = 8
 
 
 @frozen
@@ -123,30 +132,6 @@ class Part:
             goal=found.goal or {},
             evidence={"verdict": found.verdict, "labels": found.labels, **evidence},
         )
-
-
-def part_name(rule: str, within: str | None) -> str:
-    return " / ".join(filter(None, (rule, within)))
-
-
-def flattened(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
-    """Each estimate as three cells of a frame's row."""
-    ends = {"": "value", "_low": "low", "_high": "high"}
-    return {
-        name + end: getattr(each, part)
-        for name, each in estimates.items()
-        for end, part in ends.items()
-    }
-
-
-def all_of(number: int, noun: str, plural: str | None = None) -> str:
-    """`the only rule`, `both rules`, `all 3 rules`."""
-    few = {1: f"the only {noun}", 2: f"both {plural or noun + 's'}"}
-    return few.get(number, f"all {counted(number, noun, plural)}")
-
-
-def labels_cell(labels: int, needed: int | None) -> str:
-    return f"{labels:,} (add {needed:,})" if needed else f"{labels:,}"
 
 
 def _rest(share: Estimate) -> Estimate:
@@ -319,7 +304,7 @@ class Rules(Result):
     def tables(self) -> list[Table]:
         banded = any(isinstance(part.decision, Band) for part in self.parts)
         cells = [self._cells(part, banded=banded) for part in self.parts]
-        found = [Table("The rules", list(cells[0]), [[*row.values()] for row in cells], _SHOWN)]
+        found = [Table("The rules", list(cells[0]), [[*row.values()] for row in cells], SHOWN)]
         if self.share.value:
             both = {"Precision": self.precision, "Share": self.share, "Work saved": self.work_saved}
             figures = [(name, each.as_percent()) for name, each in both.items()]
@@ -452,19 +437,6 @@ def floors_by_rule(
     return {rule: own for rule, own in found.items() if own}
 
 
-@contextmanager
-def naming_part(name: str) -> Iterator[None]:
-    """Say which rule or slice an error is about."""
-    try:
-        yield
-    except CrywolfError as error:
-        if not name:
-            raise
-        raise CrywolfError(
-            f"For {listing([name])}: {error.problem}", error.hint, *error.answers
-        ) from error
-
-
 def decided(
     table: RuleTable,
     floors: Mapping[str, Mapping[str, float]],
@@ -493,7 +465,7 @@ def decided(
     limit(
         len(views), MOST_SLICES, "slices of rules", source, "Slice by a column with fewer values."
     )
-    own = 1 - (1 - confidence) / len(views) if together else confidence
+    own = shared_out(confidence, len(views), together)
     decisions: dict[str, Any] = {}
     for rule, name, view, whole, options in views:
         with naming_part(part_name(rule, name)):
@@ -546,7 +518,7 @@ def is_past_reading(view: Rows, whole: Rows, options: LabelReading) -> bool:
 
     A fault that the whole shares, such as a cell that is no number, is never the slice's own.
     """
-    cells = view.distinct(view.head.require("label"), most=_SHOWN)["c0"]
+    cells = view.distinct(view.head.require("label"), most=SHOWN)["c0"]
     is_thin = len({*map(class_key, cells)} - NO_LABEL) < 2
     if (own := _problem(view, options)) is None:
         return is_thin
@@ -565,7 +537,7 @@ def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
     """What became of a part's rows, what its design leaves open, and scores that run backward."""
     fates, caveats = dict[str, list[str]](), dict[str, None]()
     for part in parts:
-        if len(parts) <= _SHOWN:
+        if len(parts) <= SHOWN:
             yield from (f"For {listing([part.name])}: {why}" for why in part.decision.notes)
         for account in part.decision.inputs:
             own = {
@@ -580,7 +552,7 @@ def _notes(parts: Sequence[Part], shared: Mapping[str, int]) -> Iterator[str]:
                     )
         counts = getattr(part.decision, "counts", None)
         caveats |= dict.fromkeys(counts.caveats(part.decision.verdict) if counts else ())
-        if counts is not None and not part.decides and len(parts) <= _SHOWN:
+        if counts is not None and not part.decides and len(parts) <= SHOWN:
             yield from (
                 f"For {listing([part.name])}: {doubt}"
                 for doubt in wrong_way_round(counts, part.decision.names)

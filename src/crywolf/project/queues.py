@@ -19,8 +19,8 @@ from crywolf.data.roles import column_named, naming
 from crywolf.data.rule_columns import RULE
 from crywolf.data.scores import LabelReading, random_mark
 from crywolf.data.scores.layout import pool_columns
-from crywolf.data.scores.rules import BLANK
 from crywolf.data.scores.strata import draws, with_draws
+from crywolf.data.scores.views import BLANK
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable

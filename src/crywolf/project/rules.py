@@ -22,6 +22,7 @@ from crywolf.project.pools import WEIGHT
 from crywolf.project.runner import Runner
 from crywolf.project.samples import Sample
 from crywolf.results import Result
+from crywolf.results.parts import naming_part, shared_out
 from crywolf.store import bulk
 
 if TYPE_CHECKING:
@@ -87,8 +88,7 @@ def by_parts(
 def rules(runner: Runner, model: str | None, using: str | None, options: RuleOptions) -> "Rules":
     """With no floors, each audited rule's answer. A rule with no floor or no audit is left out."""
     from crywolf.metrics.goal import check_confidence
-    from crywolf.metrics.rules import Rules, naming_part
-    from crywolf.raters.breakdown import shared_out
+    from crywolf.metrics.rules import Rules
 
     check_confidence(confidence := options.get("confidence", 0.95))
     each, together = options.get("each"), options.get("together", False)

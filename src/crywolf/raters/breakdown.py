@@ -11,6 +11,12 @@ import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.parts import (
+    SHOWN,
+    flattened,
+    part_name,
+    shared_out,
+)
 from crywolf.results.result import plain
 from crywolf.results.words import counted, percent, score_text, stated_percent
 
@@ -19,7 +25,6 @@ if TYPE_CHECKING:
     from crywolf.metrics.policy import Policy
 
 ALL = "(all)"
-_SHOWN = 60
 _SHARES = ("agreement", "share", "rater_precision")
 _ANSWERS = {Verdict.MET: "yes", Verdict.NOT_MET: "no", Verdict.UNDECIDED: "undecided"}
 
@@ -35,7 +40,7 @@ class Part:
 
     @property
     def name(self) -> str:
-        return " / ".join(filter(None, (self.rule, self.slice)))
+        return part_name(self.rule, self.slice)
 
 
 class Summary(NamedTuple):
@@ -209,10 +214,8 @@ class Breakdown(Result):
         for part in self.parts:
             row: dict[str, Any] = {"rule": part.rule, "slice": part.slice}
             for name, value in self._rows.get(part.name, {}).items():
-                if isinstance(value, Estimate):
-                    row |= {name: value.value, f"{name}_low": value.low, f"{name}_high": value.high}
-                else:
-                    row[name] = plain(value)
+                is_estimate = isinstance(value, Estimate)
+                row |= flattened({name: value}) if is_estimate else {name: plain(value)}
             rows.append(row | {"reason": part.reason})
         return pl.DataFrame(rows, infer_schema_length=None).select(pl.exclude("reason"), "reason")
 
@@ -290,7 +293,7 @@ class Breakdown(Result):
         ]
         heads = ["Rule" if key == "rule" else " / ".join(self.by).capitalize() for key in keys]
         return [
-            Table(f"By {' and '.join(heads).lower()}", [*heads, *columns.values()], rows, _SHOWN)
+            Table(f"By {' and '.join(heads).lower()}", [*heads, *columns.values()], rows, SHOWN)
         ]
 
     def method(self) -> list[str]:
@@ -333,11 +336,6 @@ class Breakdown(Result):
     def _leading(self) -> list[Part]:
         """The parts with a result, each item and rule in only one of them."""
         return [part for part in self.parts if part.result is not None and part.slice != ALL]
-
-
-def shared_out(confidence: float, parts: int, together: bool) -> float:
-    """The confidence of each of several parts, by Bonferroni's inequality if `together`."""
-    return 1 - (1 - confidence) / parts if together else confidence
 
 
 def _cell(name: str, value: Any) -> str:

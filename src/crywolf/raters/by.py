@@ -26,7 +26,8 @@ from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import assessment, judges
 from crywolf.raters import parity as plain_parity
-from crywolf.raters.breakdown import ALL, Breakdown, Part, shared_out
+from crywolf.raters.breakdown import ALL, Breakdown, Part
+from crywolf.results.parts import shared_out
 from crywolf.tools.export import ratings_sheet
 from crywolf.tools.registry import recognised
 

@@ -19,7 +19,7 @@ from crywolf.data.classes import class_key, limit_classes, merge_spellings, seve
 from crywolf.data.engines.engine import Frame
 from crywolf.data.features import is_table, number_array
 from crywolf.data.limits import MOST_CLASSES, require_rows
-from crywolf.data.probabilities import in_order
+from crywolf.data.probabilities import SLACK, in_order, only_column
 from crywolf.data.roles import (
     HEAD,
     OUTPUT_ROLES,
@@ -33,7 +33,8 @@ from crywolf.data.roles import (
 from crywolf.data.scores import LabelReading
 from crywolf.data.scores.layout import ask_about_labels, label_column
 from crywolf.data.scores.rows import without_training
-from crywolf.data.scores.rules import RuleTable, open_rules, open_whole
+from crywolf.data.scores.rules import RuleTable, open_rules
+from crywolf.data.scores.views import open_whole
 from crywolf.data.sheet import Sheet, from_columns, series
 from crywolf.data.sources import read_table
 from crywolf.data.table import Cells, Table
@@ -44,7 +45,6 @@ PREDICTED, CONFIDENCE, RIGHT = "class picked", "confidence in it", "whether that
 LABELLED = "class that was given"
 _NO_DOUBTS = {"pick": PREDICTED, "given": LABELLED}
 """Roles of their own, so that a class called "train" or "random" is taken for nothing else."""
-_SLACK = 0.02
 _SURELY_SOME = 14
 """With so many errors expected, the chance of none is under one in a million."""
 _NEAR = 0.25
@@ -120,7 +120,7 @@ def open_picks(
         rule,
         dict.fromkeys(order) or columns or dict.fromkeys(names),
         roles,
-        abs(total - 1) < 5 * _SLACK,
+        abs(total - 1) < 5 * SLACK,
     )
 
 
@@ -234,10 +234,14 @@ class _Finder:
                 n: [c] if c and c in sheet.frame else found.get(class_key(n))
                 for n, c in self.usual.items()
             }
-            return {n: _only(sheet, n, c) for n, c in own.items() if c} if all(own.values()) else {}
+            return (
+                {n: only_column(sheet, n, c) for n, c in own.items() if c}
+                if all(own.values())
+                else {}
+            )
         if label is None:  # Only a name such as prob_spam shows a class.
             marked = {key: [c for c in own if _form(c) != "{}"] for key, own in found.items()}
-            columns = {key: _only(sheet, key, own) for key, own in marked.items() if own}
+            columns = {key: only_column(sheet, key, own) for key, own in marked.items() if own}
             return {spelling(class_of_column(c)): c for c in columns.values() if len(columns) > 1}
         cells = (
             sheet.frame[label]
@@ -253,13 +257,13 @@ class _Finder:
         (form, most), *others = forms.most_common()
         if others and others[0][1] == most:  # As with two models' columns.
             for key in (key for key in seen if key in found):
-                _only(sheet, seen[key], found[key])
+                only_column(sheet, seen[key], found[key])
         alike = {key: [c for c in names if _form(c) == form] for key, names in found.items()}
-        columns = {k: _only(sheet, k, names) for k, names in alike.items() if names}
+        columns = {k: only_column(sheet, k, names) for k, names in alike.items() if names}
         if form == "{}":  # Such a name could be anything's, unless the other columns fall short.
             first = sheet.frame.head(HEAD)
             total = _totals(sheet, (name for key, name in columns.items() if key in seen))
-            is_short = (total < 1 - _SLACK).any()
+            is_short = (total < 1 - SLACK).any()
             columns = {
                 k: c
                 for k, c in columns.items()
@@ -292,16 +296,6 @@ def _are_shares(column: pl.Series) -> bool:
     return bool(
         values.is_between(0, 1).fill_null(False).all() and values.is_between(0, 1, "none").any()
     )
-
-
-def _only(sheet: Sheet, name: str, columns: Sequence[str]) -> str:
-    if len(columns) > 1:
-        raise CrywolfError(
-            f"{sheet.account.source} has several columns for the class {listing([name])}: "
-            f"{listing(columns)}.",
-            "Keep one.",
-        )
-    return columns[0]
 
 
 def _classes(

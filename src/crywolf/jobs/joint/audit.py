@@ -21,7 +21,8 @@ from crywolf.data.roles import column_named
 from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.picks import PREDICTED, open_picks
 from crywolf.data.scores.reading import read_scores
-from crywolf.data.scores.rules import RuleTable, open_rules, slices_of
+from crywolf.data.scores.rules import RuleTable, open_rules
+from crywolf.data.scores.views import slices_of
 from crywolf.data.table import MemoryTable
 from crywolf.errors import listing
 from crywolf.jobs.advice import Forecast
@@ -41,9 +42,10 @@ from crywolf.jobs.pool import apportion
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.metrics.accept import Accepted, each_class
 from crywolf.metrics.goal import AccuracyGoal, whole_number
-from crywolf.metrics.rules import Floors, Rules, floors_by_rule, naming_part, part_name
+from crywolf.metrics.rules import Floors, Rules, floors_by_rule
 from crywolf.results import Estimate, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.parts import naming_part, part_name
 from crywolf.results.words import counted
 from crywolf.stats.contrast import Contrast
 from crywolf.stats.holm import scheffe_risk

@@ -23,11 +23,11 @@ from crywolf.jobs.ledger import Classes, Ledger
 from crywolf.jobs.saving import SavedJob, opened
 from crywolf.jobs.study import Past, Study, _StudyRun
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.rules import naming_part
 from crywolf.raters.breakdown import Breakdown
 from crywolf.raters.history import Priorities
 from crywolf.raters.rerating import HistorySize
 from crywolf.results.arrays import Floats
+from crywolf.results.parts import naming_part
 
 
 class _PartRun(_StudyRun):
