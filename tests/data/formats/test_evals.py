@@ -180,7 +180,8 @@ def test_labels_find_their_rows_by_item_or_by_case_and_system(tmp_path):
     assert found[0].equals(found[1])
     assert found[0].equals(found[2])
     assert cw.assess_judges(folder, by_case).judges == cw.assess_judges(folder, by_item).judges
-    assert len(cw.assess_judges(folder, by_case, by="system").parts) == 2
+    parts = cw.assess_judges(folder, by_case, by="system").parts
+    assert {p.slice: p.result.items for p in parts} == {"(all)": 100, "new": 50, "old": 50}
     with pytest.raises(cw.CrywolfError, match="does not say which system"):
         cw.prevalence(folder, labels=by_case.drop("system"), random_sample=True)
 
