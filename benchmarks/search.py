@@ -1,6 +1,6 @@
 """How much of a pool is read to reach 95% recall, beside ASReview 3.
 
-    python -m benchmarks.search PYTHON_WITH_ASREVIEW
+    python -m benchmarks.search PYTHON_WITH_ASREVIEW [--embeddings]
 
 Both start from the same positive and negative, and retrain after every 10 labels. Embeddings and
 ASReview's runs are kept in the folder for temporary files, under crywolf-search.
@@ -13,15 +13,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 import crywolf as cw
-from benchmarks.measure import DATA, show
+from benchmarks.measure import show
+from benchmarks.search_stop import HELD_OUT, TUNED, review, with_means
 from crywolf.jobs.search.embeddings import embed
 from crywolf.jobs.search.stopping import needed
 
-REVIEWS = ("review_ace", "review_software", "review_opioids")
-RUNS, BATCH = 5, 10
+RUNS, BATCH = 3, 10
 CACHE = Path(tempfile.gettempdir()) / "crywolf-search"
 
 
@@ -52,9 +51,9 @@ def share_read(labels, order):
     return (np.flatnonzero(labels[order])[needed(int(labels.sum()), 0.95) - 1] + 1) / len(labels)
 
 
-def own_share(texts, labels, first, seed, vectors):
+def own_share(texts, labels, first, seed, options):
     order = list(first)
-    search = cw.Search(texts, known={i: labels[i] for i in first}, seed=seed, vectors=vectors)
+    search = cw.Search(texts, known={i: labels[i] for i in first}, seed=seed, **options)
     while labels[order].sum() < needed(int(labels.sum()), 0.95):
         if not len(ids := search.ask(BATCH)):
             return 1.0  # It stopped short, which counts as the worst case.
@@ -64,38 +63,22 @@ def own_share(texts, labels, first, seed, vectors):
 
 
 def shares(python, name):
-    pool = pl.read_parquet(DATA / "pools" / name / "pool.parquet")
-    texts, labels = pool["text"].fill_null("").to_list(), pool["label"].to_numpy()
-    rng = np.random.default_rng(2027)
+    texts, labels = review(name)
+    labels, rng = labels.astype(int), np.random.default_rng(2027)
     firsts = [[int(rng.choice(np.flatnonzero(labels == c))) for c in (1, 0)] for _ in range(RUNS)]
+    ways = [{}, *([{"vectors": vectors_of(name, texts)}] if "--embeddings" in sys.argv else [])]
     own = [
-        [own_share(texts, labels, first, seed, vectors) for seed, first in enumerate(firsts)]
-        for vectors in (None, vectors_of(name, texts))
+        [own_share(texts, labels, first, seed, way) for seed, first in enumerate(firsts)]
+        for way in ways
     ]
     return np.mean([asreview_shares(python, name, texts, labels, firsts), *own], axis=1)
 
 
-def stops(name):
-    """Whole searches from no labels, to see what the promise costs where positives are few."""
-    pool = pl.read_parquet(DATA / "pools" / name / "pool.parquet")
-    found = cw.simulate_search(pool["text"], pool["label"], strategies="mix", runs=RUNS)
-    _, on_target, *shares = found.strategies.row(0)
-    lead = name, f"{found.positives} of {found.size:,}"
-    return *lead, *(f"{share:.0%}" for share in shares), f"{on_target} of {RUNS}"
-
-
 def main(python):
     CACHE.mkdir(exist_ok=True)
-    found = {name: shares(python, name) for name in REVIEWS}
-    found["Mean of the reviews"] = np.mean(list(found.values()), axis=0)
-    found["sms_spam"] = shares(python, "sms_spam")
-    show(
-        f"Share read to reach 95% recall, mean of {RUNS} runs",
-        ["Pool", "ASReview 3", "crywolf", "crywolf with embeddings"],
-        [[name, *(f"{share:.1%}" for share in row)] for name, row in found.items()],
-    )
-    head = "Pool", "Positives", "Read to reach 95%", "Read to stop", "Recall", "Runs on target"
-    show(f"To the end, mean of {RUNS} runs", head, map(stops, (*REVIEWS, "sms_spam")))
+    rows = with_means({name: shares(python, name) for name in TUNED + HELD_OUT})
+    head = ["Review", "ASReview 3", "crywolf", "crywolf with embeddings"][: len(rows[0])]
+    show(f"Share read to reach 95% recall, mean of {RUNS} runs", head, rows)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import crywolf as cw
 from tests.jobs.search.pools import messages, read, two_clusters
+from tests.jobs.search.stopping_runs import FixedView
 
 TEXTS, LABELS = messages()
 NUMBERS, CLUSTER = two_clusters()
@@ -214,3 +215,47 @@ def test_a_bad_answer_records_nothing():
         with pytest.raises(cw.CrywolfError, match="othing was recorded"):
             search.tell(*told)
     assert len(search.pending) == 2
+
+
+def on_a_ranking(labels, **options):
+    search = cw.Search(np.zeros(len(labels)), **options)
+    pool = search._run.pool
+    pool.views = [FixedView(-pool.as_given(pool.ids).astype(float))]
+    return search
+
+
+EARLY = np.arange(2_000) < 45
+
+
+def test_once_the_model_runs_dry_it_reads_no_more_than_the_proof_needs():
+    search = on_a_ranking(EARLY, known={0: 1})
+    read(search, EARLY, batch=40, batches=1)
+    assert search.decision().still_finding
+    read(search, EARLY, batch=40, batches=9)
+    foretold = search.decision()
+    assert not foretold.still_finding
+    read(search, EARLY, batch=500)
+    result = search.decision()
+    assert result.verdict == "met"
+    assert result.read - result.random == foretold.read - foretold.random
+    assert result.read == pytest.approx(foretold.read + foretold.to_read, abs=15)
+    assert result.read < 0.7 * len(EARLY)
+
+
+def test_a_lower_target_saves_what_was_foretold():
+    search = on_a_ranking(EARLY, known={0: 1})
+    read(search, EARLY, batch=40, batches=10)
+    result = search.decision()
+    assert [each.recall for each in result.lower_targets] == [0.9, 0.8]
+    saved = result.to_read - result.to_dict()["lower_targets"][0]["to_read"]
+    assert f"A target of 90% would save up to {saved:,} and 80%" in " ".join(result.sentences())
+    lower = on_a_ranking(EARLY, known=search, recall=0.9)
+    asked = read(lower, EARLY, batch=10)
+    assert len(asked) == pytest.approx(result.lower_targets[0].to_read, rel=0.1)
+    assert lower.decision().lower_targets == ()
+
+
+def test_a_budget_too_small_for_the_proof_goes_to_the_model():
+    search = on_a_ranking(EARLY, known={0: 1}, budget=400)
+    read(search, EARLY)
+    assert search.decision().random < 80

@@ -1,7 +1,7 @@
 """`Search`: ask which items to read, tell it their labels, and stop when few can be left."""
 
 from collections.abc import Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import compress
 from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,8 +20,10 @@ from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.jobs.job import Job, Run, State, jobs_in
 from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
 from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.search.pacing import exploring_share, has_run_dry
 from crywolf.jobs.search.pool import SearchPool, check_model
 from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
+from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.missed import missed_in_words
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 _FEW_MISSES = 5
 """Up to so many misses that would break the target, the result explains why proof is dear. A
 judgement."""
+_USUAL_TARGETS = (0.95, 0.9, 0.8, 0.7)
 STOPPING_RULE = (
     "Only random picks count toward stopping. Each is drawn evenly from the items still unread, "
     "and a likelihood ratio that may be checked after every answer rules out totals at which the "
@@ -41,11 +44,26 @@ STOPPING_RULE = (
 )
 
 
+@dataclass(frozen=True)
+class LowerTarget:
+    """The random picks `to_read` in a new search for this `recall`, from the same labels."""
+
+    recall: float
+    to_read: int
+
+
+def _lower_targets(evidence: Evidence) -> tuple[LowerTarget, ...]:
+    lower = [recall for recall in _USUAL_TARGETS if recall < evidence.recall and evidence.found]
+    costs = [LowerTarget(recall, evidence.anew(recall).still_to_pick()) for recall in lower[:2]]
+    return tuple(each for each in costs if each.to_read < evidence.still_to_pick())
+
+
 @frozen
 class SearchResult(Result):
     """`left` estimates the positives that are unread or pending; its `high` is a one-sided bound.
 
-    `to_read` is about how many more random picks would let it stop, if none were positive.
+    `to_read` is about how many more random picks would let it stop, if none were positive. It
+    will change much while the model is `still_finding`. `lower_targets` are those that cost less.
     `recall.low` also counts every skipped item as a missed positive. `items` are the positives,
     each with its `place` in the reading and how it was `picked`. `read` includes `known` labels.
     """
@@ -67,6 +85,8 @@ class SearchResult(Result):
     pending: int
     budget_spent: bool
     to_read: int
+    still_finding: bool
+    lower_targets: tuple[LowerTarget, ...]
     left: Estimate
     recall: Estimate
     items: pl.DataFrame
@@ -120,13 +140,27 @@ class SearchResult(Result):
     def _cost(self) -> list[str]:
         if self.may_stop or not self.found:
             return []
-        said = [f"If no more turn up, it may stop after about {self.to_read:,} more random picks."]
+        said = [
+            f"If no more turn up, it may stop after about {self.to_read:,} more random picks, with "
+            f"{percent((self.read + self.to_read) / self.size)} of the pool read."
+        ]
         misses = breaking_total(self.found, self.target) - self.found
         if misses <= _FEW_MISSES and 4 * self.to_read > self.size:
             said.append(
                 f"That is many because, with so few found, {counted(misses, 'miss', 'misses')} "
-                "would break the target. To stop sooner, give up the promise."
+                "would break the target."
             )
+        if self.lower_targets:
+            savings = " and ".join(
+                f"{stated_percent(each.recall)} would save up to {self.to_read - each.to_read:,}"
+                for each in self.lower_targets
+            )
+            said.append(
+                f"A target of {savings} of those picks, in a new search that starts from these "
+                "labels."
+            )
+        if self.still_finding:
+            said.append("The model is still finding positives, so the cost will change.")
         return said
 
     def _to_do(self) -> list[str]:
@@ -177,39 +211,6 @@ class SearchResult(Result):
 RANDOM, MODEL, KNOWN = "random", "model", "known"
 """Why an item was read. A known one had a label from elsewhere."""
 
-_LEAST, _MOST_EXPLORING, _MOST = 0.03, 0.5, 0.9
-"""Shares of random picks: always, at most while exploring, and at most for the final check.
-Judgements."""
-_PATIENCE = 0.3
-"""The share of the final check's cost that is worth wasting on the model's picks first. A
-judgement."""
-
-
-def random_share(
-    design: SearchDesign, unread: int, random: Bools, hits: Bools, answered: Bools
-) -> float:
-    """Random picks find what the model cannot see, and only they can end a search.
-
-    The longer the model's picks run dry, the more of them there are. `random`, `hits` and
-    `answered` describe every pick so far, in order.
-    """
-    if design.strategy == "random":
-        return 1.0
-    finds = np.flatnonzero(hits)
-    misses = breaking_total(len(finds), design.recall) - len(finds)
-    # Where the target allows many misses, a trickle of finds is as good as none.
-    trickle = 1 + misses // 4
-    since = int(finds[-trickle]) + 1 if len(finds) >= trickle else 0
-    dry = int((answered & ~random)[since:].sum())
-    # The final check reads all but this share of the unread items, so that is how much of a
-    # fruitless pick by the model is wasted.
-    spared = (1 - design.confidence) ** (1 / misses)
-    waste = dry * spared / (_PATIENCE * (1 - spared) * unread + 20)
-    if design.strategy != "mix":
-        return _MOST if waste >= 1 else 0.0
-    exploring = min(_LEAST * (1 + (dry / (since + 100)) ** 2), _MOST_EXPLORING)
-    return float(min(max(exploring, waste**2), _MOST))
-
 
 class SearchRun(Run[bool, SearchResult]):
     """Continuous active learning (Cormack and Grossman, 2014), with random picks to end it.
@@ -256,6 +257,20 @@ class SearchRun(Run[bool, SearchResult]):
     def hits(self) -> Bools:
         return np.equal(self.ledger.states, POSITIVE)
 
+    @property
+    def _by_model(self) -> Bools:
+        picks: Bools = (self.reasons == MODEL) & (self.ledger.states != PENDING)
+        return picks
+
+    @property
+    def is_dry(self) -> bool:
+        return has_run_dry(self.design.recall, self.available, self._by_model, self.hits)
+
+    @property
+    def is_proving(self) -> bool:
+        """Whether all picks are random. A budget too small for the proof is left to the model."""
+        return self.is_dry and self.evidence(hopeful=True).still_to_pick() <= self.left
+
     def admit(self, items: Sequence[str], answered: Sequence[bool]) -> None:
         """An item that was not asked for joins as a known one. With a blank, it stays unread."""
         self.pool.rows(items)
@@ -270,8 +285,7 @@ class SearchRun(Run[bool, SearchResult]):
             return []
         unread = np.ones(len(self.pool), dtype=bool)
         unread[self.rows] = False
-        random, answered = self.reasons == RANDOM, self.ledger.states != PENDING
-        share = random_share(self.design, self.available, random, self.hits, answered)
+        share = 1 if self.is_proving else exploring_share(self.design, self._by_model, self.hits)
         rng = np.random.default_rng([self.design.seed, len(self.rows), 1])
         at_random = int(share * number + rng.random())
         chosen = self._best(unread, number - at_random)
@@ -330,6 +344,8 @@ class SearchRun(Run[bool, SearchResult]):
             pending=int((~answered).sum()),
             budget_spent=self.design.budget is not None and self.spent >= self.ledger.budget,
             to_read=evidence.still_to_pick(),
+            still_finding=not (may_stop or self.is_dry or self.design.strategy == "random"),
+            lower_targets=_lower_targets(evidence),
             left=left,
             recall=recall,
             items=pl.DataFrame(finds),
@@ -436,8 +452,11 @@ class Search(Job[bool, SearchResult]):
         """Retrain, and give up to `number` ids to read next. Each id is given once.
 
         Empty once the search may stop, or the budget or the pool is spent. Small batches find
-        positives sooner.
+        positives sooner. The last batch is no larger than the proof needs.
         """
+        number = whole_number("number of items", number, least=1)
+        if self._run.is_dry and (enough := self._run.evidence(hopeful=True).still_to_pick()):
+            number = min(number, enough)
         return super().ask(number)
 
     @property

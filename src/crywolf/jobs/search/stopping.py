@@ -9,7 +9,7 @@ neither a rival nor its distance from K shrinks as K grows: ruling out K rules o
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Self
 
@@ -83,6 +83,11 @@ class Evidence:
         # Reading a share s of the rest in vain counts against m misses by 1 / (1 - s) ** m.
         share: float = 1 - self._weight_against(total) ** (1 / (total - self.found))
         return math.ceil(share * (self.most - self.found))
+
+    def anew(self, recall: float) -> Self:
+        """That of a new search from the same labels, in which no pick counts as random yet."""
+        none = self.unread[:0]
+        return replace(self, unread=none, before=none, hit=self.hit[:0], recall=recall)
 
     def _weight_against(self, total: int) -> float:
         """The likelihood ratio against `total`, as a share of the one that rules it out."""
