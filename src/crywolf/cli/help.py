@@ -69,6 +69,7 @@ _BY_NAME = {
     **{"use": "title,price", "over": "week", "paired": "question", "parent": "reply_to"},
     **{"likely-field": "reported", "embedding-model": "Xenova/all-MiniLM-L6-v2"},
     **{"title": "'March queue'", "question": "'Is this spam?'", "example": "'I paid twice'"},
+    "references": "screened.ris",
     "url": "https://labels.example.org",
 }
 

@@ -2,6 +2,7 @@
 
 import json as json_text
 import shlex
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -77,17 +78,24 @@ def export(
     take_back: Annotated[bool, switch("Take unanswered batches back.")] = False,
     masked: Annotated[str | None, valued("Write the texts without --likely.", "FILE")] = None,
     likely: Likely = None,
+    references: Annotated[
+        str | None,
+        valued("Write the references with their decisions: .ris, .xlsx or .csv.", "FILE"),
+    ] = None,
+    included: Annotated[bool, switch("With --references: only the included ones.")] = False,
     project: session.Location = None,
     json: options.Json = False,
 ) -> None:
-    """Write out all of a project, a copy of it, a batch of tasks, or masked texts.
+    """Write out all of a project, a copy of it, a batch of tasks, masked texts or references.
 
     A batch never overwrites a file. Its answers come back with `crywolf add ratings`.
     """
-    if sum(map(bool, (folder, to, batch, take_back, masked))) != 1 or bool(masked) != bool(likely):
+    chosen = sum(map(bool, (folder, to, batch, take_back, masked, references)))
+    if chosen != 1 or bool(masked) != bool(likely) or (included and not references):
         raise cw.CrywolfError(
             "Say what to export.",
-            "Give one of: a FOLDER, --to, --batch, --take-back, or --masked with --likely.",
+            "Give one of: a FOLDER, --to, --batch, --take-back, --references, or --masked "
+            "with --likely.",
         )
     with session.opened(project) as opened:
         if masked:
@@ -103,6 +111,12 @@ def export(
         if batch:
             written = opened.export_batch(batch, job=job, size=size, rater=rater, tool=tool)
             paths, said = list(written.paths), written.next_step
+        elif references:
+            check_distinct([session.file_of(project) or ""], [references])
+            words = opened.references(references, only_included=included)["included"].to_list()
+            yes, no, blank = map(words.count, ("yes", "no", None))
+            paths = [Path(references)]
+            said = f"It has {yes:,} included, {no:,} excluded and {blank:,} with no decision."
         elif to:
             paths, said = [], f"Copied the project to {opened.copy(to)}. Its links work there too."
         elif folder:

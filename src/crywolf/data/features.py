@@ -18,9 +18,9 @@ from crywolf.data.cells import (
     required_ids,
 )
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, several
-from crywolf.data.formats.references import with_abstracts_joined
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import require_rows
+from crywolf.data.references import with_abstracts_joined
 from crywolf.data.roles import Columns, column_named, naming, plain_name
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet, all_differ, has_own_index, series

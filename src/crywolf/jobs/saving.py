@@ -56,6 +56,8 @@ class Saved(Generic[D]):
         """
         if self.began_in > 1:
             return [{}]
+        if self.design.kind == "search":  # It knew few headings of abstracts, and used all columns.
+            return [{}, {"text": None}]
         scores: list[Columns] = [{}, *({"score": name} for name in _SCORES_OF_VERSION_1)]
         unknown: list[Columns] = [
             {},

@@ -18,17 +18,16 @@ from crywolf.data.cells import (
     item_column,
     label_cells,
     no_overlap,
-    numbers,
     one_row_each,
     refuse_rounded_ids,
 )
-from crywolf.data.formats.evals.log import FOR_RATERS, JUDGE
-from crywolf.data.formats.references import with_abstracts_joined
+from crywolf.data.formats.evals.log import JUDGE
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CHARACTERS, limit_text, require_rows
+from crywolf.data.references import with_abstracts_joined
 from crywolf.data.roles import INDEX_NAMES, Columns, candidates, column_named, plain_name
 from crywolf.data.scores import Reading
-from crywolf.data.scores.layout import split_columns, training_rows, weight_column
+from crywolf.data.scores.layout import split_columns, training_rows
 from crywolf.data.scores.tables import predictions
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
@@ -41,7 +40,6 @@ from crywolf.results import Account, Result, Table, frozen
 from crywolf.results.result import plain
 from crywolf.results.words import counted
 from crywolf.store import bulk, frames, jobs
-from crywolf.store.database import Database, Turn
 from crywolf.store.schema import imports, items, ratings, tasks
 from crywolf.tools.registry import recognised
 from crywolf.tools.tool import Tool
@@ -52,53 +50,6 @@ Progress = Callable[[str, int, int | None], None]
 CONTENT = ("text", "image", "group", "fields")
 LONGEST_ID = 500
 _IMAGE_NAMES = ("image", "imageurl", "imagepath", "imagefile", "img", "photo", "picture")
-
-
-def add_items(
-    database: Database, source: object, reading: Reading, replace: bool, tell: Progress
-) -> "Imported":
-    tell("Reading items", 0, None)
-    with database.reading() as connection:
-        sheet = as_items(
-            connection, items_sheet(source, reading.get("columns"), reading.get("encoding"))
-        )
-    (rows, account), sides, notes = item_rows(sheet), Sides.of(sheet), []
-    weights = _weights(sheet)
-    shown = [name for name in FOR_RATERS if sheet.origin and name in sheet.frame]
-    del sheet
-    if not shown and not {"text", "image"} & set(rows.columns):
-        notes.append(
-            "No column is a text or an image. Name one with --column text=NAME, or choose "
-            "fields for raters to see with: crywolf settings --show A,B"
-        )
-    with database.writing(Turn.LEAD) as connection:
-        merged = merge_items(
-            connection,
-            rows,
-            account.source,
-            replace=replace,
-            tell=lambda done: tell("Storing items", done, rows.height),
-        )
-        if shown and not Settings.whole(connection).show:
-            Settings.configure(connection, {"show": shown})
-            notes.append(f"The cards show the fields {listing(shown)}.")
-        if weights is not None:
-            old = frames.read(connection, frames.WEIGHTS)
-            every = weights if old is None else pl.concat([old, weights])
-            every = every.unique("item", keep="last", maintain_order=True).drop_nulls()
-            frames.replace(connection, frames.WEIGHTS, "", every)
-        return logged(
-            connection, "items", merged, [account], notes + sides.store(connection, replace)
-        )
-
-
-def _weights(sheet: Sheet) -> pl.DataFrame | None:
-    """Sampling weights that every item has serve for any model. Saying `none` takes them back."""
-    column = weight_column(sheet)
-    if column.has_nulls() if column is not None else "weight" not in sheet.columns:
-        return None
-    values = None if column is None else pl.Series(numbers(sheet, column))
-    return checked_ids(sheet).to_frame("item").with_columns(weight=values).cast({"weight": float})
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from crywolf.jobs.design import (
     StudyDesign,
 )
 from crywolf.project import (
+    adding,
     analyses,
     audits,
     cards,
@@ -38,6 +39,7 @@ from crywolf.project import (
     pools,
     prevalence,
     ratings,
+    references,
     rules,
     samples,
     scores,
@@ -278,10 +280,11 @@ class Project:
         """Add items: an id, and any of `text`, `image` and `group`. Other columns become fields.
 
         Raters see no field unless the setting `show` names it. Of another tool's export, only the
-        ids, texts and groups are kept.
+        ids, texts and groups are kept. An export of references needs no ids: each paper is added
+        once, with any earlier screening decisions.
         """
         reading = Reading(columns=columns, encoding=encoding)
-        return items.add_items(self._database, source, reading, replace, self.on_progress)
+        return adding.add_items(self._database, source, reading, replace, self.on_progress)
 
     def add_scores(
         self,
@@ -1119,6 +1122,15 @@ class Project:
         every row of ratings with edits and undos, each job's pool, and how it was drawn.
         """
         return exporting.export(self._database.through(None), folder, format, self.on_progress)
+
+    def references(
+        self, path: str | os.PathLike[str] | None = None, *, only_included: bool = False
+    ) -> pl.DataFrame:
+        """Every reference and whether it is `included`: yes, no, or blank where nobody has said.
+
+        With a `path`, they are also saved: as RIS for a reference manager, or as a spreadsheet.
+        """
+        return references.references(self._database, path, only_included)
 
     def copy(self, location: Location) -> str:
         """Copy the project whole, to a new file or an empty PostgreSQL schema, and name the copy.

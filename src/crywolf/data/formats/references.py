@@ -1,95 +1,271 @@
-"""A RIS file of references, as literature databases and reference managers export it."""
+"""Records of references, as literature databases and reference managers export them.
+
+Every format gives the same columns. Each of its other tags is kept in a column such as `RIS KW`,
+with a line for each value.
+"""
 
 import re
-from dataclasses import replace
-from pathlib import PurePath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any
+from xml.etree import ElementTree
 
 import polars as pl
 
-from crywolf.data.formats.format import File, Format
-from crywolf.data.roles import Wanted, plain_name
-from crywolf.data.sheet import Sheet
-from crywolf.errors import CrywolfError
+from crywolf.data.formats.format import File, Format, Frame, collected, flat
+from crywolf.data.references import INCLUDED, NOTE, TAGGED, with_abstracts_joined
+from crywolf.data.roles import Wanted
+from crywolf.data.sheet import Sheet, all_differ, from_records
+from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
 
-_OPENING = re.compile(rb'((?:[^"\r\n]|(?<==)"[\w-]*")*[\r\n]){0,20}TY  - ')
+Record = Mapping[str, Sequence[str]]
+_COLUMNS = ("title", "abstract", *TAGGED[1:])
 _TAGS = {
-    "title": ("TI", "T1"),
-    "abstract": ("AB", "N2"),
-    "authors": ("AU", "A1"),
-    "year": ("PY", "Y1"),
-    "journal": ("JF", "JO", "T2", "JA"),
-    "doi": ("DO",),
-    "accession": ("AN",),
+    "RIS": "TI,T1,CT,BT,TT AB,N2 AU,A1 PY,Y1,DA JF,JO,T2,JA DO,DI AN PM",
+    "PubMed": "TI,BTI,TT AB,OAB FAU,AU,CN DP JT,TA - - PMID",
+    "Web of Science": "TI AB AU,AF PY SO DI UT PM",
+    "EndNote": "T X A D J,B R M -",
+    "BibTeX": "title abstract author year,date journal,journaltitle,booktitle doi - pmid",
+    "EndNote XML": "title abstract author year secondary-title,full-title electronic-resource-num "
+    "accession-num -",
 }
-"""Each column's tags. The first that a record has is used."""
+"""Each format's tags for the `_COLUMNS`. The first that a record has is used."""
+_ELSEWHERE = {
+    "doi": re.compile(r"(\S+) \[doi\]"),
+    "pmid": re.compile(
+        r"(?:\bPUBMED |\bMEDLINE:|\bPMID: ?|pubmed(?:\.ncbi\.nlm\.nih\.gov)?/)(\d+)"
+    ),
+}
+_HOLD_IDS = ("AID", "LID", "C3", "AN", "UT", "UR", "U", "url")
+_PMID_TAGS = {"Scopus": "C2", "Embase": "C5", "Ovid MEDLINE": "ID", "PubMed": "AN"}
+"""RIS has no tag for a PMID, so each database that names itself in `DB` takes another."""
+_TEXTS = ("title", "abstract")
 
 
-def _recognises(data: bytes) -> bool:
-    """Whether a record opens the text, after any heading that a database puts above it."""
-    return _OPENING.match(data, endpos=5_000) is not None
-
-
-def _read(file: File, wanted: Wanted) -> Sheet:
+def _sheet(records: Sequence[Record], kind: str, source: str) -> Sheet:
     """A row for each reference, whose `text` is its title and its abstract.
 
     Its id is the file's name and its number there, such as `scopus-12`: a DOI may be missing or
-    shared by a whole supplement, and the ids of two databases collide.
+    shared by a whole supplement, and the ids of two databases collide. PubMed's keep their PMIDs.
     """
-    source = file.name
-    records = _records(re.split(r"\r\n?|\n", file.data.decode()), source)
-    cells = {name: [_cell(record, name) for record in records] for name in _TAGS}
-    numbers, stem = range(1, len(records) + 1), PurePath(source).stem
-    frame = pl.DataFrame(cells, dict.fromkeys(_TAGS, pl.String)).select(
-        pl.Series("item", [f"{stem}-{number}" for number in numbers]), pl.all()
+    rows = [_row(record, kind) for record in records]
+    if not any(row[name] for row in rows for name in _TEXTS):
+        raise CrywolfError(
+            f"No record of {source} has a title or an abstract. Its tags are "
+            f"{listing(sorted({tag for record in records for tag in record}), most=20)}.",
+            "Export the references again, with their titles and abstracts.",
+        )
+    frame, numbers = from_records(rows).cast(pl.String), range(1, len(rows) + 1)
+    ids = pl.Series([f"{PurePath(source).stem}-{number}" for number in numbers])
+    if kind == "PubMed" and not frame["pmid"].has_nulls() and all_differ(frame["pmid"]):
+        ids = frame["pmid"]
+    frame, account = (
+        frame.insert_column(0, ids.alias("item")),
+        Account(source, len(rows), len(rows)),
     )
-    account = Account(source, len(records), len(records))
     sheet = Sheet(frame=frame, account=account, rows=numbers, place="record {}".format, typed=False)
     return with_abstracts_joined(sheet)
 
 
-def _records(lines: list[str], source: str) -> list[dict[str, list[str]]]:
-    from rispy import RisParser  # type: ignore[import-untyped]
-
-    _require_whole(lines, source)
-    tags = [tag for each in _TAGS.values() for tag in each]
-    # As a list, a repeated tag keeps all of its values, such as the paragraphs of an abstract.
-    mapping = {tag: tag for tag in ("TY", *tags)}
-    parser = RisParser(mapping=mapping, list_tags=tags, skip_unknown_tags=True)
-    records: list[dict[str, list[str]]] = parser.parse("\n".join(lines))
-    return records
-
-
-def _require_whole(lines: list[str], source: str) -> None:
-    """The parser would drop a record that lacks either end, or run two together."""
-    marks = [(n, line[:2]) for n, line in enumerate(lines, 1) if line[:5] in ("TY  -", "ER  -")]
-    for place, (number, tag) in enumerate([*marks, (len(lines), "TY")]):
-        if tag != ("TY", "ER")[place % 2]:
-            raise CrywolfError(
-                f"{source}, line {number}: the record that ends here has no "
-                f"{'ER' if tag == 'TY' else 'TY'} line.",
-                "Each must run from TY to ER. If the file was cut short, export it again.",
-            )
+def _row(record: Record, kind: str) -> dict[str, str | None]:
+    rest = {tag: kept for tag, values in record.items() if (kept := list(filter(None, values)))}
+    row: dict[str, str | None] = {}
+    holders = "\n".join(value for tag in _HOLD_IDS for value in rest.get(tag, ()))
+    for database, tag in _PMID_TAGS.items():
+        if kind == "RIS" and rest.get("DB", [""])[0].startswith(database):
+            holders += "".join(f"\nPMID: {value}" for value in rest.get(tag, ()) if value.isdigit())
+    for name, tags in zip(_COLUMNS, _TAGS[kind].split(), strict=True):
+        values = next((rest.pop(tag) for tag in tags.split(",") if tag in rest), ())
+        row[name] = ("; " if name == "authors" else " ").join(values) or None
+    for name, pattern in _ELSEWHERE.items():
+        row[name] = row[name] or next(iter(pattern.findall(holders)), None)
+    return row | {f"{kind} {tag}": "\n".join(values) for tag, values in rest.items()}
 
 
-def _cell(record: dict[str, list[str]], name: str) -> str | None:
-    separator = "; " if name == "authors" else " "
-    values = (separator.join(filter(None, record.get(tag, ()))) for tag in _TAGS[name])
-    return next(filter(None, values), None)
+@dataclass(frozen=True)
+class _Tagged:
+    """Lines that each match `line`, a tag and its value, or else carry on the one before.
+
+    A record runs from the tag `first` to `ER`, or if it has no `end` to the next record.
+    """
+
+    kind: str
+    line: str
+    first: str
+    end: bool
+
+    def read(self, file: File, wanted: Wanted) -> Sheet:
+        from rispy import RisParser  # type: ignore[import-untyped]
+
+        text = re.sub(r"\r\n?", "\n", file.data.decode().replace("\ufeff", ""))
+        lines = list(self._as_ris(text, file.name))
+        tags = {tag for tag, _ in lines if tag}
+
+        class Parser(RisParser):  # type: ignore[misc]
+            START_TAG = self.first
+
+            def parse_line(self, line: str) -> tuple[str | None, str]:
+                tag, _, value = line.partition(" ")
+                return tag or None, value
+
+        # As a list, a repeated tag keeps all of its values, such as the paragraphs of an abstract.
+        parser = Parser(
+            mapping={tag: tag for tag in tags}, list_tags=tags, delimiter_tags_mapping={}
+        )
+        records = parser.parse_lines(f"{tag} {value}" for tag, value in lines)
+        listed = [record | {self.first: [record[self.first]]} for record in records]
+        return _sheet(listed, self.kind, file.name)
+
+    def _as_ris(self, text: str, source: str) -> Iterator[tuple[str, str]]:
+        """Whole records alone. The parser would drop one that lacks an end, or run two together."""
+        pattern, last = re.compile(self.line), None
+        if self.kind == "PubMed":
+            text = re.sub(r" *\n {6}(?=\S)", " ", text)
+        elif self.kind == "RIS" and not re.search(r"(?m)^TY  -", text):
+            pattern = re.compile(r"\s*([A-Z][A-Z0-9])[ \t\xa0]+-(.*)")
+        for number, line in enumerate(text.split("\n"), 1):
+            tag, value = found.groups("") if (found := pattern.fullmatch(line)) else ("", line)
+            if tag == self.first and last:
+                if self.end:
+                    raise _broken(source, number, "ends here has no ER line")
+                yield "ER", ""
+            elif not last and tag != self.first:
+                if tag not in ("", "FN", "VR", "EF"):  # Those head and end Web of Science's files.
+                    raise _broken(source, number, f"is here has no {self.first} line")
+                continue
+            if tag or (value.strip() and last != self.first):
+                yield tag, value.strip()
+            last = None if tag == "ER" else tag or last
+        if last and self.end:
+            raise _broken(source, number, "ends here has no ER line")
+        yield "ER", ""
 
 
-_TITLES = ("title", "articletitle", "documenttitle")
+def _broken(source: str, line: int, what: str) -> CrywolfError:
+    return CrywolfError(
+        f"{source}, line {line}: the record that {what}.",
+        "If the file was cut short or edited, export it again.",
+    )
 
 
-def with_abstracts_joined(sheet: Sheet) -> Sheet:
-    """A title and an abstract as one `text`, where the table has no other and none is named."""
-    names = {plain_name(name): name for name in sheet.frame.columns if sheet.is_spare(name)}
-    title, abstract = next(filter(None, map(names.get, _TITLES)), None), names.get("abstract")
-    if not (title and abstract) or "text" in sheet.columns or sheet.find("text") is not None:
-        return sheet
-    both = pl.col(title, abstract).cast(pl.String)
-    text = pl.concat_str(both, separator="\n\n", ignore_nulls=True).alias("text")
-    return replace(sheet, frame=sheet.frame.with_columns(text).drop(title, abstract))
+def _read_bibtex(file: File, wanted: Wanted) -> Sheet:
+    try:
+        from bibtexparser import model, parse_string
+    except ImportError:
+        raise CrywolfError(
+            f"{file.name} is BibTeX, which needs the package bibtexparser.",
+            "Install crywolf[bibtex], or export the references as RIS.",
+        ) from None
+
+    records = []
+    for block in parse_string(file.data.decode()).blocks:
+        # Scopus gives two papers by one author in one year the same key.
+        entry: Any = getattr(block, "ignore_error_block", None) or block
+        if isinstance(entry, model.Entry):
+            record = {"type": [entry.entry_type], "key": [entry.key]}
+            for field in entry.fields:
+                record.setdefault(field.key.lower(), []).append(_from_latex(field.key, field.value))
+            records.append(record)
+        elif isinstance(entry, model.ParsingFailedBlock):
+            raise _broken(file.name, (entry.start_line or 0) + 1, "starts here is not whole BibTeX")
+    return _sheet(records, "BibTeX", file.name)
 
 
-FORMAT = Format("RIS", (".ris",), _recognises, _read)
+def _from_latex(name: str, value: object) -> str:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    text = " ".join(str(value).split())
+    if "\\" not in text or name.lower() in ("doi", "url", "file"):
+        return re.sub(r"[{}]|\\(?=[_%&#])", "", text)
+    # Databases leave these bare, and LaTeX would drop all that follows a % as a comment.
+    bare = r"(?<!\\)([%&#$])" if text.count("$") % 2 else r"(?<!\\)([%&#])"
+    return str(LatexNodes2Text().latex_to_text(re.sub(bare, r"\\\1", text))).strip()
+
+
+def _read_xml(file: File, wanted: Wanted) -> Sheet:
+    try:
+        root = ElementTree.fromstring(file.data)
+    except ElementTree.ParseError as error:
+        raise _broken(file.name, error.position[0], "is here is not whole XML") from None
+    records = []
+    for element in root.iter("record"):
+        record: dict[str, list[str]] = {}
+        editors = {*element.iterfind("contributors/*/*")} - {*element.iterfind("*/authors/*")}
+        for part in element.iter():
+            if part.tag != "style" and all(child.tag == "style" for child in part):
+                tag = "contributor" if part in editors else part.tag
+                record.setdefault(tag, []).append(" ".join("".join(part.itertext()).split()))
+        records.append(record)
+    return _sheet(records, "EndNote XML", file.name)
+
+
+def _write_ris(frame: Frame, path: Path) -> None:
+    """The `PARTS` of a table, its decisions as notes, and the tags that came from RIS."""
+    import rispy
+
+    table = flat(collected(frame, path)).cast(pl.String)
+    if table.height and "title" not in table.columns:
+        raise CrywolfError(
+            "Only references can be saved as RIS.",
+            "Save this table as .xlsx or .csv, or run: crywolf export --references FILE.ris",
+        )
+    records = [_ris_record(row) for row in table.iter_rows(named=True)]
+    tags = {"TY", *(tag for record in records for tag in record)}
+    mapping = {tag: "type_of_reference" if tag == "TY" else tag.lower() for tag in tags}
+    entries = [
+        {mapping[tag]: values[0] if tag == "TY" else values for tag, values in record.items()}
+        for record in records
+    ]
+    text = rispy.dumps(entries, mapping=mapping, list_tags=tags, delimiter_tags_mapping={})
+    path.write_text(text, encoding="utf-8", newline="\r\n")
+
+
+def _ris_record(row: Mapping[str, str | None]) -> dict[str, list[str]]:
+    cells = {name: cell for name, cell in row.items() if cell}
+    record = {}
+    for name, tags in zip(_COLUMNS, _TAGS["RIS"].split(), strict=True):
+        if text := " ".join(cells.get(name, "").split()):
+            record[tags[:2]] = _authors(text) if name == "authors" else [text]
+    for name, cell in cells.items():
+        if re.fullmatch(r"RIS (?!ER|UK)[A-Z][A-Z0-9]", name):
+            record.setdefault(name[-2:], []).extend(cell.splitlines())
+    if INCLUDED in cells:
+        word = "included" if cells[INCLUDED] == "yes" else "excluded"
+        record.setdefault("N1", []).append(NOTE.format(word))
+    return record
+
+
+def _authors(text: str) -> list[str]:
+    """Commas part the names only in PubMed's and Embase's style: `Doe J, Roe RM.`"""
+    initials = r"(?<=[A-Z]), (?=\S+ )|(?<=[A-Z]\.), (?=\S+ )"
+    return re.split("; " if "; " in text else " and " if " and " in text else initials, text)
+
+
+def _opens_with(opening: bytes, data: bytes) -> bool:
+    """Whether a record opens the text, after any heading that a database puts above it."""
+    heading = rb'(?:(?:[^"\r\n]|(?<==)"[\w-]*"|(?<=[ (])"[^"\r\n]*")*+[\r\n]){0,60}'
+    return re.compile(heading + opening).match(data, endpos=10_000) is not None
+
+
+def _format(kind: str, suffixes: tuple[str, ...], opening: bytes, read: Any) -> Format:
+    return Format(kind, suffixes, partial(_opens_with, opening), read)
+
+
+_RIS = _Tagged("RIS", r"([A-Z][A-Z0-9])  -(.*)", "TY", end=True)
+_PUBMED = _Tagged("PubMed", r"(?=.{4}-)([A-Z][A-Z0-9]+) *-(.*)", "PMID", end=False)
+_WOS = _Tagged("Web of Science", r"([A-Z][A-Z0-9])(?: (.*))?", "PT", end=True)
+_ENDNOTE = _Tagged("EndNote", r"%(\S)(?: (.*))?", "0", end=False)
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>)?\s*<xml>\s*<records>")
+FORMATS = (
+    _format("RIS", (".ris",), rb" *TY(?:[ \t]|\xc2\xa0)+-", _RIS.read)._replace(
+        writes=(".ris",), write=_write_ris
+    ),
+    _format("PubMed", (".nbib",), rb"PMID- *\d", _PUBMED.read),
+    _format("Web of Science", (".ciw",), rb"PT [A-Z] *[\r\n]+[A-Z][A-Z0-9] ", _WOS.read),
+    _format("EndNote", (".enw",), rb"%0 \w[\w ]*[\r\n]+%\S ", _ENDNOTE.read),
+    _format("BibTeX", (".bib",), rb" *@[A-Za-z]+ *\{(?:[^,{}\r\n]*,)?\s*[\w-]+\s*=", _read_bibtex),
+    Format("EndNote XML", (), lambda data: bool(_XML.match(data)), _read_xml, is_text=False),
+)

@@ -11,7 +11,7 @@ FORMATS = (
     arrow.FORMAT,
     inspect.FORMAT,
     excel.FORMAT,
-    references.FORMAT,
+    *references.FORMATS,
     json.FORMAT,
     csv.FORMAT,
 )

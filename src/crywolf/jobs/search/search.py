@@ -492,8 +492,13 @@ class Search(Job[bool, SearchResult]):
         """
         check_model(model)
         found = opened(SearchDesign, saved)
-        pool = _read_pool(items, found.design, vectors, use, columns, encoding)
-        search = cls._resumed(found, lambda _: (pool, Classes.from_dict(found.form)))
+
+        def read(older: Columns) -> tuple[SearchPool, Classes]:
+            roles = {**older, **(columns or {})} or None
+            pool = _read_pool(items, found.design, vectors, use, roles, encoding)
+            return pool, Classes.from_dict(found.form)
+
+        search = cls._resumed(found, read)
         search._run.model = model
         for name in set(found.state["extras"]) - set(search._run.state()["extras"]):
             raise CrywolfError(
