@@ -12,7 +12,7 @@ from crywolf.metrics.counts import Counts
 from crywolf.metrics.design import Work
 from crywolf.results import HIDDEN, Estimate, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import amount, counted, score_text
+from crywolf.results.words import Gloss, amount, counted, score_text
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ class Savings(Result):
 
     def sentences(self) -> list[str]:
         answer = [
-            f"On {self._volume}, the {name} threshold {_saves(saving)}."
+            self._tabled(f"On {self._volume}, the {name} threshold {_saves(saving)}.")
             for name, saving in list(self.at.items())[:1]
         ]
         assert self.costs.reviewed is not None
@@ -175,12 +175,12 @@ class Savings(Result):
             workflow = "the model decides both ends alone, and people review the middle"
         basis = f"against reviewing every item, if {workflow}"
         if self.costs.prices_errors:
-            return [*answer, *self._on_cheapest(), f"These figures are {basis}."]
+            return [*answer, *self._on_cheapest(), f"The savings are {basis}."]
         if answer:
-            return [*answer, f"That is {basis}. It puts no price on errors."]
+            return [*answer, f"The saving is {basis}. It puts no price on errors."]
         return [
-            "With no threshold there is no saving to give. To find the cheapest one, put a price "
-            f"on errors with {option('false_alarm_cost')}."
+            "A saving needs a threshold, and the cheapest one needs a price on errors: give "
+            f"{option('false_alarm_cost')}."
         ]
 
     def tables(self) -> list[Table]:
@@ -231,15 +231,20 @@ class Savings(Result):
         per = f" a {self.costs.per}" if self.costs.per else ""
         return counted(self.costs.volume, "item") + per
 
+    def _tabled(self, sentence: str) -> str:
+        return Gloss(sentence) if self.tables() else sentence
+
     def _on_cheapest(self) -> list[str]:
         best = self.cheapest
         return [
             f"It is cheapest for the model to act on nothing, which {_saves(best)}."
             if best.threshold is None
-            else f"The cheapest threshold is {_threshold(best)}: on {self._volume} it "
-            f"{_saves(best)}, with no promise on precision or recall.",
-            f"A perfect model would add {self.perfection_adds.as_amount()} to that, so "
-            "improving the model is worth it only if it costs less.",
+            else Gloss(
+                f"The cheapest threshold is {_threshold(best)}: on {self._volume} it "
+                f"{_saves(best)}, with no promise on precision or recall."
+            ),
+            f"A perfect model would save {self.perfection_adds.as_amount()} more than the cheapest "
+            "threshold, so improving the model is worth it only if it costs less.",
         ]
 
 
