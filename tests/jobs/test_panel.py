@@ -83,6 +83,10 @@ def test_a_comparison_is_corrected_where_the_first_rater_favoured_one_model():
 def test_every_kind_of_job_saves_its_panel_and_can_show_it(kind):
     case = CASES[kind]
     job = case.start()
+    if kind in ("rules audit", "class audit", "rules study"):
+        with pytest.raises(cw.CrywolfError, match="figures of one question"):
+            job.rate_again(0.5)
+        return
     job.rate_again(0.5)
     assert job.panel().overturned.value is None
     for _ in range(4):

@@ -107,3 +107,18 @@ def test_a_sample_that_repeats_the_judge_is_doubted_as_its_file_is(project):
         project.prevalence()
     project.add_ratings(table.head(300).drop("score"), random_sample=True, human_labels=True)
     assert project.prevalence().labels == 300
+
+
+def test_a_samples_skips_count_either_way_as_in_its_file(project):
+    fill(project)
+    is_hard = (pl.col("truth") == "spam") & (pl.col("rater") == "ann")
+    labels = (
+        population()
+        .head(200)
+        .select("item", label=pl.when(is_hard).then(pl.lit("skip")).otherwise("truth"))
+    )
+    project.add_ratings(labels, random_sample=True)
+    table = population().select("item", "score").join(labels, "item", "left")
+    direct = cw.prevalence(table, positive="spam", random_sample=True)
+    assert project.prevalence().prevalence == direct.prevalence
+    assert direct.prevalence.high > 0.4

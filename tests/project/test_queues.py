@@ -184,3 +184,13 @@ def test_a_skip_in_a_stratum_counts_against_each_listed_rule(tmp_path):
     goal = {"precision": {"spam": 0.6}}
     for found in (cw.rules(table, **goal, **reading), project.rules(**goal)):
         assert figures(found.decisions["spam"]) == figures(expected)
+
+
+def test_a_models_own_decisions_are_no_queue(scored):
+    table = ratings().with_columns(pl.col("source").replace("queue", "auto"))
+    with pytest.raises(cw.CrywolfError, match="'source' says 'auto'"):
+        scored.add_ratings(table, **MARKED)
+    queue = table.filter(source="auto").rename({"source": "rater"})
+    with pytest.raises(cw.CrywolfError, match="'rater' says 'auto'"):
+        scored.add_ratings(queue, queue=True)
+    scored.add_ratings(queue, queue=True, human_labels=True)

@@ -280,3 +280,11 @@ def test_scores_that_run_backward_get_no_verdict_on_the_model():
     rated = Team().overlap(300, np.random.default_rng(0))
     (only,) = cw.parity(rated.scores, rated.ratings(), positive=0).sentences()
     assert "wrong way round" in only
+
+
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_gold_that_goes_with_nothing_does_not_make_every_model_safe(study, share):
+    gold = {"item": range(2000), "label": np.random.default_rng(1).random(2000) < share}
+    found = cw.parity(study.scores, study.ratings(), gold=gold)
+    assert (found.safe.threshold, found.limit.threshold) == (None, None)
+    assert "go with neither" in found.safe.reason

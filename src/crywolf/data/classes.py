@@ -27,6 +27,8 @@ _NOT_JUDGED = re.compile(
     r"\?+|pending|to.?do|tbd|skip(ped)?|unsure|not.?sure|unclear|unknown|undecided"
     r"|(un|not.?|needs?.?)(label+ed|review(ed)?|rated|checked|annotated)"
 )
+SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
+"""Of those, what they write where they saw the item and could not tell."""
 OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
 
 _FEW_CLASSES = 6  # Among more, two names may well be alike by chance.
@@ -98,8 +100,9 @@ def merge_spellings(
     two classes.
     """
     keys = [class_key(label) for label in labels]
-    typed = typed and not (judged and len({*keys} - NO_LABEL) > 1)
     blank = _blank_keys(set(keys), typed) | {k for k in keys if judged and _NOT_JUDGED.fullmatch(k)}
+    if judged and len({*keys} - NO_LABEL) > 1:
+        blank |= PLACEHOLDERS - {"na", "null", *(["-"] if "+" in keys else [])}
     blank -= {class_key(name) for name in several(named)}
     uses: Counter[tuple[str, str]] = Counter()
     for label, key, count in zip(labels, keys, counts.tolist(), strict=True):

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as changed
 from itertools import compress
@@ -23,6 +23,7 @@ from crywolf.data.cells import (
     without_blanks,
 )
 from crywolf.data.classes import (
+    SKIP,
     class_key,
     limit_classes,
     merge_spellings,
@@ -33,7 +34,12 @@ from crywolf.data.formats.folders import data_files
 from crywolf.data.limits import require_rows
 from crywolf.data.roles import says
 from crywolf.data.scores import LabelReading, Need, Reading, check_options, declares_a_pool
-from crywolf.data.scores.layout import ask_about_weights, label_column, weight_column
+from crywolf.data.scores.layout import (
+    ask_about_authors,
+    ask_about_weights,
+    label_column,
+    weight_column,
+)
 from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.reading import read_labelled
 from crywolf.data.scores.tables import design_of
@@ -140,8 +146,8 @@ def add_ratings(
     first = reading | LabelReading(blank=blank)
     found = [part for sheet in sheets for part in _parts(sheet, asked, first, whose, notes)]
     designs = [{} if whose.queue else queues.design_columns(p, reading, r) for r, p in found]
-    is_mixed = any(designs)
-    if not (is_sample or is_mixed) and (is_unread or reading.get("human_labels")):
+    is_mixed, is_human = any(designs), reading.get("human_labels")
+    if not (is_sample or is_mixed) and (is_unread or (is_human and not whose.queue)):
         raise CrywolfError(
             "That option is about a sample, and these ratings would be history.",
             f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
@@ -153,6 +159,7 @@ def add_ratings(
         settings = YES_OR_NO if asked.rules else Settings.read(connection)
         for at, ((rule, part), design) in enumerate(zip(found, designs, strict=True)):
             if isinstance(part, Sheet):
+                _ask_who_decided(part, design, asking=bool(design or whose.queue) and not is_human)
                 with rules.through(connection, rule):
                     own = queues.marked(connection, part, design, reading) if design else part
                     found[at] = rule, queues.restored(connection, own)
@@ -182,6 +189,13 @@ def add_ratings(
         return logged(
             connection, what, merged, [e.account for e in incoming], [*dict.fromkeys(notes)]
         )
+
+
+def _ask_who_decided(sheet: Sheet, design: Mapping[str, pl.Series], *, asking: bool) -> None:
+    """A queue's labels stand for themselves, so a model's own would vouch for it."""
+    if asking and (label := sheet.find("label")) is not None:
+        marks = {role: column.name for role, column in design.items()}
+        ask_about_authors(MemoryTable(changed(sheet, columns={**sheet.columns, **marks})), label)
 
 
 def _parts(
@@ -258,6 +272,10 @@ def from_table(sheet: Sheet, whose: Whose, settings: Settings, reading: LabelRea
     if spans is not None:
         blanks = {"blank": int((blank := blank & spans.is_null()).sum())}
     skipped = blank & (False if why is None or wide else why.eq_missing(Reason.SAMPLE.value))
+    if is_sample and blanks:  # They were drawn, and may be the hard ones.
+        cells = label_cells(label)
+        words = [cell for cell in cells.unique() if SKIP.fullmatch(class_key(cell))]
+        skipped |= blank & cells.is_in(words).fill_null(False)
     account, kept = sheet.account, ~blank | skipped
     for reason, number in blanks.items():
         account = account.without(number, reason)

@@ -30,6 +30,7 @@ from crywolf.raters import premises
 from crywolf.raters.pipeline import MOST_GROWTH, Ends, Judged, Pipeline, history_of, judged_ratings
 from crywolf.raters.takeover import (
     TOO_WRONG,
+    UNRELATED,
     Handover,
     Human,
     Takeover,
@@ -493,6 +494,9 @@ def _measure(
     too_few = "there are too few items to show that any threshold stays within the tolerance"
     unsafe = TOO_WRONG if limit == Ends() else too_few
     unsafe = _ALL_POSITIVE if compared.judged.call.all() else unsafe
+    gold = pipeline.judged[pipeline.judged.voters == 0]
+    if len(gold.item) and pipeline.history.is_ignored_by(gold.item, gold.call, gold.reference):
+        both, safe, limit, unsafe = Ends(), Ends(), Ends(), UNRELATED
     items = int(np.count_nonzero(np.bincount(compared.judged.item)))
     repeats = self_consistency(Votes.of(compared.ratings), confidence)
     return Parity(

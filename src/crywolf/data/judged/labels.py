@@ -1,6 +1,5 @@
 """People's labels on a judged pool: in one of its columns, or in a table of their own."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -18,6 +17,7 @@ from crywolf.data.cells import (
 )
 from crywolf.data.classes import (
     EVIDENT,
+    SKIP,
     class_key,
     grades_of,
     majority,
@@ -68,7 +68,6 @@ from crywolf.results import Account
 from crywolf.tools.registry import recognised
 
 _TIED = "on items whose raters tied, where a lot decided"
-_SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class Labels:
             cells.to_list(), sizes.to_numpy(), named=positive, typed=table.head.typed, judged=True
         )
         known = {c: classes[code] for c, code in zip(cells, codes, strict=True) if code >= 0}
-        skips = [c for c in cells if c not in known and _SKIP.fullmatch(class_key(c))]
+        skips = [c for c in cells if c not in known and SKIP.fullmatch(class_key(c))]
         is_graded = grades_of(classes) is not None and not {*map(class_key, classes)} <= EVIDENT
         if is_graded and not (scale or several(positive)):
             raise CrywolfError(
