@@ -77,11 +77,21 @@ def test_a_project_of_rules_runs_each_rule_and_gives_one_policy(tmp_path):
             form.submit(as_opened(form) | {"budget": "60"})
         label_all(project)
         shown = overview(project)
-        assert [job["rule"] for job in shown["jobs"]] == ["spam", "hate"]
+        assert [job["about"] for job in shown["jobs"]] == ["spam", "hate"]
         assert shown["controls"][-1] == {
             "words": "Download the policy for all rules",
             "own": "policy",
         }
+
+
+def test_an_audit_of_all_rules_shows_each_rules_threshold(tmp_path):
+    with stocked("rules", tmp_path) as project:
+        project.audit(precision=0.6, budget=60)
+        label_all(project)
+        (job,), policy = overview(project)["jobs"], project.policy()
+        shown = {row["name"]: row["text"] for row in job["estimates"]["rows"]}
+        assert shown["spam:"] == f"met, at {policy.parts['spam'].act_at}"
+        assert job["controls"][0]["own"] == "policy"
 
 
 def test_settings_that_are_not_changed_stay_as_they_were(tmp_path):

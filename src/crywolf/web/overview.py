@@ -6,13 +6,14 @@ A control opens a `form` of `forms.py`, makes a `call` about a job, or is one of
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from crywolf.metrics.rules import part_name
 from crywolf.project.project import Project
 from crywolf.project.runner import Record
 from crywolf.project.status import JobStatus, Step
 from crywolf.project.stock import Stock
 from crywolf.results import Estimate, Verdict
 from crywolf.results.missed import as_count
-from crywolf.results.words import Gloss
+from crywolf.results.words import Gloss, score_text
 from crywolf.web.forms import KINDS, kind_of
 from crywolf.web.wording import worded
 
@@ -29,6 +30,8 @@ _MEASURES = {
 }
 _MEASURED = {"human": "The raters", "span_exact": "Exact spans"}
 """The parts of a result that hold its measures, where it does not itself."""
+_MOST_RULES = 20
+"""The report has the rest."""
 _REPORT: Control = {"words": "Read the report", "own": "report"}
 
 
@@ -72,11 +75,17 @@ def _job(job: JobStatus, record: Record, stock: Stock) -> dict[str, Any]:
     )
     advice = [job.course, None if adds_nothing else job.outlook]
     others = (c for c in _controls(job, record) if not control or c["words"] != control["words"])
-    shown = ("name", "rule", "state", "answered", "away", "planned", "exactly")
+    models = [model.name for model in record.plan.models if stock.is_ambiguous]
+    about = filter(None, [job.rule, " and ".join(models)])
+    own = f"This rests on the labels of {job.name}, for "  # Its heading says so.
+    shown = ("name", "state", "answered", "away", "planned", "exactly")
     return {
         **{name: getattr(job, name) for name in shown},
         "summary": _each_once(*said, job.panel, job.saving),
-        "notes": _each_once(*answer.get("notes", ())),
+        "about": ", ".join(about),
+        "notes": _each_once(
+            *(note for note in answer.get("notes", ()) if not note.startswith(own))
+        ),
         "advice": _each_once(*advice),
         "estimates": {"title": title, "rows": estimates},
         "next": {"text": text, "control": control},
@@ -89,7 +98,7 @@ def _each_once(*sentences: str | None) -> list[str]:
 
 
 def _estimates(answer: Mapping[str, Any]) -> tuple[str, list[dict[str, Any]]]:
-    """Those that are known. A share has the `bar` to draw, and a count has none."""
+    """Those that are known. A share has the `bar` to draw; a count, or a rule's verdict, has none."""
     part = next((name for name in _MEASURED if answer.get(name)), "")
     measured, rows = answer[part] if part else answer, []
     for key, name in _MEASURES.items():
@@ -100,6 +109,10 @@ def _estimates(answer: Mapping[str, Any]) -> tuple[str, list[dict[str, Any]]]:
                 is_count = key == "missed"
                 text = as_count(each) if is_count else each.as_percent()
                 rows.append({"name": words, "text": text, "bar": None if is_count else found})
+    for row in answer.get("rules", ())[:_MOST_RULES]:
+        at = "" if row["threshold"] is None else f", at {score_text(row['threshold'])}"
+        name, verdict = part_name(row["rule"], row["slice"]), row["verdict"].replace("_", " ")
+        rows.append({"name": f"{name}:", "text": verdict + at, "bar": None})
     return _MEASURED.get(part, "Estimates"), rows
 
 

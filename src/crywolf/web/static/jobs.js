@@ -47,7 +47,7 @@ function jobView(job, run) {
   const head = element(
     "div",
     { className: "row" },
-    element("h2", {}, element("bdi", {}, job.name), job.rule && element("span", { className: "rule" }, " on ", element("bdi", {}, job.rule))),
+    element("h2", {}, element("bdi", {}, job.name), job.about && element("span", { className: "about" }, " on ", element("bdi", {}, job.about))),
     element("span", { className: "tally" }, `${job.state}: ${number(job.answered)}${planned} answers${away}`),
   );
   const bar = element("progress", { max: job.planned || 1, value: finished ? job.planned || 1 : job.answered, ariaLabel: `Progress of ${job.name}` });
