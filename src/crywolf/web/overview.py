@@ -98,7 +98,7 @@ def _each_once(*sentences: str | None) -> list[str]:
 
 
 def _estimates(answer: Mapping[str, Any]) -> tuple[str, list[dict[str, Any]]]:
-    """Those that are known. A share has the `bar` to draw; a count, or a rule's verdict, has none."""
+    """Those that are known. A share has a `bar` to draw; a count or a verdict has none."""
     part = next((name for name in _MEASURED if answer.get(name)), "")
     measured, rows = answer[part] if part else answer, []
     for key, name in _MEASURES.items():

@@ -56,9 +56,8 @@ def worded(text: str) -> str:
     kept = []
     for sentence in _SENTENCE_END.split(text):
         command = _COMMAND.search(sentence)
-        instead = command and _INSTEAD.get(command[1])
-        fact = without_options(sentence)
-        kept.append(instead or ("" if _COMMAND.search(fact) else fact))
+        fact = without_options(sentence) if "`" in sentence else ""  # It may say more than that.
+        kept.append(_INSTEAD.get(command[1], fact) if command else sentence)
     return " ".join(dict.fromkeys(filter(None, kept)))
 
 
