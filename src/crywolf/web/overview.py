@@ -6,13 +6,13 @@ A control opens a `form` of `forms.py`, makes a `call` about a job, or is one of
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from crywolf.metrics.rules import part_name
 from crywolf.project.project import Project
 from crywolf.project.runner import Record
 from crywolf.project.status import JobStatus, Step
 from crywolf.project.stock import Stock
 from crywolf.results import Estimate, Verdict
 from crywolf.results.missed import as_count
+from crywolf.results.parts import part_name
 from crywolf.results.words import Gloss, score_text
 from crywolf.web.forms import KINDS, kind_of
 from crywolf.web.wording import worded
