@@ -138,7 +138,12 @@ def rank(rng):
 
 @case
 def rules(rng):
-    return cw.rules(by_rule(rng), precision=0.85)
+    return cw.rules(by_rule(rng), precision=0.85, costs=COSTS)
+
+
+@case
+def savings_of_rules(rng):
+    return CASES["rules"]().savings
 
 
 @case

@@ -21,7 +21,7 @@ from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.band import Band, band
 from crywolf.metrics.costs import Costs
-from crywolf.metrics.decision import Decision, overall
+from crywolf.metrics.decision import ONE_SIDED, Decision, overall
 from crywolf.metrics.fired import measured
 from crywolf.metrics.goal import AccuracyGoal, Goal, check_confidence
 from crywolf.metrics.policy import Policy, no_policy
@@ -39,7 +39,7 @@ from crywolf.results.parts import (
     shared_out,
 )
 from crywolf.results.result import plain
-from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.holm import scheffe_risk
 
 if TYPE_CHECKING:
@@ -270,7 +270,9 @@ class Rules(Result):
         """Sentences on the parts whose goal is not shown to be met."""
         said = {"not_met": "Not met", "undecided": "Undecided on these labels"}
         return [
-            f"{words}: {listing(names)}." for v, words in said.items() if (names := self.named(v))
+            Gloss(f"{words}: {listing(names)}.")
+            for v, words in said.items()
+            if (names := self.named(v))
         ]
 
     def on_confidence(self) -> str:
@@ -299,7 +301,7 @@ class Rules(Result):
                 f"{per_hundred(self.precision.value)} really break a rule. That is an estimate, "
                 "and no promise."
             )
-        return said
+        return [*map(Gloss, said)] if self.share.value else said
 
     def tables(self) -> list[Table]:
         banded = any(isinstance(part.decision, Band) for part in self.parts)
@@ -351,7 +353,7 @@ class Rules(Result):
         ]
 
     def chart(self) -> Chart:
-        from crywolf.charts.intervals import parts_chart
+        from crywolf.charts.intervals import CAPTION, parts_chart
 
         measure = (
             "precision"
@@ -367,7 +369,8 @@ class Rules(Result):
             | flattened({"value": getattr(p.decision, measure)})
             for p in self.parts
         ]
-        return parts_chart(rows, measure, "at each threshold, or at the one that comes closest")
+        where = "at each threshold, or at the one that comes closest"
+        return parts_chart(rows, measure, where, f"{CAPTION} {ONE_SIDED}")
 
 
 def rules(
