@@ -45,7 +45,7 @@ _NO_STEP = {
     *("advice", "audit_running_with_a_skip", "audit_savings", "blind_study", "consensus"),
     *("curve_at_half", "description", "history_size", "imported", "masked", "new_classes", "panel"),
     *("prevalence_of_systems", "replay", "routed", "savings", "second_look", "split", "status"),
-    *("savings_of_rules", "study_size", "team"),
+    *("extraction", "savings_of_rules", "study_size", "team"),
 }
 
 
@@ -98,6 +98,7 @@ def test_its_sentences_name_no_option_and_repeat_no_table(read, name):
     page = read(name)
     said = " ".join([page["lead"], page["step"], *page["rest"], *page["notes"], *page["method"]])
     assert not re.findall(r"--[a-z-]+|in Python|\bcw\.\w+|`|crywolf [a-z]+ ?[:.]|\w+=", said)
+    assert not re.findall(r"(?:^|\. )(?:Or|Then|Next|Use)(?: \w+)?\.| (?:with|run|use|see)\.", said)
     cells = {cell for row in page["rows"] for cell in row}
     figures = {found[0] for each in page["rest"] for found in _RANGE.finditer(each)}
     assert {each for each in figures & cells if not each.startswith("0.")} == set()

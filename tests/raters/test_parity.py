@@ -112,7 +112,7 @@ def test_the_promise_says_what_calls_were_judged_by(study):
     assert voted.to_dict()["promise"] == voted.policy().evidence["promise"] == "overruled_calls"
     assert "calls that other raters would overrule stays at most 10%" in voted.sentences()[1]
     assert f"only {voted.truly_wrong:.0%} of today" in voted.sentences()[2]
-    assert "--gold" in cw.report_html(voted)
+    assert "Gold labels would make that a promise." in cw.report_html(voted)
     gold = cw.parity(study.scores, study.ratings(), gold=dict(enumerate(study.truth)))
     assert (gold.promise, gold.truly_wrong) == ("wrong_calls", 1)
     assert "the rate of wrong positive calls" in gold.sentences()[1]

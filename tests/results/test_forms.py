@@ -57,7 +57,10 @@ def test_long_names_are_whole_in_sentences_and_distinct_as_labels(names):
         ),
         (f"It holds. For more, use {option('together', True)}.", "It holds."),
         ("An audit may go on: see `crywolf audit`.", "An audit may go on."),
-        ("Next: write it with: crywolf report. Or: crywolf export", "Next: write it."),
+        (
+            "Next: write it with: crywolf report. Or run: crywolf export. Then use: crywolf apply",
+            "Next: write it.",
+        ),
         ('The class "--x: y" is rare.', 'The class "--x: y" is rare.'),
     ],
 )

@@ -212,7 +212,7 @@ def ranking_chart(
 ) -> Chart:
     """`curves` has each model's precisions and recalls, the best model first."""
     shown = list(curves.items())[:_MOST_CURVES]
-    short = short_labels([*curves][: len(_COLOURS)], 20)
+    short = short_labels([*curves][: len(_COLOURS)], 15)
     series = [f"{place}. {label}" for place, label in enumerate(short.values(), 1)]
     series += ["Others"] * (len(shown) - len(series))
     best: list[dict[str, object]] = []

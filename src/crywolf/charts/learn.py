@@ -49,6 +49,7 @@ def _flow_chart(flows: Rows) -> Chart:
     y = alt.Y("top:Q", axis=None, scale=alt.Scale(domain=[height, 0], nice=False))
     bands = alt.Chart(data(ribbons)).mark_area(interpolate="basis", opacity=0.4)
     base = alt.Chart(data(nodes)).encode(x=x, y=y)
+    base = base.transform_calculate(short=f"width < {WIDTH} ? datum.narrow : datum.wide")
     layers = [
         bands.encode(
             x=x,
@@ -87,7 +88,8 @@ def _laid_out(flows: Rows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     by_new = sorted(main, key=lambda flow: new.index(flow["label"]))
     old = list(dict.fromkeys(flow["old_label"] for flow in (*by_new, *flows)))
     ordered = sorted(flows, key=lambda f: (old.index(f["old_label"]), new.index(f["label"])))
-    short = short_labels((name or "No label" for name in (*old, *new)), ABOVE // 2 - 3)
+    every = [name or "No label" for name in (*old, *new)]
+    labels = {key: short_labels(every, room) for key, room in (("wide", 30), ("narrow", 11))}
     nodes: list[dict[str, Any]] = []
     tops: list[dict[int, float]] = [{}, {}]
     for side, (key, names) in enumerate((("old_label", old), ("label", new))):
@@ -98,7 +100,9 @@ def _laid_out(flows: Rows) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
                 if flow[key] == name:
                     tops[side][place], bottom = bottom, bottom + flow["items"] * scale
             whole, items = name or "No label", f": {(bottom - top) / scale:,.0f}"
-            texts = {"text": whole + items, "short": short[whole] + items}
+            texts = {"text": whole + items} | {
+                key: each[whole] + items for key, each in labels.items()
+            }
             nodes.append({"x": side, "top": top, "bottom": max(bottom, top + 1), **texts})
     sources, targets = (Counter(flow[key] for flow in main) for key in ("label", "old_label"))
     ribbons = []

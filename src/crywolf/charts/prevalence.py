@@ -6,9 +6,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from crywolf.charts.intervals import CAPTION, interval_marks, names_axis
+from crywolf.charts.intervals import BESIDE, CAPTION, interval_marks, names_axis
 from crywolf.charts.theme import INK, MODEL, PEOPLE, Chart, colour_in, data, layered, themed
-from crywolf.results.words import amount, percent
+from crywolf.results.words import amount, percent, short_labels
 
 _SIDES = {"People": PEOPLE, "The judge alone": MODEL}
 _MOST_ROWS = 20
@@ -24,7 +24,10 @@ def prevalence_chart(
 ) -> Chart:
     """The frames are those of `Prevalence`. Dashed lines mark the `bounds` and the `margins`."""
     rates = _rows(slices.with_columns(name="slice"), "prevalence", "raw")
-    names = pl.concat_str("slice", "against", separator=" - ")
+    short = short_labels(slices["slice"], BESIDE // 2 - 1)
+    whole = pl.concat_str("slice", "against", separator=" - ")
+    brief = pl.concat_str(pl.col("slice", "against").replace(short), separator=" - ")
+    names = pl.when(whole.str.len_chars() > BESIDE).then(brief).otherwise(whole)
     gaps = _rows(differences.with_columns(name=names), "difference", "raw_difference")
     colour, digits = colour_in([*rates, *gaps], "side", _SIDES), amount if scale else percent
     panels: list[Chart] = []

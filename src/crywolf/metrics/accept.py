@@ -30,7 +30,7 @@ from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict
 from crywolf.results.estimate import percent_cell
 from crywolf.results.parts import all_of, flattened
 from crywolf.results.result import plain
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -148,7 +148,7 @@ class Accepted(Result):
             f"Goal met: accept the model's class where its confidence is "
             f"{score_text(only.threshold)} or more. That gives {floor} on new items, {sure}.",
             UNSEEN,
-            f"It accepts {percent(self.share.value or 0)} of all items, and people read the rest.",
+            self._on_share(),
         ]
         short = self.classes.filter(pl.col("accuracy_high") < self.floor)["class"].to_list()
         below = (
@@ -175,10 +175,11 @@ class Accepted(Result):
         answer += self.found.on_the_rest()
         if not met:
             return answer
-        share = (
-            f"It accepts {percent(self.share.value or 0)} of all items, and people read the rest."
-        )
-        return [*answer, share, self.found.on_confidence(), UNSEEN]
+        return [*answer, self._on_share(), self.found.on_confidence(), UNSEEN]
+
+    def _on_share(self) -> str:
+        share = percent(self.share.value or 0)
+        return Gloss(f"It accepts {share} of all items, and people read the rest.")
 
     def tables(self) -> list[Table]:
         worst: dict[str, list[str]] = {}

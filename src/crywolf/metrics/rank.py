@@ -220,7 +220,7 @@ class Ranking(WithMisses):
 
     def what_to_do(self) -> list[str]:
         if met := self._met():
-            return [f"Use {listing([met[0]['model']])} at that threshold."]
+            return [f"Use {listing([met[0]['model']])} at {score_text(met[0]['threshold'])}."]
         return super().what_to_do() or ["Do not count on any of them for this goal."]
 
     def _on_the_goal(self) -> list[str]:

@@ -153,7 +153,8 @@ class Result(ABC):
     def what_to_do(self) -> list[str]:
         """Those of the sentences that are a `Step`, or else what follows from any verdict."""
         own: list[str] = [each for each in self.sentences() if isinstance(each, Step)]
-        return own or [step for v, step in _STEPS.items() if v == getattr(self, "verdict", None)]
+        verdict = getattr(self, "verdict", None) if getattr(self, "goal", True) else None
+        return own or [step for each, step in _STEPS.items() if each == verdict]
 
     def to_dict(self) -> dict[str, Any]:
         """Exactly what `--json` prints."""

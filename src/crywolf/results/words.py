@@ -144,6 +144,7 @@ class Gloss(str):
 
 
 _OPTION = re.compile(r" \(in Python, |(`|(?<=: ))crywolf [a-z]")
+_REMNANT = re.compile(r"\S*|Or .*|.* (run|use|see|try)")
 _SENTENCE_END = re.compile(r"(?<=[.?])\s+(?=[A-Z])")
 
 
@@ -161,7 +162,7 @@ def without_options(text: str) -> str:
     for sentence in _SENTENCE_END.split(text):
         if named := _OPTION.search(sentence):
             fact = sentence[: named.start()].rpartition(": ")[0].removesuffix(" with")
-            sentence = f"{fact}." * (" " in fact)
+            sentence = "" if _REMNANT.fullmatch(fact) else f"{fact}."
         kept.append(sentence)
     return " ".join(filter(None, kept))
 

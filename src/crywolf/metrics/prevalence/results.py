@@ -250,7 +250,8 @@ class Prevalence(Result):
 
     def _on_differences(self) -> list[str]:
         name, rows = "difference" if self.labels else "raw_difference", self.differences
-        apart = rows.filter((pl.col(f"{name}_low") > 0) | (pl.col(f"{name}_high") < 0))
+        differ = (pl.col(f"{name}_low") > 0) | (pl.col(f"{name}_high") < 0)
+        apart, rows = rows.filter(differ), rows.sort(~differ, maintain_order=True, nulls_last=True)
         by_whom, found = "" if self.labels else "By the judge alone, ", []
         if len(rows) > _MOST_NAMED:
             found.append(f"{by_whom}{len(apart)} of {len(rows):,} pairs are shown to differ.")
