@@ -110,7 +110,7 @@ def test_safe_is_above_the_limit_and_matching_precision_costs_quality(study):
 def test_the_promise_says_what_calls_were_judged_by(study):
     voted = cw.parity(study.scores, study.ratings())
     assert voted.to_dict()["promise"] == voted.policy().evidence["promise"] == "overruled_calls"
-    assert "calls that other raters would overrule stays at most 10%" in voted.sentences()[1]
+    assert "calls that other raters would overrule stays at most 1.1 times" in voted.sentences()[1]
     assert f"only {voted.truly_wrong:.0%} of today" in voted.sentences()[2]
     assert "Gold labels would make that a promise." in cw.report_html(voted)
     gold = cw.parity(study.scores, study.ratings(), gold=dict(enumerate(study.truth)))
