@@ -66,6 +66,13 @@ def test_two_exports_of_one_name_both_come_in(project, tmp_path):
     assert found.rows() == [("savedrecs-1", TITLE), ("savedrecs-2", "Naps")]
 
 
+def test_a_later_export_of_the_same_paper_is_a_duplicate_though_a_field_changed(project):
+    project.add_items(papers({"Cited by": "1"}))
+    added = project.add_items(papers({"Cited by": "2"}))
+    assert added.inputs[0].left_out == {"duplicated, by title": 1}
+    assert added.sentences() == ["Nothing to add: the project already has these items."]
+
+
 def test_rows_with_the_users_own_ids_all_stay(project):
     added = project.add_items(papers({"id": "a"}, {"id": "b"}))
     assert added.new == 2

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,6 +27,8 @@ TAGGED = ("item", "authors", "year", "journal", "doi", "accession", "pmid")
 """The columns that a file of tagged records, such as RIS, always gives."""
 UNIT = "reference"
 """The unit of the account of a sheet that was found to hold references."""
+DUPLICATED = "duplicated, by "
+"""Why its duplicates are left out, before the kind of key that found them."""
 _PATTERNS = {"year": r"\b([12]\d{3})\b", "doi": r"(10\.\d{4,9}/\S*[^\s.,;])", "pmid": r"([1-9]\d*)"}
 _GAP = "\n\n"
 
@@ -139,7 +141,7 @@ class Paper:
     def _has_title_of(self, other: "Paper") -> bool:
         """One database may leave out a subtitle, or add a translation."""
         short, long = sorted((self.words, other.words), key=len)
-        if "".join(short) == "".join(long):
+        if not short or "".join(short) == "".join(long):
             return True
         is_cut = len(short) >= _TELLING_WORDS and short == long[: len(short)]
         return is_cut and self._may_share_authors(other) and not (self.abstract and other.abstract)
@@ -158,12 +160,14 @@ class Paper:
 class Library:
     """Distinct papers, each found again by its DOI, its PMID or its title."""
 
-    def __init__(self) -> None:
+    def __init__(self, papers: Iterable[Paper]) -> None:
         self._by_key: dict[tuple[str, str], list[Paper]] = {}
+        for paper in papers:
+            self.add(paper)
 
     def add(self, paper: Paper) -> None:
         for key in paper.keys():  # noqa: SIM118 (no dict)
-            if paper not in (same := self._by_key.setdefault(key, [])):
+            if paper not in (same := self._by_key.setdefault(key, []))[-_MOST_RIVALS:]:
                 same.append(paper)
 
     def original_of(self, paper: Paper) -> tuple[Paper, str] | None:
@@ -183,7 +187,10 @@ INCLUDED, NOTE = "included", "crywolf: {}"
 """The column of a spreadsheet, and the note of a RIS record, that hold a decision."""
 EARLIER = "earlier screening"
 """The rater of a decision that names nobody."""
-_DECIDING = "included include labelincluded includedlabel finalincluded asreviewlabel"
+_DECIDING = (
+    "included include labelincluded includedlabel finalincluded asreviewlabel decision "
+    "screeningdecision"
+)
 _ANSWERS = {
     **dict.fromkeys(("1", "yes", "y", "true", "include", "included", "relevant"), True),
     **dict.fromkeys(("0", "no", "n", "false", "exclude", "excluded", "irrelevant"), False),

@@ -24,7 +24,7 @@ from crywolf.data.cells import (
 from crywolf.data.formats.evals.log import JUDGE
 from crywolf.data.groups import group_columns
 from crywolf.data.limits import MOST_CHARACTERS, limit_text, require_rows
-from crywolf.data.references import with_abstracts_joined
+from crywolf.data.references import DUPLICATED, with_abstracts_joined
 from crywolf.data.roles import INDEX_NAMES, Columns, candidates, column_named, plain_name
 from crywolf.data.scores import Reading
 from crywolf.data.scores.layout import split_columns, training_rows
@@ -414,7 +414,8 @@ class Imported(Result):
     same: int
 
     def sentences(self) -> list[str]:
-        if not (self.new or self.changed or self.same):
+        has_copies = any(why.startswith(DUPLICATED) for e in self.inputs for why in e.left_out)
+        if not (self.new or self.changed or self.same or has_copies):
             return [f"Nothing to add: there are no {self.what} here yet."]
         if not self.new and not self.changed:
             return [f"Nothing to add: the project already has these {self.what}."]

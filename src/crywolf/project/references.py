@@ -14,6 +14,7 @@ from crywolf.data.cells import id_texts
 from crywolf.data.classes import positive_classes
 from crywolf.data.formats.files import write_table
 from crywolf.data.references import (
+    DUPLICATED,
     EARLIER,
     INCLUDED,
     TAGGED,
@@ -38,6 +39,8 @@ from crywolf.results.words import counted
 from crywolf.store import bulk, jobs
 from crywolf.store.database import Database
 
+_REPEATS = "that repeat another, and stay since the ids are yours"
+_ALIKE = "that share a DOI, PMID or title with what seems another paper"
 _DUPLICATES = "duplicates"
 """The field that says where the records that were merged into an item came from."""
 
@@ -58,48 +61,41 @@ class Screening:
     @classmethod
     def of(cls, connection: Connection, sheet: Sheet, replacing: bool) -> "Screening":
         """Ids of the user's own may be in their other files, so those rows all stay."""
-        ids, are_own = _ids(sheet)
-        stored = {paper.item: paper for paper in _papers(_stored(connection))}
-        library, found = Library(), cls(sheet, decided=list(decisions(sheet.frame)))
-        for paper in stored.values():
-            library.add(paper)
-        papers = _papers(sheet.frame.with_columns(item=ids))
-        taken, seen, kinds, alike = {*stored, *ids}, set[str](), list[str | None](), Counter[str]()
+        (ids, are_own), items = _ids(sheet), _stored(connection)
+        stored = {paper.item: paper for paper in _papers(items)}
+        rows = sheet.frame.with_columns(item=ids)
+        again = set(stored) if replacing or are_own else _added_before(rows, items)
+        library, found = Library(stored.values()), cls(sheet, decided=list(decisions(sheet.frame)))
+        taken, named, kinds, remarks = {*stored, *ids}, set(stored), [], Counter[str]()
         free = (item for n in count(1) if (item := f"{_stem(sheet)}-{n}") not in taken)
-        for row, paper in enumerate(papers):
-            held = None if paper.item in seen else stored.get(paper.item)
-            is_held = held is not None and (replacing or _is_again(paper, held))
-            original, kind = (None if is_held else library.original_of(paper)) or (paper, None)
+        for row, paper in enumerate(papers := _papers(rows)):
+            is_new = paper.item not in again
+            again.discard(paper.item)
+            original, kind = (library.original_of(paper) if is_new else None) or (paper, None)
             if kind and not are_own:
-                found.copies.append(
-                    (original, f"{_stem(sheet)}, {sheet.place(sheet.rows[row])}", paper)
-                )
+                place = f"{_stem(sheet)}, {sheet.place(sheet.rows[row])}"
+                found.copies.append((original, place, paper))
                 original.doi, original.pmid = original.doi or paper.doi, original.pmid or paper.pmid
-            elif not is_held:
-                if not are_own and (held or paper.item in seen):  # Two exports of one name.
+            else:
+                if is_new and not are_own and paper.item in named:  # Two exports of one name.
                     paper.item = next(free)
-                alike["that repeat another, and stay since the ids are yours"] += bool(kind)
-                is_alike = not kind and any(library.rivals(paper))
-                alike["that share a DOI, PMID or title with what seems another paper"] += is_alike
+                remarks["with no abstract"] += not paper.abstract
+                remarks[_REPEATS if kind else _ALIKE] += is_new and any(library.rivals(paper))
                 original, kind = paper, None
-            seen.add(original.item if kind is None else "")
+                named.add(paper.item)
             library.add(original)
             found.originals.append(original)
             kinds.append(kind)
         if not are_own:
             sheet = _with_ids(sheet, papers, {} if replacing else stored)
         for kind in dict.fromkeys(filter(None, kinds)):
-            sheet = sheet.without(pl.Series([k == kind for k in kinds]), f"duplicated, by {kind}")
+            sheet = sheet.without(pl.Series([each == kind for each in kinds]), DUPLICATED + kind)
             kinds = [each for each in kinds if each != kind]
-        account = sheet.account
-        if found.copies:  # They counted the duplicates too.
-            lacking = sum(
-                not p.abstract for p, o in zip(papers, found.originals, strict=True) if p is o
-            )
-            account = replace(account, remarks={}).remarking(lacking, "with no abstract")
-        for what, number in alike.items():
-            account = account.remarking(number, what)
-        found.sheet = replace(sheet, account=account)
+        # The reader's own remarks count the duplicates too.
+        earlier = {} if found.copies else sheet.account.remarks
+        found.sheet = replace(
+            sheet, account=replace(sheet.account, remarks={**+remarks, **earlier})
+        )
         return found
 
     def store(self, connection: Connection, replacing: bool) -> list[str]:
@@ -190,17 +186,32 @@ def _ids(sheet: Sheet) -> tuple[pl.Series, bool]:
     return id_texts(column), "item" in sheet.columns or not is_made
 
 
-def _is_again(paper: Paper, held: Paper) -> bool:
-    """Whether a row is the one that an item of the same id came from."""
-    shared = [kind for kind, key in paper.keys() if (kind, key) in held.keys()]  # noqa: SIM118
-    is_whole = paper.title == held.title and paper.abstract in (None, held.abstract)
-    return is_whole and (not paper.keys() or any(paper.is_same(held, kind) for kind in shared))
+def _added_before(rows: pl.DataFrame, items: pl.DataFrame) -> set[str]:
+    """The ids of the rows that their items came from, and not from another export of that name.
+
+    They agree wherever both have a cell, and the item has most of the row's.
+    """
+    names = [c.name for c in rows if c.name != "item" and not c.dtype.is_nested()]
+    names = [name for name in names if rows[name].dtype != pl.Object]
+    stored = {row["item"]: row for row in items.join(rows[["item"]], "item", "semi").to_dicts()}
+    found = set()
+    for row in rows.select("item", *names).cast(pl.String).iter_rows(named=True):
+        if held := stored.get(row["item"]):
+            # A duplicate may have added the abstract since.
+            title = (held["text"] or "").partition("\n\n")[0]
+            row["text"] = held["text"] if row["text"] == title else row["text"]
+            pairs = [(row[name], held.get(name)) for name in names if row[name]]
+            shared = [own == other for own, other in pairs if other]
+            if all(shared) and 2 * len(shared) >= len(pairs):
+                found.add(row["item"])
+    return found
 
 
 def _with_ids(sheet: Sheet, papers: list[Paper], stored: dict[str, Paper]) -> Sheet:
     """A row that is stored already leaves its text alone: a duplicate may have filled it in."""
     ids = pl.Series([paper.item for paper in papers])
-    text = pl.when(~ids.is_in(list(stored))).then("text")
+    has_text = ids.is_in([item for item, paper in stored.items() if paper.title])
+    text = pl.when(~has_text).then("text")
     frame = sheet.frame.with_columns(text, item=ids)
     return replace(sheet, frame=frame, columns={**sheet.columns, "item": "item"})
 

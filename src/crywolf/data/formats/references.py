@@ -16,7 +16,7 @@ import polars as pl
 
 from crywolf.data.formats.format import File, Format, Frame, collected, flat
 from crywolf.data.references import INCLUDED, NOTE, TAGGED, with_abstracts_joined
-from crywolf.data.roles import Wanted
+from crywolf.data.roles import Wanted, plain_name
 from crywolf.data.sheet import Sheet, all_differ, from_records
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Account
@@ -42,6 +42,12 @@ _ELSEWHERE = {
 _HOLD_IDS = ("AID", "LID", "C3", "AN", "UT", "UR", "U", "url")
 _PMID_TAGS = {"Scopus": "C2", "Embase": "C5", "Ovid MEDLINE": "ID", "PubMed": "AN"}
 """RIS has no tag for a PMID, so each database that names itself in `DB` takes another."""
+_CITED_BY = {
+    "VL": "volume pubmedvi webofsciencevl endnotev bibtexvolume endnotexmlvolume",
+    "IS": "issue pubmedip webofscienceis endnoten bibtexnumber endnotexmlnumber",
+    "SP": "pages firstpage pagestart pubmedpg webofsciencebp endnotep bibtexpages endnotexmlpages",
+}
+"""The further RIS tags that a citation needs, and the plain names of other formats' columns."""
 _TEXTS = ("title", "abstract")
 
 
@@ -204,7 +210,11 @@ def _read_xml(file: File, wanted: Wanted) -> Sheet:
 
 def _write_ris(frame: Frame, path: Path) -> None:
     """The `PARTS` of a table, its decisions as notes, and the tags that came from RIS."""
-    import rispy
+    from rispy import RisWriter
+
+    class Unnumbered(RisWriter):  # type: ignore[misc]
+        def set_header(self, count: int) -> str:
+            return ""
 
     table = flat(collected(frame, path)).cast(pl.String)
     if table.height and "title" not in table.columns:
@@ -219,7 +229,8 @@ def _write_ris(frame: Frame, path: Path) -> None:
         {mapping[tag]: values[0] if tag == "TY" else values for tag, values in record.items()}
         for record in records
     ]
-    text = rispy.dumps(entries, mapping=mapping, list_tags=tags, delimiter_tags_mapping={})
+    writer = Unnumbered(mapping=mapping, list_tags=tags, delimiter_tags_mapping={})
+    text = writer.formats(entries)
     path.write_text(text, encoding="utf-8", newline="\r\n")
 
 
@@ -232,6 +243,10 @@ def _ris_record(row: Mapping[str, str | None]) -> dict[str, list[str]]:
     for name, cell in cells.items():
         if re.fullmatch(r"RIS (?!ER|UK)[A-Z][A-Z0-9]", name):
             record.setdefault(name[-2:], []).extend(cell.splitlines())
+    plain = {plain_name(name): " ".join(cell.split()) for name, cell in cells.items()}
+    for tag, names in _CITED_BY.items():
+        if value := next(filter(None, map(plain.get, names.split())), None):
+            record.setdefault(tag, [value])
     if INCLUDED in cells:
         word = "included" if cells[INCLUDED] == "yes" else "excluded"
         record.setdefault("N1", []).append(NOTE.format(word))

@@ -160,7 +160,7 @@ class SearchResult(Result):
                 "labels."
             )
         if self.still_finding:
-            said.append("The model is still finding positives, so the cost will change.")
+            said.append("The model has not run dry yet, so the cost will change.")
         return said
 
     def _to_do(self) -> list[str]:
