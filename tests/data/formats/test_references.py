@@ -82,6 +82,7 @@ RIS += (
 ONE_PAPER = {
     "RIS": RIS,
     "one space": RIS.replace("  - ", " - "),
+    "retyped": RIS.replace("AB  - ", "AB\xa0\u2013 "),
     "files joined": "\ufeff" + RIS,
     "Cochrane": 'Record #1 of 2\nContent: text/plain; charset="UTF-8"\n\n'
     + RIS.replace("  - ", "  -  ").replace("PM  -  17", "C3  -  PUBMED 17,EMBASE 9"),

@@ -269,7 +269,9 @@ def _format(kind: str, suffixes: tuple[str, ...], opening: bytes, read: Any) -> 
     return Format(kind, suffixes, partial(_opens_with, opening), read)
 
 
-_RIS = _Tagged("RIS", r"([A-Z][A-Z0-9])  -(.*)", "TY", end=True)
+# A tag has two spaces after it, but a title or an abstract is not to be lost for want of one.
+_RIS_LINE = r"((?:AB|N2|TI|T1|ER)(?=\s[-\u2013])|[A-Z][A-Z0-9](?=\s\s))\s\s?[-\u2013](.*)"
+_RIS = _Tagged("RIS", _RIS_LINE, "TY", end=True)
 _PUBMED = _Tagged("PubMed", r"(?=.{4}-)([A-Z][A-Z0-9]+) *-(.*)", "PMID", end=False)
 _WOS = _Tagged("Web of Science", r"([A-Z][A-Z0-9])(?: (.*))?", "PT", end=True)
 _ENDNOTE = _Tagged("EndNote", r"%(\S)(?: (.*))?", "0", end=False)
