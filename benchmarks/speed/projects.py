@@ -2,6 +2,7 @@
 
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -68,6 +69,14 @@ def write_raters(raters, rng):
     _project(decisions(10_000, rng, raters=raters), _ITEMS)
 
 
+def write_references(size, rng):
+    """An export, of which the project has half from another."""
+    table = decisions(size, rng)
+    _project(table, methodcaller("add_items", table[::2].select(title="text", abstract="text")))
+    records = (f"TY  - JOUR\nTI  - {text}\nAB  - {text}\nER  - \n" for text in table["text"])
+    Path("export.ris").write_text("".join(records))
+
+
 def write_groups(groups, rng):
     _project(decisions(10_000, rng, groups=groups), _ITEMS, _SCORES)
 
@@ -111,6 +120,12 @@ CASES = [
         command="init decisions.csv --positive spam --project new.db",
     ),
     _case("add items", _after(), _ITEMS, "add items items.csv"),
+    _case(
+        "add references",
+        write_references,
+        methodcaller("add_items", "export.ris"),
+        "add items export.ris",
+    ),
     _case("add scores", _after(_ITEMS), _SCORES, "add scores scores.csv"),
     _case("add ratings", write_ratings, _RATINGS, "add ratings ratings.csv", grows="ratings"),
     _case(
