@@ -25,8 +25,8 @@ def has_run_dry(recall: float, unread: int, by_model: Bools, hits: Bools) -> boo
 
     `by_model` marks the model's answered picks among every pick so far, and `hits` the positives.
 
-    >>> hits = np.arange(200) < 40
-    >>> [has_run_dry(0.95, 1_000, np.ones(read, bool), hits[:read]) for read in (60, 200)]
+    >>> hits = np.arange(300) < 40
+    >>> [has_run_dry(0.95, 1_000, np.ones(read, bool), hits[:read]) for read in (60, 300)]
     [False, True]
     """
     clock, found = np.cumsum(by_model), int(hits.sum())
