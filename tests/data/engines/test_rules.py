@@ -72,3 +72,12 @@ def test_large_csv_files_are_streamed(form, tmp_path):
     assert isinstance(found.decisions["hate"]["en"].counts, BinnedCounts)
     assert found.rules.equals(here.rules)
     assert rows(found.policy().apply(path)).equals(rows(here.policy().apply(table)))
+
+
+def test_savings_with_skips_among_the_lists(lazy):
+    skipped = pl.when(pl.int_range(900) % 45 == 0).then(pl.lit("skip")).otherwise("labels")
+    table = FORMS["listed"](TABLE).with_columns(labels=skipped)
+    costs = cw.Costs(volume=1_000, review_cost=1, false_alarm_cost=2)
+    goal = {"precision": 0.7, "missing": "review", "blank": "unknown", "costs": costs}
+    found, here = (cw.rules(each, **goal).savings.at["policy"] for each in (lazy(table), table))
+    assert found.money.value == pytest.approx(here.money.value)
