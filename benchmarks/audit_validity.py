@@ -1,6 +1,6 @@
 """How often an audit's promises and intervals miss, on pools drawn afresh from known populations.
 
-    python -m benchmarks.audit_validity [find | strain | measure]
+    python -m benchmarks.audit_validity [find | strain | measure] [RUNS]
 
 Each public pool serves as a population, from which a new pool is drawn with replacement for every
 run. So a miss is judged on new items, and not on the pool that was audited.
@@ -42,7 +42,7 @@ def search(labels, scores, truth, seed):
         audit.tell(ids, labels[ids])
         wrong |= audit.threshold is not None and truth.precision(audit.threshold) < FLOOR
     if audit.threshold is None:
-        return [False, wrong, True, True]
+        return [False, wrong, False, False]
     return [True, wrong, *covered(audit.estimate(), truth)[:2]]
 
 
@@ -86,7 +86,14 @@ def means(name, experiment, runs):
 
 
 def search_row(name, runs):
-    return [name, *(f"{share:.1%}" for share in means(name, search, runs))]
+    """Coverage is among the runs that found a threshold, since only they have intervals."""
+    met, wrong, *coverage = means(name, search, runs)
+    return [
+        name,
+        f"{met:.1%}",
+        f"{wrong:.1%}",
+        *(f"{c / met:.1%}" if met else "" for c in coverage),
+    ]
 
 
 def measure_row(name, runs):
@@ -95,6 +102,7 @@ def measure_row(name, runs):
 
 
 if __name__ == "__main__":
+    RUNS = int(sys.argv.pop()) if sys.argv[-1].isdigit() else RUNS
     parts = sys.argv[1:] or ["find", "strain", "measure"]
     if "find" in parts:
         show(

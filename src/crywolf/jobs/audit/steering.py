@@ -35,20 +35,23 @@ _AHEAD = 0.5
 """The part that is expected to count where they were drawn before the pilot was in."""
 _SMALL = 0.5
 """A small pool's horizon is this part of its shoulder."""
-_SHOULDER = 2.4
+_SHOULDER = 2.1
 """A pool's shoulder is the rank where its rate of positives falls under this power of the floor.
 That is about where precision reaches the floor, and a few errors at the top do not move it."""
-_AROUND, _FOR_SHOULDER = (0.25, 2.0), 0.9
+_AROUND, _FOR_SHOULDER = (0.13, 1.4), 0.85
 """The pilot's stretch of ranks around the shoulder, and the part of its labels that goes there."""
-_BASE, _HOPE, _ROOM = 0.38, 0.3, 0.3
+_BASE, _HOPE, _ROOM = 0.34, 0.25, 0.3
 """A sample begins at least this part of the way to the shoulder, if the floor has this chance from
 there on. It begins where the margin over the floor, times this power of the rank, is largest."""
-_FIRST = 0.5
+_FIRST = 0.42
 """The first leg goes only this part of that way, and shows more of the top."""
-_CLEAR, _DEPTHS = 2.4, (0.75, 2.1)
+_LIKELY, _CAUTION = 0.3, 0.3
+"""Until a threshold is shown, the sample aims only at scores with this chance of keeping the floor.
+It maximises this power of the recall, so a sure threshold counts for more than a better gamble."""
+_CLEAR, _DEPTHS = 2.8, (0.75, 2.1)
 """A sample is deepened to the first part of its final depth before it is widened; or to the second,
 while its hits are under so many standard errors over the floor. All the numbers from `_SHOULDER` on
-were chosen on the tuning pools of `benchmarks.audit_thresholds`."""
+were chosen on the tuning pools of `benchmarks.audit_thresholds`, for the mean and worst runs."""
 
 
 def pilot_size(budget: int, available: int) -> int:
@@ -149,9 +152,10 @@ class Pilot:
         targets = outlook.targets(floor, front.band)
         reach = outlook.reach(test, front, targets, labels)
         now = outlook.found_above(shown.precise, front.rows)
-        target, base = targets[most_promising(np.maximum(reach, now))], self._base(stops, floor)
+        target = targets[most_promising(np.maximum(reach, now) ** _CAUTION)]
+        base = self._base(stops, floor)
         if shown.precise is None:
-            likely = (outlook.precision[:, stops] >= floor).mean(axis=0) >= _HOPE
+            likely = (outlook.precision[:, stops] >= floor).mean(axis=0) >= _LIKELY
             target = max(min(target, stops[likely].max(initial=0)), stops[base])
         if not len(front.rows):
             base = int(np.searchsorted(outlook.ranks[stops], _FIRST * outlook.ranks[stops[base]]))
@@ -185,7 +189,7 @@ FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "rec
 _PATIENCE = 0.4
 """The part of the budget to spend before believing that the rest cannot decide anything."""
 _FOR_ALARMS = 0.25
-"""The part of the labels for estimates that goes to the items at and above the threshold."""
+"""The least part of the labels for estimates that goes to the items at and above the threshold."""
 _BY_SIZE = 0.15
 """For the modelled interval, a band under the threshold gets labels by this power of its size."""
 _MOST_EVEN = 0.9
@@ -292,7 +296,9 @@ class Steering:
         # Leaning toward even odds keeps a lucky run of labels from starving a stratum.
         spread = np.sort(rates.draws * (1 - rates.draws), axis=0)[int(_LEAN * DRAWS)] + 1e-12
         alarms = _shares(sizes * np.sqrt(spread) * above) + _shares(sizes * above * 1.0)
-        weights = self._guarded(_FOR_ALARMS * alarms / 2 + (1 - _FOR_ALARMS) * self._tail(spread))
+        # Where alarms are common, they still get more labels than a plain sample would give them.
+        part = np.clip(1.5 * _shares(sizes)[..., above].sum(), _FOR_ALARMS, 0.5)
+        weights = self._guarded(part * alarms / 2 + (1 - part) * self._tail(spread))
         weights[MAIN] *= not spare_main
         return sampler.take(apportion(weights.ravel(), sampler.drawn, sampler.left, number))
 
