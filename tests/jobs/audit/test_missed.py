@@ -66,3 +66,13 @@ def test_a_blind_spot_brings_the_warning(finish):
     )
     assert found.modelled.warning in found.sentences()
     assert plain.modelled.warning is None
+
+
+def test_common_alarms_get_more_labels_than_a_plain_sample_would_give():
+    cut = float(np.quantile(SCORES, 0.7))
+    audit = cw.Audit(SCORES, threshold=cut)
+    asked = []
+    while len(ids := audit.ask(50)):
+        audit.tell(ids, LABELS[ids])
+        asked += ids.tolist()
+    assert 0.4 < np.mean(SCORES[asked] >= cut) < 0.5
