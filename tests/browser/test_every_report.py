@@ -145,6 +145,11 @@ def test_its_chart_and_slider_give_the_figures_of_its_text_and_tables(read, name
     if "Safe" in table:
         assert any(cell.startswith(slider["pipelineRate"]) for cell in table["Safe"])
         assert any(cell.startswith(slider["todayRate"]) for cell in table["Today"])
+        assert slider["precision"] == percent(result.safe.precision.value)
+        assert slider["recall"] == percent(result.safe.recall.value)
+        assert slider["pipelineMissRate"] == percent(
+            1 - result.safe.pipeline_negative_precision.value
+        )
 
 
 def test_a_jobs_report_says_which_job_and_whether_it_is_finished(read):

@@ -60,5 +60,5 @@ def takeover_chart(ends: Sequence[End], tolerance: float, wrong: str) -> Chart:
     caption = (
         "Each line is an estimate of how an error rate changes from today's as the model takes "
         "over. The diamond is as far as the ratings show it to stay under the tolerance."
-    )
+    ) + " Each line is for that end working alone, so the table for both differs." * (len(ends) > 1)
     return themed(layered(layers), "Errors as the model takes over", caption)

@@ -309,6 +309,15 @@ class Pipeline:
         )
         return right, wrong
 
+    def right_calls(self, rows: Ints) -> tuple[Floats, Floats, float]:
+        """As `precision` counts them: the model's at each row, and the raters' under it.
+
+        Last comes the number of positives.
+        """
+        found, ends = self._expanded, self._ends[rows]
+        below = found.right.sum() - np.cumsum(found.right)[ends]
+        return np.cumsum(found.positive)[ends], below, float(found.positive.sum())
+
     def equal_share_row(self) -> int:
         """The row at which the model calls about as many items positive as the raters do."""
         return int(np.argmin(np.abs(self.counts.alarms - sum(self.today))))

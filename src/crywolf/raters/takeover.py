@@ -170,11 +170,16 @@ class Handover(Traced):
 
     def outcomes(self) -> Outcomes:
         rows, per_thousand = self._rows(), 1000 / self.counts.total
-        right, wrong = self.pipeline.left_to_people
+        alarms, calls = self.counts.alarms[rows], np.add(*self.pipeline.left_to_people)[rows]
+        real, right, positives = self.pipeline.right_calls(rows)
+        real, right = real.clip(0, np.minimum(alarms, positives)), right.clip(0, calls)
         found = replace(
             super().outcomes(),
-            people_real=right[rows] * per_thousand,
-            people_false=wrong[rows] * per_thousand,
+            real_alarms=real * per_thousand,
+            false_alarms=(alarms - real) * per_thousand,
+            misses=(positives - real) * per_thousand,
+            people_real=right * per_thousand,
+            people_false=(calls - right) * per_thousand,
             today_real=self.pipeline.today[0] * per_thousand,
             today_false=self.pipeline.today[1] * per_thousand,
             wrong=self._wrong,
