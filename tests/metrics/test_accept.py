@@ -207,3 +207,11 @@ def test_a_policy_that_accepted_most_items_notices_when_it_accepts_all():
     policy = cw.accept(PICKED, accuracy=0.85).policy()
     assert not policy.apply(PICKED).notes
     assert "acts on 100%" in policy.apply(PICKED.with_columns(pl.col("confidence") * 100)).notes[0]
+
+
+def test_a_class_may_be_named_like_a_column_of_probabilities():
+    names = {name: name for name in CLASSES} | {"billing": "credit score", "refund": "class A"}
+    chances = CHANCES.rename(lambda column: names[column.removeprefix("prob_")])
+    found = cw.accept(TABLE["label"].replace(names), chances, accuracy=0.85)
+    assert (found.threshold, found.share) == (CLEAN.threshold, CLEAN.share)
+    assert found.policy().apply(chances).routes == CLEAN.policy().apply(CHANCES).routes

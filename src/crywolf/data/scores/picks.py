@@ -4,7 +4,7 @@ The score is the confidence, and an item is positive where the pick is right.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -249,16 +249,17 @@ class _Finder:
             else table.distinct(sheet.frame[label], most=MOST_CLASSES)["c0"]
         )
         seen = {class_key(cell): spelling(cell) for cell in cells}
+        found = _by_class(sheet, seen)
         roles = (c for c in sheet.frame if has_role(c.name) and c.dtype.is_float())
         found |= {key: [c.name] for c in roles if (key := class_key(c.name)) in seen.keys() - found}
-        forms = Counter(_form(name) for key in seen.keys() & found.keys() for name in found[key])
+        forms = Counter(_form(c, seen) for key in seen.keys() & found.keys() for c in found[key])
         if not forms:
             return {}
         (form, most), *others = forms.most_common()
         if others and others[0][1] == most:  # As with two models' columns.
             for key in (key for key in seen if key in found):
                 only_column(sheet, seen[key], found[key])
-        alike = {key: [c for c in names if _form(c) == form] for key, names in found.items()}
+        alike = {key: [c for c in names if _form(c, seen) == form] for key, names in found.items()}
         columns = {k: only_column(sheet, k, names) for k, names in alike.items() if names}
         if form == "{}":  # Such a name could be anything's, unless the other columns fall short.
             first = sheet.frame.head(HEAD)
@@ -279,15 +280,18 @@ def _totals(sheet: Sheet, names: Iterable[str]) -> Floats:
     return np.asarray(np.nansum([numbers(sheet, first[name]) for name in names], axis=0))
 
 
-def _by_class(sheet: Sheet) -> dict[str, list[str]]:
+def _by_class(sheet: Sheet, known: Container[str] = ()) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for column in filter(has_single_values, sheet.spare()):
-        found.setdefault(class_key(class_of_column(column.name)), []).append(column.name)
+        whole, bare = class_key(column.name), class_key(class_of_column(column.name))
+        found.setdefault(whole if whole in known else bare, []).append(column.name)
     return found
 
 
-def _form(name: str) -> str:
-    """`prob_{}` for `prob_spam`."""
+def _form(name: str, known: Container[str] = ()) -> str:
+    """`prob_{}` for `prob_spam`, unless a `known` class has that whole name."""
+    if class_key(name) in known:
+        return "{}"
     return "{}".join(name.rsplit(class_of_column(name), 1)) if class_of_column(name) else name
 
 
