@@ -76,7 +76,7 @@ def citations(frame: pl.DataFrame) -> pl.DataFrame:
     """The `PARTS` of each row of a table whose title and abstract were joined as its `text`."""
     halves = frame["text"].str.splitn(_GAP, 2).struct.rename_fields(PARTS[:2]).struct.unnest()
     plain = pl.DataFrame(c for c in frame if not c.dtype.is_nested() and c.dtype != pl.Object)
-    parts = {}
+    parts = {"abstract": halves["abstract"].replace("[No abstract available]", None)}  # Scopus
     for part in PARTS[2:]:
         cells = _first_filled(plain, _headed(plain.columns, part))
         parts[part] = cells.str.extract(_PATTERNS[part]) if part in _PATTERNS else cells

@@ -92,6 +92,8 @@ ONE_PAPER = {
     "JT  - Sleep\nMH  - nap\n",
     "Web of Science": "FN Clarivate\nVR 1.0\nPT J\nAU Doe, J\n   Roe, R\nTI Café\n   hours\n"
     "SO Sleep\nDE nap\nAB 5% slept.\n   None woke.\nPY 2001\nDI 10.1000/x_1\nPM 17\nER\n\nEF\n",
+    "its table": "PT\tAU\tTI\tSO\tDE\tAB\tPY\tDI\tPM\tUT\n"
+    "J\tDoe, J; Roe, R\tCafé hours\tSleep\tnap\t5% slept. None woke.\t2001\t10.1000/x_1\t17\t\t\n",
     "EndNote": "%0 Journal Article\n%A Doe, J\n%A Roe, R\n%T Café hours\n%J Sleep\n%D 2001\n"
     "%R 10.1000/x_1\n%X 5% slept.\nNone woke.\n%K nap\n%U https://pubmed.ncbi.nlm.nih.gov/17\n\n",
     "BibTeX": "@ARTICLE{Doe2001,\n Title={Caf{\\'e} {hours}}, author={Doe, J; Roe, R}, year=2001,\n"

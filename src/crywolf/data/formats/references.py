@@ -157,6 +157,19 @@ def _broken(source: str, line: int, what: str) -> CrywolfError:
     )
 
 
+def _read_tabs(file: File, wanted: Wanted) -> Sheet:
+    """Web of Science's table has its tags as headings, and quotes nothing."""
+    lines = [line.rstrip("\t").split("\t") for line in re.split(r"\r\n?|\n", file.data.decode())]
+    for number, cells in enumerate(lines, 1):
+        if len(cells) > len(lines[0]):
+            raise _broken(file.name, number, "is here has more cells than there are headings")
+    rows = [
+        zip(lines[0], cells, strict=False) for cells in lines if any(cells) and cells != lines[0]
+    ]
+    records = [{tag: [cell.strip()] for tag, cell in row} for row in rows]
+    return _sheet(records, "Web of Science", file.name)
+
+
 def _read_bibtex(file: File, wanted: Wanted) -> Sheet:
     try:
         from bibtexparser import model, parse_string
@@ -282,6 +295,7 @@ FORMATS = (
     ),
     _format("PubMed", (".nbib",), rb"PMID- *\d", _PUBMED.read),
     _format("Web of Science", (".ciw",), rb"PT [A-Z] *[\r\n]+[A-Z][A-Z0-9] ", _WOS.read),
+    _format("Web of Science table", (), rb"PT\t(?:[A-Z][A-Z0-9]\t)+TI\t", _read_tabs),
     _format("EndNote", (".enw",), rb"%0 \w[\w ]*[\r\n]+%\S ", _ENDNOTE.read),
     _format("BibTeX", (".bib",), rb" *@[A-Za-z]+ *\{(?:[^,{}\r\n]*,)?\s*[\w-]+\s*=", _read_bibtex),
     Format("EndNote XML", (), lambda data: bool(_XML.match(data)), _read_xml, is_text=False),
