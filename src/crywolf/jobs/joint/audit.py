@@ -60,6 +60,9 @@ _RAISE = 0.4
 """A part that goes on past its budget gets this part of it again. A judgement."""
 _LEAN = 0.5
 """The shares are raised to this power, since pilots are small and equal samples overlap most."""
+_SHARED = 1.6
+"""A rule's pilot is that of a budget so many times its equal share, since shared answers will give
+it about as many. Simulated rules and `openai_moderation` chose it, in `benchmarks.joint`."""
 _CLASS_PILOT, _BORROWED = 0.08, 0.5
 """The part of a class's labels that is its pilot, and the weight there of another class's label.
 These and `_LEAN` were chosen on `banking77` and on simulated rules, as in `benchmarks.joint`."""
@@ -81,8 +84,10 @@ class _PartRun(AuditRun):
     def start(self, state: State | None) -> None:
         super().start(state)
         if state is None:
-            most = self._pilot_size if self.pilot_part is None else self.pilot_part * self.left
-            self._pilot_size = int(min(pilot_size(self.ledger.budget, self._pilot_size), most))
+            budget, part = self.ledger.budget, self.pilot_part
+            most = self._pilot_size and int(self._sizes[PILOT].sum())
+            usual = pilot_size(round(_SHARED * budget), most)
+            self._pilot_size = usual if part is None else int(min(usual, part * self.left))
         else:
             self._pilot_size = state["pilot"]
         self.due: bool | None = None if state is None else state["due"]
