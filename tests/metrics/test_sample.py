@@ -186,3 +186,15 @@ def test_any_small_sample_with_blanks_gets_a_whole_answer(seed):
     ):
         assert json.loads(json.dumps(found.to_dict(), allow_nan=False))
         assert "nan" not in str(found)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_skips_in_a_random_sample_count_against_the_goal_and_undrawn_rows_do_not(lazy):
+    def checked(hard):
+        labels = ["1"] * 100 + [hard] * 30 + [None] * 500 + ["0"] * 130 + [None] * 500
+        table = pl.DataFrame({"score": [0.9] * 630 + [0.1] * 630, "label": labels})
+        options = {"threshold": 0.5, "precision": 0.9, "random_sample": True, "human_labels": True}
+        return cw.check(table.lazy() if lazy else table, **options)
+
+    assert (checked("pending").verdict, checked("Skip").verdict) == ("met", "undecided")
+    assert "30 marked 'Skip', counted against the model" in str(checked("Skip").inputs[0])

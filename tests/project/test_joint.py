@@ -169,6 +169,7 @@ def test_an_audit_of_each_class_gives_what_accept_does(location):
         assert (routed.items["route"] == "act").mean() == pytest.approx(found.share.value)
         with pytest.raises(cw.CrywolfError, match="another question"):
             project.accept(accuracy=0.9, using=job)
-        project.add_ratings(table.select("item", label=truth), random_sample=True)
+        sample = table.select("item", label=truth)
+        project.add_ratings(sample, random_sample=True, human_labels=True)
         assert project.check(policy=policy).verdict != "not_met"
         assert project.accept(accuracy=0.8).threshold is not None

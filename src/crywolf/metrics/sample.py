@@ -77,7 +77,7 @@ class Blanks:
 
     @classmethod
     def of(cls, counts: Counts, account: Account, reading: LabelReading) -> Self:
-        accepted = reading.get("blank") == "unknown"
+        accepted = reading.get("blank") == "unknown" or bool(reading.get("random_sample"))
         advice = "" if account.pool else on_pools(account.random_rows)
         return cls(counts.blanks, counts.positive_items, account.source, accepted, advice)
 

@@ -11,6 +11,7 @@ import polars as pl
 from crywolf.data.cells import blank_counts, id_texts, tally
 from crywolf.data.classes import (
     NO_LABEL,
+    SKIP,
     class_key,
     limit_classes,
     merge_spellings,
@@ -152,6 +153,12 @@ class _Labels:
     cells: pl.Series
     codes: Ints
     classes: tuple[str, ...]
+
+    @property
+    def skips(self) -> Bools:
+        """The cells of items that were drawn and seen. They may be the hard ones, so they stay."""
+        said = [SKIP.fullmatch(class_key(cell)) is not None for cell in self.cells]
+        return np.array(said, dtype=bool) & (self.codes < 0)
 
     def among(self, wanted: Bools) -> nw.Expr:
         """Whether each row's label is one of the cells that are `wanted`."""
@@ -316,15 +323,18 @@ class _Rows:
             sizes = sizes * ~blank
             if reading.get("random_sample"):
                 require_random(replace(scores, frame=frame), labels.classes, reading)
-                frame = frame.filter(~labels.among(blank)).drop(UNLABELLED)
+                undrawn = blank & ~labels.skips
+                frame = frame.filter(~labels.among(undrawn))
+                frame = frame if labels.skips.any() else frame.drop(UNLABELLED)
                 pool = None if WEIGHT in self.columns else account.used
                 account = replace(account, sampling="declared a random part of the rows", pool=pool)
-                for why, number in blanks.items():
-                    account = account.without(number, why)
+                codes = np.where(undrawn, -1, 0)
+                for why in blank_counts(labels.cells.to_list(), sizes, codes, "with no label"):
+                    account = account.without(blanks.pop(why, 0), why)
             else:
                 account = replace(account, sampling="not known to be a random part of the rows")
-                for why, number in blanks.items():
-                    account = account.remarking(number, f"{why}, counted against the model")
+            for why, number in blanks.items():
+                account = account.remarking(number, f"{why}, counted against the model")
         scores = replace(scores, frame=frame.drop(LABEL), account=account, names=names)
         if not reading.get("human_labels"):
             sides = int(sizes[positive].sum()), int(sizes[~positive].sum())
@@ -340,7 +350,8 @@ class _Rows:
         if self.reading.get("blank") == "negative":
             blank &= nw.col(DRAW) == UNDRAWN
         elif self.reading.get("random_sample"):
-            frame = frame.with_columns(nw.when(blank).then(UNDRAWN).otherwise(DRAW).alias(DRAW))
+            undrawn = labels.among((labels.codes < 0) & ~labels.skips)
+            frame = frame.with_columns(nw.when(undrawn).then(UNDRAWN).otherwise(DRAW).alias(DRAW))
         frame = frame.with_columns(blank.cast(nw.Int64).alias(UNLABELLED))
         flags = {"random": nw.col(DRAW) == RANDOM, "own": nw.col(DRAW) == OWN}
         flags["unknown"] = (nw.col(UNLABELLED) == 1) & (nw.col(DRAW) != UNDRAWN)

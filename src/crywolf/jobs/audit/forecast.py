@@ -308,7 +308,7 @@ class Prospects:
             return 1.0
         counts = sample.sizes - sample.count(), sample.known.count() - sample.count(sample.reused)
         left, free = (float(each[MAIN, :, : band + 1].sum()) for each in counts)
-        return max(1 - free / (left + 1), 0.05)
+        return max(1 - free / (max(left, 0) + 1), 0.05)  # A plan may only guess at the sizes.
 
     def _for_recall_alone(self, labels: float) -> Course:
         needed = self._found_for_recall(labels)
