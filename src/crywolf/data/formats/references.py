@@ -172,7 +172,8 @@ def _read_tabs(file: File, wanted: Wanted) -> Sheet:
 
 def _read_bibtex(file: File, wanted: Wanted) -> Sheet:
     try:
-        from bibtexparser import model, parse_string
+        from bibtexparser import model
+        from bibtexparser.entrypoint import parse_string
     except ImportError:
         raise CrywolfError(
             f"{file.name} is BibTeX, which needs the package bibtexparser.",

@@ -158,7 +158,7 @@ class _Labels:
     def skips(self) -> Bools:
         """The cells of items that were drawn and seen. They may be the hard ones, so they stay."""
         said = [SKIP.fullmatch(class_key(cell)) is not None for cell in self.cells]
-        return np.array(said, dtype=bool) & (self.codes < 0)
+        return np.logical_and(said, self.codes < 0)
 
     def among(self, wanted: Bools) -> nw.Expr:
         """Whether each row's label is one of the cells that are `wanted`."""
