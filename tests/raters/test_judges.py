@@ -285,7 +285,8 @@ def test_the_first_disagreements_are_the_labels_that_slipped():
     found = assess_judges(answers, table(label=said), positive="pass")
     assert set(found.disagreements["item"][:3].cast(int)) == set(slipped)
     assert found.disagreements.height == found.confusion["items"][[1, 2]].sum()
-    assert f"=text {slipped[0]}" in str(found)
+    assert f"=text {slipped[0]}" in found.disagreements["text"]
+    assert "=text" not in cw.report_html(found) + json.dumps(found.to_dict())
 
 
 @pytest.mark.parametrize(

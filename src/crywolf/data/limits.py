@@ -20,8 +20,8 @@ MOST_UNPACKED_BYTES = 500_000_000
 MOST_SHEET_CELLS = 30_000_000
 
 _ANY_SIZE = (
-    "curve, threshold, rank, split, audit and apply work on Parquet or CSV folders of any size. "
-    "For anything else, give a random sample of the items."
+    "curve, threshold, rules, check, rank, prevalence, split, audit and apply work on Parquet or "
+    "CSV folders of any size. For anything else, give a random sample of the items."
 )
 
 

@@ -32,7 +32,7 @@ from crywolf.raters.votes import Votes, as_percent, named, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
-from crywolf.results.words import clipped, counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
 from crywolf.stats.forecast import rounded_up
 from crywolf.stats.holm import holm
 from crywolf.stats.influence import Figure
@@ -287,13 +287,9 @@ class Judges(Result):
         return [Table(title, ("Label", *answers), rows)] * (len(self.classes) <= _MOST_ACROSS)
 
     def _to_read(self) -> list[Table]:
-        found = self.disagreements.head(10)
-        texts = [column.name for column in found[:, 4:] if column.dtype == pl.String][:2]
-        rows = [
-            [clipped(cell or "", 60) for cell in row]
-            for row in found.select("item", "label", "prediction", *texts).iter_rows()
-        ]
-        columns = ("Item", "Label", self.judges[0].name, *texts)
+        """By id only, since a report is for sharing and holds no item's text."""
+        rows = self.disagreements.head(10).select("item", "label", "prediction").rows()
+        columns = ("Item", "Label", self.judges[0].name)
         title = f"Disagreements worth reading first, of {self.disagreements.height:,}"
         return [Table(title, columns, rows)] if rows else []
 
