@@ -98,7 +98,8 @@ def test_its_sentences_name_no_option_and_repeat_no_table(read, name):
     page = read(name)
     said = " ".join([page["lead"], page["step"], *page["rest"], *page["notes"], *page["method"]])
     assert not re.findall(r"--[a-z-]+|in Python|\bcw\.\w+|`|crywolf [a-z]+ ?[:.]|\w+=", said)
-    assert not re.findall(r"(?:^|\. )(?:Or|Then|Next|Use)(?: \w+)?\.| (?:with|run|use|see)\.", said)
+    cut_short = r"(?:^|\. )(?:Or|Then|Next|Use)(?: [a-z]+)?\.|\D (?:with|run|use|see)\."
+    assert not re.findall(cut_short, said)
     cells = {cell for row in page["rows"] for cell in row}
     figures = {found[0] for each in page["rest"] for found in _RANGE.finditer(each)}
     assert {each for each in figures & cells if not each.startswith("0.")} == set()

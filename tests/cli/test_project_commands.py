@@ -83,7 +83,9 @@ def test_a_sheet_of_decisions_leads_to_a_threshold_and_a_saving(run, tmp_path):
     page = (tmp_path / "report.html").read_text("utf-8")
     for text in (*printed, page):
         assert str(answer["safe"]["threshold"]) in text
+    for text in printed:
         assert f"1,000 items a month, the safe threshold saves {saved:,.0f}" in text
+    assert f">{saved:,.0f} (" in page  # A report's sentences do not repeat its tables.
     assert "<title>Our &lt;log&gt;" in page
 
 

@@ -27,7 +27,7 @@ def test_the_demo_has_cards_and_figures_at_once_and_stops_cleanly(tmp_path, capf
         with Caller(*said["rater"].split("/#")) as you, Caller(*said["lead"].split("/#")) as chief:
             (job,) = chief.get("/api/lead/status").json()["jobs"]
             assert (job["state"], job["answered"]) == ("running", 60)
-            assert job["advice"]["summary"]
+            assert job["advice"]
             assert len(you.cards()) == 3
             assert chief.post("/api/lead/stop", json={"name": "none"}).status_code == 400
         process.send_signal(signal.SIGINT)

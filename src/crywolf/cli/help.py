@@ -70,6 +70,7 @@ _BY_NAME = {
     **{"likely-field": "reported", "embedding-model": "Xenova/all-MiniLM-L6-v2"},
     **{"title": "'March queue'", "question": "'Is this spam?'", "example": "'I paid twice'"},
     "references": "screened.ris",
+    "extract": "'Grade: (.+)'",
     "url": "https://labels.example.org",
 }
 

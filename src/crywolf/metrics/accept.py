@@ -336,6 +336,7 @@ def _result(
         role: name for role, name in account.roles.items() if name not in (PREDICTED, LABELLED)
     }
     design = {role: roles[role] for role in roles.keys() - {"score", "label"}}
+    ids = {role: name for role, name in roles.items() if role == "item"}
     return Accepted(
         floor=floor,
         confidence=found.confidence,
@@ -347,7 +348,7 @@ def _result(
         found=replace(found, columns={**design, **picks.roles}),
         columns=picks.classes,
         notes=(*picks.rule.notes, *found.notes),
-        inputs=(replace(account, roles=roles if "label" in picks.roles else {}),),
+        inputs=(replace(account, roles=roles if "label" in picks.roles else ids),),
     )
 
 

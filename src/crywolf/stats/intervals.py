@@ -36,7 +36,7 @@ class Ratio:
     '90.0% (82.4% to 95.1%)'
     >>> in_tens = Ratio.of_units(hits=[10] * 9 + [0], totals=[10] * 10)
     >>> in_tens.estimate(0.95, if_none="").as_percent()
-    '90.0% (55.5% to 99.7%)'
+    '90.0% (55.5% to 99.75%)'
     """
 
     hits: Floats

@@ -11,7 +11,6 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import polars as pl
-from scipy.special import gammaln
 
 from crywolf.data.classes import NO_LABEL, class_key
 from crywolf.data.engines.engine import (
@@ -221,6 +220,7 @@ def _edges(*samples: Floats) -> Floats:
 
 def _log_chance(items: Floats, drawn: Floats) -> float:
     """That of drawing just so many from each row, given how many each column gave."""
+    from scipy.special import gammaln  # Opening a project needs no statistics.
 
     def ways(of: Floats, taken: Floats) -> float:
         return float(np.sum(gammaln(of + 1) - gammaln(taken + 1) - gammaln(of - taken + 1)))

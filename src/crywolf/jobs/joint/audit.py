@@ -401,7 +401,7 @@ class _JointAuditRun(JointRun[Answer, R]):
             columns=self.pool.table.shared,
             items=int(np.count_nonzero(self.ledger.states != PENDING)),
             labels_needed=self.forecast().labels_needed,
-            inputs=(self.pool.table.account,),
+            inputs=(self.pool.account,),
             notes=(*self.pool.notes, *notes),
         )
 

@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -20,6 +20,7 @@ from crywolf.jobs.job import Job, R, Run, State
 from crywolf.jobs.joint.answers import Said, settled
 from crywolf.jobs.ledger import SKIPPED, Answer, Draw, Ledger
 from crywolf.jobs.pool import Pool
+from crywolf.results import Account
 
 P = TypeVar("P", bound=Pool)
 
@@ -55,6 +56,15 @@ class Pools(Generic[P]):
     def ids(self) -> pl.Series:
         """Every item that is in any part."""
         return pl.concat([part.ids for part in self.parts]).unique().sort()
+
+    @property
+    def account(self) -> Account:
+        account, ids = self.table.account, self.table.table.head.ids()
+        return (
+            replace(account, roles={"item": ids.name, **account.roles})
+            if ids is not None
+            else account
+        )
 
     def __len__(self) -> int:
         return len(self.ids)

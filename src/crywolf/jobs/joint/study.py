@@ -89,7 +89,7 @@ class _RulesStudyRun(JointRun[Said, Breakdown]):
             design.confidence,
             together=design.together,
         )
-        return replace(found, inputs=(self.pool.table.account,))
+        return replace(found, inputs=(self.pool.account,))
 
     def forecast(self) -> Forecast:
         """That of the rule which needs most."""
@@ -183,7 +183,7 @@ class RulesStudy(RulesJob[Breakdown]):
         rule = max(sizes, key=lambda rule: sizes[rule].budget or 0)
         note = f"These figures are for {listing([rule])}, the rule that needs most."
         found: HistorySize = sizes[rule]
-        return replace(found, notes=(note,), inputs=(self._run.pool.table.account,))
+        return replace(found, notes=(note,), inputs=(self._run.pool.account,))
 
     def _own(self, rater: str) -> set[str]:
         return set().union(*(part.pool.own(rater) for part in self._run.pool.parts))
