@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from crywolf.errors import CrywolfError as CrywolfError
     from crywolf.jobs.audit.audit import Audit as Audit
     from crywolf.jobs.comparison.comparison import Comparison as Comparison
-    from crywolf.jobs.joint.audit import ClassAudit as ClassAudit
     from crywolf.jobs.joint.audit import RulesAudit as RulesAudit
+    from crywolf.jobs.joint.classes import ClassAudit as ClassAudit
     from crywolf.jobs.joint.study import RulesStudy as RulesStudy
     from crywolf.jobs.mask import mask as mask
     from crywolf.jobs.prevalence import PrevalenceAudit as PrevalenceAudit
@@ -62,7 +62,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Audit": "jobs.audit.audit",
-    "ClassAudit": "jobs.joint.audit",
+    "ClassAudit": "jobs.joint.classes",
     "Comparison": "jobs.comparison.comparison",
     "Costs": "metrics.costs",
     "CrywolfError": "errors",

@@ -182,7 +182,7 @@ class RulesStudyWork(RulesWork[Any], HistoryStudyWork):
 class ClassAuditWork(_Ahead[ClassAuditDesign], ModelWork[ClassAuditDesign]):
     """A threshold for each class that a model picks. Raters give the true class."""
 
-    design_type, job_path = ClassAuditDesign, "joint.audit:ClassAudit"
+    design_type, job_path = ClassAuditDesign, "joint.classes:ClassAudit"
 
     def outputs(self, connection: Connection) -> pl.DataFrame:
         return picks.Picked.read(connection, self.plan.models[0].name).rows

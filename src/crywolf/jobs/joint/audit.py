@@ -1,4 +1,4 @@
-"""One audit of several rules, or of each class that a model picks, with one budget of items read.
+"""One audit of several rules, with one budget of items read. An audit of classes builds on it.
 
 Each part is an ordinary audit, with the same random numbers. The pilots' lane fixes each one's
 budget and steps. The other parts then decide only how far it goes; docs/methods.md has the reasons.
@@ -7,7 +7,7 @@ budget and steps. The other parts then decide only how far it goes; docs/methods
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from operator import eq, itemgetter
+from operator import itemgetter
 from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
@@ -15,11 +15,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data.answers import Sides
-from crywolf.data.classes import class_key, several, spelling
 from crywolf.data.limits import MOST_SLICES, limit
 from crywolf.data.roles import column_named
 from crywolf.data.scores import Reading, check_options
-from crywolf.data.scores.picks import PREDICTED, open_picks
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.scores.rules import RuleTable, open_rules
 from crywolf.data.scores.views import slices_of
@@ -29,19 +27,18 @@ from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.audit import Audit, AuditRun
 from crywolf.jobs.audit.certificate import Plan, Runs
 from crywolf.jobs.audit.findings import SLIM, Findings
-from crywolf.jobs.audit.forecast import Course, Prospects, RateModel, Rates
-from crywolf.jobs.audit.pool import PILOT, PILOT_EVERY, AuditPool, Sample
+from crywolf.jobs.audit.forecast import Course, Prospects
+from crywolf.jobs.audit.pool import PILOT, PILOT_EVERY, AuditPool
 from crywolf.jobs.audit.results import AuditDecision
 from crywolf.jobs.audit.steering import pilot_size
 from crywolf.jobs.design import ClassAuditDesign, RulesAuditDesign
 from crywolf.jobs.job import R, State
-from crywolf.jobs.joint.answers import Said, TrueClass, Verdicts
+from crywolf.jobs.joint.answers import Said, Verdicts
 from crywolf.jobs.joint.job import JointJob, JointRun, Part, Pools, RulesJob, settled_on
 from crywolf.jobs.ledger import PENDING, Answer, Classes, Ledger
 from crywolf.jobs.pool import apportion
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.metrics.accept import Accepted, each_class
-from crywolf.metrics.goal import AccuracyGoal, whole_number
+from crywolf.metrics.goal import whole_number
 from crywolf.metrics.rules import Floors, Rules, floors_by_rule
 from crywolf.results import Estimate, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
@@ -59,20 +56,18 @@ _FOR_A_VERDICT = 0.3
 _RAISE = 0.4
 """A part that goes on past its budget gets this part of it again. A judgement."""
 _LEAN = 0.5
-"""The shares are raised to this power, since pilots are small and equal samples overlap most."""
+"""The shares are raised to this power, since pilots are small and equal samples overlap most.
+`banking77` and simulated rules chose it, in `benchmarks.joint`."""
 _SHARED = 1.6
 """A rule's pilot is that of a budget so many times its equal share, since shared answers will give
 it about as many. Simulated rules and `openai_moderation` chose it, in `benchmarks.joint`."""
-_CLASS_PILOT, _BORROWED = 0.08, 0.5
-"""The part of a class's labels that is its pilot, and the weight there of another class's label.
-These and `_LEAN` were chosen on `banking77` and on simulated rules, as in `benchmarks.joint`."""
 
 
 def _worth(course: Course, run: AuditRun) -> float:
     return course.gain if run.design.precision is not None else _FOR_A_VERDICT * course.chance
 
 
-class _PartRun(AuditRun):
+class PartRun(AuditRun):
     """An audit that waits after its pilot until it is funded, and then draws in fixed steps.
 
     A leg is planned only as a step begins, so it does not matter how a step is cut into batches.
@@ -193,43 +188,6 @@ class _PartRun(AuditRun):
         return super()._leg(plan, floor, self.room)
 
 
-class _Borrowing(RateModel):
-    """A model that also counts so many `more` positives and labels, by band."""
-
-    more: Floats
-
-    def fit(self, positives: Ints, labels: Ints) -> Rates:
-        return super().fit(positives + self.more[0], labels + self.more[1])
-
-
-class _ClassRun(_PartRun):
-    """A class has too few labels for a pilot of its own, so it is steered by all the pilots."""
-
-    pilot_part = _CLASS_PILOT
-
-    def start(self, state: State | None) -> None:
-        super().start(state)
-        self._model, self._pilot_model = models = [
-            _Borrowing(self._strata.bands, sizes)
-            for sizes in (self._sizes.sum(axis=0), self._sizes[PILOT])
-        ]
-        self._more = (
-            np.zeros((2, len(self._strata.bands))) if state is None else np.array(state["more"])
-        )
-        for model in models:
-            model.more = self._more
-
-    def state(self) -> State:
-        return {**super().state(), "more": self._more.tolist()}
-
-    def borrow(self, others: Sequence[Sample]) -> None:
-        for sample in others:
-            bands = self._strata.bands.of(sample.scores)
-            for row, chosen in zip(self._more, (sample.positive, sample.labelled), strict=True):
-                row += _BORROWED * np.bincount(bands[chosen], minlength=len(row))
-        self.refresh()
-
-
 def _shares(worth: Floats, budgets: Floats, labels: float) -> Floats:
     """Labels for each row of `worth`: greedily, by the most worth for each further label.
 
@@ -271,10 +229,10 @@ class AuditedRules(Rules):
         ]
 
 
-class _JointAuditRun(JointRun[Answer, R]):
+class JointAuditRun(JointRun[Answer, R]):
     design: RulesAuditDesign | ClassAuditDesign
     pool: Pools[AuditPool]
-    runs: Sequence[_PartRun]
+    runs: Sequence[PartRun]
     patient_from: float = 0
     """Beyond so many items, the present `ask` waits for answers rather than draw ahead."""
 
@@ -436,14 +394,14 @@ class _JointAuditRun(JointRun[Answer, R]):
         ), share
 
 
-class _RulesAuditRun(_JointAuditRun[Said, AuditedRules]):
+class _RulesAuditRun(JointAuditRun[Said, AuditedRules]):
     design: RulesAuditDesign
 
-    def _run_for(self, part: Part[Any], ledger: Ledger[bool]) -> _PartRun:
+    def _run_for(self, part: Part[Any], ledger: Ledger[bool]) -> PartRun:
         table = self.pool.table
         floors = _floors(table, self.design)[part.rule]
         design = self.design.of_part(len(self.pool.parts), **floors)
-        return _PartRun(
+        return PartRun(
             design, part.pool, Classes(Sides((part.rule,), (f"not {part.rule}",))), ledger
         )
 
@@ -462,7 +420,7 @@ def _floors(table: RuleTable, design: RulesAuditDesign) -> dict[str, dict[str, f
     return floors_by_rule(list(table.columns), table.named, given)
 
 
-def _pools(
+def parts_of(
     table: RuleTable,
     rules: Sequence[str],
     each: str | None,
@@ -497,7 +455,7 @@ def _read_rules(
     table = open_rules(source, check_options(reading, labelled=False), labelled=False)
     table = replace(table, table=MemoryTable(table.table.whole()))
     form, floors, each = Verdicts(tuple(sorted(table.columns))), _floors(table, design), design.each
-    parts = _pools(
+    parts = parts_of(
         table, list(floors), each, design.seed, lambda rule, _: itemgetter(form.rules.index(rule))
     )
     idle = [rule for rule in table.columns if rule not in floors]
@@ -505,8 +463,8 @@ def _read_rules(
     return Pools(parts, table, notes=(*table.notes, *notes)), form
 
 
-class _JointAudit(JointJob[Answer, R]):
-    _run: _JointAuditRun[Answer, R]
+class JointAudit(JointJob[Answer, R]):
+    _run: JointAuditRun[Answer, R]
     _part_type = Audit
 
     def ask(self, number: int = 50) -> NDArray[Any]:
@@ -520,7 +478,7 @@ class _JointAudit(JointJob[Answer, R]):
         return super().ask(number)
 
 
-class RulesAudit(_JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
+class RulesAudit(JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
     """One audit that finds a threshold for each of several rules, and reads each item once.
 
     `scores` is a table with columns such as `score_hate`, or with rows of item, rule and score.
@@ -564,111 +522,3 @@ class RulesAudit(_JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
         """Resume a saved audit exactly, given the same table in any row order."""
         found = opened(RulesAuditDesign, saved)
         return cls._resumed(found, lambda _: _read_rules(scores, found.design, reading))
-
-
-class _ClassAuditRun(_JointAuditRun[str, Accepted]):
-    design: ClassAuditDesign
-    runs: Sequence[_ClassRun]
-
-    def _run_for(self, part: Part[Any], ledger: Ledger[bool]) -> _PartRun:
-        design = self.design.of_part(len(self.pool.parts))
-        return _ClassRun(design, part.pool, Classes(Sides(("1",), ("0",))), ledger)
-
-    def _fund(self) -> None:
-        pilots = [run.findings.sample for run in self.runs]
-        for at, run in enumerate(self.runs):
-            run.borrow(pilots[:at] + pilots[at + 1 :])
-        super()._fund()
-
-    def decision(self) -> Accepted:
-        def is_right(part: Part[Any], item: str) -> bool | None:
-            return None if (label := self.ledger.label(item)) is None else part.says(label)
-
-        found, rows = self._rules(PREDICTED, is_right), []
-        goal = AccuracyGoal(self.design.accuracy, None, self.runs[0].design.confidence)
-        own = {name: replace(each, goal=goal) for name, each in found.decisions[""].items()}
-        for part, run in self.each():
-            threshold, scores = run.decided.threshold, run.findings.sample.scores.tolist()
-            for draw, score in zip(run.ledger.draws, scores, strict=True):
-                if (label := self.ledger.label(draw.item)) is not None:
-                    rows.append((part.slice, label, threshold is not None and score >= threshold))
-        schema = {"class": pl.String, "label": pl.String, "accepted": pl.Boolean}
-        labelled = pl.DataFrame(rows, schema, orient="row")
-        assert self.pool.picks is not None
-        found = replace(found, decisions={"": own})
-        return each_class(found, self.pool.picks, labelled, self.design.accuracy)
-
-
-def _read_classes(
-    source: object,
-    classes: Sequence[object] | None,
-    others: Sequence[str],
-    seed: int,
-    reading: Reading,
-) -> tuple[Pools[AuditPool], TrueClass]:
-    usual = dict.fromkeys(map(spelling, classes or ())) or None
-    picks = open_picks(
-        source, None, check_options(reading, labelled=False), labelled=False, usual=usual
-    )
-    table = replace(picks.rule, table=MemoryTable(picks.rule.table.whole()))
-    names = {class_key(name): name for name in (*sorted(picks.classes), *(usual or ()), *others)}
-    names |= {class_key(name): name for name in picks.classes}
-    parts = _pools(table, [""], PREDICTED, seed, lambda _, name: partial(eq, name))
-    pools = Pools([part for part in parts if part.slice in picks.classes], table, picks=picks)
-    return pools, TrueClass(tuple(sorted(names.values())))
-
-
-class ClassAudit(_JointAudit[str, Accepted]):
-    """One audit for `accept(per_class=True)`: a threshold for each class that the model picks.
-
-    `predictions` is a table with a column of probabilities for each class, or with a prediction
-    and its confidence; or an array whose columns are `classes`. Tell it each item's true class.
-    `others` names the classes that raters may give and the model never picks. The `budget` goes to
-    the classes in which it is expected to accept most. The rest is as in `accept` and `Audit`.
-
-    >>> sure, truth = np.linspace(0, 1, 4_000), np.array(["cat", "dog"] * 2_000)
-    >>> picks = {"prediction": np.where(sure > 0.2, truth, truth[::-1]), "confidence": sure}
-    >>> audit = cw.ClassAudit(picks, accuracy=0.9, budget=200)
-    >>> while len(ids := audit.ask(50)):
-    ...     audit.tell(ids, truth[ids])
-    >>> print(audit.decision().verdict, audit.decision().share.value > 0.6)
-    met True
-    """
-
-    design_type, _run_type = ClassAuditDesign, _ClassAuditRun
-    _run: _ClassAuditRun
-
-    def __init__(
-        self,
-        predictions: object,
-        *,
-        accuracy: float = 0.95,
-        together: bool = False,
-        confidence: float = 0.95,
-        budget: int = 400,
-        seed: int = 0,
-        classes: Sequence[object] | None = None,
-        others: object = None,
-        known: object = None,
-        **reading: Unpack[Reading],
-    ) -> None:
-        design, more = ClassAuditDesign.among(locals()), [*map(spelling, several(others))]
-        super().__init__(
-            design, *_read_classes(predictions, classes, more, design.seed, reading), known
-        )
-
-    @classmethod
-    def load(
-        cls,
-        saved: SavedJob,
-        predictions: object,
-        *,
-        classes: Sequence[object] | None = None,
-        **reading: Unpack[Reading],
-    ) -> Self:
-        """Resume a saved audit exactly, given the same predictions in any row order."""
-        found = opened(ClassAuditDesign, saved)
-        others, seed = found.form["classes"], found.design.seed
-        return cls._resumed(
-            found, lambda _: _read_classes(predictions, classes, others, seed, reading)
-        )
