@@ -109,6 +109,7 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
 
     def draw(self, number: int) -> list[str]:
         reasons, items = Counter(draw.reason for draw in self.ledger.draws), []
+        self._end_pilot_with_a_batch(reasons[FOR_PILOT], number)
         if for_pilot := min(number, self._pilot_size - reasons[FOR_PILOT]):
             positions = self._pilot(self._sample()).draw(self._sampler, for_pilot)
             items += self._enter_lots([(FOR_PILOT, positions)])
@@ -294,6 +295,17 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
             states=states,
             groups=None if pool.groups is None else pool.groups[positions],
         )
+
+    def _end_pilot_with_a_batch(self, drawn: int, number: int) -> None:
+        """Round a search's pilot to whole batches, since what is drawn ahead of it counts for less.
+
+        That needs the earlier batches answered, and this one no larger than they were together.
+        """
+        left, is_search = self._pilot_size - drawn, self.design.searching and not self.design.recall
+        if is_search and 0 < left < number <= drawn and PENDING not in self.ledger.states:
+            longer = min(drawn + number, int(self._sizes[PILOT].sum()))
+            self._pilot_size = drawn if 2 * left < number else longer
+            self.refresh()
 
     def _pilot_is_over(self) -> bool:
         size, answered = self._pilot_size, self.ledger.states != PENDING
