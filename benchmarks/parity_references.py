@@ -15,7 +15,8 @@ import polars as pl
 from scipy.special import ndtr
 
 from benchmarks.measure import DATA, show
-from crywolf.raters.pipeline import Pipeline, judged_ratings
+from crywolf.raters.calls import judged_ratings
+from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.votes import Votes
 from crywolf.simulate.teams import Team
 

@@ -17,8 +17,9 @@ import numpy as np
 from benchmarks import parity_references as references
 from benchmarks.measure import show
 from benchmarks.parity_promise import CAREFUL, bad_top, five_grades
+from crywolf.raters.calls import Judged
 from crywolf.raters.history import History, Priorities
-from crywolf.raters.pipeline import Judged, Pipeline
+from crywolf.raters.pipeline import Pipeline
 from crywolf.raters.rerating import Rerated
 from crywolf.simulate.teams import Team
 

@@ -27,7 +27,8 @@ from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
 from crywolf.metrics.sample import diagnosis, wrong_way_round
 from crywolf.raters import premises
-from crywolf.raters.pipeline import MOST_GROWTH, Ends, Judged, Pipeline, history_of, judged_ratings
+from crywolf.raters.calls import Judged, judged_ratings
+from crywolf.raters.pipeline import MOST_GROWTH, Ends, Pipeline, history_of
 from crywolf.raters.takeover import (
     TOO_WRONG,
     UNRELATED,

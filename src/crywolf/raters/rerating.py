@@ -11,8 +11,9 @@ import numpy as np
 from crywolf.errors import option
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.sample import diagnosis, wrong_way_round
+from crywolf.raters.calls import Judged
 from crywolf.raters.history import History, Priorities
-from crywolf.raters.pipeline import Ends, Judged, Pipeline
+from crywolf.raters.pipeline import Ends, Pipeline
 from crywolf.raters.takeover import TOO_WRONG, UNRELATED, Handover, Human, Takeover, priced
 from crywolf.results import ClassNames, Estimate, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Floats, Ints

@@ -13,7 +13,8 @@ from scipy.special import ndtr
 from crywolf.data.ratings import read_ratings
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.goal import check_fraction
-from crywolf.raters.pipeline import Ends, Pipeline, judged_ratings
+from crywolf.raters.calls import judged_ratings
+from crywolf.raters.pipeline import Ends, Pipeline
 from crywolf.raters.rerating import HistorySize
 from crywolf.raters.votes import Votes, self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
