@@ -160,8 +160,11 @@ def python_page():
 def pages():
     """Each page's path, and what it should hold."""
     for name, parts in (("commands.md", command_page()), ("python.md", python_page())):
-        opening = (DOCS / name).read_text("utf-8").partition(MARK)[0]
-        yield DOCS / name, opening + MARK + "\n" + "\n\n".join(filter(None, parts)) + "\n"
+        opening = (DOCS / "reference" / name).read_text("utf-8").partition(MARK)[0]
+        yield (
+            DOCS / "reference" / name,
+            opening + MARK + "\n" + "\n\n".join(filter(None, parts)) + "\n",
+        )
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 This is the fallback procedure of Wiens (2003). Each start has an equal part of the risk, and a run
 of passes carries its part on into the next start's. Where the top is pure, as a model's confident
 picks are, the whole risk so reaches the threshold that matters. A poor top costs only the first
-starts. docs/methods.md gives the argument.
+starts. docs/reference/methods.md gives the argument.
 """
 
 import math

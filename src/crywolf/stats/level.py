@@ -3,8 +3,8 @@
 This is an exact boundary-crossing calculation, much as for a sequential test with Pocock's constant
 level. The worst model for a precision floor sits exactly on it at every threshold. Its labels, from
 the top score down, are then tosses of one coin. The level is the highest at which that run of
-tosses passes an exact binomial test anywhere with no more than the allowed chance. docs/methods.md
-gives the argument.
+tosses passes an exact binomial test anywhere with no more than the allowed chance.
+docs/reference/methods.md gives the argument.
 """
 
 import math

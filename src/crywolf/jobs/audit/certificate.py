@@ -1,4 +1,4 @@
-"""The tests on which a verdict of `met` rests. docs/methods.md proves them.
+"""The tests on which a verdict of `met` rests. docs/reference/methods.md proves them.
 
 Each test reads the main lane's items in an order that it cannot foresee the labels of, up to the
 first one not drawn, and takes an item with no label for whatever would hurt most. Where groups

@@ -1,7 +1,8 @@
 """One audit of several rules, with one budget of items read. An audit of classes builds on it.
 
 Each part is an ordinary audit, with the same random numbers. The pilots' lane fixes each one's
-budget and steps. The other parts then decide only how far it goes; docs/methods.md has the reasons.
+budget and steps. The other parts then decide only how far it goes;
+docs/reference/methods.md has the reasons.
 """
 
 from collections.abc import Callable, Sequence
