@@ -30,6 +30,35 @@ def test_the_help_shows_every_option_with_an_example_that_parses(name, run):
             app.parse_args(typed, exit_on_error=False)
 
 
+def parsed(name, *typed):
+    needed = ["x" for each in arguments(COMMANDS[name]) if each.required]
+    bound = app.parse_args([*name.split()[1:], *needed, *typed], exit_on_error=False)[1]
+    return repr([getattr(each, "__dict__", each) for each in bound.arguments.values()])
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_list_takes_commas_or_a_repeated_option(name):
+    for each in arguments(COMMANDS[name]):
+        if "list[" in str(each.hint) and each.name not in ("--example", "--likely", "--extract"):
+            one, two = ("a=1", "b=2") if "=" in each.parameter.metavar else ("mix", "top")
+            repeated = parsed(name, each.name, one, each.name, two)
+            assert parsed(name, each.name, f"{one},{two}") == repeated, each.name
+            assert str([one, two]) in repeated
+
+
+@pytest.mark.parametrize(
+    ("typed", "entries"),
+    [
+        (["--positive", "Yes, spam"], ["Yes, spam"]),
+        (["--positive", "a,b", "--positive", "c"], ["a,b", "c"]),
+        (["--column", "score=a,b"], ["score=a,b"]),
+        (["--column", "score=f(a, t=1),item=id"], ["score=f(a, t=1)", "item=id"]),
+    ],
+)
+def test_an_entry_may_hold_a_comma(typed, entries):
+    assert str(entries) in parsed("crywolf threshold", *typed)
+
+
 def test_commands_stand_under_the_users_questions_with_the_main_ones_first(run):
     text = shown(run, "")
     order = ["Start here demo", "the threshold? threshold", "reviewers? study", "label next? audit"]

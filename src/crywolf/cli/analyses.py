@@ -76,7 +76,7 @@ def curve(
     if at is not None and not math.isfinite(at):
         raise cw.CrywolfError(f"--at needs a score, not {at}.", "Give one such as --at 0.5.")
     if by:
-        sliced = {"by": options.names(by), "threshold": at, "confidence": confidence}
+        sliced = {"by": by, "threshold": at, "confidence": confidence}
         answer(
             lambda: analysed("slices", [scores], reading, place, **sliced),
             outputs,
@@ -119,7 +119,7 @@ def threshold(
     name = "curve"
     if by or precision is not None or recall is not None or not keywords["costs"]:
         name = "threshold"
-        keywords |= {"precision": precision, "recall": recall, "by": options.names(by)}
+        keywords |= {"precision": precision, "recall": recall, "by": by}
     answer(
         lambda: analysed(name, [scores], reading, place, **keywords),
         outputs,
@@ -186,14 +186,14 @@ def check(
             )
         name, asked = "check", {**asked, "policy": policy, "over": over}
     elif over or len(scores) > 1:
-        name, asked = "watch", {**asked, "by": options.names(by), "over": over}
+        name, asked = "watch", {**asked, "by": by, "over": over}
     elif by and precision is None and recall is None:
         raise cw.CrywolfError(
             "There is no goal to check the slices against.",
             "Give --precision, --recall or both. To only measure them, use: crywolf curve --by",
         )
     elif by:
-        name, asked = "slices", {**asked, "by": options.names(by)}
+        name, asked = "slices", {**asked, "by": by}
     elif out or items:
         raise cw.CrywolfError("--out and --items are for slices or periods.", "Add --by or --over.")
     else:
@@ -228,7 +228,7 @@ def rank(
         tuple[float, float], Parameter(help="How much precision and recall count.", metavar="P R")
     ] = (1, 1),
     confidence: options.Confidence = 0.95,
-    models: Annotated[list[str] | None, options.reading("The models to rank.", "A,B,C")] = None,
+    models: Annotated[options.Names, options.reading("The models to rank.", "A,B,C")] = None,
     reading: LabelOptions = AS_LABELLED,
     place: session.Place = session.HERE,
     out: Annotated[str | None, options.output("Save the leaderboard.")] = None,
@@ -252,7 +252,7 @@ def rank(
             recall=recall,
             weights=weights,
             confidence=confidence,
-            models=options.names(models),
+            models=models,
         ),
         outputs,
         inputs=place.inputs(scores),

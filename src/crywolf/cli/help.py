@@ -10,7 +10,7 @@ COMMANDS = {
     "demo": "--serve",
     "describe": "scores.csv",
     "threshold": "scores.csv --precision 90% --policy policy.json",
-    "rules": "posts.csv --precision 90% --precision hate=95% --each language",
+    "rules": "posts.csv --precision 90%,hate=95% --each language",
     "accept": "tickets.csv --accuracy 95% --per-class",
     "band": "scores.csv --precision 95% --recall 98%",
     "curve": "scores.csv --at 0.5 --chart curve.png",
@@ -53,9 +53,13 @@ _BY_KIND = {
     **{"SHARE": "90%", "[RULE=]SHARE": "hate=95%", "SCORE": "0.5", "N": "100", "MONEY": "0.25"},
     **{"FILE": "table.csv", "FILE|URL": "team.db", "FOLDER": "pictures", "SECONDS": "600"},
     **{"CLASS": "spam", "RATER": "ana", "COLUMN": "language", "FIELD": "author", "NAME": "v2"},
-    **{"ROLE=NAME": "label=verdict", "COLUMN=VALUE": "source=random", "RATER=N": "ana=1200"},
+    **{
+        "ROLE=NAME": "label=verdict,score=p",
+        "COLUMN=VALUE": "source=random",
+        "RATER=N": "ana=1200,ben=800",
+    },
     **{"NAME=REGEX": "shop=amazon", "LOW,MID,HIGH": "bad,fair,good", "LOW HIGH": "1 5"},
-    **{"A,B,C": "v1,v2", "P R": "2 1", "TEXT": "refund", "ADDRESS": "0.0.0.0"},
+    **{"A,B,C": "v1,v2", "P R": "2 1", "WORDS": "refund,chargeback", "ADDRESS": "0.0.0.0"},
 }
 _BY_NAME = {
     **{"confidence": "99%", "tolerance": "5%", "rate-again": "25%", "test": "20%", "width": "5%"},

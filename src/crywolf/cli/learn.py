@@ -10,7 +10,7 @@ from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import PRINTED, Outputs, answer, check_distinct, drafts
 from crywolf.cli.work import switch, valued
 
-Use = Annotated[list[str] | None, options.reading("The columns or fields to learn from.", "A,B,C")]
+Use = Annotated[options.Names, options.reading("The columns or fields to learn from.", "A,B,C")]
 Items = Annotated[
     str | None, Parameter(help="A table of labels, with texts or numbers. Else the project.")
 ]
@@ -37,7 +37,7 @@ def suspects(
     seed: Seed = 0,
     use: Use = None,
     classes: Annotated[
-        list[str] | None, options.reading("The classes of columns headed 0, 1, 2.", "A,B,C")
+        options.Names, options.reading("The classes of columns headed 0, 1, 2.", "A,B,C")
     ] = None,
     positive: options.Positive = None,
     column: options.Column = None,
@@ -54,7 +54,7 @@ def suspects(
     the texts or numbers. In a project, --queue sends each doubt to an invited rater who has not
     rated that item, or with only one expert, back to them without their label.
     """
-    given: dict[str, Any] = {"use": options.names(use), "seed": seed}
+    given: dict[str, Any] = {"use": use, "seed": seed}
     if queue is None and (overlap, labelled) != (None, None):
         raise cw.CrywolfError("--overlap and --labelled are for a second look.", "Add --queue N.")
 
@@ -65,7 +65,7 @@ def suspects(
             return cw.suspects(
                 labels,
                 probabilities,
-                classes=options.names(classes),
+                classes=classes,
                 encoding=encoding,
                 **reading,
                 **given,
@@ -127,7 +127,7 @@ def hidden(
     --to-check, have it labelled with care, and run the same command with --checked. In a project,
     --queue sends the sample to the raters.
     """
-    given: dict[str, Any] = {"use": options.names(use), "seed": seed, "threshold": threshold}
+    given: dict[str, Any] = {"use": use, "seed": seed, "threshold": threshold}
     given |= {"assume_random": assume_random, "confidence": confidence}
     size = () if check_size is None else (check_size,)
     if size and to_check is None:
@@ -199,7 +199,7 @@ def classes(
     --matrix. On the diagonal, -1 splits a class. It only proposes, and changes no label.
     """
     given: dict[str, Any] = {"constraints": matrix, "n_classes": n_classes, "seed": seed}
-    given |= {"use": options.names(use), "confidence": confidence}
+    given |= {"use": use, "confidence": confidence}
     pages = [] if page is None else [page]
     reads = [path for path in (items or session.file_of(project), matrix) if path]
     for path in pages:

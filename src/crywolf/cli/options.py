@@ -1,6 +1,7 @@
 """Options that several commands share, each defined once."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Any, Literal
@@ -45,16 +46,34 @@ def output(about: str) -> Parameter:
     return Parameter(help=about, metavar="FILE", group=OUTPUT)
 
 
+def _parted_at(comma: str) -> Parameter:
+    """A list is given once with commas, or entry by entry so that an entry may hold commas."""
+
+    def entries(_: object, tokens: Sequence[Token]) -> list[str]:
+        if len(tokens) > 1:
+            return [token.value for token in tokens]
+        return [entry.strip() for entry in re.split(comma, tokens[0].value)]
+
+    return Parameter(converter=entries)
+
+
+COMMAS = _parted_at(",")
+Names = Annotated[list[str] | None, COMMAS]
+Choice = Annotated[list[str] | None, _parted_at(",(?! )")]
+"""A list that is often one name, which may be a phrase such as "Yes, spam"."""
+Pairs = Annotated[list[str] | None, _parted_at(",(?=[^ ,=][^,=]*=)")]
+"""A list of `NAME=VALUE`, whose names and values may hold commas."""
+
 Precision = Annotated[float | None, fraction("Floor on precision, as 0.9 or 90%.")]
 Recall = Annotated[float | None, fraction("Floor on recall, as 0.9 or 90%.")]
 Confidence = Annotated[float, fraction("Confidence of every promise and interval.")]
 
 Positive = Annotated[
-    list[str] | None, reading("The class that the model looks for. Repeat for several.", "CLASS")
+    Choice, reading("The class that the model looks for. One or several.", "CLASS")
 ]
 Column = Annotated[
-    list[str] | None,
-    reading("The column for a role, such as score=p_spam; weight= for none. Repeat.", "ROLE=NAME"),
+    Pairs,
+    reading("The column for a role, such as score=p_spam; weight= for none.", "ROLE=NAME"),
 ]
 Model = Annotated[str | None, reading("The model to use, in a file of several.", "NAME")]
 Missing = Annotated[
@@ -80,13 +99,9 @@ Blank = Annotated[
 ]
 HumanLabels = Annotated[bool, switch("People gave the labels, though they look like the model's.")]
 Gold = Annotated[str | None, reading("A table of items and their true labels.", "FILE")]
-Raters = Annotated[
-    list[str] | None, reading("The raters' columns, where each has their own.", "A,B,C")
-]
+Raters = Annotated[Names, reading("The raters' columns, where each has their own.", "A,B,C")]
 
-By = Annotated[
-    list[str] | None, Parameter(help="Slice by this column, such as a rule.", metavar="COLUMN")
-]
+By = Annotated[Names, Parameter(help="Slice by this column, such as a rule.", metavar="COLUMN")]
 
 Volume = Annotated[float | None, cost("The number of items in a day, a month or a year.", "N")]
 FALSE_ALARM_COST = cost("The cost of one false alarm.", "MONEY")
@@ -128,13 +143,6 @@ def extract(values: Sequence[str] | None) -> bool | str | None:
             "Put --extract after the files.",
         )
     return values[-1] if values else None if values is None else True
-
-
-def names(values: Sequence[str] | None) -> list[str] | None:
-    """A list given once with commas, or name by name so that names may hold commas."""
-    if values is None:
-        return None
-    return [name.strip() for name in values[0].split(",")] if len(values) == 1 else list(values)
 
 
 @Parameter(name="*")

@@ -26,9 +26,7 @@ def _bound(about: str) -> Any:
 class Question:
     """What is to be found out, of a table or in a project."""
 
-    by: Annotated[list[str] | None, valued("The column of the systems to compare.", "COLUMN")] = (
-        None
-    )
+    by: Annotated[options.Names, valued("The column of the systems to compare.", "COLUMN")] = None
     paired: Annotated[
         str | None, valued("The column of the question that they share.", "COLUMN")
     ] = None
@@ -41,7 +39,7 @@ class Question:
     most_rise: Annotated[float | None, *_bound("How far over the baseline a rate may be.")] = None
     width: Annotated[float | None, options.fraction("The width of interval to aim for.")] = None
     confidence: Annotated[float | None, options.fraction("By default 95%.")] = None
-    models: Annotated[list[str] | None, options.reading("The judges to use.", "A,B,C")] = None
+    models: Annotated[options.Names, options.reading("The judges to use.", "A,B,C")] = None
     threshold: Annotated[
         float | None, options.reading("The score from which a judge says positive.", "SCORE")
     ] = None
@@ -95,7 +93,6 @@ def prevalence(
     it gives the answer of the latest such audit.
     """
     asked = {name: value for name, value in vars(question).items() if value is not None}
-    asked |= {name: options.names(asked[name]) for name in ("by", "models") if name in asked}
     staffed = {name: value for name, value in vars(team).items() if value is not None}
     if ask:
         for_files = {"scale": scale, "out": out, "report": outputs.report, "chart": outputs.chart}

@@ -21,10 +21,10 @@ Ratings = Annotated[
     ),
 ]
 Order = Annotated[
-    list[str] | None, options.reading("The grades, from lowest to highest.", "LOW,MID,HIGH")
+    options.Names, options.reading("The grades, from lowest to highest.", "LOW,MID,HIGH")
 ]
 RatingColumn = Annotated[
-    list[str] | None, options.reading("Like --column, for the ratings alone.", "ROLE=NAME")
+    options.Pairs, options.reading("Like --column, for the ratings alone.", "ROLE=NAME")
 ]
 RandomSample = Annotated[bool, options.switch("The rated items are all a random sample.")]
 HumanLabels = Annotated[
@@ -38,7 +38,7 @@ class Parts:
     """How to give an answer for each rule or slice."""
 
     by: Annotated[
-        list[str] | None,
+        options.Names,
         valued("An answer for each value of this column, or each 'rule'.", "COLUMN"),
     ] = None
     items: Annotated[str | None, valued("A table of the items that has that column.", "FILE")] = (
@@ -54,7 +54,7 @@ class Parts:
         """Those that were given. With a file, `--rule` picks one of its rules."""
         if not file:
             session.require_no_reading(items=self.items, blank=self.blank)
-        given = vars(self) | {"by": options.names(self.by), "rule": file and place.rule}
+        given = vars(self) | {"rule": file and place.rule}
         return {name: value for name, value in given.items() if value}
 
 
@@ -106,7 +106,7 @@ def raters(
     another rating.
     """
     given: dict[str, Any] = {"method": method, "level": level, "confidence": confidence}
-    given |= {"order": options.names(order), "gold": gold}
+    given |= {"order": order, "gold": gold}
     given |= parts.keywords(place, ratings)
 
     def work() -> Any:
@@ -114,7 +114,7 @@ def raters(
             _beside(place, ratings).require_unused()
             return cw.assess_raters(
                 ratings,
-                raters=options.names(raters),
+                raters=raters,
                 columns=options.columns(column),
                 encoding=encoding,
                 **given,
@@ -153,8 +153,8 @@ def parity(
         float | None, options.fraction("Confidence of every promise and interval. By default 95%.")
     ] = None,
     workload: Annotated[
-        list[str] | None,
-        Parameter(help="A rater's real number of decisions. Repeat for each.", metavar="RATER=N"),
+        options.Pairs,
+        Parameter(help="A rater's real number of decisions, for each rater.", metavar="RATER=N"),
     ] = None,
     reading: ScoreOptions = AS_FOUND,
     rating_column: RatingColumn = None,
@@ -194,7 +194,7 @@ def parity(
             costs=prices.costs(),
             workload=_workloads(workload),
             gold=gold,
-            raters=options.names(raters),
+            raters=raters,
             rating_columns=options.columns(rating_column, "--rating-column"),
             **parts.keywords(place, scores),
             **{name: True for name, given in declared.items() if given},
@@ -238,11 +238,11 @@ def judges(
         Parameter(help="Whether labels are names, or grades where a near miss is a small error."),
     ] = None,
     positive: Annotated[
-        list[str] | None, options.reading("Compare only on this class or not. Repeat.", "CLASS")
+        options.Choice, options.reading("Compare only on these classes or not.", "CLASS")
     ] = None,
     order: Order = None,
     models: Annotated[
-        list[str] | None, options.reading("The judges to compare. By default all.", "A,B,C")
+        options.Names, options.reading("The judges to compare. By default all.", "A,B,C")
     ] = None,
     missing: Annotated[
         Literal["error", "wrong", "drop"],
@@ -275,12 +275,12 @@ def judges(
     of true positives and negatives and the confusion table, but no verdict.
     """
     given: dict[str, Any] = {"tolerance": tolerance, "confidence": confidence, "missing": missing}
-    given |= {"models": options.names(models), "human_labels": human_labels}
+    given |= {"models": models, "human_labels": human_labels}
     given |= parts.keywords(place, answers)
     reading: dict[str, Any] = {
         **{"level": level, "positive": positive, "gold": gold, "encoding": encoding},
         **{"lower_is_positive": lower_is_positive, "random_sample": random_sample},
-        **{"order": options.names(order), "raters": options.names(raters)},
+        **{"order": order, "raters": raters},
         "extract": options.extract(extract),
     }
 

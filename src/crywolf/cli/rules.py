@@ -15,7 +15,7 @@ Together = Annotated[bool, switch("Make all of the promises hold at once, with t
 
 
 def _floor(about: str) -> Parameter:
-    return valued(f"{about}, as 90% for every rule or hate=95% for one. Repeat.", "[RULE=]SHARE")
+    return valued(f"{about}, as 90% for every rule or hate=95% for one.", "[RULE=]SHARE")
 
 
 def rules(
@@ -24,15 +24,15 @@ def rules(
     ] = None,
     /,
     *,
-    precision: Annotated[list[str] | None, _floor("Floor on precision")] = None,
-    recall: Annotated[list[str] | None, _floor("Floor on recall")] = None,
+    precision: Annotated[options.Pairs, _floor("Floor on precision")] = None,
+    recall: Annotated[options.Pairs, _floor("Floor on recall")] = None,
     each: Annotated[
         str | None, valued("Give each value of this column thresholds of its own.", "COLUMN")
     ] = None,
     together: Together = False,
     band: Annotated[bool, switch("A review band for each rule, as in `crywolf band`.")] = False,
     reject_precision: Annotated[
-        list[str] | None, _floor("With --band, floor on the rejected items that are negative")
+        options.Pairs, _floor("With --band, floor on the rejected items that are negative")
     ] = None,
     confidence: options.Confidence = 0.95,
     reading: LabelOptions = AS_LABELLED,

@@ -30,7 +30,9 @@ def search(
         str | None, valued("Embed with this ONNX model, from the hub or a folder.", "NAME")
     ] = None,
     strategy: Annotated[
-        list[Strategy] | None, valued("How to pick: by default mix. Repeat it in a replay.", "NAME")
+        list[Strategy] | None,
+        valued("How to pick: by default mix. A replay takes several.", "NAME"),
+        options.COMMAS,
     ] = None,
     overlap: Annotated[int | None, valued("How many raters answer each item.", "N")] = None,
     adjudicator: Adjudicator = None,
@@ -39,7 +41,7 @@ def search(
     simulate: Annotated[bool, switch("Compare the strategies on the file.", SIMULATING)] = False,
     runs: Annotated[int | None, valued("Runs of each. By default 3.", "N", SIMULATING)] = None,
     use: Annotated[
-        list[str] | None, options.reading("The columns or fields to learn from.", "A,B,C")
+        options.Names, options.reading("The columns or fields to learn from.", "A,B,C")
     ] = None,
     positive: options.Positive = None,
     column: options.Column = None,
@@ -55,7 +57,7 @@ def search(
     from the items' texts, or else their fields, and starts from any labels that the project has.
     With FILE and --simulate it needs no project, and compares the strategies on known labels.
     """
-    shared = _given(**vars(design), use=options.names(use)) | _given(embeddings=embedding_model)
+    shared = _given(**vars(design), use=use) | _given(embeddings=embedding_model)
     team = _given(overlap=overlap, adjudicator=adjudicator)
     if bool(file) != simulate:
         raise cw.CrywolfError(

@@ -19,13 +19,13 @@ from crywolf.cli.work import valued
 class Choices:
     """A project's settings."""
 
-    classes: Annotated[list[str] | None, valued("What raters choose from.", "A,B,C")] = None
+    classes: Annotated[options.Names, valued("What raters choose from.", "A,B,C")] = None
     positive: Annotated[
-        list[str] | None,
-        valued("The class that the model looks for. Repeat for several.", "CLASS"),
+        options.Choice,
+        valued("The class that the model looks for. One or several.", "CLASS"),
     ] = None
     rules: Annotated[
-        list[str] | None, valued("In place of classes, rules to ask on one card.", "A,B,C")
+        options.Names, valued("In place of classes, rules to ask on one card.", "A,B,C")
     ] = None
     title: Annotated[
         str | None, valued("The heading of the report and the labelling page.", "TEXT")
@@ -33,7 +33,7 @@ class Choices:
     question: Annotated[str | None, valued("What raters are asked of each card.", "TEXT")] = None
     guidelines: Annotated[str | None, valued("A text file for raters to consult.", "FILE")] = None
     show: Annotated[
-        list[str] | None, valued("The fields that raters see. By default none.", "A,B,C")
+        options.Names, valued("The fields that raters see. By default none.", "A,B,C")
     ] = None
     images: Annotated[str | None, valued("The folder of local images.", "FOLDER")] = None
     blur: Annotated[
@@ -45,12 +45,7 @@ class Choices:
 
     def keywords(self) -> dict[str, Any]:
         """Those that were given, as the library takes them."""
-        read = {
-            "classes": options.names(self.classes),
-            "rules": options.names(self.rules),
-            "show": options.names(self.show),
-            "guidelines": self.guidelines and _text_in(self.guidelines),
-        }
+        read = {"guidelines": self.guidelines and _text_in(self.guidelines)}
         return {name: value for name, value in (vars(self) | read).items() if value is not None}
 
 
@@ -285,7 +280,7 @@ def ratings(
     adding: Adding = _PLAINLY,
 ) -> None:
     """Past decisions, a labelled random sample, or the answers to a batch."""
-    whose = {"rater": rater, "raters": options.names(raters)}
+    whose = {"rater": rater, "raters": raters}
     drawn = {"random_sample": random_sample, "random_rows": random_rows, "queue": queue}
     read = {"blank": blank, "human_labels": human_labels}
     adding.run("add_ratings", file, rule, job=job, **drawn, **read, **whose)

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 COMPARING = Group("Comparing two models", sort_key=0)
 ADVISING = Group("Advice on the size", sort_key=0)
 _TYPES: dict[str, Any] = {"SHARE": float, "SCORE": float, "N": int, "FIELD": str}
-_TYPES |= dict.fromkeys(("TEXT", FLOORS), list[str])
+_TYPES |= {"TEXT": list[str], "WORDS": options.Names, FLOORS: options.Pairs}
 
 
 def valued(about: str, metavar: str, *groups: Group) -> Parameter:
@@ -159,11 +159,11 @@ def audit(
     model: Model = None,
     likely: Likely = None,
     likely_model: Annotated[
-        list[str] | None,
+        options.Choice,
         valued("A second model, or a field of scores, that steers the search for misses.", "NAME"),
     ] = None,
     likely_field: Annotated[
-        list[str] | None, valued("A yes-or-no field that marks likely positives.", "FIELD")
+        options.Choice, valued("A yes-or-no field that marks likely positives.", "FIELD")
     ] = None,
     overlap: Annotated[int, valued("How many raters answer each item.", "N")] = 1,
     rate_again: RateAgain = None,
@@ -217,7 +217,7 @@ def audit(
 def study(
     *,
     design: StudyFlags = _A_STUDY,
-    raters: Annotated[list[str] | None, valued("Who takes part. By default all.", "A,B,C")] = None,
+    raters: Annotated[options.Names, valued("Who takes part. By default all.", "A,B,C")] = None,
     model: Model = None,
     overlap: Annotated[int, valued("With --budget, how many raters answer each item.", "N")] = 1,
     adjudicator: Adjudicator = None,
@@ -242,13 +242,13 @@ def study(
     scorecard and self-consistency. With neither, it advises on the size. In a project of rules
     with no --rule, one study serves them all.
     """
-    team, flags = options.names(raters), vars(design)
+    flags = vars(design)
     advising = flags["per_rater"] is None and flags["budget"] is None
     with session.opened(project, rule) as opened:
         if advising:
             aims = {each: flags[each] for each in ("tolerance", "dismiss", "expert", "confidence")}
             size = opened.study_size(
-                raters=team,
+                raters=raters,
                 model=model,
                 margin=margin,
                 consistency=consistency,
@@ -258,7 +258,7 @@ def study(
         else:
             earlier = [job.name for job in opened.jobs()]
             name = opened.study(
-                raters=team,
+                raters=raters,
                 model=model,
                 overlap=overlap,
                 adjudicator=adjudicator,

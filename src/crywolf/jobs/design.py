@@ -416,7 +416,7 @@ class SearchDesign(Design):
     seed: int = _flag(0, "Another seed makes other random picks.", "N")
     strategy: Strategy = "mix"
     keywords: str | Sequence[str] | None = _flag(
-        None, "Words that positives hold. Repeat.", "TEXT", name="--keyword"
+        None, "Words that positives hold.", "WORDS", name="--keyword"
     )
     examples: str | Sequence[str] | None = _flag(
         None, "The text of a positive. Repeat.", "TEXT", name="--example"

@@ -45,12 +45,13 @@ _READERS: dict[str, Callable[[str, str], object]] = {
     "SCORE": _number,
     "N": _number,
     "TEXT": _lines,
+    "WORDS": _lines,
     "FIELDS": _lines,
     "NAMES": _lines,
     FLOORS: lambda text, what: floors(_lines(text, what), what),
 }
 """By what a flag `takes`. Any other takes its text as it is."""
-_LONG = ("TEXT", "FIELDS", "NAMES", "PROSE", FLOORS)
+_LONG = ("TEXT", "WORDS", "FIELDS", "NAMES", "PROSE", FLOORS)
 
 
 @dataclass(frozen=True)
