@@ -45,8 +45,9 @@ class Export:
 
     `items` has `item`, `text` and `group`. Where `own_ids` is false the export has none of the
     user's ids: each is made from the item's content, and items must be matched by their text.
-    `gold` has `item`, `label` and `spans`; `predictions` has those, `model`, and `confidence` as
-    it was given. `of_class` says that the tool defines it as the confidence in that `label`.
+    `gold` has `item`, `label` and `spans`, for items whose gold labels agree. `predictions` has
+    those, `model`, and `confidence` as it was given. `of_class` says that the tool defines it as
+    the confidence in that `label`.
     """
 
     tool: str
@@ -66,7 +67,12 @@ class Export:
         return self.ratings["batch"].drop_nulls().unique(maintain_order=True).to_list()
 
     def scores(self, positive: object) -> pl.DataFrame:
-        """`item`, `model` and `score` for each prediction of a class; higher is more positive."""
+        """`item`, `model` and `score` for each prediction of a class; higher is more positive.
+
+        A prediction's number may be the confidence in the predicted class, or the chance of one
+        fixed class, and each model's numbers show which. Where they do not, a positive keeps its
+        number and a negative scores 0. With no numbers, or some under 0, a positive scores 1.
+        """
         labels = pl.concat([self.ratings["label"], self.gold["label"]])
         return _scores(self.predictions, labels, positive, of_class=self.of_class)
 
@@ -74,11 +80,9 @@ class Export:
 def _scores(
     predictions: pl.DataFrame, labels: pl.Series, positive: object, *, of_class: bool
 ) -> pl.DataFrame:
-    """`item`, `model` and `score`. `labels` are people's.
+    """`Export.scores`, given people's `labels`.
 
-    A prediction's number may be the confidence in whichever class was predicted, or the chance of
-    one fixed class. Where both fit, they still agree on the items predicted positive, so those
-    keep their number and the others get 0.
+    Where both readings of the numbers fit, they still agree on the items predicted positive.
     """
     given = predictions.drop_nulls("label").unique(
         ["item", "model"], keep="last", maintain_order=True
