@@ -14,12 +14,15 @@ from typing import get_args
 
 import crywolf as cw
 from crywolf.cli import app
+from crywolf.raters.judges import Judge
+from crywolf.raters.takeover import Human, Takeover
 from crywolf.results import Result
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- The rest is written by: make docs -->\n"
 _SHARED_BY = 4
-_NOT_SHOWN = ("notes", "inputs", "counts", "basis", "would")
+_NOT_SHOWN = ("notes", "inputs", "counts", "basis", "would", "progress")
+_PARTS = {Human, Judge, Takeover}  # Results hold these, and users read their fields.
 
 
 def commands(parent=app, words="crywolf"):
@@ -96,7 +99,7 @@ def prose(thing):
 
 def members(kind):
     """What a class adds to those of every result, a line for each."""
-    if is_dataclass(kind) and issubclass(kind, Result):
+    if kind in _PARTS or (is_dataclass(kind) and issubclass(kind, Result)):
         own = [f"`{f.name}`" for f in fields(kind) if f.name not in _NOT_SHOWN]
         yield f"- Fields: {', '.join(own)}."
     for name in dict.fromkeys(name for base in kind.__mro__ for name in vars(base)):
@@ -122,6 +125,7 @@ def results_of(thing):
         if inspect.isclass(kind) and issubclass(kind, Result):  # A job names it as a type argument.
             yield kind
     for function in filter(inspect.isfunction, functions):
+        function = inspect.unwrap(function)
         returned = function.__annotations__.get("return")
         returned = function.__globals__.get(returned) if isinstance(returned, str) else returned
         for kind in get_args(returned) or [returned]:
@@ -150,7 +154,7 @@ def python_page():
         if returned:
             links = (f"[`{each.__name__}`](#{each.__name__.lower()}-result)" for each in returned)
             yield f"Gives {', '.join(links)}."
-    results |= {kind for each in results for kind in results_of(each)}
+    results |= {kind for each in results for kind in results_of(each)} | _PARTS
     for kind in sorted(results, key=lambda each: each.__name__):
         yield f"## `{kind.__name__}` (result)"
         yield prose(kind)

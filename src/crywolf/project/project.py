@@ -1128,7 +1128,9 @@ class Project:
     ) -> pl.DataFrame:
         """Every reference and whether it is `included`: yes, no, or blank where nobody has said.
 
-        With a `path`, they are also saved: as RIS for a reference manager, or as a spreadsheet.
+        With a `path`, they are also saved: as a spreadsheet with every field, or as RIS with the
+        citation, the tags that came from RIS, and the note "crywolf: included" or "crywolf:
+        excluded". Either can be added to another project.
         """
         return references.references(self._database, path, only_included)
 

@@ -66,6 +66,10 @@ class SearchResult(Result):
     will change much while the model is `still_finding`. `lower_targets` are those that cost less.
     `recall.low` also counts every skipped item as a missed positive. `items` are the positives,
     each with its `place` in the reading and how it was `picked`. `read` includes `known` labels.
+
+    `left.value` is a guess from the recent rate of finds, and cannot see a cluster that nobody has
+    met. Though it `may_stop`, the `verdict` is undecided if nothing was found, or if skipped items
+    could break the target.
     """
 
     title: ClassVar[str] = "The search"
@@ -395,13 +399,18 @@ class Search(Job[bool, SearchResult]):
     Args:
         recall: The share of the pool's positives to find.
         strategy: "mix" reads the top scores and keeps exploring. The others are "top",
-            "uncertainty" and "random".
+            "random" and "uncertainty", which trains an accurate model but leaves sure positives
+            unread. Each turns to random picks once the model runs dry, if the budget allows.
         keywords: Words or phrases that positives are likely to hold.
         examples: Texts of positives from outside the pool.
         known: Labels of items in the pool: earlier jobs, a mapping from id to label, or a table.
-        embeddings: True to learn from sentence embeddings too, or an ONNX model's name or folder.
+        embeddings: True to learn from sentence embeddings too, from all-MiniLM-L6-v2, which is
+            downloaded once and runs locally; or an ONNX model's name on the Hugging Face hub, or
+            a folder with `tokenizer.json` and `model.onnx`. It needs the `embeddings` extra.
         vectors: Embeddings that you already have, with a row for each item.
-        model: Your own scikit-learn classifier. It is cloned for each retraining.
+        model: Your own scikit-learn classifier. It is cloned for each retraining, once there is a
+            label of each class. It gets any embeddings, or else TF-IDF and scaled numbers; a
+            pipeline that starts with a vectorizer gets the texts.
         budget: The most items to ask for.
         positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
         use, columns: The table's columns to learn from, and those that play each role.
