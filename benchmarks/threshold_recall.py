@@ -15,6 +15,8 @@ from benchmarks.measure import show
 
 # MAPIE's default, Holm, finds nothing when a grid point lies above every score.
 GRIDS = {"100 points": np.linspace(0, 0.99, 100), "20 points": np.linspace(0, 0.95, 20)}
+HELD_OUT = ("campaign", "page_blocks", "supg_tacred", "wilt")
+"""The pools that had no part in shaping the test."""
 
 
 def mapie_threshold(labels, scores, floor, grid):
@@ -61,7 +63,9 @@ def main(runs):
             }
         table = np.transpose(list(columns.values()))
         rows = [(name, *(f"{x:.3f}" for x in row)) for name, row in zip(pools, table, strict=True)]
-        rows.append(("Mean given up", *(f"{x:.3f}" for x in (best[:, None] - table).mean(axis=0))))
+        lost, held = best[:, None] - table, np.isin(list(pools), HELD_OUT)
+        for name, part in (("Mean given up", lost), ("On those held out", lost[held])):
+            rows.append((name, *(f"{x:.3f}" for x in part.mean(axis=0))))
         show(f"Recall kept at precision {floor}, {runs} runs", ("Pool", *columns), rows)
 
 
