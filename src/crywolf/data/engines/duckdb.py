@@ -1,12 +1,14 @@
 """DuckDB. Column names in this SQL are always crywolf's own, never the user's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
 import polars as pl
 
-from crywolf.data.engines.engine import LOW, SPREAD, TOP, Engine, Frame
+from crywolf.data.engines.engine import LOW, SPREAD, TOP, Engine, Frame, LazyScores
+from crywolf.data.engines.polars import Polars
 from crywolf.data.hashing import MIX_STEPS, hash_key
 
 _NIBBLES = f"{0x0F0F0F0F0F0F0F0F}::UBIGINT"
@@ -35,6 +37,11 @@ class DuckDB(Engine):
         hashed = frame.to_native().select(f"*, {whole} AS whole")
         parts = f"(whole >> 11)::BIGINT AS {TOP}, (whole & 2047)::BIGINT AS {LOW}"
         return _selected(hashed, f"* EXCLUDE (whole), {parts}")
+
+    def for_hashing(self, scores: LazyScores) -> LazyScores:
+        """Streaming a row to polars and hashing it there takes a sixth of the time of that SQL."""
+        frame = nw.from_native(self.local(scores.frame.to_native()))
+        return replace(scores, frame=frame, engine=Polars())
 
     def with_spread(self, frame: Frame, column: str, among: int) -> Frame:
         return _selected(frame.to_native(), f'*, (hash("{column}") % {among})::BIGINT AS {SPREAD}')

@@ -112,6 +112,10 @@ class Engine(ABC):
     def with_hash(self, frame: Frame, column: str, *, seed: int, purpose: str) -> Frame:
         """Add `TOP` and `LOW`, exactly as `data.hashing` gives them."""
 
+    def for_hashing(self, scores: "LazyScores") -> "LazyScores":
+        """The same rows, in the engine that is best for many queries `with_hash`."""
+        return scores
+
     @abstractmethod
     def with_spread(self, frame: Frame, column: str, among: int) -> Frame:
         """Add `SPREAD`, from 0 to `among - 1`, by the engine's own much quicker hash."""

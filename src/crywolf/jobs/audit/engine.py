@@ -59,7 +59,7 @@ class Census:
         picked = sum(each.cast(nw.Int64) * 2**at for at, each in enumerate(flags.values()))
         extras = [picked.alias(PICKED)] if isinstance(picked, nw.Expr) else []
         extras += [_second(table, likely[name]).alias(column) for column, name in models.items()]
-        scores = self.scores = opened.checked(*extras)
+        scores = self.scores = table.engine.for_hashing(opened.checked(*extras))
         self._engine, self._seed, self.names = scores.engine, seed, list(flags)
         self._frame = scores.frame if flags else scores.frame.with_columns(picked=nw.lit(0))
         for column, name in models.items():
@@ -130,7 +130,7 @@ class Census:
         names = [column.name for column in table.head.frame if column.dtype != pl.Binary]
         frame = table.frame.with_columns(item=table.keys(table.head.require("item")))
         rows = frame.filter(_among(frame, items)).select(ITEM, *(table.places[n] for n in names))
-        found = self._engine.collect(rows).unique(ITEM, keep="first").drop(ITEM)
+        found = table.engine.collect(rows).unique(ITEM, keep="first").drop(ITEM)
         return found.rename(dict(zip(found.columns, names, strict=True)))
 
     def _ranked_by(self, column: str) -> Ranked:
