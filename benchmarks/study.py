@@ -1,6 +1,6 @@
 """What a study of the history takes over, and how often it misses.
 
-python -m benchmarks.study [RUNS [POPULATION ...]]
+python -m benchmarks.study [RUNS [POPULATION ... | rules]]
 
 Each run draws 10,000 past decisions from a population, and one other rater rates each chosen item.
 A miss is a pair of thresholds at which either end's rate of overruled calls rises past the
@@ -14,6 +14,7 @@ from functools import cache
 
 import numpy as np
 
+import crywolf as cw
 from benchmarks import parity_references as references
 from benchmarks.measure import show
 from benchmarks.parity_promise import CAREFUL, bad_top, five_grades
@@ -54,7 +55,9 @@ class Source:
             )
 
     def breaks(self, pipeline, ends, dismiss, kind="overruled"):
-        act, reject = pipeline.threshold(ends), pipeline.reject_below(ends)
+        return self.broken_by(pipeline.threshold(ends), pipeline.reject_below(ends), dismiss, kind)
+
+    def broken_by(self, act, reject, dismiss, kind="overruled"):
         under = np.searchsorted(
             self.rising, [np.inf if act is None else act, -np.inf if reject is None else reject]
         )
@@ -149,6 +152,35 @@ def on_files(name, items, *, runs, size=HISTORY, risk=0.05, voters=1):
     return tally
 
 
+def on_rules(names, budget, *, runs, size=HISTORY, **options):
+    """One `RulesStudy` with a rule from each population: in each run, whether each rule's answer
+    breaks the tolerance, and the share that it takes over. The rules share their items."""
+    rng, missed, shares = np.random.default_rng(1), [], []
+    for run in range(runs):
+        table, said = {}, {}
+        for at, name in enumerate(names):
+            history, said[f"rule{at}"] = source(name).draw(rng, size)
+            table[f"score_rule{at}"], table[f"label_rule{at}"], *_ = history.given
+        study = cw.RulesStudy(table, budget=budget, expert=True, seed=run, **options)
+        ids = study.ask(budget)
+        study.tell(ids, {rule: each[ids] for rule, each in said.items()})
+        safe = [study.part(rule).decision().safe for rule in said]
+        pairs = zip(map(source, names), safe, strict=True)
+        missed.append([found.broken_by(each.threshold, None, False) for found, each in pairs])
+        shares.append([each.share.value or 0 for each in safe])
+    return np.array(missed), np.array(shares)
+
+
+def main_on_rules(runs):
+    names, rows = ("careful raters", "weak model", "rare positives", "cebab_service"), []
+    for together in (False, True):
+        missed, shares = on_rules(names, 500, runs=runs, together=together)
+        each = (missed.mean(axis=0).max(), missed.any(axis=1).mean(), shares.mean())
+        rows.append(("together" if together else "each alone", *(f"{x:.1%}" for x in each)))
+    heads = ("Promises", "The worst rule's misses", "Any rule's", "Mean share")
+    show(f"One study of {', '.join(names)}: 500 ratings, {runs} runs", heads, rows)
+
+
 def main(runs, names):
     shares, misses = [], []
     for name in names:
@@ -175,4 +207,5 @@ def main(runs, names):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500, sys.argv[2:] or SOURCES)
+    runs, names = int(sys.argv[1]) if sys.argv[1:] else 500, sys.argv[2:] or SOURCES
+    main_on_rules(runs) if names == ["rules"] else main(runs, names)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.study import on_files, studies
+from benchmarks.study import on_files, on_rules, studies
 from tests.validity.misses import assert_keeps_its_risk, assert_rarely_misses
 
 RUNS, SIZE = 250, 8000
@@ -23,6 +23,13 @@ def test_a_study_keeps_its_risk_at_whichever_look_it_stops(options):
 @pytest.mark.parametrize("name", ["careful raters", "groups of five", "rare positives"])
 def test_a_small_study_that_grows_keeps_its_risk_on_awkward_teams(name):
     assert_rarely_misses(misses_of(name, 60, 0.2, runs=80, grown=3), 80, allowed=0.2)
+
+
+def test_one_queue_for_unlike_rules_keeps_their_risk_together():
+    names = ("careful raters", "weak model", "rare positives")
+    missed, shares = on_rules(names, 300, runs=40, size=3000, together=True, confidence=0.8)
+    assert_rarely_misses(missed.any(axis=1).sum(), 40, allowed=0.2)
+    assert (shares.mean(axis=0) > 0.02).all()
 
 
 def test_parity_keeps_its_risk_on_a_history():
