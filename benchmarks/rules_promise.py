@@ -16,6 +16,9 @@ import crywolf as cw
 from benchmarks import sampling
 from benchmarks.measure import DATA, show
 
+FALSE_ALARM = 4
+"""What a false alarm costs, in reviews saved."""
+
 
 @dataclass
 class Setting:
@@ -26,9 +29,10 @@ class Setting:
     floors: dict[str, float]
     each: str | None = None
 
-    def decide(self, sample, *, together):
+    def decide(self, sample, *, together, costs=None):
         if "prediction" not in self.pool:
-            return cw.rules(sample, precision=self.floors, each=self.each, together=together)
+            asked = {"each": self.each, "together": together, "costs": costs}
+            return cw.rules(sample, precision=self.floors, **asked)
         per_class = self.each is not None
         found = cw.accept(
             sample, accuracy=self.floors[""], per_class=per_class, together=together and per_class
@@ -104,16 +108,17 @@ def settings():
 
 @sampling.without_advice()
 def simulate(setting, runs, *, together):
-    """The misses of the worst part and of any; the mean share; the misses of two intervals."""
+    """The misses of the worst part and of any; the mean share; the misses of three intervals."""
     rng, pool = np.random.default_rng(0), setting.pool
     columns = {rule: setting.columns(rule) for rule in setting.floors}
     broken = np.any([right for _, right in columns.values()], axis=0)
     slices = pool[setting.each] if setting.each else pl.Series([None] * len(pool))
     within = {name: slices.eq_missing(name).to_numpy() for name in slices.unique()}
-    missed, any_missed, shares, uncovered = {}, 0, [], np.zeros(2)
+    missed, any_missed, shares, uncovered = {}, 0, [], np.zeros(3)
+    costs = cw.Costs(volume=1, review_cost=1, false_alarm_cost=FALSE_ALARM)
     for _ in range(runs):
         found = setting.decide(
-            pool[rng.integers(len(pool), size=setting.labels)], together=together
+            pool[rng.integers(len(pool), size=setting.labels)], together=together, costs=costs
         )
         fired, wrong = np.zeros(len(pool), bool), False
         for part in (part for part in found.parts if part.decides):
@@ -125,8 +130,11 @@ def simulate(setting, runs, *, together):
         any_missed += wrong
         shares.append(fired.mean())
         if fired.any():
-            truths = (found.precision, broken[fired].mean()), (found.share, fired.mean())
-            uncovered += [not each.low <= truth <= each.high for each, truth in truths]
+            truths = [(found.precision, broken[fired].mean()), (found.share, fired.mean())]
+            if found.savings:
+                saved = fired.mean() - FALSE_ALARM * (fired & ~broken).mean()
+                truths.append((found.savings.at["policy"].money, saved))
+            uncovered[: len(truths)] += [not each.low <= x <= each.high for each, x in truths]
     return (
         max(missed.values(), default=0) / runs,
         any_missed / runs,
@@ -145,8 +153,11 @@ def main(runs, names):
             if setting.each or len(setting.floors) > 1:
                 _, missed, less, also = simulate(setting, runs, together=True)
                 both, uncovered = [f"{missed:.1%}", f"{less:.3f}"], np.maximum(uncovered, also)
+            outside = [f"{x:.1%}" for x in uncovered]
+            if "prediction" in setting.pool:
+                outside[-1] = ""
             alone = f"{worst:.1%}", f"{share:.3f}"
-            yield name, f"{setting.labels:,}", *alone, *both, *(f"{x:.1%}" for x in uncovered)
+            yield name, f"{setting.labels:,}", *alone, *both, *outside
 
     columns = (
         "Setting",
@@ -156,7 +167,7 @@ def main(runs, names):
         "Together: any missed",
         "Share",
     )
-    ends = ("Precision outside its interval", "Share outside its interval")
+    ends = (f"{each} outside its interval" for each in ("Precision", "Share", "Saving"))
     show(f"Promises at 95% confidence, {runs} runs", (*columns, *ends), rows())
 
 
