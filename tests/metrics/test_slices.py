@@ -77,6 +77,8 @@ def test_a_fall_after_a_long_good_run_is_noticed_and_dated():
     )
     assert (found.verdict, found.slices["since"][0]) == ("not_met", "week 41")
     assert found.periods["verdict"][:40].to_list() == ["met"] * 40
+    assert 'since the period "week 41"' in found.sentences()[0]
+    assert "false alarm" not in str(found)  # That is the model's error, and not the watch's.
     assert found.chart().to_dict()
     assert cw.watch(weeks(*history, 85), over="week", precision=0.65).verdict == "met"
 

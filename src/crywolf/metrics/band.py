@@ -13,7 +13,7 @@ from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
 from crywolf.metrics.counts import Counts, View, blanks_positive, traced_curve
-from crywolf.metrics.decision import overall, what_next
+from crywolf.metrics.decision import ONE_SIDED, overall, what_next
 from crywolf.metrics.design import Grouping, weights_of
 from crywolf.metrics.goal import Goal, check_confidence, check_fraction
 from crywolf.metrics.missed import Misses, WithMisses
@@ -299,8 +299,11 @@ class Band(WithMisses):
         answer.append(f"{self._rule()}, and people review {self._reviews()}.")
         if self.inputs[0].negated:
             answer.append(f"The scores were negated. On your own, {self._own_rule()}.")
-        if kept := [goal.promise(name) for name in goal.floors() if name not in self.unshown]:
-            answer += [f"On new items, with {sure}: {', and '.join(kept)}.", UNSEEN]
+        if kept := {name: at for name, at in goal.floors().items() if name not in self.unshown}:
+            promises = ", and ".join(map(goal.promise, kept))
+            answer += [f"On new items, with {sure}: {promises}.", UNSEEN]
+            if any((getattr(self, name).low or 0) < floor for name, floor in kept.items()):
+                answer.append(ONE_SIDED)
         elif not goal.floors():
             answer.append(
                 "Of the bands within the capacity, this one's errors cost least on this sample. "

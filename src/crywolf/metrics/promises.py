@@ -238,7 +238,7 @@ class PolicyCheck(Result):
         if self.latest:
             risk = stated_percent(1 - self.confidence)
             answer.append(
-                f"However often you look, the chance of ever a false alarm is at most {risk}."
+                f"However often you look, the chance of wrongly reporting a fall is at most {risk}."
             )
         return answer
 

@@ -196,7 +196,7 @@ class Watch(Slices):
         fallen = self._failed()
         answer = [
             f"Goal not met{self._within(row)}: short of {self.goal}, "
-            f'most likely since "{row["since"]}".'
+            f'most likely since the period "{row["since"]}".'
             for row in fallen
         ]
         if (more := len(self.named("not_met")) - len(fallen)) > 0:
@@ -211,7 +211,7 @@ class Watch(Slices):
         risk = stated_percent(1 - self.confidence)
         return [
             *answer,
-            f"However often you look, the chance of ever a false alarm is at most {risk}.",
+            f"However often you look, the chance of wrongly reporting a fall is at most {risk}.",
         ]
 
     def tables(self) -> list[Table]:

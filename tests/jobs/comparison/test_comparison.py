@@ -153,6 +153,10 @@ def test_a_tie_is_given_up_until_the_budget_grows():
     assert len(comparison.ask())
 
 
+def test_it_says_how_to_get_the_measures_that_were_not_asked_for(pool):
+    assert "measure_all=True" in finish(start(pool), pool[0]).decision().notes[-1]
+
+
 def test_an_assumption_narrows_recall_unless_the_labels_contradict_it(pool):
     def result(most):
         return finish(start(pool, measure_all=True, most_missed=most), pool[0]).estimate()

@@ -337,7 +337,7 @@ class ComparisonRun(AllocatedRun[bool, ComparisonResult]):
                 "assumed, so the assumption is set aside."
             )
         if not self._allocation.weights.all() and not design.measure_all and design.by != "f1":
-            notes.append(f"To estimate every measure, start with {option('measure_all')}.")
+            notes.append(f"To estimate every measure, start with {option('measure_all', True)}.")
         elif design.most_missed is None:
             notes.append(
                 "Recall and F1 count the positives that both models miss, which few labels can "
