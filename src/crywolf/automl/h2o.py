@@ -60,6 +60,7 @@ def rerank(automl: Any, frame: Any, *, positive: Any = None, **options: Any) -> 
     `options` are those of `rank`. The run's column of weights is used where `frame` has it. On the
     run's own training frame, each model is judged by its cross-validated predictions.
     Rows that the run was given order the models, but give no verdict of met and no policy.
+    The run's frames are downloaded to compare, so that a copy or a slice of one is known too.
     """
     models = [h2o.get_model(name) for (name,) in _rows(automl.leaderboard["model_id"])]
     if not models:

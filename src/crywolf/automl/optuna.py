@@ -14,8 +14,9 @@ def trial_value(
 ) -> float:
     """What an objective should return: `bounded_f1(y_true, y_pred, **options)`.
 
-    The trial's user attribute `goal_met` records whether both floors were met. With `constrain`, a
-    trial that misses one is infeasible too, which keeps it off a study's Pareto front.
+    The trial's user attribute `goal_met` records whether both floors were met on these items, and
+    is no promise. With `constrain`, a trial that misses one is infeasible too, which keeps it off a
+    study's Pareto front.
     """
     study = getattr(trial, "study", None)  # A finished trial that is run again has none.
     if study is not None and all(each.name == "MINIMIZE" for each in study.directions):

@@ -80,6 +80,9 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
 
     The model is not refitted afterwards, since the promise is about the model that was tested.
 
+    It passes scikit-learn's estimator checks with `positive=max, uncertified="warn"`. The defaults
+    refuse some, which would mean guessing the positive class or predicting with no promise.
+
     Args:
         estimator: A classifier of two classes. One in a `FrozenEstimator` is not fitted, and all
             the items certify it.
@@ -132,8 +135,11 @@ class CertifiedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  
     ) -> Self:
         """Train, then certify. `groups` stay on one side, and count as one in the certificate.
 
+        They are not passed to the inner model. `sample_weight` weights the certificate, and the
+        training if the model takes weights.
+
         With a `FrozenEstimator`, `seen` holds the features of the items that it learnt from, as for
-        `rerank`. An empty list vouches that these are other items.
+        `rerank`. An empty list vouches that these are other items. Do not refit it afterwards.
         """
         self.__dict__.pop("decision_", None)  # A fit that fails must not leave an old certificate.
         require_one_index({"y": y, "sample_weight": sample_weight, "groups": groups})

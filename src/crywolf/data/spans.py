@@ -120,6 +120,9 @@ def read_spans(
     text. One that also quotes its own text is repaired if its offsets count UTF-16 units or CRLF
     as one character. `utf16` says that all offsets count UTF-16 units, as JavaScript's do.
 
+    Names such as `start_offset`, `kb_id` and `mention` are known too. A link that is blank, `NIL`
+    or `none` is no link.
+
     >>> cw.read_spans([{"item": "a", "start": 7, "end": 11}], {"a": "I read Dune."}).by_item()
     {'a': (Span(start=7, end=11, link=None),)}
     """

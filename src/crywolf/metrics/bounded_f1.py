@@ -36,9 +36,11 @@ def bounded_f1(
         y_pred: Decisions, which are judged as they are, or scores, which are judged at their best
             threshold.
         precision: The floor on precision, where 0 is no floor. Likewise `recall`.
-        weights: How much precision and recall count, in that order.
+        weights: How much precision and recall count, in that order. A floor with no weight must
+            still be met.
         kind: What `y_pred` holds. "auto" takes the classes of `y_true`, true and false, or 0 and 1
             for decisions, takes other numbers for scores, and refuses what could be either.
+            So pass "scores" in code that always has scores, which may happen to be all 0 or 1.
 
     >>> round(cw.bounded_f1([1, 1, 0, 0], [0.9, 0.4, 0.5, 0.1], precision=0.6, recall=0.9), 3)
     1.083

@@ -49,7 +49,8 @@ class Slices(Result):
     `verdict` is not met if any slice's is, and met if every slice's is. Where the table holds the
     whole pool, `missed` counts each slice's positives under the threshold. For a measure with a
     floor, columns such as `precision_at_least` and `precision_at_most` have the one-sided bounds
-    that were tested, and those are what the text and the chart show.
+    that were tested, and those are what the text and the chart show. `too_few` marks an undecided
+    slice with under ten alarms, or for recall ten positives.
     """
 
     title: ClassVar[str] = "Each slice against the goal"

@@ -372,7 +372,8 @@ class Audit(Job[bool, AuditDecision]):
             A second model's or a judge's scores, named or alone, steer the search for misses: a
             column, an array, or a mapping from id to score.
         items: The table with those columns, where it is not `scores`.
-        positive, negative: The classes, where labels are not 0/1, true/false or yes/no.
+        positive, negative: The classes, where labels are not 0/1, true/false or yes/no. With no
+            `negative`, the first other class seen is the only one accepted.
         reading: How to read `scores`, as in `threshold`.
 
     >>> scores = np.linspace(0, 1, 5_000)

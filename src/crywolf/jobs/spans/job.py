@@ -322,6 +322,7 @@ class SpanJob(Job[Marks, R]):
 
         Give each id a list of `(start, end)`, `(start, end, link)` or dicts: `[]` if it has no
         span, None to skip it. Or give a table of spans, in which an id with no row has none.
+        In a table given without ids, a row with no start and end says that its item has none.
         Telling an item again corrects that rater's answer. Raters who differ are settled by
         majority on the whole answer; a tie is a skip.
         """
