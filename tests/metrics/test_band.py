@@ -44,7 +44,8 @@ def test_the_estimates_and_the_policy_describe_the_band(sample):
 
 def test_an_interval_that_starts_under_a_kept_floor_is_explained(sample):
     band = cw.band(*sample, precision=0.8, recall=0.95)
-    assert band.verdict == "met" and band.recall.low < 0.95
+    assert band.verdict == "met"
+    assert band.recall.low < 0.95
     assert "one-sided test" in str(band)
     clear = cw.band([1, 0] * 500, [0.9, 0.1] * 500, precision=0.8, recall=0.95)
     assert "one-sided test" not in str(clear)
