@@ -19,7 +19,7 @@ from crywolf.cli import options, terminal
 from crywolf.cli.outputs import drafts, show
 from crywolf.cli.team import Port, announcer
 from crywolf.cli.work import switch
-from crywolf.report import renderer
+from crywolf.results import renderer
 from crywolf.web.address import LOOPBACK, PORT
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from cyclopts import Parameter
 
 import crywolf as cw
 from crywolf.cli import options, terminal
-from crywolf.report import renderer
+from crywolf.results import renderer
 
 if TYPE_CHECKING:
     from crywolf.results import Result

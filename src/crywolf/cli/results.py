@@ -11,7 +11,7 @@ import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import Outputs, answer, check_distinct, shareable_command, show
 from crywolf.cli.work import Likely, patterns, switch, valued
-from crywolf.report import renderer
+from crywolf.results import renderer
 
 
 def status(

@@ -23,7 +23,7 @@ from crywolf.data.limits import require_rows
 from crywolf.data.references import with_abstracts_joined
 from crywolf.data.roles import Columns, column_named, naming, plain_name
 from crywolf.data.scores.tables import with_extras
-from crywolf.data.sheet import Sheet, all_differ, has_own_index, series
+from crywolf.data.sheet import Sheet, all_differ, has_own_index, kinds_of, series
 from crywolf.data.sources import is_frame
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames
@@ -274,10 +274,12 @@ def beside(
         if is_pandas(values, "Series") and has_own_index(values) and values.index.is_unique:
             made.append(series("item", values.index))
             break
-    account = Account(name, size, size)
+    indexed = any(is_pandas(v, "Series") and has_own_index(v) for v in (source, *given.values()))
+    frame = pl.DataFrame(made)
+    account = Account(name, size, size, kinds=kinds_of(frame), indexed=indexed)
     require_rows(account)
     place = "row at position {} (counting from 0)".format
-    sheet = Sheet(frame=pl.DataFrame(made), account=account, rows=range(size), first=0, place=place)
+    sheet = Sheet(frame=frame, account=account, rows=range(size), first=0, place=place)
     return replace(identified(sheet, named), account=account)  # Arrays have no columns to name.
 
 

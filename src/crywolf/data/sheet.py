@@ -27,6 +27,7 @@ from crywolf.results import Account
 from crywolf.results.arrays import Bools
 
 _BLOCK = 1 << 16
+_KINDS: dict[type, str] = {pl.UInt64: "uint64", pl.Float32: "float32", pl.Float64: "float64"}
 
 
 class Origin(NamedTuple):
@@ -62,7 +63,7 @@ class Sheet:
         """A table that came from no file, so that its rows have only their positions."""
         return cls(
             frame=frame,
-            account=Account(name, frame.height, frame.height),
+            account=Account(name, frame.height, frame.height, kinds=kinds_of(frame)),
             rows=range(frame.height),
             first=0,
             place="row at position {} (counting from 0)".format,
@@ -176,6 +177,16 @@ class Sheet:
         return self.without(
             empty.cum_min(reverse=True) if self.frame.width == 1 else empty, "empty"
         )
+
+
+def kinds_of(frame: pl.DataFrame) -> dict[str, str]:
+    """The `Account.kinds` of a frame whose columns have their own types."""
+    return {
+        name.strip() or "(the index)": _KINDS.get(
+            type(kind), "int64" if kind.is_integer() else "str"
+        )
+        for name, kind in frame.schema.items()
+    }
 
 
 def series(name: str, values: Any) -> pl.Series:

@@ -22,10 +22,13 @@ from crywolf.data.sheet import (
     from_columns,
     from_mapping,
     from_records,
+    has_own_index,
+    kinds_of,
     pandas_columns,
     unique_names,
 )
 from crywolf.errors import CrywolfError
+from crywolf.results import Account
 from crywolf.tools.registry import tool_for
 
 
@@ -54,9 +57,13 @@ def read_table(
         files = data_files(source)
         sheet = read_parts(str(source), files, wanted) if files else read_file(source, wanted)
         sheet = as_one_evaluation(sheet)
+        if sheet.typed:
+            sheet = replace(sheet, account=replace(sheet.account, kinds=kinds_of(sheet.frame)))
     else:
         frame, index = _in_memory(source, wanted, name)
         sheet = Sheet.in_memory(frame, name, index)
+        if is_pandas(source, "DataFrame"):
+            sheet = replace(sheet, account=_of_pandas(sheet.account, source))
     return with_paths(replace(sheet, columns=columns).without_empty_rows(), columns.values())
 
 
@@ -96,6 +103,16 @@ def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, st
         f"a {type(source).__name__}.",
         "Pass a table. Where labels and scores are separate arrays, pass both.",
     )
+
+
+def _of_pandas(account: Account, source: Any) -> Account:
+    """With what reading it loses: that its times were no text, and that it had an index."""
+    times = {
+        str(name or "(the index)"): str(cells.dtype)
+        for name, cells in pandas_columns(source)[0]
+        if cells.dtype.kind == "M"
+    }
+    return replace(account, kinds={**account.kinds, **times}, indexed=has_own_index(source))
 
 
 def _collected(

@@ -245,7 +245,8 @@ class LazyTable(Table):
         blanks = [self.column(sample).is_null() for sample in self.head.frame]
         # Parquet's footers answer this, unless every column has a blank.
         emptied = engine.count(self.frame.filter(*blanks)) if len(blanks) > 1 else 0
-        account = Account(self.source, rows, rows).without(emptied, "empty")
+        kinds = self.head.account.kinds if self.head.typed else {}
+        account = Account(self.source, rows, rows, kinds=kinds).without(emptied, "empty")
         if emptied:
             frame = frame.filter(~nw.all_horizontal(blanks, ignore_nulls=True))
         return replace(self, frame=frame, counted=account)

@@ -8,6 +8,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from html import escape
 from os import PathLike
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -29,6 +30,7 @@ from crywolf.metrics.costs import Costs
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Result
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.result import in_a_cell
 from crywolf.results.words import counted
 
 R = TypeVar("R", bound=Result)
@@ -388,6 +390,31 @@ class Job(ABC, Generic[Answer, R]):
         """Write `to_dict` to a file, whole or not at all."""
         with replacing(path) as draft:
             draft.write_text(self._as_json() + "\n", encoding="utf-8")
+
+    def to_pandas(self, ids: object = None) -> Any:
+        """A row for each item drawn, or each of `ids`: its `item`, `batch`, `state` and `label`.
+
+        `item` is of the kind that was passed in, so the frame joins back on yours.
+        """
+        from crywolf.data.sheet import from_mapping
+        from crywolf.results.frames import in_pandas
+
+        ledger, labels = self._ledger, self.labels()
+        ledger.require_drawn(items := list(ledger.rows) if ids is None else item_ids(ids))
+        states = dict.fromkeys(ledger.items(PENDING), "pending")
+        states |= dict.fromkeys(ledger.items(SKIPPED), "skipped")
+        drawn = {
+            "item": self._run.pool.as_given(items),
+            "batch": [ledger.draws[ledger.rows[item]].batch for item in items],
+            "state": [states.get(item, "labelled") for item in items],
+            "label": [labels.get(item) for item in items],
+        }
+        return in_pandas(from_mapping(drawn), self.result().inputs)
+
+    def _repr_html_(self) -> str:
+        """How far it has come, and its result once it has a label."""
+        so_far = self.result()._repr_html_() if self._labels() else ""
+        return in_a_cell(f"<p>{escape(repr(self)[1:-1])}.</p>") + so_far
 
     def __repr__(self) -> str:
         budget = "" if self.budget is None else f" of {self.budget:,}"

@@ -15,7 +15,7 @@ from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import read_texts
 from crywolf.errors import CrywolfError, listing
 from crywolf.results import Result, Table, frozen
-from crywolf.results.words import counted
+from crywolf.results.words import counted, whole
 
 
 @frozen
@@ -41,7 +41,7 @@ class Masked(Result):
         ]
 
     def tables(self) -> list[Table]:
-        rows = [[name, f"{number:,}"] for name, number in self.matched.items()]
+        rows = [[name, whole(number)] for name, number in self.matched.items()]
         return [Table("Patterns", ["Heuristic", "Texts"], rows)] if rows else []
 
     def method(self) -> list[str]:

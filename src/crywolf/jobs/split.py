@@ -25,7 +25,7 @@ from crywolf.data.table import LazyTable, open_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Account, Table, frozen
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import counted, percent, stated_percent, whole
 
 TRAIN, TEST = "train", "test"
 PURPOSE = "split"
@@ -130,7 +130,7 @@ class Split(Itemised):
         return [first, f"No {kind} the column {listing([self.column])} is on both sides."]
 
     def tables(self) -> list[Table]:
-        rows = [[name, *(f"{n:,}" for n in astuple(side))] for name, side in self.sides.items()]
+        rows = [[name, *(whole(n) for n in astuple(side))] for name, side in self.sides.items()]
         return [Table("The two sides", ["Side", "Items", "Groups", "Largest group"], rows)]
 
     def method(self) -> list[str]:

@@ -26,7 +26,7 @@ from crywolf.learn.blend import Blend, some_rows
 from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, Account, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import Step, counted, percent
+from crywolf.results.words import Cell, Step, counted, percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -119,11 +119,11 @@ class Suspects(Result):
     def tables(self) -> list[Table]:
         doubted = self.items.filter(pl.col("suggested") != pl.col("label")).head(_LISTED)
         worst = [
-            (str(item), label, suggested, f"{suspicion:.3f}")
+            (str(item), label, suggested, Cell(f"{suspicion:.3f}", suspicion))
             for item, suspicion, suggested, label in doubted.iter_rows()
         ]
         noise = [
-            (likely, label, f"{count:,}", percent(share))
+            (likely, label, whole(count), percent(share))
             for likely, label, count, share in self._confusions().head(_LISTED).iter_rows()
         ]
         tables = [

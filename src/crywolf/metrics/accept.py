@@ -30,7 +30,7 @@ from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict
 from crywolf.results.estimate import percent_cell
 from crywolf.results.parts import all_of, flattened
 from crywolf.results.result import plain
-from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent
+from crywolf.results.words import Cell, Gloss, counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -190,10 +190,12 @@ class Accepted(Result):
                 row["class"],
                 *[
                     (row["verdict"] or "").replace("_", " "),
-                    "none" if row["threshold"] is None else score_text(row["threshold"]),
+                    score_text(row["threshold"]),
                 ]
                 * self.per_class,
-                f"{row['accepted']:,} of {row['labels']:,}",
+                Cell(
+                    f"{row['accepted']:,} of {row['labels']:,}", row["accepted"], of=row["labels"]
+                ),
                 percent_cell(row, "accuracy", if_none=""),
                 ", ".join(worst.get(row["class"], [])[:_WORST]),
             )

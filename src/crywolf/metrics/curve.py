@@ -65,6 +65,7 @@ class Curve(Traced):
     """
 
     title: ClassVar[str] = "Precision and recall at every threshold"
+    _main_table = "band"
 
     thresholds: Floats
     precision: Floats

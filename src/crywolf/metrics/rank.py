@@ -48,7 +48,7 @@ from crywolf.metrics.threshold import SampleDecision, decide
 from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import Cell, counted, percent, score_text, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -260,13 +260,14 @@ class Ranking(WithMisses):
         rows = [
             (
                 row["model"],
-                f"{math.floor(row['bounded_f1'] * 1000) / 1000:.3f}",  # A miss never reads as 1.
+                # A miss never reads as 1.
+                Cell(f"{math.floor(row['bounded_f1'] * 1000) / 1000:.3f}", row["bounded_f1"]),
                 row["verdict"].replace("_", " "),
-                "none" if row["threshold"] is None else score_text(row["threshold"]),
+                score_text(row["threshold"]),
                 percent(row["precision"]),
                 percent(row["recall"]),
                 "worse" if row["behind_leader"] else "too close to tell" if place else "leader",
-                str(row["place_by_average_precision"]),
+                whole(row["place_by_average_precision"]),
             )
             for place, row in enumerate(self.models.iter_rows(named=True))
         ]

@@ -27,7 +27,7 @@ from crywolf.errors import CrywolfError, listing
 from crywolf.results import HIDDEN, ClassNames, frozen
 from crywolf.results import Table as Shown
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.words import counted, percent
+from crywolf.results.words import counted, percent, whole
 
 ROUTES = ("act", "review", "reject", "leave")
 ACT, REVIEW, REJECT, LEAVE = range(4)
@@ -83,7 +83,7 @@ class Routed(Itemised):
             Shown(
                 title,
                 (key, "Items", "Share"),
-                [(k, f"{n:,}", percent(n / size)) for k, n in numbers.items()],
+                [(k, whole(n), percent(n / size)) for k, n in numbers.items()],
             )
             for title, key, numbers in both
             if numbers

@@ -39,7 +39,15 @@ from crywolf.results.parts import (
     shared_out,
 )
 from crywolf.results.result import plain
-from crywolf.results.words import Gloss, counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import (
+    Cell,
+    Gloss,
+    counted,
+    per_hundred,
+    percent,
+    score_text,
+    stated_percent,
+)
 from crywolf.stats.holm import scheffe_risk
 
 if TYPE_CHECKING:
@@ -315,7 +323,7 @@ class Rules(Result):
 
     def _cells(self, part: Part, *, banded: bool) -> dict[str, str]:
         found, figures = part.decision, part.estimates()
-        act, reject = ("none" if each is None else score_text(each) for each in part.thresholds)
+        act, reject = map(score_text, part.thresholds)
         shown = {
             name: figures[name].as_percent()
             for name in ("precision", "recall")
@@ -323,7 +331,11 @@ class Rules(Result):
         }
         if not part.decides and isinstance(found, Decision):
             near = {"precision": found.precision.value, "recall": found.recall.value}
-            shown = {name: f"{percent(each)} where closest" for name, each in near.items() if each}
+            shown = {
+                name: Cell(f"{percent(each)} where closest", each, note="where closest")
+                for name, each in near.items()
+                if each
+            }
         return {
             "Rule": part.rule,
             **({"Slice": part.slice or ""} if self.each else {}),

@@ -189,12 +189,21 @@ class Savings(Result):
             return []
         columns = {
             "": ["Review all", *map(str.capitalize, each)],
-            "Threshold": ["none", *(_threshold(saving) for saving in each.values())],
+            "Threshold": [
+                score_text(None),
+                *(score_text(saving.threshold) for saving in each.values()),
+            ],
         }
         if self.costs.prices_money:
-            columns["Money saved"] = ["0", *(saving.money.as_amount() for saving in each.values())]
+            columns["Money saved"] = [
+                amount(0),
+                *(saving.money.as_amount() for saving in each.values()),
+            ]
         if self.costs.review_minutes is not None:
-            columns["Hours saved"] = ["0", *(saving.hours.as_amount() for saving in each.values())]
+            columns["Hours saved"] = [
+                amount(0),
+                *(saving.hours.as_amount() for saving in each.values()),
+            ]
         if self.costs.prices_money:
             costs = (self.today, *(saving.cost for saving in each.values()))
             columns["Cost"] = [_amount(cost) for cost in costs]
@@ -240,7 +249,7 @@ class Savings(Result):
             f"It is cheapest for the model to act on nothing, which {_saves(best)}."
             if best.threshold is None
             else Gloss(
-                f"The cheapest threshold is {_threshold(best)}: on {self._volume} it "
+                f"The cheapest threshold is {score_text(best.threshold)}: on {self._volume} it "
                 f"{_saves(best)}, with no promise on precision or recall."
             ),
             f"A perfect model would save {self.perfection_adds.as_amount()} more than the cheapest "
@@ -352,11 +361,7 @@ def savings(
 def _amount(money: Estimate) -> str:
     """What reviews alone cost today is no estimate."""
     exact = money.value is not None and amount(money.low or 0) == amount(money.high or 0)
-    return amount(money.value or 0) if exact else money.as_amount()
-
-
-def _threshold(saving: Saving) -> str:
-    return "none" if saving.threshold is None else score_text(saving.threshold)
+    return money.cell(amount(money.value or 0)) if exact else money.as_amount()
 
 
 def _saves(saving: Saving) -> str:

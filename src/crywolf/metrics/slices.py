@@ -29,7 +29,7 @@ from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.estimate import percent_cell
 from crywolf.results.missed import as_count
-from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent, whole
 from crywolf.stats.holm import holm
 from crywolf.stats.intervals import Ratio
 from crywolf.stats.level import precision_level
@@ -167,7 +167,7 @@ class Slices(Result):
         rows = [
             (
                 row[key],
-                f"{row['alarms']:,}",
+                whole(row["alarms"]),
                 *(percent_cell(row, name, if_none="undefined") for name in measures),
                 *(as_count(Estimate(row[x], row[f"{x}_low"], row[f"{x}_high"])) for x in missed),
                 "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
@@ -188,6 +188,7 @@ class Watch(Slices):
     """
 
     title: ClassVar[str] = "The goal, period after period"
+    _main_table = "periods"
 
     goal: Goal
     periods: pl.DataFrame

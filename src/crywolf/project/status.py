@@ -17,7 +17,7 @@ from crywolf.project.settings import Settings
 from crywolf.project.study import HistoryStudyWork, StudyWork
 from crywolf.project.work import OUT_OF_DATE
 from crywolf.results import HIDDEN, Result, Table, Verdict, frozen
-from crywolf.results.words import counted, printable
+from crywolf.results.words import Cell, counted, printable, whole
 from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.schema import Reason, items, raters, ratings
 
@@ -222,8 +222,8 @@ class Team(Result):
             (
                 member.name,
                 "yes" if member.linked else "no",
-                *(f"{number:,}" for number in (member.answers, member.skips, member.flags)),
-                "" if member.seconds is None else f"{member.seconds:.1f}",
+                *(whole(number) for number in (member.answers, member.skips, member.flags)),
+                "" if member.seconds is None else Cell(f"{member.seconds:.1f}", member.seconds),
             )
             for member in sorted(self.members, key=lambda m: (-m.answers, not m.linked))
         ]

@@ -19,7 +19,7 @@ from crywolf.raters.coefficients import Coefficient
 from crywolf.raters.votes import BUSIEST, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.result import plain
-from crywolf.results.words import counted, per_hundred, percent, stated_percent
+from crywolf.results.words import counted, decimal, per_hundred, percent, stated_percent, whole
 from crywolf.stats.intervals import Ratio
 
 if TYPE_CHECKING:
@@ -394,7 +394,7 @@ def _measures(of: Agreement) -> list[tuple[str, str]]:
         "Gwet's AC1": of.ac1,
     }
     rows = [("Same label", of.percent.as_percent())]
-    rows += [(name, "undefined" if e.value is None else str(e)) for name, e in measures.items()]
+    rows += [(name, e.written(decimal, "undefined")) for name, e in measures.items()]
     if of.self_consistency.value is not None:
         rows.append(("Self-consistency", of.self_consistency.as_percent()))
     return rows
@@ -404,9 +404,9 @@ def _pairs(of: Agreement) -> list[tuple[str, ...]]:
     return [
         (
             f"{first} and {second}",
-            f"{items:,}",
+            whole(items),
             percent(same),
-            "undefined" if kappa is None else str(Estimate(kappa, low, high)),
+            Estimate(kappa, low, high).written(decimal, "undefined"),
         )
         for first, second, items, same, kappa, low, high in of.pairs.iter_rows()
     ]

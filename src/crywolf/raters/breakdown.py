@@ -18,7 +18,7 @@ from crywolf.results.parts import (
     shared_out,
 )
 from crywolf.results.result import plain
-from crywolf.results.words import counted, percent, score_text, stated_percent
+from crywolf.results.words import counted, decimal, percent, score_text, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -340,9 +340,9 @@ class Breakdown(Result):
 
 def _cell(name: str, value: Any) -> str:
     if isinstance(value, Estimate):
-        return "" if value.value is None else value.as_percent() if name in _SHARES else str(value)
+        return value.written(percent if name in _SHARES else decimal, "")
     if name in ("threshold", "reject_below"):
-        return "none" if value is None else score_text(value)
+        return score_text(value)
     return (
-        f"{value:,}" if name == "items" else _ANSWERS.get(value, "") if name == "verdict" else value
+        whole(value) if name == "items" else _ANSWERS.get(value, "") if name == "verdict" else value
     )

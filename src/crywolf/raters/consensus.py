@@ -17,7 +17,7 @@ from crywolf.raters import dawid_skene
 from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, second_looks, shares
 from crywolf.results import HIDDEN, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted, per_hundred, percent, stated_percent
+from crywolf.results.words import Cell, counted, per_hundred, percent, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -310,7 +310,7 @@ class Consensus(Result):
     def tables(self) -> list[Table]:
         counts = self.items["label"].value_counts().sort("count", "label", descending=[True, False])
         rows = [
-            (label or "unresolved", f"{count:,}", percent(count / self.items.height))
+            (label or "unresolved", whole(count), percent(count / self.items.height))
             for label, count in counts.iter_rows()
         ]
         found = [Table("Consensus labels", ("Label", "Items", "Share"), rows)]
@@ -318,7 +318,7 @@ class Consensus(Result):
             return found
         found += [_rater_table(self), _class_table(self)]
         doubtful = [
-            (item, label or "unresolved", f"{raters:,}", percent(doubt))
+            (item, label or "unresolved", whole(raters), percent(doubt))
             for item, label, raters, doubt in self.rate_next.head(10).iter_rows()
         ]
         columns = "Item", "Label", "Raters", "Chance it is wrong"
@@ -446,10 +446,10 @@ def _rater_table(of: Consensus) -> Table:
     repeats = of.raters["self_consistency"].count() > 0
     rows = [
         [
-            "too few" if row["too_few"] else str(row["rank"]),
+            Cell("too few") if row["too_few"] else whole(row["rank"]),
             row["rater"],
-            f"{row['ratings']:,}",
-            f"{row['judged']:,}",
+            whole(row["ratings"]),
+            whole(row["judged"]),
             as_percent(row, "accuracy"),
             *([as_percent(row, "self_consistency")] if repeats else []),
         ]
@@ -457,6 +457,10 @@ def _rater_table(of: Consensus) -> Table:
     ]
     title = f"Raters against {_REFERENCES[of.reference]}"
     return Table(title, [*columns, "Self-consistency"] if repeats else columns, rows)
+
+
+def _marked(cell: Cell, *, too_few: bool) -> Cell:
+    return Cell(f"{cell}, too few", **cell.numbers, note="too few") if too_few else cell
 
 
 def _class_table(of: Consensus) -> Table:
@@ -468,7 +472,7 @@ def _class_table(of: Consensus) -> Table:
             row["rater"],
             row["label"],
             *(
-                as_percent(row, name) + (", too few" if row[f"{name}_too_few"] else "")
+                _marked(as_percent(row, name), too_few=row[f"{name}_too_few"])
                 for name in ("precision", "recall")
             ),
         ]

@@ -32,7 +32,7 @@ from crywolf.raters.votes import Votes, as_percent, named, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.result import plain
-from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent
+from crywolf.results.words import counted, per_hundred, percent, score_text, stated_percent, whole
 from crywolf.stats.forecast import rounded_up
 from crywolf.stats.holm import holm
 from crywolf.stats.influence import Figure
@@ -95,6 +95,7 @@ class Judges(Result):
     """
 
     title: ClassVar[str] = "Can a judge replace a rater?"
+    _main_table = 0
 
     judges: tuple[Judge, ...]
     human: Estimate
@@ -206,7 +207,11 @@ class Judges(Result):
         alone, first = self.panel.alone, self.judges[0].name
         rows = [] if alone else [{"": "A rater", _KAPPA: str(self.human)}]
         for place, each in enumerate(self.judges):
-            behind = f"behind by {each.behind_best}" if each.beaten else "too close to call"
+            behind = (
+                each.behind_best.cell(f"behind by {each.behind_best}")
+                if each.beaten
+                else "too close to call"
+            )
             row = {"": each.name}
             if each.verdict is not None:
                 row["Replaces a rater"] = _ANSWERS[each.verdict]
@@ -280,7 +285,7 @@ class Judges(Result):
         table = self.references.confusion(self._first) * self.items
         answers = [*self.classes, *["No answer"] * bool(table[-1].any())]
         rows = [
-            (label, *(f"{items:,.0f}" for items in column[: len(answers)]))
+            (label, *(whole(items) for items in column[: len(answers)]))
             for label, column in zip(self.classes, table.T, strict=True)
         ]
         title = f"Items by people's label, and across, by the answer of {self.judges[0].name}"

@@ -51,6 +51,7 @@ from crywolf.results.words import (
     percent,
     score_text,
     stated_percent,
+    whole,
 )
 
 if TYPE_CHECKING:
@@ -273,10 +274,10 @@ class Parity(Handover):
     def tables(self) -> list[Table]:
         measures = ("precision", "recall", "accuracy")
         average = (getattr(self.human, name).as_percent() for name in measures)
-        people = [("Average", f"{self.items:,}", *average)]
+        people = [("Average", whole(self.items), *average)]
         for row in self.raters.iter_rows(named=True):
             cells = ("too few" if row["too_few"] else as_percent(row, name) for name in measures)
-            people.append((row["rater"], f"{row['items']:,}", *cells))
+            people.append((row["rater"], whole(row["items"]), *cells))
         return [
             self._options(recall=True, Matched=self.matched),
             *self._cost_tables(),

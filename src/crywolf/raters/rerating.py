@@ -17,7 +17,7 @@ from crywolf.raters.pipeline import Ends, Pipeline
 from crywolf.raters.takeover import TOO_WRONG, UNRELATED, Handover, Human, Takeover, priced
 from crywolf.results import ClassNames, Estimate, Outcomes, Result, Table, frozen
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.words import Gloss, Step, counted, stated_percent
+from crywolf.results.words import Gloss, Step, counted, rough, stated_percent, whole
 from crywolf.stats.forecast import PROBABLY, labels_needed
 from crywolf.stats.sequential import planned_looks
 
@@ -305,7 +305,7 @@ class HistorySize(Result):
 
     def tables(self) -> list[Table]:
         rows = [
-            (f"{each.items:,}", f"{each.share:.0%}", f"{each.share_with_dismiss:.0%}")
+            (whole(each.items), rough(each.share), rough(each.share_with_dismiss))
             for each in self.budgets
         ]
         columns = ("Items rated again", "Model takes over", "If it also dismisses")

@@ -19,7 +19,7 @@ from crywolf.raters.rerating import HistorySize
 from crywolf.raters.votes import Votes, self_consistency
 from crywolf.results import Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats
-from crywolf.results.words import counted, per_hundred, percent, stated_percent
+from crywolf.results.words import Cell, counted, per_hundred, percent, rough, stated_percent, whole
 from crywolf.simulate.teams import Team
 from crywolf.stats.forecast import PROBABLY
 from crywolf.stats.intervals import proportion
@@ -180,12 +180,12 @@ class StudySize(Result):
         columns = ("Per rater", "Each rates", "Hours each", "Precision within")
         rows = [
             (
-                f"{size.per_rater:,}",
-                f"{size.ratings_each:,}",
-                f"{size.hours_each:.1f}",
-                f"{size.margin * 100:.1f} points",
-                f"{size.safe_chance:.0%}",
-                f"{size.safe_share:.0%}",
+                whole(size.per_rater),
+                whole(size.ratings_each),
+                Cell(f"{size.hours_each:.1f}", size.hours_each),
+                Cell(f"{size.margin * 100:.1f} points", size.margin),
+                rough(size.safe_chance),
+                rough(size.safe_share),
             )
             for size in self.sizes
         ]

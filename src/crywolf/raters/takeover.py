@@ -274,9 +274,9 @@ class Handover(Traced):
         ways, human = shown.values(), self.human
         columns: dict[str, list[Any]] = {
             "": ["Today", *shown],
-            "Threshold": ["none", *(_score(each.threshold) for each in ways)],
-            "Dismiss under": ["none", *(_score(each.reject_below) for each in ways)],
-            "Model takes over": ["0%", *(each.share.as_percent() for each in ways)],
+            "Threshold": [score_text(None), *(score_text(each.threshold) for each in ways)],
+            "Dismiss under": [score_text(None), *(score_text(each.reject_below) for each in ways)],
+            "Model takes over": [percent(0), *(each.share.as_percent() for each in ways)],
         }
         positive = [human.precision, *(each.pipeline_precision for each in ways)]
         negative = [human.negative_precision, *(each.pipeline_negative_precision for each in ways)]
@@ -312,18 +312,19 @@ class Handover(Traced):
 
 
 def as_share(estimate: Estimate) -> str:
-    return "undefined" if estimate.value is None else percent(estimate.value)
+    return estimate.cell("undefined" if estimate.value is None else percent(estimate.value))
 
 
 def error_rate(precision: float | None) -> str:
     """The part of the calls that is wrong."""
-    return "undefined" if precision is None else percent(round(np.clip(1 - precision, 0, 1), 12))
+    return "undefined" if precision is None else percent(_wrong(precision))
+
+
+def _wrong(precision: float) -> float:
+    return round(float(np.clip(1 - precision, 0, 1)), 12)
 
 
 def _errors(precision: Estimate) -> str:
-    middle, least, most = map(error_rate, (precision.value, precision.high, precision.low))
-    return middle if precision.value is None else f"{middle} ({least} to {most})"
-
-
-def _score(threshold: float | None) -> str:
-    return "none" if threshold is None else score_text(threshold)
+    ends = precision.value, precision.high, precision.low
+    middle, least, most = (None if each is None else _wrong(each) for each in ends)
+    return Estimate(middle, least, most).written(percent, "undefined")

@@ -17,6 +17,7 @@ from crywolf.metrics.design import totals
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.estimate import percent_cell
+from crywolf.results.words import Cell
 from crywolf.stats.intervals import Ratio
 
 BUSIEST = 12
@@ -230,7 +231,7 @@ def named(name: str) -> list[pl.Expr]:
     return [pl.col("share").alias(name), *bounds]
 
 
-def as_percent(row: dict[str, float | None], name: str) -> str:
+def as_percent(row: dict[str, float | None], name: str) -> Cell:
     """The columns made by `named`, as a cell of a table."""
     return percent_cell(row, name, if_none="not measured")
 

@@ -1,7 +1,6 @@
-"""Charts as finished pictures, drawn here so that a report needs no charting script."""
+"""Charts as files, and as the figures of a report on a wide screen and on a phone."""
 
 import os
-import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +11,10 @@ from markupsafe import Markup
 
 from crywolf.data.saving import replacing
 from crywolf.errors import CrywolfError
-from crywolf.report import renderer
 from crywolf.results import Result
-from crywolf.results.words import clipped
-
-Spec = dict[str, Any]
+from crywolf.results.drawing import Spec, as_png, as_text, drawn, spec_of
 
 _PHONE_WIDTH, _PHONE_SLACK = 336, 20
-_FINE_DIGITS = re.compile(r"(?<=\.\d)\d+(?![\de])")
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 def save_chart(result: Any, path: str | os.PathLike[str]) -> None:
@@ -35,7 +29,7 @@ def save_chart(result: Any, path: str | os.PathLike[str]) -> None:
         )
     with replacing(path) as draft:
         svg = as_text(drawn(spec_of(result)))
-        draft.write_bytes(_as_png(svg) if kind == "png" else svg.encode())
+        draft.write_bytes(as_png(svg) if kind == "png" else svg.encode())
 
 
 def picture_format(path: str | os.PathLike[str]) -> str:
@@ -49,67 +43,12 @@ def picture_format(path: str | os.PathLike[str]) -> str:
     return kind
 
 
-def spec_of(subject: Any) -> Spec:
-    """The Vega-Lite form of a chart, or of a result's, with users' text made fit to draw."""
-    from altair.utils.schemapi import debug_mode
-
-    with debug_mode(False):  # Checking each part against the schema takes longer than drawing it.
-        chart = subject.chart() if hasattr(subject, "chart") else subject
-        spec: Spec = _drawable(chart.to_dict(validate=False))
-    return spec
-
-
-def drawn(spec: Spec, name: str = "chart") -> ElementTree.Element:
-    """The chart as an SVG tree.
-
-    Its ids start with `name`. Vega's own depend on what it drew before, so they are replaced.
-    """
-    svg = ElementTree.fromstring(renderer.to_svg(spec))
-    for element in svg.iter():
-        element.tag = element.tag.rpartition("}")[2]
-        if outline := element.get("d"):
-            element.set("d", _FINE_DIGITS.sub("", outline))  # A tenth of a pixel is enough.
-    links = {}
-    for number, element in enumerate(svg.iterfind(".//*[@id]")):
-        links[f"url(#{element.get('id')})"] = f"url(#{name}-{number})"
-        element.set("id", f"{name}-{number}")
-    for element in svg.iter():
-        element.attrib = {key: links.get(value, value) for key, value in element.items()}
-    svg.set("xmlns", "http://www.w3.org/2000/svg")
-    return svg
-
-
 def drawn_for_phone(spec: Spec, name: str) -> ElementTree.Element:
     """The chart laid out afresh on a narrow plot, since shrinking it would shrink its text."""
     plot = 270
     svg = drawn(_narrowed(spec, plot), name)
     excess = round(float(svg.attrib["width"])) - _PHONE_WIDTH
     return drawn(_narrowed(spec, max(plot - excess, 150)), name) if excess > _PHONE_SLACK else svg
-
-
-def as_text(svg: ElementTree.Element) -> str:
-    return ElementTree.tostring(svg, encoding="unicode")
-
-
-def _as_png(svg: str) -> bytes:
-    """At twice the size, to stay sharp on a slide."""
-    import vl_convert
-
-    return vl_convert.svg_to_png(svg, scale=2)
-
-
-def _drawable(part: Any) -> Any:
-    if isinstance(part, dict):
-        return {key: _drawable(value) for key, value in part.items()}
-    if isinstance(part, list):
-        return [_drawable(value) for value in part if not _is_unseen(value)]
-    return _NOT_IN_XML.sub("\ufffd", clipped(part, 300)) if isinstance(part, str) else part
-
-
-def _is_unseen(part: Any) -> bool:
-    """A layer that is there only to be hovered in a notebook."""
-    mark = part.get("mark") if isinstance(part, dict) else None
-    return isinstance(mark, dict) and mark.get("opacity") == 0
 
 
 def _narrowed(spec: Spec, plot: int) -> Spec:

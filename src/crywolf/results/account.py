@@ -18,7 +18,9 @@ class Account:
     `negated` scores had lower values for positives. `sampling` says how the labelled rows were
     chosen, in words that can follow "the labelled rows are". `pool` counts the items that they
     were drawn from, where the table has them all. `random_rows` is what that option would be, if a
-    column seems to mark the random rows of a pool and the user has not said so.
+    column seems to mark the random rows of a pool and the user has not said so. `kinds` has
+    the NumPy type of each column of a typed table, so that ids can go back as they came, and
+    `indexed` says that its pandas index was not the rows' positions.
     """
 
     source: str
@@ -33,6 +35,8 @@ class Account:
     sampling: str | None = None
     pool: int | None = field(default=None, metadata={"hidden": True})
     random_rows: str | None = field(default=None, metadata={"hidden": True})
+    kinds: Mapping[str, str] = field(default_factory=dict, metadata={"hidden": True}, compare=False)
+    indexed: bool = field(default=False, metadata={"hidden": True}, compare=False)
 
     def without(self, number: int, why: str) -> Self:
         """This account with `number` more rows left out."""

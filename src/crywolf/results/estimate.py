@@ -1,16 +1,24 @@
 """A value with an interval, or no value with a reason."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from crywolf.results.words import amount, decimal, percent
+from crywolf.errors import CrywolfError
+from crywolf.results.words import Cell, amount, decimal, percent
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """`value`, `low` and `high` are all numbers, or all None with a `reason`."""
+    """`value`, `low` and `high` are all numbers, or all None with a `reason`.
+
+    `float()` and a format give the value. If it is undefined, `float()` raises `CrywolfError`.
+
+    >>> precision = cw.Estimate(0.931, 0.9, 0.95)
+    >>> float(precision), f"{precision:.1%}", f"{precision}"
+    (0.931, '93.1%', '0.931 (0.900 to 0.950)')
+    """
 
     value: float | None
     low: float | None
@@ -37,26 +45,45 @@ class Estimate:
 
     def as_amount(self) -> str:
         """For a table of money or hours: `1,250 (980 to 1,510)`."""
-        if self.value is None or self.low is None or self.high is None:
-            return str(self)
-        if self.low == self.high:
-            return amount(self.value)
-        return f"{amount(self.value)} ({amount(self.low)} to {amount(self.high)})"
+        if self.value is not None and self.low == self.high:
+            return self.cell(amount(self.value))
+        return self.written(amount)
 
     def as_percent(self) -> str:
         """For a table of shares: `91.2% (88.0% to 93.7%)`."""
+        return self.written(percent)
+
+    def written(self, form: Callable[[float], str], if_none: str | None = None) -> Cell:
+        """The value and its interval, each in this `form`."""
         if self.value is None or self.low is None or self.high is None:
-            return str(self)
-        return f"{percent(self.value)} ({percent(self.low)} to {percent(self.high)})"
+            return self.cell(f"undefined: {self.reason}" if if_none is None else if_none)
+        return self.cell(f"{form(self.value)} ({form(self.low)} to {form(self.high)})")
+
+    def cell(self, text: str) -> Cell:
+        """`text` as a table's cell, which keeps these numbers for `to_pandas`."""
+        return Cell(text, self.value, low=self.low, high=self.high)
 
     def __str__(self) -> str:
-        if self.value is None or self.low is None or self.high is None:
-            return f"undefined: {self.reason}"
-        return f"{decimal(self.value)} ({decimal(self.low)} to {decimal(self.high)})"
+        return self.written(decimal)
+
+    def __float__(self) -> float:
+        """Never NaN, which would slip through a gate such as `if precision < 0.9: fail()`."""
+        if self.value is None:
+            raise CrywolfError(
+                f"This estimate is undefined, because {self.reason}.",
+                "Test whether its `value` is None before you use it as a number.",
+            )
+        return float(self.value)
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
+
+    def __format__(self, spec: str) -> str:
+        if not spec:
+            return str(self)
+        return "undefined" if self.value is None else format(self.value, spec)
 
 
-def percent_cell(row: Mapping[str, Any], name: str, *, if_none: str) -> str:
+def percent_cell(row: Mapping[str, Any], name: str, *, if_none: str) -> Cell:
     """A frame's columns `name`, `name_low` and `name_high` as one cell of a table."""
-    if row[name] is None:
-        return if_none
-    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).as_percent()
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).written(percent, if_none)

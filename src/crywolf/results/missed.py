@@ -24,7 +24,7 @@ def as_count(missed: Estimate) -> str:
     """For a table: `120 (40 to 901)`. The interval is rounded outward."""
     if missed.value is None:
         return str(missed)
-    return f"{missed.value:,.0f} ({_ends(missed)})"
+    return missed.cell(f"{missed.value:,.0f} ({_ends(missed)})")
 
 
 def _ends(count: Estimate) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.results.estimate import Estimate
-from crywolf.results.words import counted
+from crywolf.results.words import Cell, counted, whole
 
 SHOWN = 60
 """The most parts that a table shows."""
@@ -51,4 +51,4 @@ def all_of(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def labels_cell(labels: int, needed: int | None) -> str:
-    return f"{labels:,} (add {needed:,})" if needed else f"{labels:,}"
+    return Cell(f"{labels:,} (add {needed:,})", labels, needed=needed) if needed else whole(labels)

@@ -1,6 +1,7 @@
 """The base of every result: one text form, one notebook form, one `to_dict`."""
 
 import hashlib
+import inspect
 import math
 import textwrap
 from abc import ABC, abstractmethod
@@ -9,12 +10,17 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum, StrEnum
 from functools import cached_property
 from html import escape
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
+from crywolf.errors import CrywolfError, listing
 from crywolf.results.account import Account
-from crywolf.results.words import Step, counted, printable
+from crywolf.results.estimate import Estimate
+from crywolf.results.words import Step, clipped, counted, printable
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Verdict(StrEnum):
@@ -31,6 +37,13 @@ _STEPS = {
     Verdict.UNDECIDED: "Where the goal is undecided, do not count on it until labels settle it.",
 }
 _LEFT = 'style="text-align:left"'  # Notebooks align cells to the right.
+_LONGEST_SENTENCE = 2000
+_ON_DARK = (
+    '<style>:is([data-jp-theme-light="false"],.vscode-dark,html[theme="dark"],'
+    ".vscode-high-contrast:not(.vscode-high-contrast-light)) .crywolf img"
+    "{filter:invert(.93) hue-rotate(180deg)}</style>"
+)
+"""For the dark themes of Jupyter, VS Code and Colab. Elsewhere a chart keeps its white paper."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +61,46 @@ class Table:
         lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in grid]
         return "\n".join([printable(self.title), *lines, *(f"  {m}" for m in self._more())])
 
+    def to_polars(self) -> "pl.DataFrame":
+        """Every row, in numbers: an estimate is three columns, and 93.1% is 0.931."""
+        from crywolf.results.frames import of_cells
+
+        return of_cells(self.columns, self.rows)
+
+    def to_pandas(self) -> Any:
+        """As `to_polars`."""
+        from crywolf.results.frames import in_pandas
+
+        return in_pandas(self.to_polars())
+
     def as_html(self) -> str:
-        head = "".join(f"<th {_LEFT}>{escape(column)}</th>" for column in self.columns)
+        head = "".join(f"<th {_LEFT}>{_html(column)}</th>" for column in self.columns)
         body = "".join(
-            "<tr>" + "".join(f"<td {_LEFT}>{escape(cell)}</td>" for cell in row) + "</tr>"
+            "<tr>" + "".join(f"<td {_LEFT}>{_html(cell)}</td>" for cell in row) + "</tr>"
             for row in self.rows[: self.shown]
         )
         return (
-            f'<table style="margin:1em 0"><caption {_LEFT}><b>{escape(self.title)}</b></caption>'
-            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+            f'<p><b>{_html(self.title)}</b></p><div style="overflow-x:auto;margin-bottom:1em">'
+            f'<table style="margin:0;table-layout:auto"><thead><tr>{head}</tr></thead>'
+            f"<tbody>{body}</tbody></table></div>"
             + "".join(f"<p>{more}</p>" for more in self._more())
         )
+
+    def _repr_html_(self) -> str:
+        return in_a_cell(self.as_html())
 
     def _more(self) -> list[str]:
         hidden = len(self.rows) - self.shown
         return [f"and {hidden:,} more"] if hidden > 0 else []
+
+
+def _html(text: str, most: int = 300) -> str:
+    return escape(printable(clipped(text, most)))
+
+
+def in_a_cell(html: str) -> str:
+    """The classes stop Jupyter from reading what lies between two dollar signs as a formula."""
+    return f'<div class="crywolf tex2jax_ignore mathjax_ignore">{html}</div>'
 
 
 def plain(value: Any) -> Any:
@@ -116,10 +154,12 @@ class Result(ABC):
     One with a picture adds `chart()`, one with a threshold to slide adds `outcomes()`, and one
     that is made of other results adds `sections()`, which has them by name.
     `notes` are cautions about this data; `inputs` accounts for every row read. A job's result
-    has its `progress` in a sentence.
+    has its `progress` in a sentence. `_main_table` is for one whose main table is not its `items`,
+    its first field that is a frame, or else the first that it prints.
     """
 
     title: ClassVar[str]
+    _main_table: ClassVar[str | int | None] = None
 
     notes: tuple[str, ...] = ()
     inputs: tuple[Account, ...] = ()
@@ -160,6 +200,56 @@ class Result(ABC):
         """Exactly what `--json` prints."""
         return {"summary": self.sentences(), **plain(self)}
 
+    def to_polars(self, table: "str | int | pl.DataFrame | None" = None) -> "pl.DataFrame":
+        """One of its tables as a frame of numbers; by default the main one.
+
+        `table` names a frame such as "items", or is the title or place of a printed table, or is
+        "estimates" for a row for each estimate.
+        """
+        import polars as pl
+
+        if isinstance(table, pl.DataFrame):
+            return table
+        frames = self._frames()
+        stored = (name for name in ("items", *(f.name for f in fields(self))) if name in frames)
+        table = next((t for t in (table, self._main_table, *stored) if t is not None), None)
+        if table in frames:
+            found = getattr(self, str(table))
+            return pl.DataFrame(found() if callable(found) else found)
+        printed = self.tables()
+        estimates = [(name, str(each)) for name, each in _estimates(self)]
+        by_name = {each.title: each for each in printed}
+        by_name["estimates"] = Table("", ("Measure", "Estimate"), estimates)
+        for place, (name, each) in enumerate(by_name.items()):
+            if table in (None, place, name):
+                return each.to_polars()
+        raise CrywolfError(
+            f"This result has no table {listing([table])}.",
+            f"It has {listing([*frames, *by_name], most=30)}.",
+        )
+
+    def to_pandas(self, table: "str | int | pl.DataFrame | None" = None) -> Any:
+        """As `to_polars`, with ids of the kind that was passed in. It needs no pyarrow.
+
+        `table` may also be a frame that one of its methods gave.
+        """
+        from crywolf.results.frames import in_pandas
+
+        return in_pandas(self.to_polars(table), self.inputs)
+
+    def _frames(self) -> list[str]:
+        """Its attributes that are frames, known by their types so that none need be built."""
+        types = {each.name: each.type for each in fields(self)}
+        for name, member in inspect.getmembers_static(type(self)):
+            function = getattr(member, "fget", None) or getattr(member, "func", member)
+            if inspect.isfunction(function) and not hasattr(Result, name):
+                signature = inspect.signature(function)
+                needed = [
+                    each for each in signature.parameters.values() if each.default is each.empty
+                ]
+                types[name] = signature.return_annotation if len(needed) == 1 else None
+        return [n for n, kind in types.items() if n[0] != "_" and "DataFrame" in str(kind)]
+
     def as_text(self) -> str:
         """The sentences and tables, without the notes."""
         answer = "\n".join(_wrapped(sentence) for sentence in self.sentences())
@@ -171,15 +261,18 @@ class Result(ABC):
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        first, *rest = map(escape, self.sentences())
-        notes = (f"<em>Note: {escape(note)}</em>" for note in self._notes())
+        """The answer, its chart, its tables and its notes, with no script and nothing to fetch."""
+        from crywolf.results.drawing import as_image
+
+        first, *rest = (_html(each, _LONGEST_SENTENCE) for each in self.sentences())
+        notes = (f"<em>Note: {_html(note, _LONGEST_SENTENCE)}</em>" for note in self._notes())
         answer, cautions = (
             "".join(f'<p style="max-width:46em">{line}</p>' for line in lines)
             for lines in ([f"<strong>{first}</strong>", *rest], notes)
         )
+        chart = f"<p>{as_image(self)}</p>{_ON_DARK}" if hasattr(self, "chart") else ""
         tables = "".join(table.as_html() for table in self.tables())
-        # The classes stop Jupyter from reading what lies between two dollar signs as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{answer}{tables}{cautions}</div>'
+        return in_a_cell(answer + chart + tables + cautions)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.to_dict() == other.to_dict()
@@ -191,6 +284,18 @@ class Result(ABC):
             if each.left_out or each.remarks or each.roles or each.negated
         )
         return [*self.notes, *map(str, told)]
+
+
+def _estimates(part: Any, path: str = "") -> Iterator[tuple[str, Estimate]]:
+    """The estimates that `to_dict` has, outside lists, each under a name such as `safe.share`."""
+    if isinstance(part, Estimate):
+        yield path[1:], part
+    elif is_dataclass(part):
+        for each in (each for each in fields(part) if not each.metadata.get("hidden")):
+            yield from _estimates(getattr(part, each.name), f"{path}.{each.name}")
+    elif isinstance(part, Mapping):
+        for name, value in part.items():
+            yield from _estimates(value, f"{path}.{name}")
 
 
 def _wrapped(sentence: str) -> str:

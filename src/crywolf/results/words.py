@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Context, Decimal
 from os.path import commonprefix
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -26,15 +26,39 @@ class ClassNames:
         return "positive" if evident else f'"{self.positive}"'
 
 
+class Cell(str):
+    """A figure as it is printed, which keeps its numbers for when its table becomes a frame.
+
+    `more`, such as `low` and `high`, become columns of their own.
+    """
+
+    numbers: dict[str, Any]
+
+    def __new__(cls, text: str, value: float | None = None, **more: Any) -> Self:
+        cell = super().__new__(cls, text)
+        cell.numbers = {"value": value, **more}
+        return cell
+
+
+def whole(number: float) -> Cell:
+    """A count, with commas."""
+    return Cell(f"{number:,.0f}", number)
+
+
+def rough(share: float) -> Cell:
+    """A simulated share, in whole percent."""
+    return Cell(f"{share:.0%}", share)
+
+
 def percent(share: float) -> str:
     """A share to one decimal, or near 0% and 100% to two digits of its distance from them.
 
     >>> [percent(share) for share in (0.9123, 0.00072, 0.001, 0.99954, 1)]
     ['91.2%', '0.072%', '0.1%', '99.954%', '100%']
     """
-    if (whole := round(share, 11) + 0) in (0, 1):
-        return f"{whole:.0%}"
-    return _decimals(100 * share, 1, whole=100) + "%"
+    if (end := round(share, 11) + 0) in (0, 1):
+        return Cell(f"{end:.0%}", float(share))
+    return Cell(_decimals(100 * share, 1, whole=100) + "%", share)
 
 
 def decimal(number: float) -> str:
@@ -51,7 +75,7 @@ def _decimals(number: float, least: int, *, whole: float) -> str:
 
 def stated_percent(share: float) -> str:
     """A share that the user chose, such as a floor or a confidence, with every digit they gave."""
-    return f"{share * 100:.10g}%"
+    return Cell(f"{share * 100:.10g}%", share)
 
 
 def per_hundred(share: float) -> str:
@@ -62,13 +86,13 @@ def per_hundred(share: float) -> str:
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
     """`1 item`, `2,500 items`."""
-    whole = round(number)
-    return f"{whole:,} {noun if whole == 1 else plural or noun + 's'}"
+    rounded = round(number)
+    return f"{rounded:,} {noun if rounded == 1 else plural or noun + 's'}"
 
 
 def amount(number: float) -> str:
     """Money or hours: whole from 100 up, and three digits below that."""
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{round(number, 6) + 0:.3g}"
+    return whole(number) if abs(number) >= 100 else Cell(f"{round(number, 6) + 0:.3g}", number)
 
 
 SHORT = 3
@@ -98,10 +122,12 @@ def shortest(score: Any, above: float = -math.inf, *, digits: int = 1) -> float:
     return float(score)
 
 
-def score_text(score: float) -> str:
+def score_text(score: float | None) -> str:
     """A threshold with all its digits, since people copy it. `shortest` is what keeps them few."""
+    if score is None:
+        return Cell("none")
     plain = np.format_float_positional(float(score), trim="-")
-    return plain if len(plain) <= 14 else repr(float(score)).removesuffix(".0")
+    return Cell(plain if len(plain) <= 14 else repr(float(score)).removesuffix(".0"), float(score))
 
 
 def clipped(text: str, most: int) -> str:

@@ -26,6 +26,14 @@ class Itemised(Result):
         listed = plain(self.items) if isinstance(self.items, pl.DataFrame) else None
         return {**super().to_dict(), "items": listed}
 
+    def to_polars(self, table: str | int | pl.DataFrame | None = None) -> pl.DataFrame:
+        """By default `items`, which are fetched if they stayed in their engine."""
+        is_items = not isinstance(table, pl.DataFrame) and table in (None, "items")
+        return self.local().lazy().collect() if is_items else super().to_polars(table)
+
+    def _frames(self) -> list[str]:
+        return ["items"]
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write `items` in the format that the name asks for, or as a new table in their Spark."""
         if is_spark_url(path):

@@ -11,7 +11,7 @@ from crywolf.metrics.savings import Savings
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.missed import Modelled, missed_in_words, under_the_threshold
 from crywolf.results.outcomes import Profile
-from crywolf.results.words import Gloss, Step, counted, percent, score_text, stated_percent
+from crywolf.results.words import Gloss, Step, counted, percent, score_text, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -126,8 +126,8 @@ class Measurement(Result):
         rows = [
             (
                 s.name,
-                f"{s.items:,}",
-                f"{s.labels:,}",
+                whole(s.items),
+                whole(s.labels),
                 s.prevalence.as_percent(),
                 s.recall.as_percent(),
             )

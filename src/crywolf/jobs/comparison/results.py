@@ -192,7 +192,4 @@ def _more(difference: float) -> str:
 
 
 def _figures(estimate: Estimate, scale: float, sign: str) -> str:
-    if estimate.value is None or estimate.low is None or estimate.high is None:
-        return str(estimate)
-    parts = (estimate.value, estimate.low, estimate.high)
-    return "{} ({} to {})".format(*(_number(scale * part, sign) for part in parts))
+    return estimate.times(scale).written(lambda part: _number(part, sign))

@@ -19,7 +19,7 @@ from crywolf.jobs.search.stopping import needed
 from crywolf.metrics.goal import whole_number
 from crywolf.results import ClassNames, Result, Table, frozen
 from crywolf.results.arrays import Bools
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import Cell, counted, percent, stated_percent
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -67,10 +67,10 @@ class SearchSimulation(Result):
         rows = [
             (
                 name,
-                "never" if to_target is None else percent(to_target),
+                Cell("never") if to_target is None else percent(to_target),
                 percent(to_stop),
                 percent(recall),
-                f"{on_target} of {self.runs}",
+                Cell(f"{on_target} of {self.runs}", on_target, of=self.runs),
             )
             for name, on_target, to_target, to_stop, recall in self.strategies.iter_rows()
         ]

@@ -27,7 +27,7 @@ from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
 from crywolf.results.missed import missed_in_words
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import Cell, counted, percent, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -183,14 +183,15 @@ class SearchResult(Result):
     def tables(self) -> list[Table]:
         if not self.read:
             return []
-        shown = "none" if self.recall.low is None else f"at least {percent(self.recall.low)}"
+        least = self.recall.low
+        shown = Cell("none" if least is None else f"at least {percent(least)}", least)
         rows = [
             (f"Recall shown, with {stated_percent(self.confidence)} confidence", shown),
-            ("Picked by the model", f"{self.read - self.random - self.known:,}"),
-            ("Picked at random", f"{self.random:,}"),
-            ("Labelled elsewhere", f"{self.known:,}"),
+            ("Picked by the model", whole(self.read - self.random - self.known)),
+            ("Picked at random", whole(self.random)),
+            ("Labelled elsewhere", whole(self.known)),
         ]
-        finds = [(str(item), f"{place:,}", why) for item, place, why in self.items.iter_rows()]
+        finds = [(str(item), whole(place), why) for item, place, why in self.items.iter_rows()]
         latest = Table("Finds, the latest first", ("Item", "Place", "Picked"), finds[::-1])
         return [Table("So far", ("Measure", "Value"), rows), *([latest] if finds else [])]
 

@@ -33,7 +33,7 @@ from crywolf.metrics.goal import Goal
 from crywolf.results import HIDDEN, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats
 from crywolf.results.missed import missed_in_words
-from crywolf.results.words import counted, per_hundred, stated_percent
+from crywolf.results.words import counted, per_hundred, percent, stated_percent
 from crywolf.stats.stratified import Measure
 
 if TYPE_CHECKING:
@@ -211,7 +211,13 @@ class ExtractionResult(Decision):
 
     def tables(self) -> list[Table]:
         rows = [
-            [title, *(_cell(each) for each in (stage.precision, stage.recall, stage.f1))]
+            [
+                title,
+                *(
+                    each.written(percent, "unknown")
+                    for each in (stage.precision, stage.recall, stage.f1)
+                ),
+            ]
             for title, stage in self._stages().items()
         ]
         heading = f"Each stage, with {stated_percent(self.confidence)} intervals"
@@ -249,10 +255,6 @@ class ExtractionResult(Decision):
         spans = {"Span overlaps": self.span_overlap, "Span exact": self.span_exact}
         links = {"Overlaps, link right": self.link_overlap, "Exact, link right": self.link_exact}
         return {"Item found": self.item, **spans, **(links if self.linked else {})}
-
-
-def _cell(estimate: Estimate) -> str:
-    return "unknown" if estimate.value is None else estimate.as_percent()
 
 
 _SEARCHING = {(False, False): 0.5, (True, False): 0.5, (True, True): 0.65, (False, True): 0.75}

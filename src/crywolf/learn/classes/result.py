@@ -15,7 +15,7 @@ from crywolf.learn.classes.mixture import Sample, one_hot, separations
 from crywolf.learn.models import FOLDS
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted, percent, stated_percent
+from crywolf.results.words import Cell, counted, percent, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -146,18 +146,24 @@ class NewClasses(Result):
 
     def tables(self) -> list[Table]:
         flows = [
-            (_NO_LABEL if old is None else old, new, f"{items:,}", percent(share))
+            (_NO_LABEL if old is None else old, new, whole(items), percent(share))
             for old, new, items, share in self.mapping.rows()
         ]
         wishes = [
-            (a, "itself" if a == b else b, f"{w:+g} {_wish(a, b, w)}", percent(min(t, 1)), outcome)
+            (
+                a,
+                "itself" if a == b else b,
+                Cell(f"{w:+g} {_wish(a, b, w)}", w),
+                percent(min(t, 1)),
+                outcome,
+            )
             for a, b, w, t, outcome in self.constraints.rows()
         ]
         sides = (
             {"Old": self.after} if self._unchanged() else {"New": self.after, "Old": self.before}
         )
         overall = [
-            (side, str(len(each.by_class)), each.accuracy.as_percent(), percent(each.guessing))
+            (side, whole(len(each.by_class)), each.accuracy.as_percent(), percent(each.guessing))
             for side, each in sides.items()
         ]
         by_class = [
@@ -167,7 +173,7 @@ class NewClasses(Result):
             if each is self.after or name not in self.classes
         ]
         alike = [
-            (a, b, f"{apart:.2f}", percent(a_as_b), percent(b_as_a))
+            (a, b, Cell(f"{apart:.2f}", apart), percent(a_as_b), percent(b_as_a))
             for a, b, apart, a_as_b, b_as_a in self.confusion.drop_nulls().head(_MOST_PAIRS).rows()
         ]
         found = f"Found ({stated_percent(self.confidence)} interval)"

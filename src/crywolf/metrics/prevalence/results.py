@@ -11,7 +11,7 @@ import polars as pl
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
-from crywolf.results.words import Step, counted, percent, stated_percent
+from crywolf.results.words import Cell, Step, counted, percent, stated_percent, whole
 
 if TYPE_CHECKING:
     from crywolf.charts.theme import Chart
@@ -224,7 +224,7 @@ class Prevalence(Result):
 
     def _grades(self, estimate: Estimate, sign: str) -> str:
         digits = f"{sign}.{2 if self.goal.ends[1] - self.goal.ends[0] < 50 else 1}f"
-        return f"{estimate.value:{digits}} ({estimate.low:{digits}} to {estimate.high:{digits}})"
+        return estimate.written(lambda grade: format(grade, digits))
 
     def _gap(self, estimate: Estimate, unit: str = "") -> str:
         if estimate.value is None:
@@ -232,7 +232,7 @@ class Prevalence(Result):
         if self.goal.scale:
             return self._grades(estimate, "+")
         points = estimate.times(100)
-        return f"{points.value:+.1f}{unit} ({points.low:+.1f} to {points.high:+.1f})"
+        return estimate.cell(f"{points:+.1f}{unit} ({points.low:+.1f} to {points.high:+.1f})")
 
     def _on_goal(self) -> list[str]:
         if self.verdict is None:
@@ -301,8 +301,8 @@ class Prevalence(Result):
             "": [row["slice"] for row in rows],
             "By people's standard": [self._level(gathered(row, "prevalence")) for row in rows],
             "Judge alone": [self._level(gathered(row, "raw")) for row in rows],
-            "Items": [f"{row['items']:,}" for row in rows],
-            "Labels": [f"{row['labels']:,}" for row in rows],
+            "Items": [whole(row["items"]) for row in rows],
+            "Labels": [whole(row["labels"]) for row in rows],
             "Verdict": [(row["verdict"] or "").replace("_", " ") for row in rows],
         }
         return _table("Each system", columns)
@@ -319,13 +319,14 @@ class Prevalence(Result):
         return _table(f"Differences{unit}; all the intervals hold together", columns)
 
     def _judges_table(self) -> Table:
-        level = "{:.2f}".format if self.goal.scale else percent
+        level = _two_decimals if self.goal.scale else percent
         rows = self.judges.to_dicts()
         columns = {
             "": [row["judge"] for row in rows],
             "Alone": ["" if row["raw"] is None else level(row["raw"]) for row in rows],
             "Correlation with the labels": [
-                "" if row["correlation"] is None else f"{row['correlation']:.2f}" for row in rows
+                "" if row["correlation"] is None else _two_decimals(row["correlation"])
+                for row in rows
             ],
         }
         return _table("Each judge", columns)
@@ -347,6 +348,10 @@ class Prevalence(Result):
             [goal.at_least, goal.at_most],
             margins,
         )
+
+
+def _two_decimals(number: float) -> str:
+    return Cell(f"{number:.2f}", number)
 
 
 def _table(title: str, columns: Mapping[str, Sequence[str]]) -> Table:
