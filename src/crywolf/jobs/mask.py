@@ -64,6 +64,10 @@ def mask(
     `items` is a table with ids and texts, or a mapping from id to text. `likely` is as in `Audit`:
     each compiled pattern is removed from the texts, and columns are left out of the copy.
 
+    No trace may give a match away. So the rest of its word or link goes too (except in scripts
+    without spaces), the gap is closed with no placeholder, and every item is kept, in order. A text
+    that still matches after 20 passes is emptied.
+
     >>> import re
     >>> copy = cw.mask({"a": "see amazon.com/dp/1 for more"}, {"shop": re.compile("amazon")})
     >>> copy.items["text"].to_list()

@@ -159,6 +159,11 @@ def split(
 ) -> Split:
     """Put about the share `test` of the groups on the test side, the same ones on any machine.
 
+    A parent that is not in the table names its thread, so that its replies stay together, and
+    parents that run in a circle take their least id. A blank such as `NA`, or a parent of 0 or -1
+    that is no item's id, leaves the item in a group of its own name. `7.0` is `7`, as pandas saves
+    whole numbers so beside blanks.
+
     Args:
         items: A table with an item column, or a list of ids.
         group: The column of groups, such as authors. An item with a blank is its own group.

@@ -62,6 +62,7 @@ class Curve(Traced):
 
     With no positives, `recall` and `average_precision` are None and `reason` says why. With blank
     labels the values are those of the labelled rows, and `precision` is NaN above all of them.
+    `average_precision` is the mean precision at the positives' scores, with no interpolation.
     """
 
     title: ClassVar[str] = "Precision and recall at every threshold"

@@ -153,6 +153,9 @@ class Savings(Result):
     `at` holds the thresholds that the main result names. `cheapest` is chosen on this sample and
     promises no precision or recall. `perfection_adds` is the most that any better model could
     save beyond it. Both are undefined where errors have no price.
+
+    The keys of `at` are "promised", or parity's "safe" and "matched", or for several rules
+    "policy". `today` is the cost of reviewing everything.
     """
 
     title: ClassVar[str] = "Hours and money"

@@ -144,7 +144,9 @@ class ExtractionResult(Decision):
     """Each stage has estimates `precision`, `recall` and `f1`.
 
     `item` counts items that have any span, and the other stages count spans. A link is right only
-    if its span is. `link_accuracy` is the share of right links among the overlapping spans.
+    if its span is. `link_accuracy` is the share of right links among the overlapping spans. Two
+    spans with no link have the same link, and where the model or the raters give no links at all,
+    the link stages are undefined.
     `missed` counts the pool's correct spans that are not found exactly.
     `verdict` is on the `goal` at the `stage`, and is `undecided` where there is no goal.
     `precision` and `recall` are those of that stage, and `threshold` is the one that was given.
@@ -378,8 +380,10 @@ class Extraction(SpanJob[ExtractionResult]):
         threshold: The model acts on the spans that score at least this. By default, on all.
         only_precision: Ask only about items in which the model predicts a span.
         known: Answers already paid for: earlier extractions or span comparisons, or whatever
-            `tell` takes alone.
-        columns, item_columns: Names for the columns of `predictions`, and of `items`.
+            `tell` takes alone. An earlier job's answer is dropped if its text has changed.
+        columns, item_columns: Names for the columns of `predictions`, and of `items`. The items'
+            `group`, `parent` or `thread` gives their groups. Those marked as training data are left
+            out, unless `item_columns={"split": None}`.
         budget, confidence, seed, likely, encoding: As in `Audit`. The budget counts items.
 
     >>> texts = {n: "a wolf" for n in range(200)}
