@@ -111,7 +111,10 @@ class Flagged:
             self._note(connection, f"Ruled: {words}")
 
     def send_to(self, rater: str) -> None:
-        """Have another rater settle the item. They get a card like any other."""
+        """Have another rater settle the item. They get a card like any other.
+
+        It cannot be someone who has answered it, or whose past decision a study is checking.
+        """
         name = cards.name_of(rater, "a rater's name")
         with self._database.writing(Turn.LEAD) as connection:
             if (who := people.find(connection, name)) is None:

@@ -237,7 +237,7 @@ class Project:
         return f"<Project at {self.location}>"
 
     def configure(self, **changes: Unpack[Changes]) -> Settings:
-        """Change some `Settings`. A class that is in use can be neither removed nor respelt."""
+        """Change some `Settings`. A class or rule in use can be neither removed nor respelt."""
         with self._database.writing(Turn.LEAD) as connection:
             return Settings.configure(connection, changes)
 
@@ -281,7 +281,8 @@ class Project:
 
         Raters see no field unless the setting `show` names it. Of another tool's export, only the
         ids, texts and groups are kept. An export of references needs no ids: each paper is added
-        once, with any earlier screening decisions.
+        once, with any earlier screening decisions, under its PMID or an id such as "scopus-1".
+        Adding an item again fills in its blanks. A NUL in a text is stored as U+FFFD.
         """
         reading = Reading(columns=columns, encoding=encoding)
         return adding.add_items(self._database, source, reading, replace, self.on_progress)
@@ -368,7 +369,10 @@ class Project:
         encoding: str | None = None,
         replace: bool = False,
     ) -> Imported:
-        """Add a split that you made yourself: each item's `side`, train or test."""
+        """Add a split that you made yourself: each item's `side`, train or test.
+
+        It may not cut a group or a thread, whichever import brought those.
+        """
         reading = Reading(columns=columns, encoding=encoding)
         return scores.add_split(self._database, source, reading, replace)
 
@@ -386,6 +390,7 @@ class Project:
         """Set aside a test side, as `cw.split` does. Audits and studies then use only that side.
 
         Splitting again places new items by the same rule, and moves none. `replace` starts afresh.
+        A thread that is cut, because the split went by another field, is left out.
         """
         self.on_progress("Splitting", 0, None)
         rule = analyses.given(
@@ -429,6 +434,7 @@ class Project:
             by, measure_all, most_missed: As in `Comparison`.
             overlap: How many raters answer each item.
             rate_again: A random share of the items for a panel to rate, as in `Audit.rate_again`.
+                The earliest standing answer is the single rater's, and an adjudicator is the third.
             adjudicator: The rater who settles the items on which they differ.
             reuse: Whether the project's blind labels are `known`, and so free. With "all", so are
                 past decisions, as from queues and appeals, if the score did not sway them.
@@ -591,7 +597,8 @@ class Project:
 
         It takes `recall`, `confidence`, `strategy`, `keywords`, `examples`, `embeddings`, `budget`,
         `seed` and `use` as `Search` does, and the other options as `audit` does. With `reuse`, it
-        starts from the labels that the project has, and takes them to be right.
+        starts from the labels that the project has, and takes them to be right. A lone rater sees
+        a skipped item once more at the end, if it keeps the verdict open.
         """
         runner = self._on(rule)
         design = SearchDesign.of(options)
@@ -675,6 +682,7 @@ class Project:
 
         Claiming again gives the same cards and renews their leases, so a reload loses nothing.
         Fewer cards may only mean that the queue awaits a `refill`: see `progress`.
+        Leases do not wait for the disk, so after a power cut a card may be dealt again.
         """
         cards.require_count(number)
         others = [cards.task_id(task) for task in held[: 10 * MOST_CARDS]]
@@ -1045,7 +1053,7 @@ class Project:
         """The items' texts, or else their fields, labelled by the consensus of their ratings.
 
         `use` names the fields to learn from, and "text". The test side of a split is left out
-        unless `test_side` is set.
+        unless `test_side` is set. A gold label, and then an adjudicator's, outranks the consensus.
         """
         return project_features(self._on(rule).database, use=use, test_side=test_side)
 
@@ -1120,6 +1128,10 @@ class Project:
 
         `add` reads items, scores, spans, ratings, gold and split back. The rest is the record:
         every row of ratings with edits and undos, each job's pool, and how it was drawn.
+
+        Among the ratings, `asked_for` keeps why each was made, so that an audit's labels do not
+        become a random sample in another project. `item_marks` and `drawn_within` keep each item's
+        queue, draw or stratum, on a row with no label if it has no rating.
         """
         return exporting.export(self._database.through(None), folder, format, self.on_progress)
 

@@ -51,7 +51,9 @@ def redefine_classes(
 
     `constraints` is a dict such as `{("a", "b"): 1.0}`, or a matrix in a frame or a file. Between
     two classes +1 merges, -1 keeps apart, and the features decide in between. On the diagonal, a
-    negative number invites a split, and a blank keeps the class whole.
+    negative number invites a split, and a blank keeps the class whole. A dict of rows works too,
+    and so does a square array, whose classes are in sorted order. Any other form may leave classes
+    out, and one triangle may be blank or all zeros.
 
     The number of new classes is chosen unless `n_classes` gives it. `encoding` is that of a file of
     features, and is detected by default.
