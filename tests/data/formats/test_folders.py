@@ -136,3 +136,25 @@ def test_queries_are_collected():
     for source in (relation, FRAME.head(2).lazy()):
         read = read_labelled(source)
         assert (read.items.to_list(), read.values.tolist()) == (["007", "7"], [0.9, 0.2])
+
+
+def test_many_parquet_files_keep_their_order_and_their_names(tmp_path):
+    for at in range(130):
+        rows = {"item": [f"{at}a", f"{at}b"][: at % 3], "score": [0.1, 0.2][: at % 3]}
+        table = pl.DataFrame(rows, {"item": str, "score": float})
+        table.write_parquet(tmp_path / f"day={at:03}/part.parquet", mkdir=True)
+    sheet = read_table(tmp_path)
+    wanted = [(f"{at}{end}", f"{at:03}") for at in range(130) for end in "ab"[: at % 3]]
+    assert sheet.frame["item", "day"].rows() == wanted
+    assert sheet.where(len(wanted) - 1).endswith("day=128/part.parquet, row 2")
+    # Its footer is sound, so it fails only when it is read among the others.
+    data = (path := tmp_path / "day=110/part.parquet").read_bytes()
+    path.write_bytes(data[:4] + b"\xff" * 40 + data[44:])
+    with pytest.raises(CrywolfError, match=r"day=110/part.parquet is a Parquet file that is damag"):
+        read_table(tmp_path)
+
+
+def test_a_link_to_itself_is_refused(folder):
+    (folder({"a.csv": "score\n1\n"}) / "b.csv").symlink_to("b.csv")
+    with pytest.raises(CrywolfError, match=r"b.csv"):
+        read_table(folder({}))

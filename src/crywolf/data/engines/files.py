@@ -208,7 +208,8 @@ def scanned(source: str, wanted: Wanted, numeric: Numeric, *, always: bool) -> S
     files = data_files(source)
     paths = files or [Path(source).expanduser() if source.startswith("~/") else Path(source)]
     limit_files(len(paths), source)
-    parts = [Part(path, str(path), partitions(path, source) if files else {}) for path in paths]
+    cells = partitions(files or [], source)
+    parts = [Part(path, str(path), cells.get(str(path), {})) for path in paths]
     try:
         if not all(path.is_file() for path in paths):
             return None
@@ -226,6 +227,8 @@ def scanned(source: str, wanted: Wanted, numeric: Numeric, *, always: bool) -> S
 
 
 def _parquet(parts: Sequence[Part], wanted: Wanted, *, least: int) -> Scan | None:
+    if (parquet_rows(*(part.path for part in parts)) or least + 1) <= least:  # In one query.
+        return None
     sizes = [parquet_rows(part.path) for part in parts]
     if sum(filter(None, sizes)) <= least:
         return None

@@ -7,10 +7,11 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path, PurePosixPath
 
@@ -41,6 +42,7 @@ from crywolf.tools.tool import MEMBER
 _FENCE = re.compile(rb"```\w*[ \t]*(?=[\r\n])")
 _GZIP_MARK = b"\x1f\x8b"
 _DOCUMENTS = (b"%PDF", b"<!DOCTYPE", b"<html", b"<?xml")
+_OPEN_AT_ONCE = 100
 _HASH_ASIDE = 1_000_000
 """A file of more bytes is hashed in a thread while it is read. For fewer, the thread costs more."""
 
@@ -52,8 +54,7 @@ def read_file(source: str | PathLike[str], wanted: Wanted) -> Sheet:
         path, tab = _located(name)
         with path.open("rb") as opened:
             if opened.seekable() and parquet.FORMAT.recognises(opened.peek(4)):
-                sheet = parquet.read_parquet(path, name, wanted)
-                return _signed(sheet, hashlib.file_digest(opened, "sha256").hexdigest())
+                return next(_read_parquet({name: path}, name, wanted))
             limits.limit_file(size := path.stat().st_size, name)
             # Given the size, Python does not copy what it read to join it to what it peeked at.
             file = File(opened.read(size) + opened.read(), name, tab)
@@ -66,6 +67,16 @@ def read_file(source: str | PathLike[str], wanted: Wanted) -> Sheet:
     with ThreadPoolExecutor(1) as aside:
         digest = aside.submit(hashlib.sha256, file.data)
         return _signed(_unpacked(file, wanted), digest.result().hexdigest())
+
+
+def _read_parquet(files: Mapping[str, Path], source: str, wanted: Wanted) -> Iterator[Sheet]:
+    named = iter(files.items())
+    while lot := dict(islice(named, _OPEN_AT_ONCE)):
+        for path, sheet in zip(
+            lot.values(), parquet.read_parquet(lot, source, wanted), strict=True
+        ):
+            with path.open("rb") as opened:
+                yield _signed(sheet, hashlib.file_digest(opened, "sha256").hexdigest())
 
 
 def _signed(sheet: Sheet, digest: str) -> Sheet:
@@ -129,30 +140,30 @@ def parsed_text(file: File, wanted: Wanted) -> Sheet:
 
 def read_parts(source: str, files: Sequence[Path], wanted: Wanted) -> Sheet:
     """Read each file as it would be read alone. A folder named `day=1` gives a column `day`."""
-    digest = hashlib.sha256()
+    digest, cells = hashlib.sha256(), partitions(files, source)
 
-    def part(file: Path) -> Sheet:
-        sheet = replace(read_file(file, wanted), columns=wanted.columns)
-        cells = partitions(file, source)
-        digest.update(f"{cells}{sheet.account.sha256}".encode(errors="replace"))
+    def part(sheet: Sheet) -> Sheet:
+        sheet, name = replace(sheet, columns=wanted.columns), sheet.account.source
+        digest.update(f"{cells[name]}{sheet.account.sha256}".encode(errors="replace"))
         if (tool := recognised(sheet)) and tool.file_per_rater:
-            cells[MEMBER] = file.stem
-        return with_cells(sheet, cells)
+            cells[name][MEMBER] = Path(name).stem
+        return with_cells(sheet, cells[name])
 
-    whole = _as_one(map(part, _within_limits(source, files)), source)
+    whole = _as_one(map(part, _within_limits(source, files, wanted)), source)
     return _signed(whole, digest.hexdigest())
 
 
-def _within_limits(source: str, files: Sequence[Path]) -> Sequence[Path]:
-    """The files to read. Spark saves a part with no rows as a CSV file with no bytes."""
+def _within_limits(source: str, files: Sequence[Path], wanted: Wanted) -> Iterator[Sheet]:
+    """Each file's sheet. Spark saves a part with no rows as a CSV file with no bytes."""
     limits.limit_files(len(files), source)
     if (rows := parquet.parquet_rows(*files)) is not None:
         limits.limit_table(rows, 1, source)
-    if rows is not None or named_format(files[0]) is parquet.FORMAT:
-        return files
-    sizes = {file: file.stat().st_size for file in files if file.is_file()}
-    limits.limit_file(sum(sizes.values()), source)
-    return [file for file in files if sizes.get(file) != 0] or files
+        return _read_parquet({str(file): file for file in files}, source, wanted)
+    if named_format(files[0]) is not parquet.FORMAT:
+        sizes = {file: file.stat().st_size for file in files if file.is_file()}
+        limits.limit_file(sum(sizes.values()), source)
+        files = [file for file in files if sizes.get(file) != 0] or files
+    return (read_file(file, wanted) for file in files)
 
 
 def _as_one(parts: Iterable[Sheet], source: str) -> Sheet:
@@ -176,7 +187,7 @@ def _read_archive(archive: File, wanted: Wanted) -> Sheet:
         sheet = parsed(File(data, f"{archive.name}, {path}"), wanted)
         account = replace(sheet.account, source=str(path))
         sheet = replace(sheet, account=account, columns=wanted.columns)
-        sheet = with_cells(sheet, partition_cells(path))
+        sheet = with_cells(sheet, partition_cells(path.parts))
         tool = recognised(named := with_cells(sheet, {MEMBER: path.stem}))
         return named if tool and tool.file_per_rater else sheet
 

@@ -50,19 +50,28 @@ def data_files(path: str | PathLike[str]) -> list[Path] | None:
         )
     require_one_format(files, path)
     # A link such as `latest` must not bring the same rows in twice.
-    direct_last = sorted(files, key=lambda f: f.resolve() == root.resolve() / f.relative_to(root))
-    return sorted({file.resolve(): file for file in direct_last}.values())
+    real, found = root.resolve(), dict[str, Path]()
+    for file in files:
+        first = found.get(target := os.path.realpath(file))
+        if first is None or Path(target) != real / first.relative_to(root):
+            found[target] = file
+    return sorted(found.values())
 
 
-def partitions(file: Path, path: str | PathLike[str]) -> dict[str, str | None]:
-    """What folders such as `day=2026-01-01` say of one of the `data_files` of `path`."""
+def partitions(
+    files: Sequence[Path], path: str | PathLike[str]
+) -> dict[str, dict[str, str | None]]:
+    """What folders such as `day=2026-01-01` say of each of the `data_files` of `path`, by name."""
     root = _root(_expanded(path))
-    split = arrow.split_of(file, root)
-    return partition_cells(file.relative_to(root)) | ({"split": split} if split else {})
+    return {
+        str(file): partition_cells(file.parts[len(root.parts) :])
+        | ({"split": split} if (split := arrow.split_of(file, root)) else {})
+        for file in files
+    }
 
 
-def partition_cells(relative: PurePath) -> dict[str, str | None]:
-    pairs = (name.partition("=") for name in relative.parts[:-1])
+def partition_cells(parts: Sequence[str]) -> dict[str, str | None]:
+    pairs = (name.partition("=") for name in parts[:-1])
     return {
         unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         for key, equals, value in pairs
@@ -90,11 +99,11 @@ def _is_data(name: str) -> bool:
 
 
 def _below(folder: Path) -> list[Path]:
-    _refuse_managed(folder)
-    found = []
-    for path in folder.iterdir():
-        if _is_data(path.name):
-            found += _below(path) if path.is_dir() else [path]
+    entries, found = {entry.name: entry for entry in os.scandir(folder)}, []
+    if "_delta_log" in entries or "metadata" in entries:
+        _refuse_managed(folder)
+    for name in filter(_is_data, entries):
+        found += _below(folder / name) if entries[name].is_dir() else [folder / name]
     return found
 
 
@@ -178,7 +187,9 @@ def _origin(sheets: Sequence[Sheet], source: str) -> Origin | None:
 
 def _column(name: str, sheets: Sequence[Sheet]) -> pl.Series:
     parts = [
-        sheet.frame[name] if name in sheet.frame else pl.Series(name).clear(len(sheet.rows))
+        sheet.frame.get_column(name)
+        if name in sheet.frame
+        else pl.Series(name).clear(len(sheet.rows))
         for sheet in sheets
     ]
     kinds = {part.dtype for part in parts} - {pl.Null}
@@ -195,7 +206,7 @@ def with_cells(sheet: Sheet, cells: dict[str, str | None]) -> Sheet:
     """As categories, so that `day=1` is not taken for a model's scores. A file's own cells win."""
     own = set(map(plain_name, sheet.frame.columns))
     added = [
-        pl.repeat(value, sheet.frame.height, dtype=pl.Categorical, eager=True).rename(name)
+        pl.Series(name, [value], pl.Categorical).new_from_index(0, sheet.frame.height)
         for name, value in cells.items()
         if plain_name(name) not in own
     ]
