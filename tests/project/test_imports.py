@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import crywolf as cw
+from crywolf.data.formats import csv
 from crywolf.store import bulk
 from tests.project.scenes import RATERS, fill, item_of, population, queued, work
 
@@ -258,6 +259,32 @@ def test_an_export_is_read_back_whole(project, tmp_path, format):
         assert again[name].read_bytes() == files[name].read_bytes(), name
     with pytest.raises(cw.CrywolfError, match="not empty"):
         project.export(tmp_path / "first")
+
+
+def test_an_export_in_lots_is_whole_and_of_one_moment(project, location, tmp_path, monkeypatch):
+    monkeypatch.setattr(bulk, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(csv, "_BATCH", 2)
+    project.add_items({"item": list("edcb"), "text": list("EDCB")})
+    project.add_items({"item": ["a"], "text": ["café"], "late": [1]})
+    project.add_ratings({"d": "ok", "e": "spam"}, rater="ann")
+    project.add_ratings({"b": "spam", "d": "spam"}, rater="bob", queue=True)
+
+    def write_meanwhile(what, done, total):
+        with cw.Project.open(location) as other:
+            other.add_ratings({"c": "ok"}, rater=what)
+
+    project.on_progress = write_meanwhile
+    files = exported(project, tmp_path / "out", "csv")
+    assert {*(tmp_path / "out").iterdir()} == {*files.values()}
+    lines = ["\ufeffitem,text,image,group,late", *(f"{c},{c.upper()},,," for c in "edcb")]
+    assert files["items"].read_text("utf-8").splitlines() == [*lines, "a,café,,,1"]
+    assert pl.read_csv(files["ratings"])["item", "rater", "item_marks"].rows() == [
+        ("b", "bob", "queue"),
+        ("d", "ann", "queue"),
+        ("d", "bob", "queue"),
+        ("e", "ann", None),
+    ]
+    assert pl.read_csv(files["rating-log"])["item"].to_list() == list("debd")
 
 
 @pytest.mark.parametrize("own_ids", [True, False])

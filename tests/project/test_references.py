@@ -7,8 +7,8 @@ TITLE = "Café hours and the sleep of students"
 
 
 @pytest.fixture
-def project(tmp_path):
-    with cw.Project.create(tmp_path / "review.db") as made:
+def project(location):
+    with cw.Project.create(location) as made:
         yield made
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
@@ -110,6 +110,7 @@ class Evidence:
     runner: Runner
     model: str | None
     using: str | None
+    _imported: dict[tuple[Model, bool], Sample | None] = field(default_factory=dict, init=False)
 
     def threshold(self, goal: GoalOptions, more: ThresholdOptions) -> "Decision":
         others = given(cw.threshold, more)
@@ -298,11 +299,12 @@ class Evidence:
 
         A `pooled` one may be the whole pool, with a queue's labels too.
         """
-        with self.runner.database.reading() as connection:
-            if self.using in (None, SAMPLE):
+        if self.using in (None, SAMPLE) and (model, pooled) not in self._imported:
+            with self.runner.database.reading() as connection:
                 sample = queues.pooled(connection, model) if pooled else None
-                if sample := sample or samples.imported(connection, model):
-                    return sample
+                self._imported[model, pooled] = sample or samples.imported(connection, model)
+        if sample := self._imported.get((model, pooled)):
+            return sample
         for job in self.runner.latest(StudyWork, self.using):
             with self.runner.opened_as(job.name, StudyWork) as study:
                 if (study.over or not promise) and (sample := study.sample(model)):

@@ -258,7 +258,7 @@ def store_decisions(
         source = found.ratings.account.source
         new = merge_items(connection, found.items, source, replace=replace)
         stored["items"] += new if found is every[0] else Merged(new.new, new.changed)
-        rows = with_reasons(checked_rows(connection, found.ratings, notes), False, source)
+        rows = with_reasons(checked_rows(connection, [found.ratings], notes), False, source)
         merged += merge_ratings(connection, rows, source, replace, tell)
         merged = with_extras(connection, found.ratings, merged, replace, notes)
         if found.scores is not None:

@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from sqlalchemy import Connection, and_, select
 
 from crywolf.data.formats.files import write_table
+from crywolf.data.formats.format import Frame
 from crywolf.data.saving import write_json
 from crywolf.data.verdicts import NO, YES
 from crywolf.errors import CrywolfError, listing
@@ -30,7 +32,7 @@ from crywolf.project.scores import AS_EXPORTED
 from crywolf.project.settings import Settings
 from crywolf.store import bulk, frames, jobs, people, queue, rules
 from crywolf.store.database import Database, Turn
-from crywolf.store.schema import imports
+from crywolf.store.schema import imports, ratings
 from crywolf.tables import exports
 from crywolf.tools.export import SPANS
 from crywolf.tools.tool import Batch
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "parquet", "jsonl")
 AWAY_DAYS, _USUAL_BATCH = 7, 50
 _DRAFT, _RECORD = ".crywolf-unfinished-", "project.json"
+_ROW_GROUP = 10_000
 _SAID = ["label", "spans", "round", "time", "seconds", "note", "weight", "reason"]
 
 
@@ -50,8 +53,12 @@ def export(
     if format not in FORMATS:
         raise CrywolfError(f"There is no format {listing([format])}.", f"Use {listing(FORMATS)}.")
     home, names = Path(os.path.expanduser(folder)), []  # noqa: PTH111 (Path's version can raise)
-    with _whole_folder(home) as draft, database.reading() as connection:
-        for name, table in _tables(connection):
+    with (
+        _whole_folder(home) as draft,
+        TemporaryDirectory(dir=draft) as spool,
+        database.reading() as connection,
+    ):
+        for name, table in _tables(connection, Path(spool)):
             tell(f"Writing {name}", 0, None)
             names.append(f"{name}.{format}")
             write_table(table, draft / names[-1])
@@ -109,46 +116,59 @@ def export_batch(
     return replace(written, paths=tuple(saved))
 
 
-def _tables(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
-    items = bulk.read_items(connection, ["position", *CONTENT]).sort("position").drop("position")
-    items, trained = expanded(items), pools.marked(connection, Mark.TRAINED)["item"]
-    is_trained = pl.col("item").is_in(trained.implode()).alias("was_trained_on")
-    yield "items", items.with_columns(is_trained) if len(trained) else items
-    del items
-    found: dict[str, list[pl.DataFrame]] = {}
+def _tables(connection: Connection, spool: Path) -> Iterator[tuple[str, Frame]]:
+    items = _spooled(map(expanded, bulk.item_lots(connection, CONTENT)), spool)
+    trained = pools.marked(connection, Mark.TRAINED).unique().with_columns(was_trained_on=True)
+    if trained.height:
+        items = items.drop("was_trained_on", strict=False)
+        items = items.join(trained.lazy(), "item", "left", maintain_order="left")
+        items = items.with_columns(pl.col("was_trained_on").fill_null(False))
+    yield "items", items
+    found: dict[str, list[pl.LazyFrame]] = {}
     for rule in Settings.read(connection).rules or [None]:
         with rules.through(connection, rule):
-            for name, table in _of_one_question(connection):
+            for name, table in _of_one_question(connection, spool):
                 own = table if rule is None else _on_rule(table, rule)
                 found.setdefault(name, []).append(own)
-    for name in list(found):
-        yield name, pl.concat(found.pop(name), how="diagonal_relaxed")
+    for name, parts in found.items():
+        yield name, pl.concat(parts, how="diagonal_relaxed")
     if (sides := frames.read(connection, frames.SPLIT)) is not None:
         yield frames.SPLIT, sides
-    every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
-    if (log := bulk.read_ratings(connection, every)).height:
+    if bulk.has_any(connection, ratings):
+        every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
+        log = _spooled(bulk.rating_lots(connection, every, by_item=False), spool)
         yield "rating-log", log.rename({"reason": WHY})
-    if each := _stacked(connection, frames.POOL, "job"):
+    if each := [_spooled([pool], spool) for pool in _stacked(connection, frames.POOL, "job")]:
         yield "pools", pl.concat(each, how="diagonal_relaxed")
 
 
-def _of_one_question(connection: Connection) -> Iterator[tuple[str, pl.DataFrame]]:
+def _spooled(lots: Iterable[pl.DataFrame], spool: Path) -> pl.LazyFrame:
+    """The lots as one table, which waits on disk: its columns are known only after the last."""
+    parts = []
+    for lot in lots:
+        file = spool / f"{os.urandom(8).hex()}.parquet"
+        lot.write_parquet(file, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
+        parts.append(pl.scan_parquet(file, glob=False))
+    return pl.concat(parts, how="diagonal")
+
+
+def _of_one_question(connection: Connection, spool: Path) -> Iterator[tuple[str, pl.LazyFrame]]:
     """The tables that `add` reads back, some in several parts."""
     for name in frames.names(connection, frames.SCORES):
-        yield frames.SCORES, _as_imported(connection, name)
+        yield frames.SCORES, _spooled([_as_imported(connection, name)], spool)
     for kind in (frames.SPANS, frames.PICKS):
-        yield from ((kind, table) for table in _stacked(connection, kind, "model"))
+        yield from ((kind, _spooled([t], spool)) for t in _stacked(connection, kind, "model"))
     if (gold := frames.read(connection, frames.GOLD)) is not None:
-        yield frames.GOLD, gold
+        yield frames.GOLD, gold.lazy()
     unknown = and_(*samples.SKIPPED_IN_SAMPLE)
-    live = bulk.read_ratings(connection, _SAID, bulk.LIVE | unknown)
-    if (live := queues.exported(connection, live)).height:
-        live = live.sort("item", maintain_order=True)
-        given = (c for c in live if c.name == "label" or c.is_not_null().any())
+    lots = bulk.rating_lots(connection, ["id", *_SAID], bulk.LIVE | unknown, by_item=True)
+    live = queues.exported(connection, _spooled((lot.drop("id") for lot in lots), spool))
+    if (filled := live.count().collect())["item"].item():
+        given = (c.name for c in filled if c.name == "label" or c.item())
         yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)
 
 
-def _on_rule(table: pl.DataFrame, rule: str) -> pl.DataFrame:
+def _on_rule(table: pl.LazyFrame, rule: str) -> pl.LazyFrame:
     """A rule's rows, with its name beside each item, and its classes as yes and no."""
     label = pl.col("^label$").replace(rules.classes_of(rule), [YES, NO])
     return table.with_columns(label).select("item", pl.lit(rule).alias("rule"), pl.exclude("item"))
@@ -163,9 +183,10 @@ def _as_imported(connection: Connection, name: str) -> pl.DataFrame:
     return scores.with_columns(score=score, model=pl.lit(name), **said)
 
 
-def _stacked(connection: Connection, kind: str, column: str) -> list[pl.DataFrame]:
-    tables = {name: frames.read(connection, kind, name) for name in frames.names(connection, kind)}
-    return [t.with_columns(pl.lit(n).alias(column)) for n, t in tables.items() if t is not None]
+def _stacked(connection: Connection, kind: str, column: str) -> Iterator[pl.DataFrame]:
+    for name in frames.names(connection, kind):
+        if (table := frames.read(connection, kind, name)) is not None:
+            yield table.with_columns(pl.lit(name).alias(column))
 
 
 def _record(connection: Connection) -> dict[str, Any]:

@@ -33,7 +33,8 @@ def merge_ratings(
     A row with a `rule` is about that rule alone. An answer to a task has all of its rules in one.
     """
     unasked, parts = rows.filter(pl.col("batch").is_null()), []
-    for (rule,), own in unasked.group_by("rule", maintain_order=True):
+    for rule in unasked["rule"].unique(maintain_order=True):
+        own = unasked.filter(pl.col("rule").eq_missing(rule))
         with rules.through(connection, rule):
             parts.append(_merge_unasked(connection, own, source, replace, tell))
     with rules.through(connection, None):
@@ -234,9 +235,8 @@ def _answer(connection: Connection, who: int, task: int, rating: dict[str, Any])
 def _with_rater_ids(connection: Connection, rows: pl.DataFrame) -> pl.DataFrame:
     names = {name: name_of(name, "a rater's name") for name in rows["rater"].unique().sort()}
     ids = people.enrol(connection, names.values())
-    known = {"rater": list(names), "who": [ids[name] for name in names.values()]}
-    who = pl.DataFrame(known, {"rater": pl.String, "who": pl.Int64})
-    return rows.join(who, "rater", maintain_order="left")
+    known = {given: ids[name] for given, name in names.items()}
+    return rows.with_columns(who=pl.col("rater").replace_strict(known, return_dtype=pl.Int64))
 
 
 def _paired_by_origin(
@@ -264,8 +264,10 @@ def _paired(rows: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     for keys in ([*_OCCASION, *_SAID], _OCCASION) if old.height else ():
         left, right = rows.join(found, "row", "anti"), old.join(found, "id", "anti")
         found = pl.concat([found, matched(left, right, keys)])
-    rows = rows.join(found, "row", "left", maintain_order="left")
-    return rows.join(old, "id", "left", suffix="_old", maintain_order="left")
+    found = rows[["row"]].join(found, "row", "left", maintain_order="left")[["id"]]
+    old = old.drop("item", "rater", "who", "round", "time", "origin")
+    beside = found.join(old, "id", "left", maintain_order="left")
+    return rows.hstack(beside.rename(lambda name: f"{name}_old" if name in rows else name))
 
 
 def _turns(rows: pl.DataFrame, keys: list[str]) -> pl.Expr:

@@ -20,7 +20,7 @@ from crywolf.project.items import distinct_rows
 from crywolf.project.pools import WEIGHT, Mark
 from crywolf.project.settings import Settings
 from crywolf.results import Account
-from crywolf.store import bulk, frames
+from crywolf.store import frames
 
 if TYPE_CHECKING:
     from crywolf.metrics.accept import Accepted
@@ -138,10 +138,7 @@ def require_human(connection: Connection, picked: pl.DataFrame) -> None:
 
 def _sampled(connection: Connection) -> pl.DataFrame:
     """Each `item` of the sample with its weight, and the `label` that most of its raters gave."""
-    rated, skipped = (
-        bulk.read_ratings(connection, ["label", "weight"], *where)
-        for where in (samples.IN_SAMPLE, samples.SKIPPED_IN_SAMPLE)
-    )
+    rated, skipped = samples.imported_ratings(connection)
     if rated.is_empty():
         raise CrywolfError(
             "The project has no random sample to answer this. Past decisions are not one.",

@@ -284,10 +284,7 @@ def found(runner: Runner, options: PrevalenceOptions, using: str | None) -> Prev
 
 def _from_sample(work: PrevalenceWork) -> Prevalence:
     with work.database.reading() as connection:
-        rated, skipped = (
-            bulk.read_ratings(connection, ["label", "weight"], *where)
-            for where in (samples.IN_SAMPLE, samples.SKIPPED_IN_SAMPLE)
-        )
+        rated, skipped = samples.imported_ratings(connection)
         if rated.height:
             work.require_human(connection)
         vouched = pools.all_marked(connection, pools.Mark.HUMAN, rated["item"])

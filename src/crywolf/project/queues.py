@@ -109,13 +109,19 @@ def _strata(connection: Connection) -> pl.DataFrame:
     )
 
 
-def exported(connection: Connection, rated: pl.DataFrame) -> pl.DataFrame:
-    """These ratings with their items' marks and strata. An item with no rating gets a blank row."""
+def exported(connection: Connection, rated: pl.LazyFrame) -> pl.LazyFrame:
+    """These ratings, which are in the order of their items, with those items' marks and strata.
+
+    An item with no rating gets a blank row.
+    """
     each = (pools.marked(connection, m).with_columns(mark=pl.lit(m.value)) for m in _EXPORTED)
     marks = pl.concat(each).group_by("item").agg(pl.col("mark").str.join(_AND).alias(MARKED))
     for own in (marks, _strata(connection).rename({STRATUM: WITHIN})):
         if own.height:
-            rated = rated.join(own, "item", "full", coalesce=True, maintain_order="left")
+            known = rated.select("item").join(own.lazy(), "item", "semi")
+            blank = own.lazy().select("item").join(known, "item", "anti").sort("item")
+            rated = rated.merge_sorted(pl.concat([rated.clear(), blank], how="diagonal"), "item")
+            rated = rated.join(own.lazy(), "item", "left", maintain_order="left")
     return rated
 
 
@@ -156,8 +162,9 @@ class Pooled(Sample):
 def pooled(connection: Connection, model: Model) -> Sample | None:
     """The test side's items with the labels of a queue, if there is one, and of random rows."""
     queue, random = (pools.marked(connection, mark)["item"] for mark in (Mark.QUEUE, Mark.RANDOM))
-    vouched = samples.imported_items(connection)
-    if random.is_empty() and (queue.is_empty() or vouched.is_empty()):
+    if random.is_empty() and queue.is_empty():
+        return None
+    if (vouched := samples.imported_items(connection)).is_empty() and random.is_empty():
         return None
     if vouched[WEIGHT].count():  # They were drawn at rates of their own.
         return None

@@ -172,7 +172,7 @@ def add_ratings(
             )
             for rule, part in found
         ]
-        rows = pl.concat(checked_rows(connection, each, notes) for each in incoming)
+        rows = checked_rows(connection, incoming, notes)
         rows = rows.with_columns(pl.col("batch").fill_null(pl.lit(whose.job, pl.String)))
         merged = merge_ratings(connection, with_reasons(rows, is_sample, name), name, replace, tell)
         for each in incoming:
@@ -415,14 +415,19 @@ def with_reasons(rows: pl.DataFrame, random_sample: bool, source: str) -> pl.Dat
     return rows.with_columns(reason=pl.lit(Reason.SAMPLE.value) if random_sample else plain)
 
 
-def checked_rows(connection: Connection, incoming: Incoming, notes: list[str]) -> pl.DataFrame:
+def checked_rows(connection: Connection, every: list[Incoming], notes: list[str]) -> pl.DataFrame:
     """The rows in the project's classes, once their items exist."""
-    source = incoming.account.source
-    notes += mention_items(connection, incoming.items, source) if incoming.items.height else []
-    with rules.through(connection, incoming.rule):
-        rows = in_project_classes(connection, incoming.rows, source)
-    rows = rows.with_columns(rule=pl.lit(incoming.rule, pl.String))
-    return _with_checked_spans(connection, rows, source)
+    parts, known = [], pl.DataFrame()
+    for incoming in every:
+        source = incoming.account.source
+        # Mostly, each rule's sheet has the same items.
+        if incoming.items.height and not incoming.items.equals(known):
+            notes += mention_items(connection, known := incoming.items, source)
+        with rules.through(connection, incoming.rule):
+            rows = in_project_classes(connection, incoming.rows, source)
+        rows = rows.with_columns(rule=pl.lit(incoming.rule, pl.String))
+        parts.append(_with_checked_spans(connection, rows, source))
+    return pl.concat(parts)
 
 
 def in_project_classes(connection: Connection, rows: pl.DataFrame, source: str) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Self, TypedDict, cast
 
 import polars as pl
@@ -160,12 +161,15 @@ def require_human(connection: Connection, models: Sequence[Model]) -> None:
             _require_human(connection, Sample.of(rows, ["1"], ["0"], model, IMPORTED, ()))
 
 
+def imported_ratings(connection: Connection) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The random sample's ratings and its skips, with their labels and weights."""
+    read = partial(bulk.read_ratings, connection, ["label", "weight"])
+    return read(*IN_SAMPLE), read(*SKIPPED_IN_SAMPLE)
+
+
 def imported_items(connection: Connection) -> pl.DataFrame:
     """Each `item` with its weight and `lean`, which is null if it was only ever skipped."""
-    rated, skipped = (
-        bulk.read_ratings(connection, ["label", "weight"], *where)
-        for where in (IN_SAMPLE, SKIPPED_IN_SAMPLE)
-    )
+    rated, skipped = imported_ratings(connection)
     items = pl.concat([rated, skipped]).group_by("item").agg(pl.col("weight").max().alias(WEIGHT))
     positive = Settings.read(connection).require_sides() if items.height else ()
     return items.join(leanings(rated, positive), "item", "left")

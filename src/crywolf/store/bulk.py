@@ -1,6 +1,7 @@
 """Many rows at once, between frames and the database."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from io import BytesIO
 from itertools import chain
 from typing import Any
@@ -20,9 +21,10 @@ from sqlalchemy import (
 
 from crywolf.store import rules
 from crywolf.store.migrations import VERSION_TABLE
-from crywolf.store.schema import Outcome, Reason, among, is_sqlite, items, raters, ratings
+from crywolf.store.schema import SETTLING, Outcome, Reason, among, is_sqlite, items, raters, ratings
 
-ROWS_AT_ONCE, _ROWS_IN_A_STATEMENT = 50_000, 500
+Query = Select[*tuple[Any, ...]]
+ROWS_AT_ONCE, _ROWS_IN_A_STATEMENT = 10_000, 500
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("id", "job", "task", "position", "supersedes", "who"), pl.Int64),
     **dict.fromkeys(("seconds", "weight", "recorded"), pl.Float64),
@@ -37,19 +39,31 @@ LABELLED = (LIVE, ratings.c.label.is_not(None))
 """The live ratings that give a class."""
 
 
-def frame_of(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+def frame_of(connection: Connection, query: Query) -> pl.DataFrame:
     return pl.concat(_lots(connection, query, _TYPES))
 
 
-def _lots(
-    connection: Connection, query: Select[*tuple[Any, ...]], types: Mapping[str, Any]
-) -> Iterator[pl.DataFrame]:
+def _lots(connection: Connection, query: Query, types: Mapping[str, Any]) -> Iterator[pl.DataFrame]:
     with connection.execute(query) as result:
         schema = {name: types.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
-        yield pl.DataFrame(schema=schema)
+        framed = partial(pl.DataFrame, schema=schema, orient="row", strict=False)
+        # Of a stream, SQLAlchemy has taken the first row from the driver already.
+        is_stream = query.get_execution_options().get("stream_results")
+        yield framed([tuple(row) for row in result.fetchmany(1)] if is_stream else [])
         # The driver's own tuples: wrapping each in a row would double the time.
-        while rows := result.cursor.fetchmany(ROWS_AT_ONCE):
-            yield pl.DataFrame(rows, schema=schema, orient="row", strict=False)
+        while result.cursor and (rows := result.cursor.fetchmany(ROWS_AT_ONCE)):
+            yield framed(rows)
+
+
+def _streamed(query: Query) -> Query:
+    """Or else PostgreSQL would send all of its rows at once."""
+    return query.execution_options(stream_results=True)
+
+
+def item_lots(connection: Connection, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """`item` and these columns of every item, in the order of arrival, a few at a time."""
+    query = select(*items.c["item", *columns]).order_by(items.c.position)
+    return _lots(connection, _streamed(query), _TYPES)
 
 
 def read_items(
@@ -79,15 +93,53 @@ def read_ratings(
 
     Through a rule, they are the ratings that bear on it, each with its class as its label.
     """
+    rows = pl.concat(_rating_lots(connection, _of_ratings(connection, columns).where(*where)))
+    if "reason" not in columns:
+        return rows
+    is_by_rule = rules.rule_of(connection) is not None and "label" in columns
+    return _with_last_word(_ruled_where_disputed(rows) if is_by_rule else rows)
+
+
+def rating_lots(
+    connection: Connection, columns: Sequence[str], *where: ColumnElement[bool], by_item: bool
+) -> Iterator[pl.DataFrame]:
+    """As `read_ratings` gives them, a few at a time. The columns include `id` and `reason`.
+
+    Only on a settled item does one rating's reason depend on the others, so those are read first.
+    """
+    settled = ratings.c.item.in_(select(_LATER.c.item).where(_LATER.c.reason.in_(SETTLING)))
+    reasons = read_ratings(connection, ["id", "label", "reason"], *where, settled)["id", "reason"]
+    # Most columns are blank throughout, and a blank costs as much to fetch as any other cell.
+    counts = connection.execute(select(*(func.count(ratings.c[c]) for c in columns))).one()
+    blank = {
+        c: pl.lit(None, _TYPES.get(c, pl.String))
+        for c, n in zip(columns, counts, strict=True)
+        if not n
+    }
+    filled = [c for c in columns if c not in blank]
+    order = [ratings.c.item] if by_item else []
+    for lot in _rating_lots(
+        connection, _streamed(_of_ratings(connection, filled).where(*where).order_by(*order))
+    ):
+        yield lot.with_columns(**blank).select("item", "rater", *columns).update(reasons, "id")
+
+
+def _of_ratings(connection: Connection, columns: Sequence[str]) -> Query:
     query = select(ratings.c.item, ratings.c.rater.label("who"), *(ratings.c[c] for c in columns))
-    rows = frame_of(connection, query.where(*where, *_in_view(connection)).order_by(ratings.c.id))
-    if (rule := rules.rule_of(connection)) is not None and "label" in columns:
-        classes = {label: rules.class_in(label, rule) for label in rows["label"].unique()}
-        rows = rows.with_columns(pl.col("label").replace_strict(classes, return_dtype=pl.String))
-        rows = _ruled_where_disputed(rows) if "reason" in columns else rows
-    rows = _with_last_word(rows) if "reason" in columns else rows
+    return query.where(*_in_view(connection))
+
+
+def _rating_lots(connection: Connection, query: Query) -> Iterator[pl.DataFrame]:
     names = frame_of(connection, select(raters.c.id.label("who"), raters.c.name.label("rater")))
-    return rows.join(names, "who", maintain_order="left").select("item", "rater", *columns)
+    for rows in _lots(connection, query.order_by(ratings.c.id), _TYPES):
+        if (rule := rules.rule_of(connection)) is not None and "label" in rows:
+            classes = {label: rules.class_in(label, rule) for label in rows["label"].unique()}
+            rows = rows.with_columns(
+                pl.col("label").replace_strict(classes, return_dtype=pl.String)
+            )
+        yield rows.join(names, "who", maintain_order="left").select(
+            "item", "rater", *rows.columns[2:]
+        )
 
 
 def raters_of(connection: Connection, *where: ColumnElement[bool]) -> list[str]:
@@ -161,7 +213,7 @@ def insert_rows(
     for start in range(0, rows.height, ROWS_AT_ONCE):
         some = rows.slice(start, ROWS_AT_ONCE)
         if is_sqlite(connection):
-            _insert_in_lots(driver, target, some)
+            _insert_in_lots(driver, table, some)
         else:
             text = BytesIO()
             some.write_csv(text, include_header=False)
@@ -170,15 +222,19 @@ def insert_rows(
         tell(start + some.height)
 
 
-def _insert_in_lots(driver: Any, target: str, rows: pl.DataFrame) -> None:
-    """SQLite's cost is more by the statement than by the row."""
+def _insert_in_lots(driver: Any, table: str, rows: pl.DataFrame) -> None:
+    """SQLite's cost is by the statement and by the value, so what all rows share is sent once."""
+    shared = {c.name: c[0] for c in rows[:, 1:] if c.eq_missing(c.head(1)).all()}
+    rows = rows.drop(*shared)
+    target = f"{table} ({', '.join(_quoted([*rows.columns, *shared]))})"
     marks = f"({', '.join('?' * rows.width)})"
     values = list(chain.from_iterable(zip(*(column.to_list() for column in rows), strict=True)))
     step = _ROWS_IN_A_STATEMENT * rows.width
     for start in range(0, len(values), step):
         lot = values[start : start + step]
         every = ", ".join([marks] * (len(lot) // rows.width))
-        driver.execute(f"INSERT INTO {target} VALUES {every}", lot)
+        source = f"SELECT *{', ?' * len(shared)} FROM (VALUES {every})"
+        driver.execute(f"INSERT INTO {target} {source}", [*shared.values(), *lot])
 
 
 def update_items(connection: Connection, rows: pl.DataFrame) -> None:
@@ -205,7 +261,7 @@ def copy_tables(source: Connection, target: Connection, tell: Callable[[str], No
             for row in source.execute(query).mappings():
                 target.execute(insert(table), dict(row))
             continue
-        for lot in _lots(source, query, types):
+        for lot in _lots(source, _streamed(query), types):
             insert_rows(target, table.name, lot)
         if "id" in types and not is_sqlite(target):
             sequence = func.pg_get_serial_sequence(table.name, "id")

@@ -2,12 +2,15 @@
 
 import io
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec, module_from_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +29,8 @@ from crywolf.results.arrays import Ints
 _SEPARATORS = ",\t;|"
 _DECLARED = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t]*(\r\n?|\n)', re.I)
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
-_SAMPLE, _BLOCK, _BATCH = 1_000_000, 1 << 18, 1_100_000
+_SAMPLE, _BLOCK, _BATCH = 1_000_000, 1 << 18, 50_000
+_NOT_ASCII = r"[^\x00-\x7f]"
 _INITIALS = b"'" + bytes(text.encode()[0] for word in PLACEHOLDERS for text in (word, word.upper()))
 _LONGEST_PLACEHOLDER = max(map(len, PLACEHOLDERS)) + 2  # With an apostrophe and a quote.
 _BEST_FIT = (2.5, 1.0)
@@ -224,23 +228,36 @@ def _place(data: bytes, separator: str, hidden: int, row: int) -> str:
 
 
 def write_delimited(table: Frame, path: Path) -> None:
-    batches = (
-        [table] if isinstance(table, pl.DataFrame) else table.collect_batches(chunk_size=_BATCH)
+    batches: Iterator[pl.DataFrame] = (
+        table.iter_slices(_BATCH)
+        if isinstance(table, pl.DataFrame)
+        else table.collect_batches(chunk_size=_BATCH)
     )
-    with path.open("wb") as file:
-        for frame in map(flat, batches):
-            names = _cells(pl.Series(frame.columns, dtype=pl.String))
-            cells = [_cells(column) if column.dtype == pl.String else column for column in frame]
-            texts = [names, *(column for column in cells if column.dtype == pl.String)]
-            first = not file.tell()
+    empty, is_marked = pl.DataFrame(schema=table.collect_schema()), False
+    names = _cells(pl.Series(empty.columns, dtype=pl.String))
+    path.write_bytes(b"")
+    for at, frame in enumerate(map(flat, chain([empty], batches))):
+        cells = [_cells(column) if column.dtype == pl.String else column for column in frame]
+        texts = [names, *(column for column in cells if column.dtype == pl.String)]
+        # Without the mark Excel garbles accents; plain ASCII is left as all expect it.
+        if not is_marked and (is_marked := any(t.str.contains(_NOT_ASCII).any() for t in texts)):
+            _put_mark_first(path)
+        with path.open("ab") as file:
             pl.DataFrame(dict(zip(names, cells, strict=True))).write_csv(
                 file,
                 separator="," if path.suffix.lower() == ".csv" else "\t",
                 quote_style="never",
-                include_header=first,
-                # Without the mark Excel garbles accents; plain ASCII is left as all expect it.
-                include_bom=first and any(t.str.contains(r"[^\x00-\x7f]").any() for t in texts),
+                include_header=not at,
             )
+
+
+def _put_mark_first(path: Path) -> None:
+    with TemporaryFile(dir=path.parent) as marked, path.open("r+b") as file:
+        marked.write(BOM_UTF8)
+        copyfileobj(file, marked)
+        marked.seek(0)
+        file.seek(0)
+        copyfileobj(marked, file)
 
 
 def _cells(texts: pl.Series) -> pl.Series:

@@ -75,8 +75,8 @@ _NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 def defused(texts: pl.Series) -> pl.Series:
     """Texts with an apostrophe before any that a spreadsheet would take for a formula."""
-    guarded = texts.str.replace(f"^({_RISKY})", "'${1}")
-    return texts.zip_with(texts.str.contains(_NEGATIVE_NUMBER), guarded)
+    risky = texts.str.contains(f"^{_RISKY}") & ~texts.str.contains(_NEGATIVE_NUMBER)
+    return ("'" + texts).zip_with(risky, texts).rename(texts.name) if risky.any() else texts
 
 
 def restored(texts: pl.Series) -> pl.Series:
