@@ -90,6 +90,7 @@ def paired(ids: object, labels: object) -> tuple[list[str], list[object]]:
     """Ids and their labels, from two lists, or from `ids` alone as a mapping or a table."""
     if labels is None and not _is_single(ids):
         return _from_table(ids)
+    require_one_order(ids, labels)
     items, answers = item_ids(ids), _listed(labels, "labels")
     if len(items) != len(answers):
         raise CrywolfError(
@@ -97,6 +98,19 @@ def paired(ids: object, labels: object) -> tuple[list[str], list[object]]:
             "Give one label for each id, with None for an item that was skipped.",
         )
     return items, answers
+
+
+def require_one_order(ids: Any, labels: Any) -> None:
+    """Refuse labels whose pandas index says that they are not in the order of these ids."""
+    if not is_pandas(labels, "Series", "DataFrame") or "item" in getattr(labels, "columns", ()):
+        return
+    items, index = item_ids(ids), item_ids(labels.index)
+    orders = [items, item_ids(ids.index)] if is_pandas(ids, "Series") else [items]
+    if index not in orders and sorted(index) in map(sorted, orders):
+        raise CrywolfError(
+            "The labels' index has these items in another order. Nothing was recorded.",
+            "If the index holds the ids, call tell(labels). If not, pass labels.to_numpy().",
+        )
 
 
 def _from_table(source: Any) -> tuple[list[str], list[object]]:

@@ -14,6 +14,7 @@ from crywolf.data.classes import NOT_VALUES
 from crywolf.data.groups import without_decimals
 from crywolf.data.offsets import Claim, Span, locate
 from crywolf.data.roles import Columns, column_named, plain_name
+from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, is_frame, read_table
 from crywolf.errors import CrywolfError, listing
@@ -107,6 +108,7 @@ def in_order(spans: Sequence[Span]) -> tuple[Span, ...]:
     return tuple(sorted(set(spans), key=lambda span: (span.start, span.end, span.link or "")))
 
 
+@takes_series
 def read_spans(
     source: object,
     texts: object = None,

@@ -11,6 +11,7 @@ from crywolf.data.formats.files import write_table
 from crywolf.data.limits import require_rows
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores.heuristics import Pattern
+from crywolf.data.series import takes_series
 from crywolf.data.sources import by_item, read_table
 from crywolf.data.spans import read_texts
 from crywolf.errors import CrywolfError, listing
@@ -52,6 +53,7 @@ class Masked(Result):
         ]
 
 
+@takes_series
 def mask(
     items: object,
     likely: Mapping[str, object],

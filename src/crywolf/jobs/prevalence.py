@@ -24,6 +24,7 @@ from crywolf.data.judged.systems import SYSTEM, VALUE
 from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelReading, Reading, Scores, check_options
 from crywolf.data.scores.tables import as_table
+from crywolf.data.series import takes_series
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.design import MOST_LABELS, PrevalenceDesign
 from crywolf.jobs.job import AllocatedRun, Job, State
@@ -284,6 +285,7 @@ class PrevalenceAudit(Job[bool, Prevalence]):
 
     design_type, _run_type = PrevalenceDesign, PrevalenceRun
 
+    @takes_series
     def __init__(
         self,
         table: object,
@@ -314,6 +316,7 @@ class PrevalenceAudit(Job[bool, Prevalence]):
         return self.decision()
 
     @classmethod
+    @takes_series
     def load(cls, saved: SavedJob, table: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved audit exactly, given the same table in any row order."""
         found = opened(PrevalenceDesign, saved)

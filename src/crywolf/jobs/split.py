@@ -19,6 +19,7 @@ from crywolf.data.hashing import as_fractions, keyed_hash
 from crywolf.data.limits import limit_table, require_rows
 from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores.rows import merged_rows
+from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import is_frame, read_table
 from crywolf.data.table import LazyTable, open_table
@@ -146,6 +147,7 @@ class Split(Itemised):
         return rows.select("item").collect().to_series().to_numpy()
 
 
+@takes_series
 def split(
     items: object,
     *,

@@ -16,6 +16,7 @@ from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, check_options
 from crywolf.data.scores.reading import read_labelled
+from crywolf.data.series import takes_series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast
@@ -206,6 +207,7 @@ class Study(Job[bool, StudyDecision]):
     design_type, _run_type = StudyDesign, _StudyRun
     _run: _StudyRun
 
+    @takes_series
     def __init__(
         self,
         history: object,
@@ -235,6 +237,7 @@ class Study(Job[bool, StudyDecision]):
         super().__init__(design, past, Classes(sides), known)
 
     @classmethod
+    @takes_series
     def load(cls, saved: SavedJob, history: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved study exactly, given the same history in any row order."""
         found = opened(StudyDesign, saved)

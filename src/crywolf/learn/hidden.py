@@ -27,6 +27,7 @@ from crywolf.data.features import Features, identified, is_table, read_features,
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Need
 from crywolf.data.scores.reading import read_scores
+from crywolf.data.series import takes_series
 from crywolf.data.sources import by_item, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import some_rows
@@ -506,6 +507,7 @@ _MARKED = "those that the experts marked, with no assumption on how they were fo
 _VOUCHED = "those that the experts marked, and the positives are declared to be found at random"
 
 
+@takes_series
 def hidden_positives(
     features: Any,
     labels: object = None,

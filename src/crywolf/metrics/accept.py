@@ -16,6 +16,7 @@ from crywolf.data.scores.picks import CONFIDENCE, LABELLED, PREDICTED, Picks, op
 from crywolf.data.scores.rows import narrowed
 from crywolf.data.scores.rules import RuleTable
 from crywolf.data.scores.sampling import PLAINLY, least_likely_cut
+from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
@@ -245,6 +246,7 @@ class Accepted(Result):
         return parts_chart(rows, "accuracy", "of what is accepted as each class")
 
 
+@takes_series
 def accept(
     y_true: Any,
     probabilities: Any = None,

@@ -9,6 +9,7 @@ import numpy as np
 
 from crywolf.data.scores import LabelledScores, LabelReading
 from crywolf.data.scores.reading import read_labelled
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.certify import goal_tests
 from crywolf.metrics.costs import check_amount, check_volume
@@ -355,6 +356,7 @@ class Band(WithMisses):
         return f"about {share * self.goal.volume:,.0f} of {counted(self.goal.volume, 'item')}"
 
 
+@takes_series
 def band(
     y_true: Any,
     y_score: Any = None,

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Unpack, overload
 
 from crywolf.data.scores import LabelReading
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, option
 from crywolf.metrics.decision import Decision, in_plain_words, point_at, what_next
 from crywolf.metrics.goal import Goal
@@ -113,6 +114,7 @@ def check(
     confidence: float | None = None,
     **reading: Unpack[LabelReading],
 ) -> "Decision | Watch | PolicyCheck": ...
+@takes_series
 def check(
     y_true: Any,
     y_score: Any = None,

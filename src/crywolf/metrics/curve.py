@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Unpack
 import numpy as np
 
 from crywolf.data.scores import LabelReading
+from crywolf.data.series import takes_series
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.counts import curve_bounds, traced_curve, traced_rows
 from crywolf.metrics.decision import Point, Traced, in_plain_words, no_positives, point_at, point_of
@@ -179,6 +180,7 @@ class Curve(Traced):
         return self.counts.threshold(int(np.argmax(f1)))
 
 
+@takes_series
 def curve(
     y_true: Any,
     y_score: Any = None,

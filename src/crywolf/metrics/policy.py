@@ -17,6 +17,7 @@ from crywolf.data.roles import OUTPUT_ROLES, Columns, has_role, naming, plain_na
 from crywolf.data.saving import without_twins, write_json
 from crywolf.data.scores import LabelReading, Need, Reading, check_options
 from crywolf.data.scores.reading import open_scores
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, Result
 from crywolf.results.arrays import Floats, Ints
@@ -260,6 +261,7 @@ class Policy:
         unsaid += tuple(key for key in _OPTIONAL if not fields[key])
         return {key: value for key, value in fields.items() if key not in unsaid}
 
+    @takes_series
     def apply(self, scores: Any, **reading: Unpack[Reading]) -> Routed:
         """Route new scores: a table, a mapping of id to score, or an array.
 

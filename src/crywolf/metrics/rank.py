@@ -25,6 +25,7 @@ from crywolf.data.engines.engine import (
 )
 from crywolf.data.scores import LabelledScores, LabelReading, Need
 from crywolf.data.scores.reading import open_labelled
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.bounded import Target
 from crywolf.metrics.certify import goal_tests
@@ -303,6 +304,7 @@ def shared_goal(goal: Goal, models: int) -> Goal:
 _TRIED_THRESHOLDS = 60
 
 
+@takes_series
 def rank(
     y_true: Any,
     y_scores: Any = None,

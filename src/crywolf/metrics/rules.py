@@ -17,6 +17,7 @@ from crywolf.data.scores import LabelReading, check_options
 from crywolf.data.scores.reading import open_labelled
 from crywolf.data.scores.rules import RuleTable, open_rules
 from crywolf.data.scores.views import slices_of
+from crywolf.data.series import takes_series
 from crywolf.data.table import Table as Rows
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.band import Band, band
@@ -385,6 +386,7 @@ class Rules(Result):
         return parts_chart(rows, measure, where, f"{CAPTION} {ONE_SIDED}")
 
 
+@takes_series
 def rules(
     table: Any,
     *,

@@ -12,6 +12,7 @@ import polars as pl
 
 from crywolf.data.scores import LabelledScores, LabelReading
 from crywolf.data.scores.slices import Sliced, read_sliced
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.counts import View, blanks_positive, count, spanning, spanning_recall
 from crywolf.metrics.decision import overall
@@ -244,6 +245,7 @@ def _said(verdict: str, goal: Goal | None) -> str:
 _ENOUGH = 10  # Fewer alarms or positives than this are "too few to tell", unless they do tell.
 
 
+@takes_series
 def slices(
     table: Any,
     *,
@@ -341,6 +343,7 @@ def _judged(short: Bools, met: Bools, parts: Parts, levels: Mapping[str, Any]) -
     return pl.DataFrame(columns, nan_to_null=True)
 
 
+@takes_series
 def watch(
     tables: Any,
     *,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from crywolf.data.scores import LabelReading
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing
 from crywolf.metrics.certify import (
     USEFUL_RECALL,
@@ -151,6 +152,7 @@ _CLOSER_LOOKS = 2
 """The tests hold at every threshold at once, so looking again among finer bins costs no risk."""
 
 
+@takes_series
 def threshold(
     y_true: Any,
     y_score: Any = None,

@@ -19,6 +19,7 @@ import crywolf as cw
 from crywolf.data.offsets import Span
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Blank, LabelReading, Missing, Reading
+from crywolf.data.series import takes_series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import (
@@ -243,6 +244,7 @@ class Project:
 
     # Imports. Each is stored whole or not at all, and repeating one changes nothing.
 
+    @takes_series
     def add_decisions(
         self,
         source: object,
@@ -269,6 +271,7 @@ class Project:
         with runner.database.writing(Turn.LEAD) as connection:
             return sheets.store_decisions(connection, found, replace, self.on_progress)
 
+    @takes_series
     def add_items(
         self,
         source: object,
@@ -287,6 +290,7 @@ class Project:
         reading = Reading(columns=columns, encoding=encoding)
         return adding.add_items(self._database, source, reading, replace, self.on_progress)
 
+    @takes_series
     def add_scores(
         self,
         source: object,
@@ -311,6 +315,7 @@ class Project:
         reading |= Reading(lower_is_positive=lower_is_positive, extract=extract)
         return scores.add_scores(self.through(rule)._database, source, reading, utf16, replace)
 
+    @takes_series
     def add_ratings(
         self,
         source: object,
@@ -348,6 +353,7 @@ class Project:
             self.through(rule)._database, source, reading, whose, replace, self.on_progress
         )
 
+    @takes_series
     def add_gold(
         self,
         source: object,
@@ -361,6 +367,7 @@ class Project:
         reading = Reading(columns=columns, encoding=encoding)
         return ratings.add_gold(self.through(rule)._database, source, reading, replace)
 
+    @takes_series
     def add_split(
         self,
         source: object,
@@ -378,6 +385,7 @@ class Project:
 
     # Planning the labelling.
 
+    @takes_series
     def split(
         self,
         *,
@@ -482,6 +490,7 @@ class Project:
         plan = changed(plan, models=models, outside=outside)
         return audits.begin(runner, kind, plan, likely or {}, name)
 
+    @takes_series
     def prevalence_audit(
         self,
         table: object = None,
@@ -1017,6 +1026,7 @@ class Project:
         """The project's models, or those named, by bounded F1."""
         return Evidence(self._on(rule, using), None, using).rank(models, options)
 
+    @takes_series
     def slices(
         self,
         *,
@@ -1031,6 +1041,7 @@ class Project:
             cw.slices, {"by": by, **options}
         )
 
+    @takes_series
     def watch(
         self,
         *,

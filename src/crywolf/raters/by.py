@@ -20,6 +20,7 @@ from crywolf.data.ratings import gold_sheet, read_ratings, with_names
 from crywolf.data.roles import OUTPUT_ROLES, plain_name
 from crywolf.data.rule_columns import plain_columns, rule_key
 from crywolf.data.scores.tables import predictions
+from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import by_item, read_table
 from crywolf.errors import CrywolfError, listing, option
@@ -108,6 +109,7 @@ def _by_parts(name: str, analysis: Callable[P, R_co]) -> ByParts[P, R_co]:
     usual = list(signature.parameters.values())
     tables = [each.name for each in usual if each.kind is each.POSITIONAL_OR_KEYWORD]
 
+    @takes_series
     @wraps(analysis)
     def by_parts(*args: Any, **options: Any) -> Any:
         own = {key: options.pop(key, default) for key, default in _OWN.items()}

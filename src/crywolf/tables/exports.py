@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from crywolf.data.roles import Columns, plain_name
+from crywolf.data.series import takes_series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.tools.export import Export, export_of
@@ -73,6 +74,7 @@ def _writer(path: Path, name: str | None) -> Tool:
     return found[0]
 
 
+@takes_series
 def read_export(
     source: object,
     *,

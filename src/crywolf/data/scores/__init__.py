@@ -101,7 +101,7 @@ class Reading(TypedDict, total=False):
         positive: The class that the model looks for, or several. It is evident for 0 and 1, true
             and false, or yes and no.
         columns: A table's columns by role, such as `{"score": "prob_v2"}`. None for a name says
-            that no column plays the role.
+            that no column plays the role. Here and in other options, a Series may stand for a name.
         model: The model to use, in a table of several.
         missing: What becomes of an item with no score: "error", "drop", or "review" by people.
         lower_is_positive: Low scores mean positive, as with a distance. They are negated, and

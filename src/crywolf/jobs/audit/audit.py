@@ -13,6 +13,7 @@ from crywolf.data.engines import may_stay
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.reading import read_scores
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.audit.certificate import Plan
@@ -387,6 +388,7 @@ class Audit(Job[bool, AuditDecision]):
     design_type, _run_type = AuditDesign, AuditRun
     _run: AuditRun
 
+    @takes_series
     def __init__(
         self,
         scores: object,
@@ -439,6 +441,7 @@ class Audit(Job[bool, AuditDecision]):
         return self.decision(costs=costs) if self._run.design.goal else self.estimate(costs=costs)
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,

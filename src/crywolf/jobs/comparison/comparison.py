@@ -13,6 +13,7 @@ from crywolf.data.hashing import keyed_hash, mix
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Missing, Reading, Scores, check_options
 from crywolf.data.scores.reading import read_scores
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
@@ -438,6 +439,7 @@ class Comparison(Job[bool, ComparisonResult]):
 
     design_type, _run_type = ComparisonDesign, ComparisonRun
 
+    @takes_series
     def __init__(
         self,
         a: object,
@@ -464,6 +466,7 @@ class Comparison(Job[bool, ComparisonResult]):
         return self.decision()
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,

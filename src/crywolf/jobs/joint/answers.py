@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from crywolf.data.answers import item_ids, labels_in, paired
+from crywolf.data.answers import item_ids, labels_in, paired, require_one_order
 from crywolf.data.arrays import is_pandas
 from crywolf.data.by_rule import RuleSheet
 from crywolf.data.cells import item_column
@@ -63,6 +63,7 @@ class Verdicts:
     def read(self, ids: object, given: Any) -> tuple[list[str], list[Said | None], Self]:
         if given is None and not np.isscalar(ids):
             return *self._from_table(ids), self
+        require_one_order(ids, given)
         if np.isscalar(ids) or np.isscalar(given):
             given = [given]
         elif isinstance(given, Mapping) or hasattr(given, "columns"):

@@ -22,6 +22,7 @@ from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.scores.rules import RuleTable, open_rules
 from crywolf.data.scores.views import slices_of
+from crywolf.data.series import takes_series
 from crywolf.data.table import MemoryTable
 from crywolf.errors import listing
 from crywolf.jobs.advice import Forecast
@@ -501,6 +502,7 @@ class RulesAudit(JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
     design_type, _run_type = RulesAuditDesign, _RulesAuditRun
     _run: _RulesAuditRun
 
+    @takes_series
     def __init__(
         self,
         scores: object,
@@ -519,6 +521,7 @@ class RulesAudit(JointAudit[Said, AuditedRules], RulesJob[AuditedRules]):
         super().__init__(design, *_read_rules(scores, design, reading), known)
 
     @classmethod
+    @takes_series
     def load(cls, saved: SavedJob, scores: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved audit exactly, given the same table in any row order."""
         found = opened(RulesAuditDesign, saved)

@@ -13,6 +13,7 @@ from crywolf.data.answers import Sides
 from crywolf.data.classes import class_key, several, spelling
 from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.picks import PREDICTED, open_picks
+from crywolf.data.series import takes_series
 from crywolf.data.table import MemoryTable
 from crywolf.jobs.audit.forecast import RateModel, Rates
 from crywolf.jobs.audit.pool import PILOT, AuditPool, Sample
@@ -141,6 +142,7 @@ class ClassAudit(JointAudit[str, Accepted]):
     design_type, _run_type = ClassAuditDesign, _ClassAuditRun
     _run: _ClassAuditRun
 
+    @takes_series
     def __init__(
         self,
         predictions: object,
@@ -161,6 +163,7 @@ class ClassAudit(JointAudit[str, Accepted]):
         )
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,

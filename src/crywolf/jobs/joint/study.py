@@ -12,6 +12,7 @@ from crywolf.data.answers import Sides, item_ids
 from crywolf.data.hashing import as_fractions, keyed_hash
 from crywolf.data.scores import Reading, check_options
 from crywolf.data.scores.rules import open_rules
+from crywolf.data.series import takes_series
 from crywolf.data.table import MemoryTable
 from crywolf.errors import listing
 from crywolf.jobs.advice import Forecast
@@ -133,6 +134,7 @@ class RulesStudy(RulesJob[Breakdown]):
     design_type, _run_type, _part_type = RulesStudyDesign, _RulesStudyRun, Study
     _run: _RulesStudyRun
 
+    @takes_series
     def __init__(
         self,
         history: object,
@@ -152,6 +154,7 @@ class RulesStudy(RulesJob[Breakdown]):
         super().__init__(design, *_read(history, design.seed, reading, human=human_labels), known)
 
     @classmethod
+    @takes_series
     def load(cls, saved: SavedJob, history: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved study exactly, given the same history in any row order."""
         found = opened(RulesStudyDesign, saved)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.comparison.results import INTERVALS, PER, SHARES, Compared, aim_after, verdict_on
 from crywolf.jobs.design import STAGES, SpanComparisonDesign
@@ -247,6 +248,7 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
 
     design_type, _run_type = SpanComparisonDesign, SpanComparisonRun
 
+    @takes_series
     def __init__(
         self,
         a: object,
@@ -271,6 +273,7 @@ class SpanComparison(SpanJob[SpanComparisonResult]):
         super().__init__(design, pool, Corrections(pool.every, {}), known)
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 import numpy as np
 
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast
 from crywolf.jobs.audit.results import verdict_in_words
@@ -397,6 +398,7 @@ class Extraction(SpanJob[ExtractionResult]):
 
     design_type, _run_type = ExtractionDesign, ExtractionRun
 
+    @takes_series
     def __init__(
         self,
         predictions: object,
@@ -421,6 +423,7 @@ class Extraction(SpanJob[ExtractionResult]):
         super().__init__(design, pool, Corrections(pool.every, {}), known)
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,

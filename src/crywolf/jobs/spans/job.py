@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from crywolf.data.answers import item_ids
+from crywolf.data.answers import item_ids, require_one_order
 from crywolf.data.offsets import Span
 from crywolf.data.roles import Columns
 from crywolf.data.spans import Marks, read_marks
@@ -119,6 +119,7 @@ class Corrections:
     repairs: dict[str, int]
 
     def read(self, ids: object, given: object) -> tuple[list[str], list[Marks | None], Self]:
+        require_one_order(ids, given)
         items, answers, repairs = read_marks(ids, given, self.texts)
         return items, answers, replace(self, repairs={**Counter(self.repairs) + Counter(repairs)})
 

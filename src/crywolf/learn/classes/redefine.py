@@ -11,6 +11,7 @@ from crywolf.data.constraints import read_constraints
 from crywolf.data.features import AS_GIVEN, Features, read_features
 from crywolf.data.limits import limit
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.classes.mixture import Sample, Space, by_class, one_hot, sample_of
 from crywolf.learn.classes.plan import Fit, Plan, fitted, planned, settled
@@ -31,6 +32,7 @@ MOST_CLASSES = 100
 _CHUNK = 20_000
 
 
+@takes_series
 def redefine_classes(
     features: Any,
     labels: object = None,

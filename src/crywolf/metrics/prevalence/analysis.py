@@ -16,6 +16,7 @@ from crywolf.data.judged.reading import Judged, read_judged
 from crywolf.data.judged.systems import SYSTEM, VALUE
 from crywolf.data.roles import question
 from crywolf.data.scores import LabelReading
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.prevalence.pool import ANSWERED, JudgedPool, Measured, correlation
 from crywolf.metrics.prevalence.results import Claim, Prevalence, RateGoal, spread
@@ -43,6 +44,7 @@ _ONE_LOOK = (
 )
 
 
+@takes_series
 def prevalence(
     table: Any,
     *,
