@@ -46,7 +46,7 @@ def row(argument):
     if not argument.required and default not in (None, False, inspect.Parameter.empty):
         about += f" Default {' '.join(map(str, default)) if type(default) is tuple else default}."
     flags = ", ".join(argument.names)
-    usual = "" if argument.is_flag() else "NAME" if choices else "N"
+    usual = "" if argument.is_flag() or "--no-" in flags else "NAME" if choices else "N"
     value = (argument.parameter.metavar or usual) if flags.startswith("-") else None
     return f"`{flags} {value}`" if value else f"`{flags}`", about
 

@@ -162,7 +162,7 @@ def test_a_rare_class_that_is_hard_to_learn_is_not_called_wrong():
     found = cw.suspects(labels, np.column_stack([1 / (1 + odds), odds / (1 + odds)]))
     assert found.wrong < 0.4 * labels.sum()
     assert len(found.unjudged) == 1
-    assert "cannot say how many" in found.sentences()[0]
+    assert "cannot say how many of those labels" in found.sentences()[0]
 
 
 def test_the_columns_of_probabilities_are_told(tmp_path):

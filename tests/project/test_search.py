@@ -124,3 +124,10 @@ def test_a_budget_of_any_size_can_grow(filled):
     filled.search(keywords="refund", budget=100_200)
     filled.resume(add_budget=50)
     assert filled.status().jobs[0].planned == 100_250
+
+
+def test_one_raters_decisions_lead_to_a_search_and_a_teams_to_a_study(filled):
+    filled.add_ratings({"item": ["i000", "i001"], "rater": ["bo", "bo"], "label": ["ok", "spam"]})
+    assert filled.status().next_step.endswith("crywolf search")
+    filled.add_ratings({"item": ["i002"], "rater": ["cy"], "label": ["ok"]})
+    assert filled.status().next_step.endswith("crywolf study")

@@ -90,7 +90,7 @@ class Suspects(Result):
             return []
         return [
             f"The model seldom recognises {listing(self.unjudged)}, so it cannot say how many "
-            "labels are wrong.",
+            "of those labels are wrong.",
             "Those labels rank high whether they are wrong or only hard to learn, and are not "
             "counted. For items that should have had one, use `crywolf hidden`.",
         ]
@@ -219,6 +219,9 @@ def suspects(
     sorted as in scikit-learn, and refused if another order clearly fits better. A single column is
     the score of the `positive` class. `use` names feature columns, and `groups` share a fold.
     `encoding` is that of text files, and is detected by default.
+
+    A lone table is searched for a column for each class (`spam`, `p_spam`, `prob_spam`, `P(spam)`
+    or `spam_score`), then for a `score`, and failing both is learnt from. Two are joined by `item`.
 
     >>> labels = ["cat", "cat", "dog", "dog"]
     >>> found = cw.suspects(labels, [[0.9, 0.1], [0.05, 0.95], [0.2, 0.8], [0.1, 0.9]])

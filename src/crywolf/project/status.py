@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from crywolf.errors import CrywolfError, listing
 from crywolf.jobs.design import StudyDesign
@@ -440,11 +440,14 @@ def _first_step(connection: Connection) -> Step:
     if Settings.read(connection).rules:
         return _first_step_on_rules(connection)
     models = pools.models(connection)
-    history = bulk.has_any(connection, ratings, ratings.c.reason == Reason.HISTORY.value)
+    is_past = ratings.c.reason == Reason.HISTORY.value
+    history = bulk.has_any(connection, ratings, is_past)
     if not bulk.has_any(connection, items):
         return Step("add items")
     if not models:
-        return Step("add scores", {"instead": "study" if history else "search"})
+        first = select(ratings.c.rater).where(is_past).limit(1).correlate(None).scalar_subquery()
+        is_team = bulk.has_any(connection, ratings, is_past, ratings.c.rater != first)
+        return Step("add scores", {"instead": "study" if is_team else "search"})
     about = {"model": models[0]} if len(models) > 1 else {}
     about |= {"rule": rule} if (rule := rules.rule_of(connection)) else {}
     if models[0] in frames.names(connection, frames.SPANS):

@@ -140,6 +140,7 @@ class Agreement(Result):
 
     @cached_property
     def alpha_interval(self) -> Estimate:
+        """Like the ordinal and ratio ones, it needs numbers or an `order`, spaced evenly."""
         return self._estimate("alpha_interval")
 
     @cached_property
@@ -149,7 +150,7 @@ class Agreement(Result):
 
     @cached_property
     def fleiss_kappa(self) -> Estimate:
-        """For any number of raters per item. With two it is Scott's pi."""
+        """For any number of raters per item, even one. With two it is Scott's pi."""
         return self._estimate("fleiss_kappa")
 
     @cached_property
@@ -159,7 +160,10 @@ class Agreement(Result):
 
     @cached_property
     def ac1(self) -> Estimate:
-        """Gwet's AC1, which stays near percent agreement when one class is rare."""
+        """Gwet's AC1, which stays near percent agreement when one class is rare.
+
+        Here and in `brennan_prediger`, every class counts, even an unused one in `order`.
+        """
         return self._estimate("ac1")
 
     @cached_property

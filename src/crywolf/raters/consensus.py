@@ -223,7 +223,10 @@ class Consensus(Result):
     """Each frame is built when it is first asked for.
 
     `reference` says what raters are scored against: "gold", the majority of each item's
-    "others", "gold_and_others" where gold is too scarce to stand alone, or "none".
+    "others", "gold_and_others" where gold is too scarce to stand alone, or "none". Gold stands
+    alone once the median rater has met 10 gold items, or where nothing else can be checked.
+
+    `to_dict` leaves out `probabilities` and `error_rates`, and has the first 100 of `rate_next`.
     """
 
     title = "Consensus and raters"
