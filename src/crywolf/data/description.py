@@ -18,6 +18,7 @@ from crywolf.data.engines.engine import UNLABELLED
 from crywolf.data.extract import extracted
 from crywolf.data.judged.reading import read_judged
 from crywolf.data.ratings import Ratings, read_ratings
+from crywolf.data.references import UNIT, decisions, each_paper_once, with_abstracts_joined
 from crywolf.data.roles import (
     FEW_VALUES,
     OUTPUT_ROLES,
@@ -126,7 +127,7 @@ def describe(source: Any, **reading: Unpack[LabelReading]) -> Description:
     """
     check_options(reading, labelled=True)
     sheet, notes = _sheet(source, reading)
-    sheet = extracted(sheet, reading.get("extract"), several(reading.get("model")))
+    sheet = _as_references(extracted(sheet, reading.get("extract"), several(reading.get("model"))))
     path = without_secrets(str(source)) if isinstance(source, str | PathLike) else "FILE"
     survey = _Survey(sheet, "./" * path.startswith("-") + path, reading)
     survey.run()
@@ -160,6 +161,14 @@ def _sheet(source: Any, reading: LabelReading) -> tuple[Sheet, list[str]]:
     first.columns = names
     sheet = replace(read_table(first, columns=columns, name=table.source), typed=table.head.typed)
     return sheet, [f"These are the first {_MOST_ROWS:,} of its {table.account.used:,} rows."]
+
+
+def _as_references(sheet: Sheet) -> Sheet:
+    """As a search reads them, unless a model has scored them or several people have rated them."""
+    if any(sheet.columns.get(role) or sheet.named(role) for role in (*OUTPUT_ROLES, "rater")):
+        return replace(sheet, account=replace(sheet.account, unit="row"))
+    joined = with_abstracts_joined(sheet)
+    return each_paper_once(joined)[0] if joined.account.unit == UNIT else sheet
 
 
 _ABOUT: dict[str, Any] = {
@@ -269,7 +278,12 @@ class _Survey:
                 self._judged()
             if self.of_rules and not (self.commands or self.doubts):
                 self.commands.append(f"crywolf add scores {self._path}")
-            return
+        elif self._sheet.account.unit == UNIT:
+            self._references()
+        else:
+            self._table()
+
+    def _table(self) -> None:
         if tool := recognised(self._sheet):
             self.holds.append(f"an export of {tool.name}")
         elif self._several():
@@ -282,6 +296,17 @@ class _Survey:
         if not (rated or self._models() or (has_labels and self._labelled())):
             self._unlabelled()
         if self._named("text") and has_labels and not rated:
+            self._with_texts()
+
+    def _references(self) -> None:
+        is_screened = any(decisions(self._sheet.frame))
+        self.holds += ["references"] + ["earlier screening decisions"] * is_screened
+        self.commands.append("crywolf init --classes include,exclude --positive include")
+        self._command("add items", self._of_columns)
+        self.commands.append("crywolf search")
+        if "label" in self.roles and not self._sheet.frame[self.roles["label"]].has_nulls():
+            positive = {"positive": self._options.get("positive")}
+            self._command("search", {**self._of_columns, **positive}, "--simulate")
             self._with_texts()
 
     def _several(self) -> bool:

@@ -20,7 +20,7 @@ from crywolf.data.cells import (
 from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, several
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import require_rows
-from crywolf.data.references import with_abstracts_joined
+from crywolf.data.references import UNIT, each_paper_once, with_abstracts_joined
 from crywolf.data.roles import Columns, column_named, naming, plain_name
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet, all_differ, has_own_index, kinds_of, series
@@ -162,7 +162,7 @@ class Features:
     is NaN; nothing is infinite. A missing text is "". `labels` are codes into `classes`, and -1
     where there is none. `items` are the ids as text, or the rows' positions as whole numbers if
     `by_position`. `groups` are codes from zero. `kinds` says how each column of a table was read,
-    and `notes` which were left out.
+    and `notes` which were left out. `copies` has the id that stands for each duplicate's.
     """
 
     items: pl.Series
@@ -176,6 +176,7 @@ class Features:
     kinds: Mapping[str, str] = field(default_factory=dict)
     groups: Ints | None = None
     notes: tuple[str, ...] = ()
+    copies: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -220,12 +221,14 @@ def read_features(
     columns: Columns | None = None,
     named: object = None,
     encoding: str | None = None,
+    distinct: bool = False,
 ) -> Features:
     """Read a table or its path, a list of texts, an array with a row per item or a sparse matrix.
 
     `labels` and `groups` are each a column's name or a value for every item; a table's own label
     and group columns serve by default. `use` names the feature columns: see `feature_columns`.
-    Labels in `named` are classes even if they look like blanks.
+    Labels in `named` are classes even if they look like blanks. With `distinct`, duplicate
+    references are merged.
 
     >>> read_features({"label": ["a", "b"], "price": [1, 2], "age": [30, 40]}).account.roles
     {'label': 'label', 'features': 'price, age'}
@@ -239,8 +242,10 @@ def read_features(
         sheet = with_extras(source, extras, columns or {}, encoding=encoding)
         require_rows(sheet.account)
         sheet = with_abstracts_joined(sheet) if use is None else sheet
+        is_merged = distinct and sheet.account.unit == UNIT
+        sheet, copies = each_paper_once(sheet) if is_merged else (sheet, {})
         found = feature_columns(sheet, use)
-        features = replace(identified(sheet, named), **found)
+        features = replace(identified(sheet, named), **found, copies=copies)
         return features.accounted(features=", ".join(features.kinds))
     if use is not None or isinstance(labels, str) or isinstance(groups, str):
         raise CrywolfError(

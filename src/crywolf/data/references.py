@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import PurePath
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -30,6 +33,8 @@ UNIT = "reference"
 DUPLICATED = "duplicated, by "
 """Why its duplicates are left out, before the kind of key that found them."""
 _PATTERNS = {"year": r"\b([12]\d{3})\b", "doi": r"(10\.\d{4,9}/\S*[^\s.,;])", "pmid": r"([1-9]\d*)"}
+_GROUPED, _ROUNDED = r"^\s*\d{1,3}([,.'\s]\d{3})+([,.]00?)?\s*$", r"\d[eE]\+\d"
+"""What a spreadsheet's formats make of a whole number."""
 _GAP = "\n\n"
 
 
@@ -79,8 +84,17 @@ def citations(frame: pl.DataFrame) -> pl.DataFrame:
     parts = {"abstract": halves["abstract"].replace("[No abstract available]", None)}  # Scopus
     for part in PARTS[2:]:
         cells = _first_filled(plain, _headed(plain.columns, part))
+        cells = _as_digits(cells) if part in ("year", "pmid") else cells
         parts[part] = cells.str.extract(_PATTERNS[part]) if part in _PATTERNS else cells
     return halves.with_columns(**parts)
+
+
+def _as_digits(cells: pl.Series) -> pl.Series:
+    """`30,922,926` is one PMID, and `3.09E+07` is none."""
+    cells = cells.str.normalize("NFKC")
+    joined = cells.str.replace_all(r"[,.]00?\s*$|\D", "")
+    cells = joined.zip_with(cells.str.contains(_GROUPED).fill_null(False), cells)
+    return cells.set(cells.str.contains(_ROUNDED).fill_null(False), None)
 
 
 def other_columns(frame: pl.DataFrame) -> list[str]:
@@ -138,6 +152,11 @@ class Paper:
         own, others = ((p.abstract, p.authors, p.journal) for p in (self, other))
         return own == others or (self._has_abstract_of(other) and self._may_share_authors(other))
 
+    def completed_by(self, copy: "Paper") -> str:
+        """Take a copy's abstract, and give the text that results."""
+        self.abstract = copy.abstract
+        return f"{self.title or copy.title}{_GAP}{copy.abstract}"
+
     def _has_title_of(self, other: "Paper") -> bool:
         """One database may leave out a subtitle, or add a translation."""
         short, long = sorted((self.words, other.words), key=len)
@@ -182,6 +201,107 @@ class Library:
 
 _MOST_RIVALS = 30
 """Bounds the comparisons where thousands share a key. Their titles still find them."""
+_REPEATS = "that repeat another, and stay since the ids are yours"
+_ALIKE = "that share a DOI, PMID or title with what seems another paper"
+
+
+def papers_of(frame: pl.DataFrame) -> list[Paper]:
+    return [
+        Paper(item, *row) for item, row in zip(frame["item"], citations(frame).rows(), strict=True)
+    ]
+
+
+def stem_of(sheet: Sheet) -> str:
+    return PurePath(sheet.account.source).stem if sheet.account.sha256 else "reference"
+
+
+def reference_ids(sheet: Sheet) -> tuple[pl.Series, bool]:
+    """Each row's id, and whether those are the user's own, rather than PMIDs or made up."""
+    if (column := sheet.ids()) is None:
+        return pl.Series([f"{stem_of(sheet)}-{n + 1}" for n in range(sheet.frame.height)]), False
+    is_made = plain_name(column.name) == "pmid" or set(TAGGED) <= set(sheet.frame.columns)
+    return id_texts(column), "item" in sheet.columns or not is_made
+
+
+class Copy(NamedTuple):
+    """The `paper` in a `row` repeats an `original`, as a key of this `kind` showed."""
+
+    row: int
+    paper: Paper
+    original: Paper
+    kind: str
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """The `papers` of a sheet's rows, whether each `is_new`, and those that are `copies`.
+
+    Ids of the user's own may be in their other files, so those rows are only counted.
+    """
+
+    papers: list[Paper]
+    is_new: list[bool]
+    copies: list[Copy]
+    remarks: Counter[str]
+
+    @classmethod
+    def among(cls, sheet: Sheet, stored: Iterable[Paper] = (), again: Collection[str] = ()) -> Self:
+        """Rows may also repeat `stored` papers, but for those that are one of them, `again`."""
+        ids, are_own = reference_ids(sheet)
+        found = cls(papers_of(sheet.frame.with_columns(item=ids)), [], [], Counter())
+        library, unseen = Library(stored), set(again)
+        for row, paper in enumerate(found.papers):
+            found.is_new.append(is_new := paper.item not in unseen)
+            unseen.discard(paper.item)
+            original, kind = (library.original_of(paper) if is_new else None) or (paper, None)
+            if kind and not are_own:
+                found.copies.append(Copy(row, paper, original, kind))
+                original.doi, original.pmid = original.doi or paper.doi, original.pmid or paper.pmid
+                library.add(original)
+            else:
+                found.remarks["with no abstract"] += not paper.abstract
+                found.remarks[_REPEATS if kind else _ALIKE] += is_new and any(library.rivals(paper))
+                library.add(paper)
+        return found
+
+    def left_out_of(self, sheet: Sheet) -> Sheet:
+        """The sheet without the copies, which its account counts by their kind of key."""
+        kinds = pl.repeat(None, len(self.papers), dtype=pl.String, eager=True)
+        for copy in self.copies:
+            kinds[copy.row] = copy.kind
+        for kind in kinds.drop_nulls().unique(maintain_order=True):
+            found = kinds.eq_missing(kind)
+            sheet, kinds = sheet.without(found, DUPLICATED + kind), kinds.filter(~found)
+        earlier = {} if self.copies else sheet.account.remarks  # Those count the copies too.
+        return replace(sheet, account=replace(sheet.account, remarks={**+self.remarks, **earlier}))
+
+
+def each_paper_once(sheet: Sheet) -> tuple[Sheet, dict[str, str]]:
+    """A sheet of references without its duplicates, and the id that stands for each of theirs.
+
+    A copy supplies an abstract or a label that its original lacks, and a label that includes the
+    paper prevails.
+    """
+    found = Duplicates.among(sheet)
+    own, label = sheet.ids(), sheet.find("label")
+    ids = id_texts(sheet.positions() if own is None else own)
+    row_of = {paper: row for row, paper in enumerate(found.papers)}
+    texts, stands_for = sheet.frame["text"].to_list(), {}
+    said = [] if label is None else id_texts(label).str.to_lowercase().to_list()
+    labelled_by = list(range(len(texts)))
+    for row, copy, original, _ in found.copies:
+        kept = row_of[original]
+        if copy.abstract and not original.abstract:
+            texts[kept] = original.completed_by(copy)
+            found.remarks["with no abstract"] -= 1
+        if said and (said[labelled_by[kept]] is None or _ANSWERS.get(said[row])):
+            labelled_by[kept] = row
+        if ids[row] != ids[kept]:
+            stands_for[ids[row]] = ids[kept]
+    frame = sheet.frame.with_columns(text=pl.Series(texts, dtype=pl.String))
+    frame = frame if label is None else frame.with_columns(label.gather(labelled_by))
+    return found.left_out_of(replace(sheet, frame=frame)), stands_for
+
 
 INCLUDED, NOTE = "included", "crywolf: {}"
 """The column of a spreadsheet, and the note of a RIS record, that hold a decision."""

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -109,7 +110,7 @@ _STAND_INS = {"label": "gold", "score": "prediction"}
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column name without letter case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold())
 
 
 @lru_cache(maxsize=4096)

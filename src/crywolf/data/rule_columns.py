@@ -1,6 +1,7 @@
 """Which columns hold each of several rules. Every reader of such a table goes by these names."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeGuard
 
@@ -36,7 +37,7 @@ def plain_columns(columns: Mapping[str, Any] | None) -> dict[str, Any]:
 
 def rule_key(rule: str) -> str:
     """Equal for `Self-harm` and `self_harm`, and not for `c` and `c++`."""
-    return re.sub(r"[\s_./-]+", "", rule.casefold())
+    return re.sub(r"[\s_./-]+", "", unicodedata.normalize("NFKC", rule).casefold())
 
 
 def rule_columns(names: Iterable[str], role: str, pattern: str | None = None) -> dict[str, str]:

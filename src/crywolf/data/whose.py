@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import polars as pl
 
 from crywolf.data.cells import has_single_values
-from crywolf.data.classes import EVIDENT, OPPOSITES, class_key, grades_of
+from crywolf.data.classes import EVIDENT, OPPOSITES, class_key
 from crywolf.data.roles import (
     HEAD,
     RATER_WORDS,
@@ -24,6 +24,8 @@ from crywolf.errors import CrywolfError, listing, option
 
 OUTPUTS = {"answer", "response"}
 """Usual names for a label that, beside a judge, are those of the text that it judged."""
+FIGURE = r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s?%?\s*$"
+"""An answer that is a number, perhaps with a decimal comma or as a percentage."""
 _ASIDE = re.compile(
     r"reason(s|ing)?|rationale|explanation|comments?|critique|feedback|notes?|prompt|raw|error"
     r"|tokens|confidence|name|id|model|version|cost|latency|time|seconds|ms"
@@ -143,7 +145,7 @@ def _names_judges(sheet: Sheet, column: pl.Series, classes: Sequence[str]) -> bo
 
 def _has_answers(column: pl.Series, classes: Sequence[str]) -> bool:
     known = _VERDICTS.union(map(class_key, classes))
-    return any(key in known or grades_of([key]) is not None for key in _keys(column))
+    return any(key in known or re.match(FIGURE, key) for key in _keys(column))
 
 
 def judge_columns(
@@ -179,7 +181,7 @@ def judge_columns(
     spare = {name: keys for name, keys in spare.items() if needed or says(name, "model")}
     known = {*map(class_key, classes)}
     alike = [n for n, keys in spare.items() if 2 * sum(k in known for k in keys) > len(keys)]
-    scores = [n for n, keys in spare.items() if keys and grades_of(keys) is not None]
+    scores = [n for n, keys in spare.items() if keys and all(re.match(FIGURE, k) for k in keys)]
     if usual and not alike:
         return usual[:1]
     if not usual and (alike or scores or not needed):

@@ -1,28 +1,26 @@
 """References into a project, each paper once and with its earlier decisions; and out again."""
 
 import json
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
-from pathlib import PurePath
 
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data.cells import id_texts
 from crywolf.data.classes import positive_classes
 from crywolf.data.formats.files import write_table
 from crywolf.data.references import (
-    DUPLICATED,
     EARLIER,
     INCLUDED,
-    TAGGED,
-    Library,
+    Duplicates,
     Paper,
     citations,
     decisions,
     other_columns,
+    papers_of,
+    reference_ids,
+    stem_of,
     without_decisions,
 )
 from crywolf.data.roles import plain_name
@@ -39,8 +37,6 @@ from crywolf.results.words import counted
 from crywolf.store import bulk, jobs
 from crywolf.store.database import Database
 
-_REPEATS = "that repeat another, and stay since the ids are yours"
-_ALIKE = "that share a DOI, PMID or title with what seems another paper"
 _DUPLICATES = "duplicates"
 """The field that says where the records that were merged into an item came from."""
 
@@ -54,49 +50,32 @@ class Screening:
     """
 
     sheet: Sheet
-    originals: list[Paper] = field(default_factory=list)
-    copies: list[tuple[Paper, str, Paper]] = field(default_factory=list)
-    decided: list[tuple[int, str, bool | None]] = field(default_factory=list)
+    originals: list[Paper]
+    copies: list[tuple[Paper, str, Paper]]
+    decided: list[tuple[int, str, bool | None]]
 
     @classmethod
     def of(cls, connection: Connection, sheet: Sheet, replacing: bool) -> "Screening":
-        """Ids of the user's own may be in their other files, so those rows all stay."""
-        (ids, are_own), items = _ids(sheet), _stored(connection)
-        stored = {paper.item: paper for paper in _papers(items)}
+        (ids, are_own), items = reference_ids(sheet), _stored(connection)
+        stored = {paper.item: paper for paper in papers_of(items)}
         rows = sheet.frame.with_columns(item=ids)
         again = set(stored) if replacing or are_own else _added_before(rows, items)
-        library, found = Library(stored.values()), cls(sheet, decided=list(decisions(sheet.frame)))
-        taken, named, kinds, remarks = {*stored, *ids}, set(stored), [], Counter[str]()
-        free = (item for n in count(1) if (item := f"{_stem(sheet)}-{n}") not in taken)
-        for row, paper in enumerate(papers := _papers(rows)):
-            is_new = paper.item not in again
-            again.discard(paper.item)
-            original, kind = (library.original_of(paper) if is_new else None) or (paper, None)
-            if kind and not are_own:
-                place = f"{_stem(sheet)}, {sheet.place(sheet.rows[row])}"
-                found.copies.append((original, place, paper))
-                original.doi, original.pmid = original.doi or paper.doi, original.pmid or paper.pmid
-            else:
-                if is_new and not are_own and paper.item in named:  # Two exports of one name.
-                    paper.item = next(free)
-                remarks["with no abstract"] += not paper.abstract
-                remarks[_REPEATS if kind else _ALIKE] += is_new and any(library.rivals(paper))
-                original, kind = paper, None
-                named.add(paper.item)
-            library.add(original)
-            found.originals.append(original)
-            kinds.append(kind)
+        found, stem = Duplicates.among(sheet, stored.values(), again), stem_of(sheet)
+        originals, copies = list(found.papers), []
+        for row, paper, original, _ in found.copies:
+            originals[row] = original
+            copies.append((original, f"{stem}, {sheet.place(sheet.rows[row])}", paper))
+        decided = list(decisions(sheet.frame))
         if not are_own:
-            sheet = _with_ids(sheet, papers, {} if replacing else stored)
-        for kind in dict.fromkeys(filter(None, kinds)):
-            sheet = sheet.without(pl.Series([each == kind for each in kinds]), DUPLICATED + kind)
-            kinds = [each for each in kinds if each != kind]
-        # The reader's own remarks count the duplicates too.
-        earlier = {} if found.copies else sheet.account.remarks
-        found.sheet = replace(
-            sheet, account=replace(sheet.account, remarks={**+remarks, **earlier})
-        )
-        return found
+            taken, named = {*stored, *ids}, set(stored)
+            free = (item for n in count(1) if (item := f"{stem}-{n}") not in taken)
+            for paper, original, is_new in zip(found.papers, originals, found.is_new, strict=True):
+                if paper is original:
+                    if is_new and paper.item in named:  # Two exports of one name.
+                        paper.item = next(free)
+                    named.add(paper.item)
+            sheet = _with_ids(sheet, found.papers, {} if replacing else stored)
+        return cls(found.left_out_of(sheet), originals, copies, decided)
 
     def store(self, connection: Connection, replacing: bool) -> list[str]:
         """Once the items are in: what their duplicates add to them, and the decisions."""
@@ -125,8 +104,7 @@ class Screening:
                     late.add(original.item)
                     continue
                 filled.add(original.item)
-                original.abstract = copy.abstract
-                texts[original.item] = f"{original.title or copy.title}\n\n{copy.abstract}"
+                texts[original.item] = original.completed_by(copy)
         saved = [json.dumps(own, ensure_ascii=False) for own in fields.values()]
         changed = storable(pl.Series(texts.values(), dtype=pl.String))
         bulk.update_items(connection, rows.with_columns(text=changed, fields=pl.Series(saved)))
@@ -174,18 +152,6 @@ class Screening:
         return notes
 
 
-def _stem(sheet: Sheet) -> str:
-    return PurePath(sheet.account.source).stem if sheet.account.sha256 else "reference"
-
-
-def _ids(sheet: Sheet) -> tuple[pl.Series, bool]:
-    """Each row's id, and whether those are the user's own, rather than PMIDs or made up."""
-    if (column := sheet.ids()) is None:
-        return pl.Series([f"{_stem(sheet)}-{n + 1}" for n in range(sheet.frame.height)]), False
-    is_made = plain_name(column.name) == "pmid" or set(TAGGED) <= set(sheet.frame.columns)
-    return id_texts(column), "item" in sheet.columns or not is_made
-
-
 def _added_before(rows: pl.DataFrame, items: pl.DataFrame) -> set[str]:
     """The ids of the rows that their items came from, and not from another export of that name.
 
@@ -219,12 +185,6 @@ def _with_ids(sheet: Sheet, papers: list[Paper], stored: dict[str, Paper]) -> Sh
 def _stored(connection: Connection) -> pl.DataFrame:
     rows = bulk.read_items(connection, ["position", "text", "fields"])
     return expanded(rows.sort("position").drop("position"))
-
-
-def _papers(frame: pl.DataFrame) -> list[Paper]:
-    return [
-        Paper(item, *row) for item, row in zip(frame["item"], citations(frame).rows(), strict=True)
-    ]
 
 
 def _two_classes(connection: Connection) -> dict[bool, str] | None:

@@ -135,3 +135,10 @@ def test_a_file_that_was_cut_short_is_refused(kind):
 def test_records_with_no_text_under_a_known_tag_are_refused():
     with pytest.raises(cw.CrywolfError, match=r"title or an abstract.*'XX'"):
         read("RIS", "TY  - JOUR\nXX  - A title\nER  - \n")
+
+
+def test_a_table_of_web_of_science_that_excel_saved_again():
+    rows = 'J\tDoe, J\t"The ""best"" naps"\tA\n  \nJ\t"Roe, R"\t"Naps" at "work"\tB\n'
+    sheet = read("its table", f"My search\n\nPT\tAU\tTI\tAB\n{rows}")
+    found = citations(sheet.frame).select("title", "authors").rows()
+    assert found == [('The "best" naps', "Doe, J"), ('"Naps" at "work"', "Roe, R")]

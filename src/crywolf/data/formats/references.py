@@ -48,6 +48,7 @@ _CITED_BY = {
     "SP": "pages firstpage pagestart pubmedpg webofsciencebp endnotep bibtexpages endnotexmlpages",
 }
 """The further RIS tags that a citation needs, and the plain names of other formats' columns."""
+_QUOTED = re.compile(r'(?m)(?:^|(?<=\t))"((?:[^"\t\n]|"")*+)"(?=\t|$)')
 _TEXTS = ("title", "abstract")
 
 
@@ -158,15 +159,17 @@ def _broken(source: str, line: int, what: str) -> CrywolfError:
 
 
 def _read_tabs(file: File, wanted: Wanted) -> Sheet:
-    """Web of Science's table has its tags as headings, and quotes nothing."""
-    lines = [line.rstrip("\t").split("\t") for line in re.split(r"\r\n?|\n", file.data.decode())]
-    for number, cells in enumerate(lines, 1):
-        if len(cells) > len(lines[0]):
+    """Web of Science's table has its tags as headings, and quotes nothing until Excel saves it."""
+    text = re.sub(r"\r\n?", "\n", file.data.decode().replace("\ufeff", ""))
+    text = _QUOTED.sub(lambda cell: cell[1].replace('""', '"'), text)
+    lines = [line.rstrip().split("\t") for line in text.split("\n")]
+    top = next(at for at, cells in enumerate(lines) if cells[0] == "PT")
+    tags, records = lines[top], []
+    for number, cells in enumerate(lines[top:], top + 1):
+        if len(cells) > len(tags):
             raise _broken(file.name, number, "is here has more cells than there are headings")
-    rows = [
-        zip(lines[0], cells, strict=False) for cells in lines if any(cells) and cells != lines[0]
-    ]
-    records = [{tag: [cell.strip()] for tag, cell in row} for row in rows]
+        if any(cells) and cells != tags:
+            records.append({tag: [cell.strip()] for tag, cell in zip(tags, cells, strict=False)})
     return _sheet(records, "Web of Science", file.name)
 
 

@@ -32,7 +32,7 @@ from crywolf.data.roles import (
     words_of,
 )
 from crywolf.data.table import PLAIN_NUMBER, Table
-from crywolf.data.whose import is_a_judges, judge_columns
+from crywolf.data.whose import FIGURE, is_a_judges, judge_columns
 from crywolf.errors import CrywolfError, listing, option
 
 NO_JUDGE = "no judge"
@@ -92,7 +92,7 @@ def with_scores(
         tally = table.select(cell=("classes", column)).drop_nulls("cell").group_by("cell")
         top = tally.agg(nw.len()).sort("len", "cell", descending=True).head(MOST_CLASSES)
         cells, sizes = table.engine.collect(top)
-        numeric = cells.str.contains(r"^\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s?%?\s*$")
+        numeric = cells.str.contains(FIGURE)
         keys = [class_key(cell) for cell in cells]
         scores = _meanings(keys, positive, classes)
         if table.head.origin and positive_keys(positive) <= _PASSING and {PASS, FAIL} & {*keys}:

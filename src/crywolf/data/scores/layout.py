@@ -35,10 +35,10 @@ from crywolf.data.roles import (
 from crywolf.data.scores import LabelReading, Need
 from crywolf.data.scores.outputs import Output, are_scores, outputs, settled_output, some_cells
 from crywolf.data.scores.sampling import require_both_classes
-from crywolf.data.scores.strata import draws
+from crywolf.data.scores.strata import recoded
 from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, Table
-from crywolf.errors import listing, option
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 
 LABEL, MODEL = "label", "model"
@@ -56,13 +56,14 @@ _PICKED = re.compile(r"(user|review)?(queue|report|appeal|escalat|flagged|target
 class Layout:
     """The columns to read, under their roles' names, and each model's. `account` names them.
 
-    `draws` gives each row's `DRAW` from its cell, where a column marks the random rows.
+    `recoded` gives each row's `DRAW` from its cell, where a column marks the random rows, and its
+    `STRATUM`, where one is spelt in several ways.
     """
 
     cells: Mapping[str, Cells]
     spans: Mapping[str, Span]
     account: Account
-    draws: nw.Expr | None = None
+    recoded: Sequence[nw.Expr] = ()
 
 
 def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, need: Need) -> Layout:
@@ -113,9 +114,9 @@ def layout_of(table: Table, played: Mapping[str, str], reading: LabelReading, ne
     cells |= {PART: ("ids", sheet.frame.select(need.parts).hash_rows())} if need.parts else {}
     negated = bool(reading.get("lower_is_positive"))
     account = replace(account, roles={**names, **played, **account.roles}, negated=negated)
-    mark = pool.get("random_rows")
-    marked = None if label is None or mark is None else draws(table, label, mark, reading)
-    return Layout(cells, spans, account, marked)
+    return Layout(
+        cells, spans, account, () if label is None else recoded(table, label, pool, reading)
+    )
 
 
 def pool_columns(table: Table, label: pl.Series, reading: LabelReading) -> dict[str, pl.Series]:
@@ -191,6 +192,15 @@ def _limit_labels(table: Table, label: pl.Series) -> None:
         some = table.select(label=("classes", label)).select(LABEL).head(20_000)
         what = f"The start of column {listing([label.name])} of {table.account.source}"
         limit_classes(table.engine.collect(some)[LABEL].n_unique(), what)
+
+
+def require_some_label(sheet: Sheet, label: str) -> None:
+    """Labels show which columns are classes' or rules', so that a lack of them is the cause."""
+    if not sheet.frame[label].count():
+        raise CrywolfError(
+            f"{sheet.account.source} has no labels in column {listing([label])}.",
+            f"Fill in some, or name another column with {naming('label')}.",
+        )
 
 
 def label_column(sheet: Sheet) -> pl.Series:

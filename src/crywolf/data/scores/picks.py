@@ -3,8 +3,9 @@
 The score is the confidence, and an item is positive where the pick is right.
 """
 
+import re
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -31,7 +32,7 @@ from crywolf.data.roles import (
     says,
 )
 from crywolf.data.scores import LabelReading
-from crywolf.data.scores.layout import ask_about_labels, label_column
+from crywolf.data.scores.layout import ask_about_labels, label_column, require_some_label
 from crywolf.data.scores.rows import without_training
 from crywolf.data.scores.rules import RuleTable, open_rules
 from crywolf.data.scores.views import open_whole
@@ -45,6 +46,7 @@ PREDICTED, CONFIDENCE, RIGHT = "class picked", "confidence in it", "whether that
 LABELLED = "class that was given"
 _NO_DOUBTS = {"pick": PREDICTED, "given": LABELLED}
 """Roles of their own, so that a class called "train" or "random" is taken for nothing else."""
+_BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])")
 _SURELY_SOME = 14
 """With so many errors expected, the chance of none is under one in a million."""
 _NEAR = 0.25
@@ -210,6 +212,8 @@ class _Finder:
             and (sure := sheet.find("score") if sure is None else sure) is not None
         ):
             return roles | {"prediction": predicted.name, "confidence": sure.name}, {}
+        if table is not None and self.labelled and not self.usual:
+            require_some_label(sheet, roles["label"])
         found = _by_class(sheet)
         lacking = [name for name in self.usual if class_key(name) not in found]
         what = (
@@ -228,7 +232,7 @@ class _Finder:
         self, sheet: Sheet, table: Table | None, label: str | None
     ) -> dict[str, str]:
         """A class that no label has is known by its column being named as the others are."""
-        found = _by_class(sheet)
+        found = _by_class(sheet, {*map(class_key, self.usual)})
         if self.usual:
             own = {
                 n: [c] if c and c in sheet.frame else found.get(class_key(n))
@@ -252,14 +256,15 @@ class _Finder:
         found = _by_class(sheet, seen)
         roles = (c for c in sheet.frame if has_role(c.name) and c.dtype.is_float())
         found |= {key: [c.name] for c in roles if (key := class_key(c.name)) in seen.keys() - found}
-        forms = Counter(_form(c, seen) for key in seen.keys() & found.keys() for c in found[key])
+        known = _Known(seen)
+        forms = Counter(_form(c, known) for key in seen.keys() & found.keys() for c in found[key])
         if not forms:
             return {}
         (form, most), *others = forms.most_common()
         if others and others[0][1] == most:  # As with two models' columns.
             for key in (key for key in seen if key in found):
                 only_column(sheet, seen[key], found[key])
-        alike = {key: [c for c in names if _form(c, seen) == form] for key, names in found.items()}
+        alike = {key: [c for c in names if _form(c, known) == form] for key, names in found.items()}
         columns = {k: only_column(sheet, k, names) for k, names in alike.items() if names}
         if form == "{}":  # Such a name could be anything's, unless the other columns fall short.
             first = sheet.frame.head(HEAD)
@@ -280,17 +285,31 @@ def _totals(sheet: Sheet, names: Iterable[str]) -> Floats:
     return np.asarray(np.nansum([numbers(sheet, first[name]) for name in names], axis=0))
 
 
-def _by_class(sheet: Sheet, known: Container[str] = ()) -> dict[str, list[str]]:
+class _Known:
+    """Finds a class by its key, or else as `Credit Cards` finds `credit_cards`."""
+
+    def __init__(self, keys: Collection[str]) -> None:
+        self._keys, alike = keys, Counter(_BETWEEN_WORDS.sub("", key) for key in keys)
+        self._joined = {j: key for key in keys if alike[j := _BETWEEN_WORDS.sub("", key)] == 1}
+
+    def key_of(self, name: str) -> str | None:
+        key = class_key(name)
+        return key if key in self._keys else self._joined.get(_BETWEEN_WORDS.sub("", key))
+
+
+def _by_class(sheet: Sheet, keys: Collection[str] = ()) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
+    known = _Known(keys)
     for column in filter(has_single_values, sheet.spare()):
-        whole, bare = class_key(column.name), class_key(class_of_column(column.name))
-        found.setdefault(whole if whole in known else bare, []).append(column.name)
+        bare = class_of_column(column.name)
+        key = known.key_of(column.name) or known.key_of(bare) or class_key(bare)
+        found.setdefault(key, []).append(column.name)
     return found
 
 
-def _form(name: str, known: Container[str] = ()) -> str:
+def _form(name: str, known: _Known | None = None) -> str:
     """`prob_{}` for `prob_spam`, unless a `known` class has that whole name."""
-    if class_key(name) in known:
+    if known and known.key_of(name):
         return "{}"
     return "{}".join(name.rsplit(class_of_column(name), 1)) if class_of_column(name) else name
 
@@ -362,14 +381,16 @@ def _with_marks(
     """With `RIGHT` and `LABELLED`; and a note on labels that none of the `complete` picks is."""
     classes, spellings = _classes(table, label, picks)
     own = {class_key(name): name for name in picks}
-    others = [name for name in classes if class_key(name) not in own]
+    known = _Known(own)
+    picked = {name: own[key] for name in classes if (key := known.key_of(name)) is not None}
+    others = [name for name in classes if name not in picked]
     if classes and len(others) == len(classes):
         raise CrywolfError(
             f"The labels in {table.account.source} are {listing(classes)}, and the model's classes "
             f"are {listing(picks)}.",
             "Give the model and the labels the same class names.",
         )
-    given = _named(table, nw.col("code"), [own.get(class_key(name), name) for name in classes])
+    given = _named(table, nw.col("code"), [picked.get(name, name) for name in classes])
     right = (nw.col("given") == nw.col("pick")).fill_null(False).cast(nw.Int8)
 
     def marked(rows: Frame) -> Frame:

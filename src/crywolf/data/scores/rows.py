@@ -95,8 +95,8 @@ def checked(
     engine, has_ids = table.engine, ITEM in layout.cells
     if layout.account.negated:
         frame = frame.with_columns(nw.col([s.column for s in layout.spans.values()]) * -1 + 0)
-    if layout.draws is not None:
-        frame = frame.with_columns(layout.draws.alias(DRAW))
+    if layout.recoded:
+        frame = frame.with_columns(*layout.recoded)
     if by_position := need.named and not has_ids:
         frame = frame.with_columns(nw.col(POSITION).cast(nw.Int64).alias(ITEM))
     scores = LazyScores(

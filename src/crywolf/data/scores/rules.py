@@ -43,7 +43,7 @@ from crywolf.data.rule_columns import (
     rule_key,
 )
 from crywolf.data.scores import LabelReading, given_beside
-from crywolf.data.scores.layout import label_column, weight_column
+from crywolf.data.scores.layout import label_column, require_some_label, weight_column
 from crywolf.data.scores.outputs import Output, are_scores, some_cells
 from crywolf.data.scores.rows import without_training
 from crywolf.data.scores.views import (
@@ -280,6 +280,7 @@ class _Finder:
                 return self._wide(
                     table, dict.fromkeys([rule], *scores.values()), {rule: label}, options
                 )
+            require_some_label(sheet, label)
         raise CrywolfError(
             f"{sheet.account.source} has no rules among {listing(sheet.frame.columns, most=20)}.",
             "Give each rule a pair of columns such as score_hate and label_hate; or a score_hate "

@@ -51,6 +51,16 @@ _MOST_VALUES = 20_000
 MOST_STRATA = 1_000
 
 
+def recoded(
+    table: Table, label: pl.Series, pool: Mapping[str, pl.Series], reading: LabelReading
+) -> list[nw.Expr]:
+    """`Layout.recoded`, from the columns that say how the `pool` was sampled."""
+    found = _respelt(table, pool["stratum"]) if "stratum" in pool else []
+    if "random_rows" in pool:
+        found.append(draws(table, label, pool["random_rows"], reading).alias(DRAW))
+    return found
+
+
 def draws(table: Table, label: pl.Series, column: pl.Series, reading: LabelReading) -> nw.Expr:
     """Each row's `DRAW`, from its cell in the `column` that marks the random rows.
 
@@ -79,6 +89,25 @@ def draws(table: Table, label: pl.Series, column: pl.Series, reading: LabelReadi
 
 
 _MARK_THEM = f"Name a column and its value, as in {option('random_rows', 'source=random')}."
+
+
+def _respelt(table: Table, column: pl.Series) -> list[nw.Expr]:
+    """`STRATUM` in each name's commonest spelling, if any has two. `a` and `A` are two codes."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return []
+    found = table.distinct(column, most=_MOST_VALUES).drop_nulls()
+    names: dict[str, str] = {}
+    others = {}
+    for cell in found.sort("len", "c0", descending=[True, False])["c0"]:
+        key = class_key(cell) if sum(map(str.isalpha, cell)) > 1 else cell.strip()
+        if (name := names.setdefault(key, cell)) != cell:
+            others[cell] = name
+    if not others:
+        return []
+    cells, usual = pl.Series([*others]), pl.Series([*others.values()])
+    return [
+        nw.coalesce(table.engine.looked_up(nw.col(STRATUM), cells, usual), STRATUM).alias(STRATUM)
+    ]
 
 
 def with_draws(frame: Frame, answered: nw.Expr) -> Frame:

@@ -144,7 +144,13 @@ def simulate_search(
     runs = whole_number("number of runs", runs, least=1, most=_MOST_RUNS)
     check_model(model)
     features = read_features(
-        items, labels, use=use, columns=columns, named=positive, encoding=encoding
+        items,
+        labels,
+        use=use,
+        columns=columns,
+        named=positive,
+        encoding=encoding,
+        distinct=vectors is None,
     )
     _require_labels(features)
     sides, names = positive_classes(features.classes, positive)

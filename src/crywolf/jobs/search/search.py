@@ -235,7 +235,11 @@ class SearchRun(Run[bool, SearchResult]):
         self.rows: Ints = np.empty(0, dtype=np.intp)
         self.reasons = np.empty(0, dtype=str)
         if state is None:
-            self._enter_known([item for item in self.ledger.known if item in self.pool])
+            known = self.ledger.known
+            for copy, original in self.pool.features.copies.items():
+                if copy in known:
+                    known[original] = known.pop(copy) or known.get(original, False)
+            self._enter_known([item for item in known if item in self.pool])
 
     def state(self) -> State:
         """The options that JSON cannot hold, and so must be given again."""
@@ -395,7 +399,8 @@ class Search(Job[bool, SearchResult]):
 
     `items` are texts or rows of numbers, whose ids are positions, or a table. A table's label
     column is never looked at: to start from labels, pass them as `known`. `tell` also
-    takes items that were not asked for.
+    takes items that were not asked for. Duplicate references are merged, unless they have your own
+    ids or `vectors`.
 
     Args:
         recall: The share of the pool's positives to find.
@@ -505,7 +510,8 @@ class Search(Job[bool, SearchResult]):
 
         def read(older: Columns) -> tuple[SearchPool, Classes]:
             roles = {**older, **(columns or {})} or None
-            pool = _read_pool(items, found.design, vectors, use, roles, encoding)
+            merge = found.began_in > 1  # A search of that version kept every row.
+            pool = _read_pool(items, found.design, vectors, use, roles, encoding, merge)
             return pool, Classes.from_dict(found.form)
 
         search = cls._resumed(found, read)
@@ -525,8 +531,10 @@ def _read_pool(
     use: str | Sequence[str] | None,
     columns: Columns | None,
     encoding: str | None,
+    merge: bool = True,
 ) -> SearchPool:
     if isinstance(items, SearchPool | Search):
         return (items._run.pool if isinstance(items, Search) else items).under(design)
-    features = read_features(items, use=use, columns=columns, encoding=encoding)
+    distinct = merge and vectors is None  # Those have a row for each row of the table.
+    features = read_features(items, use=use, columns=columns, encoding=encoding, distinct=distinct)
     return SearchPool(features, design, vectors)
