@@ -61,3 +61,8 @@ def test_long_cells_are_read_whatever_the_limit_of_the_process(saved):
 def test_importing_leaves_the_limit_of_the_process():
     code = "import csv; a = csv.field_size_limit(); import crywolf.data.formats.csv; "
     subprocess.run([sys.executable, "-c", code + "assert csv.field_size_limit() == a"], check=True)
+
+
+def test_rows_that_end_with_a_separator_still_show_which_it_is():
+    frame = read("AU;TI\nDoe, J;Naps;\nRoe, R;Shifts;\n").frame
+    assert frame.to_dict(as_series=False) == {"AU": ["Doe, J", "Roe, R"], "TI": ["Naps", "Shifts"]}

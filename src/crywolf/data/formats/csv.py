@@ -105,7 +105,8 @@ def _opening(
     at = header_position(rows, wanted)
     names = filled(rows[at])
     below = [row for row in rows[at:] if row] or [[]]
-    regular = sum(len(row) == len(rows[at]) for row in below) / len(rows)
+    width = len(rows[at])  # Some tools end every row but the header with a separator.
+    regular = sum(len(row) >= width and not filled(row[width:]) for row in below) / len(rows)
     fit = (min(2, wanted.recognised(names)) + (len(names) > 1) / 2, regular)
     return fit, separator, rows[: at + 1], records[at][1]
 
