@@ -12,7 +12,7 @@ from crywolf.data.arrays import renumbered
 from crywolf.data.classes import NO_NUMBER, limit_classes, merge_spellings, spelling
 from crywolf.data.limits import limit_raters, require_rows
 from crywolf.data.roles import HEAD, naming
-from crywolf.data.sheet import Sheet
+from crywolf.data.sheet import Sheet, all_differ
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats, Ints
 
@@ -272,9 +272,9 @@ def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
 
     Its first column has the items.
     """
-    first = facts[:, 0].is_first_distinct()
-    if first.all():
+    if all_differ(facts[:, 0]):
         return facts
+    first = facts[:, 0].is_first_distinct()
     if (clash := facts.to_struct().is_first_distinct() & ~first).any():
         row = clash.arg_true()[0]
         raise CrywolfError(
@@ -285,16 +285,17 @@ def one_row_each(sheet: Sheet, facts: pl.DataFrame) -> pl.DataFrame:
     return facts.filter(first)
 
 
-def positions_in(ids: pl.Series, wanted: pl.Series, *, distinct: bool = True) -> Ints:
-    """The position in `ids` of each of `wanted`, or -1; the first, if they are not `distinct`.
+def positions_in(ids: pl.Series, wanted: pl.Series) -> Ints:
+    """The first position in `ids` of each of `wanted`, or -1.
 
     >>> positions_in(pl.Series(["a", "b"]), pl.Series(["b", "c"])).tolist()
     [1, -1]
     """
-    known = ids.rename("id").to_frame().with_row_index("position")
-    known = known if distinct else known.unique("id", keep="first")
-    joined = wanted.rename("id").to_frame().join(known, on="id", how="left", maintain_order="left")
-    return joined["position"].cast(pl.Int64).fill_null(-1).to_numpy()
+    codes, values = encoded(pl.concat([ids, wanted]))
+    first = np.full(len(values) + 1, len(ids))
+    np.minimum.at(first, codes[: len(ids)], np.arange(len(ids)))
+    first[-1] = len(ids)  # A blank matches nothing.
+    return np.where(first < len(ids), first, -1)[codes[len(ids) :]]
 
 
 def no_overlap(source: str, ids: pl.Series, other: str, other_ids: pl.Series) -> CrywolfError:

@@ -74,7 +74,7 @@ def joined_groups(columns: list[pl.Series]) -> pl.Series:
 
 def thread_roots(items: pl.Series, parents: pl.Series) -> tuple[pl.Series, tuple[str, ...]]:
     """A parent that is not among the items is the root, and so is the least id of a cycle."""
-    rows = positions_in(items, parents, distinct=False)
+    rows = positions_in(items, parents)
     absent = (pl.Series(rows < 0) & ~parents.is_in(_NO_PARENT)).fill_null(False)
     _refuse_prefixes(items, parents.filter(absent))
     up = np.where(rows < 0, np.arange(len(items)), rows)

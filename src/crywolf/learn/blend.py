@@ -33,18 +33,20 @@ class Blend:
             odds[:, labels, np.arange(len(labels))].sum(axis=1), np.bincount(labels, None, classes)
         ]
         start = np.r_[np.full(models, 1 / models), np.zeros(classes)]
+        each, weighted = np.empty((models + classes, len(labels))), np.empty_like(odds)
 
         def loss(point: Floats) -> tuple[float, Floats, Floats]:
-            fitted = np.tensordot(point[:models], odds, 1) + point[models:, None]
+            fitted = np.einsum("m,mci->ci", point[:models], odds, out=each[models:])
+            fitted += point[models:, None]
             totals, moved = _softmax_in_place(fitted), point - start
             # The Hessian is the covariance, within each item, of what `observed` adds up.
-            weighted = odds * fitted
-            each, mixed = np.vstack([weighted.sum(axis=1), fitted]), weighted.sum(axis=2)
+            np.multiply(odds, fitted, out=weighted).sum(axis=1, out=each[:models])
+            mixed, expected = weighted.sum(axis=2), each.sum(axis=1)
             own = weighted.reshape(models, -1) @ odds.reshape(models, -1).T
-            hessian = np.block([[own, mixed], [mixed.T, np.diag(fitted.sum(axis=1))]])
+            hessian = np.block([[own, mixed], [mixed.T, np.diag(expected[models:])]])
             hessian += 2 * np.eye(len(point)) - each @ each.T
             value = totals.sum() - point @ observed + moved @ moved
-            return float(value), each.sum(axis=1) - observed + 2 * moved, hessian
+            return float(value), expected - observed + 2 * moved, hessian
 
         best = _newton(loss, start, np.r_[np.full(models, 0.01), np.full(classes, -np.inf)])
         return cls(best[:models].astype(np.float32), best[models:].astype(np.float32))

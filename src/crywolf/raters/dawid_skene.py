@@ -91,10 +91,10 @@ class _EveryClass(Cells):
         self.row = self.rater * classes + self.true
 
     def counts(self, beliefs: Floats) -> Floats:
-        return np.concatenate([self.transposed @ slot for slot in beliefs])
+        return np.asarray(self.transposed @ beliefs.T).T.ravel()
 
     def evidence(self, log_rates: Floats) -> Floats:
-        return np.stack([self.matrix @ slot for slot in log_rates.reshape(len(self.slots), -1)])
+        return np.ascontiguousarray((self.matrix @ log_rates.reshape(len(self.slots), -1).T).T)
 
     def class_totals(self, beliefs: Floats) -> Floats:
         return np.asarray(beliefs.sum(axis=1))

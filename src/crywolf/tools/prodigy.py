@@ -73,6 +73,8 @@ def _options(row: Record) -> list[Record]:
 def _chances(row: Record) -> dict[str, float]:
     """`textcat.correct` shows the model's score beside each option."""
     options = _options(row)
+    if not options or "meta" not in options[0]:
+        return {}
     found = {v.name(each.get("id")): v.number(each.get("meta")) for each in options}
     chances = {name: p for name, p in found.items() if name and p is not None and 0 <= p <= 1}
     return chances if len(chances) == len(options) else {}
@@ -83,8 +85,8 @@ def _inputs(row: Record) -> Record:
     own = {k: value for k, value in row.items() if k[:1] != "_" and k.partition(".")[0] not in _OWN}
     # A question about a highlighted span is about that span, so one text can be several items.
     # Where the whole text is classified, a highlight only shows what a pattern matched.
-    about_span = not _marks_spans(row) and _view(row) != "classification"
-    if about_span and (spans := v.records(row.get("spans"))):
+    about_span = "spans" in row and not _marks_spans(row) and _view(row) != "classification"
+    if about_span and (spans := v.records(row["spans"])):
         own["spans"] = [[span.get("start"), span.get("end")] for span in spans]
     return meta | own
 

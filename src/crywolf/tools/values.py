@@ -10,6 +10,8 @@ from crywolf.data.sheet import Sheet
 from crywolf.errors import CrywolfError, listing
 from crywolf.tools.tool import Mark, Record
 
+_NESTED = list, dict
+
 
 class Misshapen(Exception):
     """A value of the wrong kind. The reader of the file adds the row."""
@@ -29,7 +31,7 @@ def text(value: object) -> str | None:
     if isinstance(value, str):
         # JSON can hold half of an emoji, which no table can. One character takes its place.
         return (value if value.isascii() else value.encode(errors="replace").decode()) or None
-    if isinstance(value, list | dict):
+    if isinstance(value, _NESTED):
         raise Misshapen("a text or a number", value)
     if isinstance(value, bool):
         return str(value).lower()
@@ -38,7 +40,7 @@ def text(value: object) -> str | None:
 
 def name(value: object) -> str | None:
     """As `text`, without spaces around it."""
-    return (text(value) or "").strip() or None
+    return None if value is None else (text(value) or "").strip() or None
 
 
 def worker(value: object) -> str:
@@ -89,6 +91,8 @@ def marks(value: object) -> list[Mark]:
 
 def number(value: Any) -> float | None:
     """A finite number, or None for anything else."""
+    if value is None:  # It is the usual case, and an exception is slow.
+        return None
     try:
         found = float(value.replace(",", ".") if isinstance(value, str) else value)
     except (TypeError, ValueError, OverflowError):

@@ -122,7 +122,7 @@ def _column(sheet: Sheet, rule: str | re.Pattern[str], name: str) -> pl.Series:
 def _by_id(rule: Mapping[Any, Any], name: str, scores: Scores) -> pl.Series:
     """Blank for the items that it leaves out, since a judge may have read only some."""
     ids, items = id_texts(series("item", list(rule))), scores.ids()
-    rows = pl.Series(positions_in(ids, items, distinct=False)).replace(-1, None)
+    rows = pl.Series(positions_in(ids, items)).replace(-1, None)
     if rows.is_null().all():
         raise no_overlap(f"likely[{name!r}]", ids, scores.account.source, items)
     return series("likely", list(rule.values())).gather(rows)
@@ -162,7 +162,7 @@ def _rows(sheet: Sheet, scores: Scores) -> Ints:
     ids = pl.int_range(sheet.frame.height, eager=True) if ids is None else ids
     if (ids := id_texts(ids)).equals(items):
         return np.arange(len(ids))
-    rows = positions_in(ids, items, distinct=False)
+    rows = positions_in(ids, items)
     if absent := items.filter(rows < 0).to_list():
         raise CrywolfError(
             f"{sheet.account.source} lacks {listing(absent, most=3)}.",

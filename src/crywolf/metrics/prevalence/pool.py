@@ -180,9 +180,7 @@ class JudgedPool:
         if among > 1 and found[GROUP].n_unique() - len(ours) < _FEWEST_GROUPS:
             among, found = 1, self._group_totals(1, ours)
         # The labelled rows' codes come first, and the other groups' after them.
-        rows = positions_in(
-            self.labelled[GROUP].cast(found[GROUP].dtype), found[GROUP], distinct=False
-        )
+        rows = positions_in(self.labelled[GROUP].cast(found[GROUP].dtype), found[GROUP])
         later = id_codes(found[GROUP])[0] + len(self.labelled)
         units = np.where(rows < 0, later, np.append(self._units, 0)[rows])
         repeats = np.where(
