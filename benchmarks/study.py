@@ -135,6 +135,17 @@ def studies(name, budget, *, runs, grown=1, dismiss=False, size=HISTORY, raters=
     return tally
 
 
+def forecast(name, budget, *, runs=20):
+    """The mean share that is foretold before any rating."""
+    found, rng, shares = source(name), np.random.default_rng(1), []
+    for _ in range(runs):
+        history, _ = found.draw(rng)
+        queue = Priorities(history.sizes(TOLERANCE), rng.random(HISTORY))
+        study = Rerated(history, queue, budget, np.zeros(0), np.zeros(0, int))
+        shares.append(study.shares(budget, afresh=True).mean())
+    return np.mean(shares)
+
+
 def on_files(name, items, *, runs, size=HISTORY, risk=0.05, voters=1):
     """`parity` where so many random items were rated again: with the history, and without it."""
     found, rng, tally = source(name), np.random.default_rng(1), Counter()
@@ -188,7 +199,8 @@ def main(runs, names):
         both, files = studies(name, 500, runs=runs, dismiss=True), on_files(name, 500, runs=runs)
         edge = studies(name, 100, runs=runs, grown=2, expert=True)
         each = [one["share"], both["share"], files["share"], files["alone"]]
-        shares.append((name, f"{source(name).ceiling():.1%}", *(f"{x / runs:.1%}" for x in each)))
+        known = source(name).ceiling(), forecast(name, 100)
+        shares.append((name, *(f"{x:.1%}" for x in (*known, *np.divide(each, runs)))))
         worst = [max(t[kind] for t in (one, both)) for kind in ("overruled", "truly wrong")]
         misses.append(
             (name, *(f"{x / runs:.1%}" for x in (*worst, edge["overruled"], files["overruled"])))
@@ -196,6 +208,7 @@ def main(runs, names):
         print(*shares[-1], "|", *misses[-1][1:], file=sys.stderr, flush=True)
     heads = (
         "Ceiling",
+        "Forecast for 100",
         "Study of 100",
         "500, both ends",
         "`parity`, 500",

@@ -63,13 +63,15 @@ class Advice(Forecast, Result):
     def course(self) -> str:
         """Whether to go on, to wait or to stop."""
         left = counted(self.labels_left, "label")
+        unasked = f"{left} {'not yet asked for' if self.pending else 'left'}"
+        unasked += _costing(self.cost_of_rest)
         if self.go_on and self.chance is not None:
             return (
-                f"Go on: the {left} left{_costing(self.cost_of_rest)} have about "
+                f"Go on: the {unasked} have about "
                 f"{per_hundred(min(max(self.chance, 0.01), 0.99))} chances in 100 to {self.aim}."
             )
         if self.go_on:
-            return f"Go on: the {left} left{_costing(self.cost_of_rest)} will narrow the intervals."
+            return f"Go on: the {unasked} will narrow the intervals."
         if self.pending:
             return "Wait: there is nothing more to ask for until the last answers are in."
         if self.labels_left:

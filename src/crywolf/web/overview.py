@@ -189,7 +189,8 @@ def _first(step: Step, stock: Stock) -> dict[str, Any]:
             text = f"The project has no items. {_FROM_A_FILE}"
         case "add scores" | "add rule scores":
             text = f"No model has scores yet. {_FROM_A_FILE} This needs none:"
-            control = _start("classic study" if stock.has_history else "search", {})
+            can_study = stock.has_history and given.get("instead") != "search"
+            control = _start("classic study" if can_study else "search", {})
         case "split":
             text = "Keep whole threads apart from those that the model is trained on."
             control = _form("Set a test side aside", "split")
