@@ -18,6 +18,7 @@ PARITY = "parity scores.csv ratings.csv --positive accept"
     [
         ("curv scores.csv", "curv"),
         ("curve", "no project"),
+        ("curve my scores.csv", "no place for 'scores.csv'"),
         (f"{CURVE} --colour red", "--colour"),
         (f"{CURVE} --missing maybe", "review"),
         (f"{CURVE} --at nan", "--at"),

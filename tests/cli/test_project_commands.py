@@ -182,3 +182,25 @@ def test_guidelines_are_read_in_any_encoding(run, encoding):
     assert run("init --classes spam,ok --positive spam --guidelines rules.txt").code == 0
     with cw.Project.open() as project:
         assert project.settings.guidelines == text
+
+
+def test_several_exports_are_added_at_once(run, tmp_path):
+    (tmp_path / "a.ris").write_text("TY  - JOUR\nTI  - Naps\nDO  - 10.1000/a\nER  - \n")
+    (tmp_path / "b.csv").write_text("title,doi\nNaps,10.1000/a\nShifts,10.1000/b\n")
+    done = succeed(run, "init", "add items a.ris b.csv")
+    assert "left out 1 duplicated" in done.err
+    assert done.err.count("Next:") == 1
+    assert json.loads(run("status --json").out)["items"] == 2
+    again = succeed(run, "add items a.ris b.csv --json").out.splitlines()
+    assert len([json.loads(line) for line in again]) == 2
+
+
+def test_a_likely_id_column_is_offered(run, tmp_path):
+    (tmp_path / "a.csv").write_text("sentence_id,text\n1,One\n2,Two\n")
+    succeed(run, "init")
+    assert "--column item=sentence_id" in run("add items a.csv").err
+
+
+def test_unread_labels_and_the_step_after_a_split_are_named(run, truth):
+    assert "The column 'label' was not added" in succeed(run, *START[:3]).err
+    assert succeed(run, "split").err.splitlines()[-1] == run("status").out.splitlines()[-1]

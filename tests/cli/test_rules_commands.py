@@ -60,3 +60,12 @@ def test_errors(run, line, message):
     found = run(line)
     assert found.code == 2
     assert message in " ".join(found.err.split())
+
+
+def test_an_unmet_goal_says_how_to_see_the_figures(run):
+    assert "without --policy" in run("rules old.csv --precision 99.9% --policy p.json").err
+
+
+def test_a_rule_with_no_threshold_in_any_slice_is_said_briefly(run):
+    run("rules new.csv --precision 80% --precision hate=99.99% --each week --policy p.json")
+    assert "For 'hate': review all." in " ".join(run("apply p.json new.csv").out.split())

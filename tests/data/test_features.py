@@ -98,3 +98,9 @@ def test_a_table_of_papers_has_its_title_and_abstract_as_the_text():
     papers = {"PMID": [7, 8], "Title": ["A", "B"], "Abstract": ["a", None], "Year": [1999, 2001]}
     found = read_features(papers)
     assert (found.items.to_list(), list(found.texts)) == (["7", "8"], ["A\n\na", "B"])
+
+
+def test_row_numbers_are_not_left_to_pass_for_the_tables_own_ids():
+    plots = {"plot_id": [3, 1, 2], "height": [1.5, 2.5, 1.5]}
+    assert "--column item=plot_id" in read_features(plots).notes[-1]
+    assert read_features(plots, columns={"item": "plot_id"}).notes == ()

@@ -117,3 +117,12 @@ def test_a_panel_corrects_a_lenient_rater():
 def test_bad_options(options, message):
     with pytest.raises(cw.CrywolfError, match=message):
         cw.PrevalenceAudit(TABLE, **options)
+
+
+def test_it_asks_for_no_more_than_a_budget_that_would_probably_do():
+    audit = cw.PrevalenceAudit(TABLE.drop("label"), at_least=0.7, budget=400)
+    ids = audit.ask(50)
+    audit.tell(ids, TRUTH[ids])
+    advice = audit.advice()
+    assert 0.8 < advice.chance < 0.82
+    assert advice.labels_needed <= advice.labels_left

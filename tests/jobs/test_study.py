@@ -126,6 +126,7 @@ def test_the_advised_size_shows_about_the_share_that_it_says():
     said = next(each.share for each in size.budgets if each.items == size.budget)
     shown = [finished(budget=size.budget, seed=n).decision().safe.share.value for n in range(5)]
     assert np.mean(shown) == pytest.approx(said, abs=0.05)
+    assert "rough forecast" in size.sentences()[-1]
 
 
 @pytest.mark.parametrize(

@@ -150,9 +150,10 @@ def test_every_input_is_accounted_for(found):
     assert "random sample" in checked.sampling
 
 
-def test_the_chart_draws_no_guess_that_the_text_declines():
+def test_neither_chart_nor_table_has_a_guess_that_the_text_declines():
     evidence = simulated("weak features", False, 0)[0]
     for vouched in (False, True):
         result = evidence.concluded(None, assume_random=vouched, confidence=0.95)
         assert not result.clear
         assert ("All, if found" in result.chart().to_json()) == vouched
+        assert ("Probability" in result.tables()[0].columns) == vouched

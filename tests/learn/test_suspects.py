@@ -163,6 +163,8 @@ def test_a_rare_class_that_is_hard_to_learn_is_not_called_wrong():
     assert found.wrong < 0.4 * labels.sum()
     assert len(found.unjudged) == 1
     assert "cannot say how many of those labels" in found.sentences()[0]
+    assert found.items["label"][0] in found.unjudged
+    assert not [row for table in found.tables() for row in table.rows if row[1] in found.unjudged]
 
 
 def test_the_columns_of_probabilities_are_told(tmp_path):

@@ -60,6 +60,20 @@ def test_parity_leaves_the_rest_to_people():
     assert "may no longer hold" in result.policy().apply(rated.scores * 100).notes[0]
 
 
+def test_dismissed_items_are_no_drift():
+    rng = np.random.default_rng(0)
+    truth = rng.random(10_000) < 0.2
+    scores, calls = rng.normal(3 * truth), truth ^ (rng.random(10_000) < 0.1)
+    study = cw.Study({"score": scores, "label": calls}, budget=500, dismiss=True, expert=True)
+    ids = study.ask(500)
+    study.tell(ids, truth[ids])
+    policy = study.decision().policy()
+    routed = policy.apply(scores)
+    assert routed.routes["reject"] > routed.routes["act"]
+    assert routed.notes == ()
+    assert "decides 100%" in policy.apply(scores + 100).notes[0]
+
+
 def test_an_unmet_goal_has_no_policy():
     with pytest.raises(cw.CrywolfError, match="no policy"):
         cw.threshold([1, 0], [1, 0], precision=0.9).policy()

@@ -55,6 +55,7 @@ def test_over_weeks_it_says_since_when(tmp_path):
     for n, each in enumerate(weeks, 8):
         each.write_csv(tmp_path / f"week{n}.csv")
     files = cw.check(sorted(tmp_path.iterdir()), policy=POLICY)
+    assert files.rests_on() == found.rests_on() == "6,000 rows"
     assert files.promises.drop("since").equals(found.promises.drop("since"))
     assert (Path(files.promises["since"][0]).name, Path(files.latest).name) == (
         "week10.csv",

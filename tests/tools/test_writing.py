@@ -160,3 +160,9 @@ def test_a_refused_batch_leaves_no_file(tmp_path, make, name, message):
     with pytest.raises(CrywolfError, match=message):
         write_batch(make(), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("rater", [None, "ann"])
+def test_a_name_is_asked_for_only_where_the_sheet_lacks_it(tmp_path, rater):
+    said = write_batch(batch(rater=rater), tmp_path / "b.csv").next_step
+    assert ("Write your name" in said) == (rater is None)

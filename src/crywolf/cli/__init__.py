@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import reduce
 from operator import getitem
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter, UnusedCliTokensError
 
 import crywolf as cw
 from crywolf.cli import (
@@ -31,6 +31,7 @@ from crywolf.cli import (
     terminal,
     work,
 )
+from crywolf.errors import listing
 
 COMMANDS: dict[str, tuple[Callable[..., int | None], ...]] = {
     "Start here": (demo.demo, analyses.describe),
@@ -88,6 +89,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         usage = " ".join(["crywolf", *(error.command_chain or ()), "--help"])
         refusal = cw.CrywolfError(str(error), f"For the options, run: {usage}")
+        if isinstance(error, UnusedCliTokensError):
+            refusal = cw.CrywolfError(
+                f"This command has no place for {listing(error.unused_tokens or ())}.",
+                "Put quotes around a name with spaces, and give several files as their folder or "
+                f"as a glob in quotes. {refusal.hint}",
+            )
     except cw.CrywolfError as error:
         refusal = error
     terminal.note(f"Error: {refusal.problem}", refusal.hint)

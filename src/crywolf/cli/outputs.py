@@ -65,7 +65,7 @@ def answer(
         for path, frame_of in frames.items():
             write_table(frame_of(result), draft[path])
         if policy is not None:
-            result.policy().save(draft[policy])
+            _policy_of(result).save(draft[policy])
         if outputs.chart is not None:
             cw.save_chart(
                 results[0] if hasattr(results[0], "chart") else result, draft[outputs.chart]
@@ -76,6 +76,14 @@ def answer(
     show(results[0], as_json=outputs.json)
     terminal.note(*(f"Wrote {path}" for path in writes))
     return result
+
+
+def _policy_of(result: Any) -> Any:
+    try:
+        return result.policy()
+    except cw.CrywolfError as error:
+        rest = "Nothing was written. For the figures, run it again without --policy."
+        raise cw.CrywolfError(error.problem, f"{error.hint} {rest}") from None
 
 
 def show(result: Result, *, as_json: bool) -> None:

@@ -158,12 +158,13 @@ class Adding:
     project: session.Location = None
     json: options.Json = False
 
-    def run(self, method: str, file: str, rule: str | None = None, **more: object) -> None:
+    def run(self, method: str, *files: str, rule: str | None = None, **more: object) -> None:
         given = {"columns": options.columns(self.column), "encoding": self.encoding, **more}
-        with session.opened(self.project) as project:
-            done = getattr(project.through(rule), method)(file, replace=self.replace, **given)
-            step = project.next_step()
-        show(done, as_json=self.json)
+        for file in files:
+            with session.opened(self.project) as project:
+                done = getattr(project.through(rule), method)(file, replace=self.replace, **given)
+                step = project.next_step()
+            show(done, as_json=self.json)
         session.tell_next(step)
 
 
@@ -190,7 +191,7 @@ def decisions(
         lambda columns: adding.run(
             "add_decisions",
             file,
-            rule,
+            rule=rule,
             model=model,
             columns=columns,
             lower_is_positive=lower_is_positive,
@@ -203,11 +204,14 @@ def decisions(
 def items(
     file: Annotated[str, Parameter(help="A table with an id, and a text or image, in each row.")],
     /,
-    *,
+    *more: Annotated[str, Parameter(help="More files, such as other databases' references.")],
     adding: Adding = _PLAINLY,
 ) -> None:
-    """The things to judge. Raters see their text and image, and no other column."""
-    adding.run("add_items", file)
+    """The things to judge. Raters see their text and image, and no other column.
+
+    Several files are added in turn, up to the first that is refused. With --json, each has a line.
+    """
+    adding.run("add_items", file, *more)
 
 
 @add.command(sort_key=1)
@@ -235,7 +239,7 @@ def scores(
         "lower_is_positive": lower_is_positive,
         "extract": options.extract(extract),
     }
-    adding.run("add_scores", file, rule, model=model, utf16=offsets == "utf16", **reading)
+    adding.run("add_scores", file, rule=rule, model=model, utf16=offsets == "utf16", **reading)
 
 
 @add.command(sort_key=2)
@@ -283,7 +287,7 @@ def ratings(
     whose = {"rater": rater, "raters": raters}
     drawn = {"random_sample": random_sample, "random_rows": random_rows, "queue": queue}
     read = {"blank": blank, "human_labels": human_labels}
-    adding.run("add_ratings", file, rule, job=job, **drawn, **read, **whose)
+    adding.run("add_ratings", file, rule=rule, job=job, **drawn, **read, **whose)
 
 
 @add.command(sort_key=3)
@@ -295,7 +299,7 @@ def gold(
     adding: Adding = _PLAINLY,
 ) -> None:
     """True labels, from which a study draws its gold questions."""
-    adding.run("add_gold", file, rule)
+    adding.run("add_gold", file, rule=rule)
 
 
 @add.command(sort_key=4)

@@ -142,6 +142,9 @@ def split(
         return cw.split(items, columns=options.columns(column), **given)
 
     itemised(work, out, json=json, inputs=place.inputs(items))
+    if items is None:
+        with session.opened(project) as opened:
+            session.tell_next(opened.next_step())
 
 
 def audit(

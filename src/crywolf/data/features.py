@@ -21,7 +21,7 @@ from crywolf.data.classes import NOT_VALUES, PLACEHOLDERS, positive_classes, sev
 from crywolf.data.groups import group_columns, group_names
 from crywolf.data.limits import require_rows
 from crywolf.data.references import UNIT, each_paper_once, with_abstracts_joined
-from crywolf.data.roles import Columns, column_named, naming, plain_name
+from crywolf.data.roles import Columns, column_named, naming, plain_name, says
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet, all_differ, has_own_index, kinds_of, series
 from crywolf.data.sources import is_frame
@@ -246,6 +246,7 @@ def read_features(
         sheet, copies = each_paper_once(sheet) if is_merged else (sheet, {})
         found = feature_columns(sheet, use)
         features = replace(identified(sheet, named), **found, copies=copies)
+        features = replace(features, notes=(*features.notes, *_on_unused_ids(sheet)))
         return features.accounted(features=", ".join(features.kinds))
     if use is not None or isinstance(labels, str) or isinstance(groups, str):
         raise CrywolfError(
@@ -254,6 +255,17 @@ def read_features(
         )
     size, found = _plain(source)
     return replace(beside(source, size, extras, named), **found)
+
+
+def _on_unused_ids(sheet: Sheet) -> list[str]:
+    """Row numbers in a result could be taken for the table's own ids."""
+    own = None if sheet.ids() is not None else sheet.ids(any_name=True)
+    if own is None or not says(own.name, "id"):
+        return []
+    return [
+        f"Items are named by their row, from 0, and not by {listing([own.name])}. To keep those "
+        f"ids, use {naming('item', own.name)}."
+    ]
 
 
 def is_table(source: object) -> bool:

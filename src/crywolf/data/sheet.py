@@ -89,11 +89,15 @@ class Sheet:
         return column
 
     def lacks(self, role: str) -> CrywolfError:
-        """The error for a role that no column plays."""
+        """The error for a role that no column plays. A lone `*_id` is offered, never assumed."""
+        ids = [name for name in self.frame.columns if says(name, "id") and self.is_spare(name)]
+        hint = f"Head a column {role!r}, or name it with {naming(role)}."
+        if role == "item" and len(ids) == 1:
+            hint = f"If {listing(ids)} has the items' ids, use {naming(role, ids[0])}."
         return CrywolfError(
             f"{self.account.source} has no {role} column among "
             f"{listing(self.frame.columns, most=20)}.",
-            f"Head a column {role!r}, or name it with {naming(role)}.",
+            hint,
         )
 
     def named(self, role: str) -> list[str]:

@@ -36,6 +36,7 @@ from crywolf.metrics.prevalence.analysis import BASIS, Analysis
 from crywolf.metrics.prevalence.results import Claim, Prevalence, gathered
 from crywolf.results import Verdict
 from crywolf.results.arrays import Floats, Ints
+from crywolf.stats.forecast import PROBABLY
 from crywolf.stats.prevalence import risk_of_a_look
 from crywolf.stats.stratified import ratio
 
@@ -117,7 +118,8 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
 
     def decision(self) -> Prevalence:
         look = self._look()
-        needed = None if look.is_settled else look.labels_needed(min(self.available, MOST_LABELS))
+        most = min(self.available, MOST_LABELS)
+        needed = None if look.is_settled else look.labels_needed(most, self._to_come(look))
         width = None if look.claims or look.is_settled else self.design.width
         return replace(look.found, names=self.form.sides.names, labels_needed=needed, width=width)
 
@@ -128,7 +130,7 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
         return Forecast(
             aim="settle the verdict" if self.design.goal else aim,
             labels_needed=found.labels_needed,
-            chance=look.chance(self.left + len(self.positions) - look.drawn) if may_tell else None,
+            chance=look.chance(self._to_come(look)) if may_tell else None,
             basis="The estimates are taken to move as much as their uncertainty allows, by a "
             "normal approximation. The chances are a forecast and no promise.",
         )
@@ -147,6 +149,10 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
             groups=None if groups is None else groups[self.positions],
             measures=measures,
         )
+
+    def _to_come(self, look: "Look") -> int:
+        """The labels that the budget has yet to bring, awaited ones included."""
+        return self.left + len(self.positions) - look.drawn
 
     def _look(self) -> "Look":
         settled = self._settled()
@@ -209,11 +215,15 @@ class Look:
             )
         return bool(self.claims) and self.found.differences["differs"].all()
 
-    def labels_needed(self, most: int) -> int | None:
+    def labels_needed(self, most: int, budgeted: int) -> int | None:
         if not self.found.slices["labels"].min():
             return None
         if self.claims:
-            return labels_to_reach(self.chance, most)
+            needed = labels_to_reach(self.chance, most)
+            # The boundary is lowest at the horizon, so the chance may dip after the budget.
+            if 0 < budgeted < (needed or most) and self.chance(budgeted) >= PROBABLY:
+                return labels_to_reach(self.chance, budgeted)
+            return needed
         if self._design.width is None:
             return None
         # The boundary is lowest at the horizon.

@@ -361,8 +361,12 @@ class HiddenPositives(Result):
         likely = self.items.head(_LISTED).filter(pl.col("probability") >= _WORTH_LISTING)
         if self.if_random.reason or likely.is_empty():
             return []
+        title = "The likeliest hidden positives"
+        if self.basis == "bound" and not self.clear:  # They rest on the guess that is withheld.
+            places = [(str(item), f"{at:,}") for at, item in enumerate(likely["item"], 1)]
+            return [Table(title, ("Item", "Place"), places)]
         rows = [(str(item), percent(chance)) for item, chance in likely.iter_rows()]
-        return [Table("The likeliest hidden positives", ("Item", "Probability"), rows)]
+        return [Table(title, ("Item", "Probability"), rows)]
 
     def method(self) -> list[str]:
         level = stated_percent(self.confidence)

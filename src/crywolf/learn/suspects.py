@@ -92,7 +92,7 @@ class Suspects(Result):
             f"The model seldom recognises {listing(self.unjudged)}, so it cannot say how many "
             "of those labels are wrong.",
             "Those labels rank high whether they are wrong or only hard to learn, and are not "
-            "counted. For items that should have had one, use `crywolf hidden`.",
+            "counted or listed here. For items that should have had one, use `crywolf hidden`.",
         ]
 
     def _on_count(self, wrong: int, size: int) -> list[str]:
@@ -103,8 +103,9 @@ class Suspects(Result):
                 else [f"None of the {counted(size, 'label')} stands out as wrong."]
             )
         worst = self._confusions().head(1).iter_rows()
+        about = "Apart from those, roughly" if self.unjudged else "Roughly"
         return [
-            f"Roughly {wrong:,} of {counted(size, 'label')} ({percent(wrong / size)}) look wrong.",
+            f"{about} {wrong:,} of {counted(size, 'label')} ({percent(wrong / size)}) look wrong.",
             *(
                 f'The commonest doubt is about "{label}" on items that look like "{likely}": '
                 f"roughly {count:,}."
@@ -117,7 +118,8 @@ class Suspects(Result):
         ]
 
     def tables(self) -> list[Table]:
-        doubted = self.items.filter(pl.col("suggested") != pl.col("label")).head(_LISTED)
+        judged = ~pl.col("label").is_in(self.unjudged)
+        doubted = self.items.filter(judged, pl.col("suggested") != pl.col("label")).head(_LISTED)
         worst = [
             (str(item), label, suggested, Cell(f"{suspicion:.3f}", suspicion))
             for item, suspicion, suggested, label in doubted.iter_rows()

@@ -282,7 +282,7 @@ class Policy:
             if _has_names(scores) and not reading.get("model"):
                 self.require_own_column(read.account, columns)
             routed = routing.route(self, read)
-        drift = self._drift(routed.routes["act"], sum(routed.routes.values()))
+        drift = self._drift(routed.routes)
         return replace(routed, notes=(*routed.notes, *drift))
 
     def reading(self, given: LabelReading) -> LabelReading:
@@ -332,9 +332,15 @@ class Policy:
         """A judge's classes and grades give whole thresholds."""
         return all(cut % 1 == 0 for cut in (self.act_at, self.reject_below) if cut is not None)
 
-    def _drift(self, acted: int, items: int) -> tuple[str, ...]:
-        """A note where the share acted on is far from the policy's own."""
-        share = self.evidence.get("share")
+    def _drift(self, routes: Mapping[str, int]) -> tuple[str, ...]:
+        """A note where the share acted on is far from the policy's own.
+
+        The share of a study or a parity test has the dismissed items too.
+        """
+        dismisses = "tolerance" in self.goal and self.reject_below is not None
+        does, did = ("decides", "decided") if dismisses else ("acts on", "acted on")
+        acted = routes["act"] + (routes["reject"] if dismisses else 0)
+        share, items = self.evidence.get("share"), sum(routes.values())
         low, high = (
             share.get(end) if isinstance(share, Mapping) else None for end in ("low", "high")
         )
@@ -345,7 +351,7 @@ class Policy:
         if least - 3 * least**0.5 <= acted <= most + 3 * min(most, items - most) ** 0.5 + 3:
             return ()
         return (
-            f"The policy acts on {percent(acted / items)} of these items, and acted on "
+            f"The policy {does} {percent(acted / items)} of these items, and {did} "
             f"{percent(low)} to {percent(high)} of those behind it. If the model or the items have "
             "changed, its promise may no longer hold.",
         )
@@ -387,6 +393,8 @@ class Policy:
         return f"{rule[0].upper()}{rule[1:]}."
 
     def _in_words(self) -> str:
+        if self.each and {part._in_words() for part in self.parts.values()} == {"review all"}:
+            return "review all"
         if self.parts:
             own = [f"{name!r}: {part._in_words()}" for name, part in self.parts.items()]
             own[_MOST_SAID:] = [f"and {len(own) - _MOST_SAID:,} more"] * (len(own) > _MOST_SAID)

@@ -209,6 +209,10 @@ class PolicyCheck(Result):
         """The promises with this verdict."""
         return self.promises.filter(verdict=verdict)["name"].to_list()
 
+    def rests_on(self) -> str:
+        """Every period's table, however many."""
+        return counted(sum(each.used for each in self.inputs), self.inputs[0].unit)
+
     def _called(self, measure: str) -> str:
         return "accuracy" if self.accuracy and measure == "precision" else measure
 

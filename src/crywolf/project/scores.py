@@ -72,10 +72,11 @@ def add_scores(
                 what, own, read = merge_models(connection, sheet, reading, replace, utf16=utf16)
             merged, accounts = merged + own, [*accounts, *read]
         played = {*accounts[0].roles.values()}
-        if not spans and any(label not in played for label in sheet.named("label")):
+        unread = [] if spans else [each for each in sheet.named("label") if each not in played]
+        if unread:
             notes.append(
-                f"Its labels were not added. If its items are a random sample, run: crywolf "
-                f"add ratings {name} --random-sample"
+                f"The column {listing(unread[:1])} was not added. If it has the labels of a random "
+                f"sample, run: crywolf add ratings {name} --random-sample"
             )
         if merged.changed and jobs.every_job(connection):
             notes.append("Audits that have begun keep the scores that they began with.")

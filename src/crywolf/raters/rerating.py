@@ -299,8 +299,10 @@ class HistorySize(Result):
         share = f"{row.share:.0%} of the work, or {both} if it also dismisses the clear negatives"
         return [
             f"Have about {self.budget:,} of the {past} rated again.",
-            "That should show that the model can safely take over about "
+            "That may show that the model can safely take over about "
             f"{f'{both} of the work' if self.dismiss else share}. You may stop early, or add more.",
+            "This is a rough forecast, and the study may show twice as much or under half. It "
+            "depends on how well your raters agree with each other, which the history cannot tell.",
         ]
 
     def tables(self) -> list[Table]:

@@ -86,10 +86,9 @@ def _write(batch: Batch, path: Path) -> tuple[list[Path], str]:
     how = f"Fill in the label column with one of {listing(choices, most=20)}."
     if batch.rules:
         how = f"Put an x under each rule that is broken, or else under {NONE!r} or {_SKIP!r}."
-    return [path], (
-        f"{how} Write your name once in the rater column, and leave the first and last columns "
-        "as they are."
-    )
+    if not batch.rater:
+        how += " Write your name once in the rater column."
+    return [path], f"{how} Leave the first and last columns as they are."
 
 
 def _asked(batch: Batch) -> list[str]:
