@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import pkgutil
 import secrets
 import sys
@@ -15,6 +16,7 @@ from benchmarks.measure import show
 from benchmarks.speed import reports, starting, timing
 
 SIZES = ("small", "usual", "large")
+WAYS = ("library", "command", "web", "peer")
 TABLES = ("features", "reports", "start")
 FAILURES = []
 COLUMNS = (
@@ -29,21 +31,21 @@ def all_cases():
     return [case for module in modules for case in getattr(module, "CASES", ())]
 
 
-def rows_of(case, sizes, seed):
+def rows_of(case, options):
     ways = {
         "library": (timing.call, case.library),
         "command": (timing.command, case.command),
         "web": (timing.call, case.web),
         f"peer: {case.peer_name}": (timing.call, case.peer),
     }
-    costs = {way: {} for way, (_, subject) in ways.items() if subject is not None}
-    for size in sizes:
+    costs = {way: {} for way in ways if ways[way][1] and way.startswith(tuple(options.through))}
+    for size in options.sizes if costs else ():
         with tempfile.TemporaryDirectory() as inputs:
             with contextlib.chdir(inputs):
-                case.write(case.sizes[size], np.random.default_rng(seed))
+                case.write(case.sizes[size], np.random.default_rng(options.seed))
             for way, found in costs.items():
                 try:
-                    found[size] = timing.best(*ways[way], inputs)
+                    found[size] = timing.best(*ways[way], inputs, once=options.once)
                 except Exception as error:  # One failure must not cost the rest of a long run.
                     FAILURES.append(f"{case.name}, {way}, {size}: {error!r}")
     lead = case.name, " / ".join(f"{size:,}" for size in case.sizes.values()) + f" {case.grows}"
@@ -63,9 +65,12 @@ def main():
     parser = argparse.ArgumentParser(description=speed.__doc__)
     parser.add_argument("names", nargs="*", help="run only features whose name has one of these")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--through", nargs="+", choices=WAYS, default=WAYS)
+    parser.add_argument("--once", action="store_true", help="do not run quick features twice")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="new by default")
     parser.add_argument("--tables", nargs="+", choices=TABLES, help="all; with names, the first")
     options = parser.parse_args()
+    os.environ.update(timing.AS_INSTALLED)
     tables = options.tables or (TABLES[:1] if options.names else TABLES)
     simulated = f"on simulated input with seed {options.seed}"
 
@@ -74,7 +79,7 @@ def main():
 
     if "features" in tables:
         cases = [case for case in all_cases() if wanted(case.name)]
-        rows = (row for case in cases for row in rows_of(case, options.sizes, options.seed))
+        rows = (row for case in cases for row in rows_of(case, options))
         show(f"Seconds, {simulated}", COLUMNS, rows)
     if "reports" in tables:
         show(f"Reports, {simulated}", reports.COLUMNS, reports.rows(wanted, options.seed))

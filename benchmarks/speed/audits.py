@@ -46,6 +46,14 @@ def audit(*, whole, named=False, second=False, **question):
     return lambda: start(scores, **question).ask(50)
 
 
+def in_engine(name):
+    """To the first batch, on a pool that stays in its file."""
+    import duckdb
+
+    start, scan = cw.Audit, {"polars": pl.scan_parquet, "DuckDB": duckdb.read_parquet}[name]
+    return lambda: start(scan("p.parquet"), precision=0.8).ask(50)
+
+
 def bargain():
     """At its coarsest grid, which is its quickest."""
     import BARGAIN  # noqa: F401
@@ -89,6 +97,10 @@ def _corrected(start, *models, **options):
 
 def extraction():
     return _corrected(cw.Extraction, "a", precision=0.8)
+
+
+def spans():
+    return partial(cw.read_spans, "a.parquet", "t.parquet")
 
 
 def span_comparison():
@@ -152,6 +164,10 @@ _FIND = partial(audit, precision=0.8)
 CASES = [
     Case(name="audit: start", **_POOL, library=partial(_FIND, whole=False)),
     Case(name="audit: start, text ids", **_POOL, library=partial(_FIND, whole=False, named=True)),
+    *(
+        Case(name=f"audit: start, in {name}", **_POOL, library=partial(in_engine, name))
+        for name in ("polars", "DuckDB")
+    ),
     Case(
         name="audit: find a threshold",
         **_POOL,
@@ -169,6 +185,7 @@ CASES = [
     Case(name="comparison", **_POOL, library=comparison),
     Case(name="extraction", **_TEXTS, write=write_spans, library=extraction),
     Case(name="extraction", **_SPANS, library=extraction),
+    Case(name="read spans", **_TEXTS, write=write_spans, library=spans),
     Case(name="span comparison", **_TEXTS, write=write_spans, library=span_comparison),
     Case(
         name="split by thread",

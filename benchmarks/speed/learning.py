@@ -94,6 +94,23 @@ def on_table(name, **options):
     return partial(getattr(crywolf, name), pl.read_parquet(ITEMS), **options)
 
 
+def matrix_page():
+    from crywolf import write_matrix_page
+
+    return partial(write_matrix_page, on_table("redefine_classes")(), "matrix.html")
+
+
+def certified():
+    """A quick model, so that the time is mostly that of the folds and the threshold."""
+    from sklearn.naive_bayes import GaussianNB
+
+    from crywolf.automl.sklearn import CertifiedClassifier
+
+    table = pl.read_parquet(ITEMS)
+    features, labels = table.drop("item", "label").to_numpy(), table["label"].to_numpy() == 0
+    return partial(CertifiedClassifier(GaussianNB(), precision=0.5).fit, features, labels)
+
+
 def terms():
     from crywolf.learn import models  # noqa: F401
     from crywolf.learn.features import Terms, runs_of_letters, words_and_pairs
@@ -202,6 +219,19 @@ CASES = [
         command="search --keyword trial",
     ),
     *_cases("search, each batch", [_TEXTS, _ROWS], library=search_batch),
+    *_cases(
+        "search, replayed once",
+        [("texts", 200, 300, write_texts)],
+        library=partial(on_table, "simulate_search", strategies="mix", runs=1),
+        command=f"search {ITEMS} --simulate --strategy mix --runs 1",
+    ),
+    *_cases("a certified classifier", [_ROWS], library=certified),
+    *_cases(
+        "the page of classes",
+        [_CLASSES],
+        library=matrix_page,
+        command=f"classes {ITEMS} --page matrix.html",
+    ),
     *_cases(
         "classes",
         [_ROWS, _CLASSES, _FEATURES],

@@ -29,6 +29,43 @@ def write_replies(rows, rng):
             print(json.dumps({"custom_id": item, "response": {"body": body}}), file=file)
 
 
+def write_inspect(samples, rng):
+    """A model's answers, each with a scorer's grade."""
+    rows = [
+        {
+            "id": n,
+            "epoch": 1,
+            "input": f"Question {n}",
+            "output": {"completion": f"Reply {n} answers the question. " * 8},
+            "scores": {"graded": {"value": str(grade), "explanation": "It matches the target."}},
+        }
+        for n, grade in enumerate(rng.choice(["C", "I"], samples))
+    ]
+    task = {"task": "questions", "model": "model", "dataset": {}}
+    Path("log.json").write_text(json.dumps({"status": "success", "eval": task, "samples": rows}))
+
+
+def write_promptfoo(outputs, rng):
+    """Two prompts on the same tests, with one assertion."""
+    rows = []
+    for n, passed in enumerate((rng.random(outputs) < 0.7).tolist()):
+        graded = {"pass": passed, "score": int(passed), "assertion": {"type": "llm-rubric"}}
+        rows.append(
+            {
+                **{"promptIdx": n % 2, "testIdx": n // 2, "success": passed},
+                **{"provider": {"id": "model"}, "prompt": {"label": f"prompt {n % 2}"}},
+                "vars": {"question": f"Question {n // 2}"},
+                "response": {"output": f"Reply {n} answers the question. " * 8},
+                "gradingResult": {"pass": passed, "componentResults": [graded]},
+            }
+        )
+    Path("log.json").write_text(json.dumps({"version": 3, "stats": {}, "results": rows}))
+
+
+def from_file(path, **options):
+    return partial(cw.prevalence, path, **options)
+
+
 def measured(by=None):
     table = pl.read_parquet("judged.parquet")
     cw.prevalence(table.head(10_000), by=by, random_sample=True)
@@ -69,9 +106,22 @@ CASES = [
         name="prevalence, answers extracted from a batch",
         grows="replies",
         small=1_000,
-        usual=100_000,
+        usual=10_000,
         write=write_replies,
+        library=partial(from_file, "replies.jsonl", extract=True),
         command="prevalence replies.jsonl --extract",
+    ),
+    *(
+        Case(
+            name=f"prevalence, from {tool}'s log",
+            grows="outputs",
+            small=300,
+            usual=3000,
+            write=write,
+            library=partial(from_file, "log.json"),
+            command="prevalence log.json",
+        )
+        for tool, write in (("Inspect", write_inspect), ("promptfoo", write_promptfoo))
     ),
     Case(
         name="prevalence audit, 400 labels",

@@ -145,7 +145,11 @@ def _case(name, ways, grows, small, usual, writer=write_ratings, **fixed):
 
 
 _ALPHA = {"library": alpha, "peer": their_alpha, "peer_name": "krippendorff"}
-_FIT = {"library": partial(consensus, "dawid_skene"), "peer": their_consensus}
+_FIT = {
+    "library": partial(consensus, "dawid_skene"),
+    "peer": their_consensus,
+    "peer_name": "crowd-kit",
+}
 _RATERS = {"library": assessment, "command": "raters ratings.parquet"}
 _PARITY = {"library": parity, "command": "parity scores.parquet ratings.parquet --positive 1"}
 _JUDGES = {"library": judges, "command": "judges answers.parquet ratings.parquet --level nominal"}
@@ -161,7 +165,9 @@ CASES = [
     _case("alpha, 5 raters", _ALPHA, *_RATINGS, raters=5, classes=2),
     _case("alpha, 500 raters", _ALPHA, *_RATINGS, classes=5),
     _case("agreement", {"library": agreement}, *_RATINGS, raters=5),
-    _case("consensus, dawid_skene", _FIT | {"peer_name": "crowd-kit"}, *_RATINGS),
+    _case("consensus, dawid_skene", _FIT, "ratings", 1000, 300_000),
+    _case("consensus, dawid_skene, 2 classes", _FIT, "ratings", 3000, 30_000, classes=2),
+    _case("consensus, dawid_skene, 8 classes", _FIT, "ratings", 3000, 30_000, classes=8),
     _case("consensus, auto", {"library": partial(consensus, "auto")}, *_RATINGS),
     _case("raters", _RATERS, *_RATINGS),
     _case("raters", _RATERS, "raters", 5, 500),

@@ -89,6 +89,12 @@ def applied():
     return partial(Policy.load("policy.json").apply, pl.read_parquet("scores.parquet"))
 
 
+def chart():
+    from crywolf import save_chart
+
+    return partial(save_chart, on_arrays("curve")(), "curve.png")
+
+
 def of_decisions(theirs):
     (labels, values), _ = arrays()
     if theirs:
@@ -133,6 +139,7 @@ CASES = [
         command="curve scores.parquet",
         **_CURVE,
     ),
+    _by_rows("a chart", 10**5, library=chart, command="curve scores.parquet --chart curve.png"),
     _by_rows("threshold", 10**6, **_THRESHOLD),
     # MAPIE takes a gigabyte for each million rows.
     _by_rows(

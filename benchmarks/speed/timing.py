@@ -14,12 +14,14 @@ from benchmarks.measure import cost
 
 QUICK = 1.5
 """Whatever takes fewer seconds than this runs twice, and its better time counts."""
+AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+"""An ordinary install keeps its compiled modules."""
 
 
-def best(timer, subject, inputs):
+def best(timer, subject, inputs, *, once=False):
     """Seconds and peak MB of `timer(subject)`, run in a copy of the folder `inputs`."""
     first = _in_copy(timer, subject, inputs)
-    return min(first, _in_copy(timer, subject, inputs)) if first[0] < QUICK else first
+    return first if once or first[0] >= QUICK else min(first, _in_copy(timer, subject, inputs))
 
 
 def _in_copy(timer, subject, inputs):
@@ -45,7 +47,7 @@ def process(words):
         start = time.perf_counter()
         done = subprocess.run(
             ["time", "--quiet", "--format=%M", f"--output={peak.name}", *words],
-            env=os.environ | _as_installed(),
+            env=os.environ | AS_INSTALLED,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
@@ -54,8 +56,3 @@ def process(words):
         if done.returncode not in (0, 1, 3) or "Traceback" in done.stderr:  # `check` uses 1 and 3.
             raise RuntimeError(f"{shlex.join(words)} failed:\n{done.stderr}")
         return seconds, int(Path(peak.name).read_text()) / 1024
-
-
-def _as_installed():
-    """An ordinary install keeps its compiled modules."""
-    return {"PYTHONDONTWRITEBYTECODE": ""}
