@@ -60,6 +60,12 @@ def running(*words):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def true_answer(text):
+    """A text's first word is its class, or else lists the rules that it breaks: `rules:a,b`."""
+    _, is_on_rules, said = text.split()[0].rpartition("rules:")
+    return {"rules": [*filter(None, said.split(","))]} if is_on_rules else {"label": said}
+
+
 class Visitor:
     """One connection, kept open as a browser keeps it."""
 
@@ -97,7 +103,7 @@ class Rater(Visitor):
 
     def answer(self):
         card = self.hand.pop(0)
-        self.say(card["id"], label=card["text"].split()[0], seconds=1)
+        self.say(card["id"], **true_answer(card["text"]), seconds=1)
 
     def sync(self):
         have = {card["id"]: card for card in self.hand}

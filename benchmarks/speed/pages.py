@@ -140,7 +140,7 @@ def _items(start, usual=20_000):
 _CROWD = {"grows": "raters", "small": 10, "usual": 1000, "write": write_crowd}
 _CARDS = {"grows": "classes", "small": 2, "usual": 100, "write": write_cards}
 _CHATS = {"grows": "messages", "small": 2, "usual": 100, "write": write_chats}
-_LEAD = partial(opening, "lead", "body:has(.job) #members tr")
+LEAD = partial(opening, "lead", "body:has(.job) #members tr")
 CASES = [
     Case(name="page: open", **_items(audit), web=partial(opening, "rater", "#task")),
     Case(name="page: next card", **_CARDS, web=partial(next_card, "1")),
@@ -149,8 +149,8 @@ CASES = [
     Case(name=f"page: save {ANSWERS} answers, study", **_items(study), web=saving),
     Case(name=f"page: save {ANSWERS} answers, search", **_items(search, 5000), web=saving),
     Case(name=f"page: save {ANSWERS} answers, crowd", **_CROWD, web=saving),
-    Case(name="page: the lead's", **_items(audit), web=_LEAD),
-    Case(name="page: the lead's, crowd", **_CROWD, web=_LEAD),
+    Case(name="page: the lead's", **_items(audit), web=LEAD),
+    Case(name="page: the lead's, crowd", **_CROWD, web=LEAD),
     Case(
         name="threshold with a report",
         grows="rows",

@@ -5,7 +5,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple, Self
 
@@ -103,10 +102,20 @@ def other_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name in frame.columns if name not in own and name not in PARTS]
 
 
-def _words(text: str | None) -> list[str]:
+class _Folding(dict[int, str]):
+    """For `str.translate`, which is several times faster than a pattern. It fills with use."""
+
+    def __missing__(self, code: int) -> str:
+        folded = "" if 0x300 <= code <= 0x36F else chr(code).casefold()  # Those are accents.
+        return self.setdefault(code, "".join(c if c.isalnum() else " " for c in folded))
+
+
+_FOLDING, _MARKUP = _Folding(), re.compile(r"</?\w+>")
+
+
+def _folded(text: str | None) -> str:
     """Without case, accents, punctuation or markup, in which databases differ."""
-    bare = re.sub(r"</?\w+>|[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text or ""))
-    return re.findall(r"[^\W_]+", bare.casefold())
+    return _MARKUP.sub("", unicodedata.normalize("NFKD", text or "")).translate(_FOLDING)
 
 
 _TELLING_WORDS, _TELLING_LETTERS = 5, 200
@@ -127,13 +136,13 @@ class Paper:
     doi: str | None
     pmid: str | None
 
-    @cached_property
-    def words(self) -> list[str]:
-        return _words(self.title)
+    def __post_init__(self) -> None:
+        self._title = _folded(self.title)
+        self._letters = self._title.replace(" ", "")
 
     def keys(self) -> list[tuple[str, str]]:
-        keys = {"DOI": self.doi, "PMID": self.pmid, "title": "".join(self.words)}
-        return [(kind, key.casefold()) for kind, key in keys.items() if key]
+        keys = ("DOI", self.doi), ("PMID", self.pmid), ("title", self._letters)
+        return [(kind, key.casefold()) for kind, key in keys if key]
 
     def is_same(self, other: "Paper", shared: str) -> bool:
         """Whether two records with a `shared` kind of key are of one paper. In doubt they are not:
@@ -147,7 +156,7 @@ class Paper:
         pairs = (self.doi, other.doi), (self.pmid, other.pmid), (self.year, other.year)
         if any(a and b and a.casefold() != b.casefold() for a, b in pairs):
             return False
-        if len(self.words) >= _TELLING_WORDS:
+        if len(self._title.split()) >= _TELLING_WORDS:
             return self._may_share_authors(other)
         own, others = ((p.abstract, p.authors, p.journal) for p in (self, other))
         return own == others or (self._has_abstract_of(other) and self._may_share_authors(other))
@@ -159,19 +168,19 @@ class Paper:
 
     def _has_title_of(self, other: "Paper") -> bool:
         """One database may leave out a subtitle, or add a translation."""
-        short, long = sorted((self.words, other.words), key=len)
-        if not short or "".join(short) == "".join(long):
+        short, long = sorted((self._title.split(), other._title.split()), key=len)
+        if not short or self._letters == other._letters:
             return True
         is_cut = len(short) >= _TELLING_WORDS and short == long[: len(short)]
         return is_cut and self._may_share_authors(other) and not (self.abstract and other.abstract)
 
     def _has_abstract_of(self, other: "Paper") -> bool:
-        short, long = sorted(("".join(_words(p.abstract)) for p in (self, other)), key=len)
+        short, long = sorted((_folded(p.abstract).replace(" ", "") for p in (self, other)), key=len)
         return len(short) >= _TELLING_LETTERS and long.startswith(short)
 
     def _may_share_authors(self, other: "Paper") -> bool:
         own, others = (
-            {w for w in _words(p.authors) if len(w) > 1} - {"and"} for p in (self, other)
+            {w for w in _folded(p.authors).split() if len(w) > 1} - {"and"} for p in (self, other)
         )
         return not (own and others and own.isdisjoint(others))
 
@@ -206,9 +215,11 @@ _ALIKE = "that share a DOI, PMID or title with what seems another paper"
 
 
 def papers_of(frame: pl.DataFrame) -> list[Paper]:
-    return [
-        Paper(item, *row) for item, row in zip(frame["item"], citations(frame).rows(), strict=True)
-    ]
+    return [Paper(*row) for row in citations(frame).insert_column(0, frame["item"]).iter_rows()]
+
+
+def numbered(stem: str, rows: int) -> pl.Series:
+    return pl.Series([f"{stem}-{n + 1}" for n in range(rows)], dtype=pl.String)
 
 
 def stem_of(sheet: Sheet) -> str:
@@ -218,7 +229,7 @@ def stem_of(sheet: Sheet) -> str:
 def reference_ids(sheet: Sheet) -> tuple[pl.Series, bool]:
     """Each row's id, and whether those are the user's own, rather than PMIDs or made up."""
     if (column := sheet.ids()) is None:
-        return pl.Series([f"{stem_of(sheet)}-{n + 1}" for n in range(sheet.frame.height)]), False
+        return numbered(stem_of(sheet), sheet.frame.height), False
     is_made = plain_name(column.name) == "pmid" or set(TAGGED) <= set(sheet.frame.columns)
     return id_texts(column), "item" in sheet.columns or not is_made
 
@@ -266,9 +277,8 @@ class Duplicates:
 
     def left_out_of(self, sheet: Sheet) -> Sheet:
         """The sheet without the copies, which its account counts by their kind of key."""
-        kinds = pl.repeat(None, len(self.papers), dtype=pl.String, eager=True)
-        for copy in self.copies:
-            kinds[copy.row] = copy.kind
+        by_row = {copy.row: copy.kind for copy in self.copies}
+        kinds = pl.Series(list(map(by_row.get, range(len(self.papers)))), dtype=pl.String)
         for kind in kinds.drop_nulls().unique(maintain_order=True):
             found = kinds.eq_missing(kind)
             sheet, kinds = sheet.without(found, DUPLICATED + kind), kinds.filter(~found)

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 import polars as pl
 
 from crywolf.data.formats.format import File, Format, Frame, collected, flat
-from crywolf.data.references import INCLUDED, NOTE, TAGGED, with_abstracts_joined
+from crywolf.data.references import INCLUDED, NOTE, TAGGED, numbered, with_abstracts_joined
 from crywolf.data.roles import Wanted, plain_name
 from crywolf.data.sheet import Sheet, all_differ, from_records
 from crywolf.errors import CrywolfError, listing
@@ -33,6 +33,10 @@ _TAGS = {
     "accession-num -",
 }
 """Each format's tags for the `_COLUMNS`. The first that a record has is used."""
+_TAGS_OF = {
+    kind: {name: tags.split(",") for name, tags in zip(_COLUMNS, each.split(), strict=True)}
+    for kind, each in _TAGS.items()
+}
 _ELSEWHERE = {
     "doi": re.compile(r"(\S+) \[doi\]"),
     "pmid": re.compile(
@@ -49,6 +53,7 @@ _CITED_BY = {
 }
 """The further RIS tags that a citation needs, and the plain names of other formats' columns."""
 _QUOTED = re.compile(r'(?m)(?:^|(?<=\t))"((?:[^"\t\n]|"")*+)"(?=\t|$)')
+_FROM_RIS = re.compile(r"RIS (?!ER|UK)[A-Z][A-Z0-9]")
 _TEXTS = ("title", "abstract")
 
 
@@ -66,7 +71,7 @@ def _sheet(records: Sequence[Record], kind: str, source: str) -> Sheet:
             "Export the references again, with their titles and abstracts.",
         )
     frame, numbers = from_records(rows).cast(pl.String), range(1, len(rows) + 1)
-    ids = pl.Series([f"{PurePath(source).stem}-{number}" for number in numbers])
+    ids = numbered(PurePath(source).stem, len(rows))
     if kind == "PubMed" and not frame["pmid"].has_nulls() and all_differ(frame["pmid"]):
         ids = frame["pmid"]
     frame, account = (
@@ -79,16 +84,19 @@ def _sheet(records: Sequence[Record], kind: str, source: str) -> Sheet:
 
 def _row(record: Record, kind: str) -> dict[str, str | None]:
     rest = {tag: kept for tag, values in record.items() if (kept := list(filter(None, values)))}
-    row: dict[str, str | None] = {}
-    holders = "\n".join(value for tag in _HOLD_IDS for value in rest.get(tag, ()))
-    for database, tag in _PMID_TAGS.items():
-        if kind == "RIS" and rest.get("DB", [""])[0].startswith(database):
+    row: dict[str, str | None] = dict.fromkeys(_COLUMNS)
+    holders = "\n".join([value for tag in _HOLD_IDS if tag in rest for value in rest[tag]])
+    for database, tag in _PMID_TAGS.items() if kind == "RIS" and "DB" in rest else ():
+        if rest["DB"][0].startswith(database):
             holders += "".join(f"\nPMID: {value}" for value in rest.get(tag, ()) if value.isdigit())
-    for name, tags in zip(_COLUMNS, _TAGS[kind].split(), strict=True):
-        values = next((rest.pop(tag) for tag in tags.split(",") if tag in rest), ())
-        row[name] = ("; " if name == "authors" else " ").join(values) or None
+    for name, tags in _TAGS_OF[kind].items():
+        for tag in tags:
+            if tag in rest:
+                row[name] = ("; " if name == "authors" else " ").join(rest.pop(tag))
+                break
     for name, pattern in _ELSEWHERE.items():
-        row[name] = row[name] or next(iter(pattern.findall(holders)), None)
+        if not row[name] and (found := pattern.search(holders)):
+            row[name] = found[1]
     return row | {f"{kind} {tag}": "\n".join(values) for tag, values in rest.items()}
 
 
@@ -254,16 +262,16 @@ def _write_ris(frame: Frame, path: Path) -> None:
 def _ris_record(row: Mapping[str, str | None]) -> dict[str, list[str]]:
     cells = {name: cell for name, cell in row.items() if cell}
     record = {}
-    for name, tags in zip(_COLUMNS, _TAGS["RIS"].split(), strict=True):
+    for name, tags in _TAGS_OF["RIS"].items():
         if text := " ".join(cells.get(name, "").split()):
-            record[tags[:2]] = _authors(text) if name == "authors" else [text]
+            record[tags[0]] = _authors(text) if name == "authors" else [text]
     for name, cell in cells.items():
-        if re.fullmatch(r"RIS (?!ER|UK)[A-Z][A-Z0-9]", name):
+        if _FROM_RIS.fullmatch(name):
             record.setdefault(name[-2:], []).extend(cell.splitlines())
-    plain = {plain_name(name): " ".join(cell.split()) for name, cell in cells.items()}
+    plain = {plain_name(name): cell for name, cell in cells.items() if not cell.isspace()}
     for tag, names in _CITED_BY.items():
         if value := next(filter(None, map(plain.get, names.split())), None):
-            record.setdefault(tag, [value])
+            record.setdefault(tag, [" ".join(value.split())])
     if INCLUDED in cells:
         word = "included" if cells[INCLUDED] == "yes" else "excluded"
         record.setdefault("N1", []).append(NOTE.format(word))

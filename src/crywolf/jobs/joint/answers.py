@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
@@ -145,12 +145,13 @@ class Verdicts:
         if not table.sheet.frame.height:
             return [], []
         sheets = table.split(self.rules, blank="unknown")[0]
+        verdict = cache(self._verdict)  # A great many cells have a few spellings.
         votes: list[dict[str, list[bool | None]]] = [
             {}
             if (sheet := sheets.get(rule)) is None
             else by_item(
                 item_column(sheet).to_list(),
-                [self._verdict(rule, each) for each in sheet.require("label")],
+                [verdict(rule, each) for each in sheet.require("label")],
             )
             for rule in self.rules
         ]
