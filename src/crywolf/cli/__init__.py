@@ -80,7 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
         # Sweeping freshly imported libraries for garbage would take a quarter of a short command.
-        gc.set_threshold(100_000)
+        gc.set_threshold(250_000)
         atexit.register(gc.freeze)
     words = list(arguments)
     terminal.prepare(words)

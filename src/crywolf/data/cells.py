@@ -126,8 +126,8 @@ def label_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Object and all(
         isinstance(c, list | tuple | set | np.ndarray | None) for c in column
     ):
-        listed = [None if cell is None else sorted(map(str, cell)) for cell in column]
-        column = pl.Series(column.name, listed, dtype=pl.List(pl.String))
+        listed = [None if cell is None else ", ".join(sorted(map(str, cell))) for cell in column]
+        return "[" + pl.Series(column.name, listed, dtype=pl.String) + "]"
     if isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
         return "[" + column.cast(pl.List(pl.String)).list.sort().list.join(", ") + "]"
     _require_single_values(column)

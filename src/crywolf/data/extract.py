@@ -32,19 +32,16 @@ _NUMBER = rf"(?P<number>{_DIGITS}(?: ?%)?)(?:{_OUT_OF})?(?![\w/]|[.,]\d)"
 _ENDS = rf"(?={_MARKS} {{0,3}}(?:$|[\n\r.,;:!(<}}\u2013\u2014]|- |because\b))"
 _WORD = rf"(?P<word>(?:{_VERDICTS})\b|[^\W\d_][\w-]{{0,30}}(?![\w-]){_ENDS})"
 _KEY = rf"(?<![^\W_])(?:{_KEYS}){_MARKS}(?: ?\([^()]{{1,20}}\))?{_MARKS}"
-_FORMS = [
-    re.compile(form, re.IGNORECASE)
-    for form in (
-        rf"\A[\s#]*{_MARKS}(?:{_NUMBER}|{_WORD}){_MARKS}[.!]?{_MARKS}\s*\Z",
-        rf"{_KEY} ?[:=>]{_MARKS}\s{{0,9}}{_MARKS}(?:{_NUMBER}|{_WORD})",
-        rf"{_KEY} (?:is|of) {_MARKS}(?:{_NUMBER}|(?P<word>{_VERDICTS})\b{_ENDS})",
-        rf"\[\[ ?(?:{_NUMBER}|(?P<word>\w{{1,30}})) ?\]\]",
-        rf"(?<![\w/.,])(?P<number>{_DIGITS}){_OUT_OF}(?![\w/]|[.,]\d)(?: stars| points)?{_ENDS}",
-        rf"\*\*(?P<word>{_VERDICTS}|{_YES_OR_NO})[.!]?\*\*(?!:)",
-        rf"(?-i:\b(?P<word>{_VERDICTS.upper()}|(?:{_YES_OR_NO.upper()}){_ENDS})\b)",
-        rf"(?:\A\s*|[\n.!] ?){_MARKS}(?P<word>{_VERDICTS}|{_YES_OR_NO})\b(?!{_MARKS}:){_ENDS}",
-    )
-]
+_FORMS = (
+    rf"\A[\s#]*{_MARKS}(?:{_NUMBER}|{_WORD}){_MARKS}[.!]?{_MARKS}\s*\Z",
+    rf"{_KEY} ?[:=>]{_MARKS}\s{{0,9}}{_MARKS}(?:{_NUMBER}|{_WORD})",
+    rf"{_KEY} (?:is|of) {_MARKS}(?:{_NUMBER}|(?P<word>{_VERDICTS})\b{_ENDS})",
+    rf"\[\[ ?(?:{_NUMBER}|(?P<word>\w{{1,30}})) ?\]\]",
+    rf"(?<![\w/.,])(?P<number>{_DIGITS}){_OUT_OF}(?![\w/]|[.,]\d)(?: stars| points)?{_ENDS}",
+    rf"\*\*(?P<word>{_VERDICTS}|{_YES_OR_NO})[.!]?\*\*(?!:)",
+    rf"(?-i:\b(?P<word>{_VERDICTS.upper()}|(?:{_YES_OR_NO.upper()}){_ENDS})\b)",
+    rf"(?:\A\s*|[\n.!] ?){_MARKS}(?P<word>{_VERDICTS}|{_YES_OR_NO})\b(?!{_MARKS}:){_ENDS}",
+)
 """A bare answer; `Score: 4`; `a score of 4`; `[[4]]`; `4/5`; bold; capitals; a sentence's start."""
 _DENIAL = (
     r"(?:\b(?:not|non|never|cannot|neither|nor|hardly|almost|whether|if|unable|fail(?:s|ed)? to"
@@ -81,7 +78,7 @@ def said_in(text: str) -> Said:
         own = [v for k, v in found.items() if re.fullmatch(f"(final)?({_KEYS})", plain_name(k))]
         around = text[: text.find("{")], text[text.rfind("}") + 1 :]
         text = "\n".join([*(f"score: {value}" for value in own), *around]) if own else text
-    matches = [match for form in _FORMS for match in form.finditer(text)]
+    matches = [match for form in _FORMS for match in re.finditer(form, text, re.IGNORECASE)]
     if any(_is_in_doubt(text, *match.span()) for match in matches):
         return Said()
     groups = [match.groupdict() for match in matches]

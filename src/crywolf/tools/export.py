@@ -12,6 +12,7 @@ import polars as pl
 
 from crywolf.data.cells import numbers
 from crywolf.data.classes import class_key, positive_classes, several
+from crywolf.data.garbage import sweeps_paused
 from crywolf.data.offsets import Claim, Place, locate
 from crywolf.data.roles import naming
 from crywolf.data.sheet import Sheet
@@ -120,6 +121,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 
+@sweeps_paused()
 def export_of(sheet: Sheet, tool: Tool, rater: str | None, spans: bool | None) -> Export:
     """`read_export`, for a sheet whose tool is known."""
     tasks = tasks_of(sheet, tool, rater)
@@ -151,6 +153,7 @@ def gathered(
     return gathering.export(sheet.account)
 
 
+@sweeps_paused()
 def tasks_of(sheet: Sheet, tool: Tool, rater: str | None) -> list[Task]:
     """A task for each row."""
     rows = _each(sheet, map(v.flattened, sheet.frame.iter_rows(named=True)))

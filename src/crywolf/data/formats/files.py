@@ -32,6 +32,7 @@ from crywolf.data.formats.folders import (
 )
 from crywolf.data.formats.format import File
 from crywolf.data.formats.registry import FORMATS, named_format
+from crywolf.data.garbage import sweeps_paused
 from crywolf.data.roles import Wanted
 from crywolf.data.saving import replacing
 from crywolf.data.sheet import Sheet
@@ -110,6 +111,7 @@ def _unpacked(file: File, wanted: Wanted) -> Sheet:
     return parsed(file, wanted)
 
 
+@sweeps_paused()
 def parsed(file: File, wanted: Wanted) -> Sheet:
     """The table in a file that is not packed."""
     for binary in FORMATS:
