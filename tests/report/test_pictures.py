@@ -3,8 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 import crywolf as cw
+from crywolf import renderer
 from crywolf.report import pictures
-from crywolf.results import renderer
 from tests.report.examples import HOSTILE_CLASS, HOSTILE_RATERS, Bare, parity
 
 

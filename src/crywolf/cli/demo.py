@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import crywolf as cw
+from crywolf import renderer
 from crywolf.cli import options, terminal
 from crywolf.cli.outputs import drafts, show
 from crywolf.cli.team import Port, announcer
 from crywolf.cli.work import switch
-from crywolf.results import renderer
 from crywolf.web.address import LOOPBACK, PORT
 
 if TYPE_CHECKING:

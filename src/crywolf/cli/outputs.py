@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 import crywolf as cw
+from crywolf import renderer
 from crywolf.cli import options, terminal
-from crywolf.results import renderer
 
 if TYPE_CHECKING:
     from crywolf.results import Result

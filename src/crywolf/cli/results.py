@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import crywolf as cw
+from crywolf import renderer
 from crywolf.cli import options, session, terminal
 from crywolf.cli.outputs import Outputs, answer, check_distinct, shareable_command, show
 from crywolf.cli.work import Likely, patterns, switch, valued
-from crywolf.results import renderer
 
 
 def status(

@@ -40,13 +40,14 @@ from crywolf.data.scores import (
 from crywolf.data.scores.picks import open_picks, several_in
 from crywolf.data.scores.reading import read_labelled, read_scores
 from crywolf.data.scores.rules import open_rules
+from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet, all_differ
 from crywolf.data.sources import read_table
 from crywolf.data.table import open_table
 from crywolf.data.whose import titled_judges
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import HIDDEN, Result, Table, frozen
-from crywolf.results.words import clipped, counted
+from crywolf.results.words import clipped, counted, whole
 from crywolf.tools.registry import recognised
 
 if TYPE_CHECKING:
@@ -77,6 +78,7 @@ class Description(Result):
     """
 
     title: ClassVar[str] = "The table as crywolf reads it"
+    _main_table = "columns"
     table: pl.DataFrame = field(metadata=HIDDEN)
     holds: tuple[str, ...]
     rows: int
@@ -88,12 +90,13 @@ class Description(Result):
     def sentences(self) -> list[str]:
         size = f"{counted(self.rows, 'row')} and {counted(len(self.columns), 'column')}"
         holds = " and ".join(self.holds) or "nothing that crywolf can use as it stands"
-        answer = [f"{self.inputs[0].source} has {size}. It holds {holds}."]
+        source = "The table" if (name := self.inputs[0].source) == "the table" else name
+        answer = [f"{source} has {size}. It holds {holds}."]
         return answer + [f"In doubt: {each.problem} {each.hint}" for each in self.doubts]
 
     def tables(self) -> list[Table]:
         cells = [
-            (name, role or "", f"{filled:,}", f"{distinct:,}", ", ".join(examples))
+            (name, role or "", whole(filled), whole(distinct), ", ".join(examples))
             for name, role, filled, distinct, examples in self.columns.iter_rows()
         ]
         heads = ("Column", "Role", "Filled", "Different", "Such as")
@@ -116,6 +119,7 @@ class Description(Result):
         return columns_chart(self.columns, self.rows)
 
 
+@takes_series
 def describe(source: Any, **reading: Unpack[LabelReading]) -> Description:
     """How crywolf reads a table: each column's role, what is in doubt, and the commands for it.
 
@@ -184,7 +188,8 @@ def _about(column: pl.Series, played: Mapping[str, str]) -> tuple[Any, ...]:
         cells = pl.Series([str(cell) for cell in cells], dtype=pl.String)
     some = cells.head(1000).unique(maintain_order=True).head(3).to_list()
     examples = [clipped(" ".join(str(cell).split()), 16) for cell in some]
-    return column.name, played.get(column.name), len(cells), cells.n_unique(), examples
+    name = column.name if column.name.strip() else "(the index)"
+    return name, played.get(column.name), len(cells), cells.n_unique(), examples
 
 
 def _unused_groups(sheet: Sheet, roles: Mapping[str, str]) -> Iterator[str]:

@@ -19,12 +19,13 @@ _R = TypeVar("_R")
 # The options that name columns, and what to call a column that has no name fit to keep.
 _BESIDE = {"groups": "given group", "sample_weight": "given weight", "random_rows": "random rows"}
 _SLICING = {"by": "slice", "each": "slice", "over": "period", "paired": "pair", "rule": "rule"}
-_LISTING = {"raters": "given", "models": "given", "model": "given", "use": "feature"}
+_LISTING = {"raters": "given", "models": "given", "use": "feature"}
 _NAMING = _BESIDE | _SLICING | _LISTING | {"group": "given group", "parent": "given parent"}
 _MAPPINGS = ("columns", "rating_columns", "item_columns", "likely")
 
 # The parameters that hold tables. An option is about the first that a function has, or these.
 _TABLES = "source y_true table tables scores history predictions a answers ratings items labels"
+_SECOND_ARRAYS = ("y_score", "y_scores", "probabilities")
 _OWN = {"rating_columns": "ratings", "raters": "ratings", "item_columns": "items"}
 _OWN |= {"likely": "items", "use": "features"}
 
@@ -82,14 +83,14 @@ class _Call:
             }
         if isinstance(value, list | tuple):
             return [self._name(option, each, _NAMING[option], option) for each in value]
-        if option in _LISTING and self._lists_names(option, value):
+        if option in (*_LISTING, "by") and self._lists_names(option, value):
             return list(value)
         name = self._name(option, value, _NAMING[option], option)
-        return [name] if option in ("raters", "models", "use") else name
+        return [name] if option in _LISTING else name
 
     def _lists_names(self, option: str, value: Any) -> bool:
-        tables = (self.given[each] for each in self._tables(option))
-        return any({*value} <= {*getattr(table, "columns", ())} for table in tables)
+        columns = (getattr(self.given.get(each), "columns", ()) for each in self._tables(option))
+        return any(0 < len(value) <= len(names) and {*value} <= {*names} for names in columns)
 
     def _tables(self, option: str) -> list[str]:
         """The parameters whose rows a Series in this option may be about."""
@@ -107,9 +108,10 @@ class _Call:
         names = self._tables(option)
         if not any(is_table(self.given.get(name)) for name in names):
             if option in (*_BESIDE, "likely"):
-                require_one_index({name: self.given.get(name) for name in names} | {what: values})
+                arrays = {name: self.given.get(name) for name in (*names, *_SECOND_ARRAYS)}
+                require_one_index(arrays | {what: values})
                 return values
-            self._join_arrays(what, values)
+            self._join_arrays(names, what, values)
         tables = {
             n: _in_memory(self.given[n], n, self.given.get("encoding"))
             for n in names
@@ -122,7 +124,7 @@ class _Call:
         self.given |= {each: _with_column(table, name, values) for each, table in tables.items()}
         return name
 
-    def _join_arrays(self, what: str, values: Any) -> None:
+    def _join_arrays(self, names: list[str], what: str, values: Any) -> None:
         """Labels and scores that came as arrays, as the table that more columns can join."""
         from crywolf.data.scores.tables import as_table
 
@@ -131,11 +133,10 @@ class _Call:
             arrays = {"label": given["y_true"], "score": given["y_score"]}
             in_step({"y_true": given["y_true"], "y_score": given["y_score"], what: values})
             given.update(y_true=arrays, y_score=None, human_labels=True)
-        elif given.get("scores") is not None:
-            scores = given["scores"]
-            given["scores"] = (
-                scores.to_frame("score") if is_pandas(scores, "Series") else as_table(scores)
-            )
+        elif scored := {*names} & {"scores", "a", "b", "table"}:
+            for name in scored:
+                is_series = is_pandas(scores := given[name], "Series")
+                given[name] = scores.to_frame("score") if is_series else as_table(scores)
         else:
             raise CrywolfError(
                 f"{what} holds values, and there is no one table for them to be a column of.",

@@ -27,7 +27,6 @@ from crywolf.results import Account
 from crywolf.results.arrays import Bools
 
 _BLOCK = 1 << 16
-_KINDS: dict[type, str] = {pl.UInt64: "uint64", pl.Float32: "float32", pl.Float64: "float64"}
 
 
 class Origin(NamedTuple):
@@ -185,12 +184,13 @@ class Sheet:
 
 def kinds_of(frame: pl.DataFrame) -> dict[str, str]:
     """The `Account.kinds` of a frame whose columns have their own types."""
-    return {
-        name.strip() or "(the index)": _KINDS.get(
-            type(kind), "int64" if kind.is_integer() else "str"
-        )
-        for name, kind in frame.schema.items()
-    }
+    return {name.strip() or "(the index)": _kind(dtype) for name, dtype in frame.schema.items()}
+
+
+def _kind(dtype: pl.DataType) -> str:
+    if dtype.is_integer():
+        return "uint" if dtype == pl.UInt64 else "int"
+    return "float" if dtype.is_float() else "bool" if dtype == pl.Boolean else "str"
 
 
 def series(name: str, values: Any) -> pl.Series:

@@ -62,7 +62,7 @@ def read_table(
     else:
         frame, index = _in_memory(source, wanted, name)
         sheet = Sheet.in_memory(frame, name, index)
-        if is_pandas(source, "DataFrame"):
+        if is_pandas(source, "DataFrame") or isinstance(source, Mapping):
             sheet = replace(sheet, account=_of_pandas(sheet.account, source))
     return with_paths(replace(sheet, columns=columns).without_empty_rows(), columns.values())
 
@@ -107,12 +107,14 @@ def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, st
 
 def _of_pandas(account: Account, source: Any) -> Account:
     """With what reading it loses: that its times were no text, and that it had an index."""
-    times = {
-        str(name or "(the index)"): str(cells.dtype)
-        for name, cells in pandas_columns(source)[0]
-        if cells.dtype.kind == "M"
+    is_whole = not isinstance(source, Mapping)
+    kinds = {
+        str(name or "(the index)"): str(getattr(cells, "dtype", ""))
+        for name, cells in (pandas_columns(source)[0] if is_whole else source.items())
     }
-    return replace(account, kinds={**account.kinds, **times}, indexed=has_own_index(source))
+    times = {name: kind for name, kind in kinds.items() if kind.startswith(("datetime", "period"))}
+    indexed = is_whole and has_own_index(source)
+    return replace(account, kinds={**account.kinds, **times}, indexed=indexed)
 
 
 def _collected(

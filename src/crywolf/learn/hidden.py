@@ -34,7 +34,7 @@ from crywolf.learn.blend import some_rows
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import Step, counted, percent, score_text, stated_percent
+from crywolf.results.words import Step, counted, percent, score_text, stated_percent, whole
 from crywolf.stats.intervals import exact_bounds, proportion
 from crywolf.stats.ranks import auc
 
@@ -363,7 +363,7 @@ class HiddenPositives(Result):
             return []
         title = "The likeliest hidden positives"
         if self.basis == "bound" and not self.clear:  # They rest on the guess that is withheld.
-            places = [(str(item), f"{at:,}") for at, item in enumerate(likely["item"], 1)]
+            places = [(str(item), whole(at)) for at, item in enumerate(likely["item"], 1)]
             return [Table(title, ("Item", "Place"), places)]
         rows = [(str(item), percent(chance)) for item, chance in likely.iter_rows()]
         return [Table(title, ("Item", "Probability"), rows)]

@@ -20,6 +20,7 @@ from crywolf.data.probabilities import (
     require_two_items,
 )
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import Blend, some_rows
@@ -200,6 +201,7 @@ class SecondLook(Result):
         return self.items.filter(pl.col("answer") != pl.col("label"))
 
 
+@takes_series
 def suspects(
     labels: Any,
     probabilities: Any = None,

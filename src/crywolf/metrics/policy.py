@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from html import escape
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack, cast
@@ -21,7 +22,7 @@ from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, Result
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.result import fingerprint, plain
+from crywolf.results.result import fingerprint, in_a_cell, plain
 from crywolf.results.words import percent, score_text
 
 if TYPE_CHECKING:
@@ -339,7 +340,7 @@ class Policy:
         """
         dismisses = "tolerance" in self.goal and self.reject_below is not None
         does, did = ("decides", "decided") if dismisses else ("acts on", "acted on")
-        acted = routes["act"] + (routes["reject"] if dismisses else 0)
+        acted = routes["act"] + (routes.get("reject", 0) if dismisses else 0)
         share, items = self.evidence.get("share"), sum(routes.values())
         low, high = (
             share.get(end) if isinstance(share, Mapping) else None for end in ("low", "high")
@@ -385,6 +386,9 @@ class Policy:
             edges = np.array([lowest, kept, act], dtype=kind).clip(min=lowest)
         routes = map(ROUTES.index, ("review", "reject", self.otherwise, "act"))
         return kind, np.append(-np.inf, edges), np.fromiter(routes, np.intp)
+
+    def _repr_html_(self) -> str:
+        return in_a_cell(f"<p>{escape(str(self))}</p>")
 
     def __str__(self) -> str:
         rule = ", ".join([*["negate the scores"] * self.lower_is_positive, self._in_words()])

@@ -237,6 +237,9 @@ class Project:
     def __repr__(self) -> str:
         return f"<Project at {self.location}>"
 
+    def _repr_html_(self) -> str:
+        return self.status()._repr_html_()
+
     def configure(self, **changes: Unpack[Changes]) -> Settings:
         """Change some `Settings`. A class or rule in use can be neither removed nor respelt."""
         with self._database.writing(Turn.LEAD) as connection:

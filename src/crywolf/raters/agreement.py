@@ -12,6 +12,7 @@ import polars as pl
 from crywolf.data.classes import grades_of
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.raters import coefficients
@@ -41,6 +42,7 @@ _COEFFICIENTS = (
 )
 
 
+@takes_series
 def agreement(
     ratings: Any,
     *,

@@ -10,6 +10,7 @@ import polars as pl
 
 from crywolf.data.ratings import Ratings, read_ratings
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.design import totals
 from crywolf.metrics.goal import check_confidence
@@ -171,6 +172,7 @@ _FITS = {
 }
 
 
+@takes_series
 def consensus(
     ratings: Any,
     *,

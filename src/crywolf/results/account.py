@@ -19,7 +19,7 @@ class Account:
     chosen, in words that can follow "the labelled rows are". `pool` counts the items that they
     were drawn from, where the table has them all. `random_rows` is what that option would be, if a
     column seems to mark the random rows of a pool and the user has not said so. `kinds` has
-    the NumPy type of each column of a typed table, so that ids can go back as they came, and
+    the kind of each column of a typed table, so that ids can go back as they came, and
     `indexed` says that its pandas index was not the rows' positions.
     """
 

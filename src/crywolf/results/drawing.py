@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 from xml.etree import ElementTree
 
-from crywolf.results import renderer
+from crywolf import renderer
 from crywolf.results.words import clipped
 
 Spec = dict[str, Any]
@@ -14,8 +14,6 @@ Spec = dict[str, Any]
 _FINE_DIGITS = re.compile(r"(?<=\.\d)\d+(?![\de])")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _UNSEEN = ("aria-", "role", "class", "pointer-events")
-_MOST_SVG = 60_000
-"""In a notebook, a chart of more bytes than this is a PNG, if that is smaller."""
 
 
 def spec_of(subject: Any) -> Spec:
@@ -78,11 +76,8 @@ def as_image(subject: Any) -> str:
     svg = drawn(spec := spec_of(subject))
     for element in svg.iter():  # No reader of the screen looks inside an image.
         element.attrib = {k: v for k, v in element.items() if not k.startswith(_UNSEEN)}
-    kind, data = "svg+xml", (text := as_text(svg)).encode()
-    if len(data) > _MOST_SVG and len(png := as_png(text)) < len(data):
-        kind, data = "png", png
     said = escape(spec.get("description") or str(spec.get("title", "A chart")))
     return (
         f'<img alt="{said}" width="{svg.get("width")}" style="max-width:100%;height:auto" '
-        f'src="data:image/{kind};base64,{b64encode(data).decode()}">'
+        f'src="data:image/svg+xml;base64,{b64encode(as_text(svg).encode()).decode()}">'
     )

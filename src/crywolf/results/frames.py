@@ -1,4 +1,4 @@
-"""Printed tables as frames of numbers, and any frame in pandas with its ids as they came."""
+"""Printed tables as frames of numbers, and any frame in pandas with ids and labels as they came."""
 
 import re
 from collections.abc import Sequence
@@ -12,9 +12,11 @@ from crywolf.errors import CrywolfError
 from crywolf.results.account import Account
 from crywolf.results.words import Cell
 
-_ROLES = {"item": "item", "rater": "rater", "group": "group", "slice": "slice", "period": "period"}
+_ROLES = {role: role for role in ("item", "rater", "group", "slice", "period", "label")}
 _ROLES |= {"against": "slice", "since": "period"}
-"""The columns of a result that hold ids, and the role of the input's column that each came from."""
+_ROLES |= dict.fromkeys(("suggested", "old_label", "prediction", "reference", "likely"), "label")
+"""A result's columns that hold the user's own values, and the role that each played."""
+_NUMBERS = {None: pl.Int64, "int": pl.Int64, "uint": pl.UInt64, "float": pl.Float64}
 _INTERVAL = re.compile(r" \((\S+% )?interval\)$")
 
 
@@ -51,7 +53,10 @@ def in_pandas(frame: pl.DataFrame, inputs: Sequence[Account] = ()) -> Any:
     columns = {}
     for column in frame:
         name, kind = _as_given(column.name, inputs)
-        columns[name] = _of_kind(_series(column, pandas), kind)
+        columns[name] = _series(_of_kind(column, kind), pandas)
+        if kind and kind.startswith(("datetime", "period")):
+            with suppress(ValueError):
+                columns[name] = columns[name].astype(kind)
     return pandas.DataFrame(columns)
 
 
@@ -66,20 +71,27 @@ def _series(column: pl.Series, pandas: Any) -> Any:
 
 
 def _as_given(name: str, inputs: Sequence[Account]) -> tuple[str, str | None]:
-    """A column's name and type. Positions that are not the frame's index are not called `item`."""
+    """A column's name, and its type if known. Positions that are no index are not called `item`."""
     if (role := _ROLES.get(name)) is None:
-        return name, None
+        return name, "str"
     for account in inputs:
         if kind := account.kinds.get(account.roles.get(role, role).strip() or "(the index)"):
             return name, kind
-    if role == "item" and inputs and inputs[0].kinds and role not in inputs[0].roles:
-        return "position" if inputs[0].indexed else name, "int64"
-    return name, None
+    is_position = role == "item" and inputs and inputs[0].indexed and role not in inputs[0].roles
+    return "position" if is_position else name, None
 
 
-def _of_kind(ids: Any, kind: str | None) -> Any:
-    """They stay as they are if any is of another kind, as the slice "(blank)" is."""
-    if kind not in (None, "str"):
-        with suppress(ValueError, TypeError, OverflowError):
-            return ids.astype("Int64" if kind == "int64" and ids.hasnans else kind)
-    return ids
+def _of_kind(texts: pl.Series, kind: str | None) -> pl.Series:
+    """Where the kind is not known, as pandas reads a CSV file, except that `007` stays text.
+
+    They stay text if any is of another kind, as the slice "(blank)" is.
+    """
+    if texts.dtype != pl.String or not texts.count():
+        return texts
+    if kind in (None, "bool") and texts.str.to_lowercase().is_in(["true", "false"]).all():
+        return texts.str.to_lowercase() == "true"
+    if kind in _NUMBERS:
+        numbers = texts.cast(_NUMBERS[kind], strict=False)
+        if numbers.count() == texts.count() and (kind or numbers.cast(pl.String).equals(texts)):
+            return numbers
+    return texts

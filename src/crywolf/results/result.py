@@ -37,7 +37,7 @@ _STEPS = {
     Verdict.UNDECIDED: "Where the goal is undecided, do not count on it until labels settle it.",
 }
 _LEFT = 'style="text-align:left"'  # Notebooks align cells to the right.
-_LONGEST_SENTENCE = 2000
+_LONGEST_SENTENCE, _OPEN_TABLES = 2000, 2
 _ON_DARK = (
     '<style>:is([data-jp-theme-light="false"],.vscode-dark,html[theme="dark"],'
     ".vscode-high-contrast:not(.vscode-high-contrast-light)) .crywolf img"
@@ -80,7 +80,8 @@ class Table:
             for row in self.rows[: self.shown]
         )
         return (
-            f'<p><b>{_html(self.title)}</b></p><div style="overflow-x:auto;margin-bottom:1em">'
+            f'<p style="margin:.3em 0"><b>{_html(self.title)}</b></p>'
+            '<div style="overflow-x:auto;margin-bottom:1em">'
             f'<table style="margin:0;table-layout:auto"><thead><tr>{head}</tr></thead>'
             f"<tbody>{body}</tbody></table></div>"
             + "".join(f"<p>{more}</p>" for more in self._more())
@@ -203,8 +204,8 @@ class Result(ABC):
     def to_polars(self, table: "str | int | pl.DataFrame | None" = None) -> "pl.DataFrame":
         """One of its tables as a frame of numbers; by default the main one.
 
-        `table` names a frame such as "items", or is the title or place of a printed table, or is
-        "estimates" for a row for each estimate.
+        `table` names a frame or a part, such as "items", or is the title or place of a printed
+        table, or is "estimates" for a row for each estimate.
         """
         import polars as pl
 
@@ -216,6 +217,9 @@ class Result(ABC):
         if table in frames:
             found = getattr(self, str(table))
             return pl.DataFrame(found() if callable(found) else found)
+        parts = {name: part for name, part in vars(self).items() if isinstance(part, Result)}
+        if table in parts:
+            return parts[str(table)].to_polars()
         printed = self.tables()
         estimates = [(name, str(each)) for name, each in _estimates(self)]
         by_name = {each.title: each for each in printed}
@@ -225,11 +229,11 @@ class Result(ABC):
                 return each.to_polars()
         raise CrywolfError(
             f"This result has no table {listing([table])}.",
-            f"It has {listing([*frames, *by_name], most=30)}.",
+            f"It has {listing([*frames, *parts, *by_name], most=30)}.",
         )
 
     def to_pandas(self, table: "str | int | pl.DataFrame | None" = None) -> Any:
-        """As `to_polars`, with ids of the kind that was passed in. It needs no pyarrow.
+        """As `to_polars`, with ids and labels of the kind that was passed in. It needs no pyarrow.
 
         `table` may also be a frame that one of its methods gave.
         """
@@ -267,12 +271,15 @@ class Result(ABC):
         first, *rest = (_html(each, _LONGEST_SENTENCE) for each in self.sentences())
         notes = (f"<em>Note: {_html(note, _LONGEST_SENTENCE)}</em>" for note in self._notes())
         answer, cautions = (
-            "".join(f'<p style="max-width:46em">{line}</p>' for line in lines)
+            "".join(f'<p style="max-width:46em;margin:.3em 0">{line}</p>' for line in lines)
             for lines in ([f"<strong>{first}</strong>", *rest], notes)
         )
         chart = f"<p>{as_image(self)}</p>{_ON_DARK}" if hasattr(self, "chart") else ""
-        tables = "".join(table.as_html() for table in self.tables())
-        return in_a_cell(answer + chart + tables + cautions)
+        tables = [table.as_html() for table in self.tables()]
+        if more := tables[_OPEN_TABLES:]:
+            summary = f"<summary>{counted(len(more), 'more table')}</summary>"
+            tables[_OPEN_TABLES:] = [f"<details>{summary}{''.join(more)}</details>"]
+        return in_a_cell(answer + chart + "".join(tables) + cautions)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.to_dict() == other.to_dict()

@@ -11,6 +11,7 @@ import polars as pl
 from crywolf.data.classes import positive_classes, several
 from crywolf.data.features import Features, read_features
 from crywolf.data.roles import Columns, naming
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import STRATEGIES, SearchDesign, check_strategy
 from crywolf.jobs.search.pool import SearchPool, check_model
@@ -108,6 +109,7 @@ class _Trace:
     accuracy: list[float]
 
 
+@takes_series
 def simulate_search(
     items: object,
     labels: object = None,
