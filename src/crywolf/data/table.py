@@ -305,7 +305,7 @@ class LazyTable(Table):
             small = nw.when(number.abs() < 2.0**63).then(number)
             whole = nw.when(small == small.floor()).then(small).cast(nw.Int64).cast(nw.String)
             return nw.coalesce(whole, nw.when(~number.is_null()).then(column.cast(nw.String)))
-        text = column.cast(nw.String).str.strip_chars(SPACES)
+        text = self.engine.stripped(column.cast(nw.String), SPACES)
         return nw.when(text != "").then(text)
 
     def ids(self, sample: pl.Series, *, hashed: bool = True) -> nw.Expr:

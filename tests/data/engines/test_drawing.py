@@ -7,6 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import crywolf as cw
+from crywolf.data.cells import SPACES
 from crywolf.data.engines.engine import engine_for
 from crywolf.jobs.audit.engine import LazyPool
 from tests.data.engines.pools import designed, memorised, same, table
@@ -148,3 +149,12 @@ def test_an_audit_draws_no_training_row_and_a_policy_routes_them_all(lazy):
     assert drawn[0] == drawn[1] == drawn[2]
     policy = cw.threshold(table(), precision=0.8).policy()
     assert len(rows(policy.apply(lazy(frame)).items)) == len(policy.apply(frame).items) == 6000
+
+
+def test_spaces_around_ids_move_no_draw(lazy):
+    ids = [f"post {at}" if at % 2 else f"post-{at}" for at in range(64)]
+    padded = [f"{SPACES[at % 8]}{each}{SPACES[at // 8]}" for at, each in enumerate(ids)]
+    clean = pl.DataFrame({"item": ids, "score": np.linspace(0, 1, 64)})
+    pools = clean, lazy(clean.with_columns(item=pl.Series(padded)))
+    wanted, found = (cw.Audit(pool, threshold=0.5).ask(30).tolist() for pool in pools)
+    assert found == wanted

@@ -49,6 +49,11 @@ class DuckDB(Engine):
     def with_positions(self, frame: Frame, name: str) -> Frame:
         return _selected(frame.to_native(), f"*, row_number() OVER () - 1 AS {name}")
 
+    def stripped(self, text: nw.Expr, spaces: str) -> nw.Expr:
+        """Finding the few texts with a space takes a quarter of the time of trimming them all."""
+        trimmed = super().stripped(text, spaces)
+        return nw.when(text.str.contains(f"[{spaces}]")).then(trimmed).otherwise(text)
+
     def local(self, native: Any) -> pl.LazyFrame:
         rows: pl.LazyFrame = native.pl(lazy=True)
         return rows

@@ -134,6 +134,9 @@ class Engine(ABC):
         }
         return frame.with_columns(**steps)
 
+    def stripped(self, text: nw.Expr, spaces: str) -> nw.Expr:
+        return text.str.strip_chars(spaces)
+
     def looked_up(self, column: nw.Expr, cells: pl.Series, values: pl.Series) -> nw.Expr:
         """For a cell that is one of `cells`, the value at its place; for others, null."""
         found = [
