@@ -418,7 +418,8 @@ def judge(probabilities_of: Probabilities, labels: Ints, classes: int) -> Judged
     odds, suggested = np.empty(size, np.float32), np.empty(size, np.int16)
     for start in range(0, size, step):  # Lots this small stay in the processor's cache.
         lot = slice(start, start + step)
-        part, given = probabilities_of(lot), labels[lot]
+        part = sample[:, lot].copy() if len(rows) == size else probabilities_of(lot)
+        given = labels[lot]
         own, rivals = _own(part, given), part * weights.take(given, axis=1)
         odds[lot] = rivals.sum(axis=0) / own
         best, rival = _largest(rivals)
