@@ -62,11 +62,11 @@ def test_parity_leaves_the_rest_to_people():
 
 def test_dismissed_items_are_no_drift():
     rng = np.random.default_rng(0)
-    truth = rng.random(10_000) < 0.2
+    truth = rng.random(10_000) < 0.4
     scores, calls = rng.normal(3 * truth), truth ^ (rng.random(10_000) < 0.1)
     study = cw.Study({"score": scores, "label": calls}, budget=500, dismiss=True, expert=True)
-    ids = study.ask(500)
-    study.tell(ids, truth[ids])
+    while len(ids := study.ask(500)):
+        study.tell(ids, truth[ids])
     policy = study.decision().policy()
     routed = policy.apply(scores)
     assert routed.routes["reject"] > routed.routes["act"]
