@@ -163,7 +163,7 @@ def test_a_column_that_tells_a_raters_ratings_apart_is_asked_about(tmp_path, nam
     table.write_csv(tmp_path / "ratings.csv")
     wide = table.pivot("rater", index=["item", name], values="label")
     for source, raters in ((table, None), (tmp_path / "ratings.csv", None), (wide, ["a", "b"])):
-        with pytest.raises(CrywolfError, match=f"different questions.*round={name}"):
+        with pytest.raises(CrywolfError, match=f"different questions.*--by {name}.*round={name}"):
             read_ratings(source, raters=raters)
         assert len(read_ratings(source, raters=raters, columns={"round": name}).items) == 6
 

@@ -482,7 +482,8 @@ def ask_about_questions(sheet: Sheet, item: Ints, rater: Ints | None) -> None:
                 "so they could answer different questions.",
                 {"they are repeats": playing("round", column.name)},
                 "If they do, keep the rows of one question, or give each question on an item an id "
-                "of its own.",
+                "of its own. `raters`, `parity` and `judges` keep them apart with "
+                f"{option('by', column.name)}.",
             )
 
 
