@@ -128,9 +128,9 @@ FOLLOWERS = {
 }
 
 
-def followers(name, labels, runs):
+def followers(name, labels, runs, seed=0):
     """How many runs end wrongly met, and how many were advised to look again."""
-    (source, analysis, is_wrong), rng = FOLLOWERS[name], np.random.default_rng(0)
+    (source, analysis, is_wrong), rng = FOLLOWERS[name], np.random.default_rng(seed)
     with patch("crywolf.metrics.threshold.promises", lambda *_: []):  # Only to save time.
         ends = [followed(source, labels, analysis, rng) for _ in range(runs)]
     return sum(is_wrong(found) for found, _ in ends), sum(looks > 1 for _, looks in ends)
@@ -162,6 +162,10 @@ def main(runs):
         for labels in (30, 100, 400)
     ]
     show(f"Simulated, {runs} runs", ("Analysis", "First labels", "Wrong `met`", "Advised"), rows)
+    for name, labels, wrong, _ in rows:
+        if float(wrong.removesuffix("%")) > 5:
+            again = followers(name, int(labels), 6 * runs, seed=1)[0] / (6 * runs)
+            print(f"\n{name}, {labels} labels: {again:.1%} in {6 * runs:,} fresh runs")
 
 
 if __name__ == "__main__":
