@@ -39,7 +39,7 @@ def clusters(runs=5):
 def promise(runs):
     rows = []
     for shape, messy in [
-        *((shape, False) for shape in SHAPES[:3]),
+        *((shape, False) for shape in SHAPES[:4]),
         *((shape, True) for shape in (SHAPES[0], *SHAPES[3:])),
     ]:
         ends = (finished(shape, seed, messy=messy, batch=50) for seed in range(1_000, 1_000 + runs))

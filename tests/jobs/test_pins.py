@@ -21,8 +21,8 @@ def test_a_split_has_the_sides_that_it_always_had(seed):
     assert split_sides(seed) == PINNED[f"split {seed}"]
 
 
-WALKING = FIXTURES / "audit-1.json"
-SAVED = sorted(set(FIXTURES.glob("*-*.json")) - {WALKING})
+WALKING, FIRST_RULE = FIXTURES / "audit-1.json", FIXTURES / "search-1.json"
+SAVED = sorted(set(FIXTURES.glob("*-*.json")) - {WALKING, FIRST_RULE})
 
 
 def test_an_audit_of_the_first_release_ends_by_the_test_that_it_began():
@@ -34,6 +34,14 @@ def test_an_audit_of_the_first_release_ends_by_the_test_that_it_began():
     alarms = NEW["score"].to_numpy() >= audit.threshold
     assert LABELS[alarms].mean() > 0.7
     assert LABELS[alarms].sum() > 0.9 * LABELS.sum()
+
+
+def test_a_search_of_the_first_release_ends_by_the_rule_that_it_began():
+    case = CASES["search"]
+    saved_again = case.load(FIRST_RULE).to_dict()
+    found = rest_of(case, case.load(saved_again))
+    assert (found["then"], found["left"]) == ("300 88b62a5c58", [14, 0, 31])
+    assert found["left"] != PINNED["search 0"]["left"]
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)

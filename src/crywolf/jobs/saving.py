@@ -193,6 +193,7 @@ def _checked_search(old: dict[str, Any]) -> dict[str, Any]:
         "settings": plan,
         "classes": {side: list(map(str, classes[side])) for side in ("positive", "negative")},
         "extras": list(old["extras"]),
+        "rule": 1,
         "budget": plan["budget"],
         "draws": [(item, 0, 0, reason, False) for item, reason in picks.items()],
         "known": {},

@@ -19,7 +19,10 @@ class FixedView:
 
 
 def labels_down_the_ranking(shape, rng):
-    """In the first three shapes, the model ranks last just enough positives to break 95%."""
+    """In the first three shapes, the model ranks last just enough positives to break 95%.
+
+    In the fourth it ranks more last, so that random picks find some before it could stop.
+    """
     labels = np.zeros(SIZE, dtype=bool)
     if shape == "second cluster ranked last":
         labels[:57] = labels[-4:] = True
@@ -27,6 +30,8 @@ def labels_down_the_ranking(shape, rng):
         labels[:15] = labels[-1] = True
     elif shape == "few positives, two ranked last":
         labels[:25] = labels[-2:] = True
+    elif shape == "eight ranked last":
+        labels[:33] = labels[-8:] = True
     elif shape == "large second cluster":
         labels[:200] = labels[-30:] = True
     elif shape == "useless model":
@@ -40,6 +45,7 @@ SHAPES = (
     "second cluster ranked last",
     "one stray ranked last",
     "few positives, two ranked last",
+    "eight ranked last",
     "large second cluster",
     "useless model",
     "long tail",

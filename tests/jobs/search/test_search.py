@@ -242,6 +242,14 @@ def test_once_the_model_runs_dry_it_reads_no_more_than_the_proof_needs():
     assert result.read < 0.7 * len(EARLY)
 
 
+def test_a_find_at_random_gives_the_model_a_short_turn():
+    search = on_a_ranking(EARLY, known={0: 1})
+    read(search, EARLY, batch=600, batches=1)
+    search.tell(search.ask(1), [1])
+    search.ask(10)
+    assert [draw.reason for draw in search.draws[-10:]].count("model") == 3
+
+
 def test_a_lower_target_saves_what_was_foretold():
     search = on_a_ranking(EARLY, known={0: 1})
     read(search, EARLY, batch=40, batches=10)

@@ -3,12 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
+from crywolf.jobs.design import SearchDesign
+from crywolf.jobs.search.stopping import RULE, Evidence, breaking_total, needed
 
 
-def evidence(size, random, hits, pending=None, recall=0.95):
+def evidence(size, random, hits, pending=None, recall=0.95, rule=RULE):
     pending = np.zeros(len(hits), bool) if pending is None else pending
-    return Evidence.of(size, np.array(random), np.array(hits), pending, recall, 0.95)
+    design = SearchDesign(recall=recall)
+    return Evidence.of(size, np.array(random), np.array(hits), pending, design, rule)
 
 
 def test_a_target_met_exactly_is_met():
@@ -16,7 +18,7 @@ def test_a_target_met_exactly_is_met():
     assert (breaking_total(19, 0.95), breaking_total(0, 0.95)) == (21, 1)
 
 
-@pytest.mark.parametrize(("drawn", "suffices"), [(630, False), (660, True)])
+@pytest.mark.parametrize(("drawn", "suffices"), [(630, False), (636, True)])
 def test_a_clean_check_ends_close_to_the_hypergeometric_limit(drawn, suffices):
     # Three strays would break the target, and 631 of 1,000 miss them all 5% of the time.
     hits = np.arange(41 + drawn) < 41
@@ -30,8 +32,24 @@ def test_the_picks_still_needed_are_foretold(found, drawn):
         return evidence(2_000, ~hits, hits)
 
     more = after(drawn).still_to_pick()
-    assert after(drawn + int(1.04 * more)).suffices
-    assert not after(drawn + int(0.9 * more)).suffices
+    assert after(drawn + more).suffices
+    assert not after(drawn + more - 2).suffices
+
+
+def test_a_search_keeps_the_rule_that_it_began_under():
+    hits = np.arange(41 + 636) < 41
+    assert [evidence(1_041, ~hits, hits, rule=rule).suffices for rule in (1, 2)] == [False, True]
+
+
+def test_picks_beyond_the_stop_tighten_the_bound():
+    hits = np.arange(41 + 800) < 41
+    assert evidence(1_041, ~hits, hits).upper_bound() == 42
+
+
+def test_a_find_at_random_costs_less_than_under_the_first_rule():
+    hits = (np.arange(800) < 40) | np.isin(np.arange(800), [200, 400, 600, 700, 750])
+    first, paced = (evidence(1_040, np.arange(800) >= 40, hits, rule=rule) for rule in (1, 2))
+    assert 0 < paced.still_to_pick() < first.still_to_pick() - 10
 
 
 def test_fruitless_picks_by_the_model_prove_nothing():

@@ -13,11 +13,14 @@ from crywolf.results.arrays import Bools
 
 _LEAST, _MOST_EXPLORING = 0.03, 0.5
 """Shares of random picks while the model leads. Judgements."""
-_MEMORY, _LEAST_MEMORY, _WORTH_FINDING = 0.03, 10, 5
+_MEMORY, _LEAST_MEMORY, _WORTH_FINDING, _BY_CHANCE = 0.03, 10, 5, 0.25
 """The recent rate of finds looks back over this share of the unread items, and this many more.
-The model has run dry once that rate would find fewer in all the unread items than the last number
-plus the misses that break the target. They were chosen on fixed rankings of the three `review_`
-pools and of simulated ones: see `benchmarks/search_stop.py`."""
+The model has run dry once that rate would find fewer in all the unread items than the third number
+plus the misses that break the target. A find that was not the model's counts as the last number.
+They were chosen on fixed rankings of the three `review_` pools and of simulated ones: see
+`benchmarks/search_stop.py`."""
+_TURN = 3
+"""The picks that a dry model gets after each find at random. A judgement."""
 
 
 def has_run_dry(recall: float, unread: int, by_model: Bools, hits: Bools) -> bool:
@@ -34,9 +37,17 @@ def has_run_dry(recall: float, unread: int, by_model: Bools, hits: Bools) -> boo
         return False
     memory = _MEMORY * unread + _LEAST_MEMORY
     # Whatever it started from, keywords or earlier labels, counts as one find.
-    ages = clock[-1] - np.append(clock[hits & (clock > 0)], 0)
-    rate = np.exp(-ages / memory).sum() / (memory * -np.expm1(-clock[-1] / memory))
+    finds = hits & (clock > 0)
+    ages = clock[-1] - np.append(clock[finds], 0)
+    weights = np.append(np.where(by_model[finds], 1, _BY_CHANCE), 1)
+    rate = weights @ np.exp(-ages / memory) / (memory * -np.expm1(-clock[-1] / memory))
     return bool(rate * unread < _WORTH_FINDING + breaking_total(found, recall) - found)
+
+
+def turn_left(random: Bools, hits: Bools) -> int:
+    """How many picks the model is still owed for the last find at random."""
+    finds = np.flatnonzero(random & hits)
+    return max(_TURN - int((~random[finds[-1] :]).sum()), 0) if len(finds) else 0
 
 
 def exploring_share(design: SearchDesign, by_model: Bools, hits: Bools) -> float:

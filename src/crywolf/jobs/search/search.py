@@ -20,9 +20,9 @@ from crywolf.jobs.design import SearchDesign, Strategy
 from crywolf.jobs.job import Job, Run, State, jobs_in
 from crywolf.jobs.ledger import PENDING, POSITIVE, SKIPPED, Classes
 from crywolf.jobs.saving import SavedJob, opened
-from crywolf.jobs.search.pacing import exploring_share, has_run_dry
+from crywolf.jobs.search.pacing import exploring_share, has_run_dry, turn_left
 from crywolf.jobs.search.pool import SearchPool, check_model
-from crywolf.jobs.search.stopping import Evidence, breaking_total, needed
+from crywolf.jobs.search.stopping import RULE, Evidence, breaking_total, needed
 from crywolf.metrics.goal import whole_number
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -39,8 +39,8 @@ judgement."""
 _USUAL_TARGETS = (0.95, 0.9, 0.8, 0.7)
 STOPPING_RULE = (
     "Only random picks count toward stopping. Each is drawn evenly from the items still unread, "
-    "and a likelihood ratio that may be checked after every answer rules out totals at which the "
-    "target would be missed. It assumes that the answers are right, and nothing about the model."
+    "and a test that may be checked after every answer rules out the totals at which the target "
+    "would be missed. It assumes that the answers are right, and nothing about the model."
 )
 
 
@@ -234,6 +234,7 @@ class SearchRun(Run[bool, SearchResult]):
         self._random_order = np.argsort(numbers)
         self.rows: Ints = np.empty(0, dtype=np.intp)
         self.reasons = np.empty(0, dtype=str)
+        self._rule: int = RULE if state is None else state["rule"]
         if state is None:
             known = self.ledger.known
             for copy, original in self.pool.features.copies.items():
@@ -242,9 +243,10 @@ class SearchRun(Run[bool, SearchResult]):
             self._enter_known([item for item in known if item in self.pool])
 
     def state(self) -> State:
-        """The options that JSON cannot hold, and so must be given again."""
+        """`extras` are the options that JSON cannot hold, and so must be given again."""
         given = {"model": self.model, "vectors": self.pool.given_vectors}
-        return {"extras": [name for name, value in given.items() if value is not None]}
+        extras = [name for name, value in given.items() if value is not None]
+        return {"extras": extras, "rule": self._rule}
 
     def fingerprint(self) -> str:
         return self.pool.fingerprint
@@ -277,7 +279,7 @@ class SearchRun(Run[bool, SearchResult]):
 
     @property
     def is_proving(self) -> bool:
-        """Whether all picks are random. A budget too small for the proof is left to the model."""
+        """Whether random picks lead. A budget too small for the proof is left to the model."""
         return self.is_dry and self.evidence(hopeful=True).still_to_pick() <= self.left
 
     def admit(self, items: Sequence[str], answered: Sequence[bool]) -> None:
@@ -294,9 +296,11 @@ class SearchRun(Run[bool, SearchResult]):
             return []
         unread = np.ones(len(self.pool), dtype=bool)
         unread[self.rows] = False
-        share = 1 if self.is_proving else exploring_share(self.design, self._by_model, self.hits)
         rng = np.random.default_rng([self.design.seed, len(self.rows), 1])
+        share = exploring_share(self.design, self._by_model, self.hits)
         at_random = int(share * number + rng.random())
+        if self.is_proving:
+            at_random = max(number - turn_left(self.reasons == RANDOM, self.hits), 0)
         chosen = self._best(unread, number - at_random)
         unread[chosen] = False
         drawn = self._random_order[unread[self._random_order]][: number - len(chosen)]
@@ -307,8 +311,8 @@ class SearchRun(Run[bool, SearchResult]):
     def evidence(self, *, hopeful: bool = False) -> Evidence:
         """`hopeful` takes every pending answer to be a no."""
         pending = (self.ledger.states == PENDING) & (not hopeful)
-        goal = self.design.recall, self.design.confidence
-        return Evidence.of(len(self.pool), self.reasons == RANDOM, self.hits, pending, *goal)
+        random = self.reasons == RANDOM
+        return Evidence.of(len(self.pool), random, self.hits, pending, self.design, self._rule)
 
     def scores(self, *, balanced: bool) -> Floats | None:
         settled = self.ledger.states <= POSITIVE

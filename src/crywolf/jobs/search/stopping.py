@@ -1,28 +1,32 @@
 """How many positives a pool can hold, judged only by the picks that were made at random.
 
 If the pool holds K positives, a random pick is positive with the chance (K - found) / unread,
-whatever the model chose before it. So the likelihood of a smaller total over that of the true K is
-a martingale, and by Ville's inequality it ever reaches 1 / (1 - confidence) in no more than that
-share of searches, however often it is looked at. The log likelihood is concave in the total, and
-neither a rival nor its distance from K shrinks as K grows: ruling out K rules out all above it.
+whatever the model chose before it. Fair bets against K make a martingale, so by Ville's inequality
+they ever multiply their stake by 1 / risk in no more than that share of searches, however often
+they are looked at. Then K is ruled out. `docs/reference/methods.md` has the whole proof.
 """
 
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from crywolf.jobs.design import SearchDesign
 from crywolf.results.arrays import Bools, Floats, Ints
 
-# Each rival total lies below K by a share of the fewest misses that break the target, or by a share
-# of K. The first, "nothing is left", ends most searches. The wide ones tighten the bound early on.
-# Their weights are judgements: any that sum to 1 keep the promise.
-_NEAR = {1.0: 0.85, 0.75: 0.03, 0.5: 0.03, 0.25: 0.03}
-_WIDE = {0.2: 0.02, 0.5: 0.02, 0.8: 0.02}
-_WEIGHTS = np.array([*_NEAR.values(), *_WIDE.values()])
+RULE = 2
+"""The version of the rule. A search ends by the one that it began under: two would add up risks."""
+_NEAR, _WIDE = (1.0, 0.75, 0.5, 0.25), (0.2, 0.5, 0.8)
+"""Each rival total lies below K by a share of the fewest misses that break the target, or of K."""
+_WEIGHTS = {1: (0.85, 0.03, 0.03, 0.03, 0.02, 0.02, 0.02), 2: (0, 0, 0, 0, 0.01, 0.01, 0.01)}
+"""The rivals' shares of the risk, by the version of the rule. They bound the total early on,
+and the paced bets get the rest. Judgements: any shares keep the promise."""
+_STEPS = 32
+"""The most totals that are followed between those found and the breaking one, to bound the work."""
 
 
 def needed(total: int, recall: float) -> int:
@@ -53,10 +57,11 @@ class Evidence:
     most: int
     recall: float
     confidence: float
+    rule: int
 
     @classmethod
     def of(
-        cls, size: int, random: Bools, hits: Bools, pending: Bools, recall: float, confidence: float
+        cls, size: int, random: Bools, hits: Bools, pending: Bools, design: SearchDesign, rule: int
     ) -> Self:
         """From every pick in its order. Those after an unanswered one wait for it, since positives
         may take longer to judge."""
@@ -65,7 +70,8 @@ class Evidence:
         found, answered = int(hits.sum()), int((~pending).sum())
         before: Ints = (np.cumsum(hits) - hits)[picks]
         most = found + size - answered
-        return cls(size - picks, before, hits[picks], found, most, recall, confidence)
+        goal = design.recall, design.confidence
+        return cls(size - picks, before, hits[picks], found, most, *goal, rule)
 
     @property
     def suffices(self) -> bool:
@@ -73,7 +79,7 @@ class Evidence:
         return self.rules_out(breaking_total(self.found, self.recall))
 
     def rules_out(self, total: int) -> bool:
-        return total > self.most or self._weight_against(total) >= 1
+        return total > self.most or not self._debt(total) or self._weight_against(total) >= 1
 
     def still_to_pick(self) -> int:
         """About how many more random picks would end the search, if none were positive."""
@@ -81,20 +87,62 @@ class Evidence:
         if self.rules_out(total):
             return 0
         # Reading a share s of the rest in vain counts against m misses by 1 / (1 - s) ** m.
-        share: float = 1 - self._weight_against(total) ** (1 / (total - self.found))
-        return math.ceil(share * (self.most - self.found))
+        misses = total - self.found
+        weight = max(math.exp(-self._debt(total)), self._weight_against(total))
+        share: float = 1 - weight ** (1 / misses)
+        return math.ceil(share * (self.most - self.found - (misses - 1) / 2))
 
     def anew(self, recall: float) -> Self:
         """That of a new search from the same labels, in which no pick counts as random yet."""
         none = self.unread[:0]
-        return replace(self, unread=none, before=none, hit=self.hit[:0], recall=recall)
+        return replace(self, unread=none, before=none, hit=self.hit[:0], recall=recall, rule=RULE)
+
+    def _debt(self, total: int) -> float:
+        """The log of the factor by which the bets against `total` must still grow."""
+        totals, debts = self._bets
+        return float(debts[totals <= total][-1])
+
+    @cached_property
+    def _bets(self) -> tuple[Ints, Floats]:
+        """The totals that are followed, and their debts. No larger total owes more than a smaller.
+
+        Up to the first total that breaks the target, each stakes everything on a negative pick.
+        Larger ones stake just enough to pay off the same share of their debts as that one. So they
+        are ruled out with it, and after a find the next one has lost no more than it had to.
+        """
+        if not (risk := (1 - self.confidence) * (1 - math.fsum(_WEIGHTS[self.rule]))):
+            return np.zeros(1, int), np.full(1, np.inf)
+        counts, starts = np.unique(np.append(self.before, self.found), return_index=True)
+        breaking = [breaking_total(count, self.recall) for count in counts.tolist()]
+        totals = np.union1d(breaking, np.linspace(self.found + 1, breaking[-1], _STEPS, dtype=int))
+        debts = np.full(len(totals), -math.log(risk))
+        possible = np.searchsorted(totals, self.found + 1)
+        stretches = map(slice, starts, [*starts[1:], None])  # Each has one find at most, its last.
+        for count, at, picks in zip(counts, totals.searchsorted(breaking), stretches, strict=True):
+            unread, hit = self.unread[picks], self.hit[picks]
+            bold, paced = slice(min(possible, at), at + 1), slice(at + 1, None)
+            gains = -np.log(np.maximum(1 - (totals[bold, None] - count) / unread, 1e-300))
+            owed = debts[at]
+            debts[bold] -= np.minimum(gains[:, ~hit].sum(axis=1), debts[bold])
+            debts[paced] *= owed and debts[at] / owed
+            if hit.any() and debts[at]:
+                prizes = np.expm1(debts[paced] * min(gains[-1, -1] / debts[at], 1))
+                odds = np.maximum(unread[-1] / (totals[paced] - count) - 1, 0)
+                debts[paced] -= np.log1p(-prizes * odds)
+            if hit.any():
+                debts[bold] = np.where(debts[bold], np.inf, 0)
+        return totals, debts
 
     def _weight_against(self, total: int) -> float:
-        """The likelihood ratio against `total`, as a share of the one that rules it out."""
+        """The rivals' likelihood ratio against `total`, as a share of the one that rules it out.
+
+        The log likelihood is concave in the total, and neither a rival nor its distance shrinks as
+        the total grows. So ruling out one total rules out all above it.
+        """
         gap = total - needed(total, self.recall) + 1
         gaps = [math.ceil(gap * share) for share in _NEAR] + [int(total * s) for s in _WIDE]
         own, *rivals = self._log_likelihoods(total - np.array([0, *gaps]))
-        odds = np.exp(np.minimum(np.array(rivals) - own, 50)) @ _WEIGHTS
+        odds = np.exp(np.minimum(np.array(rivals) - own, 50)) @ _WEIGHTS[self.rule]
         return float(odds * (1 - self.confidence))
 
     def upper_bound(self) -> int:
