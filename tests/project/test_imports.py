@@ -1,6 +1,7 @@
 """Imports are whole or absent, repeat as no-ops, and come back from an export."""
 
 import json
+import resource
 
 import numpy as np
 import polars as pl
@@ -285,6 +286,19 @@ def test_an_export_in_lots_is_whole_and_of_one_moment(project, location, tmp_pat
         ("e", "ann", None),
     ]
     assert pl.read_csv(files["rating-log"])["item"].to_list() == list("debd")
+
+
+@pytest.mark.parametrize("format", ["csv", "parquet", "jsonl"])
+def test_an_export_to_a_full_disk_leaves_nothing(project, tmp_path, format):
+    fill(project)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    project.on_progress = lambda *_: resource.setrlimit(resource.RLIMIT_FSIZE, (100, before[1]))
+    try:
+        with pytest.raises(cw.CrywolfError, match=r"File too large.*disk with room"):
+            project.export(tmp_path / "disk" / "out", format=format)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert not any((tmp_path / "disk").iterdir())
 
 
 @pytest.mark.parametrize("own_ids", [True, False])

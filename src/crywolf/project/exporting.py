@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 from sqlalchemy import Connection, and_, select
 
-from crywolf.data.formats.files import write_table
 from crywolf.data.formats.format import Frame
+from crywolf.data.formats.registry import WRITERS
 from crywolf.data.saving import write_json
 from crywolf.data.verdicts import NO, YES
 from crywolf.errors import CrywolfError, listing
@@ -43,7 +43,6 @@ if TYPE_CHECKING:
 FORMATS = ("csv", "parquet", "jsonl")
 AWAY_DAYS, _USUAL_BATCH = 7, 50
 _DRAFT, _RECORD = ".crywolf-unfinished-", "project.json"
-_ROW_GROUP = 10_000
 _SAID = ["label", "spans", "round", "time", "seconds", "note", "weight", "reason"]
 
 
@@ -61,7 +60,7 @@ def export(
         for name, table in _tables(connection, Path(spool)):
             tell(f"Writing {name}", 0, None)
             names.append(f"{name}.{format}")
-            write_table(table, draft / names[-1])
+            WRITERS[f".{format}"](table, draft / names[-1])
         write_json(_record(connection), draft / _RECORD, indent=1)
     return [home / name for name in (*names, _RECORD)]
 
@@ -117,7 +116,8 @@ def export_batch(
 
 
 def _tables(connection: Connection, spool: Path) -> Iterator[tuple[str, Frame]]:
-    items = _spooled(map(expanded, bulk.item_lots(connection, CONTENT)), spool)
+    with closing(bulk.item_lots(connection, CONTENT)) as lots:
+        items = _spooled(map(expanded, lots), spool)
     trained = pools.marked(connection, Mark.TRAINED).unique().with_columns(was_trained_on=True)
     if trained.height:
         items = items.drop("was_trained_on", strict=False)
@@ -136,7 +136,8 @@ def _tables(connection: Connection, spool: Path) -> Iterator[tuple[str, Frame]]:
         yield frames.SPLIT, sides
     if bulk.has_any(connection, ratings):
         every = ["id", "supersedes", "outcome", "flagged", *_SAID, "recorded"]
-        log = _spooled(bulk.rating_lots(connection, every, by_item=False), spool)
+        with closing(bulk.rating_lots(connection, every, by_item=False)) as lots:
+            log = _spooled(lots, spool)
         yield "rating-log", log.rename({"reason": WHY})
     if each := [_spooled([pool], spool) for pool in _stacked(connection, frames.POOL, "job")]:
         yield "pools", pl.concat(each, how="diagonal_relaxed")
@@ -146,9 +147,9 @@ def _spooled(lots: Iterable[pl.DataFrame], spool: Path) -> pl.LazyFrame:
     """The lots as one table, which waits on disk: its columns are known only after the last."""
     parts = []
     for lot in lots:
-        file = spool / f"{os.urandom(8).hex()}.parquet"
-        lot.write_parquet(file, compression="lz4", statistics=False, row_group_size=_ROW_GROUP)
-        parts.append(pl.scan_parquet(file, glob=False))
+        file = spool / f"{os.urandom(8).hex()}.arrow"
+        lot.write_ipc(file, compression="lz4", record_batch_size=bulk.ROWS_AT_ONCE)
+        parts.append(pl.scan_ipc(file, glob=False))
     return pl.concat(parts, how="diagonal")
 
 
@@ -162,7 +163,8 @@ def _of_one_question(connection: Connection, spool: Path) -> Iterator[tuple[str,
         yield frames.GOLD, gold.lazy()
     unknown = and_(*samples.SKIPPED_IN_SAMPLE)
     lots = bulk.rating_lots(connection, ["id", *_SAID], bulk.LIVE | unknown, by_item=True)
-    live = queues.exported(connection, _spooled((lot.drop("id") for lot in lots), spool))
+    with closing(lots):
+        live = queues.exported(connection, _spooled(lots, spool).drop("id"))
     if (filled := live.count().collect())["item"].item():
         given = (c.name for c in filled if c.name == "label" or c.item())
         yield "ratings", live.select(given).rename({"reason": WHY, "weight": WEIGHT}, strict=False)
@@ -246,11 +248,11 @@ def _whole_folder(home: Path) -> Iterator[Path]:
 
     An empty folder that exists may be in use, so the files move into it, with the record last.
     """
-    hint, exists = "Name a new folder.", os.path.lexists(home)
+    exists = os.path.lexists(home)
     draft = (home if exists else home.parent) / f"{_DRAFT}{os.urandom(6).hex()}"
     try:
         if exists and any(not each.name.startswith(_DRAFT) for each in home.iterdir()):
-            raise CrywolfError(f"{home} is not empty, and was left as it is.", hint)
+            raise CrywolfError(f"{home} is not empty, and was left as it is.", "Name a new folder.")
         draft.mkdir(parents=True)
         yield draft
         if not exists:
@@ -258,8 +260,11 @@ def _whole_folder(home: Path) -> Iterator[Path]:
             return
         for file in sorted(draft.iterdir(), key=lambda each: each.name == _RECORD):
             file.rename(home / file.name)
-    except OSError as error:
-        raise CrywolfError(f"Cannot use the folder {home}: {error.strerror}.", hint) from None
+    except (OSError, pl.exceptions.ComputeError) as error:  # The second is Parquet's full disk.
+        reason = getattr(error, "strerror", None) or error
+        raise CrywolfError(
+            f"Cannot use the folder {home}: {reason}.", "Name a new folder, on a disk with room."
+        ) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

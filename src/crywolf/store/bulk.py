@@ -1,6 +1,6 @@
 """Many rows at once, between frames and the database."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from functools import partial
 from io import BytesIO
 from itertools import chain
@@ -24,6 +24,8 @@ from crywolf.store.migrations import VERSION_TABLE
 from crywolf.store.schema import SETTLING, Outcome, Reason, among, is_sqlite, items, raters, ratings
 
 Query = Select[*tuple[Any, ...]]
+Lots = Generator[pl.DataFrame, None, None]
+"""Rows, a few at a time. Close it before its connection."""
 ROWS_AT_ONCE, _ROWS_IN_A_STATEMENT = 10_000, 500
 _TYPES: dict[str, Any] = {
     **dict.fromkeys(("id", "job", "task", "position", "supersedes", "who"), pl.Int64),
@@ -43,7 +45,7 @@ def frame_of(connection: Connection, query: Query) -> pl.DataFrame:
     return pl.concat(_lots(connection, query, _TYPES))
 
 
-def _lots(connection: Connection, query: Query, types: Mapping[str, Any]) -> Iterator[pl.DataFrame]:
+def _lots(connection: Connection, query: Query, types: Mapping[str, Any]) -> Lots:
     with connection.execute(query) as result:
         schema = {name: types.get(name, pl.String) for name in result.keys()}  # noqa: SIM118
         framed = partial(pl.DataFrame, schema=schema, orient="row", strict=False)
@@ -60,7 +62,7 @@ def _streamed(query: Query) -> Query:
     return query.execution_options(stream_results=True)
 
 
-def item_lots(connection: Connection, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+def item_lots(connection: Connection, columns: Sequence[str]) -> Lots:
     """`item` and these columns of every item, in the order of arrival, a few at a time."""
     query = select(*items.c["item", *columns]).order_by(items.c.position)
     return _lots(connection, _streamed(query), _TYPES)
@@ -102,7 +104,7 @@ def read_ratings(
 
 def rating_lots(
     connection: Connection, columns: Sequence[str], *where: ColumnElement[bool], by_item: bool
-) -> Iterator[pl.DataFrame]:
+) -> Lots:
     """As `read_ratings` gives them, a few at a time. The columns include `id` and `reason`.
 
     Only on a settled item does one rating's reason depend on the others, so those are read first.
@@ -129,7 +131,7 @@ def _of_ratings(connection: Connection, columns: Sequence[str]) -> Query:
     return query.where(*_in_view(connection))
 
 
-def _rating_lots(connection: Connection, query: Query) -> Iterator[pl.DataFrame]:
+def _rating_lots(connection: Connection, query: Query) -> Lots:
     names = frame_of(connection, select(raters.c.id.label("who"), raters.c.name.label("rater")))
     for rows in _lots(connection, query.order_by(ratings.c.id), _TYPES):
         if (rule := rules.rule_of(connection)) is not None and "label" in rows:

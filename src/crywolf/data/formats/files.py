@@ -31,7 +31,7 @@ from crywolf.data.formats.folders import (
     with_cells,
 )
 from crywolf.data.formats.format import File
-from crywolf.data.formats.registry import FORMATS, named_format
+from crywolf.data.formats.registry import FORMATS, WRITERS, named_format
 from crywolf.data.garbage import sweeps_paused
 from crywolf.data.roles import Wanted
 from crywolf.data.saving import replacing
@@ -233,11 +233,10 @@ def write_table(frame: pl.DataFrame | pl.LazyFrame, path: str | PathLike[str]) -
     >>> Path("texts.csv").read_text().split()
     ['text', "'=1+1"]
     """
-    writers = {suffix: each.write for each in FORMATS for suffix in each.writes}
-    if (write := writers.get(Path(path).suffix.lower())) is None:
+    if (write := WRITERS.get(Path(path).suffix.lower())) is None:
         raise CrywolfError(
             f"The name {path} does not say which format to write.",
-            f"End it with one of {', '.join(sorted(writers))}.",
+            f"End it with one of {', '.join(sorted(WRITERS))}.",
         )
     is_query = isinstance(frame, pl.LazyFrame)
     with replacing(path) as draft, query_errors() if is_query else nullcontext():

@@ -16,6 +16,7 @@ FORMATS = (
     csv.FORMAT,
 )
 """The first that recognises a file reads it. CSV takes any text."""
+WRITERS = {suffix: each.write for each in FORMATS for suffix in each.writes if each.write}
 
 
 def named_format(path: PurePath) -> Format | None:
