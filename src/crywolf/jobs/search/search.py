@@ -14,6 +14,7 @@ from crywolf.data.answers import Sides
 from crywolf.data.features import Features, read_features, with_texts
 from crywolf.data.hashing import keyed_hash
 from crywolf.data.roles import Columns
+from crywolf.data.series import takes_series
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.design import SearchDesign, Strategy
@@ -437,6 +438,7 @@ class Search(Job[bool, SearchResult]):
     design_type, _run_type = SearchDesign, SearchRun
     _run: SearchRun
 
+    @takes_series
     def __init__(
         self,
         items: object,
@@ -494,6 +496,7 @@ class Search(Job[bool, SearchResult]):
         return self._ids(POSITIVE)
 
     @classmethod
+    @takes_series
     def load(
         cls,
         saved: SavedJob,
