@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.cells import has_single_values, id_texts, label_cells
-from crywolf.data.classes import merge_spellings
+from crywolf.data.classes import UNSURE, merge_spellings
 from crywolf.data.limits import MOST_MODELS, limit, require_rows
 from crywolf.data.roles import OUTPUT_ROLES, Columns, column_named, plain_name
 from crywolf.data.rule_columns import (
@@ -32,7 +32,6 @@ from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.verdicts import (
     NO,
-    UNSURE,
     YES,
     blank_question,
     is_unsure,

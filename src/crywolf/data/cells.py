@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from crywolf.data.arrays import renumbered
-from crywolf.data.classes import NO_NUMBER, limit_classes, merge_spellings, spelling
+from crywolf.data.classes import NO_NUMBER, UNSURE, limit_classes, merge_spellings, spelling
 from crywolf.data.limits import limit_raters, require_rows
 from crywolf.data.roles import HEAD, naming
 from crywolf.data.sheet import Sheet, all_differ
@@ -145,6 +145,7 @@ def blank_counts(labels: Sequence[object], counts: Ints, codes: Ints, blank: str
     for position in np.flatnonzero(codes < 0).tolist():
         text = spelling(labels[position])
         why = blank if text in ("", "nan") else f"marked {text!r}"
+        why = "with a skipped or contradictory answer" if text == UNSURE else why
         blanks[why] = blanks.get(why, 0) + int(counts[position])
     return blanks
 

@@ -22,13 +22,16 @@ NOT_VALUES = {"", "nan", "<na>", "<null>", "#n/a", "#na", "\\n", "#value!", "#di
 PLACEHOLDERS = {"na", "n/a", "n.a", "null", "-", "--", "\u2013", "\u2014", "."}
 NO_LABEL = NOT_VALUES | PLACEHOLDERS
 NO_NUMBER = sorted(NO_LABEL | {"none"})
+UNSURE = "neither yes nor no"
+"""Stands for a skip, or a list of rules that contradicts itself. It is no label, as a blank is
+none; but it shows that somebody was asked."""
+SKIP = re.compile(rf"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided|{UNSURE}")
+"""What people write where they saw the item and could not tell."""
 # What people write where they have not judged an item. Beside scores, it is no negative.
 _NOT_JUDGED = re.compile(
-    r"\?+|pending|to.?do|tbd|skip(ped)?|unsure|not.?sure|unclear|unknown|undecided"
+    rf"{SKIP.pattern}|pending|to.?do|tbd|unknown"
     r"|(un|not.?|needs?.?)(label+ed|review(ed)?|rated|checked|annotated)"
 )
-SKIP = re.compile(r"\?+|skip(ped)?|unsure|not.?sure|unclear|undecided")
-"""Of those, what they write where they saw the item and could not tell."""
 OPPOSITES = ({"0", "1"}, {"pass", "fail"}, {"spam", "ham"}, {"accept", "reject"}, {"+", "-"})
 
 _FEW_CLASSES = 6  # Among more, two names may well be alike by chance.

@@ -9,8 +9,6 @@ from crywolf.data.roles import plain_name, question
 from crywolf.errors import CrywolfError, listing, option
 
 YES, NO, NONE = "yes", "no", "none of these"
-UNSURE = "unsure"
-"""No label, as a blank is none; but it shows that somebody was asked."""
 _NOT_ANY = frozenset({"none", "noneofthese", "noneoftheabove"})
 _FINE = "nothing ok okay fine clean safe benign normal neutral noviolation 0"
 _NONE = _NOT_ANY.union(_FINE.split())

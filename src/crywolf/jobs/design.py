@@ -125,7 +125,7 @@ class ModelDesign(Design):
         if self.only_precision and self.recall is not None:
             raise CrywolfError(
                 "An audit of precision alone never looks for what the model missed.",
-                f"Leave out {option('only_precision')}, or the floor on recall.",
+                f"Leave out {option('only_precision', True)}, or the floor on recall.",
             )
 
     @property

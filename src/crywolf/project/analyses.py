@@ -341,7 +341,7 @@ class Evidence:
             f"The project has no random sample to answer this for {listing([model.name])}. Past "
             f"decisions and gold labels are not one.{others}",
             f"Run: crywolf audit{flags or ' --precision 0.9'}. It reuses the labels that it can. "
-            f"Or add labels that you drew at random with {option('random_sample')}, and "
+            f"Or add labels that you drew at random with {option('random_sample', True)}, and "
             f"beside them a queue's with {option('queue', True)}.",
         )
 

@@ -295,7 +295,7 @@ def _updates(
             f"{source} gives the item {listing(ids[:1])} another {part} than the project has. "
             "Nothing was added.",
             "Give new items new ids. To correct the project's, run: crywolf add items FILE with "
-            f"{option('replace')}.",
+            f"{option('replace', True)}.",
         )
     seen = {
         "text",

@@ -100,7 +100,7 @@ def _merge_history(
     if not replace and pairs.filter(reweighted, was_sampled).drop_nulls("weight_old").height:
         raise CrywolfError(
             f"{source} gives the sample other weights than the project has. Nothing was added.",
-            f"To correct the project's, use {option('replace')}.",
+            f"To correct the project's, use {option('replace', True)}.",
         )
     promoted = (sampled & (pl.col("reason_old") == Reason.HISTORY.value)) | (
         reweighted & was_sampled
@@ -298,6 +298,6 @@ def _clash(source: str, row: dict[str, Any]) -> CrywolfError:
         "was added.",
         "An answer to an audit or a study is edited on the labelling page."
         if row["job"]
-        else f"If it is a correction, use {option('replace')}. If it is a second rating, give it "
+        else f"If it is a correction, use {option('replace', True)}. If it is a second rating, give it "
         "a round or a time.",
     )

@@ -247,7 +247,7 @@ def on_test_side(connection: Connection, rows: pl.DataFrame) -> tuple[pl.DataFra
         raise CrywolfError(
             "Every one of these items was imported as training data.",
             "Add items that the model was not trained on. If these are such, add their file again "
-            f"with --column split= and {option('replace')}.",
+            f"with --column split= and {option('replace', True)}.",
         )
     if split is None:
         return tested, notes
@@ -292,7 +292,7 @@ def split(connection: Connection, given: Mapping[str, Any], replace: bool) -> "S
         raise CrywolfError(
             f"The project is already split, with {was}.",
             f"Give no options to place new items. If no model has been trained on that split, "
-            f"start afresh with {option('replace')}.",
+            f"start afresh with {option('replace', True)}.",
         )
     if replace and (running := [job.name for job in jobs.every_job(connection) if not job.closed]):
         raise CrywolfError(

@@ -12,7 +12,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 from crywolf.data.cells import id_texts
-from crywolf.data.classes import NO_LABEL, class_key
+from crywolf.data.classes import NO_LABEL, UNSURE, class_key
 from crywolf.data.engines.engine import among
 from crywolf.data.engines.strata import DRAW, OWN, RANDOM, UNDRAWN
 from crywolf.data.roles import column_named, naming
@@ -24,7 +24,6 @@ from crywolf.data.scores.views import BLANK
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
-from crywolf.data.verdicts import UNSURE
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
 from crywolf.project.items import checked_ids

@@ -150,7 +150,7 @@ def add_ratings(
     if not (is_sample or is_mixed) and (is_unread or (is_human and not whose.queue)):
         raise CrywolfError(
             "That option is about a sample, and these ratings would be history.",
-            f"Leave it out. If their items were drawn at random, add {option('random_sample')}.",
+            f"Leave it out. If their items were drawn at random, add {option('random_sample', True)}.",
         )
     if asked.rules:  # Each rule's sheet has its columns named, and most have their blanks settled.
         blank = reading.get("blank") if is_unread or is_mixed else None
@@ -410,7 +410,7 @@ def with_reasons(rows: pl.DataFrame, random_sample: bool, source: str) -> pl.Dat
     if random_sample and rows.select(chosen.any()).item():
         raise CrywolfError(
             f"{source} has answers to an audit or a study, whose items are no plain random sample.",
-            f"Leave out {option('random_sample')}.",
+            f"Leave out {option('random_sample', True)}.",
         )
     return rows.with_columns(reason=pl.lit(Reason.SAMPLE.value) if random_sample else plain)
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 import polars as pl
 
 import crywolf as cw
-from crywolf.data.classes import several
+from crywolf.data.classes import UNSURE, several
 from crywolf.data.roles import plain_name
 from crywolf.data.scores import LabelReading
 from crywolf.data.sources import read_table
-from crywolf.data.verdicts import NO, UNSURE, YES
+from crywolf.data.verdicts import NO, YES
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.costs import Costs
 from crywolf.project import picks, pools, queues

@@ -129,7 +129,7 @@ def scored(
         raise CrywolfError(
             f"In {name}, {counted(weights.null_count(), 'item')} came without a sampling weight, "
             "and the others with one.",
-            f"Add its ratings again with a weight for every item, and {option('replace')}.",
+            f"Add its ratings again with a weight for every item, and {option('replace', True)}.",
         )
     rows = rows.with_columns(weights.fill_null(1.0).alias(WEIGHT))
     return Sample.of(rows, settings.require_sides(), settings.negative, model, name, notes)

@@ -143,7 +143,7 @@ def _note_origin(
             f"{account.source} and the project's scores of {listing([name])} differ on whether "
             "low scores mean positive. Nothing was added.",
             f"Give {option('lower_is_positive', True)} to every import of a model, or to none. To "
-            f"correct the project's, add all of them again with {option('replace')}.",
+            f"correct the project's, add all of them again with {option('replace', True)}.",
         )
     roles = {role: column for role, column in account.roles.items() if role in pools.OUTPUT_ROLES}
     Model(name, roles, account.negated).write(connection)
@@ -271,7 +271,7 @@ def merge_frame(
         raise CrywolfError(
             f"{source} differs from the project's {kind}{' of ' + listing([name]) if name else ''} "
             f"on the items {listing(differing['item'].to_list(), most=3)}. Nothing was added.",
-            f"{_HINTS.get(kind, '')}To correct the project's, use {option('replace')}.",
+            f"{_HINTS.get(kind, '')}To correct the project's, use {option('replace', True)}.",
         )
     corrected = rows.join(differing, "item", "semi", maintain_order="left")
     if corrected.height:

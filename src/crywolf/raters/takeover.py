@@ -113,7 +113,7 @@ def priced(
             raise CrywolfError(
                 "With both ends, people review what lies between them, and these prices are for "
                 "another way of working.",
-                f"Give {option('reviewed', 'rest')}, or leave out {option('dismiss')}.",
+                f"Give {option('reviewed', 'rest')}, or leave out {option('dismiss', True)}.",
             )
         rows, dismissed = {"safe": safe.act}, pipeline.dismissed(safe)
     found = savings(pipeline.counts, costs, rows, confidence, pipeline.work, dismissed)

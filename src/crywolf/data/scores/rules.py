@@ -15,6 +15,7 @@ import polars as pl
 from crywolf.data.cells import has_single_values
 from crywolf.data.classes import (
     EVIDENT,
+    UNSURE,
     class_key,
     listed_classes,
     merge_spellings,
@@ -58,7 +59,6 @@ from crywolf.data.sheet import Sheet
 from crywolf.data.table import Cells, Table
 from crywolf.data.verdicts import (
     NO,
-    UNSURE,
     YES,
     blank_question,
     is_unsure,
