@@ -4,7 +4,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
@@ -20,7 +20,7 @@ from crywolf.data.scores.reading import read_scores
 from crywolf.data.scores.tables import in_engine
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
-from crywolf.errors import CrywolfError, listing
+from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import (
     AuditDesign,
     ComparisonDesign,
@@ -39,9 +39,11 @@ from crywolf.project.work import (
     JobWork,
     Outside,
     Plan,
+    Reuse,
     Task,
     Work,
     contents,
+    pair_options,
 )
 from crywolf.results import Result
 from crywolf.results.words import counted
@@ -391,7 +393,7 @@ class SpanComparisonWork(SpanWork[SpanComparisonDesign]):
     job_path = "spans.comparison:SpanComparison"
 
 
-def work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[Any]]:
+def _work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[Any]]:
     """One model is audited and two are compared, on their scores or on their spans."""
     names, markers = [model.name for model in models], frames.names(connection, frames.SPANS)
     if len({name in markers for name in names}) > 1 or len({*names}) < len(names):
@@ -404,7 +406,7 @@ def work_for(connection: Connection, models: Sequence[Model]) -> type[ModelWork[
     return AuditWork if len(names) == 1 else ComparisonWork
 
 
-def outside(
+def _outside(
     source: object, columns: Columns | None, model: str | None, likely: Heuristics
 ) -> Outside:
     """What a job must keep to find its pool again."""
@@ -431,13 +433,53 @@ def outside(
     return Outside(whole, dict(roles or {}), model, flags)
 
 
+@dataclass(frozen=True)
+class Subject:
+    """The options of `Project.audit` that say what it is about, beside its model."""
+
+    pool: str | os.PathLike[str] | None
+    likely: str | Heuristics | None
+    against: str | None
+    columns: Columns | None
+    against_threshold: float | None
+
+
 def begin(
     runner: Runner,
-    kind: type[ModelWork[Any]],
-    plan: Plan[Any],
-    likely: Heuristics,
+    model: str | None,
+    subject: Subject,
+    options: AuditOptions,
+    team: tuple[int, str | None, Reuse, float],
     name: str | None,
 ) -> str:
+    """An audit or a comparison on one question. `team` has the arguments of `Plan.of`."""
+    pool, likely, against = subject.pool, subject.likely or {}, subject.against
+    likely = {likely: likely} if isinstance(likely, str) else likely
+    if pool is None:
+        with runner.database.reading() as connection:
+            names = [model, against] if against else [model]
+            models = tuple(pools.model_named(connection, each) for each in names)
+            kind, outside = _work_for(connection, models), None
+    elif against:
+        raise CrywolfError(
+            f"An audit of a pool has no use for {option('against')}.",
+            "To compare two models, add the scores of both to the project.",
+        )
+    else:
+        models, kind = (Model(model or "the pool's model"),), OutsideAuditWork
+        outside = _outside(pool, subject.columns, model, likely)
+    pair = against and pair_options(
+        [each.name for each in models], options.get("threshold"), subject.against_threshold
+    )
+    design = kind.design_type.of({**options, **(pair or {})})
+    for stray, is_given in (
+        ("likely", likely and against),
+        ("columns", subject.columns and pool is None),
+        ("against_threshold", subject.against_threshold is not None and not against),
+    ):
+        if is_given:
+            raise design.no_use_for(stray)
+    plan = replace(Plan.of(design, *team), models=models, outside=outside)
     with runner.database.reading() as connection:
         if not issubclass(kind, SpanWork):
             plan = plan.for_classes(Settings.read(connection))

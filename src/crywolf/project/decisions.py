@@ -43,6 +43,7 @@ from crywolf.project.ratings import (
 from crywolf.project.scores import merge_models
 from crywolf.project.settings import Settings
 from crywolf.store import rules
+from crywolf.store.database import Database, Location, Turn
 
 _ROWS_SEEN, _MOST_CLASSES = 2000, 20
 _NUMBER = r"^[+-]?[0-9][0-9.,]*([eE][+-]?[0-9]+)? ?%?$"
@@ -214,6 +215,28 @@ class Decisions:
     ratings: Incoming
     reading: Reading
     notes: list[str]
+
+
+def start(location: Location, source: object, reading: Reading, settings: Settings) -> Imported:
+    """A new project with these decisions in it, or else none."""
+    found, done = read_decisions(source, reading, settings, Asked(settings.rules, strict=True)), []
+
+    def fill(connection: Connection) -> None:
+        settings.write(connection)
+        done.append(store_decisions(connection, found, False, lambda *told: None))
+
+    Database.create(location, fill).close()
+    return done[0]
+
+
+def add_decisions(
+    database: Database, source: object, reading: Reading, replace: bool, tell: Progress
+) -> Imported:
+    with database.glancing() as connection:
+        settings = Settings.read(connection)
+    found = read_decisions(source, reading, settings, Asked.of(database))
+    with database.writing(Turn.LEAD) as connection:
+        return store_decisions(connection, found, replace, tell)
 
 
 def read_decisions(

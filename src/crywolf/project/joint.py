@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from crywolf.data.roles import plain_name
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
-from crywolf.jobs.design import ClassAuditDesign, RulesAuditDesign, RulesStudyDesign
+from crywolf.jobs.design import ClassAuditDesign, Design, RulesAuditDesign, RulesStudyDesign
 from crywolf.project import picks, pools, study
 from crywolf.project.audits import AuditOptions, AuditWork, ModelWork, with_earlier_tries
 from crywolf.project.pools import R
@@ -246,13 +246,15 @@ def _joined(
     return plan, pl.concat(rows, how="diagonal_relaxed")
 
 
-def is_for_all(runner: Runner, options: Mapping[str, object]) -> bool:
-    """Whether these options ask for one audit of a project's rules, or of one rule's slices."""
+def design_for(runner: Runner, options: Mapping[str, object], per_class: bool) -> Design | None:
+    """That of one audit of each class, of the rules or of a rule's slices, if one is asked for."""
+    if per_class or options.get("accuracy"):
+        return ClassAuditDesign.of(options)
     given = {name for name, value in options.items() if value is not None and value is not False}
-    own = {each.name for each in fields(RulesAuditDesign)}
+    is_for_all = runner.settings.rules and given <= {f.name for f in fields(RulesAuditDesign)}
     if "each" in given:
-        return bool(runner.through(None).settings.rules)
-    return bool(runner.settings.rules) and given <= own
+        is_for_all = bool(runner.through(None).settings.rules)
+    return RulesAuditDesign.of(options) if is_for_all else None
 
 
 def for_one(runner: Runner, options: AuditOptions) -> AuditOptions:

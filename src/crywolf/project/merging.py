@@ -298,6 +298,6 @@ def _clash(source: str, row: dict[str, Any]) -> CrywolfError:
         "was added.",
         "An answer to an audit or a study is edited on the labelling page."
         if row["job"]
-        else f"If it is a correction, use {option('replace', True)}. If it is a second rating, give it "
-        "a round or a time.",
+        else f"If it is a correction, use {option('replace', True)}. If it is a second rating, "
+        "give it a round or a time.",
     )

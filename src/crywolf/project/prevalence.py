@@ -279,7 +279,7 @@ def found(runner: Runner, options: PrevalenceOptions, using: str | None) -> Prev
             f"{listing([using])} is no prevalence audit with these options.",
             f"Leave the options out, or start one with {option('ask', True)}.",
         )
-    return _from_sample(planned(runner.database, Plan.of(design, 1, None)))
+    return _from_sample(planned(runner.database, Plan.of(design)))
 
 
 def _from_sample(work: PrevalenceWork) -> Prevalence:

@@ -6,9 +6,7 @@ import os
 import re
 import secrets
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from copy import copy
-from dataclasses import replace as changed
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
@@ -23,8 +21,6 @@ from crywolf.data.series import takes_series
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import (
-    ClassAuditDesign,
-    RulesAuditDesign,
     RulesStudyDesign,
     SearchDesign,
     StudyDesign,
@@ -62,7 +58,6 @@ from crywolf.project.analyses import (
     ThresholdOptions,
     WatchOptions,
 )
-from crywolf.project.asked import Asked
 from crywolf.project.audits import AuditOptions
 from crywolf.project.cards import MOST_CARDS, Answered, Card, Progress, Visitor, name_of
 from crywolf.project.features import project_features, rated_features
@@ -80,7 +75,7 @@ from crywolf.project.sharing import share
 from crywolf.project.status import Status, Team
 from crywolf.project.stock import Stock
 from crywolf.project.study import StudyOptions
-from crywolf.project.work import Plan, pair_options
+from crywolf.project.work import Plan
 from crywolf.results import Result
 from crywolf.store import bulk, frames, jobs, people, queue
 from crywolf.store.database import Database, Location, Turn, location_or_default
@@ -184,16 +179,9 @@ class Project:
         **settings: Unpack[Changes],
     ) -> Imported:
         """`create` and `add_decisions`, both or neither. Then `open` the project."""
-        chosen, done = Settings().changed(**settings), []
         reading = Reading(columns=columns, lower_is_positive=lower_is_positive, encoding=encoding)
-        found = sheets.read_decisions(decisions, reading, chosen, Asked(chosen.rules, strict=True))
-
-        def fill(connection: Connection) -> None:
-            chosen.write(connection)
-            done.append(sheets.store_decisions(connection, found, False, lambda *told: None))
-
-        Database.create(location_or_default(location), fill).close()
-        return done[0]
+        chosen = Settings().changed(**settings)
+        return sheets.start(location_or_default(location), decisions, reading, chosen)
 
     @property
     def location(self) -> str:
@@ -265,14 +253,12 @@ class Project:
         column names do not say which is which, the error suggests them. An item with no score
         stays with the raters, and one with no label is not yet decided.
         """
-        runner = self.through(rule)._runner
+        database = self.through(rule)._database
         self.on_progress("Reading decisions", 0, None)
         reading = Reading(
             columns=columns, model=model, lower_is_positive=lower_is_positive, encoding=encoding
         )
-        found = sheets.read_decisions(source, reading, runner.settings, Asked.of(runner.database))
-        with runner.database.writing(Turn.LEAD) as connection:
-            return sheets.store_decisions(connection, found, replace, self.on_progress)
+        return sheets.add_decisions(database, source, reading, replace, self.on_progress)
 
     @takes_series
     def add_items(
@@ -450,48 +436,14 @@ class Project:
             reuse: Whether the project's blind labels are `known`, and so free. With "all", so are
                 past decisions, as from queues and appeals, if the score did not sway them.
         """
-        likely = {likely: likely} if isinstance(likely, str) else likely
         self.on_progress("Planning the audit", 0, None)
         runner = self._on(rule, asking=False)
-        others = {
-            "pool": pool,
-            "likely": likely or None,
-            "against": against,
-            "columns": columns or None,
-        }
-        asked = {**options, **others, "against_threshold": against_threshold}
-        if per_class or options.get("accuracy") or joint.is_for_all(runner, asked):
-            of = ClassAuditDesign if per_class or options.get("accuracy") else RulesAuditDesign
-            whole = Plan.of(of.of(asked), overlap, adjudicator, reuse=reuse)
-            return joint.begin_audit(runner, whole.rating_again(rate_again), model, name)
-        runner, options = self._on(rule), joint.for_one(runner, options)
-        if pool is None:
-            with runner.database.reading() as connection:
-                names = [model, against] if against else [model]
-                models = tuple(pools.model_named(connection, each) for each in names)
-                kind, outside = audits.work_for(connection, models), None
-        elif against:
-            raise CrywolfError(
-                f"An audit of a pool has no use for {option('against')}.",
-                "To compare two models, add the scores of both to the project.",
-            )
-        else:
-            models, kind = (pools.Model(model or "the pool's model"),), audits.OutsideAuditWork
-            outside = audits.outside(pool, columns, model, likely or {})
-        pair = against and pair_options(
-            [each.name for each in models], options.get("threshold"), against_threshold
-        )
-        design = kind.design_type.of({**options, **(pair or {})})
-        for stray, is_given in (
-            ("likely", likely and against),
-            ("columns", columns and pool is None),
-            ("against_threshold", against_threshold is not None and not against),
-        ):
-            if is_given:
-                raise design.no_use_for(stray)
-        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).rating_again(rate_again)
-        plan = changed(plan, models=models, outside=outside)
-        return audits.begin(runner, kind, plan, likely or {}, name)
+        subject = audits.Subject(pool, likely or None, against, columns or None, against_threshold)
+        team = overlap, adjudicator, reuse, rate_again
+        if design := joint.design_for(runner, {**options, **vars(subject)}, per_class):
+            return joint.begin_audit(runner, Plan.of(design, *team), model, name)
+        runner = self._on(rule)
+        return audits.begin(runner, model, subject, joint.for_one(runner, options), team, name)
 
     @takes_series
     def prevalence_audit(
@@ -521,7 +473,7 @@ class Project:
         """
         project = self.through(self._only_rule(rule))
         design = prevalence.design_of(project, table, {**options, "budget": budget, "seed": seed})
-        plan = Plan.of(design, overlap, adjudicator, reuse=reuse).rating_again(rate_again)
+        plan = Plan.of(design, overlap, adjudicator, reuse, rate_again)
         return prevalence.begin(project._runner, plan, name)
 
     def study_size(
@@ -540,12 +492,11 @@ class Project:
         The first is under `history`, and alone where the team is unfit for the second.
         """
         if (runner := self._on(rule, asking=False)).settings.rules:
-            plan = Plan.of(RulesStudyDesign.of(options), 1, None, reuse=False)
+            plan = Plan.of(RulesStudyDesign.of(options), reuse=False)
             return joint.study_work(runner, plan, raters, model).size()
         history = study.History.read(runner.database, raters, model)
-        positive = runner.settings.require_sides()
         return study.advise(
-            runner, history, options, positive, consistency, margin, seconds, self.on_progress
+            runner, history, options, consistency, margin, seconds, self.on_progress
         )
 
     def study(
@@ -577,22 +528,13 @@ class Project:
         runner = self._on(rule, asking=per_rater is not None)
         asked = {**options, "gold": gold, "adjudicator": adjudicator, "seed": seed}
         if runner.settings.rules:
-            plan = Plan.of(RulesStudyDesign.of(asked), overlap, None)
+            plan = Plan.of(RulesStudyDesign.of(asked), overlap)
             return runner.begin(joint.study_work(runner, plan, raters, model), name)
         history = study.History.read(runner.database, raters, model)
         if per_rater is None:
-            design = StudyDesign.of(asked)
-            return study.begin_on_history(runner, history, Plan.of(design, overlap, None), name)
+            return study.begin(runner, history, Plan.of(StudyDesign.of(asked), overlap), name)
         study.require_classic({**options, "overlap": overlap != 1})
-        return study.begin(
-            runner,
-            history,
-            per_rater,
-            gold=gold,
-            adjudicator=adjudicator,
-            seed=seed,
-            name=name,
-        )
+        return study.begin_classic(runner, history, per_rater, gold, adjudicator, seed, name)
 
     def search(
         self,
@@ -818,26 +760,7 @@ class Project:
 
     def report_results(self, job: str | None = None) -> list[Result]:
         """What the report shows: one job, or else every job from the latest back."""
-        records = self.jobs()
-        with self._database.reading() as connection:
-            every = [status.JobStatus.of(connection, each) for each in records]
-        progress = {each.name.lower(): each.sentences()[0] for each in every}
-        names = [*progress][::-1] if job is None else [job]
-        found = [
-            changed(result, progress=progress[name.lower()])
-            for name in names
-            for result in self.results(name)
-        ]
-        if not names:
-            views = map(self.through, self._runner.settings.rules or [None])
-            tries: list[Any] = [self.parity, *(view.curve for view in views), self.assess_raters]
-            for analysis in tries:
-                with suppress(CrywolfError):  # Whichever the imported labels allow.
-                    found.append(analysis())
-        elif job is None and len(self._runner.settings.rules) > 1:
-            with suppress(CrywolfError):  # No audit has sought a threshold.
-                found.insert(0, self.rules())
-        return found or [self.status()]
+        return status.for_report(self, self._runner, job)
 
     def report_html(self, job: str | None = None, *, command: Sequence[str] | None = None) -> str:
         """The report as one page that needs nothing from outside."""
@@ -957,13 +880,12 @@ class Project:
         It rests on the latest study, or else on an imported random sample or blind study. Like
         the next two, it gives a `Breakdown` for all of a project's rules, or `by` items' fields.
         """
-        found: Handover | Breakdown = rules.by_parts(
+        return rules.by_parts(
             self._on(rule, using, asking=False),
             "parity",
             lambda runner, given: Evidence(runner, model, using).parity(given),
             options,
         )
-        return found
 
     def assess_judges(
         self,
@@ -974,13 +896,12 @@ class Project:
         **options: Unpack[JudgeOptions],
     ) -> Judges | Breakdown:
         """Each of the `models` as a judge, beside the labels of a random sample or a study."""
-        found: Judges | Breakdown = rules.by_parts(
+        return rules.by_parts(
             self._on(rule, using, asking=False),
             "judges",
             lambda runner, given: Evidence(runner, None, using).judges(models, given),
             options,
         )
-        return found
 
     def prevalence(
         self,
@@ -999,13 +920,12 @@ class Project:
 
         The options are those of `cw.assess_raters`.
         """
-        found: Assessment | Breakdown = rules.by_parts(
+        return rules.by_parts(
             self._on(rule, asking=False),
             "raters",
             lambda runner, given: Evidence(runner, None, using).assess_raters(given),
             options,
         )
-        return found
 
     def band(
         self,

@@ -150,7 +150,8 @@ def add_ratings(
     if not (is_sample or is_mixed) and (is_unread or (is_human and not whose.queue)):
         raise CrywolfError(
             "That option is about a sample, and these ratings would be history.",
-            f"Leave it out. If their items were drawn at random, add {option('random_sample', True)}.",
+            "Leave it out. If their items were drawn at random, add "
+            f"{option('random_sample', True)}.",
         )
     if asked.rules:  # Each rule's sheet has its columns named, and most have their blanks settled.
         blank = reading.get("blank") if is_unread or is_mixed else None

@@ -18,7 +18,7 @@ from crywolf.project import picks, pools, queues
 from crywolf.project.analyses import Evidence, GoalOptions
 from crywolf.project.audits import AuditWork
 from crywolf.project.joint import RulesAuditWork, with_field
-from crywolf.project.pools import WEIGHT
+from crywolf.project.pools import WEIGHT, R
 from crywolf.project.runner import Runner
 from crywolf.project.samples import Sample
 from crywolf.results import Result
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from crywolf.metrics.promises import PolicyCheck
     from crywolf.metrics.rules import Rules
     from crywolf.metrics.slices import Watch
+    from crywolf.raters.breakdown import Breakdown
 
 Floors = float | Mapping[str, float] | None
 _DESIGN = pl.col(f"^({queues.SOURCE}|{queues.STRATUM})$")
@@ -48,9 +49,9 @@ class RuleOptions(TypedDict, total=False):
 def by_parts(
     runner: Runner,
     analysis: str,
-    answer: Callable[[Runner, Any], Any],
+    answer: Callable[[Runner, Any], R],
     options: Mapping[str, Any],
-) -> Any:
+) -> "R | Breakdown":
     """The raters' `analysis` for each rule that the runner sees, and for each slice `by` fields."""
     from crywolf.raters.breakdown import Breakdown
 

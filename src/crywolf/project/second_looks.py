@@ -101,7 +101,7 @@ def begin_second_look(
             had = [item for item, each in earlier.ballots.items() if each.votes or not job.closed]
         pool = pool.filter(~pl.col("item").is_in(had))
     design = SecondLookDesign(number=number, labelled=labelled, seed=found.seed or 0)
-    work = SecondLookWork(runner.database, Plan.of(design, overlap, None), pool.head(number))
+    work = SecondLookWork(runner.database, Plan.of(design, overlap), pool.head(number))
     return runner.begin(work, name)
 
 
@@ -236,7 +236,7 @@ def begin_check(runner: Runner, found: "HiddenPositives", number: int, name: str
         threshold=found.threshold,
     )
     with runner.database.reading() as connection:
-        plan = Plan.of(design, 1, None).for_classes(Settings.read(connection))
+        plan = Plan.of(design).for_classes(Settings.read(connection))
     work = HiddenCheckWork(runner.database, plan, _pool_of(found.evidence))
     if (earlier := _check_of(runner, found.evidence)) and not runner.repeated(work, name):
         raise CrywolfError(

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -22,6 +23,7 @@ from crywolf.store import bulk, frames, jobs, people, rules
 from crywolf.store.schema import Reason, items, raters, ratings
 
 if TYPE_CHECKING:
+    import crywolf as cw
     from crywolf.metrics.policy import Policy
 
 Action = Literal[
@@ -318,16 +320,16 @@ def _models(connection: Connection) -> dict[str | None, list[str]]:
     return found
 
 
+def _progress(runner: Runner) -> list[JobStatus]:
+    with runner.database.reading() as connection:
+        return [JobStatus.of(connection, job) for job in records(connection)]
+
+
 def next_step(runner: Runner) -> str:
     """It works out an answer only where that could call for more labels."""
-
-    def progress() -> list[JobStatus]:
-        with runner.database.reading() as connection:
-            return [JobStatus.of(connection, job) for job in records(connection)]
-
-    if (each := progress()) and not any(job.waiting for job in each):
+    if (each := _progress(runner)) and not any(job.waiting for job in each):
         runner.refill()  # Answers may have led to more tasks.
-        if not (each := progress())[-1].exactly:
+        if not (each := _progress(runner))[-1].exactly:
             each[-1] = _with_answer(runner, each[-1].name)
     with runner.database.reading() as connection:
         return _step(connection, each).as_command()
@@ -353,6 +355,27 @@ def _with_answer(runner: Runner, name: str) -> JobStatus:
         )
     with runner.database.reading() as connection:
         return replace(job, step=_step_of(connection, job))
+
+
+def for_report(project: "cw.Project", runner: Runner, job: str | None) -> list[Result]:
+    """Each job's results with its progress. With no job, whatever the imported labels allow."""
+    progress = {each.name.lower(): each.sentences()[0] for each in _progress(runner)}
+    names, asked = [*progress][::-1] if job is None else [job], runner.settings.rules
+    found = [
+        replace(result, progress=progress[name.lower()])
+        for name in names
+        for result in runner.results(name)
+    ]
+    if not names:
+        curves = (project.through(rule).curve for rule in asked or [None])
+        tries: list[Any] = [project.parity, *curves, project.assess_raters]
+        for analysis in tries:
+            with suppress(CrywolfError):
+                found.append(analysis())
+    elif job is None and len(asked) > 1:
+        with suppress(CrywolfError):  # No audit has sought a threshold.
+            found.insert(0, project.rules())
+    return found or [of_project(runner)]
 
 
 def policy_of(answer: Result | None) -> "Policy":

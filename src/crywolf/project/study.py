@@ -362,14 +362,14 @@ def advise(
     runner: Runner,
     history: History,
     options: StudyOptions,
-    positive: Sequence[str],
     consistency: float,
     margin: float,
     seconds: float,
     tell: Progress,
 ) -> "StudySize | HistorySize":
     """On both designs, as far as the project allows each."""
-    found, plan = None, Plan.of(StudyDesign.of(options), 1, None, reuse=False)
+    positive = runner.settings.require_sides()
+    found, plan = None, Plan.of(StudyDesign.of(options), reuse=False)
     has_both = history.decisions["label"].is_in(positive).n_unique() == 2
     if history.model is not None and has_both and not history.doubt:
         work = HistoryStudyWork.of(runner.database, history, plan)
@@ -380,9 +380,7 @@ def advise(
     return replace(history.size(positive, consistency, margin, seconds, tell), history=found)
 
 
-def begin_on_history(
-    runner: Runner, history: History, plan: Plan[StudyDesign], name: str | None
-) -> str:
+def begin(runner: Runner, history: History, plan: Plan[StudyDesign], name: str | None) -> str:
     plan = with_team(plan, len(history.raters))
     return runner.begin(HistoryStudyWork.of(runner.database, history, plan), name)
 
@@ -410,11 +408,10 @@ def require_classic(options: Mapping[str, object]) -> None:
         )
 
 
-def begin(
+def begin_classic(
     runner: Runner,
     history: History,
     per_rater: int,
-    *,
     gold: int | None,
     adjudicator: str | None,
     seed: int | None,

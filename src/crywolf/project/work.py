@@ -79,7 +79,14 @@ class Plan(Generic[D]):
     digests: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, design: D, overlap: int, adjudicator: str | None, *, reuse: Reuse = True) -> Self:
+    def of(
+        cls,
+        design: D,
+        overlap: int = 1,
+        adjudicator: str | None = None,
+        reuse: Reuse = True,
+        rate_again: float = 0,
+    ) -> Self:
         """A new plan with the design's budget, once its team is checked."""
         return cls(
             design=design,
@@ -87,7 +94,7 @@ class Plan(Generic[D]):
             overlap=whole_number("overlap", overlap, least=1, most=_MOST_OVERLAP),
             adjudicator=adjudicator and name_of(adjudicator, "a rater's name"),
             reuse="all" if reuse == "all" else bool(reuse),
-        )
+        ).rating_again(rate_again)
 
     @classmethod
     def load(cls, design: type[D], stored: str) -> Self:

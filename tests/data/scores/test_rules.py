@@ -151,3 +151,12 @@ def test_a_list_that_says_nothing_is_no_label(said):
     blank = table.with_columns(labels=pl.when(~hole).then("labels"))
     found = (cw.rules(each, recall=0.7, blank="unknown").rules for each in (unsaid, blank))
     assert pl.DataFrame.equals(*found)
+
+
+def test_a_list_that_contradicts_itself_is_called_by_no_word_that_the_user_did_not_write():
+    scores = {"score_hate": [0.9] * 50 + [0.1] * 50, "score_spam": [0.2] * 60 + [0.8] * 40}
+    labels = ["hate, none"] + ["hate"] * 49 + ["none"] * 10 + ["spam"] * 40
+    said = str(cw.rules({"label": labels, **scores}, precision=0.8, blank="unknown"))
+    assert "skipped or contradictory" in said
+    assert "unsure" not in said
+    assert "neither" not in said
