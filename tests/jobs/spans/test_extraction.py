@@ -193,3 +193,10 @@ def test_it_charts_reports_and_advises():
     extraction = cw.Extraction(*many(), budget=30)
     extraction.tell(extraction.ask(), [[]] * 30)
     assert extraction.advice(price=2).cost == 180
+
+
+def test_a_pool_that_is_corrected_whole_has_an_exact_count_of_misses():
+    extraction = asked()
+    extraction.tell(list(CORRECT), list(CORRECT.values()))
+    assert extraction.result().missed == cw.Estimate(2, 2, 2)
+    assert "Exactly 2 missed" in str(extraction.result())

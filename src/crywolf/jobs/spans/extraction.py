@@ -90,6 +90,8 @@ class StageMeasures:
         def count(totals: Floats) -> Floats:
             return np.asarray(np.maximum(totals[AT["correct"]] - totals[AT["span_exact"]], 0))
 
+        if len(self.seen) == self.seen.sizes.sum():
+            return Estimate.of(*[float(count(self.seen.tallies[:, 0].sum(axis=0)))] * 3)
         return self._estimate(count, self._unseen(None))
 
     def _unknown(self, name: str) -> str | None:
