@@ -23,6 +23,7 @@ class Forecast:
     chance: float | None = None
     basis: str = field(metadata=HIDDEN)
     would: str = field(default="would probably", metadata=HIDDEN)
+    meanwhile: str = field(default="will narrow the intervals", metadata=HIDDEN)
 
 
 def labels_to_reach(chance: Callable[[float], float], most: int) -> int | None:
@@ -71,7 +72,7 @@ class Advice(Forecast, Result):
                 f"{per_hundred(min(max(self.chance, 0.01), 0.99))} chances in 100 to {self.aim}."
             )
         if self.go_on:
-            return f"Go on: the {unasked} will narrow the intervals."
+            return f"Go on: the {unasked} {self.meanwhile}."
         if self.pending:
             return "Wait: there is nothing more to ask for until the last answers are in."
         if self.labels_left:

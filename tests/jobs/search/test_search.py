@@ -174,6 +174,7 @@ def test_a_spent_budget_is_no_verdict():
     assert len(read(search, LABELS)) == 50
     assert (search.decision().verdict, search.decision().budget_spent) == ("undecided", True)
     search.add_budget(5)
+    assert search.advice().course().startswith("Go on: the 5 labels left can find more positives")
     assert len(search.ask(20)) == 5
 
 

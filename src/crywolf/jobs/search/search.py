@@ -377,6 +377,7 @@ class SearchRun(Run[bool, SearchResult]):
             aim="end the search" if picks else "change the verdict",
             labels_needed=within_pool(picks, unanswered) if picks else None,
             would="would, if none were positive,",
+            meanwhile="can find more positives, or show that few remain",
             basis="The number is of the random picks that the stopping rule still needs. Each "
             "further find raises it, so it is a forecast and no promise.",
         )
