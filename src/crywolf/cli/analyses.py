@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.options import AS_LABELLED, UNPRICED, CostOptions, LabelOptions, ScoreOptions
-from crywolf.cli.outputs import PRINTED, Outputs, answer, itemised
+from crywolf.cli.outputs import EXIT_CODES, PRINTED, Outputs, answer, itemised
 from crywolf.cli.work import valued
 
 LabelledOrProject = Annotated[
@@ -57,9 +57,7 @@ def curve(
     scores: LabelledOrProject = None,
     /,
     *,
-    at: Annotated[
-        float | None, Parameter(help="Say what this one threshold does.", metavar="SCORE")
-    ] = None,
+    at: Annotated[float | None, valued("Say what this one threshold does.", "SCORE")] = None,
     by: options.By = None,
     confidence: options.Confidence = 0.95,
     reading: LabelOptions = AS_LABELLED,
@@ -126,9 +124,6 @@ def threshold(
         inputs=place.inputs(scores),
         policy=policy,
     )
-
-
-_EXIT_CODES = {"met": 0, "not_met": 1, "undecided": 3}
 
 
 def check(
@@ -205,7 +200,7 @@ def check(
         inputs=[*scores, items, policy] if scores else [*place.inputs(None), policy],
         tables=[(out, _rows_checked)],
     )
-    return _EXIT_CODES[found.verdict]
+    return EXIT_CODES[found.verdict]
 
 
 def _rows_checked(found: Any) -> Any:
@@ -225,7 +220,7 @@ def rank(
     precision: options.Precision = None,
     recall: options.Recall = None,
     weights: Annotated[
-        tuple[float, float], Parameter(help="How much precision and recall count.", metavar="P R")
+        tuple[float, float], valued("How much precision and recall count.", "P R")
     ] = (1, 1),
     confidence: options.Confidence = 0.95,
     models: Annotated[options.Names, options.reading("The models to rank.", "A,B,C")] = None,

@@ -239,10 +239,7 @@ def classes(
 
 
 def _require_no_project(**given: object) -> None:
-    if used := [name for name, value in given.items() if value is not None]:
-        raise cw.CrywolfError(
-            f"--{used[0]} is for a project, and a file is named.", "Give one or the other."
-        )
+    options.refuse("is for a project, and a file is named", "Give one or the other.", **given)
 
 
 def _queued(found: Any, project: Any, name: str) -> Any:

@@ -130,6 +130,17 @@ def pairs(values: Sequence[str] | None, flag: str, example: str) -> dict[str, st
     return found
 
 
+def chosen(**values: Any) -> dict[str, Any]:
+    """The options that were given: a switch that is off was not."""
+    return {key: value for key, value in values.items() if value is not None and value is not False}
+
+
+def refuse(why: str, hint: str = "Leave it out.", /, **values: object) -> None:
+    """Raise an error for the first of these options that was given."""
+    for name in chosen(**values):
+        raise CrywolfError(f"--{name.replace('_', '-')} {why}.", hint)
+
+
 def columns(values: Sequence[str] | None, flag: str = "--column") -> dict[str, str]:
     """Column names by role."""
     return pairs(values, flag, "item=NAME")

@@ -31,6 +31,7 @@ class Outputs:
 
 
 PRINTED = Outputs()
+EXIT_CODES = {None: 0, "met": 0, "not_met": 1, "undecided": 3}
 
 
 def answer(

@@ -1,6 +1,5 @@
 """The command for a rate by people's standard: from files, or from a project's labelling."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,12 +8,11 @@ from cyclopts import Group, Parameter
 import crywolf as cw
 from crywolf.cli import options, session
 from crywolf.cli.options import AS_LABELLED, LabelOptions
-from crywolf.cli.outputs import PRINTED, Outputs, answer, show
+from crywolf.cli.outputs import EXIT_CODES, PRINTED, Outputs, answer, show
 from crywolf.cli.work import Adjudicator, Name, RateAgain, begun, switch, valued
 
 GATE = Group("A gate for CI", sort_key=0)
 ASKING = Group("Asking a project's raters", sort_key=0)
-_EXIT_CODES = {None: 0, "met": 0, "not_met": 1, "undecided": 3}
 
 
 def _bound(about: str) -> Any:
@@ -92,11 +90,10 @@ def prevalence(
     that is named is first added to the project. With no table and no options,
     it gives the answer of the latest such audit.
     """
-    asked = {name: value for name, value in vars(question).items() if value is not None}
-    staffed = {name: value for name, value in vars(team).items() if value is not None}
+    asked, staffed = options.chosen(**vars(question)), options.chosen(**vars(team))
     if ask:
         for_files = {"scale": scale, "out": out, "report": outputs.report, "chart": outputs.chart}
-        _refuse({**for_files, "using": place.using}, "has no use with --ask")
+        options.refuse("has no use with --ask", **for_files, using=place.using)
         if labels is not None:
             raise cw.CrywolfError("--ask takes no labels.", "Add them with: crywolf add ratings")
         with session.opened(place.project, place.rule) as project:
@@ -105,7 +102,7 @@ def prevalence(
             status = begun(project, name, earlier)
         show(status, as_json=outputs.json)
         return 0
-    _refuse(staffed, "needs --ask")
+    options.refuse("needs --ask", **staffed)
 
     def work() -> Any:
         if table is not None:
@@ -116,9 +113,4 @@ def prevalence(
             return project.prevalence(using=place.using, **asked)
 
     inputs, tables = [*place.inputs(table), labels], [(out, lambda found: found.slices)]
-    return _EXIT_CODES[answer(work, outputs, inputs=inputs, tables=tables).verdict]
-
-
-def _refuse(given: Mapping[str, object], why: str) -> None:
-    for name in (name for name, value in given.items() if value is not None):
-        raise cw.CrywolfError(f"--{name.replace('_', '-')} {why}.", "Leave it out.")
+    return EXIT_CODES[answer(work, outputs, inputs=inputs, tables=tables).verdict]

@@ -38,8 +38,7 @@ class Parts:
     """How to give an answer for each rule or slice."""
 
     by: Annotated[
-        options.Names,
-        valued("An answer for each value of this column, or each 'rule'.", "COLUMN"),
+        options.Names, valued("An answer for each value of this column, or each 'rule'.", "COLUMN")
     ] = None
     items: Annotated[str | None, valued("A table of the items that has that column.", "FILE")] = (
         None
@@ -146,15 +145,12 @@ def parity(
         float | None,
         options.fraction("How far an error rate may rise, as a part of today's. By default 0.1."),
     ] = None,
-    dismiss: Annotated[
-        bool, Parameter(help="The model also closes the clear negatives.", show_default=False)
-    ] = False,
+    dismiss: Annotated[bool, switch("The model also closes the clear negatives.")] = False,
     confidence: Annotated[
         float | None, options.fraction("Confidence of every promise and interval. By default 95%.")
     ] = None,
     workload: Annotated[
-        options.Pairs,
-        Parameter(help="A rater's real number of decisions, for each rater.", metavar="RATER=N"),
+        options.Pairs, valued("A rater's real number of decisions, for each rater.", "RATER=N")
     ] = None,
     reading: ScoreOptions = AS_FOUND,
     rating_column: RatingColumn = None,
@@ -182,22 +178,21 @@ def parity(
         )
     if not scores:
         session.require_no_reading(raters=raters, rating_column=rating_column)
-    declared = {"random_sample": random_sample, "human_labels": human_labels, "dismiss": dismiss}
-    levels = {"tolerance": tolerance, "confidence": confidence}  # A study has its own.
     answer(
         lambda: analysed(
             "parity",
             [scores, ratings],
             reading,
             _beside(place, scores),
-            **{name: level for name, level in levels.items() if level is not None},
+            **options.chosen(tolerance=tolerance, confidence=confidence),  # A study has its own.
             costs=prices.costs(),
             workload=_workloads(workload),
             gold=gold,
             raters=raters,
             rating_columns=options.columns(rating_column, "--rating-column"),
             **parts.keywords(place, scores),
-            **{name: True for name, given in declared.items() if given},
+            **options.chosen(random_sample=random_sample, human_labels=human_labels),
+            **options.chosen(dismiss=dismiss),
         ),
         outputs,
         inputs=[*place.inputs(scores), ratings, gold, parts.items],

@@ -7,6 +7,7 @@ from cyclopts import Group, Parameter
 
 import crywolf as cw
 from crywolf.cli import options, session
+from crywolf.cli.options import chosen, refuse
 from crywolf.cli.outputs import PRINTED, Outputs, answer
 from crywolf.cli.work import Adjudicator, DesignFlags, Name, switch, valued
 from crywolf.jobs.design import SearchDesign, Strategy
@@ -57,8 +58,8 @@ def search(
     from the items' texts, or else their fields, and starts from any labels that the project has.
     With FILE and --simulate it needs no project, and compares the strategies on known labels.
     """
-    shared = _given(**vars(design), use=use) | _given(embeddings=embedding_model)
-    team = _given(overlap=overlap, adjudicator=adjudicator)
+    shared = chosen(**vars(design), use=use) | chosen(embeddings=embedding_model)
+    team = chosen(overlap=overlap, adjudicator=adjudicator)
     if bool(file) != simulate:
         raise cw.CrywolfError(
             "A file is for --simulate, and --simulate needs a file with labels.",
@@ -66,10 +67,15 @@ def search(
             "them in a project with: crywolf init, then: crywolf add items FILE",
         )
     if file:
-        _refuse(
-            "a project, not a replay", **team, fresh=fresh, name=name, project=project, rule=rule
+        refuse(
+            "is for a project, not a replay",
+            **team,
+            fresh=fresh,
+            name=name,
+            project=project,
+            rule=rule,
         )
-        shared |= _given(strategies=strategy, runs=runs, positive=positive, encoding=encoding)
+        shared |= chosen(strategies=strategy, runs=runs, positive=positive, encoding=encoding)
         answer(
             lambda: cw.simulate_search(file, columns=options.columns(column), **shared),
             outputs,
@@ -78,10 +84,10 @@ def search(
         )
         return
     session.require_no_reading(positive=positive, column=column)
-    _refuse("--simulate", runs=runs, encoding=encoding)
+    refuse("is for --simulate", runs=runs, encoding=encoding)
     if strategy and len(strategy) > 1:
         raise cw.CrywolfError("A search has one strategy.", "Compare several with --simulate.")
-    shared |= team | _given(strategy=strategy and strategy[0]) | ({"reuse": False} if fresh else {})
+    shared |= team | chosen(strategy=strategy and strategy[0]) | ({"reuse": False} if fresh else {})
     answer(
         lambda: _in_project(project, rule, name, shared),
         outputs,
@@ -91,15 +97,15 @@ def search(
 
 
 def _in_project(
-    location: str | None, rule: str | None, name: str | None, chosen: dict[str, Any]
+    location: str | None, rule: str | None, name: str | None, given: dict[str, Any]
 ) -> Any:
     """With nothing new to ask for, the search that is there already."""
     with session.opened(location, rule) as opened:
         searches = [job for job in opened.jobs() if isinstance(job.plan.design, SearchDesign)]
         same = [job for job in searches if name is None or job.name.lower() == name.lower()]
-        if same and not chosen:
+        if same and not given:
             return opened.results(same[-1].name)[0]
-        asked = SearchDesign.among(chosen), chosen.get("overlap", 1), "reuse" not in chosen
+        asked = SearchDesign.among(given), given.get("overlap", 1), "reuse" not in given
         running = [job for job in searches if not (job.closed or job.drained)]
         for job in running:
             if job in same and (job.plan.design, job.plan.overlap, job.plan.reuse) == asked:
@@ -110,16 +116,7 @@ def _in_project(
                 f"To see it, give no options. To start another, first run: crywolf stop "
                 f"{running[-1].name}",
             )
-        name = opened.search(name=name, **chosen)
+        name = opened.search(name=name, **given)
         found = opened.results(name)[0]
     start = f"{name} has begun. Have the raters answer with: crywolf serve"
     return replace(found, notes=(*found.notes, start))
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None and value is not False}
-
-
-def _refuse(purpose: str, **values: Any) -> None:
-    for flag in _given(**values):
-        raise cw.CrywolfError(f"--{flag} is for {purpose}.", "Leave it out.")

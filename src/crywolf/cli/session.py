@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from cyclopts import Parameter
 
 import crywolf as cw
-from crywolf.cli import terminal
+from crywolf.cli import options, terminal
 
 if TYPE_CHECKING:
     from crywolf.project.project import Project
@@ -57,11 +57,9 @@ HERE = Place()
 
 def require_no_reading(**given: object) -> None:
     """Refuse the options on how to read a file, which a project would silently ignore."""
-    if used := [f"--{name.replace('_', '-')}" for name, value in given.items() if value]:
-        raise cw.CrywolfError(
-            f"{used[0]} is for reading a file, and no file is named.",
-            "Name the file. A project keeps its classes in: crywolf settings",
-        )
+    hint = "Name the file. A project keeps its classes in: crywolf settings"
+    used = {name: value for name, value in given.items() if value}
+    options.refuse("is for reading a file, and no file is named", hint, **used)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import crywolf as cw
 from crywolf.cli import options, session, terminal
 from crywolf.cli.options import UNPRICED, CostOptions
 from crywolf.cli.outputs import show
-from crywolf.cli.work import valued
+from crywolf.cli.work import switch, valued
 
 
 @Parameter(name="*")
@@ -21,8 +21,7 @@ class Choices:
 
     classes: Annotated[options.Names, valued("What raters choose from.", "A,B,C")] = None
     positive: Annotated[
-        options.Choice,
-        valued("The class that the model looks for. One or several.", "CLASS"),
+        options.Choice, valued("The class that the model looks for. One or several.", "CLASS")
     ] = None
     rules: Annotated[
         options.Names, valued("In place of classes, rules to ask on one card.", "A,B,C")
@@ -152,9 +151,7 @@ class Adding:
 
     column: options.Column = None
     encoding: options.Encoding = None
-    replace: Annotated[
-        bool, Parameter(help="Correct the project where the file differs.", show_default=False)
-    ] = False
+    replace: Annotated[bool, switch("Correct the project where the file differs.")] = False
     project: session.Location = None
     json: options.Json = False
 
@@ -177,7 +174,7 @@ def decisions(
     file: Annotated[str, Parameter(help="A table with a row for each past decision.")],
     /,
     *,
-    model: Annotated[str | None, Parameter(help="The model's name.", metavar="NAME")] = None,
+    model: Annotated[str | None, valued("The model's name.", "NAME")] = None,
     lower_is_positive: options.LowerIsPositive = False,
     rule: Rule = None,
     adding: Adding = _PLAINLY,
@@ -219,9 +216,7 @@ def scores(
     file: Annotated[str, Parameter(help="A table with a score for each item, or with spans.")],
     /,
     *,
-    model: Annotated[
-        str | None, Parameter(help="The model's name, or one of the file's.", metavar="NAME")
-    ] = None,
+    model: Annotated[str | None, valued("The model's name, or one of the file's.", "NAME")] = None,
     missing: Annotated[
         Literal["error", "drop", "review"], options.reading("For items with no score.", "RULE")
     ] = "error",
@@ -250,27 +245,15 @@ def ratings(
     /,
     *,
     random_sample: Annotated[
-        bool,
-        Parameter(
-            help="You drew these items at random, so a threshold may rest on them.",
-            show_default=False,
-        ),
+        bool, switch("You drew these items at random, so a threshold may rest on them.")
     ] = False,
     queue: Annotated[
-        bool,
-        Parameter(
-            help="A queue chose these items. They count beside a random sample.", show_default=False
-        ),
+        bool, switch("A queue chose these items. They count beside a random sample.")
     ] = False,
     random_rows: Annotated[
-        str | None,
-        Parameter(
-            help="These rows are random, and a queue chose the rest.", metavar="COLUMN=VALUE"
-        ),
+        str | None, valued("These rows are random, and a queue chose the rest.", "COLUMN=VALUE")
     ] = None,
-    job: Annotated[
-        str | None, Parameter(help="They answer this audit's or study's tasks.", metavar="NAME")
-    ] = None,
+    job: Annotated[str | None, valued("They answer this audit's or study's tasks.", "NAME")] = None,
     rater: Annotated[
         str | None, options.reading("Who gave those that name nobody.", "NAME")
     ] = None,

@@ -136,10 +136,8 @@ def split(
             with session.opened(project) as opened:
                 return opened.split(**rule, replace=replace)
         place.require_unused()
-        if replace:
-            raise cw.CrywolfError("--replace is for a project, not a file.", "Leave it out.")
-        given = {name: value for name, value in rule.items() if value is not None}
-        return cw.split(items, columns=options.columns(column), **given)
+        options.refuse("is for a project, not a file", replace=replace)
+        return cw.split(items, columns=options.columns(column), **options.chosen(**rule))
 
     itemised(work, out, json=json, inputs=place.inputs(items))
     if items is None:

@@ -99,11 +99,9 @@ def _few_distinct(array: NDArray[Any]) -> tuple[Ints, list[Any]] | None:
     return None if left.any() else (codes, values)
 
 
-def is_positive(
-    labels: object, positive: object = None, *, name: str = "labels"
-) -> tuple[Bools, ClassNames]:
+def is_positive(labels: object, positive: object = None) -> tuple[Bools, ClassNames]:
     """Whether each label is positive, and what to call the two sides. A blank is an error."""
-    return sides(flat(labels, name), positive, name)[:2]
+    return sides(flat(labels, "labels"), positive, "labels")[:2]
 
 
 def sides(

@@ -358,7 +358,4 @@ def _by_key(columns: Mapping[str, str]) -> dict[str, str]:
 
 def on_rule(account: Account, rule: str) -> Account:
     """An account that names its rule, and does not count the rows of others as left out."""
-    left_out = dict(account.left_out)
-    rows = account.rows - left_out.pop(_OTHERS, 0)
-    source = f"{account.source}, rule {listing([rule])}"
-    return replace(account, source=source, rows=rows, left_out=left_out)
+    return account.of_part("rule", rule, _OTHERS)

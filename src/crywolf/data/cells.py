@@ -106,7 +106,7 @@ def rater_codes(sheet: Sheet) -> tuple[Ints, pl.Series]:
 
 
 def class_codes(
-    sheet: Sheet, column: pl.Series, *, named: object = None, blank: str = "blank"
+    sheet: Sheet, column: pl.Series, *, named: object = None
 ) -> tuple[Ints, tuple[str, ...], dict[str, int]]:
     """A class code for each cell (-1 for no label), the classes, and the blanks by spelling."""
     _require_single_values(column)
@@ -117,7 +117,7 @@ def class_codes(
     if column.has_nulls():
         labels, counts = [*labels, None], np.roll(counts, -1)
     merged, classes = merge_spellings(labels, counts, named=named, typed=sheet.typed)
-    blanks = blank_counts(labels, counts, merged, blank)
+    blanks = blank_counts(labels, counts, merged, "blank")
     return codes if np.array_equal(merged, range(len(merged))) else merged[codes], classes, blanks
 
 

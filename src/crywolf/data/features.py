@@ -24,7 +24,7 @@ from crywolf.data.references import UNIT, each_paper_once, with_abstracts_joined
 from crywolf.data.roles import Columns, column_named, naming, plain_name, says
 from crywolf.data.scores.tables import with_extras
 from crywolf.data.sheet import Sheet, all_differ, has_own_index, kinds_of, series
-from crywolf.data.sources import is_frame
+from crywolf.data.sources import is_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account, ClassNames
 from crywolf.results.arrays import Bools, Floats, Ints
@@ -266,12 +266,6 @@ def _on_unused_ids(sheet: Sheet) -> list[str]:
         f"Items are named by their row, from 0, and not by {listing([own.name])}. To keep those "
         f"ids, use {naming('item', own.name)}."
     ]
-
-
-def is_table(source: object) -> bool:
-    """Whether `source` has named columns."""
-    records = isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
-    return records or isinstance(source, Mapping) or is_frame(source)
 
 
 def beside(

@@ -9,10 +9,10 @@ import polars as pl
 
 from crywolf.data.cells import no_overlap, numbers, positions_in
 from crywolf.data.classes import class_key, positive_classes, several, spelling
-from crywolf.data.features import AS_GIVEN, Features, beside, identified, is_table, number_array
+from crywolf.data.features import AS_GIVEN, Features, beside, identified, number_array
 from crywolf.data.roles import Columns, class_of_column
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import read_table
+from crywolf.data.sources import is_table, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results import Account
 from crywolf.results.arrays import Floats

@@ -103,7 +103,7 @@ class _Call:
     def _name(self, option: str, values: Any, fallback: str, what: str) -> Any:
         if not _is_values(option, values):
             return values
-        from crywolf.data.features import is_table
+        from crywolf.data.sources import is_table
 
         names = self._tables(option)
         if not any(is_table(self.given.get(name)) for name in names):

@@ -82,6 +82,12 @@ def is_frame(source: object) -> bool:
     return isinstance(nw.from_native(source, pass_through=True), nw.DataFrame | nw.LazyFrame)
 
 
+def is_table(source: object) -> bool:
+    """Whether `source` has named columns."""
+    records = isinstance(source, list | tuple) and bool(source) and isinstance(source[0], Mapping)
+    return records or isinstance(source, Mapping) or is_frame(source)
+
+
 def _in_memory(source: Any, wanted: Wanted, name: str) -> tuple[pl.DataFrame, str | None]:
     if is_pandas(source, "DataFrame"):
         columns, index = pandas_columns(source)

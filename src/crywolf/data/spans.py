@@ -76,9 +76,9 @@ def links(sheet: Sheet) -> pl.Series:
     return without_decimals(texts.set(blank, None)).rename("link")
 
 
-def read_texts(source: object, columns: Columns | None = None) -> pl.DataFrame:
+def read_texts(source: object) -> pl.DataFrame:
     """Distinct items and their texts, from a table or a mapping from id to text."""
-    sheet = read_table(by_item(source, "text"), columns=columns, name="the items")
+    sheet = read_table(by_item(source, "text"), name="the items")
     texts = sheet.require("text").cast(pl.String).fill_null("")
     return one_row_each(sheet, pl.DataFrame({"item": item_column(sheet), "text": texts}))
 

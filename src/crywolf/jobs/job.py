@@ -19,13 +19,14 @@ from crywolf.data.answers import item_ids
 from crywolf.data.classes import majority
 from crywolf.data.roles import Columns
 from crywolf.data.saving import replacing
+from crywolf.data.scores import Reading
 from crywolf.errors import CrywolfError
 from crywolf.jobs.advice import Advice, Forecast, cost_of
 from crywolf.jobs.design import Design, checked_share
-from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Draw, Form, Ledger, by_item
+from crywolf.jobs.ledger import PENDING, SKIPPED, Answer, Classes, Draw, Form, Ledger, by_item
 from crywolf.jobs.panel import Figures, Panel, Rerating
 from crywolf.jobs.pool import Pool, Sampler
-from crywolf.jobs.saving import VERSION, Saved, SavedJob
+from crywolf.jobs.saving import VERSION, Saved, SavedJob, opened
 from crywolf.metrics.costs import Costs
 from crywolf.metrics.goal import whole_number
 from crywolf.results import Result
@@ -209,15 +210,6 @@ class AllocatedRun(StratifiedRun[Answer, R]):
             states=states[rows],
             groups=None if groups is None else groups[self.positions[rows]],
         )
-
-
-def on_unknown(items: int) -> list[str]:
-    """A note on the settled items that have no label, if there are any."""
-    note = (
-        f"Skipped, tied or late: {counted(items, 'item')}. The values leave them out, and the "
-        "intervals allow for their going either way."
-    )
-    return [note] if items else []
 
 
 class Job(ABC, Generic[Answer, R]):
@@ -457,6 +449,15 @@ class Job(ABC, Generic[Answer, R]):
                 first_error = first_error or error
         assert first_error is not None
         raise first_error
+
+    @classmethod
+    def _on_classes(
+        cls, saved: SavedJob, reading: Reading, read: Callable[[Any, Reading], Items]
+    ) -> Self:
+        """All of `load`, where answers are classes. `read` gives a design's pool."""
+        found = opened(cls.design_type, saved)
+        form: Any = Classes.from_dict(found.form)
+        return cls._resumed(found, lambda c: (read(found.design, form.reading(reading, c)), form))
 
     @classmethod
     def _around(cls, run: Run[Answer, R]) -> Self:

@@ -21,7 +21,6 @@ from crywolf.data.engines.engine import GROUP, ITEM, POSITION, UNLABELLED, WEIGH
 from crywolf.data.hashing import as_fractions, keyed_hash, mix
 from crywolf.data.judged.reading import Judged, read_judged
 from crywolf.data.judged.systems import SYSTEM, VALUE
-from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelReading, Reading, Scores, check_options
 from crywolf.data.scores.tables import as_table
 from crywolf.data.series import takes_series
@@ -31,11 +30,12 @@ from crywolf.jobs.job import AllocatedRun, Job, State
 from crywolf.jobs.ledger import SKIPPED, Classes
 from crywolf.jobs.panel import Figures
 from crywolf.jobs.pool import Pool, apportion
-from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.saving import SavedJob
 from crywolf.metrics.prevalence.analysis import BASIS, Analysis
-from crywolf.metrics.prevalence.results import Claim, Prevalence, gathered
+from crywolf.metrics.prevalence.results import Claim, Prevalence
 from crywolf.results import Verdict
 from crywolf.results.arrays import Floats, Ints
+from crywolf.results.estimate import in_row
 from crywolf.stats.forecast import PROBABLY
 from crywolf.stats.prevalence import risk_of_a_look
 from crywolf.stats.stratified import ratio
@@ -140,7 +140,7 @@ class PrevalenceRun(AllocatedRun[bool, Prevalence]):
         systems, measures = self.pool.systems[self.positions], {}
         for at, row in enumerate(slices.iter_rows(named=True)):
             name = "the rate" + f" of {row['slice']}" * (len(slices) > 1)
-            measures[name] = gathered(row, "prevalence"), partial(_rate_in, at)
+            measures[name] = in_row(row, "prevalence"), partial(_rate_in, at)
         return Figures(
             cells=len(slices),
             cell=systems,
@@ -329,10 +329,4 @@ class PrevalenceAudit(Job[bool, Prevalence]):
     @takes_series
     def load(cls, saved: SavedJob, table: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved audit exactly, given the same table in any row order."""
-        found = opened(PrevalenceDesign, saved)
-        form = Classes.from_dict(found.form)
-
-        def read(columns: Columns) -> tuple[SystemsPool, Classes]:
-            return read_pool(table, found.design, form.reading(reading, columns)), form
-
-        return cls._resumed(found, read)
+        return cls._on_classes(saved, reading, partial(read_pool, table))

@@ -21,7 +21,7 @@ from crywolf.data.roles import Columns, column_named
 from crywolf.data.scores.rows import merged_rows
 from crywolf.data.series import takes_series
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import is_frame, read_table
+from crywolf.data.sources import is_table, read_table
 from crywolf.data.table import LazyTable, open_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import whole_number
@@ -224,8 +224,7 @@ def _split(
 
 
 def _as_table(items: Any) -> object:
-    records = isinstance(items, list | tuple) and items and isinstance(items[0], Mapping)
-    return items if records or isinstance(items, Mapping) or is_frame(items) else {"item": items}
+    return items if is_table(items) else {"item": items}
 
 
 def _earlier_sides(groups: Groups, earlier: object) -> pl.Series:

@@ -13,7 +13,6 @@ from crywolf.data.arrays import renumbered
 from crywolf.data.cells import id_texts
 from crywolf.data.classes import majority
 from crywolf.data.hashing import keyed_hash, mix
-from crywolf.data.roles import Columns
 from crywolf.data.scores import LabelledScores, LabelReading, Need, Reading, check_options
 from crywolf.data.scores.reading import read_labelled
 from crywolf.data.series import takes_series
@@ -24,7 +23,7 @@ from crywolf.jobs.design import StudyDesign
 from crywolf.jobs.job import Job, Run, State
 from crywolf.jobs.ledger import Classes
 from crywolf.jobs.pool import Pool
-from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.saving import SavedJob
 from crywolf.metrics.costs import Costs
 from crywolf.raters.history import History, Priorities
 from crywolf.raters.rerating import HistorySize, Rerated, StudyDecision
@@ -240,13 +239,7 @@ class Study(Job[bool, StudyDecision]):
     @takes_series
     def load(cls, saved: SavedJob, history: object, **reading: Unpack[Reading]) -> Self:
         """Resume a saved study exactly, given the same history in any row order."""
-        found = opened(StudyDesign, saved)
-        form = Classes.from_dict(found.form)
-
-        def read(columns: Columns) -> tuple[Past, Classes]:
-            return Past(history, found.design.seed, form.reading(reading, columns)), form
-
-        return cls._resumed(found, read)
+        return cls._on_classes(saved, reading, lambda design, own: Past(history, design.seed, own))
 
     def for_rater(self, ids: object, rater: str) -> NDArray[Any]:
         """Those of these ids that a rater may be given: all but their own past decisions."""

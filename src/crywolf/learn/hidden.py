@@ -23,17 +23,18 @@ from scipy.special import expit, logit
 
 from crywolf.data.cells import positions_in
 from crywolf.data.classes import class_key, positive_classes
-from crywolf.data.features import Features, identified, is_table, read_features, with_texts
+from crywolf.data.features import Features, identified, read_features, with_texts
 from crywolf.data.roles import Columns
 from crywolf.data.scores import Need
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.series import takes_series
-from crywolf.data.sources import by_item, read_table
+from crywolf.data.sources import by_item, is_table, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import some_rows
 from crywolf.metrics.goal import check_confidence, whole_number
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Result, Table, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
+from crywolf.results.estimate import moved
 from crywolf.results.words import Step, counted, percent, score_text, stated_percent, whole
 from crywolf.stats.intervals import exact_bounds, proportion
 from crywolf.stats.ranks import auc
@@ -486,11 +487,11 @@ def _parts(estimate: Estimate) -> Floats:
 
 
 def _plus(number: int, estimate: Estimate) -> Estimate:
-    return estimate if estimate.reason else Estimate.of(*(number + _parts(estimate)))
+    return moved(estimate, lambda value: number + value)
 
 
 def _reciprocal(number: int, estimate: Estimate) -> Estimate:
-    return estimate if estimate.reason else Estimate.of(*(number / _parts(estimate))[[0, 2, 1]])
+    return moved(estimate, lambda value: number / value)
 
 
 def _unsettled(count: Estimate, least: int, most: int) -> Estimate:

@@ -25,7 +25,8 @@ from sklearn.preprocessing import maxabs_scale
 from sklearn.tree import ExtraTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from crywolf.data.features import Features, is_table, read_features
+from crywolf.data.features import Features, read_features
+from crywolf.data.sources import is_table
 from crywolf.errors import CrywolfError
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.learn.features import FARTHEST, Encoder, encode

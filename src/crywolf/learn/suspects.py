@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import polars as pl
 
-from crywolf.data.features import AS_GIVEN, Features, is_table, read_features, with_texts
+from crywolf.data.features import AS_GIVEN, Features, read_features, with_texts
 from crywolf.data.limits import limit
 from crywolf.data.probabilities import (
     Predictions,
@@ -21,7 +21,7 @@ from crywolf.data.probabilities import (
 )
 from crywolf.data.roles import Columns
 from crywolf.data.series import takes_series
-from crywolf.data.sources import read_table
+from crywolf.data.sources import is_table, read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.learn.blend import Blend, some_rows
 from crywolf.metrics.goal import whole_number

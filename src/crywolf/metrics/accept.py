@@ -30,7 +30,6 @@ from crywolf.metrics.threshold import SampleDecision
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
 from crywolf.results.estimate import percent_cell
 from crywolf.results.parts import all_of, flattened
-from crywolf.results.result import plain
 from crywolf.results.words import Cell, Gloss, counted, percent, score_text, stated_percent
 
 if TYPE_CHECKING:
@@ -57,6 +56,7 @@ class Accepted(Result):
     """
 
     title: ClassVar[str] = "What can be accepted unread"
+    _derived = "verdict", "threshold", "labels", "labels_needed"
 
     floor: float
     confidence: float
@@ -102,10 +102,6 @@ class Accepted(Result):
         (only,) = self.found.decisions.values()
         assert isinstance(only, SampleDecision)
         return only
-
-    def to_dict(self) -> dict[str, Any]:
-        own = ("verdict", "threshold", "labels", "labels_needed")
-        return {**super().to_dict(), **{name: plain(getattr(self, name)) for name in own}}
 
     def policy(self) -> Policy:
         """The thresholds, to save and apply. People decide what is not accepted."""

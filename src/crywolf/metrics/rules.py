@@ -30,6 +30,7 @@ from crywolf.metrics.sample import UNSEEN, in_own_scores, read_counts, wrong_way
 from crywolf.metrics.savings import Savings
 from crywolf.metrics.threshold import on_sample, threshold
 from crywolf.results import HIDDEN, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.estimate import moved
 from crywolf.results.parts import (
     SHOWN,
     all_of,
@@ -39,7 +40,6 @@ from crywolf.results.parts import (
     part_name,
     shared_out,
 )
-from crywolf.results.result import plain
 from crywolf.results.words import (
     Cell,
     Gloss,
@@ -111,7 +111,9 @@ class Part:
         if not self.decides:
             none, zero = Estimate.undefined("there is no threshold"), Estimate.of(0, 0, 0)
             return {"precision": none, "recall": none, "share": zero, "work_saved": zero}
-        saved = _rest(found.review_share) if isinstance(found, Band) else found.share
+        saved = found.share
+        if isinstance(found, Band):
+            saved = moved(found.review_share, lambda share: 1 - share)
         return {**{name: getattr(found, name) for name in _MEASURES[:3]}, "work_saved": saved}
 
     def row(self) -> dict[str, Any]:
@@ -143,12 +145,6 @@ class Part:
         )
 
 
-def _rest(share: Estimate) -> Estimate:
-    if share.value is None or share.low is None or share.high is None:
-        return share
-    return Estimate.of(1 - share.value, 1 - share.high, 1 - share.low)
-
-
 def in_parts(parts: Mapping[str, Policy], each: str | None) -> dict[str, Any]:
     """The fields of a policy that leaves everything to its parts."""
     return {"act_at": None, "otherwise": "review", "positive": "1", "each": each, "parts": parts}
@@ -165,6 +161,7 @@ class Rules(Result):
     """
 
     title: ClassVar[str] = "A threshold for each rule"
+    _derived = "verdict", "confidence_together", "rules"
 
     decisions: Mapping[str, Any]
     confidence: float = 0.95
@@ -208,10 +205,6 @@ class Rules(Result):
             for name in rows[0]
         }
         return pl.DataFrame(rows, kinds)
-
-    def to_dict(self) -> dict[str, Any]:
-        own = ("verdict", "confidence_together", "rules")
-        return {**super().to_dict(), **{name: plain(getattr(self, name)) for name in own}}
 
     def policy(self) -> Policy:
         """All of the thresholds, to save and apply. People decide where there is none."""

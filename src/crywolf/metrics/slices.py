@@ -26,9 +26,9 @@ from crywolf.metrics.sample import (
     on_blanks,
     wrong_way_round,
 )
-from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results import HIDDEN, ClassNames, Result, Table, Verdict, frozen
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.estimate import percent_cell
+from crywolf.results.estimate import in_row, percent_cell
 from crywolf.results.missed import as_count
 from crywolf.results.words import Gloss, counted, percent, score_text, stated_percent, whole
 from crywolf.stats.holm import holm
@@ -170,7 +170,7 @@ class Slices(Result):
                 row[key],
                 whole(row["alarms"]),
                 *(percent_cell(row, name, if_none="undefined") for name in measures),
-                *(as_count(Estimate(row[x], row[f"{x}_low"], row[f"{x}_high"])) for x in missed),
+                *(as_count(in_row(row, x)) for x in missed),
                 "too few to tell" if row["too_few"] else _said(row["verdict"], self.goal),
             )
             for row in self.as_tested(frame).iter_rows(named=True)

@@ -32,7 +32,6 @@ from crywolf.metrics.savings import savings
 from crywolf.results import Account, ClassNames, Estimate, Table, Verdict, frozen
 from crywolf.results.arrays import Floats, Ints
 from crywolf.results.missed import under_the_threshold
-from crywolf.results.result import plain
 from crywolf.results.words import score_text, stated_percent
 from crywolf.stats import forecast
 from crywolf.stats.intervals import Ratio
@@ -46,6 +45,8 @@ if TYPE_CHECKING:
 @frozen
 class SampleDecision(Decision, Traced, WithMisses):
     """Unless the goal is met, the estimates describe `closest`: the threshold nearest to it."""
+
+    _derived = ("promises",)
 
     goal: Goal
     closest: float | None
@@ -64,9 +65,6 @@ class SampleDecision(Decision, Traced, WithMisses):
             return False
         ratios = self.counts.ratios_at(self.closest)[:2]
         return any(probably_under(*test) for test in self.goal.floored(*ratios))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "promises": plain(self.promises)}
 
     def chart(self) -> Chart:
         from crywolf.charts.curve import curve_chart

@@ -21,7 +21,6 @@ from crywolf.project.pools import WEIGHT, Mark, Model, R
 from crywolf.project.prevalence import PrevalenceWork
 from crywolf.project.runner import SAMPLE, Record, Runner
 from crywolf.project.samples import ParityOptions, PartOptions, Sample
-from crywolf.project.settings import Settings
 from crywolf.project.study import HistoryStudyWork, StudyWork, studies
 from crywolf.project.work import Work
 from crywolf.results import Verdict
@@ -123,7 +122,7 @@ class Evidence:
                 f"For the threshold that keeps the raters' standard, run: crywolf parity. Or give "
                 f"{option('precision')}, {option('recall')} or both.",
             )
-        return self.on_sample(cw.threshold, {"costs": self._costs, **goal, **others})
+        return self.on_sample(cw.threshold, {"costs": self.runner.settings.costs, **goal, **others})
 
     def check(self, threshold: float | None, goal: GoalOptions) -> "Decision":
         for job in self._audits(AuditWork, ExtractionWork):
@@ -135,7 +134,8 @@ class Evidence:
 
     def curve(self, at: float | None, confidence: float, more: PriceOptions) -> "Curve":
         """A pool of the latest job's own comes before the project's scores."""
-        options = {"confidence": confidence, "costs": self._costs, **given(cw.curve, more)}
+        costs = self.runner.settings.costs
+        options = {"confidence": confidence, "costs": costs, **given(cw.curve, more)}
         is_outside = any(job.plan.outside for job in self.runner.latest(Work, self.using)[:1])
         sample = None if is_outside else self._sample(self._model(), promise=False, pooled=True)
         for job in self._audits(AuditWork) if sample is None else ():
@@ -157,7 +157,11 @@ class Evidence:
     ) -> Sample:
         """A random sample with these `fields` of its items, or an error on how to get one."""
         sample = self._required_sample(self._model(), goal, pooled=pooled)
-        frame = sample.sheet.frame.hstack(self._fields(sample, fields) if fields else [])
+        frame = sample.sheet.frame
+        if fields:
+            with self.runner.database.reading() as connection:
+                more = pools.fields_of(connection, sample.items, fields, frame.columns)
+            frame = frame.hstack(more)
         return replace(sample, sheet=replace(sample.sheet, frame=frame))
 
     @property
@@ -170,9 +174,7 @@ class Evidence:
 
     def rank(self, names: Sequence[str] | None, options: RankOptions) -> "Ranking":
         chosen = given(cw.rank, options)
-        with self.runner.database.reading() as connection:
-            every: Sequence[str | None] = names or pools.models(connection)
-            models = [pools.model_named(connection, name) for name in every or [None]]
+        models = self._models(names)
         if len({model.negated for model in models}) > 1:
             raise CrywolfError(
                 "Low scores mean positive for only some of these models.",
@@ -225,9 +227,7 @@ class Evidence:
         """Each model is a judge. One whose scores are all 0 or 1 has answered with the classes."""
         chosen, settings = given(cw.assess_judges, options), self.runner.settings
         sides = " or ".join(settings.negative), " or ".join(settings.require_sides())
-        with self.runner.database.reading() as connection:
-            every: Sequence[str | None] = names or pools.models(connection)
-            models = [pools.model_named(connection, name) for name in every or [None]]
+        models = self._models(names)
         sample = self._sample(models[0], promise=True) or self._of_a_rate(models[0])
         sample = sample or self._required_sample(models[0], {})
         drawn = self.runner.latest(Work, sample.name) if sample.name != samples.IMPORTED else []
@@ -270,17 +270,17 @@ class Evidence:
         note = "These figures describe the items that were rated, which may not be typical of all."
         return found if using == SAMPLE else replace(found, notes=(*found.notes, note))
 
-    @property
-    def _costs(self) -> Costs | None:
-        with self.runner.database.glancing() as connection:
-            return Settings.read(connection).costs
-
     def _model(self) -> Model:
         named = [] if self.using is None else self.runner.latest(Work, self.using)
         with self.runner.database.reading() as connection:
             return pools.model_named(
                 connection, self.model or (named[0].plan.model if named else None)
             )
+
+    def _models(self, names: Sequence[str] | None) -> list[Model]:
+        with self.runner.database.reading() as connection:
+            every: Sequence[str | None] = names or pools.models(connection)
+            return [pools.model_named(connection, name) for name in every or [None]]
 
     def _audits(self, *types: type[ModelWork[Any]]) -> Iterator[Record]:
         """The audits of this model, or of its outside pool, that are not out of date."""
@@ -344,26 +344,6 @@ class Evidence:
             f"Or add labels that you drew at random with {option('random_sample', True)}, and "
             f"beside them a queue's with {option('queue', True)}.",
         )
-
-    def _fields(self, sample: Sample, names: Sequence[object]) -> list[pl.Series]:
-        """Each named field, for each row of the sample."""
-        with self.runner.database.reading() as connection:
-            stored = bulk.read_items(connection, ["fields"], sample.items.unique())
-        rows = sample.items.to_frame().join(
-            pools.expanded(stored), "item", "left", maintain_order="left"
-        )
-        fields: dict[str, pl.Series] = {}
-        for column in rows.drop("item"):  # Two imports may have spelt one field in two cases.
-            key = column.name.casefold()
-            fields[key] = column.fill_null(fields[key]) if key in fields else column
-        known = sorted(fields.keys() - {*sample.sheet.frame.columns})
-        wanted = {str(name): str(name).casefold() for name in names}
-        if unknown := [name for name, key in wanted.items() if key not in known]:
-            raise CrywolfError(
-                f"The sampled items have no field {listing(unknown)} to go by.",
-                f"They have {listing(known)}." if known else "Add it with: crywolf add items FILE",
-            )
-        return [fields[key].alias(name) for name, key in wanted.items()]
 
 
 def _same_goal(goal: GoalOptions, design: ModelDesign) -> bool:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import polars as pl
 from sqlalchemy import Connection
 
-from crywolf.data.roles import plain_name
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.jobs.design import ClassAuditDesign, Design, RulesAuditDesign, RulesStudyDesign
@@ -20,7 +19,7 @@ from crywolf.project.settings import Settings
 from crywolf.project.study import HistoryStudyWork
 from crywolf.project.work import FIRST_TASKS, Ballot, D, JobWork, Plan, Task, Work, contents
 from crywolf.results import Result
-from crywolf.store import bulk, frames, rules
+from crywolf.store import frames, rules
 
 if TYPE_CHECKING:
     from crywolf.jobs.joint.job import JointJob
@@ -309,15 +308,7 @@ def _audit_work(runner: Runner, plan: Plan[RulesAuditDesign], model: str | None)
 def with_field(runner: Runner, pool: pl.DataFrame, name: str) -> pl.DataFrame:
     """With a field of the items, under this spelling of its name."""
     with runner.database.reading() as connection:
-        items = pools.expanded(bulk.read_items(connection, ["fields"], pool["item"].unique()))
-    known = [each for each in items.columns if each not in pool.columns]
-    if not (found := [each for each in known if plain_name(each) == plain_name(name)]):
-        raise CrywolfError(
-            f"The items have no field {listing([name])} to go by.",
-            f"They have {listing(known)}." if known else "Add it with: crywolf add items FILE",
-        )
-    own = items.select("item", pl.coalesce(found).alias(name))
-    return pool.join(own, "item", "left", maintain_order="left")
+        return pool.hstack(pools.fields_of(connection, pool["item"], [name], pool.columns))
 
 
 def study_work(

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, or_
 
 import crywolf as cw
 from crywolf.data.groups import group_names
-from crywolf.data.roles import candidates
+from crywolf.data.roles import candidates, plain_name
 from crywolf.data.sheet import Sheet
 from crywolf.data.sources import read_table
 from crywolf.errors import CrywolfError, listing, option
@@ -214,6 +214,28 @@ def expanded(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.drop("fields")
     fields = saved.fill_null("{}").str.json_decode(pl.Struct(dict.fromkeys(names, pl.String)))
     return rows.drop("fields").hstack(fields.struct.unnest())
+
+
+def fields_of(
+    connection: Connection, ids: pl.Series, names: Sequence[object], taken: Sequence[str]
+) -> list[pl.Series]:
+    """These fields for each of the `ids`, under these spellings. None may have a `taken` name."""
+    stored = expanded(bulk.read_items(connection, ["fields"], ids.unique()))
+    rows = ids.to_frame("item").join(stored, "item", "left", maintain_order="left")
+    known = [each for each in rows.columns[1:] if plain_name(each) not in map(plain_name, taken)]
+    found = require_fields(names, known)  # Two imports may have spelt one field in two ways.
+    return rows.select(pl.coalesce(own).alias(name) for name, own in found.items()).get_columns()
+
+
+def require_fields(names: Sequence[object], known: Sequence[str]) -> dict[str, list[str]]:
+    """The `known` fields that each of these names spells."""
+    found = {n: [k for k in known if plain_name(k) == plain_name(n)] for n in map(str, names)}
+    if unknown := [name for name, own in found.items() if not own]:
+        raise CrywolfError(
+            f"The items have no field {listing(unknown)} to go by.",
+            f"They have {listing(known)}." if known else "Add it with: crywolf add items FILE",
+        )
+    return found
 
 
 def _field_names(saved: pl.Series) -> list[str]:

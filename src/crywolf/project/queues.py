@@ -22,7 +22,6 @@ from crywolf.data.scores.layout import pool_columns
 from crywolf.data.scores.strata import draws, with_draws
 from crywolf.data.scores.views import BLANK
 from crywolf.data.sheet import Sheet
-from crywolf.data.sources import read_table
 from crywolf.data.table import MemoryTable
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.project import pools, samples
@@ -197,11 +196,7 @@ def pooled(connection: Connection, model: Model) -> Sample | None:
         asked = pl.when(pl.col(SOURCE).is_not_null()).then(pl.lit(UNSURE))
         table = table.with_columns(pl.col("label").fill_null(asked)).drop(SOURCE)
     roles = dict[str, str | None](score="score", label="label", item=None, model=None, split=None)
-    name = f"{whose} with the scores of {listing([model.name])}"
-    sheet = read_table(table, columns=roles, name=name)
-    # The reader drops a row that is all blank, but an item with no score is still in the pool.
-    account = replace(sheet.account, used=table.height, left_out={})
-    sheet = replace(sheet, frame=table, rows=range(table.height), account=account)
+    sheet = samples.whole_sheet(table, roles, whose, model)
     are_human = pools.all_marked(
         connection, Mark.HUMAN, leans.filter(item.is_in(drawn.implode()))["item"]
     )

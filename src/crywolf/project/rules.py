@@ -63,14 +63,7 @@ def by_parts(
     if fields:
         with runner.database.reading() as connection:
             items = pools.expanded(bulk.read_items(connection, ["fields"]))
-        known = {*map(plain_name, items.columns[1:])}
-        if unknown := [name for name in fields if plain_name(str(name)) not in known]:
-            raise CrywolfError(
-                f"The items have no field {listing(unknown)} to go by.",
-                f"They have {listing(items.columns[1:])}."
-                if known
-                else "Add it with: crywolf add items FILE",
-            )
+        pools.require_fields(fields, items.columns[1:])
         given |= {"by": fields, "items": items, "together": together}
     if not asked:
         return answer(runner, given)

@@ -10,7 +10,7 @@ import polars as pl
 from sqlalchemy import Connection
 
 import crywolf as cw
-from crywolf.data.roles import on_pools, plain_name
+from crywolf.data.roles import Columns, on_pools, plain_name
 from crywolf.data.scores import LabelReading
 from crywolf.data.scores.reading import read_labelled
 from crywolf.data.sheet import Sheet
@@ -77,20 +77,9 @@ class Sample:
         )
         roles["weight"] = WEIGHT if table[WEIGHT].n_unique() > 1 else None
         roles["group"] = None if table["group"].is_unique().all() else "group"
-        sheet = read_table(
-            table.select(filter(None, roles.values())),
-            columns=roles,
-            name=f"{name} with the scores of {listing([model.name])}",
-        )
-        # The reader drops a row that is all blank, but an unknown item with no score still counts.
-        account = replace(sheet.account, used=table.height, left_out={})
-        sheet = replace(
-            sheet,
-            frame=table.select(sheet.frame.columns),
-            rows=range(table.height),
-            account=account.remarking(int((table["lean"] == 0).sum()), "halves of tied items"),
-        )
-        return cls(sheet, table["item"], yes, model, name, tuple(notes))
+        sheet = whole_sheet(table.select(filter(None, roles.values())), roles, name, model)
+        account = sheet.account.remarking(int((table["lean"] == 0).sum()), "halves of tied items")
+        return cls(replace(sheet, account=account), table["item"], yes, model, name, tuple(notes))
 
     @property
     def reading(self) -> LabelReading:
@@ -106,6 +95,14 @@ class Sample:
     def credited(self, result: R) -> R:
         noted = replace(result, notes=(*result.notes, *self.notes))
         return pools.credited(noted, [self.model], self.name)
+
+
+def whole_sheet(table: pl.DataFrame, roles: Columns, name: str, model: Model) -> Sheet:
+    """The reader drops a row that is all blank, but an unknown item with no score still counts."""
+    name = f"{name} with the scores of {listing([model.name])}"
+    sheet = read_table(table, columns=roles, name=name)
+    account = replace(sheet.account, used=table.height, left_out={})
+    return replace(sheet, frame=table, rows=range(table.height), account=account)
 
 
 def leanings(votes: pl.DataFrame, positive: Sequence[str]) -> pl.DataFrame:

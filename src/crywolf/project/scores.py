@@ -169,10 +169,11 @@ def _by_model(connection: Connection, sheet: Sheet, model: str | None) -> dict[s
                     f"{sheet.account.source} has the models {listing(names.to_list(), most=20)}.",
                     f"Spell each one way, and pick one with {option('model')} or take them all.",
                 )
-            each = {
-                n: sheet.without(codes != names.index_of(n), "from other models") for n in wanted
-            }
-            return {spelt(n): _alone(own, n) if len(each) > 1 else own for n, own in each.items()}
+            others = "from other models"
+            each = {n: sheet.without(codes != names.index_of(n), others) for n in wanted}
+            for name, own in each.items() if len(each) > 1 else ():
+                each[name] = changed(own, account=own.account.of_part("model", name, others))
+            return {spelt(name): own for name, own in each.items()}
     if model is None and len(known) > 1:
         pools.model_named(connection, None)
     return {spelt(model or next(iter(known.values()), DEFAULT_MODEL)): sheet}
@@ -183,14 +184,6 @@ def _of_one_judge(sheet: Sheet, name: str) -> Sheet:
     role = "score" if are_scores(some_cells(sheet.frame[name])) else "prediction"
     frame = sheet.frame.with_columns(missing=pl.lit(AS_EXPORTED["missing"]))
     return changed(sheet, frame=frame, columns={**sheet.columns, role: name})
-
-
-def _alone(sheet: Sheet, model: str) -> Sheet:
-    """Where every model is taken, the other models' rows are not left out."""
-    left_out, account = dict(sheet.account.left_out), sheet.account
-    rows = account.rows - left_out.pop("from other models")
-    source = f"{account.source}, model {listing([model])}"
-    return changed(sheet, account=changed(account, source=source, rows=rows, left_out=left_out))
 
 
 def _score_rows(sheet: Sheet, settings: Settings, reading: Reading) -> tuple[pl.DataFrame, Account]:

@@ -19,7 +19,7 @@ from crywolf.raters import coefficients
 from crywolf.raters.coefficients import Coefficient
 from crywolf.raters.votes import BUSIEST, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Estimate, Result, Table, frozen
-from crywolf.results.result import plain
+from crywolf.results.estimate import in_row
 from crywolf.results.words import counted, decimal, per_hundred, percent, stated_percent, whole
 from crywolf.stats.intervals import Ratio
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 Level = Literal["nominal", "ordinal", "interval", "ratio"]
 
 _ALONE = "no item was rated by two different raters"
+_DETAILS = ("self_consistency", "standard_errors", "per_class", "pairs")
 _COEFFICIENTS = (
     "alpha_nominal",
     "alpha_ordinal",
@@ -107,6 +108,8 @@ def level_of(level: Level | None, order: object, ratings: Ratings) -> Level:
 @frozen
 class Agreement(Result):
     """Each figure is computed when it is first asked for. Repeats never count as agreement."""
+
+    _derived = "percent", "alpha", *_COEFFICIENTS, *_DETAILS
 
     title = "Agreement between raters"
 
@@ -280,11 +283,6 @@ class Agreement(Result):
 
         return class_agreement(self.per_class.to_dicts())
 
-    def to_dict(self) -> dict[str, Any]:
-        names = "percent", "alpha", *_COEFFICIENTS, "self_consistency", "standard_errors"
-        figures = {name: getattr(self, name) for name in (*names, "per_class", "pairs")}
-        return {**super().to_dict(), **plain(figures)}
-
     def _estimate(self, name: str) -> Estimate:
         found = self._coefficient(name)
         return (
@@ -380,7 +378,7 @@ def _weakest_class(of: Agreement) -> list[str]:
 
 
 def _second_opinion(row: dict[str, float]) -> str:
-    agreed = Estimate(row["agreement"], row["agreement_low"], row["agreement_high"])
+    agreed = in_row(row, "agreement")
     return f'When one rater says "{row["label"]}", a second agrees {_times(agreed)}.'
 
 

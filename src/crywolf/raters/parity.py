@@ -42,7 +42,6 @@ from crywolf.raters.takeover import (
 from crywolf.raters.votes import TOO_FEW, Votes, as_percent, named, self_consistency, shares
 from crywolf.results import HIDDEN, Account, ClassNames, Estimate, Table, frozen
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.result import plain
 from crywolf.results.words import (
     Gloss,
     Step,
@@ -241,6 +240,7 @@ class Parity(Handover):
     """
 
     title: ClassVar[str] = "The model beside the raters"
+    _derived = ("raters",)
 
     matched: Takeover
     equal_share: Takeover
@@ -255,9 +255,6 @@ class Parity(Handover):
     def raters(self) -> pl.DataFrame:
         """Each rater's precision, recall and accuracy, with intervals."""
         return each_rater(self.compared, self.confidence)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "raters": plain(self.raters)}
 
     def sentences(self) -> list[str]:
         found = diagnosis(self.counts, self.names)

@@ -45,6 +45,12 @@ class Account:
         left_out = {**self.left_out, why: self.left_out.get(why, 0) + int(number)}
         return replace(self, used=self.used - int(number), left_out=left_out)
 
+    def of_part(self, kind: str, name: str, others: str) -> Self:
+        """That of one rule or model, where the rows of the `others` are used too, elsewhere."""
+        left_out, source = dict(self.left_out), f"{self.source}, {kind} {listing([name])}"
+        rows = self.rows - left_out.pop(others, 0)
+        return replace(self, source=source, rows=rows, left_out=left_out)
+
     def remarking(self, number: int, what: str) -> Self:
         """This account with a remark on `number` of the rows used."""
         return replace(self, remarks={**self.remarks, what: int(number)}) if number else self

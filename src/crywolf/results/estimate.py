@@ -84,6 +84,18 @@ class Estimate:
         return "undefined" if self.value is None else format(self.value, spec)
 
 
+def moved(estimate: Estimate, change: Callable[[float], float]) -> Estimate:
+    """Its value and interval after a `change` that only rises, or only falls."""
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return estimate
+    return Estimate.of(change(estimate.value), *sorted(map(change, (estimate.low, estimate.high))))
+
+
+def in_row(row: Mapping[str, Any], name: str) -> Estimate:
+    """From a frame's columns `name`, `name_low` and `name_high`."""
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
+
+
 def percent_cell(row: Mapping[str, Any], name: str, *, if_none: str) -> Cell:
-    """A frame's columns `name`, `name_low` and `name_high` as one cell of a table."""
-    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"]).written(percent, if_none)
+    """The same, as one cell of a table."""
+    return in_row(row, name).written(percent, if_none)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from crywolf.results.estimate import Estimate
+from crywolf.results.estimate import Estimate, moved
 from crywolf.results.result import Table
 from crywolf.results.words import ClassNames, percent
 
@@ -130,6 +130,4 @@ class Modelled:
 
 
 def _clipped(estimate: Estimate, low: float | None = None, high: float | None = None) -> Estimate:
-    if estimate.value is None:
-        return estimate
-    return Estimate.of(*np.clip(np.array([estimate.value, estimate.low, estimate.high]), low, high))
+    return moved(estimate, lambda value: np.clip(value, low, high))

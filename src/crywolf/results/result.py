@@ -156,11 +156,13 @@ class Result(ABC):
     that is made of other results adds `sections()`, which has them by name.
     `notes` are cautions about this data; `inputs` accounts for every row read. A job's result
     has its `progress` in a sentence. `_main_table` is for one whose main table is not its `items`,
-    its first field that is a frame, or else the first that it prints.
+    its first field that is a frame, or else the first that it prints. `_derived` names the
+    properties that `to_dict` has beside the fields.
     """
 
     title: ClassVar[str]
     _main_table: ClassVar[str | int | None] = None
+    _derived: ClassVar[tuple[str, ...]] = ()
 
     notes: tuple[str, ...] = ()
     inputs: tuple[Account, ...] = ()
@@ -199,7 +201,8 @@ class Result(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """Exactly what `--json` prints."""
-        return {"summary": self.sentences(), **plain(self)}
+        derived = {name: plain(getattr(self, name)) for name in self._derived}
+        return {"summary": self.sentences(), **plain(self), **derived}
 
     def to_polars(self, table: "str | int | pl.DataFrame | None" = None) -> "pl.DataFrame":
         """One of its tables as a frame of numbers; by default the main one.

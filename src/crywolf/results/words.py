@@ -90,6 +90,15 @@ def counted(number: float, noun: str, plural: str | None = None) -> str:
     return f"{rounded:,} {noun if rounded == 1 else plural or noun + 's'}"
 
 
+def on_unknown(items: int) -> list[str]:
+    """A note on the settled items that have no label, if there are any."""
+    note = (
+        f"Skipped, tied or late: {counted(items, 'item')}. The values leave them out, and the "
+        "intervals allow for their going either way."
+    )
+    return [note] if items else []
+
+
 def amount(number: float) -> str:
     """Money or hours: whole from 100 up, and three digits below that."""
     return whole(number) if abs(number) >= 100 else Cell(f"{round(number, 6) + 0:.3g}", number)

@@ -18,7 +18,7 @@ from crywolf.data.arrays import flat, in_step, is_pandas, require_one_index
 from crywolf.data.cells import class_codes, has_single_values, numbers
 from crywolf.data.classes import class_key, limit_classes, merge_spellings, several, spelling
 from crywolf.data.engines.engine import Frame
-from crywolf.data.features import is_table, number_array
+from crywolf.data.features import number_array
 from crywolf.data.limits import MOST_CLASSES, require_rows
 from crywolf.data.probabilities import SLACK, in_order, only_column
 from crywolf.data.roles import (
@@ -37,7 +37,7 @@ from crywolf.data.scores.rows import without_training
 from crywolf.data.scores.rules import RuleTable, open_rules
 from crywolf.data.scores.views import open_whole
 from crywolf.data.sheet import Sheet, from_columns, series
-from crywolf.data.sources import read_table
+from crywolf.data.sources import is_table, read_table
 from crywolf.data.table import Cells, Table
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.results.arrays import Floats

@@ -37,7 +37,7 @@ from crywolf.data.scores.outputs import outputs
 from crywolf.data.scores.rows import checked, narrowed, untouched
 from crywolf.data.scores.strata import is_declared, sampled
 from crywolf.data.sheet import Sheet, from_columns, has_own_index, series
-from crywolf.data.sources import by_item, is_frame, read_table
+from crywolf.data.sources import by_item, is_table, read_table
 from crywolf.data.table import LazyTable, MemoryTable, Table, open_table
 from crywolf.errors import CrywolfError
 from crywolf.results import Account, ClassNames
@@ -113,11 +113,9 @@ def _number_columns(reading: LabelReading, need: Need, head: Sheet) -> list[str]
 
 def as_table(source: Any) -> object:
     """Scores of any shape as something that `read_table` takes."""
-    if not is_pandas(source, "Series") or has_own_index(source):
-        table = by_item(source, "score")
-        records = isinstance(table, list | tuple) and table and isinstance(table[0], Mapping)
-        if records or isinstance(table, Mapping) or is_frame(table):
-            return table
+    has_ids = not is_pandas(source, "Series") or has_own_index(source)
+    if has_ids and is_table(table := by_item(source, "score")):
+        return table
     return {"score": flat(source, "scores")}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from crywolf.data.answers import Sides
 from crywolf.data.arrays import own_groups
 from crywolf.data.hashing import keyed_hash, mix
-from crywolf.data.roles import Columns
 from crywolf.data.scores import Missing, Reading, Scores, check_options
 from crywolf.data.scores.reading import read_scores
 from crywolf.data.series import takes_series
@@ -19,14 +18,14 @@ from crywolf.jobs.advice import Forecast, labels_to_reach
 from crywolf.jobs.comparison.betting import BOTH, NEITHER, ONLY_A, ONLY_B, UNKNOWN, BettingTest
 from crywolf.jobs.comparison.results import ComparisonResult, aim_after, verdict_on
 from crywolf.jobs.design import MOST_LABELS, ComparisonDesign
-from crywolf.jobs.job import AllocatedRun, Job, Settled, State, on_unknown
+from crywolf.jobs.job import AllocatedRun, Job, Settled, State
 from crywolf.jobs.ledger import PENDING, POSITIVE, Classes
 from crywolf.jobs.measures import NONE, Confusion, PairedMeasures
 from crywolf.jobs.panel import Figures
 from crywolf.jobs.pool import Pool, firsts, require_whole, rings, share_of_firsts, shared_out
-from crywolf.jobs.saving import SavedJob, opened
+from crywolf.jobs.saving import SavedJob
 from crywolf.results.arrays import Floats, Ints
-from crywolf.results.words import percent, stated_percent
+from crywolf.results.words import on_unknown, percent, stated_percent
 from crywolf.stats.stratified import BayesianBootstrap, Stratum, design_effect, ratio
 
 RINGS = 5
@@ -475,10 +474,4 @@ class Comparison(Job[bool, ComparisonResult]):
         **reading: Unpack[Reading],
     ) -> Self:
         """Resume a saved comparison exactly, given the same scores in any row order."""
-        found = opened(ComparisonDesign, saved)
-        form = Classes.from_dict(found.form)
-
-        def read(columns: Columns) -> tuple[PairPool, Classes]:
-            return read_pair(a, b, found.design, form.reading(reading, columns)), form
-
-        return cls._resumed(found, read)
+        return cls._on_classes(saved, reading, partial(read_pair, a, b))

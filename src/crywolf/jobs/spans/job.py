@@ -23,14 +23,14 @@ from crywolf.data.roles import Columns
 from crywolf.data.spans import Marks, read_marks
 from crywolf.jobs.advice import Forecast, within_pool
 from crywolf.jobs.design import SpanDesign
-from crywolf.jobs.job import AllocatedRun, Job, R, State, on_unknown
+from crywolf.jobs.job import AllocatedRun, Job, R, State
 from crywolf.jobs.ledger import PENDING, POSITIVE
 from crywolf.jobs.pool import same_heuristics, shared_out
 from crywolf.jobs.saving import Saved
 from crywolf.jobs.spans.pool import SpanPool
 from crywolf.results import Estimate
 from crywolf.results.arrays import Bools, Floats, Ints
-from crywolf.results.words import counted
+from crywolf.results.words import counted, on_unknown
 from crywolf.stats.forecast import sample_size
 from crywolf.stats.sequential import normal_mixture_boundary
 from crywolf.stats.stratified import BayesianBootstrap, Measure, Stratum, design_effect, ratio

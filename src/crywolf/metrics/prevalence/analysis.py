@@ -22,7 +22,7 @@ from crywolf.metrics.prevalence.pool import ANSWERED, JudgedPool, Measured, corr
 from crywolf.metrics.prevalence.results import Claim, Prevalence, RateGoal, spread
 from crywolf.results import Estimate, Verdict
 from crywolf.results.arrays import Floats
-from crywolf.results.words import counted, percent
+from crywolf.results.words import counted, on_unknown, percent
 from crywolf.stats.forecast import rounded_up
 from crywolf.stats.prevalence import FOR_INTERVALS, Rate, lowest_differences
 
@@ -411,11 +411,7 @@ class Analysis:
                 "answer from a judge. Only labels among those tell their rate: with none, the "
                 "intervals allow for their going either way."
             )
-        if skips := self.pool.labelled[VALUE].null_count():
-            notes.append(
-                f"Skipped, tied or late: {counted(skips, 'item')}. The values leave them out, and "
-                "the intervals allow for their going either way."
-            )
+        notes += on_unknown(self.pool.labelled[VALUE].null_count())
         if labels and not judged.random and labels < items:
             notes.append(
                 f"The intervals allow for the {counted(items - labels, 'blank label')} going "

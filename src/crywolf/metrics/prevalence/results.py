@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import polars as pl
 
 from crywolf.errors import CrywolfError, listing, option
 from crywolf.metrics.goal import check_confidence
 from crywolf.results import HIDDEN, ClassNames, Estimate, Result, Table, Verdict, frozen
+from crywolf.results.estimate import in_row
 from crywolf.results.words import Cell, Step, counted, percent, stated_percent, whole
 
 if TYPE_CHECKING:
@@ -154,10 +155,6 @@ def spread(name: str, estimates: Sequence[Estimate]) -> dict[str, pl.Series]:
     }
 
 
-def gathered(row: Mapping[str, Any], name: str) -> Estimate:
-    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])
-
-
 _MOST_NAMED = 3
 
 
@@ -256,7 +253,7 @@ class Prevalence(Result):
         if len(rows) > _MOST_NAMED:
             found.append(f"{by_whom}{len(apart)} of {len(rows):,} pairs are shown to differ.")
         for row in rows.drop_nulls(name).iter_rows(named=True) if not found else ():
-            gap, (ours, theirs) = gathered(row, name), (listing([row[n]]) for n in rows.columns[:2])
+            gap, (ours, theirs) = in_row(row, name), (listing([row[n]]) for n in rows.columns[:2])
             way = "higher" if row[f"{name}_low"] > 0 else "lower" * (row[f"{name}_high"] < 0)
             claim = f"{ours} is {way} than" if way else f"no difference is shown between {ours} and"
             found.append(f"{by_whom}{claim} {theirs}: {self._gap(gap, ' points')}.")
@@ -299,8 +296,8 @@ class Prevalence(Result):
         rows = self.slices.to_dicts()
         columns = {
             "": [row["slice"] for row in rows],
-            "By people's standard": [self._level(gathered(row, "prevalence")) for row in rows],
-            "Judge alone": [self._level(gathered(row, "raw")) for row in rows],
+            "By people's standard": [self._level(in_row(row, "prevalence")) for row in rows],
+            "Judge alone": [self._level(in_row(row, "raw")) for row in rows],
             "Items": [whole(row["items"]) for row in rows],
             "Labels": [whole(row["labels"]) for row in rows],
             "Verdict": [(row["verdict"] or "").replace("_", " ") for row in rows],
@@ -311,8 +308,8 @@ class Prevalence(Result):
         rows = self.differences.to_dicts()
         columns = {
             "": [f"{row['slice']} minus {row['against']}" for row in rows],
-            "By people's standard": [self._gap(gathered(row, "difference")) for row in rows],
-            "Judge alone": [self._gap(gathered(row, "raw_difference")) for row in rows],
+            "By people's standard": [self._gap(in_row(row, "difference")) for row in rows],
+            "Judge alone": [self._gap(in_row(row, "raw_difference")) for row in rows],
             "Judge favours": [row["favoured"] or "" for row in rows],
         }
         unit = "" if self.goal.scale else ", in points"
