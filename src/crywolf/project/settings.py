@@ -166,7 +166,7 @@ class Settings:
 
     def rule_named(self, rule: object) -> str:
         """The project's spelling of a rule, or an error."""
-        found = [name for name in self.rules if name == rule or rule_key(name) == rule_key(rule)]
+        found = [name for name in self.rules if name == rule or _key(name) == _key(rule)]
         if not found:
             raise CrywolfError(
                 f"The project has no rule {listing([rule])}.",
@@ -214,7 +214,7 @@ def _classes(given: object) -> tuple[str, ...]:
     return names
 
 
-def rule_key(name: object) -> str:
+def _key(name: object) -> str:
     """Equal for `Self harm`, `self-harm` and `self_harm`, as columns' names are."""
     return plain_name(spelling(name))
 
@@ -223,16 +223,16 @@ def _rules(given: object) -> tuple[str, ...]:
     names = tuple(map(spelling, several(given)))
     limit(len(names), MOST_RULES, "rules", "The project", "Ask them in several projects.")
     for name in names:
-        if not (name.isprintable() and rule_key(name)) or re.search(r'[,;|#="\\]', name):
+        if not (name.isprintable() and _key(name)) or re.search(r'[,;|#="\\]', name):
             raise CrywolfError(
                 f"{listing([name])} cannot be a rule's name.",
                 'Name each rule in words, without any of , ; | # = " or \\.',
             )
-        if rule_key(name) in ("none", "noneofthese", "skip"):
+        if _key(name) in ("none", "noneofthese", "skip"):
             raise CrywolfError(
                 f"{listing([name])} is an answer that every card has, and no rule.", "Leave it out."
             )
-    if len(set(map(rule_key, names))) < len(names):
+    if len(set(map(_key, names))) < len(names):
         raise CrywolfError(f"{listing(names)} names one rule twice.", "Give each rule once.")
     return names
 

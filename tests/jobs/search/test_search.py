@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
@@ -199,6 +200,7 @@ def test_pools_of_one_class(size, label):
         (TEXTS, {"known": {999: 1}}, "no item '999'"),
         (TEXTS, {"model": LogisticRegression}, "cannot rank"),
         (TEXTS, {"vectors": np.ones((3, 2))}, "3 vectors"),
+        (pd.Series(["a", "b"]), {"vectors": pd.DataFrame([[1], [2]], index=[1, 0])}, "indexes"),
         (NUMBERS, {"keywords": "refund"}, "are for texts"),
         ([[1, 2], [3, "x"]], {}, "Row 1, column 1"),
         (["", " "], {}, "empty"),

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from crywolf.data.answers import Sides
+from crywolf.data.arrays import require_one_index
 from crywolf.data.features import Features, read_features, with_texts
 from crywolf.data.hashing import keyed_hash
 from crywolf.data.roles import Columns
@@ -543,6 +544,7 @@ def _read_pool(
 ) -> SearchPool:
     if isinstance(items, SearchPool | Search):
         return (items._run.pool if isinstance(items, Search) else items).under(design)
+    require_one_index({"items": items, "vectors": vectors})
     distinct = merge and vectors is None  # Those have a row for each row of the table.
     features = read_features(items, use=use, columns=columns, encoding=encoding, distinct=distinct)
     return SearchPool(features, design, vectors)
