@@ -13,3 +13,14 @@ def test_a_searchs_pilot_ends_with_a_batch_and_its_sample_is_grown(batch, pilot)
         audit.tell(ids, truth[ids])
     state = cw.Audit.load(audit.to_dict(), scores).to_dict()["state"]
     assert (state["pilot"], state["plan"]["starts"]) == (pilot, [])
+
+
+def test_a_search_under_a_high_floor_gets_near_a_cliff():
+    cliff, kept = population("cliff"), []
+    for seed in range(20):
+        truth, scores = cliff.sample(50_000, np.random.default_rng(seed))
+        audit = cw.Audit(scores, precision=0.9, seed=seed)
+        while len(ids := audit.ask(50)):
+            audit.tell(ids, truth[ids])
+        kept.append(0 if audit.threshold is None else cliff.recall(audit.threshold))
+    assert np.mean(kept) > 0.8

@@ -216,7 +216,8 @@ class AuditRun(StratifiedRun[bool, AuditDecision]):
 
     @cached_property
     def _pilot_model(self) -> RateModel:
-        return RateModel(self._strata.bands, self._sizes[PILOT])
+        rough = self.design.searching and self.design.precision is not None
+        return RateModel(self._strata.bands, self._sizes[PILOT], rough=rough)
 
     @property
     def _labels_for_tests(self) -> float:

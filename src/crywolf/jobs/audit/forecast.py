@@ -24,6 +24,9 @@ DRAWS = 128
 
 _NOISE, _BY_RANK, _BY_SCORE = 0.1, 1.0, 0.2
 """The variance of the log odds: of each stratum alone, per e-fold of rank, per unit of score."""
+_ROUGH = 8.0
+"""The variance per e-fold of rank for a search, which must not take a cliff for a long slope. It
+was chosen on the tuning pools of `benchmarks.audit_thresholds`."""
 _SLOPE = 0.2
 """The prior variance of the slope of the log odds on the score's own."""
 
@@ -39,12 +42,12 @@ class Rates:
 class RateModel:
     """A Gaussian process on the log odds, over the rank and the score of each slice's bands."""
 
-    def __init__(self, bands: Bands, sizes: Ints) -> None:
+    def __init__(self, bands: Bands, sizes: Ints, *, rough: bool = False) -> None:
         self._shape = sizes.shape
         slices = len(sizes)
         counts = sizes.sum(axis=0)
         depth = np.log((np.cumsum(counts) - counts / 2 + 1) / (counts.sum() + 1))
-        mean, kernel = _prior(bands.middles.astype(float), depth)
+        mean, kernel = _prior(bands.middles.astype(float), depth, _ROUGH if rough else _BY_RANK)
         picked = np.arange(slices) > 0
         self._mean = (mean + 2.0 * picked[:, None]).ravel()
         own = 4.0 + 0.3 * np.outer(mean - mean[0], mean - mean[0]) + 0.3 * _walk(-depth)
@@ -70,7 +73,7 @@ class RateModel:
         return Rates(expit(mode).reshape(self._shape), draws)
 
 
-def _prior(scores: Floats, depth: Floats) -> tuple[Floats, Floats]:
+def _prior(scores: Floats, depth: Floats, roughness: float) -> tuple[Floats, Floats]:
     """The mean and covariance over bands. Scores like probabilities are the first guess."""
     finite = scores[np.isfinite(scores)]
     scores = np.maximum(scores, finite.min() if len(finite) else 0)
@@ -83,7 +86,7 @@ def _prior(scores: Floats, depth: Floats) -> tuple[Floats, Floats]:
         by_score = 20 * (scores - scores.mean()) / max(np.ptp(scores), 1e-12)
         mean = 0.5 * (np.minimum(by_rank, 3) + by_score)
     kernel = 4 + _SLOPE * np.outer(by_score, by_score) + 0.1 * np.outer(by_rank, by_rank)
-    return mean, kernel + _BY_RANK * _walk(-depth) + _BY_SCORE * _walk(by_score)
+    return mean, kernel + roughness * _walk(-depth) + _BY_SCORE * _walk(by_score)
 
 
 def _walk(places: Floats) -> Floats:

@@ -33,25 +33,24 @@ _USEFUL = 0.8
 """The part of a test's labels that is expected to count, at a fixed threshold or for recall."""
 _AHEAD = 0.5
 """The part that is expected to count where they were drawn before the pilot was in."""
-_SMALL = 0.5
+_SMALL = 0.6
 """A small pool's horizon is this part of its shoulder."""
 _SHOULDER = 2.1
 """A pool's shoulder is the rank where its rate of positives falls under this power of the floor.
 That is about where precision reaches the floor, and a few errors at the top do not move it."""
 _AROUND, _FOR_SHOULDER = (0.13, 1.4), 0.85
 """The pilot's stretch of ranks around the shoulder, and the part of its labels that goes there."""
-_BASE, _HOPE, _ROOM = 0.34, 0.25, 0.3
-"""A sample begins at least this part of the way to the shoulder, if the floor has this chance from
-there on. It begins where the margin over the floor, times this power of the rank, is largest."""
+_BASE, _ROOM = 0.25, 0.3
+"""A sample begins at least this part of the way to the shoulder, where the margin over the floor,
+times this power of the rank, is largest."""
 _FIRST = 0.42
 """The first leg goes only this part of that way, and shows more of the top."""
-_LIKELY, _CAUTION = 0.3, 0.3
-"""Until a threshold is shown, the sample aims only at scores with this chance of keeping the floor.
-It maximises this power of the recall, so a sure threshold counts for more than a better gamble."""
-_CLEAR, _DEPTHS = 2.8, (0.75, 2.1)
+_LIKELY = 0.3
+"""Until a threshold is shown, a sample aims only at scores with this chance of the floor."""
+_CLEAR, _DEPTHS = 2.8, (0.8, 1.6)
 """A sample is deepened to the first part of its final depth before it is widened; or to the second,
-while its hits are under so many standard errors over the floor. All the numbers from `_SHOULDER` on
-were chosen on the tuning pools of `benchmarks.audit_thresholds`, for the mean and worst runs."""
+while its hits are under so many standard errors over the floor. All the numbers from `_SMALL` on
+were chosen on the tuning pools of `benchmarks.audit_thresholds`, at floors from 80% to 95%."""
 
 
 def pilot_size(budget: int, available: int) -> int:
@@ -130,7 +129,7 @@ class Pilot:
             # A floor on recall needs a low threshold, so the upper start is only a fallback.
             portions = (0.5, 0.5) if design.recall is None else (0.1, 0.9)
             plan = replace(plan, starts=tuple(starts), portions=portions if starts[1:] else (1.0,))
-        return replace(plan, precision_horizon=_horizon(floor, design.risk, trials))
+        return replace(plan, precision_horizon=_horizon(floor, design.risk, trials, least=0.7))
 
     def next_band(self, test: RateTest, shown: Certificate, labels: float, step: int) -> int:
         """How far down the next `step` of so many labels should take the sample.
@@ -152,7 +151,7 @@ class Pilot:
         targets = outlook.targets(floor, front.band)
         reach = outlook.reach(test, front, targets, labels)
         now = outlook.found_above(shown.precise, front.rows)
-        target = targets[most_promising(np.maximum(reach, now) ** _CAUTION)]
+        target = targets[most_promising(np.maximum(reach, now))]
         base = self._base(stops, floor)
         if shown.precise is None:
             likely = (outlook.precision[:, stops] >= floor).mean(axis=0) >= _LIKELY
@@ -172,16 +171,14 @@ class Pilot:
     def _base(self, stops: Ints, floor: float) -> int:
         """The place among `stops` where a sample is likeliest to pass."""
         ranks, margins = self._outlook.ranks[stops], self._outlook.precision[:, stops] - floor
-        usual = ranks >= min(_BASE * np.median(self._shoulders(floor)), ranks[-1])
-        first = usual.argmax() if (margins[:, usual] > 0).mean(axis=0).max() > _HOPE else 0
+        first = np.searchsorted(ranks[:-1], _BASE * np.median(self._shoulders(floor)))
         return int(first + (np.median(margins, axis=0) * ranks**_ROOM)[first:].argmax())
 
 
-def _horizon(floor: float | None, risk: float, trials: float) -> int:
-    """The expected trials, in steps of about 9% so that audits can share their allowances."""
-    if floor is None:
-        return 1
-    return round(2 ** (round(8 * float(np.log2(max(trials, 1.3 * shortest_run(floor, risk))))) / 8))
+def _horizon(floor: float | None, risk: float, trials: float, least: float = 1.3) -> int:
+    """The expected trials or `least` shortest runs, in steps of 9% so audits share allowances."""
+    trials = 1 if floor is None else max(trials, least * shortest_run(floor, risk))
+    return round(2 ** (round(8 * float(np.log2(trials))) / 8))
 
 
 FOR_PILOT, FOR_PRECISION, FOR_RECALL, FOR_ESTIMATES = "pilot", "precision", "recall", "estimates"
