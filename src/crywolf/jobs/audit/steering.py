@@ -40,9 +40,9 @@ _SHOULDER = 2.1
 That is about where precision reaches the floor, and a few errors at the top do not move it."""
 _AROUND, _FOR_SHOULDER = (0.13, 1.4), 0.85
 """The pilot's stretch of ranks around the shoulder, and the part of its labels that goes there."""
-_BASE, _ROOM = 0.25, 0.3
-"""A sample begins at least this part of the way to the shoulder, where the margin over the floor,
-times this power of the rank, is largest."""
+_BASE, _WALK_BASE, _ROOM = 0.25, 0.34, 0.3
+"""A sample, or a walk, begins at least this part of the way to the shoulder, where the margin over
+the floor, times this power of the rank, is largest."""
 _FIRST = 0.42
 """The first leg goes only this part of that way, and shows more of the top."""
 _LIKELY = 0.3
@@ -123,7 +123,7 @@ class Pilot:
         if drawn_ahead or design.recall is not None:
             stops = self._outlook.stops[: max(len(self._outlook.stops) - 1, 1)]
             trials = trials * (_AHEAD if drawn_ahead else _USEFUL)
-            base = ranks[stops[self._base(stops, floor)]]
+            base = ranks[stops[self._base(stops, floor, _WALK_BASE)]]
             places = np.searchsorted(ranks[stops], [_FIRST * base, base])
             starts = np.unique(self._bands.edges[stops[places]])[::-1].tolist()
             # A floor on recall needs a low threshold, so the upper start is only a fallback.
@@ -152,7 +152,7 @@ class Pilot:
         reach = outlook.reach(test, front, targets, labels)
         now = outlook.found_above(shown.precise, front.rows)
         target = targets[most_promising(np.maximum(reach, now))]
-        base = self._base(stops, floor)
+        base = self._base(stops, floor, _BASE)
         if shown.precise is None:
             likely = (outlook.precision[:, stops] >= floor).mean(axis=0) >= _LIKELY
             target = max(min(target, stops[likely].max(initial=0)), stops[base])
@@ -168,10 +168,10 @@ class Pilot:
         widest = np.count_nonzero(outlook.depths(front, stops, labels) >= front.depth) - 1
         return int(stops[max(min(max(base, narrowest), widest), 0)])
 
-    def _base(self, stops: Ints, floor: float) -> int:
+    def _base(self, stops: Ints, floor: float, least: float) -> int:
         """The place among `stops` where a sample is likeliest to pass."""
         ranks, margins = self._outlook.ranks[stops], self._outlook.precision[:, stops] - floor
-        first = np.searchsorted(ranks[:-1], _BASE * np.median(self._shoulders(floor)))
+        first = np.searchsorted(ranks[:-1], least * np.median(self._shoulders(floor)))
         return int(first + (np.median(margins, axis=0) * ranks**_ROOM)[first:].argmax())
 
 
