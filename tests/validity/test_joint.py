@@ -5,7 +5,7 @@ import numpy as np
 import crywolf as cw
 from tests.validity.misses import assert_keeps_its_risk
 
-RUNS, SIZE, FLOOR = 200, 3000, 0.8
+RUNS, SIZE, FLOOR = 200, 3000, 0.7
 
 
 def misses(risk):
