@@ -94,7 +94,8 @@ def test_an_answer_taken_back_is_pending_again(ten):
     "form",
     [
         lambda ids, labels: (ids.astype(float), np.array(labels)),
-        lambda ids, labels: (pl.Series(ids).cast(pl.String), pd.Series(labels)),
+        lambda ids, labels: (pl.Series(ids).cast(pl.String), pd.Series(labels, index=ids)),
+        lambda ids, labels: (ids, pd.Series(labels, index=range(100, 110))),
         lambda ids, labels: (dict(zip(ids, labels, strict=True)),),
         lambda ids, labels: (pd.Series(labels, index=ids),),
         lambda ids, labels: (pl.DataFrame({"ID": ids, "Label": labels}),),
