@@ -66,7 +66,7 @@ def test_check_fails_the_build_on_a_slice_or_a_fall(run, table, tmp_path):
     assert run(f"check 1.csv 2.csv {rule}").code == 0
     for line in (f"check 1.csv 2.csv 3.csv {rule}", f"check s.csv --over week --by rule {rule}"):
         done = run(line)
-        assert (done.code, 'since "3' in " ".join(done.out.split())) == (1, True)
+        assert (done.code, 'since the period "3' in " ".join(done.out.split())) == (1, True)
 
 
 def test_check_takes_its_slices_from_a_table_of_items(run, table):
