@@ -8,7 +8,6 @@ overruled, and who is right where the model disagrees.
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq, isotonic_regression
 from scipy.special import expit, log_expit, logit, pdtrc, xlogy
 
 from crywolf.metrics.counts import Counts, count_weighted
@@ -88,6 +87,8 @@ class History:
     @cached_property
     def log_odds(self) -> Floats:
         """Of a positive call at each item's score, by isotonic regression."""
+        from scipy.optimize import isotonic_regression  # It takes a fifth of a second to import.
+
         tie = np.cumsum(np.append(False, self.scores[1:] != self.scores[:-1]))
         weight = totals(tie, self.weight)
         rates = isotonic_regression(
@@ -102,6 +103,8 @@ class History:
         odds are shifted to fit them, and then calibrated (Deville and Särndal, 1992), so that the
         total is the one that weighting gives. No promise needs the model to be right.
         """
+        from scipy.optimize import brentq
+
         guess, at = -self.log_odds - _CAUTIOUS_PULL, np.flatnonzero(checked)
         if not len(at):
             return np.asarray(expit(guess))
