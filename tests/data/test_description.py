@@ -96,3 +96,9 @@ def test_its_report_keeps_names_as_text():
     html = cw.report_html(cw.describe({"<script>x</script>": SCORE, "label": LABEL}))
     assert "<svg" in html
     assert "<script>x" not in html
+
+
+def test_a_history_is_pointed_to_a_study():
+    plain = {"item": range(200), "score": [n / 200 for n in range(200)], "label": [0, 1] * 100}
+    assert "crywolf study" not in str(cw.describe(plain))
+    assert "crywolf study" in cw.describe(plain | {"rater": list("abcd") * 50}).sentences()[0]

@@ -454,6 +454,8 @@ class _Survey:
                 self._command("threshold", each, _GOAL)
             if len(options) <= 2 or not scored:
                 self._further(each, scores, scored=scored)
+        if options and {"item", "rater", "score", "label"} <= self.roles.keys():
+            self.holds.append("raters' past decisions, for `crywolf init` and then `crywolf study`")
         return True
 
     def _further(self, options: LabelReading, scores: LabelledScores, *, scored: bool) -> None:
